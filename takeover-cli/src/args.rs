@@ -1,0 +1,123 @@
+//! The command line. The comments here are its help text.
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::Options;
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner.";
+
+/// Hand a coding agent a goal, walk away, come back to verified work.
+#[derive(Parser)]
+#[command(name = "takeover", version, after_help = EXIT_CODES, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON object on standard output, however the command ends
+    #[arg(long, global = true, display_order = 900)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a run: show what would happen, wait for the go, and work until the goal is verified
+    Run {
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        go: Go,
+    },
+    /// Show what `run` would do, and run nothing
+    Plan {
+        #[command(flatten)]
+        options: Options,
+        #[arg(long, short, hide = true)]
+        yes: bool,
+    },
+    /// Save these options in takeover.toml
+    Init {
+        #[command(flatten)]
+        options: Options,
+        #[arg(long, short, hide = true)]
+        yes: bool,
+    },
+    /// Carry on with a run that has ended or was interrupted. Options amend it; ceilings are the new totals
+    #[command(mut_arg("goal", |arg| arg.hide(true)), mut_arg("goal_file", |arg| arg.hide(true)), mut_arg("criteria", |arg| arg.hide(true)))]
+    Resume {
+        #[command(flatten)]
+        which: Which,
+        /// Read takeover.toml and the project's prompts again; otherwise the run keeps what it started with
+        #[arg(long)]
+        reload_config: bool,
+        #[command(flatten)]
+        options: Options,
+        #[command(flatten)]
+        go: Go,
+    },
+    /// Show where a run stands
+    Status(Which),
+    /// End a run when its current cycle has
+    Pause(Which),
+    /// End a run now, with all its processes. Its work is kept
+    Stop(Which),
+    /// List the questions that wait for you
+    Punchlist(Which),
+    /// Answer a question on the punch-list, from the next cycle on
+    Answer {
+        /// The question's number
+        number: u32,
+        /// Your answer
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Also let pass the suspect finding that the question is about
+        #[arg(long)]
+        excuse: bool,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Add an order, from the next cycle on
+    Steer {
+        /// The order
+        #[arg(required = true)]
+        text: Vec<String>,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Remove the work copies of runs that are done. Branches and records stay
+    Clean {
+        /// Clean this run, however it ended
+        #[arg(long, value_name = "ID")]
+        run: Option<String>,
+        /// Clean every run that has ended; they can still be resumed
+        #[arg(long, conflicts_with = "run")]
+        all: bool,
+    },
+    /// Check git, Claude Code, the login, the sandbox, the gates and the disk, without calling a model
+    Doctor {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Watch a scripted worker make a false claim and get caught. Needs no account
+    Demo,
+    /// Supervise a run in a session of its own; `--detach` starts this
+    #[command(hide = true)]
+    Supervise(Which),
+}
+
+#[derive(Args)]
+pub struct Which {
+    /// The run to act on [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Starting")]
+pub struct Go {
+    /// Give the go without being asked
+    #[arg(long, short)]
+    pub yes: bool,
+    /// Carry on in the background, and survive the terminal
+    #[arg(long)]
+    pub detach: bool,
+}

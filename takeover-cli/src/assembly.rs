@@ -1,0 +1,186 @@
+//! Turns options into the engine's charter, settings and parts.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use takeover_core::claude::{self, Mode, Routing, Seat};
+use takeover_core::{
+    Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Repository, Result, Rules, Settings,
+    Timestamp,
+};
+use takeover_gates::{Detected, Gates};
+
+use crate::config::{ConfigFile, Options, Spelled, read_text};
+use crate::render::Progress;
+
+/// Where the command was typed.
+pub struct Place {
+    pub host: Host,
+    pub repository: Repository,
+}
+
+/// This machine, with this program as the helper.
+pub fn host() -> Host {
+    std::env::current_exe().into_iter().fold(Host::current(), Host::helper)
+}
+
+impl Place {
+    pub async fn here() -> Result<Self> {
+        let host = host();
+        Ok(Self { repository: Repository::discover(".", &host).await?, host })
+    }
+
+    /// Finds the configuration, and moves to the project that it belongs to. Paths among `flags` move with it.
+    pub async fn configured(mut self, flags: &mut Options) -> Result<(Self, ConfigFile)> {
+        let typed_in = self.repository.project_folder();
+        let file = ConfigFile::find(&typed_in, self.repository.root())?;
+        if let Some(within) = typed_in.strip_prefix(&file.folder).ok().filter(|within| !within.as_os_str().is_empty()) {
+            flags.paths_mut().filter(|path| !path.starts_with("~")).for_each(|path| *path = within.join(&*path));
+            self.repository = Repository::discover(&file.folder, &self.host).await?;
+        }
+        Ok((self, file))
+    }
+
+    /// Fills in gates, setup and copies that the owner did not give.
+    pub async fn detect(&self, options: &mut Options) -> Result<()> {
+        let detected = Detected::in_project(&self.repository).await?;
+        if options.gates.is_empty() {
+            options.gates = detected.gates();
+        }
+        options.setup = options.setup.take().or_else(|| detected.setup(&options.gates));
+        let copies: Vec<_> =
+            detected.copies(&options.gates).into_iter().filter(|path| !options.copy.contains(path)).collect();
+        options.copy.extend(copies);
+        Ok(())
+    }
+
+    pub fn charter(&self, options: &Options) -> Result<Charter> {
+        let goal = match (&options.goal, &options.goal_file) {
+            (Some(goal), _) => goal.clone(),
+            (None, Some(path)) => read_text(&self.repository.project_folder().join(path))?,
+            (None, None) => {
+                return Err(Error::usage("there is no goal", "Give one: takeover run \"Get the tests passing\""));
+            }
+        };
+        Ok(options.criteria.iter().fold(Charter::from(goal.trim()), Charter::criterion))
+    }
+
+    /// Settings for a new run.
+    pub fn settings(&self, options: &Options) -> Result<Settings> {
+        let mut settings = settings(options)?;
+        settings.prompts = self.prompts(options)?;
+        if let Some(deadline) = settings.ceilings.until.filter(|deadline| *deadline <= Timestamp::now()) {
+            return Err(Error::usage(
+                format!("the deadline of {deadline} has passed"),
+                "Give a later one with --until.",
+            ));
+        }
+        Ok(settings)
+    }
+
+    /// The project's replacements for built-in prompts.
+    pub fn prompts(&self, options: &Options) -> Result<BTreeMap<String, String>> {
+        let Some(folder) = options.prompts.as_ref().map(|folder| self.repository.project_folder().join(folder)) else {
+            return Ok(BTreeMap::new());
+        };
+        let known: Vec<_> =
+            [takeover_core::PROMPTS, claude::PROMPTS].concat().into_iter().map(|(name, _)| name).collect();
+        let entries = std::fs::read_dir(&folder)
+            .map_err(|error| Error::usage(format!("{}: {error}", folder.display()), "Correct `prompts`."))?;
+        let is_markdown =
+            |path: &std::path::PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+        let read = |path: &Path| match path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase() {
+            name if known.contains(&name.as_str()) => read_text(path).map(|template| Some((name, template))),
+            name if name == "readme" => Ok(None),
+            _ => Err(Error::usage(
+                format!("{} replaces no prompt", path.display()),
+                format!("Name it after one of: {}.", known.join(", ")),
+            )),
+        };
+        entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_markdown)
+            .filter_map(|path| read(&path).transpose())
+            .collect()
+    }
+
+    pub fn builder(&self, options: &Options) -> Result<Builder> {
+        if options.gates.is_empty() {
+            return Err(Error::usage(
+                "there is no gate, and none was detected",
+                "Give the command that tests the project: --gate \"make test\"",
+            ));
+        }
+        Ok(Engine::builder(self.repository.project_folder(), worker(options))
+            .host(self.host.clone())
+            .verifier(Gates::new(&options.gates))
+            .authority(Rules::before(Operator).also_park(&options.park))
+            .observer(Progress)
+            .keep_awake())
+    }
+}
+
+/// Everything but the prompts. The options themselves are recorded, so that a resume can assemble the same parts.
+pub fn settings(options: &Options) -> Result<Settings> {
+    let (Some(usd), Some(cycles)) = (&options.max_usd, &options.max_cycles) else {
+        let remedy = "Give both, such as --max-usd 20 --max-cycles 8. Write `none` to go without one.";
+        return Err(Error::usage("a run needs a ceiling on money and a ceiling on cycles", remedy));
+    };
+    fn limit<T: Copy>(option: &Option<Spelled<Limit<T>>>) -> Option<T> {
+        option.as_ref().and_then(|limit| limit.value.get())
+    }
+    let mut settings = Settings::from(Ceilings::new(usd.value, cycles.value));
+    let Settings { ceilings, timeouts, project, fence, .. } = &mut settings;
+    (ceilings.until, ceilings.time) = (limit(&options.until), limit(&options.max_time));
+    ceilings.per_cycle_usd = limit(&options.per_cycle_usd);
+    ceilings.wait = options.max_wait.as_ref().map_or(ceilings.wait, |wait| wait.value.get().unwrap_or(Duration::MAX));
+
+    let duration = |option: &Option<Spelled<Duration>>| option.as_ref().map(|duration| duration.value);
+    (timeouts.gate, timeouts.shell) = (duration(&options.gate_timeout), duration(&options.shell_timeout));
+    (timeouts.silence, timeouts.cycle) = (duration(&options.silence_timeout), duration(&options.cycle_timeout));
+
+    project.setup =
+        options.setup.clone().filter(|setup| !setup.trim().is_empty() && !setup.eq_ignore_ascii_case("none"));
+    project.copy = options.copy.iter().map(|path| path.trim_start_matches("./").trim_end_matches('/').into()).collect();
+    project.caches.extend(options.caches.iter().cloned());
+    (project.env, project.services) = (options.env.clone(), options.services.clone());
+
+    fence.profile = options.profile.unwrap_or_default();
+    fence.add_dirs.clone_from(&options.add_dirs);
+    fence.require_sandbox = options.require_sandbox.unwrap_or_default();
+    (fence.setup, fence.gates, fence.worker) =
+        (options.fence.setup.clone(), options.fence.gates.clone(), options.fence.worker.clone());
+
+    settings.preferences = options.preferences.clone().unwrap_or_default();
+    settings.parts = Options { goal: None, goal_file: None, criteria: Vec::new(), ..options.clone() }.given()?.into();
+    Ok(settings)
+}
+
+pub fn worker(options: &Options) -> ClaudeCode {
+    let mut claude = ClaudeCode::default();
+    claude.routing = routing(options);
+    claude.program.clone_from(&options.claude);
+    claude.fallback_model.clone_from(&options.fallback_model);
+    claude.permissions = options.permissions.clone();
+    claude.mcp_servers.clone_from(&options.mcp_servers);
+    claude.prices = options.prices.clone();
+    claude.payer = options.pay;
+    claude.allow_overage = options.allow_overage.unwrap_or_default();
+    claude
+}
+
+/// The mode, then each role, then `--model` and `--effort`, which each change only their half of a route.
+pub fn routing(options: &Options) -> Routing {
+    let mut routing = Routing::from(options.mode.unwrap_or(Mode::Lab));
+    options.roles.iter().for_each(|(seat, route)| routing.set(*seat, route.clone()));
+    let preset = routing.get(Seat::Orchestrator).cloned();
+    let model =
+        options.model.clone().or(preset.clone()).or_else(|| options.effort.and_then(|_| "default".parse().ok()));
+    if let Some(mut route) = model {
+        route.effort = options.effort.or(route.effort).or(preset.and_then(|preset| preset.effort));
+        routing.set(Seat::Orchestrator, route);
+    }
+    routing
+}

@@ -1,0 +1,113 @@
+//! The commands that look at a run, or direct it, from outside.
+
+use std::time::Duration;
+
+use serde_json::json;
+use takeover_core::{Result, Run, RunState, Runs};
+
+use crate::args::Which;
+use crate::assembly::Place;
+use crate::render::summary::{self, Commands};
+use crate::render::{Report, terminal};
+
+const STOP_WITHIN: Duration = Duration::from_secs(30);
+
+async fn find(which: &Which) -> Result<(Run, Runs)> {
+    let runs = Place::here().await?.repository.runs();
+    Ok((runs.find(which.run.as_deref())?, runs))
+}
+
+pub async fn status(which: &Which) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    status_of(&run, &runs).await
+}
+
+pub async fn status_of(run: &Run, runs: &Runs) -> Result<Report> {
+    let (state, status) = run.control().look().await?;
+    Ok(summary::report(&state, &status, runs))
+}
+
+/// A sentence for people, and the status for programs.
+async fn acknowledge(run: &Run, runs: &Runs, text: String) -> Result<Report> {
+    Ok(Report::new(text, status_of(run, runs).await?.json))
+}
+
+pub async fn stop(which: &Which) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    let was_running = run.control().stop(STOP_WITHIN).await?;
+    let text = format!(
+        "Run {} is stopped, and its work is kept. To carry on: {}",
+        run.id(),
+        Commands::new(run.id(), &runs).to("resume")
+    );
+    acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
+}
+
+pub async fn pause(which: &Which) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    let was_running = run.control().pause().await?;
+    let text = format!("Run {} will pause when its current cycle ends.", run.id());
+    acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
+}
+
+/// Someone who wants a run stopped must not be left thinking that nothing is running.
+async fn not_running(run: &Run, runs: &Runs) -> String {
+    let mut text = format!("Run {} is not running.", run.id());
+    for other in runs.all() {
+        if other.control().status().await.is_ok_and(|status| status.state == RunState::Running) {
+            text.push_str(&format!("\nRun {0} is: add --run {0}", other.id()));
+        }
+    }
+    text
+}
+
+pub async fn punchlist(which: &Which) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    let status = run.control().status().await?;
+    let text =
+        if status.punchlist.is_empty() { "Nothing needs you.".into() } else { summary::punchlist(&status, &runs) };
+    Ok(Report::new(text.trim_start(), json!({ "run": status.run, "punchlist": status.punchlist })))
+}
+
+pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    if excuse { run.control().excuse(number, text).await } else { run.control().answer(number, text).await }?;
+    noted(&run, &runs).await
+}
+
+pub async fn steer(which: &Which, text: &str) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    run.control().steer(text).await?;
+    noted(&run, &runs).await
+}
+
+async fn noted(run: &Run, runs: &Runs) -> Result<Report> {
+    let text = match run.control().status().await?.state {
+        RunState::Running => "Noted. The worker gets it in its next cycle.".into(),
+        RunState::Done => "Noted. The run is done, so no worker will act on it.".into(),
+        _ => format!("Noted. The worker gets it when you carry on: {}", Commands::new(run.id(), runs).to("resume")),
+    };
+    acknowledge(run, runs, text).await
+}
+
+pub async fn clean(id: Option<&str>, all: bool) -> Result<Report> {
+    let runs = Place::here().await?.repository.runs();
+    let mut cleaned = Vec::new();
+    for run in if id.is_some() { vec![runs.find(id)?] } else { runs.all() } {
+        let clean = async {
+            let is_chosen = id.is_some() || all || run.control().status().await?.state == RunState::Done;
+            if is_chosen { run.clean().await } else { Ok(false) }
+        };
+        match clean.await {
+            Ok(removed) => cleaned.extend(removed.then(|| run.id().to_owned())),
+            Err(error) if id.is_none() => terminal::aside(&format!("Left alone: {error}")),
+            Err(error) => return Err(error),
+        }
+    }
+    let text = if cleaned.is_empty() {
+        "There was nothing to remove.".into()
+    } else {
+        format!("Removed the work copies of {}.", cleaned.join(", "))
+    };
+    Ok(Report::new(text, json!({ "cleaned": cleaned })))
+}

@@ -1,0 +1,140 @@
+//! `doctor`: everything that a run checks first, one finding at a time.
+
+use serde::Serialize;
+use serde_json::json;
+use takeover_core::{Error, Result, Tier};
+
+use super::{start, supervise};
+use crate::assembly::{self, Place};
+use crate::config::Options;
+use crate::render::{Code, Report};
+
+/// Build folders for the worker, the gates and the reviewers add up.
+const COMFORTABLE_DISK: u64 = 5 << 30;
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Ok,
+    Warn,
+    Fail,
+}
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    health: Health,
+    found: String,
+    remedy: String,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+impl Checks {
+    fn add(&mut self, name: &str, health: Health, found: impl ToString, remedy: &str) {
+        let remedy = if health == Health::Ok { "" } else { remedy };
+        self.0.push(Check { name: name.to_lowercase(), health, found: found.to_string(), remedy: remedy.into() });
+    }
+
+    /// Records a failure, or passes the value on.
+    fn unless_failed<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
+        result.map_err(|error: Error| self.add(name, Health::Fail, &error, error.remedy().unwrap_or_default())).ok()
+    }
+}
+
+pub async fn doctor(flags: Options) -> Report {
+    let mut checks = Checks::default();
+    machine(&mut checks).await;
+    if let Some((place, options)) = checks.unless_failed("project", start::resolve(flags).await) {
+        project(&mut checks, &place, options).await;
+    }
+    let line = |Check { name, health, found, remedy }: &Check| {
+        let mark = [(Health::Ok, "ok"), (Health::Warn, "warn")]
+            .iter()
+            .find(|(it, _)| it == health)
+            .map_or("FAIL", |(_, mark)| mark);
+        format!(
+            "{mark:<5} {name:<14} {}\n",
+            format!("{found}\n{remedy}").trim_end().replace('\n', &format!("\n{:21}", ""))
+        )
+    };
+    let is_ready = checks.0.iter().all(|check| check.health != Health::Fail);
+    let mut report =
+        Report::new(checks.0.iter().map(line).collect::<String>(), json!({ "ready": is_ready, "checks": checks.0 }));
+    report.code = if is_ready { Code::Done } else { Code::Usage };
+    report
+}
+
+async fn machine(checks: &mut Checks) {
+    let host = assembly::host();
+    if let Some(version) = checks.unless_failed("git", host.git_version().await) {
+        checks.add("git", Health::Ok, version, "");
+    }
+    let tier = host.tier().await;
+    let remedy = "For every guarantee, use Linux with bubblewrap installed and allowed to create user namespaces.";
+    checks.add("sandbox", if tier == Tier::Bubblewrap { Health::Ok } else { Health::Warn }, tier, remedy);
+    let free = host.free_disk().unwrap_or_default();
+    let health = if free < COMFORTABLE_DISK { Health::Warn } else { Health::Ok };
+    checks.add(
+        "disk",
+        health,
+        format!("{} MB free for work copies", free >> 20),
+        "Free some space; `takeover clean` may help.",
+    );
+}
+
+async fn project(checks: &mut Checks, place: &Place, mut options: Options) -> Option<()> {
+    // Nothing is spent, so any ceiling will do.
+    (options.max_usd, options.max_cycles) = ("1".parse().ok(), "1".parse().ok());
+    let settings = checks.unless_failed("project", place.settings(&options))?;
+    let has_gates = checks.unless_failed("gates", place.builder(&options)).is_some();
+    if !has_gates {
+        options.gates.push("true".into());
+    }
+    let proposal = checks
+        .unless_failed("project", place.builder(&options).ok()?.propose("A check-up.", settings.clone()).await)?;
+    checks.add(
+        "project",
+        Health::Ok,
+        format!("{} at {}", place.repository.project_folder().display(), proposal.base().short()),
+        "",
+    );
+    proposal.notices().iter().for_each(|notice| checks.add("project", Health::Warn, notice, ""));
+    if let Some(facts) = checks.unless_failed("agent", proposal.preflight().await) {
+        facts
+            .iter()
+            .filter(|fact| !fact.is_detail)
+            .for_each(|fact| checks.add(&fact.name, Health::Ok, &fact.value, ""));
+        checks.add("settings", Health::Ok, "Claude Code accepts the permission rules", "");
+    }
+    if has_gates {
+        let baseline = async {
+            let mut inspector = place.builder(&options)?.inspector("HEAD", settings).await?;
+            supervise::stop_on_signal(inspector.stopper())?;
+            let baseline = inspector.baseline().await;
+            inspector.close().await;
+            baseline
+        };
+        let red: Vec<_> = checks
+            .unless_failed("gates", baseline.await)?
+            .obstacles()
+            .map(|it| format!("{it}\n{}", takeover_core::text::clipped(&it.detail, 600)))
+            .collect();
+        match red.is_empty() {
+            true => checks.add(
+                "gates",
+                Health::Ok,
+                format!("they pass on a fresh checkout: {}", options.gates.join("; ")),
+                "",
+            ),
+            false => checks.add(
+                "gates",
+                Health::Warn,
+                red.join("\n"),
+                "That is fine if the goal is to fix it. If it passes for you, add a setup command or open the fence.",
+            ),
+        }
+    }
+    Some(())
+}

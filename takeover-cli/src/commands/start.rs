@@ -1,0 +1,98 @@
+//! `init`, `plan` and `run`: from options to the go.
+
+use serde_json::json;
+use takeover_core::claude::{Mode, Route, Seat};
+use takeover_core::{Error, Proposal, Result};
+
+use super::supervise;
+use crate::args::Go;
+use crate::assembly::{self, Place};
+use crate::config::Options;
+use crate::render::{Report, briefing, terminal};
+
+pub async fn init(mut flags: Options) -> Result<Report> {
+    let (place, file) = Place::here().await?.configured(&mut flags).await?;
+    let mut options = flags.over(&file.options)?;
+    flags.roles.extend(ask_for_roles(&options));
+    place.detect(&mut options).await?;
+    let found = |own: &Vec<String>, all: Vec<String>| if *own == all { Vec::new() } else { all };
+    flags.gates = found(&file.options.gates, options.gates);
+    flags.copy = found(&file.options.copy, options.copy);
+    flags.setup = options.setup.filter(|setup| file.options.setup.as_ref() != Some(setup));
+    file.save(&flags)?;
+    let saved = crate::config::read_text(&file.path())?;
+    let text = format!("Saved in {}:\n\n{saved}\n`takeover plan` shows what a run would do.", file.path().display());
+    Ok(Report::new(
+        text,
+        json!({ "path": file.path().to_string_lossy(), "options": flags.over(&file.options)?.given()? }),
+    ))
+}
+
+pub async fn plan(flags: Options) -> Result<Report> {
+    let (place, options) = resolve(flags).await?;
+    let proposal = propose(&place, &options).await?;
+    let (mut facts, preflight) = (briefing::facts(&proposal, &options), proposal.preflight().await);
+    facts.extend(preflight.iter().flatten().cloned());
+    let json = json!({ "items": proposal.items(), "gates": options.gates, "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
+    let report = Report::new(briefing::table(&facts), json);
+    Ok(match preflight {
+        Ok(_) => report,
+        Err(error) => report.failing(error),
+    })
+}
+
+pub async fn run(flags: Options, go: &Go) -> Result<Report> {
+    let (place, mut options) = resolve(flags).await?;
+    // Plain mistakes are reported before anything is asked or probed.
+    (place.charter(&options)?, place.settings(&options)?, place.builder(&options)?);
+    options.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
+    options.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
+
+    let proposal = propose(&place, &options).await?;
+    let facts = [briefing::facts(&proposal, &options), proposal.preflight().await?].concat();
+    terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
+    terminal::aside("");
+    if !go.yes {
+        if !terminal::is_attended() {
+            return Err(Error::usage(
+                "nothing was started: there is no terminal to give the go",
+                "Pass --yes to start.",
+            ));
+        }
+        if !terminal::ask("Go? [y/N]").is_some_and(|reply| ["y", "yes", "go"].contains(&reply.to_lowercase().as_str()))
+        {
+            return Err(Error::usage("nothing was started", "Answer y, or pass --yes, to start."));
+        }
+    }
+    supervise::supervise(proposal.start().await?, &place.repository.runs(), go.detach).await
+}
+
+/// Flags, over the file, over what is detected.
+pub async fn resolve(mut flags: Options) -> Result<(Place, Options)> {
+    let (place, file) = Place::here().await?.configured(&mut flags).await?;
+    let mut options = flags.over(&file.options)?;
+    place.detect(&mut options).await?;
+    Ok((place, options))
+}
+
+async fn propose(place: &Place, options: &Options) -> Result<Proposal> {
+    let (charter, settings) = (place.charter(options)?, place.settings(options)?);
+    place.builder(options)?.propose(charter, settings).await
+}
+
+/// In custom mode, asks whoever is at the terminal for each role that has no model.
+fn ask_for_roles(options: &Options) -> Vec<(Seat, Route)> {
+    if options.mode != Some(Mode::Custom) || !terminal::is_attended() {
+        return Vec::new();
+    }
+    let routing = assembly::routing(options);
+    let ask = |seat: &Seat| loop {
+        let reply = terminal::ask(&format!("Model for {seat}, such as sonnet or opus:high (empty to leave unset):"))?;
+        match reply.parse::<Route>() {
+            _ if reply.is_empty() => return None,
+            Ok(route) => return Some((*seat, route)),
+            Err(problem) => terminal::aside(&problem),
+        }
+    };
+    Seat::ALL.iter().filter(|seat| routing.get(**seat).is_none()).filter_map(ask).collect()
+}

@@ -1,0 +1,9 @@
+//! A run's options, from flags and from `takeover.toml`.
+
+mod file;
+mod options;
+mod values;
+
+pub use file::{ConfigFile, read_text};
+pub use options::Options;
+pub use values::Spelled;

@@ -1,0 +1,219 @@
+//! Every option, once: the same fields are the flags, the keys of `takeover.toml`, and what a run records.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use takeover_core::claude::{Effort, Mode, Payer, Permissions, Price, Route, Seat};
+use takeover_core::{Error, Limit, Opening, Profile, Result, Service, Timestamp, Usd};
+
+use super::Spelled;
+
+const GOALS: [&str; 2] = ["goal", "goal_file"];
+
+/// What is not given is `None` or empty, and does not override a lower layer.
+#[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// What is to be done
+    #[arg(conflicts_with = "goal_file")]
+    pub goal: Option<String>,
+    /// Read the goal from a file
+    #[arg(long, value_name = "FILE")]
+    pub goal_file: Option<PathBuf>,
+    /// Something that must be true for the goal to be met (repeatable)
+    #[arg(long = "criterion", value_name = "TEXT")]
+    pub criteria: Vec<String>,
+
+    /// A shell command that must exit 0 (repeatable) [default: detected]
+    #[arg(long = "gate", value_name = "CMD", help_heading = "Verifying")]
+    pub gates: Vec<String>,
+    /// A shell command that installs dependencies in a fresh checkout, or `none` [default: detected]
+    #[arg(long, value_name = "CMD", help_heading = "Verifying")]
+    pub setup: Option<String>,
+    /// An untracked file or folder to copy into each checkout (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Verifying")]
+    pub copy: Vec<String>,
+    /// Another build folder to keep between gate runs, as a .gitignore pattern (repeatable)
+    #[arg(long = "cache", value_name = "PATTERN", help_heading = "Verifying")]
+    pub caches: Vec<String>,
+
+    /// The most to spend in all, or `none`. Required
+    #[arg(long, value_name = "USD", help_heading = "Ceilings")]
+    pub max_usd: Option<Spelled<Limit<Usd>>>,
+    /// The most cycles in all, or `none`. Required
+    #[arg(long, value_name = "N", help_heading = "Ceilings")]
+    pub max_cycles: Option<Spelled<Limit<u32>>>,
+    /// Stop at this local time, such as 07:00
+    #[arg(long, value_name = "TIME", help_heading = "Ceilings")]
+    pub until: Option<Spelled<Limit<Timestamp>>>,
+    /// Stop after this long under supervision, such as 8h
+    #[arg(long, value_name = "DURATION", help_heading = "Ceilings")]
+    pub max_time: Option<Spelled<Limit<Duration>>>,
+    /// End a cycle, keeping its work, when it has spent this much
+    #[arg(long, value_name = "USD", help_heading = "Ceilings")]
+    pub per_cycle_usd: Option<Spelled<Limit<Usd>>>,
+    /// The longest outage or usage limit to wait out [default: 6h]
+    #[arg(long, value_name = "DURATION", help_heading = "Ceilings")]
+    pub max_wait: Option<Spelled<Limit<Duration>>>,
+
+    /// For one gate or setup command [default: 4 times the baseline, at least 30m]
+    #[arg(long, value_name = "DURATION", help_heading = "Timeouts")]
+    pub gate_timeout: Option<Spelled<Duration>>,
+    /// For one of the worker's shell commands [default: 4 times the baseline, at least 20m]
+    #[arg(long, value_name = "DURATION", help_heading = "Timeouts")]
+    pub shell_timeout: Option<Spelled<Duration>>,
+    /// For a worker that shows no sign of life [default: the shell timeout and 5m]
+    #[arg(long, value_name = "DURATION", help_heading = "Timeouts")]
+    pub silence_timeout: Option<Spelled<Duration>>,
+    /// For one invocation of the worker [default: 6 times the shell timeout, at least 2h]
+    #[arg(long, value_name = "DURATION", help_heading = "Timeouts")]
+    pub cycle_timeout: Option<Spelled<Duration>>,
+
+    /// A preset for every role: lab, max or custom [default: lab]
+    #[arg(long, help_heading = "Models")]
+    pub mode: Option<Mode>,
+    /// The model of the orchestrator, which is the worker's main thread
+    #[arg(long, help_heading = "Models")]
+    pub model: Option<Route>,
+    /// The orchestrator's effort: low, medium, high, xhigh, max or ultracode
+    #[arg(long, help_heading = "Models")]
+    pub effort: Option<Effort>,
+    /// The model of orchestrator, research, build, mechanical or verify (repeatable)
+    #[arg(long = "role", value_name = "NAME=MODEL[:EFFORT]", value_parser = role, help_heading = "Models")]
+    #[serde(with = "as_table")]
+    pub roles: Vec<(Seat, Route)>,
+    /// Switch to this model when the usual one is overloaded
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    pub fallback_model: Option<String>,
+    /// Who pays, when there is a choice: api-key, subscription or provider
+    #[arg(long, value_name = "WHO", value_parser = named::<Payer>, help_heading = "Models")]
+    pub pay: Option<Payer>,
+    /// Carry on when a subscription moves on to paid overage
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "Models")]
+    pub allow_overage: Option<bool>,
+
+    /// How much the worker may do: fenced, standard or open [default: standard]
+    #[arg(long, value_parser = named::<Profile>, help_heading = "The fence")]
+    pub profile: Option<Profile>,
+    /// Another folder in which the worker may edit; those edits are not verified (repeatable)
+    #[arg(long = "add-dir", value_name = "DIR", help_heading = "The fence")]
+    pub add_dirs: Vec<PathBuf>,
+    /// One of your MCP servers to pass to the worker, by name (repeatable)
+    #[arg(long = "mcp", value_name = "NAME", help_heading = "The fence")]
+    pub mcp_servers: Vec<String>,
+    /// Refuse to run without bubblewrap
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "The fence")]
+    pub require_sandbox: Option<bool>,
+
+    #[arg(skip)]
+    pub preferences: Option<String>,
+    #[arg(skip)]
+    pub park: Vec<String>,
+    #[arg(skip)]
+    pub prompts: Option<PathBuf>,
+    #[arg(skip)]
+    pub claude: Option<PathBuf>,
+    #[arg(skip)]
+    pub env: BTreeMap<String, String>,
+    #[arg(skip)]
+    pub permissions: Permissions,
+    #[arg(skip)]
+    pub fence: Openings,
+    #[arg(skip)]
+    pub prices: BTreeMap<String, Price>,
+    #[arg(skip)]
+    pub services: Vec<Service>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Openings {
+    pub setup: Opening,
+    pub gates: Opening,
+    pub worker: Opening,
+}
+
+impl Options {
+    /// The options that are given, by key.
+    pub fn given(&self) -> Result<Map<String, Value>> {
+        let Value::Object(mut given) = serde_json::to_value(self).map_err(unreadable)? else { return Ok(Map::new()) };
+        drop_empty(&mut given);
+        Ok(given)
+    }
+
+    pub fn from_given(given: Value) -> Result<Self> {
+        serde_json::from_value(given).map_err(unreadable)
+    }
+
+    /// The keys of a lower layer that these options replace without naming them.
+    pub fn displaces(&self, lower: &Self) -> Vec<&'static str> {
+        let mut keys = Vec::new();
+        if self.has_goal() && lower.has_goal() {
+            keys.extend(GOALS.into_iter().chain(["criteria"]));
+        }
+        if self.roles.iter().any(|(seat, _)| *seat == Seat::Orchestrator) {
+            keys.extend(["model", "effort"]);
+        }
+        keys.extend(self.model.iter().filter(|route| route.effort.is_some()).map(|_| "effort"));
+        keys
+    }
+
+    pub fn has_goal(&self) -> bool {
+        self.goal.is_some() || self.goal_file.is_some()
+    }
+
+    /// These options on top of `lower`. A list replaces a list; roles are replaced one by one.
+    pub fn over(&self, lower: &Self) -> Result<Self> {
+        let (mut merged, displaced) = (lower.given()?, self.displaces(lower));
+        merged.retain(|key, _| !displaced.contains(&key.as_str()));
+        merged.extend(Self { roles: [lower.roles.clone(), self.roles.clone()].concat(), ..self.clone() }.given()?);
+        Self::from_given(merged.into())
+    }
+
+    /// The paths that flags can give, which are relative to where the command was typed.
+    pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        self.goal_file.iter_mut().chain(&mut self.add_dirs)
+    }
+}
+
+fn drop_empty(table: &mut Map<String, Value>) {
+    table.values_mut().filter_map(Value::as_object_mut).for_each(drop_empty);
+    table.retain(|_, value| {
+        !(value.is_null() || *value == Value::Array(Vec::new()) || *value == Value::Object(Map::new()))
+    });
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::usage(format!("the options cannot be used: {error}"), "Correct them, and try again.")
+}
+
+fn role(text: &str) -> Result<(Seat, Route), String> {
+    let (seat, route) =
+        text.split_once('=').ok_or("write it as NAME=MODEL or NAME=MODEL:EFFORT, such as build=opus:high")?;
+    Ok((seat.parse()?, route.parse()?))
+}
+
+fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+    serde_json::from_value(name.to_lowercase().into()).map_err(|error| error.to_string().replace("variant", "name"))
+}
+
+/// Repeated `--role` flags are a table in the file. The last route for a seat wins.
+mod as_table {
+    use serde::{Deserializer, Serializer};
+
+    use super::{BTreeMap, Deserialize, Route, Seat, Serialize};
+
+    pub fn serialize<S: Serializer>(roles: &[(Seat, Route)], serializer: S) -> Result<S::Ok, S::Error> {
+        roles.iter().cloned().collect::<BTreeMap<_, _>>().serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(Seat, Route)>, D::Error> {
+        Ok(BTreeMap::<Seat, Route>::deserialize(deserializer)?.into_iter().collect())
+    }
+}

@@ -1,0 +1,159 @@
+//! Amounts, counts, durations and times, as the owner writes them.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::civil::{DateTime, Time};
+use jiff::{SpanRelativeTo, ZonedDateTime};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use takeover_core::{Limit, Timestamp, Usd};
+
+/// A value with the words that it was read from, so that it is saved as it was written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spelled<T> {
+    pub value: T,
+    text: String,
+}
+
+pub trait Spelling: Sized {
+    fn read(text: &str) -> Result<Self, String>;
+}
+
+impl<T: Spelling> Spelling for Limit<T> {
+    fn read(text: &str) -> Result<Self, String> {
+        match text.eq_ignore_ascii_case("none") {
+            true => Ok(Self::Unlimited),
+            false => T::read(text).map(Self::At).map_err(|problem| format!("{problem}, or `none` for no limit")),
+        }
+    }
+}
+
+impl Spelling for Usd {
+    fn read(text: &str) -> Result<Self, String> {
+        text.parse()
+            .ok()
+            .filter(|usd| *usd > Self::ZERO)
+            .ok_or_else(|| "write dollars above zero, such as 20 or 2.50".into())
+    }
+}
+
+impl Spelling for u32 {
+    fn read(text: &str) -> Result<Self, String> {
+        text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "write a whole number above zero".into())
+    }
+}
+
+impl Spelling for Duration {
+    fn read(text: &str) -> Result<Self, String> {
+        let span = text
+            .to_lowercase()
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+        let duration = span.ok().and_then(|span| Self::try_from(span).ok()).filter(|duration| !duration.is_zero());
+        duration.ok_or_else(|| "write a duration with its unit, such as 90s, 45m, 1h30m or 2d".into())
+    }
+}
+
+impl Spelling for Timestamp {
+    fn read(text: &str) -> Result<Self, String> {
+        next_occurrence(text, &ZonedDateTime::now())
+            .and_then(|instant| Self::from_unix(instant.as_second()))
+            .ok_or_else(|| {
+                "write a local time such as 07:00 or 7am, or a date and time such as 2027-01-31T07:00".into()
+            })
+    }
+}
+
+/// A time of day means the next time that the clock shows it.
+fn next_occurrence(text: &str, now: &ZonedDateTime) -> Option<jiff::Timestamp> {
+    let local =
+        |moment: DateTime| moment.to_zoned_datetime(now.time_zone().clone()).ok().map(|zoned| zoned.timestamp());
+    let compact = text.replace(' ', "").to_uppercase();
+    let Some(time) =
+        ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"].iter().find_map(|form| Time::strptime(form, &compact).ok())
+    else {
+        return text.parse().ok().or_else(|| local(text.parse().ok()?));
+    };
+    let today = now.date().to_datetime(time);
+    local(today).filter(|instant| *instant > now.timestamp()).or_else(|| local(today.tomorrow().ok()?))
+}
+
+impl<T: Spelling> FromStr for Spelled<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        T::read(text.trim()).map(|value| Self { value, text: text.trim().into() })
+    }
+}
+
+impl<T> Serialize for Spelled<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match (self.text.parse(), self.text.parse()) {
+            (Ok(whole), _) => serializer.serialize_i64(whole),
+            (_, Ok(decimal)) => serializer.serialize_f64(decimal),
+            _ => serializer.serialize_str(&self.text),
+        }
+    }
+}
+
+impl<'de, T: Spelling> Deserialize<'de> for Spelled<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Words;
+
+        impl de::Visitor<'_> for Words {
+            type Value = String;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a number, or words in quotes")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<String, E> {
+                Ok(text.into())
+            }
+
+            fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+
+            fn visit_u64<E>(self, number: u64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+
+            fn visit_f64<E>(self, number: f64) -> Result<String, E> {
+                Ok(number.to_string())
+            }
+        }
+
+        deserializer.deserialize_any(Words)?.parse().map_err(de::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_of_day_is_the_next_one_even_across_a_change_of_clocks() {
+        let evening: ZonedDateTime = "2027-03-27T23:00+00:00[Europe/London]".parse().unwrap();
+        let read = |text| next_occurrence(text, &evening).map(|instant| instant.to_string());
+        for morning in ["07:00", "7:00", "7am", "7:00 AM", "2027-03-28 07:00", "2027-03-28T06:00Z"] {
+            assert_eq!(read(morning).as_deref(), Some("2027-03-28T06:00:00Z"), "{morning}");
+        }
+        assert_eq!(read("23:30").as_deref(), Some("2027-03-27T23:30:00Z"));
+        assert_eq!((read("7"), read("25:00")), (None, None));
+    }
+
+    #[test]
+    fn a_duration_needs_its_unit() {
+        assert_eq!(Duration::read("1H30M"), Ok(Duration::from_secs(5400)));
+        assert_eq!(Duration::read("2d"), Ok(Duration::from_secs(172_800)));
+        assert!(["90", "0s", "-5m"].iter().all(|text| Duration::read(text).is_err()));
+    }
+
+    #[test]
+    fn zero_is_never_taken_for_no_limit() {
+        assert_eq!(Limit::<u32>::read("None"), Ok(Limit::Unlimited));
+        assert!(Limit::<u32>::read("0").is_err() && Limit::<Usd>::read("0").is_err());
+    }
+}

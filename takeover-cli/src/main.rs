@@ -1,0 +1,36 @@
+//! The `takeover` command. It reads configuration and renders; the engine decides.
+
+mod args;
+mod assembly;
+mod commands;
+mod config;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use takeover_core::Error;
+
+use args::Cli;
+use render::{Report, terminal};
+
+fn main() -> ExitCode {
+    if let Some(code) = takeover_core::serve_helper() {
+        return code;
+    }
+    let cli = Cli::try_parse().unwrap_or_else(|refusal| {
+        if refusal.use_stderr() && std::env::args_os().any(|word| word == "--json") {
+            let problem =
+                refusal.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
+            terminal::json(&Report::from(Error::usage(problem, "See `takeover --help`.")).json);
+        }
+        refusal.exit()
+    });
+    let report = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime.block_on(commands::dispatch(cli.command)),
+        Err(error) => {
+            Err(Error::fault(format!("cannot start: {error}"), "Check the limits on open files and processes."))
+        }
+    };
+    report.unwrap_or_else(Report::from).print(cli.json)
+}

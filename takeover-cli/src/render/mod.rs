@@ -1,0 +1,90 @@
+//! What the owner sees.
+
+pub mod briefing;
+mod progress;
+pub mod summary;
+pub mod terminal;
+
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+use takeover_core::{Error, RunState};
+
+pub use progress::Progress;
+
+/// The exit codes, which scripts rely on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Code {
+    Done = 0,
+    Failed = 1,
+    Usage = 2,
+    Braked = 3,
+    Stopped = 4,
+    NeedsOwner = 5,
+}
+
+impl From<RunState> for Code {
+    fn from(state: RunState) -> Self {
+        match state {
+            RunState::Done | RunState::Running => Self::Done,
+            RunState::Braked => Self::Braked,
+            RunState::Stopped | RunState::Paused => Self::Stopped,
+            RunState::NeedsOwner => Self::NeedsOwner,
+            _ => Self::Failed,
+        }
+    }
+}
+
+/// How a command ends, for people and for programs.
+pub struct Report {
+    pub text: String,
+    pub json: Value,
+    pub code: Code,
+    error: Option<Error>,
+}
+
+impl Report {
+    pub fn new(text: impl Into<String>, json: Value) -> Self {
+        Self { text: text.into(), json, code: Code::Done, error: None }
+    }
+
+    /// The same report, from a command that then failed.
+    pub fn failing(mut self, error: Error) -> Self {
+        self.code = match error {
+            Error::Usage { .. } => Code::Usage,
+            Error::Braked(_) => Code::Braked,
+            Error::Stopped => Code::Stopped,
+            _ => Code::Failed,
+        };
+        (self.json["error"], self.json["remedy"]) = (error.to_string().into(), error.remedy().into());
+        Self { error: Some(error), ..self }
+    }
+
+    pub fn print(self, as_json: bool) -> ExitCode {
+        if as_json {
+            terminal::json(&self.json);
+        } else if !self.text.is_empty() {
+            terminal::out(&self.text);
+        }
+        if let Some(error) = self.error {
+            terminal::aside(&format!("error: {error}\n{}", error.remedy().unwrap_or_default()));
+        }
+        ExitCode::from(self.code as u8)
+    }
+}
+
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        Self::new("", json!({})).failing(error)
+    }
+}
+
+/// Named values in two columns. A value of several lines stays in its column.
+pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
+    let row =
+        |(name, value): (&str, &str)| format!("{name:<14}{}\n", value.trim_end().replace('\n', "\n              "));
+    rows.into_iter()
+        .filter(|(_, value)| !value.as_ref().is_empty())
+        .map(|(name, value)| row((name.as_ref(), value.as_ref())))
+        .collect()
+}

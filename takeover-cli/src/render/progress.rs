@@ -1,0 +1,106 @@
+//! Live progress, as plain lines that read as well in a log as in a terminal.
+
+use takeover_core::text::one_line;
+use takeover_core::{
+    Activity, Assessment, Brake, Event, Next, Observer, Record, Request, Ruling, Settlement, State, Weight,
+    brief_duration,
+};
+
+use super::terminal;
+
+const FINDINGS_SHOWN: usize = 10;
+
+pub struct Progress;
+
+impl Observer for Progress {
+    fn recorded(&self, record: &Record, state: &State) {
+        describe(&record.event, state).iter().for_each(|text| terminal::aside(text));
+    }
+
+    fn activity(&self, activity: &Activity) {
+        match activity {
+            Activity::Agent { doing, spend, .. } => {
+                terminal::aside(&format!("  {:>9}  {}", spend.usd, one_line(doing, 100)))
+            }
+            Activity::Command { command, .. } => terminal::aside(&line("running", command)),
+            _ => {}
+        }
+    }
+}
+
+fn line(label: &str, text: &str) -> String {
+    format!("  {label:>9}  {}", one_line(text, 300))
+}
+
+fn describe(event: &Event, state: &State) -> Option<String> {
+    let ceilings = &state.settings.ceilings;
+    Some(match event {
+        Event::Baselined { took, assessment, .. } => {
+            let verdict = if assessment.is_blocked() { "red" } else { "green" };
+            [vec![format!("Baseline: {verdict}, in {}", brief_duration(*took))], findings(assessment)]
+                .concat()
+                .join("\n")
+        }
+        Event::Invoked(call) if call.role.edits() => {
+            format!("\nCycle {} of {}; {} spent of {}", call.cycle, ceilings.cycles, state.spend, ceilings.usd)
+        }
+        Event::Invoked(call) => line("asking", &format!("the {}", call.role)),
+        Event::Settled(settlement) => Some(settled(settlement).join("\n")).filter(|text| !text.is_empty())?,
+        Event::Verified(assessment) => Some(findings(assessment).join("\n")).filter(|text| !text.is_empty())?,
+        Event::Ruled { question, ruling: Ruling::Decide { answer, .. }, .. } => {
+            line("decided", &format!("{} {answer}", question.question))
+        }
+        Event::Ruled { question, .. } => line("parked", &question.question),
+        Event::Concluded(conclusion) => line(
+            "verdict",
+            match conclusion.next {
+                Next::Accept(_) => "verified",
+                Next::ChangeTack => "stalled; starting a fresh conversation",
+                Next::Park => "this needs you",
+                _ if state.last_turn.as_ref()?.assessment.as_ref()?.accepts() => "sound, but you have said more since",
+                _ if state.last_turn.as_ref()?.assessment.as_ref()?.claimed => "claim refused",
+                _ => "not finished",
+            },
+        ),
+        Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
+        Event::Nearing { brake, .. } => format!("Warning: 80% of {} is used", ceiling(brake)),
+        Event::Noted { notice, .. } => format!("Note: {}", one_line(notice, 500)),
+        Event::Requested { request: Request::Pause, .. } => "Pausing when this cycle ends".into(),
+        Event::Requested { request: Request::Stop, .. } => "Stopping".into(),
+        Event::Requested { .. } => "Your word is noted for the next cycle".into(),
+        _ => return None,
+    })
+}
+
+fn settled(settlement: &Settlement) -> Vec<String> {
+    let denials = settlement.denials.iter().map(|denial| line("denied", denial));
+    let notices = settlement.notices.iter().map(|notice| line("notice", notice));
+    let word = |field: &str| settlement.reply.as_ref().and_then(|reply| reply[field].as_str());
+    let ending = match (&settlement.failure, word("status")) {
+        (Some(failure), _) => Some(line("ended", &failure.to_string())),
+        _ if !settlement.role.edits() => None,
+        (None, Some(status)) => Some(line("claims", &format!("{status}: {}", word("summary").unwrap_or_default()))),
+        (None, None) => Some(line("claims", "nothing; it gave no report")),
+    };
+    denials.chain(notices).chain(ending).collect()
+}
+
+fn findings(assessment: &Assessment) -> Vec<String> {
+    let label = |finding: &takeover_core::Finding| match finding.weight {
+        Weight::Suspect if assessment.excuse(finding).is_some() => "excused",
+        Weight::Suspect => "suspect",
+        Weight::Blocking => "blocking",
+        Weight::Note => "note",
+    };
+    let more = assessment.findings().count().checked_sub(FINDINGS_SHOWN).filter(|more| *more > 0);
+    let shown = assessment.findings().take(FINDINGS_SHOWN).map(|finding| line(label(finding), &finding.to_string()));
+    shown.chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()
+}
+
+fn ceiling(brake: &Brake) -> String {
+    match brake {
+        Brake::Usd(usd) => format!("the ceiling of {usd}"),
+        Brake::Cycles(cycles) => format!("the ceiling on cycles ({cycles})"),
+        _ => "the time allowed".into(),
+    }
+}

@@ -1,0 +1,140 @@
+//! Where a run stands, and what the owner can do next.
+
+use std::time::Duration;
+
+use takeover_core::text::one_line;
+use takeover_core::{Brake, Ending, Parked, Run, RunState, Runs, State, Status, Usd, brief_duration};
+
+use super::{Report, briefing, table};
+
+/// The report of `run`, `resume` and `status`.
+pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
+    let commands = Commands::new(&status.run, runs);
+    let next = next_step(state, status, &commands);
+    let reason = status
+        .ending
+        .iter()
+        .filter(|ending| !matches!(ending, Ending::Done | Ending::NeedsOwner))
+        .map(|ending| format!(": {ending}"));
+    let doing = state.in_flight.as_ref().map(|call| match status.state {
+        RunState::Running => {
+            format!("the {} is at work on cycle {}; its spend is booked when it ends", call.role, call.cycle)
+        }
+        _ => "the last invocation's spend is not yet booked; a resume does that".into(),
+    });
+    let last =
+        state.last_turn.as_ref().map(|turn| format!("claimed: {}; verified: {}", turn.claimed(), turn.verified()));
+    let rows = [
+        ("Run", format!("{}, {}{}", status.run, status.state, reason.collect::<String>())),
+        ("Goal", one_line(&state.charter.goal, 100)),
+        (
+            "Used",
+            format!(
+                "{} and {} of {}",
+                status.spend,
+                cycles(status.cycles),
+                briefing::ceilings(&state.settings.ceilings)
+            ),
+        ),
+        ("Now", doing.unwrap_or_default()),
+        (
+            "Waiting",
+            status
+                .waiting
+                .as_ref()
+                .map(|wait| format!("until {}: {}", wait.until, one_line(&wait.reason, 200)))
+                .unwrap_or_default(),
+        ),
+        ("Last cycle", last.unwrap_or_default()),
+        ("Branch", status.branch.clone()),
+        ("Verified", status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string)),
+        ("Records", commands.run.as_ref().map(|run| run.folder().display().to_string()).unwrap_or_default()),
+        ("Next", next.clone()),
+    ];
+    let mut json = serde_json::json!(status);
+    json["next"] = next.into();
+    Report::new(format!("{}{}", table(rows), punchlist(status, runs)), json)
+}
+
+fn cycles(count: u32) -> String {
+    format!("{count} cycle{}", if count == 1 { "" } else { "s" })
+}
+
+/// Writes commands that act on one run, naming it unless it is the latest.
+pub struct Commands {
+    run: Option<Run>,
+    flag: String,
+}
+
+impl Commands {
+    pub fn new(id: &str, runs: &Runs) -> Self {
+        let is_latest = runs.find(None).is_ok_and(|latest| latest.id() == id);
+        Self { run: runs.find(Some(id)).ok(), flag: if is_latest { String::new() } else { format!(" --run {id}") } }
+    }
+
+    pub fn to(&self, command: &str) -> String {
+        format!("takeover {command}{}", self.flag)
+    }
+}
+
+fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
+    match (&status.ending, &status.verified_commit) {
+        (None, _) if status.state == RunState::Running => {
+            format!("{}, or {}", commands.to("pause"), commands.to("stop"))
+        }
+        (Some(Ending::Done), Some(commit)) => {
+            format!("git diff {} {}, then git merge {}", status.base.short(), commit.short(), commit.short())
+        }
+        (Some(Ending::Done), None) => String::new(),
+        (Some(Ending::Braked { brake }), _) => commands.to(&format!("resume {}", raised(brake, state))),
+        (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", commands.to("resume")),
+        (Some(Ending::NeedsOwner), _) => format!("answer below, then {}", commands.to("resume")),
+        _ => commands.to("resume"),
+    }
+}
+
+/// The flags that would let the run go on. Money and cycles are both raised if both are used up.
+fn raised(brake: &Brake, state: &State) -> String {
+    let ceilings = &state.settings.ceilings;
+    let twice = |duration: &Duration| brief_duration(duration.saturating_mul(2).max(Duration::from_secs(1)));
+    let own = match brake {
+        Brake::Until(_) => Some("--until none".into()),
+        Brake::Time(time) => Some(format!("--max-time {}", twice(time))),
+        Brake::Wait(wait) => Some(format!("--max-wait {}h", wait.as_secs() / 3600 + 1)),
+        Brake::Overage => Some("--allow-overage".into()),
+        _ => None,
+    };
+    let is_spent = |usd: &Usd| state.spend.usd >= *usd || matches!(brake, Brake::Usd(_));
+    let usd = ceilings
+        .usd
+        .get()
+        .filter(is_spent)
+        .map(|usd| format!("--max-usd {}", (usd + usd.max(state.spend.usd)).as_f64().ceil()));
+    let cycles = ceilings
+        .cycles
+        .get()
+        .filter(|cycles| state.cycles >= *cycles)
+        .map(|cycles| format!("--max-cycles {}", state.cycles.saturating_add(cycles)));
+    [own, usd, cycles].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+/// The open questions, each with the command that answers it.
+pub fn punchlist(status: &Status, runs: &Runs) -> String {
+    let commands = Commands::new(&status.run, runs);
+    let entry = |Parked { number, question, reason, finding, .. }: &Parked| {
+        let excuse = finding.as_ref().map(|_| commands.to(&format!("answer {number} --excuse \"WHY\"")));
+        let rows = [
+            ("   Recommended", one_line(&question.recommendation, 2000)),
+            ("   Why you", one_line(reason, 500)),
+            ("   Answer", commands.to(&format!("answer {number} \"TEXT\""))),
+            ("   Or", excuse.unwrap_or_default()),
+        ];
+        let rows: String = rows
+            .iter()
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, value)| format!("{name:<16}{value}\n"))
+            .collect();
+        format!("\n{number}. {}\n{rows}", one_line(&question.question, 2000))
+    };
+    status.punchlist.iter().map(entry).collect()
+}

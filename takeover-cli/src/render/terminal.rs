@@ -1,0 +1,29 @@
+//! The only place that prints. Everything is made plain first, and a closed pipe never ends a run.
+
+use std::io::{self, IsTerminal, Write};
+
+use takeover_core::text::plain;
+
+/// A command's result.
+pub fn out(text: &str) {
+    writeln!(io::stdout(), "{}", plain(text).trim_end()).ok();
+}
+
+pub fn json(value: &serde_json::Value) {
+    writeln!(io::stdout(), "{value}").ok();
+}
+
+/// Progress, and anything else that is not the result.
+pub fn aside(text: &str) {
+    writeln!(io::stderr(), "{}", plain(text).trim_end()).ok();
+}
+
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal()
+}
+
+/// The owner's reply; `None` at the end of input.
+pub fn ask(question: &str) -> Option<String> {
+    write!(io::stderr(), "{question} ").ok();
+    io::stdin().lines().next()?.ok().map(|line| line.trim().to_owned())
+}

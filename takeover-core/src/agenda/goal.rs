@@ -1,0 +1,29 @@
+//! One item, worked in one conversation until it is verified.
+
+use async_trait::async_trait;
+
+use super::{Agenda, Impasse, needs_change_of_tack};
+use crate::state::Task;
+use crate::{Conclusion, Context, Next, Result, State, Turn};
+
+const DISPUTES_ALLOWED: u32 = 3;
+
+pub(crate) struct Goal;
+
+#[async_trait]
+impl Agenda for Goal {
+    async fn conclude(&self, state: &State, task: &Task, turn: &Turn, _: &Context) -> Result<Conclusion> {
+        // What the owner said during this cycle must reach the worker, even if the work was otherwise finished.
+        if state.owner_spoke.is_some() {
+            return Ok(Next::Continue.into());
+        }
+        if let Some(accepted) = turn.assessment.as_ref().filter(|assessment| assessment.accepts()) {
+            return Ok(Next::Accept(accepted.commit.clone()).into());
+        }
+        Ok(match Impasse::of(task, turn, DISPUTES_ALLOWED) {
+            Some(impasse) => Conclusion { referrals: impasse.referrals(state, turn), ..Next::Park.into() },
+            None if needs_change_of_tack(task, turn) => Next::ChangeTack.into(),
+            None => Next::Continue.into(),
+        })
+    }
+}

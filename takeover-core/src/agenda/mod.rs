@@ -1,0 +1,109 @@
+//! What to do next, and what a verdict leads to. This is all that differs between kinds of run.
+
+mod goal;
+mod orders;
+
+use async_trait::async_trait;
+
+pub(crate) use goal::Goal;
+pub(crate) use orders::worker_order;
+
+use crate::state::Task;
+use crate::{Conclusion, Context, Ending, ItemStatus, Question, Referral, Result, State, Turn, text};
+
+/// Cycles in a row with no change, after which the worker gets a fresh conversation.
+const IDLE_BEFORE_TACK: u32 = 3;
+/// Cycles in a row with no change, after which the owner is asked.
+const IDLE_BEFORE_OWNER: u32 = 5;
+
+#[async_trait]
+pub(crate) trait Agenda: Send + Sync {
+    /// What a verified cycle leads to.
+    async fn conclude(&self, state: &State, task: &Task, turn: &Turn, context: &Context) -> Result<Conclusion>;
+}
+
+impl State {
+    /// The first open item.
+    pub(crate) fn next_item(&self) -> Option<u32> {
+        self.items.iter().find(|item| item.status == ItemStatus::Open).map(|item| item.number)
+    }
+
+    /// The ending that the run has come to by running out of work.
+    pub(crate) fn natural_ending(&self) -> Option<Ending> {
+        let is_blocked = self.items.iter().any(|item| item.status == ItemStatus::Blocked);
+        self.next_item().is_none().then_some(if is_blocked { Ending::NeedsOwner } else { Ending::Done })
+    }
+}
+
+/// Why the worker cannot get further by itself.
+enum Impasse {
+    /// It said so, and said so again after being sent round the obstacle.
+    Blocked,
+    /// It has changed nothing, in two conversations.
+    Stalled,
+    /// It was shown suspect findings, and claims done with them still there.
+    Suspects,
+    /// Reviewers keep refusing its claims.
+    Disputed,
+}
+
+impl Impasse {
+    fn of(task: &Task, turn: &Turn, disputes_allowed: u32) -> Option<Self> {
+        let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
+        if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
+            Some(Self::Suspects)
+        } else if streaks.disputes >= disputes_allowed {
+            Some(Self::Disputed)
+        } else if streaks.blocked >= 2 {
+            Some(Self::Blocked)
+        } else {
+            (streaks.idle >= IDLE_BEFORE_OWNER).then_some(Self::Stalled)
+        }
+    }
+
+    /// What to put to the owner.
+    fn referrals(&self, state: &State, turn: &Turn) -> Vec<Referral> {
+        let said = |words: &str| text::one_line(words, 600);
+        let report = turn.report.as_ref();
+        let refer = |question: String, recommendation: &str| {
+            vec![Referral { question: Question::new(question, recommendation), finding: None }]
+        };
+        match self {
+            Self::Suspects => {
+                let plea = report.map(|report| said(&report.proposal)).filter(|plea| !plea.is_empty());
+                let plea = plea.map_or("The worker gave no reason.".into(), |plea| format!("The worker says: {plea}"));
+                let advice = format!("Excuse it if the task calls for it; otherwise say what to do instead. {plea}");
+                let about = |finding: &crate::Finding| Referral {
+                    question: Question::new(format!("Is this acceptable: {finding}?"), &advice),
+                    finding: Some(finding.id.clone()),
+                };
+                turn.suspects().into_iter().map(about).collect()
+            }
+            Self::Blocked if state.open_questions().any(|parked| parked.item.is_none()) => Vec::new(),
+            Self::Blocked => {
+                let obstacle = report.map(|report| said(&report.summary)).unwrap_or_default();
+                refer(
+                    format!("The worker is blocked, and says: {obstacle}"),
+                    "Remove the obstacle, or say how to get around it.",
+                )
+            }
+            Self::Stalled => refer(
+                format!(
+                    "No file has changed in {IDLE_BEFORE_OWNER} cycles. Last verified: {}. How should the work go on?",
+                    turn.verified()
+                ),
+                "Read the worklog, then answer with a different approach.",
+            ),
+            Self::Disputed => refer(
+                format!("The reviewers keep refusing the work, most lately with: {}. Who is right?", turn.verified()),
+                "Read the findings in the worklog, then say what is required.",
+            ),
+        }
+    }
+}
+
+/// Whether the worker has just been idle long enough to need a fresh start.
+fn needs_change_of_tack(task: &Task, turn: &Turn) -> bool {
+    let streaks = task.streaks.after(turn);
+    streaks.idle >= IDLE_BEFORE_TACK && !streaks.changed_tack
+}

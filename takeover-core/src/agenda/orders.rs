@@ -1,0 +1,54 @@
+//! The worker's orders. They carry everything each time, so a compacted or fresh conversation loses nothing.
+
+use serde_json::{Value, json};
+
+use crate::state::Task;
+use crate::workspace::WorkCopy;
+use crate::{Assessment, Claim, Context, Order, Result, Role, State, Weight, WorkerReport};
+
+/// More would bury the first ones, and each is paid for on every later turn.
+const FINDINGS_SHOWN: usize = 20;
+
+pub(crate) fn worker_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
+    let last = state.last_turn.as_ref();
+    let is_fresh = task.conversation.is_none();
+    let seen = match (last.and_then(|turn| turn.assessment.as_ref()), &state.baseline) {
+        (Some(assessment), _) => Some(seen(assessment, false)),
+        (None, Some((_, baseline))) if baseline.commit == task.base => Some(seen(baseline, true)),
+        _ => None,
+    };
+    let facts = json!({
+        "cycle": state.cycle_number(),
+        "max_cycles": state.settings.ceilings.cycles.get(),
+        "charter": state.charter,
+        "gates": state.gate_commands(),
+        "setup": state.settings.project.setup,
+        "rulings": state.rulings(),
+        "worklog": is_fresh.then_some(&task.worklog),
+        "seen": seen,
+        "denials": last.map(|turn| &turn.denials),
+        "cut_off": task.cut_off,
+        "was_blocked": last.is_some_and(|turn| turn.claim() == Some(Claim::Blocked)) && task.streaks.blocked > 0,
+        "stalled": task.streaks.changed_tack.then_some(task.streaks.idle),
+        "next_cycle": last.and_then(|turn| turn.report.as_ref()).map(|report| &report.next_cycle),
+    });
+    let prompt = context.prompt("orders", include_str!("../../prompts/orders.md"), &facts)?;
+    Ok(Order {
+        conversation: task.conversation.clone(),
+        budget: state.settings.ceilings.per_cycle_usd,
+        ..context.order::<WorkerReport>(Role::Worker, prompt, &WorkCopy(&context.site.workspace).root())
+    })
+}
+
+fn seen(assessment: &Assessment, is_baseline: bool) -> Value {
+    let notes = assessment.findings().filter(|finding| finding.weight == Weight::Note && !assessment.accepts());
+    let findings: Vec<_> = assessment.obstacles().chain(notes).collect();
+    let shown = findings.iter().take(FINDINGS_SHOWN);
+    json!({
+        "is_baseline": is_baseline,
+        "refused": assessment.claimed && !assessment.accepts(),
+        "findings": shown.map(|it| json!({ "weight": it.weight, "title": it.to_string(), "detail": it.detail })).collect::<Vec<_>>(),
+        "more": findings.len().saturating_sub(FINDINGS_SHOWN),
+        "has_suspects": findings.iter().any(|finding| finding.weight == Weight::Suspect),
+    })
+}

@@ -1,0 +1,161 @@
+//! What verifiers and authorities are lent, so that nothing they spend or spawn escapes the ledger or the fence.
+
+mod agents;
+mod commands;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use commands::Ran;
+
+use crate::fence::{Caches, Confinement};
+use crate::launcher::Launcher;
+use crate::recorder::Recorder;
+use crate::workspace::{Services, Workspace};
+use crate::{Checkout, Commit, Error, Repository, Result, State, Worker, prompts};
+
+/// How long code that is not ours gets to return after a stop, before it is dropped.
+const WIND_DOWN: Duration = Duration::from_secs(3);
+
+/// Everything that one supervised run has in hand.
+pub(crate) struct Site {
+    pub(crate) recorder: Recorder,
+    pub(crate) workspace: Workspace,
+    pub(crate) confinement: Confinement,
+    pub(crate) services: Mutex<Services>,
+    /// One invocation at a time, so that each is given what is truly left of the budget.
+    worker: Mutex<Box<dyn Worker>>,
+    logs: PathBuf,
+    logs_written: AtomicU32,
+}
+
+impl Site {
+    pub(crate) async fn open(
+        recorder: Recorder,
+        worker: Box<dyn Worker>,
+        launcher: Launcher,
+        repository: Repository,
+        scratch: PathBuf,
+        logs: PathBuf,
+    ) -> Result<Arc<Self>> {
+        let State { settings, base, .. } = recorder.read(State::clone);
+        let workspace = Workspace::open(repository, scratch, settings.project.clone(), &base, &launcher.host).await?;
+        let confinement = Confinement::new(launcher, &settings, &workspace.repository, &workspace.root).await?;
+        let (services, logs_written) = Default::default();
+        Ok(Arc::new(Self {
+            recorder,
+            workspace,
+            confinement,
+            services,
+            worker: Mutex::new(worker),
+            logs,
+            logs_written,
+        }))
+    }
+}
+
+/// Checkouts, a fenced way to run a command, a metered way to ask a model, and cancellation.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) site: Arc<Site>,
+    cancel: CancellationToken,
+}
+
+impl Context {
+    pub(crate) fn new(site: Arc<Site>, cancel: CancellationToken) -> Self {
+        Self { site, cancel }
+    }
+
+    /// A context that can be cancelled without cancelling this one.
+    pub(crate) fn child(&self) -> Self {
+        Self::new(self.site.clone(), self.cancel.child_token())
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.cancel.cancel();
+    }
+
+    /// Resolves when the run is being stopped.
+    pub async fn cancelled(&self) {
+        self.cancel.cancelled().await;
+    }
+
+    /// Fails if the run is being stopped.
+    pub fn carry_on(&self) -> Result<()> {
+        if self.cancel.is_cancelled() { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// Awaits `work`, but not for long after a stop.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let overdue = async {
+            self.cancelled().await;
+            tokio::time::sleep(WIND_DOWN).await;
+        };
+        tokio::select! {
+            biased;
+            result = work => result,
+            () = overdue => Err(Error::Stopped),
+        }
+    }
+
+    /// Where the run stands.
+    pub fn state(&self) -> State {
+        self.site.recorder.read(State::clone)
+    }
+
+    /// The owner's repository, which holds every snapshot.
+    pub fn repository(&self) -> &Repository {
+        &self.site.workspace.repository
+    }
+
+    /// A file's contents in `commit`, by its path from the repository's root.
+    pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
+        self.repository().file(commit, path).await
+    }
+
+    /// The gates' checkout, made clean at `commit`. No agent can write to it.
+    pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
+        self.site.workspace.checkout("gates", Caches::Gates, commit, self).await
+    }
+
+    /// A checkout for agents to examine, made clean at `commit`. Nothing done there reaches a gate or the work.
+    pub async fn scratch(&self, commit: &Commit) -> Result<Checkout> {
+        self.site.workspace.checkout("review", Caches::Agents, commit, self).await
+    }
+
+    /// Fills the template that the owner gave under `name`, or else `built_in`.
+    ///
+    /// Templates are Jinja. The filter `fenced` quotes text in a block that it cannot close, and `line` flattens it.
+    pub fn prompt(&self, name: &str, built_in: &str, facts: &impl Serialize) -> Result<String> {
+        let replacement = self.site.recorder.read(|state| state.settings.prompts.get(name).cloned());
+        prompts::render(name, replacement.as_deref().unwrap_or(built_in), facts)
+    }
+
+    /// Starts the project's services, and restarts any that is down.
+    pub(crate) async fn ensure_services(&self) -> Result<()> {
+        let services = self.site.recorder.read(|state| state.settings.project.services.clone());
+        self.site.services.lock().await.ensure(&services, self).await
+    }
+
+    pub(crate) fn cycle_folder(&self, cycle: u32) -> PathBuf {
+        self.site.logs.join(format!("{cycle:04}"))
+    }
+
+    /// A new file among the current cycle's logs. The baseline is cycle 0.
+    pub(crate) fn log_path(&self, kind: &str) -> PathBuf {
+        let cycle = self.site.recorder.read(|state| if state.baseline.is_some() { state.cycle_number() } else { 0 });
+        loop {
+            let number = self.site.logs_written.fetch_add(1, Ordering::Relaxed) + 1;
+            let path = self.cycle_folder(cycle).join(format!("{kind}-{number}.log"));
+            if !path.exists() {
+                return path;
+            }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Puts a change before the verifiers, cheapest first.
+
+use crate::{
+    Assessment, Change, Check, Commit, Context, Error, Excuse, Finding, Occasion, Result, Stage, State, Verdict,
+    Verifier, VerifierInfo,
+};
+
+pub(super) struct Assessor {
+    verifiers: Vec<Seat>,
+}
+
+struct Seat {
+    verifier: Box<dyn Verifier>,
+    /// Its latest verdict, and the base and candidate that it was on. A resume starts without, since the owner may
+    /// have put the machine right in the meantime.
+    latest: Option<((Commit, Commit), Verdict)>,
+}
+
+impl Assessor {
+    pub(super) fn new(mut verifiers: Vec<Box<dyn Verifier>>) -> Self {
+        verifiers.sort_by_key(|verifier| verifier.stage());
+        Self { verifiers: verifiers.into_iter().map(|verifier| Seat { verifier, latest: None }).collect() }
+    }
+
+    pub(super) fn in_force(verifiers: &[Box<dyn Verifier>]) -> Vec<VerifierInfo> {
+        verifiers.iter().map(|verifier| VerifierInfo::of(verifier.as_ref())).collect()
+    }
+
+    /// Runs the gates on the untouched project. Whatever cannot run now is the owner's to fix, not a reason to wait.
+    pub(super) async fn baseline(&mut self, state: &State, context: &Context) -> Result<Assessment> {
+        let change = Change { occasion: Occasion::Baseline, ..state.change(&state.base, &state.base) };
+        let assess = async {
+            context.ensure_services().await?;
+            self.assess(change, Vec::new(), &[], context).await
+        };
+        assess.await.map_err(|error| match error {
+            Error::CouldNotRun { reason, .. } => Error::usage(reason, "Put that right, then try again."),
+            Error::SetupFailed { ref output, .. } => Error::usage(
+                format!("{error} on a fresh checkout\n{output}").trim(),
+                "Correct the setup command. If it needs a token or a path that the sandbox hides, open the fence for it.",
+            ),
+            error => error,
+        })
+    }
+
+    /// `findings` are the supervisor's own, and `excuses` the owner's.
+    pub(super) async fn assess(
+        &mut self,
+        mut change: Change,
+        findings: Vec<Finding>,
+        excuses: &[Excuse],
+        context: &Context,
+    ) -> Result<Assessment> {
+        let own = [
+            ("supervisor", Verdict::from_iter(findings)),
+            ("owner", Verdict { excuses: excuses.into(), ..Verdict::default() }),
+        ];
+        let own = own.into_iter().filter(|(_, verdict)| *verdict != Verdict::default());
+        let mut assessment = Assessment {
+            commit: change.candidate.clone(),
+            claimed: change.occasion == Occasion::Claim,
+            checks: own.map(|(name, verdict)| Check { verifier: name.into(), stage: Stage::Gate, verdict }).collect(),
+        };
+        for seat in &mut self.verifiers {
+            let stage = seat.verifier.stage();
+            if stage == Stage::Gate || (assessment.claimed && !assessment.is_blocked()) {
+                change.findings =
+                    assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
+                let verdict = seat.verdict(&change, context).await?;
+                assessment.checks.push(Check { verifier: seat.verifier.name(), stage, verdict });
+            }
+        }
+        Ok(assessment)
+    }
+}
+
+impl Seat {
+    async fn verdict(&mut self, change: &Change, context: &Context) -> Result<Verdict> {
+        let subject = (change.base.clone(), change.candidate.clone());
+        if let Some((_, verdict)) = self.latest.as_ref().filter(|(earlier, _)| *earlier == subject) {
+            return Ok(verdict.clone());
+        }
+        let verdict = match context.unless_stopped(self.verifier.verify(change, context)).await {
+            Err(ref error @ Error::SetupFailed { ref output, .. }) if change.occasion != Occasion::Baseline => {
+                return Ok(Verdict::from_iter([Finding::blocking(error.to_string()).detail(output)]));
+            }
+            verdict => verdict?,
+        };
+        // A verifier that was cut short may have swallowed the error.
+        context.carry_on()?;
+        self.latest = (self.verifier.stage() != Stage::Review).then(|| (subject, verdict.clone()));
+        Ok(verdict)
+    }
+}

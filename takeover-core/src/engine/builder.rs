@@ -1,0 +1,189 @@
+//! Assembles an engine from its parts, for a new run or an old one.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Assessor;
+use crate::agenda::Goal;
+use crate::context::Site;
+use crate::launcher::Launcher;
+use crate::recorder::Recorder;
+use crate::views::Files;
+use crate::{
+    Authority, Charter, Clock, Ending, Engine, Error, Event, Host, Lease, Ledger, Observer, Operator, Proposal, Record,
+    Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, Worker, files,
+};
+
+/// The parts of an [`Engine`].
+pub struct Builder {
+    pub(super) folder: PathBuf,
+    pub(super) worker: Box<dyn Worker>,
+    pub(super) verifiers: Vec<Box<dyn Verifier>>,
+    authority: Box<dyn Authority>,
+    pub(super) ledger: Option<Arc<dyn Ledger>>,
+    pub(super) observers: Vec<Box<dyn Observer>>,
+    pub(super) host: Host,
+    pub(super) clock: Arc<dyn Clock>,
+    keeps_awake: bool,
+}
+
+/// What a resume changes. The default resumes the latest run as it was.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Amendment {
+    /// The run to resume, if it is not the latest and the builder has no ledger.
+    pub run: Option<String>,
+    /// New settings, whole. Start from [`State::settings`].
+    pub settings: Option<Settings>,
+    /// The builder's verifiers take the place of the run's. Otherwise, a resume that lacks one of those is refused.
+    pub replace_verifiers: bool,
+}
+
+impl Engine {
+    /// Begins to assemble an engine for the project in `folder`, which must be in a git checkout.
+    pub fn builder(folder: impl Into<PathBuf>, worker: impl Worker + 'static) -> Builder {
+        Builder {
+            folder: folder.into(),
+            worker: Box::new(worker),
+            verifiers: Vec::new(),
+            authority: Box::new(Rules::before(Operator)),
+            ledger: None,
+            observers: Vec::new(),
+            host: Host::current(),
+            clock: Arc::new(Timestamp::now),
+            keeps_awake: false,
+        }
+    }
+}
+
+impl Builder {
+    /// Adds a verifier. They run by [stage](Verifier::stage), and within a stage in the order given.
+    #[must_use]
+    pub fn verifier(mut self, verifier: impl Verifier + 'static) -> Self {
+        self.verifiers.push(Box::new(verifier));
+        self
+    }
+
+    /// Sets who rules on questions. The default is [`Rules`] in front of the [`Operator`].
+    #[must_use]
+    pub fn authority(self, authority: impl Authority + 'static) -> Self {
+        Self { authority: Box::new(authority), ..self }
+    }
+
+    /// Sets where events are kept. The default is a [`Journal`](crate::Journal) in the run's folder.
+    #[must_use]
+    pub fn ledger(self, ledger: impl Ledger + 'static) -> Self {
+        Self { ledger: Some(Arc::new(ledger)), ..self }
+    }
+
+    /// Adds an observer.
+    #[must_use]
+    pub fn observer(mut self, observer: impl Observer + 'static) -> Self {
+        self.observers.push(Box::new(observer));
+        self
+    }
+
+    /// Sets the machine. The default is [`Host::current`].
+    #[must_use]
+    pub fn host(self, host: Host) -> Self {
+        Self { host, ..self }
+    }
+
+    /// Sets the clock for records, deadlines and waits. The default is the system's.
+    #[must_use]
+    pub fn clock(self, clock: impl Clock + 'static) -> Self {
+        Self { clock: Arc::new(clock), ..self }
+    }
+
+    /// Asks the system not to sleep during the run.
+    #[must_use]
+    pub fn keep_awake(self) -> Self {
+        Self { keeps_awake: true, ..self }
+    }
+
+    /// Starts a run from `HEAD`, without asking anyone. [`propose`](Self::propose) lets the owner look first.
+    pub async fn start(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Engine> {
+        self.propose(charter, settings).await?.start().await
+    }
+
+    /// Takes up a run that has ended or was interrupted, and removes the stop file.
+    pub async fn resume(mut self, amendment: Amendment) -> Result<Engine> {
+        let runs = Repository::discover(&self.folder, &self.host).await?.runs();
+        let ledger = match self.ledger.take() {
+            Some(ledger) => ledger,
+            None => Arc::new(runs.find(amendment.run.as_deref())?.journal()),
+        };
+        let lease = take_lease(ledger.as_ref()).await?;
+        let mut records = ledger.read_from(0).await?;
+        let state = State::replay(&records)?;
+        let top = runs.folder.with_file_name("");
+        let project_folder = Some(top.join(&state.folder)).filter(|folder| folder.is_dir()).unwrap_or(top);
+        let mut repository = Repository::discover(project_folder, &self.host).await?;
+        repository.prefix.clone_from(&state.folder);
+        let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
+
+        if state.ending != Some(Ending::Done) {
+            let settings = amendment.settings.unwrap_or_else(|| state.settings.clone());
+            let verifiers = Assessor::in_force(&self.verifiers);
+            if let Some(missing) =
+                state.verifiers.iter().find(|old| !amendment.replace_verifiers && !verifiers.contains(old))
+            {
+                let problem = format!("the run's verifier `{}` is missing or has other commands", missing.name);
+                return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
+            }
+            self.check(&settings, &launcher, &repository).await?;
+            self.preflight(&settings, &repository).await?;
+            let is_amended = settings != state.settings || verifiers != state.verifiers;
+            let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
+            runs.prepare()?;
+            files::remove(&runs.stop_file())?;
+            recorder.record(Event::Resumed { tier: launcher.tier }).await?;
+            if is_amended {
+                recorder.record(Event::Amended { settings: settings.into(), verifiers }).await?;
+            }
+            records.extend(ledger.read_from(state.records).await?);
+        }
+        self.assemble(Footing { run: runs.named(state.run), ledger, lease, records }, launcher, repository).await
+    }
+
+    pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {
+        let Footing { run, ledger, lease, records } = footing;
+        let (files, state) = Files::rebuild(run.folder(), &records)?;
+        let mut recorder = Recorder::new(ledger, self.clock, state);
+        recorder.is_supervisor = true;
+        recorder.observers = self.observers;
+        recorder.observers.push(Box::new(files));
+        let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
+        Ok(Engine {
+            site: Site::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
+            agenda: Box::new(Goal),
+            assessor: Assessor::new(self.verifiers),
+            authority: self.authority,
+            run,
+            stop: Default::default(),
+            keeps_awake: self.keeps_awake,
+            published: None,
+            _lease: lease,
+        })
+    }
+
+    /// Works out what a run would do, and refuses one that cannot work. Nothing is written or spent.
+    pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Proposal> {
+        Proposal::new(self, charter.into(), settings.into()).await
+    }
+}
+
+/// A run's records, and the right to add to them.
+pub(super) struct Footing {
+    pub(super) run: Run,
+    pub(super) ledger: Arc<dyn Ledger>,
+    pub(super) lease: Lease,
+    pub(super) records: Vec<Record>,
+}
+
+pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {
+    ledger
+        .lease()
+        .await?
+        .ok_or_else(|| Error::usage("the run already has a supervisor", "Let it carry on, or stop it first."))
+}

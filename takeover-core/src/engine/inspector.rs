@@ -1,0 +1,104 @@
+//! Verifiers without a run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::Assessor;
+use crate::context::Site;
+use crate::launcher::Launcher;
+use crate::recorder::Recorder;
+use crate::{
+    Assessment, Builder, Change, Charter, Commit, Context, Excuse, MemoryLedger, Repository, Result, Settings, Start,
+    State, Stopper, files,
+};
+
+/// Puts any commits before a builder's verifiers, with the same checkouts, fence and ceilings as a run has.
+/// It records nothing in the repository, and its checkouts and logs go when it does.
+pub struct Inspector {
+    context: Context,
+    assessor: Assessor,
+    stop: CancellationToken,
+    _scratch: Scratch,
+}
+
+struct Scratch(PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        files::remove(&self.0).ok();
+    }
+}
+
+impl Builder {
+    /// An inspector for changes from `base`, which is any revision.
+    pub async fn inspector(self, base: &str, settings: impl Into<Settings>) -> Result<Inspector> {
+        let repository = Repository::discover(&self.folder, &self.host).await?;
+        let (base, settings) = (repository.commit(base).await?, settings.into());
+        let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
+        settings.fence.check(&launcher, &repository)?;
+        repository.check_copies(&settings.project).await?;
+
+        let run = uuid::Uuid::new_v4().simple().to_string();
+        let scratch = Scratch(repository.scratch().join("inspections").join(&run));
+        let (folder, verifiers) = (repository.prefix.clone(), Assessor::in_force(&self.verifiers));
+        let start = Start {
+            run,
+            charter: Charter::default(),
+            base,
+            folder,
+            items: Vec::new(),
+            settings,
+            verifiers,
+            tier: launcher.tier,
+        };
+        let ledger = self.ledger.unwrap_or_else(|| Arc::new(MemoryLedger::default()));
+        let records = Recorder::begin(ledger.as_ref(), start, self.clock.now()).await?;
+        let mut recorder = Recorder::new(ledger, self.clock, State::replay(&records)?);
+        recorder.observers = self.observers;
+        let site =
+            Site::open(recorder, self.worker, launcher, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
+        let stop = CancellationToken::new();
+        Ok(Inspector {
+            context: Context::new(site, stop.clone()),
+            assessor: Assessor::new(self.verifiers),
+            stop,
+            _scratch: scratch,
+        })
+    }
+}
+
+impl Inspector {
+    /// The commit that changes are from.
+    pub fn base(&self) -> Commit {
+        self.context.state().base
+    }
+
+    /// What verifiers are lent. Its state has the spend so far.
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// A way to stop it from another task.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.stop.clone())
+    }
+
+    /// Runs the gates on the base, as a run would before it spends anything.
+    pub async fn baseline(&mut self) -> Result<Assessment> {
+        self.assessor.baseline(&self.context.state(), &self.context).await
+    }
+
+    /// Puts a change before every verifier that is due. `excuses` count as the owner's.
+    pub async fn assess(&mut self, change: Change, excuses: &[Excuse]) -> Result<Assessment> {
+        self.context.ensure_services().await?;
+        self.assessor.assess(change, Vec::new(), excuses, &self.context).await
+    }
+
+    /// Shuts the project's services down in good order. Dropping the inspector ends them abruptly.
+    pub async fn close(self) {
+        self.context.site.services.lock().await.stop(Duration::from_secs(60)).await;
+    }
+}

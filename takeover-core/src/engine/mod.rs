@@ -1,0 +1,241 @@
+//! The supervisor's loop.
+
+mod assessor;
+mod builder;
+mod inspector;
+mod phases;
+mod proposal;
+mod seal;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+pub use builder::{Amendment, Builder};
+pub use inspector::Inspector;
+pub use proposal::Proposal;
+
+use crate::agenda::Agenda;
+use crate::context::Site;
+use crate::recorder::Recorder;
+use crate::{
+    Authority, Commit, Context, Control, Ending, Error, Event, Lease, Result, Run, State, Status, Timestamp, Wait,
+};
+use assessor::Assessor;
+
+/// How often the ledger is read for the owner's commands.
+const POLL: Duration = Duration::from_millis(100);
+
+/// Supervises one run. While it exists, no other supervisor can.
+///
+/// Dropping it, or a future of its, ends every process that it started. The run can then be resumed.
+pub struct Engine {
+    site: Arc<Site>,
+    agenda: Box<dyn Agenda>,
+    assessor: Assessor,
+    authority: Box<dyn Authority>,
+    run: Run,
+    stop: CancellationToken,
+    keeps_awake: bool,
+    /// What the refs were last set to: the run's tip, and the latest snapshot.
+    published: Option<(Commit, Option<Commit>)>,
+    _lease: Lease,
+}
+
+/// What [`Engine::step`] came to.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Step {
+    /// There is more to do.
+    Worked,
+    /// There is nothing to do until then. Stepping sooner is harmless, and notices a stop.
+    Wait(Timestamp),
+    /// The run is over, for now or for good.
+    Ended(Box<Status>),
+}
+
+/// Stops a run from another task, as Ctrl-C would.
+#[derive(Clone)]
+pub struct Stopper(pub(super) CancellationToken);
+
+impl Stopper {
+    /// Ends the run now. Work and spend are kept.
+    pub fn stop(&self) {
+        self.0.cancel();
+    }
+}
+
+impl Engine {
+    /// Steps until the run ends. A fault is recorded, and then returned as the error.
+    pub async fn run(&mut self) -> Result<Status> {
+        loop {
+            match self.step().await? {
+                Step::Worked => {}
+                Step::Wait(_) => tokio::time::sleep(POLL).await,
+                Step::Ended(status) => return Ok(*status),
+            }
+        }
+    }
+
+    /// Does one cycle, or what is left of one that was cut short. It is safe to repeat at any time.
+    pub async fn step(&mut self) -> Result<Step> {
+        self.recorder().catch_up().await?;
+        let State { ending: None, waiting, .. } = self.state() else { return Ok(Step::Ended(self.status().into())) };
+        let context = Context::new(self.site.clone(), self.stop.child_token());
+        let worked = match waiting {
+            Some(wait) => match self.may_go_on() {
+                Ok(()) if self.recorder().now() < wait.until => return Ok(Step::Wait(wait.until)),
+                Ok(()) => self.watched_cycle(&context).await,
+                halted => halted,
+            },
+            None => self.watched_cycle(&context).await,
+        };
+        match worked {
+            Ok(()) => self.end(self.state().natural_ending()).await,
+            // A stop also reaches git and others, whose errors then mean nothing.
+            Err(_) if context.carry_on().is_err() => self.fall_short(Error::Stopped).await,
+            Err(error) => self.fall_short(error).await,
+        }
+    }
+
+    async fn cycle(&mut self, context: &Context) -> Result<()> {
+        self.recover(context).await?;
+        if self.state().natural_ending().is_some() {
+            return Ok(());
+        }
+        self.prepare(context).await?;
+        let seal = seal::Seal::around(context);
+        if self.state().turn.is_none() {
+            self.check_brakes()?;
+            let order = self.next_order(context)?;
+            let setback = self.work(order, context).await?;
+            self.snapshot().await?;
+            setback.map_or(Ok(()), Err)?;
+        }
+        self.verify(context).await?;
+        self.rule(context).await?;
+        seal.check(context).await?;
+        self.conclude(context).await
+    }
+
+    /// Runs a cycle while looking out for the owner's stop, the deadline, and ceilings that draw near.
+    async fn watched_cycle(&mut self, context: &Context) -> Result<()> {
+        let recorder = &context.site.recorder;
+        let mut is_over = false;
+        let over = CancellationToken::new();
+        let watch = async {
+            while !is_over {
+                is_over = tokio::time::timeout(POLL, over.cancelled()).await.is_ok();
+                let (unsettled, now) = (context.unsettled(), recorder.now());
+                let warn = |state: &State| {
+                    Ok(state
+                        .nearing(unsettled, now)
+                        .filter(|_| state.next_item().is_some())
+                        .map(|brake| Event::Nearing { brake }))
+                };
+                let is_broken = recorder.record_with(warn).await.is_err();
+                if !is_over
+                    && (is_broken
+                        || recorder
+                            .read(|state| state.halt == Some(Ending::Stopped) || state.out_of_time(now).is_some()))
+                {
+                    context.cancel();
+                }
+            }
+        };
+        let cycle = async {
+            let _over = over.drop_guard_ref();
+            self.cycle(context).await
+        };
+        tokio::join!(cycle, watch).0
+    }
+
+    /// Fails if the owner or the clock has called a halt.
+    fn may_go_on(&self) -> Result<()> {
+        let state = self.state();
+        if self.stop.is_cancelled()
+            || state.halt.is_some()
+            || self.site.workspace.repository.runs().stop_file().exists()
+        {
+            return Err(Error::Stopped);
+        }
+        state.out_of_time(self.recorder().now()).map_or(Ok(()), |brake| Err(Error::Braked(brake)))
+    }
+
+    fn check_brakes(&self) -> Result<()> {
+        self.may_go_on()?;
+        self.state().room_for_a_cycle()
+    }
+
+    /// Turns what cut a cycle short into a wait or an ending.
+    async fn fall_short(&mut self, error: Error) -> Result<Step> {
+        let (state, now) = (self.state(), self.recorder().now());
+        let ending = match error {
+            Error::CouldNotRun { reason, until } => match state.retry_at(until, now) {
+                Ok(until) => {
+                    return self
+                        .recorder()
+                        .record(Event::Waiting(Wait { until, reason }))
+                        .await
+                        .map(|()| Step::Wait(until));
+                }
+                Err(brake) => {
+                    self.recorder()
+                        .record(Event::Noted { notice: format!("Not waiting any longer: {reason}.") })
+                        .await?;
+                    Ending::Braked { brake }
+                }
+            },
+            Error::Braked(brake) => Ending::Braked { brake },
+            Error::Stopped if self.stop.is_cancelled() => Ending::Stopped,
+            Error::Stopped => {
+                state.out_of_time(now).map(|brake| Ending::Braked { brake }).or(state.halt).unwrap_or(Ending::Stopped)
+            }
+            fault => {
+                let (problem, remedy) = (fault.to_string(), fault.remedy().unwrap_or_default().into());
+                // If the ledger is what broke, the first error is still the one to report.
+                self.end(Some(Ending::Failed { problem, remedy })).await.ok();
+                return Err(fault);
+            }
+        };
+        self.end(Some(ending)).await
+    }
+
+    async fn end(&mut self, ending: Option<Ending>) -> Result<Step> {
+        let Some(ending) = ending else { return Ok(Step::Worked) };
+        let grace = if ending == Ending::Stopped { crate::launcher::GRACE } else { Duration::from_secs(60) };
+        self.site.services.lock().await.stop(grace).await;
+        self.recorder().record(Event::Ended(ending)).await?;
+        Ok(Step::Ended(self.status().into()))
+    }
+
+    /// Where the run stands, in full.
+    pub fn state(&self) -> State {
+        self.recorder().read(State::clone)
+    }
+
+    /// Where the run stands, in summary.
+    pub fn status(&self) -> Status {
+        self.recorder().read(|state| state.status(true))
+    }
+
+    /// The run's records on disk.
+    pub fn records(&self) -> &Run {
+        &self.run
+    }
+
+    /// The owner's commands for this run.
+    pub fn control(&self) -> Control {
+        Control::shared(self.recorder().ledger.clone()).with_files_in(self.run.folder())
+    }
+
+    /// A way to stop this run from another task.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.stop.clone())
+    }
+
+    fn recorder(&self) -> &Recorder {
+        &self.site.recorder
+    }
+}

@@ -1,0 +1,194 @@
+//! The phases of a cycle. Each does nothing if the state shows that it has been done, so any of them can be resumed.
+
+use tokio::time::Instant;
+
+use crate::agenda::worker_order;
+use crate::state::Task;
+use crate::workspace::WorkCopy;
+use crate::{
+    Assessment, Change, Claim, Context, Engine, Error, Event, Failure, Finding, Occasion, Order, Result, Ruling, State,
+    Turn, text,
+};
+
+/// Further questions from one report are parked unasked, since each ruling costs money.
+const QUESTIONS_RULED_PER_CYCLE: usize = 10;
+
+impl Engine {
+    fn work_copy(&self) -> WorkCopy<'_> {
+        WorkCopy(&self.site.workspace)
+    }
+
+    /// Books the spend and stores the work that a dead supervisor left behind.
+    pub(super) async fn recover(&mut self, context: &Context) -> Result<()> {
+        context.recover().await?;
+        self.snapshot().await
+    }
+
+    /// Gets everything ready that costs no money: services, the baseline, the next item and its work copy.
+    pub(super) async fn prepare(&mut self, context: &Context) -> Result<()> {
+        let state = self.state();
+        if state.turn.is_none() {
+            self.check_brakes()?;
+        }
+        if self.keeps_awake {
+            self.site.services.lock().await.keep_awake(context)?;
+        }
+        if state.baseline.is_none() {
+            let began = Instant::now();
+            let assessment = self.assessor.baseline(&state, context).await?;
+            self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await?;
+        }
+        context.ensure_services().await?;
+        if let (None, Some(item)) = (&state.task, state.next_item()) {
+            self.recorder().record(Event::Assigned { item }).await?;
+        }
+        let task = in_hand(self.state().task)?;
+        self.work_copy().prepare(task.id, &task.head, context).await
+    }
+
+    pub(super) fn next_order(&self, context: &Context) -> Result<Order> {
+        let state = self.state();
+        worker_order(&state, &in_hand(state.task.clone())?, context)
+    }
+
+    /// Invokes the worker, and returns what keeps the run from going straight on, if anything.
+    pub(super) async fn work(&self, order: Order, context: &Context) -> Result<Option<Error>> {
+        let was_fresh = order.conversation.is_none();
+        let failure = context.invoke(order).await?.failure;
+        let state = self.state();
+        Ok(match failure {
+            // A fresh start is the cure for these, so one that is no cycle cannot be cured.
+            Some(failure @ (Failure::ContextOverflow | Failure::ConversationLost))
+                if was_fresh && state.turn.is_none() =>
+            {
+                Some(Error::fault(
+                    format!("{failure}, although it had only begun"),
+                    "Shorten the goal and the project's CLAUDE.md.",
+                ))
+            }
+            failure => failure.and_then(|failure| failure.setback(&state)),
+        })
+    }
+
+    /// Stores the work copy as a commit, if the worker has run since the last one, and brings the refs up to date.
+    pub(super) async fn snapshot(&mut self) -> Result<()> {
+        let state = self.state();
+        if let Some(Task { id, head, unsaved: true, .. }) = &state.task {
+            let repository = &self.site.workspace.repository;
+            let (commit, left_out) = match self.work_copy().capture(*id, head).await? {
+                Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
+                Some((tree, left_out)) => {
+                    let message = format!("takeover: snapshot of cycle {}", state.cycle_number());
+                    (repository.commit_tree(&tree, head, &message).await?, left_out)
+                }
+                None => {
+                    let notice = "The work copy has been removed, with any edits since the last snapshot.".into();
+                    self.recorder().record(Event::Noted { notice }).await?;
+                    (head.clone(), Vec::new())
+                }
+            };
+            self.recorder().record(Event::Snapshotted { commit, left_out }).await?;
+        }
+        self.publish().await
+    }
+
+    /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
+    async fn publish(&mut self) -> Result<()> {
+        let state = self.state();
+        let current =
+            (state.tip.clone(), state.task.as_ref().map(|task| task.head.clone()).filter(|head| *head != state.tip));
+        if self.published.as_ref() == Some(&current) {
+            return Ok(());
+        }
+        let repository = &self.site.workspace.repository;
+        repository.set_ref(&format!("refs/takeover/{}/tip", state.run), &state.tip).await?;
+        if let Some(head) = &current.1 {
+            repository.set_ref(&format!("refs/takeover/{}/work", state.run), head).await?;
+        }
+        if let Some(why) = repository.advance(&state.branch(), &state.tip).await? {
+            let notice =
+                format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
+            self.recorder().record(Event::Noted { notice }).await?;
+        }
+        self.published = Some(current);
+        Ok(())
+    }
+
+    pub(super) async fn verify(&mut self, context: &Context) -> Result<()> {
+        let state = self.state();
+        let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
+            return Ok(());
+        };
+        let change = Change {
+            occasion: if turn.claim() == Some(Claim::Done) { Occasion::Claim } else { Occasion::Progress },
+            proposal: turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default(),
+            ..state.change(&task.base, &task.head)
+        };
+        let mut findings = task.left_out.clone();
+        if change.occasion == Occasion::Claim {
+            findings.extend(self.doubts(&change).await?);
+        }
+        context.ensure_services().await?;
+        let assessment: Assessment = self.assessor.assess(change, findings, &state.owners_excuses, context).await?;
+        self.recorder().record(Event::Verified(assessment)).await
+    }
+
+    /// What the supervisor itself has to say about a claim of done.
+    async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
+        let repository = &self.site.workspace.repository;
+        let is_empty = repository.tree(&change.base).await? == repository.tree(&change.candidate).await?;
+        let empty =
+            is_empty.then(|| Finding::suspect("the worker claims done, but nothing was changed").about(&change.item));
+        let ignored = self.work_copy().ignored().await?;
+        let unseen = (!ignored.is_empty()).then(|| {
+            Finding::note("ignored files in the work copy are not part of the work, and the gates did not see them")
+                .detail(text::clipped(&ignored.join("\n"), 1000))
+        });
+        Ok(empty.into_iter().chain(unseen).collect())
+    }
+
+    pub(super) async fn rule(&self, context: &Context) -> Result<()> {
+        let report = self.state().turn.and_then(|turn| turn.report);
+        for (index, question) in report.into_iter().flat_map(|report| report.decisions_needed).enumerate() {
+            if question.question.trim().is_empty() || self.recorder().read(|state| state.has_heard(&question)) {
+                continue;
+            }
+            let ruling = match index < QUESTIONS_RULED_PER_CYCLE {
+                true => context.unless_stopped(self.authority.rule(&question, context)).await?,
+                false => Ruling::Park { reason: "The worker asked too many questions at once.".into() },
+            };
+            self.recorder().record(Event::Ruled { question, ruling }).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn conclude(&mut self, context: &Context) -> Result<()> {
+        // A conclusion holds only for the state that it was drawn from, and the owner may speak at any moment.
+        while let state @ State { task: Some(task), turn: Some(turn), .. } = &self.state() {
+            let conclusion = self.agenda.conclude(state, task, turn, context).await?;
+            let if_still_so =
+                |now: &State| Ok((now.records == state.records).then(|| Event::Concluded(conclusion.clone())));
+            self.recorder().record_with(if_still_so).await?;
+        }
+        self.publish().await
+    }
+}
+
+impl State {
+    /// The current item, or else the goal, as a claimed change.
+    pub(super) fn change(&self, base: &crate::Commit, candidate: &crate::Commit) -> Change {
+        Change {
+            criteria: self.charter.criteria.clone(),
+            owners_orders: self.owners_words(),
+            ..Change::new(
+                self.current_item().map_or(&self.charter.goal, |item| &item.text),
+                base.clone(),
+                candidate.clone(),
+            )
+        }
+    }
+}
+
+fn in_hand(task: Option<Task>) -> Result<Task> {
+    task.ok_or_else(|| Error::fault("the ledger shows no item in hand", "Resume the run."))
+}

@@ -1,0 +1,127 @@
+//! A run that has been checked, and waits for the go.
+
+use std::sync::Arc;
+
+use super::Assessor;
+use super::builder::{Footing, take_lease};
+use crate::launcher::Launcher;
+use crate::recorder::Recorder;
+use crate::{
+    Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Settings, Start,
+    Tier, WorkerReport, prompts,
+};
+
+/// The charter is repeated in every order.
+const LARGEST_CHARTER: usize = 256 << 10;
+/// With less, a checkout or the journal would soon fail.
+const LEAST_FREE_DISK: u64 = 200 << 20;
+
+/// What a run would do. Show it to the owner, then [`start`](Self::start) it or drop it.
+pub struct Proposal {
+    builder: Builder,
+    launcher: Launcher,
+    repository: Repository,
+    start: Start,
+    notices: Vec<String>,
+}
+
+impl Proposal {
+    pub(super) async fn new(builder: Builder, charter: Charter, settings: Settings) -> Result<Self> {
+        if charter.goal.trim().is_empty() {
+            return Err(Error::usage("the goal is empty", "Say what is to be done."));
+        }
+        if charter.criteria.iter().map(String::len).sum::<usize>() + charter.goal.len() > LARGEST_CHARTER {
+            return Err(Error::usage(
+                "the goal and its criteria are over 256 KB",
+                "Put the detail in a committed file, and name that.",
+            ));
+        }
+        let repository = Repository::discover(&builder.folder, &builder.host).await?;
+        let base = repository.commit("HEAD").await?;
+        let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
+        let notices = repository.inspect(&base, &builder.host).await?;
+        builder.check(&settings, &launcher, &repository).await?;
+        let start = Start {
+            run: String::new(),
+            items: vec![Item { number: 1, text: charter.goal.clone(), status: ItemStatus::Open }],
+            folder: repository.prefix.clone(),
+            verifiers: Assessor::in_force(&builder.verifiers),
+            tier: launcher.tier,
+            charter,
+            base,
+            settings,
+        };
+        Ok(Self { builder, launcher, repository, start, notices })
+    }
+
+    /// What the run is for.
+    pub fn charter(&self) -> &Charter {
+        &self.start.charter
+    }
+
+    /// How it would be carried out.
+    pub fn settings(&self) -> &Settings {
+        &self.start.settings
+    }
+
+    /// The commit that it would start from.
+    pub fn base(&self) -> &Commit {
+        &self.start.base
+    }
+
+    /// What there would be to do.
+    pub fn items(&self) -> &[Item] {
+        &self.start.items
+    }
+
+    /// The guarantees that would hold.
+    pub fn tier(&self) -> Tier {
+        self.start.tier
+    }
+
+    /// What the owner should know about their repository.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Checks that the worker is ready, without spending anything, and says how it would run and who would pay.
+    pub async fn preflight(&self) -> Result<Vec<Fact>> {
+        self.builder.preflight(&self.start.settings, &self.repository).await
+    }
+
+    /// The go.
+    pub async fn start(self) -> Result<Engine> {
+        self.preflight().await?;
+        let Self { mut builder, launcher, repository, start, .. } = self;
+        let now = builder.clock.now();
+        let run = repository.runs().create(now)?;
+        let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));
+        let lease = take_lease(ledger.as_ref()).await?;
+        let records = Recorder::begin(ledger.as_ref(), Start { run: run.id().into(), ..start }, now).await?;
+        builder.assemble(Footing { run, ledger, lease, records }, launcher, repository).await
+    }
+}
+
+impl Builder {
+    /// Refuses settings that cannot work here.
+    pub(super) async fn check(&self, settings: &Settings, launcher: &Launcher, repository: &Repository) -> Result<()> {
+        if self.verifiers.is_empty() {
+            return Err(Error::usage("there is no verifier, so nothing could be verified", "Add a gate."));
+        }
+        if let Some(free) = self.host.free_disk().filter(|free| *free < LEAST_FREE_DISK) {
+            let problem = format!("only {} MB is free for work copies in {}", free >> 20, self.host.scratch.display());
+            return Err(Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk."));
+        }
+        settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
+        settings.fence.check(launcher, repository)?;
+        repository.check_copies(&settings.project).await
+    }
+
+    pub(super) async fn preflight(&self, settings: &Settings, repository: &Repository) -> Result<Vec<Fact>> {
+        let root = repository.scratch().join("runs/RUN/work");
+        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, repository, settings);
+        order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
+        order.budget = order.budget.into_iter().chain(settings.ceilings.per_cycle_usd).min();
+        self.worker.preflight(&order, &self.host, repository).await
+    }
+}

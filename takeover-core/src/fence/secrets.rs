@@ -1,0 +1,197 @@
+//! What counts as a credential, among files and variables.
+
+use std::path::{Path, PathBuf};
+
+use crate::Host;
+
+/// In the home folder.
+const CREDENTIALS: &[&str] = &[
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".git-credentials",
+    ".git-credential-cache",
+    ".vault-token",
+    ".password-store",
+    ".1password",
+    ".terraform.d",
+    ".netlify",
+    ".wrangler",
+    ".fly",
+    ".gem/credentials",
+    ".cache/git/credential",
+    ".cache/huggingface/token",
+    ".local/share/keyrings",
+    ".local/share/com.vercel.cli",
+    ".local/share/opencode",
+    ".claude",
+    ".claude.json",
+    ".codex",
+    ".gemini",
+    ".bash_history",
+    ".zsh_history",
+    ".mozilla",
+    ".colima",
+    ".orbstack",
+    ".lima",
+];
+
+/// In the folder for configuration, usually `~/.config`.
+const CONFIGURED_CREDENTIALS: &[&str] = &[
+    "gh",
+    "hub",
+    "glab-cli",
+    "git/credentials",
+    "gcloud",
+    "doctl",
+    "netlify",
+    ".wrangler",
+    "op",
+    "sops",
+    "rclone",
+    "containers/auth.json",
+    "anthropic",
+    "google-chrome",
+    "chromium",
+];
+
+/// In the home folder. They are hidden only if they hold a password, since they also name mirrors.
+const SETTINGS: &[&str] = &[
+    ".gitconfig",
+    ".config/git/config",
+    ".config/pip/pip.conf",
+    ".pip/pip.conf",
+    ".config/uv/uv.toml",
+    ".yarnrc.yml",
+    ".cargo/config.toml",
+    ".m2/settings.xml",
+    ".gradle/gradle.properties",
+];
+
+/// Agent, Docker and desktop sockets live here.
+pub(super) const RUNTIME_FOLDERS: [&str; 3] = ["/run", "/var/run", "/tmp"];
+
+/// The parts of the runtime folders that ordinary programs need.
+pub(super) const RUNTIME_ESSENTIALS: [&str; 4] =
+    ["/etc/resolv.conf", "/run/systemd/resolve", "/run/current-system", "/run/opengl-driver"];
+
+pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
+    let (home, config) = (host.home(), host.folder("XDG_CONFIG_HOME", ".config"));
+    let cargo = host.folder("CARGO_HOME", ".cargo");
+    let named = [
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+        "CODEX_HOME",
+        "GH_CONFIG_DIR",
+        "GNUPGHOME",
+        "KUBECONFIG",
+        "DOCKER_CONFIG",
+        "AWS_SHARED_CREDENTIALS_FILE",
+        "GOOGLE_APPLICATION_CREDENTIALS",
+        "NPM_CONFIG_USERCONFIG",
+        "SSH_AUTH_SOCK",
+        "XDG_RUNTIME_DIR",
+    ];
+    let docker = host.var("DOCKER_HOST").and_then(|url| url.to_str()?.strip_prefix("unix://"));
+    let holds_password = |path: &PathBuf| std::fs::read_to_string(path).is_ok_and(|text| names_a_password(&text));
+    CREDENTIALS
+        .iter()
+        .map(|path| home.join(path))
+        .chain(CONFIGURED_CREDENTIALS.iter().map(|path| config.join(path)))
+        .chain(SETTINGS.iter().map(|path| home.join(path)).filter(holds_password))
+        .chain(["credentials", "credentials.toml"].map(|name| cargo.join(name)))
+        .chain(named.iter().filter_map(|name| host.var(name)).map(PathBuf::from))
+        .chain(docker.map(PathBuf::from))
+        .filter(|path| path.is_absolute() && !home.starts_with(path))
+        .collect()
+}
+
+/// Whether an untracked file of the owner's is one that people keep secrets in.
+pub(crate) fn is_secret_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(".env")
+        || name.starts_with("id_rsa")
+        || name.ends_with(".pem")
+        || name == ".npmrc"
+        || name == ".netrc"
+}
+
+pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
+    const ANYWHERE: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK"];
+    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
+    const PREFIXES: [&str; 10] =
+        ["AWS_", "AZURE_", "ANTHROPIC_", "CLAUDE", "DOCKER_", "SSH_", "GPG_", "DBUS_", "OP_SESSION", "GIT_CONFIG_"];
+    const HARMLESS: [&str; 5] = [
+        "AWS_CA_BUNDLE",
+        "TOKENIZERS_PARALLELISM",
+        "COREPACK_INTEGRITY_KEYS",
+        "GIT_CONFIG_GLOBAL",
+        "GIT_CONFIG_NOSYSTEM",
+    ];
+    let name = name.to_uppercase();
+    let is_named_so = ANYWHERE.iter().any(|part| name.contains(part))
+        || name.split('_').any(|word| WORDS.contains(&word))
+        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || ["KUBECONFIG", "XDG_RUNTIME_DIR", "TMUX", "MYSQL_PWD"].contains(&name.as_str());
+    // Without its proxy, nothing would reach the network.
+    (is_named_so && !HARMLESS.contains(&name.as_str())) || (has_url_with_password(value) && !name.ends_with("_PROXY"))
+}
+
+fn names_a_password(text: &str) -> bool {
+    let assigns = |line: &str| {
+        let key = line.split(['=', ':', '>']).next().unwrap_or_default().trim().to_lowercase();
+        !key.starts_with('#') && ["token", "password", "extraheader"].iter().any(|word| key.ends_with(word))
+    };
+    has_url_with_password(text) || text.lines().any(assigns)
+}
+
+fn has_url_with_password(text: &str) -> bool {
+    text.match_indices("://").any(|(at, _)| {
+        let authority = text[at + 3..].split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        let is_web = text[..at].ends_with("http") || text[..at].ends_with("https");
+        // On the web, a token is often given as the user's name.
+        authority.rsplit_once('@').is_some_and(|(user, _)| is_web || user.contains(':'))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tokens_are_told_from_ordinary_variables() {
+        for name in
+            ["GITHUB_TOKEN", "npm_config__authToken", "OPENAI_API_KEY", "SSH_AUTH_SOCK", "PGPASSWORD", "AWS_PROFILE"]
+        {
+            assert!(is_secret_variable(name, "x"), "{name}");
+        }
+        for name in ["PATH", "PWD", "GIT_AUTHOR_NAME", "KEYBOARD", "RUSTFLAGS", "AWS_CA_BUNDLE"] {
+            assert!(!is_secret_variable(name, "x"), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_url_is_secret_only_with_a_password_in_it() {
+        assert!(is_secret_variable("DATABASE_URL", "postgres://app:hunter2@db/app"));
+        assert!(is_secret_variable("PIP_INDEX_URL", "https://token@example.com/simple"));
+        assert!(!is_secret_variable("DATABASE_URL", "postgres://app@localhost/app"));
+        assert!(!is_secret_variable("REGISTRY", "https://example.com/@scope/name"));
+        assert!(!is_secret_variable("https_proxy", "http://me:pw@proxy:8080"));
+    }
+
+    #[test]
+    fn a_settings_file_is_secret_only_with_a_password_in_it() {
+        assert!(names_a_password("npmRegistryServer: x\nnpmAuthToken: abc"));
+        assert!(!names_a_password(
+            "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n[url \"ssh://git@host/\"]"
+        ));
+    }
+}

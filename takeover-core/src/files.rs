@@ -1,0 +1,71 @@
+//! The few file operations that need care.
+
+use std::fs;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use crate::error::{At, Result};
+use crate::platform;
+
+const LARGEST_JSON_FILE: u64 = 64 << 20;
+
+/// Replaces a file in one step, readable by its owner alone. A link at `path` is replaced, not followed.
+pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_beside(path, contents.as_ref(), false)
+}
+
+/// Like [`replace`], and on disk when it returns.
+pub(crate) fn replace_durably(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_beside(path, contents.as_ref(), true)
+}
+
+fn write_beside(path: &Path, contents: &[u8], sync: bool) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    platform::create_private_folder(folder).at(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder).at(folder)?;
+    file.write_all(contents).at(path)?;
+    if sync {
+        file.as_file().sync_all().at(path)?;
+    }
+    file.persist(path).map_err(|failure| failure.error).at(path)?;
+    if sync { platform::sync_folder(folder).at(folder) } else { Ok(()) }
+}
+
+/// The JSON in a regular file, if there is one. An agent may have put a pipe or anything else there.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let file = path.is_file().then(|| fs::File::open(path).ok())??;
+    serde_json::from_reader(std::io::BufReader::new(file.take(LARGEST_JSON_FILE))).ok()
+}
+
+/// Removes whatever is at `path`, read-only folders included, and follows no link.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path)
+            .or_else(|_| {
+                unlock(path);
+                fs::remove_dir_all(path)
+            })
+            .at(path),
+        _ => fs::remove_file(path).at(path),
+    }
+}
+
+fn unlock(folder: &Path) {
+    platform::make_private(folder).ok();
+    entries(folder).iter().filter(|entry| is_real_folder(entry)).for_each(|entry| unlock(entry));
+}
+
+/// Whether `path` is a folder, and not a link to one.
+pub(crate) fn is_real_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
+}
+
+/// What a folder holds, in order; nothing if it cannot be read.
+pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,117 @@
+//! Reading and making trees and commits, without any checkout.
+
+use super::{Commit, Repository, chomped, nul_separated};
+use crate::error::{At, Result};
+
+/// A tree's id.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct TreeId(pub(crate) String);
+
+/// What a tree holds at one path.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) path: Vec<u8>,
+    /// All zeros where there is nothing.
+    pub(crate) mode: String,
+    pub(crate) object: String,
+}
+
+impl Entry {
+    pub(crate) fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+
+    pub(crate) fn name(&self) -> String {
+        String::from_utf8_lossy(&self.path).into_owned()
+    }
+
+    /// The form that `update-index --index-info` reads.
+    pub(crate) fn index_info(&self) -> Vec<u8> {
+        [format!("{} {}\t", self.mode, self.object).as_bytes(), &self.path].concat()
+    }
+}
+
+impl Repository {
+    /// A file's contents in `commit`, by its path from the repository's root.
+    pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
+        let Some(entry) = self.entry(commit.as_str(), path).await?.filter(|entry| entry.mode.starts_with('1')) else {
+            return Ok(None);
+        };
+        if entry.is_submodule() {
+            Ok(None)
+        } else {
+            self.git.bytes(&["cat-file", "blob", &entry.object]).await.map(Some)
+        }
+    }
+
+    /// The files in `commit` that are at or beneath any of `within`; all of them if that is empty.
+    pub async fn paths(&self, commit: &Commit, within: &[String]) -> Result<Vec<String>> {
+        let listing = ["--literal-pathspecs", "ls-tree", "-z", "-r", commit.as_str(), "--"];
+        let listing: Vec<_> = listing.into_iter().chain(within.iter().map(String::as_str)).collect();
+        Ok(self.entries(&listing).await?.iter().filter(|entry| !entry.is_submodule()).map(Entry::name).collect())
+    }
+
+    /// The change from `base` to `candidate`, as a unified diff.
+    pub async fn diff(&self, base: &Commit, candidate: &Commit) -> Result<String> {
+        let options = ["diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", "--no-textconv"];
+        self.git.text(&[&options[..], &[base.as_str(), candidate.as_str()]].concat()).await
+    }
+
+    pub(crate) async fn tree(&self, commit: &Commit) -> Result<TreeId> {
+        self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")]).await.map(TreeId)
+    }
+
+    pub(crate) async fn empty_tree(&self) -> Result<TreeId> {
+        self.git.text(&["hash-object", "-t", "tree", "--stdin"]).await.map(TreeId)
+    }
+
+    pub(crate) async fn entry(&self, tree: &str, path: &str) -> Result<Option<Entry>> {
+        Ok(self.entries(&["--literal-pathspecs", "ls-tree", "-z", tree, "--", path]).await?.into_iter().next())
+    }
+
+    pub(crate) async fn all_entries(&self, tree: &str) -> Result<Vec<Entry>> {
+        self.entries(&["ls-tree", "-z", "-r", tree]).await
+    }
+
+    async fn entries(&self, listing: &[&str]) -> Result<Vec<Entry>> {
+        let read = |line: &Vec<u8>| {
+            let tab = line.iter().position(|byte| *byte == b'\t')?;
+            let fields: Vec<_> = str::from_utf8(&line[..tab]).ok()?.split(' ').collect();
+            Some(Entry {
+                path: line[tab + 1..].into(),
+                mode: (*fields.first()?).into(),
+                object: (*fields.get(2)?).into(),
+            })
+        };
+        Ok(self.git.list(listing).await?.iter().filter_map(read).collect())
+    }
+
+    /// What `from` holds at each path where `to` differs. Applying them to `to` gives `from`.
+    pub(crate) async fn differences(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        let listing =
+            self.git.list(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]).await?;
+        let read = |[header, path]: &[Vec<u8>; 2]| {
+            let fields: Vec<_> = str::from_utf8(header).ok()?.trim_start_matches(':').split(' ').collect();
+            Some(Entry { path: path.clone(), mode: (*fields.first()?).into(), object: (*fields.get(2)?).into() })
+        };
+        Ok(listing.as_chunks().0.iter().filter_map(read).collect())
+    }
+
+    /// `tree` with these entries set or removed.
+    pub(crate) async fn edited(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
+        if entries.is_empty() {
+            return Ok(tree.clone());
+        }
+        let folder = tempfile::tempdir().at(std::env::temp_dir())?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", folder.path().join("index"));
+        git.bytes(&["read-tree", &tree.0]).await?;
+        git.feed(&["update-index", "-z", "--index-info"], nul_separated(entries.iter().map(Entry::index_info))).await?;
+        git.text(&["write-tree"]).await.map(TreeId)
+    }
+
+    /// Nobody is there to unlock a signing key, so commits are not signed.
+    pub(crate) async fn commit_tree(&self, tree: &TreeId, parent: &Commit, message: &str) -> Result<Commit> {
+        let command = ["commit-tree", "--no-gpg-sign", "-p", parent.as_str(), &tree.0];
+        Ok(Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?)))
+    }
+}

@@ -1,0 +1,177 @@
+//! The owner's repository. Only its object store and refs under `takeover/` are ever written.
+
+use std::path::{Path, PathBuf};
+
+use super::{Commit, Git};
+use crate::error::At;
+use crate::fence::is_secret_file;
+use crate::{Error, Host, Result, Runs, platform, text};
+
+/// Who commits where the owner has told git no name.
+pub(crate) const FALLBACK_IDENTITY: [(&str, &str); 2] = [("name", "takeover"), ("email", "takeover@localhost")];
+
+/// A git repository with a checkout, and the project's folder within it.
+#[derive(Clone)]
+pub struct Repository {
+    pub(crate) git: Git,
+    root: PathBuf,
+    /// From the root, ending in a slash; empty at the root.
+    pub(crate) prefix: String,
+    common_folder: PathBuf,
+    pub(crate) object_format: String,
+    /// Clean and smudge filters that are switched off for our folders.
+    pub(crate) disabled_filters: Vec<String>,
+    scratch: PathBuf,
+    home: PathBuf,
+}
+
+impl Repository {
+    /// The repository that holds `folder`. Gates and agents will run in that same folder of their own checkouts.
+    pub async fn discover(folder: impl AsRef<Path>, host: &Host) -> Result<Self> {
+        let folder = folder.as_ref().canonicalize().at(&folder)?;
+        let git = Git::new(host, &folder)?;
+        let question = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-dir",
+            "--git-common-dir",
+            "--show-object-format",
+        ];
+        let output = git.attempt(&question, []).await?;
+        let answer: Vec<_> = output.stdout.split(|byte| *byte == b'\n').collect();
+        let (true, [root, git_folder, common_folder, object_format, _]) = (output.status.success(), answer.as_slice())
+        else {
+            let said = text::one_line(&String::from_utf8_lossy(&output.stderr), 300);
+            let problem = format!("{} is not in a git checkout that can be used ({said})", folder.display());
+            return Err(Error::usage(
+                problem,
+                "Start in a git checkout, with git 2.36 or later. `git init` makes one.",
+            ));
+        };
+        let root = platform::path_from_bytes(root).canonicalize().at(&folder)?;
+        let within = folder.strip_prefix(&root).unwrap_or(Path::new(""));
+        let mut git =
+            git.inside(&root).env("GIT_DIR", platform::path_from_bytes(git_folder)).env("GIT_WORK_TREE", &root);
+
+        let keys = git.list(&["config", "--list", "--name-only", "-z"]).await?;
+        let keys: Vec<_> = keys.iter().map(|key| String::from_utf8_lossy(key)).collect();
+        let has_identity = FALLBACK_IDENTITY.iter().all(|(field, _)| {
+            keys.iter().any(|key| *key == format!("user.{field}"))
+                || ["AUTHOR", "COMMITTER"]
+                    .iter()
+                    .all(|who| host.var(&format!("GIT_{who}_{}", field.to_uppercase())).is_some())
+        });
+        if !has_identity {
+            git =
+                FALLBACK_IDENTITY.iter().fold(git, |git, (field, value)| git.setting(format!("user.{field}={value}")));
+        }
+        let filters = keys.iter().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned()));
+        let disabled_filters: std::collections::BTreeSet<_> = filters.filter(|name| name != "lfs").collect();
+
+        let name =
+            root.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let scratch = host.scratch.join(format!("{name:.24}-{:.8}", text::digest(root.as_os_str().as_encoded_bytes())));
+        Ok(Self {
+            git,
+            prefix: within.iter().map(|part| format!("{}/", part.to_string_lossy())).collect(),
+            common_folder: platform::path_from_bytes(common_folder).into(),
+            object_format: String::from_utf8_lossy(object_format).into(),
+            disabled_filters: disabled_filters.into_iter().collect(),
+            scratch: std::path::absolute(&scratch).at(&scratch)?,
+            home: host.home(),
+            root,
+        })
+    }
+
+    /// The top of the owner's checkout.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The project's folder in the owner's checkout.
+    pub fn project_folder(&self) -> PathBuf {
+        self.within(&self.root)
+    }
+
+    /// A path within the project's folder, as a path from the repository's root.
+    pub fn path_from_root(&self, path: &str) -> String {
+        format!("{}{path}", self.prefix)
+    }
+
+    /// The runs that were started here.
+    pub fn runs(&self) -> Runs {
+        Runs::at(&self.root)
+    }
+
+    /// The commit that a branch, a tag or any other revision names.
+    pub async fn commit(&self, revision: &str) -> Result<Commit> {
+        self.resolve(revision).await?.ok_or_else(|| match revision {
+            "HEAD" => {
+                Error::usage("the repository has no commit yet", "Commit the project first: work starts from HEAD.")
+            }
+            _ => Error::usage(format!("`{revision}` names no commit"), "Check the name, and fetch it if it is remote."),
+        })
+    }
+
+    pub(crate) async fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
+        let revision = format!("{revision}^{{commit}}");
+        Ok(self.git.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await?.map(Commit))
+    }
+
+    /// The project's folder in a checkout of the repository at `root`.
+    pub(crate) fn within(&self, root: &Path) -> PathBuf {
+        root.join(&self.prefix).components().collect()
+    }
+
+    /// Where a path from the owner's settings is: absolute, in the home folder, or in the project's folder.
+    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
+        path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest))
+    }
+
+    /// The git folder that all of the owner's worktrees share.
+    pub(crate) fn common_folder(&self) -> &Path {
+        &self.common_folder
+    }
+
+    /// Where this repository's work copies and package caches are.
+    pub(crate) fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.
+    pub(crate) async fn private_paths(&self) -> Result<Vec<PathBuf>> {
+        let untracked = self.git.list(&["ls-files", "-z", "--others", "--directory"]).await?;
+        let untracked = untracked.iter().map(|path| self.root.join(platform::path_from_bytes(path)));
+        // Git names a wholly untracked folder, such as `certs/`, without what is in it.
+        let untracked = untracked.flat_map(|path| crate::files::entries(&path).into_iter().chain([path]));
+        let mut paths: Vec<_> = untracked.filter(|path| is_secret_file(path) && path.is_file()).collect();
+        paths.extend([self.runs().folder, self.common_folder.join("config")]);
+        Ok(paths)
+    }
+
+    pub(crate) async fn set_ref(&self, name: &str, commit: &Commit) -> Result<()> {
+        self.git.bytes(&["update-ref", name, commit.as_str()]).await.map(drop)
+    }
+
+    /// Moves a branch forward. It stays put, and the reason is returned, if that would disturb the owner.
+    pub(crate) async fn advance(&self, branch: &str, to: &Commit) -> Result<Option<&'static str>> {
+        let name = format!("refs/heads/{branch}");
+        let found = self.git.text(&["for-each-ref", "--format=%(objectname) %(worktreepath)", &name]).await?;
+        let (now, checked_out_at) = found.split_once(' ').unwrap_or_default();
+        if now == to.as_str() {
+            return Ok(None);
+        }
+        if !checked_out_at.is_empty() {
+            return Ok(Some("it is checked out"));
+        }
+        if !now.is_empty() && !self.is_ancestor(now, to.as_str()).await? {
+            return Ok(Some("it has commits that are not the run's"));
+        }
+        self.git.bytes(&["update-ref", &name, to.as_str(), now]).await.map(|_| None)
+    }
+
+    pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(self.git.answer(&["merge-base", "--is-ancestor", earlier, later]).await?.is_some())
+    }
+}

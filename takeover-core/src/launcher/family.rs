@@ -1,0 +1,58 @@
+//! Picks the processes to signal: only descendants of one that we started.
+
+use std::collections::HashSet;
+
+use crate::platform::{self, Process};
+
+/// The known descendants of a process. One stays known after its parent has gone.
+pub(super) struct Family {
+    /// By id and start time, since an id alone may be used again.
+    members: HashSet<(u32, String)>,
+    founder: u32,
+}
+
+impl Family {
+    /// The descendants of `founder`, which must be this process or a child that has not been collected.
+    pub(super) fn beneath(founder: u32) -> Self {
+        let alive = platform::processes();
+        let members = alive.iter().filter(|process| process.pid == founder).map(identity).collect();
+        let mut family = Self { members, founder };
+        family.grow(&alive);
+        family
+    }
+
+    /// The processes exactly `depth` generations beneath `founder`.
+    pub(super) fn generation(founder: u32, depth: usize) -> Vec<u32> {
+        let alive = platform::processes();
+        (0..depth).fold(vec![founder], |parents, _| {
+            alive.iter().filter(|process| parents.contains(&process.parent)).map(|process| process.pid).collect()
+        })
+    }
+
+    /// Takes in new descendants, and returns all that are alive.
+    pub(super) fn refresh(&mut self) -> Vec<u32> {
+        self.grow(&platform::processes())
+    }
+
+    fn grow(&mut self, alive: &[Process]) -> Vec<u32> {
+        let mut family: Vec<_> = alive.iter().filter(|process| self.members.contains(&identity(process))).collect();
+        let mut next = 0;
+        while let Some(parent) = family.get(next).map(|process| process.pid) {
+            family.extend(alive.iter().filter(|child| child.parent == parent && self.members.insert(identity(child))));
+            next += 1;
+        }
+        self.members = family.iter().map(|process| identity(process)).collect();
+        family.iter().map(|process| process.pid).filter(|pid| *pid != self.founder).collect()
+    }
+
+    /// Kills every descendant, but not the founder. Returns whether there were any.
+    pub(super) fn kill(&mut self) -> bool {
+        let descendants = self.refresh();
+        descendants.iter().copied().for_each(platform::kill);
+        !descendants.is_empty()
+    }
+}
+
+fn identity(process: &Process) -> (u32, String) {
+    (process.pid, process.started.clone())
+}

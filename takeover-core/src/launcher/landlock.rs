@@ -1,0 +1,62 @@
+//! The fence as Landlock rules.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, Scope,
+    path_beneath_rules,
+};
+
+use super::Walls;
+use crate::files;
+
+/// The first version that can keep a file from being truncated.
+const REQUIRED: ABI = ABI::V3;
+/// Adds signals and Unix sockets, where the kernel has them.
+const WANTED: ABI = ABI::V9;
+
+const DEVICES: [&str; 8] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm", "/dev/urandom"];
+
+/// Binds the calling thread, and all that it starts, to `walls`.
+pub(super) fn restrict(walls: &Walls) -> io::Result<()> {
+    let mut readable = walls.readable.clone();
+    all_but(Path::new("/"), &walls.hidden, &mut readable);
+    for opened in &walls.readable {
+        // A rule covers all that is beneath it, so a folder that holds a hidden path is opened piece by piece.
+        if walls.hidden.iter().any(|hidden| hidden != opened && hidden.starts_with(opened)) {
+            readable.retain(|path| path != opened);
+        }
+    }
+    let sockets = walls.readable.iter().filter(|path| readable.contains(path));
+    let writable = walls.writable.iter().chain([&walls.temp]).map(PathBuf::as_path).chain(DEVICES.map(Path::new));
+    let apply = || -> Result<_, RulesetError> {
+        Ruleset::default()
+            .set_compatibility(CompatLevel::HardRequirement)
+            .handle_access(AccessFs::from_all(REQUIRED))?
+            .set_compatibility(CompatLevel::BestEffort)
+            .handle_access(AccessFs::from_all(WANTED))?
+            .scope(Scope::from_all(WANTED))?
+            .create()?
+            .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
+            .add_rules(path_beneath_rules(&readable, AccessFs::from_read(WANTED)))?
+            .add_rules(path_beneath_rules(sockets, AccessFs::ResolveUnix))?
+            .add_rules(path_beneath_rules(writable, AccessFs::from_all(WANTED)))?
+            .restrict_self()
+    };
+    apply().map(drop).map_err(io::Error::other)
+}
+
+/// Landlock can only allow, so hiding a path means naming everything around it.
+fn all_but(path: &Path, hidden: &[PathBuf], allowed: &mut Vec<PathBuf>) {
+    if !hidden.iter().any(|hidden| hidden.starts_with(path)) {
+        allowed.push(path.into());
+    } else if !hidden.iter().any(|hidden| hidden == path) {
+        // A rule on a link would open its target, which may be hidden.
+        files::entries(path)
+            .iter()
+            .filter(|entry| !entry.is_symlink())
+            .for_each(|entry| all_but(entry, hidden, allowed));
+    }
+}

@@ -1,0 +1,210 @@
+//! The one way in which a child process is started, fenced, and ended with all its descendants.
+
+mod bubblewrap;
+mod family;
+mod helper;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod tree;
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+pub use helper::serve_helper;
+
+use crate::host::Env;
+use crate::time::brief_duration;
+use crate::{Error, Host, Result};
+use tree::Tree;
+
+/// How long an interrupted process gets to report its spend or tidy up. A stop must be over within five seconds.
+pub(crate) const GRACE: Duration = Duration::from_millis(1500);
+
+/// Runs before each command. The blank line proves that the fence is up, so that a fence that cannot start is never
+/// taken for a failing command. If the supervisor has already died, the write fails and nothing runs.
+const HANDSHAKE: [&str; 4] = ["/bin/sh", "-c", r#"echo >&2 && exec "$@""#, "sh"];
+
+/// Which guarantees hold on this machine, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Tier {
+    /// Files are fenced, and the kernel ends every descendant, even after `kill -9`.
+    Bubblewrap,
+    /// Files are fenced by Landlock, and a helper process ends every descendant.
+    Landlock,
+    /// Files are not fenced. A helper process ends every descendant.
+    Helper,
+    /// Files are not fenced, and an agent outlives a supervisor that is killed.
+    Bare,
+}
+
+impl Tier {
+    /// Whether the operating system keeps agents and gates within the fence.
+    pub fn fences_files(self) -> bool {
+        matches!(self, Self::Bubblewrap | Self::Landlock)
+    }
+}
+
+impl fmt::Display for Tier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bubblewrap => "bubblewrap (files are fenced; no process outlives the run)",
+            Self::Landlock => "Landlock (weaker: files are fenced, but their names show; a helper ends processes)",
+            Self::Helper => "no sandbox (weaker: only permission rules fence files; a helper ends processes)",
+            Self::Bare => "no sandbox and no helper (weakest: an agent outlives a supervisor that is killed)",
+        })
+    }
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exit {
+    /// By itself, with this code. Death by a signal is 128 plus its number.
+    Code(i32),
+    /// It ran for this long, and was ended.
+    TimedOut(Duration),
+    /// It was ended on request.
+    Ended,
+}
+
+impl Exit {
+    /// Whether it exited 0.
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited {code}"),
+            Self::TimedOut(limit) => write!(f, "timed out after {}", brief_duration(*limit)),
+            Self::Ended => f.write_str("was ended"),
+        }
+    }
+}
+
+/// What a fenced process can reach. Everything else is read-only. The deepest path decides; at the same path,
+/// writable beats readable, which beats hidden.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Walls {
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) writable: Vec<PathBuf>,
+    /// An empty folder of its own, for temporary files.
+    pub(crate) temp: PathBuf,
+}
+
+/// A command, ready to start.
+#[derive(Clone, Default)]
+pub(crate) struct Launch {
+    pub(crate) argv: Vec<OsString>,
+    pub(crate) folder: PathBuf,
+    pub(crate) env: Env,
+    pub(crate) stdin: Option<PathBuf>,
+    pub(crate) walls: Option<Walls>,
+}
+
+impl Launch {
+    /// An unfenced shell command, with its two outputs merged in order.
+    pub(crate) fn shell(command: &str, folder: impl Into<PathBuf>, env: Env) -> Self {
+        let argv = ["/bin/sh", "-c", r#"exec /bin/sh -c "$0" 2>&1"#, command].map(OsString::from).into();
+        Self { argv, folder: folder.into(), env, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone)]
+pub(crate) struct Launcher {
+    pub(crate) host: Host,
+    pub(crate) tier: Tier,
+}
+
+impl Launcher {
+    /// Runs `launch` until it exits, or until `end` resolves to the time that it has left. Either way, and also if
+    /// this future is dropped, its descendants end with it.
+    pub(crate) async fn run(
+        &self,
+        launch: Launch,
+        end: impl Future<Output = Duration> + Send,
+        mut output: impl FnMut(Stream, &[u8]) + Send,
+    ) -> Result<Exit> {
+        let (mut tree, stdout, stderr) = Tree::spawn(self, &launch).await?;
+        let mut refusal = Some(Vec::new());
+        let exit = {
+            let mut drain = std::pin::pin!(drain(stdout, stderr, |stream, mut bytes| {
+                if let (Stream::Stderr, Some(said)) = (stream, &mut refusal) {
+                    // The handshake is a line of its own; the loader may have printed a warning before it.
+                    let starts_line =
+                        |at: usize| at.checked_sub(1).map_or(said.last(), |i| bytes.get(i)).is_none_or(|b| *b == b'\n');
+                    let Some(at) = (0..bytes.len()).find(|at| bytes[*at] == b'\n' && starts_line(*at)) else {
+                        return said.extend_from_slice(bytes);
+                    };
+                    (refusal, bytes) = (None, &bytes[at + 1..]);
+                }
+                output(stream, bytes);
+            }));
+            let mut supervise = std::pin::pin!(tree.supervise(end));
+            tokio::select! {
+                () = &mut drain => supervise.await,
+                exit = &mut supervise => {
+                    // Without a sandbox or a helper, an escaped process may hold the pipes open.
+                    tokio::time::timeout(Duration::from_secs(1), drain).await.ok();
+                    exit
+                }
+            }
+        };
+        match refusal {
+            Some(said) if exit != Exit::Ended => Err(Error::fault(
+                format!("the sandbox could not start: {}", String::from_utf8_lossy(&said).trim()),
+                "Check the paths that open the fence, then try again.",
+            )),
+            _ => Ok(exit),
+        }
+    }
+}
+
+async fn drain(
+    mut stdout: impl AsyncRead + Unpin,
+    mut stderr: impl AsyncRead + Unpin,
+    mut output: impl FnMut(Stream, &[u8]),
+) {
+    let (mut out, mut err) = (vec![0; 64 << 10], vec![0; 8 << 10]);
+    loop {
+        // A stream at its end fails the pattern, which leaves the other one to be awaited.
+        tokio::select! {
+            Ok(length @ 1..) = stdout.read(&mut out) => output(Stream::Stdout, &out[..length]),
+            Ok(length @ 1..) = stderr.read(&mut err) => output(Stream::Stderr, &err[..length]),
+            else => return,
+        }
+    }
+}
+
+/// Finds the strongest tier under which a fenced command really runs.
+pub(crate) async fn probe(host: &Host) -> Tier {
+    let Ok(temp) = tempfile::tempdir() else { return Tier::Bare };
+    for tier in [Tier::Bubblewrap, Tier::Landlock, Tier::Helper] {
+        let mut launch = Launch::shell("true", "/", host.env.clone());
+        launch.walls = Some(Walls { temp: temp.path().into(), ..Walls::default() });
+        let patience = async {
+            tokio::time::sleep(Duration::from_secs(20)).await;
+            Duration::ZERO
+        };
+        if (Launcher { host: host.clone(), tier }).run(launch, patience, |_, _| {}).await.is_ok_and(Exit::success) {
+            return tier;
+        }
+    }
+    Tier::Bare
+}

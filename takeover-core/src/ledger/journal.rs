@@ -1,0 +1,170 @@
+//! The default ledger: one line of JSON for each record, each with a checksum.
+
+use std::fs::{File, TryLockError};
+use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::Deserialize;
+use tokio::sync::Mutex;
+
+use crate::error::At;
+use crate::event::FORMAT;
+use crate::text::digest;
+use crate::{Error, Lease, Ledger, Record, Result, platform};
+
+const SUM: &str = r#","sum":""#;
+
+/// A ledger in a JSONL file.
+///
+/// A last line that a crash cut short is ignored, and replaced by the next append. Any other damage is an error that
+/// names the line, and the file is left as it is.
+pub struct Journal {
+    path: PathBuf,
+    read: Mutex<Position>,
+}
+
+/// The end of the records read so far, so that following a journal does not mean reading it again.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    records: u64,
+    bytes: u64,
+    lacks_newline: bool,
+}
+
+impl Journal {
+    /// The journal at `path`. The file is created by the first append.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), read: Mutex::default() }
+    }
+
+    /// Locks are on files of their own, which are never rewritten.
+    fn lock_file(&self, extension: &str) -> Result<File> {
+        let path = self.path.with_extension(extension);
+        platform::private_file().create(true).append(true).open(&path).at(&path)
+    }
+
+    /// Reads on from `position`, moving it past each whole record.
+    fn read_on(&self, position: &mut Position) -> Result<Vec<Record>> {
+        let mut file = match File::open(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && position.records == 0 => return Ok(Vec::new()),
+            file => BufReader::new(file.at(&self.path)?),
+        };
+        if file.get_ref().metadata().at(&self.path)?.len() < position.bytes {
+            return Err(self.damaged(position.records - 1, "it was removed while the journal was in use"));
+        }
+        file.seek(SeekFrom::Start(position.bytes)).at(&self.path)?;
+        let (mut records, mut line) = (Vec::new(), Vec::new());
+        while file.read_until(b'\n', &mut line).at(&self.path)? > 0 {
+            let is_whole = line.ends_with(b"\n");
+            if !(position.lacks_newline && line.trim_ascii().is_empty()) {
+                match self.decode(&line, position.records) {
+                    Ok(record) => records.push(record),
+                    Err(_) if !is_whole => break,
+                    Err(error) => return Err(error),
+                }
+                position.records += 1;
+            }
+            position.bytes += line.len() as u64;
+            position.lacks_newline = !is_whole;
+            line.clear();
+        }
+        Ok(records)
+    }
+
+    fn decode(&self, line: &[u8], seq: u64) -> Result<Record> {
+        #[derive(Deserialize)]
+        struct Envelope {
+            format: u32,
+            sum: String,
+        }
+        let line = str::from_utf8(line).map_err(|error| self.damaged(seq, error))?;
+        let envelope: Envelope = serde_json::from_str(line).map_err(|_| self.damaged(seq, "it is not a record"))?;
+        if envelope.format > FORMAT {
+            let problem =
+                format!("{} is in format {}; this version reads up to {FORMAT}", self.path.display(), envelope.format);
+            return Err(Error::fault(problem, "Upgrade takeover to open this run."));
+        }
+        if line.rsplit_once(SUM).is_none_or(|(body, _)| digest(body) != envelope.sum) {
+            return Err(self.damaged(seq, "it does not match its checksum"));
+        }
+        let record: Record = serde_json::from_str(line).map_err(|error| self.damaged(seq, error))?;
+        if record.seq != seq {
+            return Err(self.damaged(seq, format!("it holds record {} where {seq} belongs", record.seq)));
+        }
+        Ok(record)
+    }
+
+    fn damaged(&self, seq: u64, why: impl std::fmt::Display) -> Error {
+        Error::fault(
+            format!("line {} of {} is damaged: {why}", seq + 1, self.path.display()),
+            "Nothing was changed. Restore the file from a backup, or start a new run from the run's branch.",
+        )
+    }
+
+    fn write(&self, end: Position, lines: &str) -> std::io::Result<()> {
+        let mut file = platform::private_file().create(true).append(true).open(&self.path)?;
+        file.set_len(end.bytes)?;
+        file.write_all([if end.lacks_newline { "\n" } else { "" }, lines].concat().as_bytes())?;
+        file.sync_data()?;
+        if end.records == 0 {
+            platform::sync_folder(self.path.parent().unwrap_or(Path::new(".")))?;
+        }
+        Ok(())
+    }
+}
+
+fn encode(record: &Record) -> Result<String> {
+    let json = serde_json::to_string(record).map_err(|error| {
+        Error::usage(format!("an event cannot be recorded: {error}"), "Use UTF-8 paths in settings.")
+    })?;
+    let body = json.strip_suffix('}').unwrap_or(&json);
+    Ok(format!("{body}{SUM}{}\"}}\n", digest(body)))
+}
+
+#[async_trait]
+impl Ledger for Journal {
+    async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
+        let lines = records.iter().map(encode).collect::<Result<String>>()?;
+        let mut end = *self.read.lock().await;
+        let lock = self.lock_file("lock")?;
+        lock.lock().at(&self.path)?;
+        self.read_on(&mut end)?;
+        if end.records != expected_seq {
+            return Ok(false);
+        }
+        self.write(end, &lines).at(&self.path)?;
+        Ok(true)
+    }
+
+    async fn read_from(&self, seq: u64) -> Result<Vec<Record>> {
+        let mut read = self.read.lock().await;
+        let mut position = if seq < read.records { Position::default() } else { *read };
+        // Without the lock, a reader could see a torn line joined to the record that replaces it.
+        let lock = File::open(self.path.with_extension("lock")).ok();
+        lock.iter().try_for_each(File::lock_shared).at(&self.path)?;
+        let mut records = self.read_on(&mut position)?;
+        *read = position;
+        records.retain(|record| record.seq >= seq);
+        Ok(records)
+    }
+
+    async fn lease(&self) -> Result<Option<Lease>> {
+        let file = self.lock_file("lease")?;
+        // `is_leased` holds the lock for an instant, so one refusal proves nothing.
+        for _ in 0..10 {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Lease::new(file))),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
+                Err(TryLockError::Error(error)) => return Err(Error::file(&self.path, &error)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn is_leased(&self) -> Result<bool> {
+        let lease = File::open(self.path.with_extension("lease"));
+        Ok(lease.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))))
+    }
+}

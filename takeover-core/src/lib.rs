@@ -1,0 +1,79 @@
+//! Hand a coding agent a goal, and get back verified work.
+//!
+//! An [`Engine`] is a program, not a model. In each cycle it checks the brakes, gives a [`Worker`] its orders, stores
+//! the work as a commit, has every [`Verifier`] examine that commit, puts the worker's questions to an [`Authority`],
+//! and records it all in a [`Ledger`]. The agent that does the work never grades it.
+//!
+//! ```no_run
+//! use takeover_core::{Ceilings, Change, ClaudeCode, Engine, Usd, Verdict};
+//!
+//! # async fn example() -> takeover_core::Result<()> {
+//! let mut engine = Engine::builder(".", ClaudeCode::default())
+//!     .verifier(|_: &Change| Verdict::default())
+//!     .start("Write a README.", Ceilings::new(Usd::dollars(5), 4))
+//!     .await?;
+//! println!("{}", engine.run().await?);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Ready-made verifiers are in `takeover-gates`. This crate prints nothing and installs no signal handler: follow a run
+//! with an [`Observer`], and end it with a [`Stopper`] or a [`Control`].
+
+mod agenda;
+mod authority;
+mod brakes;
+mod context;
+mod control;
+mod engine;
+mod error;
+mod event;
+mod fence;
+mod files;
+mod git;
+mod host;
+mod launcher;
+mod ledger;
+mod money;
+mod output;
+mod platform;
+mod prompts;
+mod recorder;
+mod report;
+mod runs;
+mod settings;
+mod state;
+pub mod text;
+mod time;
+mod verifier;
+mod views;
+mod worker;
+mod workspace;
+
+pub use async_trait::async_trait;
+pub use authority::{Authority, Operator, ParkEverything, Rules, Ruling};
+pub use brakes::{Brake, Ceilings, Limit};
+pub use context::{Context, Ran};
+pub use control::Control;
+pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
+pub use error::{Error, Result};
+pub use event::{Call, Conclusion, Ending, Event, Next, Record, Referral, Request, Settlement, Start, Wait};
+pub use fence::{Fence, INSIDE_FENCE, Opening, Profile};
+pub use git::{Commit, Repository};
+pub use host::Host;
+pub use launcher::{Exit, Tier, serve_helper};
+pub use ledger::{Journal, Lease, Ledger, MemoryLedger};
+pub use money::{Spend, Usd};
+pub use prompts::PROMPTS;
+pub use recorder::{Activity, Observer};
+pub use report::{Claim, Question, QuestionKind, WorkerReport};
+pub use runs::{Run, Runs};
+pub use settings::{Charter, Project, Service, Settings, Timeouts};
+pub use state::{Decision, Item, ItemStatus, Parked, RunState, State, Status, Turn};
+pub use time::{Clock, Timestamp, brief_duration};
+pub use verifier::{
+    Assessment, Change, Check, Excuse, Finding, Occasion, Stage, Verdict, Verifier, VerifierInfo, Weight,
+};
+pub use worker::claude::{self, ClaudeCode};
+pub use worker::{Fact, Failure, Finished, Invocation, Move, Order, Outcome, Program, Role, ScriptedWorker, Worker};
+pub use workspace::Checkout;

@@ -1,0 +1,148 @@
+//! Money, as whole micro-dollars so that sums are exact.
+
+use std::fmt;
+use std::iter::Sum;
+use std::ops::{Add, AddAssign};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+const MICROS_PER_DOLLAR: u64 = 1_000_000;
+
+/// An amount of US dollars. It is stored as an integer number of micro-dollars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Usd(u64);
+
+impl Usd {
+    /// No money.
+    pub const ZERO: Self = Self(0);
+
+    /// A whole number of dollars.
+    pub const fn dollars(dollars: u32) -> Self {
+        Self(dollars as u64 * MICROS_PER_DOLLAR)
+    }
+
+    /// A number of millionths of a dollar.
+    pub const fn from_micros(micros: u64) -> Self {
+        Self(micros)
+    }
+
+    /// Rounds to the nearest micro-dollar. A negative or non-finite number is no amount.
+    pub fn from_f64(dollars: f64) -> Option<Self> {
+        (dollars.is_finite() && dollars >= 0.0).then(|| Self((dollars * MICROS_PER_DOLLAR as f64).round() as u64))
+    }
+
+    /// The amount in millionths of a dollar.
+    pub const fn micros(self) -> u64 {
+        self.0
+    }
+
+    /// The amount in dollars, for display and for programs that want a decimal.
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / MICROS_PER_DOLLAR as f64
+    }
+
+    /// What is left after `spent`, or zero.
+    #[must_use]
+    pub const fn less(self, spent: Self) -> Self {
+        Self(self.0.saturating_sub(spent.0))
+    }
+}
+
+impl Add for Usd {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self(self.0.saturating_add(other.0))
+    }
+}
+
+impl Sum for Usd {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        amounts.fold(Self::ZERO, Add::add)
+    }
+}
+
+impl fmt::Display for Usd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let decimals = if (1..10_000).contains(&self.0) { 4 } else { 2 };
+        f.pad(&format!("${:.decimals$}", self.as_f64()))
+    }
+}
+
+impl FromStr for Usd {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.trim().trim_start_matches('$').parse().ok();
+        number.and_then(Self::from_f64).ok_or_else(|| format!("`{text}` is not an amount; write dollars as 20 or 2.50"))
+    }
+}
+
+/// What was spent, and how far the figure can be trusted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spend {
+    /// The amount.
+    pub usd: Usd,
+    /// Some of it was priced from tokens, or assumed, because the agent gave no figure.
+    pub estimated: bool,
+    /// Some of it was covered by a subscription, and is what the API would have charged.
+    pub api_equivalent: bool,
+}
+
+impl Spend {
+    /// A figure that the agent itself reported.
+    pub const fn reported(usd: Usd) -> Self {
+        Self { usd, estimated: false, api_equivalent: false }
+    }
+
+    /// A figure worked out without the agent's word.
+    pub const fn estimated(usd: Usd) -> Self {
+        Self { usd, estimated: true, api_equivalent: false }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.usd = self.usd + other.usd;
+        self.estimated |= other.estimated;
+        self.api_equivalent |= other.api_equivalent;
+    }
+}
+
+impl fmt::Display for Spend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let label = match (self.estimated, self.api_equivalent) {
+            (false, false) => "",
+            (true, false) => " (estimated)",
+            (false, true) => " (API-equivalent)",
+            (true, true) => " (estimated, API-equivalent)",
+        };
+        write!(f, "{}{label}", self.usd)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_are_rounded_not_cut() {
+        assert_eq!(Usd::from_f64(0.000_249), Some(Usd::from_micros(249)));
+        assert_eq!(" $2.50".parse(), Ok(Usd::from_micros(2_500_000)));
+    }
+
+    #[test]
+    fn only_real_amounts_parse() {
+        for text in ["-1", "NaN", "inf", "1,50", ""] {
+            assert!(text.parse::<Usd>().is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_small_amount_is_not_shown_as_zero() {
+        assert_eq!(Usd::from_micros(2_000).to_string(), "$0.0020");
+        assert_eq!(Spend::estimated(Usd::from_micros(1_370_000)).to_string(), "$1.37 (estimated)");
+    }
+}

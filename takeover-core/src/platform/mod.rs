@@ -1,0 +1,5 @@
+//! What differs between operating systems.
+
+mod unix;
+
+pub(crate) use unix::*;

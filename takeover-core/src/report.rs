@@ -1,0 +1,93 @@
+//! What the worker says at the end of a cycle. The field comments are also the schema that the model reads.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Your report on this cycle, for the supervisor.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct WorkerReport {
+    /// Where the task stands.
+    pub status: Claim,
+    /// What you did this cycle, in a few sentences.
+    #[serde(default)]
+    pub summary: String,
+    /// Commands that you ran and what they showed.
+    #[serde(default)]
+    pub evidence: Vec<String>,
+    /// Questions that you cannot settle from the task and the code.
+    #[serde(default)]
+    pub decisions_needed: Vec<Question>,
+    /// What should happen next, if the task is not finished.
+    #[serde(default)]
+    pub next_cycle: String,
+    /// Usually empty. Why a test had to change, or why the task should be planned differently. A judge reads this.
+    #[serde(default)]
+    pub proposal: String,
+}
+
+/// Where the task stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Claim {
+    /// There is more to do.
+    Continue,
+    /// The whole task is finished.
+    Done,
+    /// Nothing more can honestly be done without help.
+    Blocked,
+}
+
+/// A decision that someone else must make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Question {
+    /// The question, complete enough to answer without other context.
+    pub question: String,
+    /// What you would do, and why.
+    #[serde(default)]
+    pub recommendation: String,
+    /// What is at stake.
+    #[serde(default)]
+    pub kind: QuestionKind,
+}
+
+impl Question {
+    /// A routine question.
+    pub fn new(question: impl Into<String>, recommendation: impl Into<String>) -> Self {
+        Self { question: question.into(), recommendation: recommendation.into(), kind: QuestionKind::Routine }
+    }
+
+    /// Whether the two differ only in case, spacing and punctuation.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        crate::text::words(&self.question) == crate::text::words(&other.question)
+    }
+}
+
+/// What is at stake in a question.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum QuestionKind {
+    /// A technical choice that can be undone.
+    #[default]
+    Routine,
+    /// Releasing, publishing or deploying.
+    Ship,
+    /// Spending money.
+    Spend,
+    /// Licences, contracts or personal data.
+    Legal,
+    /// Keys, passwords or accounts.
+    Credentials,
+    /// Something that cannot be undone.
+    Irreversible,
+    /// Work that the task does not cover.
+    OutOfScope,
+}
+
+/// The schema that a model answers in. Claude Code refuses draft 2020-12.
+pub(crate) fn schema_of<T: JsonSchema>() -> serde_json::Value {
+    let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}

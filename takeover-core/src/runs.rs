@@ -1,0 +1,140 @@
+//! The folder `.takeover/` in the owner's repository, and the runs in it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::At;
+use crate::{Control, Error, Journal, Repository, Result, Timestamp, files, platform};
+
+/// The runs of one repository.
+#[derive(Clone, Debug)]
+pub struct Runs {
+    pub(crate) folder: PathBuf,
+}
+
+/// One run's records: its journal, the files derived from that, and its logs.
+#[derive(Clone, Debug)]
+pub struct Run {
+    id: String,
+    folder: PathBuf,
+}
+
+impl Runs {
+    pub(crate) fn at(root: &Path) -> Self {
+        Self { folder: root.join(".takeover") }
+    }
+
+    /// A file whose presence ends every run here at its next cycle boundary.
+    pub fn stop_file(&self) -> PathBuf {
+        self.folder.join("STOP")
+    }
+
+    /// The runs that have a journal, oldest first.
+    pub fn all(&self) -> Vec<Run> {
+        let runs = self.ids().into_iter().map(|id| self.named(id));
+        runs.filter(|run| fs::metadata(run.journal_path()).is_ok_and(|journal| journal.len() > 0)).collect()
+    }
+
+    /// The run with this id, or else the latest.
+    pub fn find(&self, id: Option<&str>) -> Result<Run> {
+        let all = self.all();
+        all.iter().rev().find(|run| id.is_none_or(|id| id == run.id)).cloned().ok_or_else(|| match (id, all.last()) {
+            (Some(id), Some(latest)) => {
+                Error::usage(format!("there is no run `{id}`"), format!("The latest is {}.", latest.id))
+            }
+            _ => Error::usage("this repository has no runs", "Start one first."),
+        })
+    }
+
+    fn ids(&self) -> Vec<String> {
+        files::entries(&self.folder.join("runs"))
+            .iter()
+            .filter_map(|path| Some(path.file_name()?.to_str()?.into()))
+            .collect()
+    }
+
+    pub(crate) fn named(&self, id: String) -> Run {
+        Run { folder: self.folder.join("runs").join(&id), id }
+    }
+
+    /// Makes the folder, private and ignored by git, if it is not there.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        let runs = self.folder.join("runs");
+        platform::create_private_folder(&runs).and_then(|()| platform::make_private(&self.folder)).at(&runs)?;
+        // One that is there may be the owner's own, so ours is repeated where the records are.
+        for ignore in [self.folder.join(".gitignore"), runs.join(".gitignore")].iter().filter(|path| !path.exists()) {
+            files::replace(ignore, "*\n")?;
+        }
+        Ok(())
+    }
+
+    /// Makes a folder for a new run. Its id is the time in UTC, moved on as far as it takes to be unique.
+    pub(crate) fn create(&self, mut at: Timestamp) -> Result<Run> {
+        self.prepare()?;
+        loop {
+            let run = self.named(at.utc("%Y%m%d-%H%M%S"));
+            match fs::create_dir(&run.folder) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => at = at + Duration::from_secs(1),
+                created => {
+                    return created
+                        .and_then(|()| platform::sync_folder(&self.folder.join("runs")))
+                        .at(&run.folder)
+                        .map(|()| run);
+                }
+            }
+        }
+    }
+}
+
+impl Run {
+    /// Its id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Its folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn journal_path(&self) -> PathBuf {
+        self.folder.join("journal.jsonl")
+    }
+
+    /// Its journal.
+    pub fn journal(&self) -> Journal {
+        Journal::at(self.journal_path())
+    }
+
+    /// The owner's commands for it.
+    pub fn control(&self) -> Control {
+        Control::new(self.journal()).with_files_in(&self.folder)
+    }
+
+    /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
+    /// chose it may differ at the next resume.
+    pub(crate) fn scratch(&self) -> Option<PathBuf> {
+        let noted = platform::path_from_bytes(&fs::read(self.folder.join("scratch")).ok()?).to_owned();
+        Some(noted).filter(|path| path.ends_with(Path::new("runs").join(&self.id)) && path.is_dir())
+    }
+
+    pub(crate) fn claim_scratch(&self, repository: &Repository) -> Result<PathBuf> {
+        let scratch = self.scratch().unwrap_or_else(|| repository.scratch().join("runs").join(&self.id));
+        files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
+        Ok(scratch)
+    }
+
+    /// Removes its work copy and checkouts, and returns whether there were any. Its branch and records stay, and it
+    /// can still be resumed. It is refused while the work copy holds anything that the branch does not.
+    pub async fn clean(&self) -> Result<bool> {
+        use crate::Ledger;
+        let refuse = |why: &str, remedy| Err(Error::usage(format!("run {} {why}", self.id), remedy));
+        let Some(_lease) = self.journal().lease().await? else { return refuse("is running", "Stop it first.") };
+        let state = self.control().state().await?;
+        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || !task.left_out.is_empty()) {
+            return refuse("has work that is only in its work copy", "Resume it, so that the work is stored.");
+        }
+        self.scratch().map_or(Ok(false), |scratch| files::remove(&scratch).map(|()| true))
+    }
+}

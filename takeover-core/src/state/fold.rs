@@ -1,0 +1,227 @@
+//! How each event changes the state. Nothing here touches the world.
+
+use std::time::Duration;
+
+use super::{Decision, Outage, Task, Turn};
+use crate::event::FORMAT;
+use crate::{
+    Conclusion, Ending, Error, Event, Excuse, Failure, ItemStatus, Next, Record, Referral, Request, Result, Role,
+    Ruling, Settlement, Spend, Start, State, Timestamp, Usd,
+};
+
+impl State {
+    /// The state after `records`, which must be a whole ledger.
+    pub fn replay(records: &[Record]) -> Result<Self> {
+        Self::replay_with(records, |_, _| {})
+    }
+
+    /// Like [`replay`](Self::replay), showing `each` every record with the state after it.
+    pub fn replay_with(records: &[Record], mut each: impl FnMut(&Record, &Self)) -> Result<Self> {
+        let Some((first @ Record { event: Event::Started(start), at, .. }, rest)) = records.split_first() else {
+            return Err(Error::usage("the ledger holds no run", "Start one first."));
+        };
+        if let Some(newer) = records.iter().find(|record| record.format > FORMAT) {
+            let problem = format!("the run is in format {}; this version reads up to {FORMAT}", newer.format);
+            return Err(Error::fault(problem, "Upgrade takeover to open this run."));
+        }
+        let mut state = Self::new((**start).clone(), *at);
+        each(first, &state);
+        for record in rest {
+            state.apply(record);
+            each(record, &state);
+        }
+        Ok(state)
+    }
+
+    fn new(Start { run, charter, base, folder, items, settings, verifiers, tier }: Start, at: Timestamp) -> Self {
+        Self {
+            run,
+            charter,
+            settings,
+            verifiers,
+            tier,
+            tip: base.clone(),
+            base,
+            folder,
+            verified_commit: None,
+            items,
+            cycles: 0,
+            spend: Spend::reported(Usd::ZERO),
+            punchlist: Vec::new(),
+            decisions: Vec::new(),
+            orders: Vec::new(),
+            last_turn: None,
+            in_flight: None,
+            waiting: None,
+            ending: None,
+            started: at,
+            records: 1,
+            invocations: 0,
+            baseline: None,
+            task: None,
+            turn: None,
+            halt: None,
+            owner_spoke: None,
+            owners_excuses: Vec::new(),
+            warned: Vec::new(),
+            outage: None,
+            crashes: 0,
+            last_invoked: 0,
+            supervised: Duration::ZERO,
+            last_seen: at,
+        }
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record) {
+        self.records = record.seq + 1;
+        self.keep_time(record);
+        match record.event.clone() {
+            Event::Started(_) | Event::Noted { .. } => {}
+            Event::Resumed { tier } => {
+                if self.ending.take() == Some(Ending::NeedsOwner) {
+                    self.reopen_task();
+                }
+                (self.tier, self.halt, self.outage, self.crashes) = (tier, None, None, 0);
+            }
+            Event::Amended { settings, verifiers } => {
+                if verifiers != self.verifiers || settings.project != self.settings.project {
+                    self.baseline = None;
+                    self.turn.iter_mut().for_each(|turn| turn.assessment = None);
+                }
+                (self.settings, self.verifiers) = (*settings, verifiers);
+            }
+            Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),
+            Event::Assigned { item } => {
+                let at = || self.tip.clone();
+                self.task =
+                    Some(Task { id: record.seq, item, base: at(), head: at(), judged: at(), ..Task::default() });
+            }
+            Event::Invoked(call) => {
+                (self.invocations, self.last_invoked) = (call.number, record.seq);
+                self.in_flight = Some(call);
+            }
+            Event::Settled(settlement) => self.settle(settlement),
+            Event::Snapshotted { commit, left_out } => {
+                let Some(task) = &mut self.task else { return };
+                self.turn.iter_mut().for_each(|turn| turn.changed = commit != task.judged);
+                self.tip = commit.clone();
+                (task.head, task.left_out, task.unsaved) = (commit, left_out, false);
+            }
+            Event::Verified(assessment) => {
+                self.turn.iter_mut().for_each(|turn| turn.assessment = Some(assessment.clone()))
+            }
+            Event::Ruled { question, ruling: Ruling::Park { reason } } => {
+                self.park(Referral { question, finding: None }, reason, None)
+            }
+            Event::Ruled { question, ruling: Ruling::Decide { answer, reason } } => {
+                self.turn.iter_mut().for_each(|turn| turn.got_answer = true);
+                self.decisions.push(Decision { question, answer, reason });
+            }
+            Event::Concluded(conclusion) => self.conclude(conclusion),
+            Event::Waiting(wait) => {
+                self.outage.get_or_insert(Outage { since: record.at, tries: 0 }).tries += 1;
+                self.waiting = Some(wait);
+            }
+            Event::Nearing { brake } => self.warned.push(brake),
+            Event::Requested { request } => self.request(request, record.seq),
+            Event::Ended(ending) => self.ending = Some(ending),
+        }
+    }
+
+    /// Only the supervisor's own records show that it is present, and that any wait is over.
+    fn keep_time(&mut self, record: &Record) {
+        match record.event {
+            Event::Requested { .. } => return,
+            Event::Resumed { .. } => {}
+            _ => self.supervised = self.supervised(record.at),
+        }
+        (self.last_seen, self.waiting) = (record.at, None);
+    }
+
+    fn settle(&mut self, Settlement { role, spend, conversation, reply, failure, denials, notices }: Settlement) {
+        self.in_flight = None;
+        self.spend += spend;
+        self.crashes = if matches!(failure, Some(Failure::Crashed { .. })) { self.crashes + 1 } else { 0 };
+        let (Role::Worker, Some(task)) = (role, &mut self.task) else {
+            return self.turn.iter_mut().for_each(|turn| {
+                turn.spend += spend;
+                turn.notices.extend(notices.iter().cloned());
+            });
+        };
+        if spend.usd > Usd::ZERO {
+            self.outage = None;
+        }
+        let was_fresh = task.conversation.is_none();
+        task.unsaved = true;
+        task.conversation = match failure {
+            Some(Failure::ConversationLost | Failure::ContextOverflow) => None,
+            _ => conversation.or(task.conversation.take()),
+        };
+        let is_cycle = match &failure {
+            None | Some(Failure::OutOfBudget | Failure::TimedOut { .. }) => true,
+            // A fresh conversation that filled up did a cycle's work. Were it free, it could repeat without end.
+            Some(Failure::ContextOverflow) => was_fresh && spend.usd > Usd::ZERO,
+            Some(_) => false,
+        };
+        let report = reply.filter(|_| failure.is_none()).and_then(|reply| serde_json::from_value(reply).ok());
+        if is_cycle || spend.usd > Usd::ZERO {
+            let why = failure.as_ref().map_or("you gave no valid one".into(), Failure::to_string);
+            task.cut_off = report.is_none().then_some(why);
+        }
+        if is_cycle {
+            self.cycles += 1;
+            self.owner_spoke = self.owner_spoke.filter(|seq| *seq > self.last_invoked);
+            let (cycle, changed, assessment, got_answer) = (self.cycles, false, None, false);
+            self.turn = Some(Turn { cycle, report, failure, denials, notices, spend, changed, assessment, got_answer });
+        }
+    }
+
+    fn conclude(&mut self, Conclusion { next, referrals }: Conclusion) {
+        let (Some(turn), Some(task)) = (self.turn.take(), &mut self.task) else { return };
+        task.count(&turn);
+        let item = task.item;
+        (self.last_turn, self.outage) = (Some(turn), None);
+        match next {
+            Next::Continue => {}
+            Next::ChangeTack => (task.conversation, task.streaks.changed_tack) = (None, true),
+            Next::Park => self.mark(item, ItemStatus::Blocked),
+            Next::Accept(commit) => {
+                self.mark(item, ItemStatus::Done);
+                self.punchlist.iter_mut().for_each(|parked| parked.is_moot |= parked.item == Some(item));
+                (self.task, self.tip, self.verified_commit) = (None, commit.clone(), Some(commit));
+            }
+        }
+        for referral in referrals {
+            self.park(referral, "The work cannot go on without the owner.".into(), Some(item));
+        }
+    }
+
+    fn request(&mut self, request: Request, seq: u64) {
+        match request {
+            Request::Stop => return self.halt = Some(Ending::Stopped),
+            Request::Pause => return self.halt = self.halt.take().or(Some(Ending::Paused)),
+            Request::Steer(order) => self.orders.push(order),
+            Request::Answer { number, answer, excuse } => {
+                let Some(parked) = self.punchlist.iter_mut().find(|parked| parked.number == number) else { return };
+                self.owners_excuses.retain(|earlier| Some(&earlier.finding) != parked.finding.as_ref());
+                let finding = parked.finding.clone().filter(|_| excuse);
+                self.owners_excuses.extend(finding.map(|finding| Excuse { finding, reason: answer.clone() }));
+                parked.answer = Some(answer);
+            }
+        }
+        self.owner_spoke = Some(seq);
+        self.reopen_task();
+    }
+
+    fn reopen_task(&mut self) {
+        if let Some(task) = &mut self.task {
+            task.streaks = Default::default();
+            let item = task.item;
+            self.mark(item, ItemStatus::Open);
+        }
+    }
+
+    fn mark(&mut self, number: u32, status: ItemStatus) {
+        self.items.iter_mut().filter(|item| item.number == number).for_each(|item| item.status = status);
+    }
+}

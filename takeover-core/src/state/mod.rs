@@ -1,0 +1,150 @@
+//! Where a run stands: a pure fold over its events.
+
+mod fold;
+mod punchlist;
+mod status;
+mod task;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use punchlist::{Decision, Parked};
+pub use status::{RunState, Status};
+pub(crate) use task::Task;
+pub use task::Turn;
+
+use crate::settings::TimeLimits;
+use crate::{
+    Assessment, Brake, Call, Charter, Commit, Ending, Excuse, Settings, Spend, Tier, Timestamp, VerifierInfo, Wait,
+};
+
+/// One piece of work. A goal is a single item.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its number, which never changes.
+    pub number: u32,
+    /// What is to be done.
+    pub text: String,
+    /// Where it stands.
+    pub status: ItemStatus,
+}
+
+/// Where an item stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ItemStatus {
+    /// It is still to be done.
+    Open,
+    /// It is finished.
+    Done,
+    /// It needs the owner.
+    Blocked,
+}
+
+/// Where a run stands. It stays small however long the run is: the history is in the ledger.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct State {
+    /// The run's id.
+    pub run: String,
+    /// What it is for.
+    pub charter: Charter,
+    /// The settings in force.
+    pub settings: Settings,
+    /// The verifiers in force.
+    pub verifiers: Vec<VerifierInfo>,
+    /// The guarantees in force.
+    pub tier: Tier,
+    /// The commit that it started from.
+    pub base: Commit,
+    /// The project's folder from the repository's root, ending in a slash; empty at the root.
+    pub folder: String,
+    /// Where the run's branch belongs.
+    pub tip: Commit,
+    /// The newest commit at which an item was accepted.
+    pub verified_commit: Option<Commit>,
+    /// What there is to do.
+    pub items: Vec<Item>,
+    /// Cycles used.
+    pub cycles: u32,
+    /// What every ended invocation cost.
+    pub spend: Spend,
+    /// Every question that was left to the owner, answered or not.
+    pub punchlist: Vec<Parked>,
+    /// What the authority decided.
+    pub decisions: Vec<Decision>,
+    /// What the owner has added to the charter.
+    pub orders: Vec<String>,
+    /// The latest cycle that was concluded.
+    pub last_turn: Option<Turn>,
+    /// The agent at work, if there is one.
+    pub in_flight: Option<Call>,
+    /// The wait in progress.
+    pub waiting: Option<Wait>,
+    /// Why the supervisor left, if it has.
+    pub ending: Option<Ending>,
+    /// When the run began.
+    pub started: Timestamp,
+
+    pub(crate) records: u64,
+    pub(crate) invocations: u32,
+    pub(crate) baseline: Option<(Duration, Assessment)>,
+    pub(crate) task: Option<Task>,
+    /// The cycle whose work is in, and which is not yet concluded.
+    pub(crate) turn: Option<Turn>,
+    /// The ending that the owner has asked for.
+    pub(crate) halt: Option<Ending>,
+    /// The owner has said something that no worker has seen through.
+    pub(crate) owner_spoke: Option<u64>,
+    pub(crate) owners_excuses: Vec<Excuse>,
+    pub(crate) warned: Vec<Brake>,
+    pub(crate) outage: Option<Outage>,
+    /// Invocations in a row in which the agent's program died.
+    pub(crate) crashes: u32,
+    /// The record that announced the latest invocation.
+    last_invoked: u64,
+    supervised: Duration,
+    last_seen: Timestamp,
+}
+
+/// An unbroken series of waits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Outage {
+    pub(crate) since: Timestamp,
+    pub(crate) tries: u32,
+}
+
+impl State {
+    /// The branch that holds the run's work.
+    pub fn branch(&self) -> String {
+        format!("takeover/{}", self.run)
+    }
+
+    /// The item being worked on.
+    pub fn current_item(&self) -> Option<&Item> {
+        let number = self.task.as_ref()?.item;
+        self.items.iter().find(|item| item.number == number)
+    }
+
+    /// The commands that agents are told must pass.
+    pub fn gate_commands(&self) -> Vec<String> {
+        self.verifiers.iter().flat_map(|verifier| verifier.commands.clone()).collect()
+    }
+
+    /// The cycle that is in progress, or about to be.
+    pub(crate) fn cycle_number(&self) -> u32 {
+        self.turn.as_ref().map_or(self.cycles + 1, |turn| turn.cycle)
+    }
+
+    pub(crate) fn time_limits(&self) -> TimeLimits {
+        self.settings.timeouts.scaled(self.baseline.as_ref().map(|(took, _)| *took))
+    }
+
+    /// The time spent under a supervisor, given that one is present now.
+    pub(crate) fn supervised(&self, now: Timestamp) -> Duration {
+        self.supervised + now.since(self.last_seen)
+    }
+}

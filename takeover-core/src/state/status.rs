@@ -1,0 +1,124 @@
+//! The summary of a run that programs and people are given.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use crate::{Commit, Ending, Item, Parked, Spend, State, Tier, Wait};
+
+/// Where a run stands, in a word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunState {
+    /// A supervisor is at work, or is waiting out a limit.
+    Running,
+    /// The supervisor died.
+    Interrupted,
+    /// The work is verified.
+    Done,
+    /// Something broke.
+    Failed,
+    /// A ceiling was reached.
+    Braked,
+    /// The owner stopped it.
+    Stopped,
+    /// The owner paused it.
+    Paused,
+    /// All that is left is blocked or parked.
+    NeedsOwner,
+}
+
+impl fmt::Display for RunState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Running => "running",
+            Self::Interrupted => "interrupted",
+            Self::Done => "done",
+            Self::Failed => "failed",
+            Self::Braked => "braked",
+            Self::Stopped => "stopped",
+            Self::Paused => "paused",
+            Self::NeedsOwner => "needs the owner",
+        })
+    }
+}
+
+/// A summary of a run. Its JSON form is what `takeover status --json` prints.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The run's id.
+    pub run: String,
+    /// Where it stands.
+    pub state: RunState,
+    /// Why the supervisor left, if it has.
+    #[serde(rename = "reason", serialize_with = "in_words")]
+    pub ending: Option<Ending>,
+    /// Cycles used.
+    pub cycles: u32,
+    /// What every ended invocation cost.
+    #[serde(flatten, serialize_with = "in_dollars")]
+    pub spend: Spend,
+    /// The branch that holds the work.
+    pub branch: String,
+    /// The commit that the run started from.
+    pub base: Commit,
+    /// The newest commit at which an item was accepted.
+    pub verified_commit: Option<Commit>,
+    /// What there is to do.
+    pub items: Vec<Item>,
+    /// The questions that need the owner.
+    pub punchlist: Vec<Parked>,
+    /// The wait in progress.
+    pub waiting: Option<Wait>,
+    /// The guarantees in force.
+    pub tier: Tier,
+}
+
+fn in_words<S: Serializer>(ending: &Option<Ending>, serializer: S) -> Result<S::Ok, S::Error> {
+    ending.as_ref().map(Ending::to_string).serialize(serializer)
+}
+
+fn in_dollars<S: Serializer>(spend: &Spend, serializer: S) -> Result<S::Ok, S::Error> {
+    let Spend { usd, estimated, api_equivalent } = spend;
+    serde_json::json!({ "spent_usd": usd.as_f64(), "spend_estimated": estimated, "spend_api_equivalent": api_equivalent })
+        .serialize(serializer)
+}
+
+impl State {
+    /// The summary. The ledger alone cannot tell a live supervisor from a dead one, so the caller says which it is.
+    pub fn status(&self, is_supervised: bool) -> Status {
+        let state = match self.ending {
+            None if is_supervised => RunState::Running,
+            None => RunState::Interrupted,
+            Some(Ending::Done) => RunState::Done,
+            Some(Ending::NeedsOwner) => RunState::NeedsOwner,
+            Some(Ending::Stopped) => RunState::Stopped,
+            Some(Ending::Paused) => RunState::Paused,
+            Some(Ending::Braked { .. }) => RunState::Braked,
+            Some(Ending::Failed { .. }) => RunState::Failed,
+        };
+        Status {
+            run: self.run.clone(),
+            state,
+            ending: self.ending.clone(),
+            cycles: self.cycles,
+            spend: self.spend,
+            branch: self.branch(),
+            base: self.base.clone(),
+            verified_commit: self.verified_commit.clone(),
+            items: self.items.clone(),
+            punchlist: self.open_questions().cloned().collect(),
+            waiting: self.waiting.clone().filter(|_| is_supervised),
+            tier: self.tier,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.cycles == 1 { "" } else { "s" };
+        write!(f, "{} after {} cycle{plural} and {}, on branch {}", self.state, self.cycles, self.spend, self.branch)
+    }
+}

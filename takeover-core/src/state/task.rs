@@ -1,0 +1,136 @@
+//! The item in hand, and the cycles spent on it.
+
+use std::collections::VecDeque;
+
+use crate::{Assessment, Claim, Commit, Failure, Finding, Spend, Weight, WorkerReport, text};
+
+/// Enough for a fresh conversation to pick up the thread.
+const WORKLOG_ENTRIES: usize = 10;
+
+/// One go at an item: a work copy and a conversation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Task {
+    /// The record that assigned it.
+    pub(crate) id: u64,
+    pub(crate) item: u32,
+    pub(crate) base: Commit,
+    /// The latest snapshot.
+    pub(crate) head: Commit,
+    /// The worker has run since that snapshot.
+    pub(crate) unsaved: bool,
+    /// Edits that the snapshot could not hold.
+    pub(crate) left_out: Vec<Finding>,
+    pub(crate) conversation: Option<String>,
+    /// Why the latest invocation ended without a report.
+    pub(crate) cut_off: Option<String>,
+    pub(crate) worklog: VecDeque<String>,
+    pub(crate) streaks: Streaks,
+    /// The snapshot that the last cycle ended on.
+    pub(super) judged: Commit,
+}
+
+/// How long the worker has been getting nowhere. Word from the owner starts them all again.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Streaks {
+    /// Cycles in a row that changed nothing.
+    pub(crate) idle: u32,
+    /// Reports of `blocked` in a row.
+    pub(crate) blocked: u32,
+    /// Claims that a reviewer refused.
+    pub(crate) disputes: u32,
+    /// The suspect findings that the worker was last given.
+    pub(crate) suspects: Vec<String>,
+    pub(crate) changed_tack: bool,
+}
+
+/// One cycle: what the worker claimed, beside what was verified.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The cycle's number.
+    pub cycle: u32,
+    /// The worker's report, if it gave a valid one.
+    pub report: Option<WorkerReport>,
+    /// What ended the invocation early.
+    pub failure: Option<Failure>,
+    /// Tool calls that were refused.
+    pub denials: Vec<String>,
+    /// What else the owner should know.
+    pub notices: Vec<String>,
+    /// What the cycle cost, in all roles.
+    pub spend: Spend,
+    /// Whether the tree changed.
+    pub changed: bool,
+    /// What the verifiers found.
+    pub assessment: Option<Assessment>,
+    /// The authority answered a question.
+    pub(crate) got_answer: bool,
+}
+
+impl Turn {
+    /// What the worker said of the task.
+    pub fn claim(&self) -> Option<Claim> {
+        self.report.as_ref().map(|report| report.status)
+    }
+
+    /// What the worker claimed, in a few words.
+    pub fn claimed(&self) -> String {
+        match (self.claim(), &self.failure) {
+            (Some(Claim::Done), _) => "done".into(),
+            (Some(Claim::Continue), _) => "more to do".into(),
+            (Some(Claim::Blocked), _) => "blocked".into(),
+            (None, Some(failure)) => format!("nothing ({failure})"),
+            (None, None) => "nothing (no report)".into(),
+        }
+    }
+
+    /// What the supervisor found, in a few words.
+    pub fn verified(&self) -> String {
+        let Some(assessment) = &self.assessment else { return "not yet".into() };
+        let mut obstacles = assessment.obstacles();
+        match (obstacles.next(), obstacles.count()) {
+            _ if assessment.accepts() => "accepted".into(),
+            (None, _) => "nothing stands against it".into(),
+            (Some(first), 0) => first.to_string(),
+            (Some(first), more) => format!("{first}, and {more} more"),
+        }
+    }
+
+    /// The suspect findings that alone keep a claim from being accepted.
+    pub(crate) fn suspects(&self) -> Vec<&Finding> {
+        let unblocked = self.assessment.iter().filter(|assessment| assessment.claimed && !assessment.is_blocked());
+        unblocked.flat_map(Assessment::obstacles).filter(|finding| finding.weight == Weight::Suspect).collect()
+    }
+}
+
+impl Streaks {
+    /// The streaks once `turn` is counted.
+    pub(crate) fn after(&self, turn: &Turn) -> Self {
+        let is_blocked = turn.claim() == Some(Claim::Blocked);
+        let got_somewhere = turn.changed || turn.got_answer;
+        let claimed = turn.claim() == Some(Claim::Done);
+        Self {
+            idle: if turn.changed { 0 } else { self.idle + 1 },
+            blocked: u32::from(is_blocked) + if is_blocked && !got_somewhere { self.blocked } else { 0 },
+            disputes: self.disputes + u32::from(turn.assessment.as_ref().is_some_and(Assessment::is_disputed)),
+            suspects: if claimed {
+                turn.suspects().iter().map(|finding| finding.id.clone()).collect()
+            } else {
+                self.suspects.clone()
+            },
+            changed_tack: self.changed_tack && !turn.changed,
+        }
+    }
+}
+
+impl Task {
+    pub(super) fn count(&mut self, turn: &Turn) {
+        self.streaks = self.streaks.after(turn);
+        self.judged = self.head.clone();
+        let summary = turn.report.as_ref().map(|report| text::one_line(&report.summary, 500)).unwrap_or_default();
+        let entry =
+            format!("Cycle {}. Claimed: {}. Verified: {}. {summary}", turn.cycle, turn.claimed(), turn.verified());
+        self.worklog.push_back(entry);
+        self.worklog.drain(..self.worklog.len().saturating_sub(WORKLOG_ENTRIES));
+    }
+}

@@ -1,0 +1,177 @@
+//! The [`Worker`] that drives `claude -p`.
+
+mod command;
+mod installation;
+mod login;
+mod mcp;
+mod permissions;
+mod prices;
+mod routing;
+mod stream;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+pub use login::Payer;
+pub use permissions::Permissions;
+pub use prices::Price;
+pub use routing::{Effort, Mode, Route, Routing, Seat};
+
+use crate::{Exit, Fact, Host, Invocation, Order, Outcome, Repository, Result, Spend, Worker, output};
+use command::Command;
+use installation::Installation;
+use stream::Stream;
+use usage::Transcripts;
+
+/// Claude Code, run headless. It must be on `PATH` and logged in.
+///
+/// Each run gets a configuration folder of its own with only the login passed in. Neither the owner's settings nor
+/// the repository's are read, other than `CLAUDE.md`. Its serialized form holds no secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ClaudeCode {
+    /// The program, if it is not `claude`.
+    pub program: Option<PathBuf>,
+    /// Which model plays which part.
+    pub routing: Routing,
+    /// The model to switch to when the usual one is overloaded. Without it, there is no switching.
+    pub fallback_model: Option<String>,
+    /// Changes to the profile's permission rules.
+    pub permissions: Permissions,
+    /// The names of the owner's MCP servers that the worker gets.
+    pub mcp_servers: Vec<String>,
+    /// Prices, by model id, that replace the built-in ones when spend must be estimated.
+    pub prices: BTreeMap<String, Price>,
+    /// Who pays. It must be given when both an API key and a subscription are present.
+    pub payer: Option<Payer>,
+    /// Carry on when a subscription moves on to paid overage.
+    pub allow_overage: bool,
+    #[serde(skip)]
+    installation: Arc<OnceCell<Installation>>,
+}
+
+impl ClaudeCode {
+    /// Who would pay on this machine. Put the answer in [`payer`](Self::payer), and a resume cannot bill another account.
+    pub async fn who_pays(&self, host: &Host) -> Result<Payer> {
+        Ok(login::Login::find(&self.locate(host)?, self.payer, host).await?.payer())
+    }
+
+    /// Probes the program once, with the settings that `order` would use.
+    async fn installation(&self, order: &Order, host: &Host, repository: &Repository) -> Result<&Installation> {
+        self.installation.get_or_try_init(|| Installation::probe(self, order, host, repository)).await
+    }
+
+    fn estimate(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
+        transcripts.read_on(&mut stream.tally);
+        Spend::estimated(stream.tally.price(&self.prices))
+    }
+}
+
+#[async_trait]
+impl Worker for ClaudeCode {
+    async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
+        let installed = self.installation(order, invocation.host(), invocation.repository()).await?;
+        let command = Command::new(self, installed, order, invocation.home());
+        let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
+        let transcripts = Transcripts::mark(&command.config_folder(), command.session(), invocation.logs())?;
+        installed.login.sync(&command.config_folder(), invocation.host())?;
+        let program = command.prepare(invocation.host())?;
+
+        let shared = Mutex::new((Stream::new(self.allow_overage), transcripts));
+        let reading = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = invocation.run(order, program, |line| {
+            let (stream, _) = &mut *reading();
+            if let Some(doing) = stream.read(line) {
+                invocation.doing(&doing);
+            }
+            stream.flow()
+        });
+        // Subagents and workflows show their spend only on disk.
+        let follow = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+                let (stream, transcripts) = &mut *reading();
+                invocation.spent(label(self.estimate(stream, transcripts)));
+            }
+        };
+        let finished = tokio::select! {
+            finished = run => finished,
+            never = follow => never,
+        };
+
+        let (stream, transcripts) = &mut *reading();
+        let estimate = self.estimate(stream, transcripts);
+        let is_orderly = finished.as_ref().is_ok_and(|finished| matches!(finished.exit, Exit::Code(0 | 1)));
+        let spend = label(match stream.reported_cost() {
+            Some(reported) if is_orderly || reported >= estimate.usd => Spend::reported(reported),
+            // Nothing was answered, so nothing was billed.
+            None if stream.tally.is_empty() => Spend::default(),
+            _ => estimate,
+        });
+        invocation.spent(spend);
+        let mut outcome = stream.outcome(&finished?, &installed.routing.models());
+        outcome.notices.extend(
+            installed.login.sync(&command.config_folder(), invocation.host()).err().map(|error| error.to_string()),
+        );
+        Ok(Outcome { spend: Some(spend), conversation: transcripts.conversation(), ..outcome })
+    }
+
+    async fn recover(&self, invocation: &Invocation) -> Outcome {
+        let config = command::config_folder(invocation.home());
+        let Some(mut transcripts) = Transcripts::reopen(&config, invocation.logs()) else {
+            return Outcome { spend: Some(Spend::default()), ..Outcome::default() };
+        };
+        let mut stream = Stream::new(true);
+        output::each_line(&invocation.stream_path(), |line| drop(stream.read(line)));
+        let estimate = self.estimate(&mut stream, &mut transcripts).usd.max(stream.reported_cost().unwrap_or_default());
+        Outcome {
+            spend: Some(Spend {
+                api_equivalent: self.payer == Some(Payer::Subscription),
+                ..Spend::estimated(estimate)
+            }),
+            conversation: transcripts.conversation(),
+            notices: login::return_refreshed(&config, invocation.host())
+                .err()
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            ..Outcome::default()
+        }
+    }
+
+    async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
+        let installed = self.installation(order, host, repository).await?;
+        let command = Command::new(self, installed, order, &order.root.with_file_name("agents").join("worker"));
+        let rules = self.permissions.rules(order, &self.mcp_servers);
+        let mcp = if self.mcp_servers.is_empty() { "none".into() } else { self.mcp_servers.join(", ") };
+        let mut facts = vec![
+            Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),
+            Fact::new("Who pays", &installed.login),
+            Fact::new("Models", &installed.routing),
+            Fact::new("Orchestration", installed.routing.tier()),
+            Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
+            Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
+            Fact { is_detail: self.mcp_servers.is_empty(), ..Fact::new("MCP servers", mcp) },
+        ];
+        facts
+            .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
+        facts.push(Fact::detail("Command", command.shown()?));
+        Ok(facts)
+    }
+}
+
+/// The prompts that only Claude Code uses, by the name under which settings replace them.
+pub const PROMPTS: &[(&str, &str)] = &[
+    ("orchestrator", include_str!("../../../prompts/orchestrator.md")),
+    ("research", include_str!("../../../prompts/research.md")),
+    ("build", include_str!("../../../prompts/build.md")),
+    ("mechanical", include_str!("../../../prompts/mechanical.md")),
+];

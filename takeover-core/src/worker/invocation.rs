@@ -1,0 +1,186 @@
+//! What a worker is lent for one order: a fenced way to run its agent, and a way to say how that is going.
+
+use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::fence::{Caches, Reach};
+use crate::launcher::{GRACE, Launch, Stream};
+use crate::output::{self, Lines, Log};
+use crate::{Activity, Call, Context, Exit, Host, Order, Repository, Result, Spend, files, text};
+
+/// An agent's command line, and what it needs through the fence.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Program {
+    /// The program and its arguments.
+    pub argv: Vec<OsString>,
+    /// Variables to set, even if they look like secrets, or with `None` to remove.
+    pub env: Vec<(OsString, Option<OsString>)>,
+    /// Variables to point at its temporary folder, besides `TMPDIR`.
+    pub temp_variables: Vec<OsString>,
+    /// Hidden paths that it must read.
+    pub readable: Vec<PathBuf>,
+    /// Paths that it must write, besides the checkout.
+    pub writable: Vec<PathBuf>,
+}
+
+impl Program {
+    /// A program and its arguments.
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+    }
+}
+
+/// How an agent's program ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    /// Its exit.
+    pub exit: Exit,
+    /// The telling part of its standard error.
+    pub stderr: String,
+}
+
+/// The supervisor's side of one invocation.
+pub struct Invocation {
+    pub(crate) context: Context,
+    pub(crate) call: Call,
+    logs: PathBuf,
+    home: PathBuf,
+    progress: Mutex<(Option<Spend>, Instant)>,
+}
+
+impl Invocation {
+    pub(crate) fn new(context: &Context, call: Call) -> Self {
+        let logs = context.cycle_folder(call.cycle).join(format!("{}-{}", call.number, call.role));
+        let home = context.site.workspace.root.join("agents").join(call.role.to_string());
+        let progress = Mutex::new((files::read_json(&logs.join("spend.json")), Instant::now()));
+        Self { context: context.child(), call, logs, home, progress }
+    }
+
+    /// This invocation's folder in the run's records. The agent cannot reach it.
+    pub fn logs(&self) -> &Path {
+        &self.logs
+    }
+
+    /// A folder for the agent's own configuration, private to this run and role. It is hidden like the rest of the
+    /// run's state, so name the parts that the agent needs in its [`Program`].
+    pub fn home(&self) -> &Path {
+        &self.home
+    }
+
+    /// The machine, with the environment before the fence took anything out.
+    pub fn host(&self) -> &Host {
+        &self.context.site.confinement.launcher.host
+    }
+
+    /// The owner's repository.
+    pub fn repository(&self) -> &Repository {
+        self.context.repository()
+    }
+
+    /// Resolves when the agent must end.
+    pub async fn cancelled(&self) {
+        self.context.cancelled().await;
+    }
+
+    /// Says what this invocation has cost so far. The figure survives a crash.
+    pub fn spent(&self, spend: Spend) {
+        if self.progress(|(so_far, _)| so_far.replace(spend)) != Some(spend) {
+            self.alive();
+            // If the disk is full, the next record fails, and that is reported.
+            serde_json::to_vec(&spend).map(|json| files::replace_durably(&self.logs.join("spend.json"), json)).ok();
+        }
+    }
+
+    /// Says what the agent is doing, for whoever watches.
+    pub fn doing(&self, what: &str) {
+        self.alive();
+        let mut spend = self.context.site.recorder.read(|state| state.spend);
+        spend.usd = spend.usd + self.spend_so_far().unwrap_or_default().usd;
+        self.context.site.recorder.show(&Activity::Agent {
+            role: self.call.role,
+            doing: text::one_line(what, 300),
+            spend,
+        });
+    }
+
+    /// Says that the agent is not hung. Its output, its spend and [`doing`](Self::doing) all say so already.
+    pub fn alive(&self) {
+        self.progress(|(_, last_sign)| *last_sign = Instant::now());
+    }
+
+    pub(crate) fn spend_so_far(&self) -> Option<Spend> {
+        self.progress(|(so_far, _)| *so_far)
+    }
+
+    pub(crate) fn silent_for(&self) -> Duration {
+        self.progress(|(_, last_sign)| last_sign.elapsed())
+    }
+
+    fn progress<T>(&self, with: impl FnOnce(&mut (Option<Spend>, Instant)) -> T) -> T {
+        with(&mut self.progress.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn prompt_path(&self) -> PathBuf {
+        self.logs.join("prompt.md")
+    }
+
+    /// Where [`run`](Self::run) keeps the program's standard output.
+    pub fn stream_path(&self) -> PathBuf {
+        self.logs.join("stream.jsonl")
+    }
+
+    /// Runs the agent within the fence, with the order's prompt on its standard input.
+    ///
+    /// `each_line` sees its standard output, and can break to have it interrupted; the lines that it prints while it
+    /// winds down still arrive. When this returns, none of its descendants is left.
+    pub async fn run(
+        &self,
+        order: &Order,
+        program: Program,
+        mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
+    ) -> Result<Finished> {
+        let Program { argv, env: changes, temp_variables, readable, mut writable } = program;
+        let confinement = &self.context.site.confinement;
+        writable.extend(order.add_dirs.iter().chain([&order.root]).cloned());
+        let reach =
+            Reach { opening: &confinement.fence.worker, caches: Caches::Agents, is_agent: true, readable, writable };
+        let (mut env, walls, _temp) = confinement.around(reach)?;
+        for (name, value) in changes {
+            env.remove(&name);
+            env.extend(value.map(|value| (name, value)));
+        }
+        if let Some(temp) = confinement.temp_as_seen(&walls) {
+            env.extend(temp_variables.into_iter().map(|name| (name, temp.clone().into())));
+        }
+        let launch =
+            Launch { argv, folder: order.folder.clone(), env, stdin: Some(self.prompt_path()), walls: Some(walls) };
+
+        let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs.join("stderr.log"))?);
+        let (mut lines, interrupted) = (Lines::default(), self.context.child());
+        let mut read =
+            |line: &str| each_line(line).map_break(|()| interrupted.cancel()).continue_value().unwrap_or_default();
+        let end = async {
+            interrupted.cancelled().await;
+            GRACE
+        };
+        let output = |from, bytes: &[u8]| match from {
+            Stream::Stderr => errors.write(bytes),
+            Stream::Stdout => {
+                self.alive();
+                stream.write(bytes);
+                lines.feed(bytes, &mut read);
+            }
+        };
+        let exit = confinement.launcher.run(launch, end, output).await?;
+        lines.flush(read);
+        stream.finish()?;
+        Ok(Finished { exit, stderr: output::excerpt(&errors.finish()?) })
+    }
+}

@@ -1,0 +1,118 @@
+//! Clean, warm checkouts for verifiers.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Workspace;
+use super::folder::Folder;
+use crate::fence::Caches;
+use crate::{Commit, Context, Result, files, text};
+
+/// When one of these changes, at any depth, setup runs again.
+const MANIFESTS: [&str; 27] = [
+    "Cargo.toml",
+    "rust-toolchain*",
+    "package.json",
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-*.yaml",
+    ".npmrc",
+    ".yarnrc*",
+    "bun.lockb",
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements*.txt",
+    "requirements/*",
+    "constraints*.txt",
+    "Pipfile",
+    ".python-version",
+    "go.mod",
+    "go.sum",
+    "go.work",
+    "Gemfile",
+    "composer.json",
+    "pom.xml",
+    "*.gradle*",
+    "mix.exs",
+    "patches/*",
+    "*.lock",
+];
+
+/// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
+///
+/// It is good until the same kind of checkout is asked for again.
+pub struct Checkout {
+    folder: Folder,
+    project_folder: PathBuf,
+    commit: Commit,
+    pub(crate) caches: Caches,
+}
+
+impl Checkout {
+    /// The top of the checkout.
+    pub fn root(&self) -> &Path {
+        &self.folder.root
+    }
+
+    /// The project's folder in it, which is where commands run.
+    pub fn path(&self) -> &Path {
+        &self.project_folder
+    }
+
+    /// Undoes what commands did to the commit's own files. What they built stays.
+    pub async fn restore(&self) -> Result<()> {
+        self.folder.restore_tracked(self.commit.as_str()).await
+    }
+}
+
+impl Workspace {
+    pub(crate) async fn checkout(
+        &self,
+        name: &str,
+        caches: Caches,
+        commit: &Commit,
+        context: &Context,
+    ) -> Result<Checkout> {
+        let folder = self.lay_out(name, commit).await?;
+        let checkout =
+            Checkout { project_folder: self.repository.within(&folder.root), commit: commit.clone(), caches, folder };
+        if let Some(setup) = &self.project.setup {
+            self.set_up(&checkout, setup, context).await?;
+        }
+        Ok(checkout)
+    }
+
+    async fn set_up(&self, checkout: &Checkout, setup: &str, context: &Context) -> Result<()> {
+        let Checkout { folder, caches, .. } = checkout;
+        let stamp_path = folder.setup_stamp();
+        let stamp = self.stamp(folder, setup).await?;
+        if std::fs::read_to_string(&stamp_path).is_ok_and(|last| last == stamp) {
+            return Ok(());
+        }
+        files::remove(&stamp_path)?;
+        context.set_up(setup, &folder.root, *caches).await?;
+        checkout.restore().await?;
+        // What setup leaves outside the caches could go stale, so it goes with the next clean, and setup runs again.
+        if folder.strays(&self.never_work()).await?.is_empty() {
+            files::replace(&stamp_path, stamp)?;
+        }
+        Ok(())
+    }
+
+    /// A digest of what setup depends on: the manifests, and any file that the command names.
+    async fn stamp(&self, folder: &Folder, setup: &str) -> Result<String> {
+        let is_within = |word: &&String| {
+            Path::new(word).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+                && self.repository.within(&folder.root).join(word).is_file()
+        };
+        let words = shlex::split(setup).unwrap_or_default();
+        let named = words.iter().filter(is_within).map(|word| format!(":(literal){}{word}", self.repository.prefix));
+        let makefile = words.iter().any(|word| word == "make").then_some("Makefile");
+        let paths: Vec<_> =
+            MANIFESTS.into_iter().chain(makefile).map(|name| format!(":(glob)**/{name}")).chain(named).collect();
+        let listing: Vec<_> =
+            ["ls-files", "-z", "--stage", "--"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+        let inputs = folder.git.bytes(&listing).await?;
+        Ok(text::digest([format!("{:?}", self.project).as_bytes(), &inputs].concat()))
+    }
+}

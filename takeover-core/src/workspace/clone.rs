@@ -1,0 +1,59 @@
+//! Gives a folder the `.git` of a shared clone with no remote, for the use of whoever works in it.
+//!
+//! It is written directly because it is thrown away and made again before every use of a checkout, and because
+//! `git clone --shared` copies a shallow repository instead of borrowing from it.
+
+use std::fmt::Write;
+use std::fs;
+
+use super::folder::Folder;
+use crate::error::At;
+use crate::git::FALLBACK_IDENTITY;
+use crate::{Commit, Repository, Result, files};
+
+pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Commit, tags: &[u8]) -> Result<()> {
+    let git = folder.root.join(".git");
+    files::remove(&git)?;
+    let objects = source.common_folder().join("objects");
+    let contents: [(&str, &[u8]); 5] = [
+        ("HEAD", b"ref: refs/heads/work\n"),
+        ("refs/heads/work", commit.as_str().as_bytes()),
+        ("packed-refs", tags),
+        ("objects/info/alternates", objects.as_os_str().as_encoded_bytes()),
+        ("config", &config(source).into_bytes()),
+    ];
+    for (name, bytes) in contents {
+        let path = git.join(name);
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)).at(&path)?;
+    }
+    let borrowed = ["shallow", "info/exclude"].map(|name| (source.common_folder().join(name), git.join(name)));
+    for (from, to) in
+        borrowed.into_iter().chain([(folder.index.clone(), git.join("index"))]).filter(|(from, _)| from.exists())
+    {
+        let copy = || {
+            to.parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(&from, &to)?;
+            // Git trusts an index only for files that are older than it.
+            fs::File::open(&to)?.set_modified(fs::metadata(&from)?.modified()?)
+        };
+        copy().at(&to)?;
+    }
+    Ok(())
+}
+
+fn config(source: &Repository) -> String {
+    // The owner's signing keys are out of reach.
+    let mut config = String::from("[commit]\ngpgsign = false\n[tag]\ngpgsign = false\n[gc]\nauto = 0\n");
+    if source.object_format != "sha1" {
+        let _ = writeln!(
+            config,
+            "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {}",
+            source.object_format
+        );
+    }
+    // Commits made here are never kept, and the owner's name may be in a file that the fence hides.
+    for (field, value) in FALLBACK_IDENTITY {
+        let _ = writeln!(config, "[user]\n{field} = {value}");
+    }
+    config
+}

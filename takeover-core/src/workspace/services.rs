@@ -1,0 +1,138 @@
+//! Servers that the tests need, and other processes that last as long as the run.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+use crate::launcher::{Launch, Launcher};
+use crate::output::{self, Log};
+use crate::{Context, Error, Result, Service, platform};
+
+const START_WITHIN: Duration = Duration::from_secs(120);
+const PROBE_WITHIN: Duration = Duration::from_secs(20);
+
+/// Stays alive beside a server that `up` sent to the background, so that the launcher keeps that server too, and
+/// runs `down` when it is interrupted, which also happens when the supervisor dies.
+const MINDER: &str = r#"exec 2>&1
+trap '/bin/sh -c "$1"; exit' INT TERM
+trap '' PIPE
+/bin/sh -c "$0" & wait $! || exit
+while :; do sleep 3600 & wait $!; done"#;
+
+/// A process in the background. Dropping this ends it.
+struct Background {
+    grace: oneshot::Sender<Duration>,
+    task: JoinHandle<()>,
+}
+
+impl Background {
+    fn start(launcher: Launcher, launch: Launch, log: PathBuf) -> Result<Self> {
+        let mut log = Log::create(log)?;
+        let (grace, asked_to_end) = oneshot::channel();
+        let task = tokio::spawn(async move {
+            let end = async { asked_to_end.await.unwrap_or(crate::launcher::GRACE) };
+            if let Err(error) = launcher.run(launch, end, |_, bytes| log.write(bytes)).await {
+                log.write(error.to_string().as_bytes());
+            }
+            log.finish().ok();
+        });
+        Ok(Self { grace, task })
+    }
+
+    fn end(self, grace: Duration) -> JoinHandle<()> {
+        self.grace.send(grace).ok();
+        self.task
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Services {
+    running: Vec<(String, Background)>,
+    awake: Option<Background>,
+}
+
+impl Services {
+    /// Starts whatever is not up, and waits until all are ready.
+    pub(crate) async fn ensure(&mut self, services: &[Service], context: &Context) -> Result<()> {
+        for service in services {
+            let known = self.running.iter().position(|(name, _)| *name == service.name);
+            if known.is_some() && is_ready(service, context).await? {
+                continue;
+            }
+            if let Some(index) = known {
+                self.running.remove(index).1.end(PROBE_WITHIN).await.ok();
+            }
+            self.start(service, context).await?;
+        }
+        Ok(())
+    }
+
+    async fn start(&mut self, service: &Service, context: &Context) -> Result<()> {
+        let site = &context.site;
+        let down = service.down.as_deref().unwrap_or_default();
+        let argv = ["/bin/sh", "-c", MINDER, &service.up, down].map(Into::into).into();
+        let log = context.log_path("service");
+        let server =
+            Background::start(site.confinement.launcher.clone(), Launch { argv, ..outside("", context) }, log.clone())?;
+        self.running.push((service.name.clone(), server));
+        let began = Instant::now();
+        while !is_ready(service, context).await? {
+            let has_failed = self.running.last().is_some_and(|(_, server)| server.task.is_finished());
+            if has_failed || began.elapsed() > START_WITHIN {
+                let what = if has_failed { "failed to start" } else { "was not ready within two minutes" };
+                return Err(Error::could_not_run(
+                    format!("the service `{}` {what}\n{}", service.name, output::excerpt(&log)).trim(),
+                ));
+            }
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        Ok(())
+    }
+
+    /// Fails if one has gone down, in which case a red gate says nothing about the work.
+    pub(crate) async fn check(services: &[Service], context: &Context) -> Result<()> {
+        for service in services {
+            if !is_ready(service, context).await? {
+                return Err(Error::could_not_run(format!("the service `{}` went down", service.name)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the system not to sleep, where it has a way to be asked.
+    pub(crate) fn keep_awake(&mut self, context: &Context) -> Result<()> {
+        let launcher = &context.site.confinement.launcher;
+        if self.awake.is_none()
+            && platform::STAY_AWAKE.first().and_then(|program| launcher.host.which(program)).is_some()
+        {
+            let launch = Launch { argv: platform::STAY_AWAKE.iter().map(Into::into).collect(), ..outside("", context) };
+            self.awake = Some(Background::start(launcher.clone(), launch, context.log_path("awake"))?);
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn stop(&mut self, grace: Duration) {
+        let all = self.running.drain(..).map(|(_, server)| server).chain(self.awake.take());
+        for ending in all.map(|process| process.end(grace)).collect::<Vec<_>>() {
+            ending.await.ok();
+        }
+    }
+}
+
+/// In the owner's checkout, since a command outside the fence must not come from the worker's.
+fn outside(command: &str, context: &Context) -> Launch {
+    Launch::shell(command, context.repository().project_folder(), context.site.confinement.open_env())
+}
+
+async fn is_ready(service: &Service, context: &Context) -> Result<bool> {
+    let end = async {
+        tokio::time::timeout(PROBE_WITHIN, context.cancelled()).await.ok();
+        Duration::ZERO
+    };
+    let exit = context.site.confinement.launcher.run(outside(&service.ready, context), end, |_, _| {}).await?;
+    context.carry_on()?;
+    Ok(exit.success())
+}

@@ -1,0 +1,110 @@
+//! The worker's clone, and snapshots of it.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use crate::error::At;
+use crate::fence::Caches;
+use crate::git::TreeId;
+use crate::{Commit, Context, Finding, Result, files};
+
+const NAME: &str = "work";
+
+/// What the work copy was made ready for. It is written last, so a half-made copy is made again.
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    task: u64,
+    before_setup: TreeId,
+    after_setup: TreeId,
+}
+
+pub(crate) struct WorkCopy<'a>(pub(crate) &'a Workspace);
+
+impl WorkCopy<'_> {
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.root.join(NAME)
+    }
+
+    fn marker_path(&self) -> PathBuf {
+        self.0.root.join("work.json")
+    }
+
+    fn marker(&self, task: u64) -> Option<Marker> {
+        files::read_json::<Marker>(&self.marker_path())
+            .filter(|marker| marker.task == task && files::is_real_folder(&self.root()))
+    }
+
+    /// Makes a clean copy at `commit`, unless the one that is there belongs to this task.
+    pub(crate) async fn prepare(&self, task: u64, commit: &Commit, context: &Context) -> Result<()> {
+        let Self(workspace) = self;
+        if self.marker(task).is_some() {
+            return Ok(());
+        }
+        files::remove(&self.marker_path())?;
+        let folder = workspace.lay_out(NAME, commit).await?;
+        let before_setup = workspace.repository.tree(commit).await?;
+        let mut after_setup = before_setup.clone();
+        if let Some(setup) = &workspace.project.setup {
+            match context.set_up(setup, &folder.root, Caches::Agents).await {
+                // It worked at the baseline, so this is the work's own doing, or passing trouble. The gates will tell.
+                Ok(()) | Err(crate::Error::SetupFailed { .. }) => {
+                    after_setup = folder.capture(&workspace.never_work()).await?.0
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let marker = serde_json::to_vec(&Marker { task, before_setup, after_setup }).map_err(std::io::Error::other);
+        files::replace_durably(&self.marker_path(), marker.at(self.marker_path())?)
+    }
+
+    /// The work as it stands, and a finding for each edit that it cannot hold. `None` if the copy is gone.
+    pub(crate) async fn capture(&self, task: u64, base: &Commit) -> Result<Option<(TreeId, Vec<Finding>)>> {
+        let Self(workspace) = self;
+        let Some(Marker { before_setup, after_setup, .. }) = self.marker(task) else { return Ok(None) };
+        let mut left_out = self.submodule_edits(base).await?;
+        let (mut tree, unstored) = workspace.folder(NAME).capture(&workspace.never_work()).await?;
+        left_out.extend(unstored);
+        if before_setup != after_setup {
+            let repository = &workspace.repository;
+            let edited: HashSet<_> =
+                repository.differences(&after_setup.0, &tree.0).await?.into_iter().map(|entry| entry.path).collect();
+            let mut only_by_setup = repository.differences(&before_setup.0, &after_setup.0).await?;
+            only_by_setup.retain(|entry| !edited.contains(&entry.path));
+            tree = repository.edited(&tree, &only_by_setup).await?;
+        }
+        Ok(Some((tree, left_out)))
+    }
+
+    async fn submodule_edits(&self, base: &Commit) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for (submodule, folder) in self.0.submodules_of(NAME, base.as_str()).await? {
+            // One that was removed, or replaced by a link, shows in the snapshot like any other change.
+            if folder.root.canonicalize().is_ok_and(|real| real == folder.root && real.is_dir()) {
+                // Git would run commands in a repository that it found here, under the worker's configuration.
+                files::remove(&folder.root.join(".git"))?;
+                findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {
+                    let finding =
+                        Finding::blocking("a submodule was edited, and such edits cannot be part of the work");
+                    finding
+                        .at(&submodule.path, None)
+                        .detail("Undo the edits. If the task needs them, report `blocked`.")
+                }));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// Ignored files in the work copy. The gates never see them, which the worker may not expect.
+    pub(crate) async fn ignored(&self) -> Result<Vec<String>> {
+        if !self.root().exists() {
+            return Ok(Vec::new());
+        }
+        let clutter = ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "*.egg-info/", ".DS_Store"];
+        let patterns = [self.0.never_work(), clutter.map(String::from).into()].concat();
+        let strays = self.0.folder(NAME).strays(&patterns).await?;
+        Ok(strays.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+    }
+}
