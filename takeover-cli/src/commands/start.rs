@@ -44,7 +44,7 @@ pub async fn plan(flags: Options) -> Result<Report> {
 pub async fn run(flags: Options, go: &Go) -> Result<Report> {
     let (place, mut options) = resolve(flags).await?;
     // Plain mistakes are reported before anything is asked or probed.
-    (place.charter(&options)?, place.settings(&options)?, place.builder(&options)?);
+    place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
     options.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
     options.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
 

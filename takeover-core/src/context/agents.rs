@@ -11,8 +11,8 @@ use crate::error::At;
 use crate::report::schema_of;
 use crate::time::brief_duration;
 use crate::{
-    Brake, Call, Checkout, Context, Error, Event, Failure, Invocation, Order, Outcome, Repository, Result, Role,
-    Settings, Settlement, Spend, State, Usd, files, platform, text,
+    Brake, Call, Checkout, Context, Error, Event, Failure, Invocation, Order, Outcome, Profile, Repository, Result,
+    Role, Settings, Settlement, Spend, State, Tier, Usd, files, platform, text,
 };
 
 /// A larger reply is not kept, and counts as none.
@@ -28,6 +28,7 @@ impl Order {
         root: &Path,
         repository: &Repository,
         settings: &Settings,
+        tier: Tier,
     ) -> Self {
         let add_dirs = settings.fence.add_dirs.iter().filter(|_| role.edits());
         Self {
@@ -40,6 +41,7 @@ impl Order {
             conversation: None,
             budget: settings.ceilings.usd.get(),
             profile: settings.fence.profile,
+            is_sandboxed: tier.fences_files() && settings.fence.profile != Profile::Open,
             commands: Vec::new(),
             shell_timeout: settings.timeouts.scaled(None).shell,
             prompts: settings.prompts.clone(),
@@ -86,7 +88,7 @@ impl Context {
             prompt: if prompt.starts_with('/') { format!(" {prompt}") } else { prompt },
             commands: state.gate_commands(),
             shell_timeout: state.time_limits().shell,
-            ..Order::blank::<Reply>(role, root, self.repository(), &state.settings)
+            ..Order::blank::<Reply>(role, root, self.repository(), &state.settings, state.tier)
         })
     }
 

@@ -77,5 +77,5 @@ impl Context {
 }
 
 fn reach(opening: &Opening, caches: Caches) -> Reach<'_> {
-    Reach { opening, caches, is_agent: caches == Caches::Agents, readable: Vec::new(), writable: Vec::new() }
+    Reach { opening, caches, readable: Vec::new(), writable: Vec::new() }
 }

@@ -132,7 +132,7 @@ impl Builder {
                 return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
             }
             self.check(&settings, &launcher, &repository).await?;
-            self.preflight(&settings, &repository).await?;
+            self.preflight(&settings, &repository, launcher.tier).await?;
             let is_amended = settings != state.settings || verifiers != state.verifiers;
             let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
             runs.prepare()?;

@@ -86,7 +86,7 @@ impl Proposal {
 
     /// Checks that the worker is ready, without spending anything, and says how it would run and who would pay.
     pub async fn preflight(&self) -> Result<Vec<Fact>> {
-        self.builder.preflight(&self.start.settings, &self.repository).await
+        self.builder.preflight(&self.start.settings, &self.repository, self.tier()).await
     }
 
     /// The go.
@@ -117,9 +117,14 @@ impl Builder {
         repository.check_copies(&settings.project).await
     }
 
-    pub(super) async fn preflight(&self, settings: &Settings, repository: &Repository) -> Result<Vec<Fact>> {
+    pub(super) async fn preflight(
+        &self,
+        settings: &Settings,
+        repository: &Repository,
+        tier: Tier,
+    ) -> Result<Vec<Fact>> {
         let root = repository.scratch().join("runs/RUN/work");
-        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, repository, settings);
+        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, repository, settings, tier);
         order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
         order.budget = order.budget.into_iter().chain(settings.ceilings.per_cycle_usd).min();
         self.worker.preflight(&order, &self.host, repository).await

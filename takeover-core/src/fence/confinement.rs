@@ -14,8 +14,6 @@ use crate::{Error, Repository, Result, Settings, Tier, files, platform};
 pub(crate) struct Reach<'a> {
     pub(crate) opening: &'a Opening,
     pub(crate) caches: Caches,
-    /// It is an agent, or a command of an agent's.
-    pub(crate) is_agent: bool,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
 }
@@ -89,13 +87,13 @@ impl Confinement {
         if self.fence.profile == Profile::Open {
             return Ok((env, Walls::open(), None));
         }
-        let Reach { opening, caches, is_agent, mut readable, mut writable } = reach;
+        let Reach { opening, caches, mut readable, mut writable } = reach;
         env.retain(|name, value| {
             let name = name.to_string_lossy();
             let is_given = opening.pass_env.iter().chain(&self.project_variables).any(|given| *given == name);
             is_given || !secrets::is_secret_variable(&name, &value.to_string_lossy())
         });
-        self.forbid_pushes(&mut env, is_agent);
+        self.forbid_pushes(&mut env, caches == Caches::Agents);
         writable.push(caches.prepare(&self.caches, &self.launcher.host, &mut env)?);
 
         // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.

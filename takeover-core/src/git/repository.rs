@@ -126,7 +126,9 @@ impl Repository {
 
     /// Where a path from the owner's settings is: absolute, in the home folder, or in the project's folder.
     pub(crate) fn locate(&self, path: &Path) -> PathBuf {
-        path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest))
+        let path =
+            path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest));
+        path.canonicalize().unwrap_or(path)
     }
 
     /// The git folder that all of the owner's worktrees share.

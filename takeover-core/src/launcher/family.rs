@@ -21,12 +21,10 @@ impl Family {
         family
     }
 
-    /// The processes exactly `depth` generations beneath `founder`.
-    pub(super) fn generation(founder: u32, depth: usize) -> Vec<u32> {
-        let alive = platform::processes();
-        (0..depth).fold(vec![founder], |parents, _| {
-            alive.iter().filter(|process| parents.contains(&process.parent)).map(|process| process.pid).collect()
-        })
+    /// The first child of a process that we started. Later ones may be orphans that it has adopted.
+    pub(super) fn eldest(parent: u32) -> Option<u32> {
+        let children = platform::processes().into_iter().filter(|process| process.parent == parent);
+        children.min_by_key(|child| (child.started.parse::<u64>().ok(), child.pid)).map(|child| child.pid)
     }
 
     /// Takes in new descendants, and returns all that are alive.

@@ -70,7 +70,9 @@ impl Tree {
     async fn interrupt(&mut self) {
         match &mut self.keeper {
             // The command is a grandchild: bubblewrap, its init, then the command.
-            Keeper::Namespace => Family::generation(self.pid, 2).into_iter().for_each(platform::interrupt),
+            Keeper::Namespace => {
+                Family::eldest(self.pid).and_then(Family::eldest).into_iter().for_each(platform::interrupt)
+            }
             Keeper::Helper(lifeline) => {
                 if let Some(lifeline) = lifeline {
                     lifeline.write_all(b"\n").await.ok();

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::fence::{Caches, Reach};
-use crate::launcher::{GRACE, Launch, Stream};
+use crate::launcher::{GRACE, Launch, Stream, Walls};
 use crate::output::{self, Lines, Log};
 use crate::{Activity, Call, Context, Exit, Host, Order, Repository, Result, Spend, files, text};
 
@@ -136,6 +136,17 @@ impl Invocation {
         self.logs.join("stream.jsonl")
     }
 
+    fn reach(&self, order: &Order, readable: Vec<PathBuf>, mut writable: Vec<PathBuf>) -> Reach<'_> {
+        writable.extend(order.add_dirs.iter().chain([&order.root]).cloned());
+        let opening = &self.context.site.confinement.fence.worker;
+        Reach { opening, caches: Caches::Agents, readable, writable }
+    }
+
+    /// What the fence would be, for an agent that has to put it up itself.
+    pub(crate) fn walls(&self, order: &Order) -> Result<Walls> {
+        Ok(self.context.site.confinement.around(self.reach(order, Vec::new(), Vec::new()))?.1)
+    }
+
     /// Runs the agent within the fence, with the order's prompt on its standard input.
     ///
     /// `each_line` sees its standard output, and can break to have it interrupted; the lines that it prints while it
@@ -146,12 +157,9 @@ impl Invocation {
         program: Program,
         mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
     ) -> Result<Finished> {
-        let Program { argv, env: changes, temp_variables, readable, mut writable } = program;
+        let Program { argv, env: changes, temp_variables, readable, writable } = program;
         let confinement = &self.context.site.confinement;
-        writable.extend(order.add_dirs.iter().chain([&order.root]).cloned());
-        let reach =
-            Reach { opening: &confinement.fence.worker, caches: Caches::Agents, is_agent: true, readable, writable };
-        let (mut env, walls, _temp) = confinement.around(reach)?;
+        let (mut env, walls, _temp) = confinement.around(self.reach(order, readable, writable))?;
         for (name, value) in changes {
             env.remove(&name);
             env.extend(value.map(|value| (name, value)));

@@ -97,6 +97,8 @@ pub struct Order {
     pub budget: Option<Usd>,
     /// How much it may do.
     pub profile: Profile,
+    /// Whether the operating system holds it to that. Otherwise only its own means do.
+    pub is_sandboxed: bool,
     /// The gates' commands, which it may run under any profile.
     pub commands: Vec<String>,
     /// How long one of its shell commands may take.

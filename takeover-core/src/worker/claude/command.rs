@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 use super::installation::Installation;
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::error::At;
-use crate::{Host, Order, Program, Result, files, platform, prompts, text};
+use crate::launcher::Walls;
+use crate::{Invocation, Order, Program, Result, files, platform, prompts, text};
 
 /// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
 const INHERITED: [&str; 12] = [
@@ -40,6 +41,24 @@ pub(super) fn config_folder(home: &Path) -> PathBuf {
 
 pub(super) fn settings(claude: &ClaudeCode, order: &Order) -> Value {
     json!({ "permissions": claude.permissions.rules(order, &claude.mcp_servers), "disableAllHooks": true })
+}
+
+/// The fence in the terms of Claude Code's sandbox, which cannot show a folder within a hidden one.
+fn own_sandbox(walls: &Walls) -> Value {
+    let is_opened = |hidden: &&PathBuf| {
+        walls.readable.iter().chain(&walls.writable).chain([&walls.temp]).any(|path| path.starts_with(hidden))
+    };
+    let words = |path: &PathBuf| path.to_string_lossy().into_owned();
+    json!({
+        "enabled": true,
+        "allowUnsandboxedCommands": false,
+        "autoAllowBashIfSandboxed": false,
+        "filesystem": {
+            "allowWrite": walls.writable.iter().map(words).collect::<Vec<_>>(),
+            "denyRead": walls.hidden.iter().filter(|hidden| !is_opened(hidden)).map(words).collect::<Vec<_>>(),
+        },
+        "network": { "allowedDomains": ["*"], "allowLocalBinding": true },
+    })
 }
 
 pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
@@ -78,8 +97,12 @@ impl<'a> Command<'a> {
     }
 
     /// Writes the files that the command line names.
-    pub(super) fn prepare(&self, host: &Host) -> Result<Program> {
-        files::replace(&self.given("settings.json"), settings(self.claude, self.order).to_string())?;
+    pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
+        let (host, mut settings) = (invocation.host(), settings(self.claude, self.order));
+        if self.claude.wants_own_sandbox(self.order) {
+            settings["sandbox"] = own_sandbox(&invocation.walls(self.order)?);
+        }
+        files::replace(&self.given("settings.json"), settings.to_string())?;
         files::replace(&self.given("mcp.json"), json!({ "mcpServers": self.mcp_servers() }).to_string())?;
         files::replace(&self.given("env.sh"), login::UNSET_LOGIN)?;
         platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;

@@ -24,7 +24,7 @@ pub use permissions::Permissions;
 pub use prices::Price;
 pub use routing::{Effort, Mode, Route, Routing, Seat};
 
-use crate::{Exit, Fact, Host, Invocation, Order, Outcome, Repository, Result, Spend, Worker, output};
+use crate::{Exit, Fact, Host, Invocation, Order, Outcome, Profile, Repository, Result, Spend, Usd, Worker, output};
 use command::Command;
 use installation::Installation;
 use stream::Stream;
@@ -54,6 +54,9 @@ pub struct ClaudeCode {
     pub payer: Option<Payer>,
     /// Carry on when a subscription moves on to paid overage.
     pub allow_overage: bool,
+    /// Where the run has no sandbox, ask for Claude Code's own around its shell commands. The default is to ask on
+    /// macOS only: on Linux it needs bubblewrap, which the run would be using if it could.
+    pub own_sandbox: Option<bool>,
     #[serde(skip)]
     installation: Arc<OnceCell<Installation>>,
 }
@@ -64,9 +67,20 @@ impl ClaudeCode {
         Ok(login::Login::find(&self.locate(host)?, self.payer, host).await?.payer())
     }
 
+    /// What a response costs by the price table, given the `usage` object that the Messages API returned for it.
+    pub fn price(&self, model: &str, usage: &serde_json::Value) -> Usd {
+        let mut tally = usage::Tally::default();
+        tally.message(&serde_json::json!({ "id": "", "model": model, "usage": usage }));
+        tally.price(&self.prices)
+    }
+
     /// Probes the program once, with the settings that `order` would use.
     async fn installation(&self, order: &Order, host: &Host, repository: &Repository) -> Result<&Installation> {
         self.installation.get_or_try_init(|| Installation::probe(self, order, host, repository)).await
+    }
+
+    fn wants_own_sandbox(&self, order: &Order) -> bool {
+        !order.is_sandboxed && order.profile != Profile::Open && self.own_sandbox.unwrap_or(cfg!(target_os = "macos"))
     }
 
     fn estimate(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
@@ -83,7 +97,7 @@ impl Worker for ClaudeCode {
         let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
         let transcripts = Transcripts::mark(&command.config_folder(), command.session(), invocation.logs())?;
         installed.login.sync(&command.config_folder(), invocation.host())?;
-        let program = command.prepare(invocation.host())?;
+        let program = command.prepare(invocation)?;
 
         let shared = Mutex::new((Stream::new(self.allow_overage), transcripts));
         let reading = || shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -163,6 +177,10 @@ impl Worker for ClaudeCode {
         ];
         facts
             .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
+        facts.extend(
+            self.wants_own_sandbox(order)
+                .then(|| Fact::new("Own sandbox", "Claude Code's, around shell commands only")),
+        );
         facts.push(Fact::detail("Command", command.shown()?));
         Ok(facts)
     }

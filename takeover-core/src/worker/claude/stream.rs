@@ -243,7 +243,8 @@ mod tests {
     #[test]
     fn a_resumed_invocation_costs_its_own_share_of_the_total() {
         let (stream, outcome) = replay("resume-cumulative-cost", Exit::Code(0));
-        assert_eq!((stream.total, stream.reported_cost()), (Some(0.009), Some(Usd::from_micros(3000))));
+        assert_eq!(stream.total.and_then(Usd::from_f64), Some(Usd::from_micros(9000)));
+        assert_eq!(stream.reported_cost(), Some(Usd::from_micros(3000)));
         assert_eq!((outcome.reply, outcome.failure), (None, None));
     }
 
