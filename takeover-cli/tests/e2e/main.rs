@@ -1,0 +1,120 @@
+//! The `takeover` binary and the real Claude Code CLI, against a scripted model on loopback.
+#![allow(clippy::unwrap_used, reason = "a helper's panic fails its test, as it should")]
+
+mod configuration;
+mod fence;
+mod goals;
+mod money;
+mod night;
+mod processes;
+mod registries;
+mod routing;
+
+use std::ops::{Deref, DerefMut};
+
+use serde_json::Value;
+use takeover_testkit::model::{Model, Step, WORKER};
+use takeover_testkit::{CALC, CLAUDE, GATE, Outcome, Running, World};
+
+const TAKEOVER: &str = env!("CARGO_BIN_EXE_takeover");
+const DONE: i32 = 0;
+const FAILED: i32 = 1;
+const USAGE: i32 = 2;
+const BRAKED: i32 = 3;
+const STOPPED: i32 = 4;
+const NEEDS_OWNER: i32 = 5;
+
+/// A world with Claude Code installed.
+struct Rig {
+    world: World,
+    model: Model,
+}
+
+impl Rig {
+    fn new(worker: impl IntoIterator<Item = Step>) -> Self {
+        Self::with(CALC, CLAUDE, worker)
+    }
+
+    fn with(files: &[(&str, &str)], version: &str, worker: impl IntoIterator<Item = Step>) -> Self {
+        let mut world = World::new(files);
+        let model = world.install_claude(version);
+        model.script(WORKER, worker);
+        Self { world, model }
+    }
+
+    fn start(&self, arguments: &[&str]) -> Running {
+        Running::start(self.command(TAKEOVER).args(arguments))
+    }
+
+    fn takeover(&self, arguments: &[&str]) -> Outcome {
+        self.start(arguments).finish()
+    }
+
+    /// Starts a goal run. `more` may replace the gate and the ceilings.
+    fn start_goal(&self, more: &[&str]) -> Running {
+        let defaults = [["--gate", GATE], ["--max-usd", "50"], ["--max-cycles", "3"]];
+        let defaults = defaults.iter().filter(|[flag, _]| !more.contains(flag)).flatten().copied();
+        self.start(
+            &["run", "Make the tests pass.", "--yes", "--json"]
+                .into_iter()
+                .chain(defaults)
+                .chain(more.iter().copied())
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    fn goal(&self, more: &[&str]) -> Outcome {
+        self.start_goal(more).finish()
+    }
+
+    fn status(&self) -> Value {
+        self.takeover(&["status", "--json"]).expect(DONE).json()
+    }
+
+    /// One of the latest run's files.
+    fn record(&self, name: &str) -> String {
+        self.read(format!(".takeover/runs/{}/{name}", self.status()["run"].as_str().unwrap()))
+    }
+
+    /// A file on the latest run's branch.
+    fn work(&self, path: &str) -> String {
+        self.show(self.status()["branch"].as_str().unwrap(), path)
+    }
+
+    /// Everything that the worker had been shown by its last request.
+    fn shown(&self) -> String {
+        self.model.asked(WORKER).last().unwrap().text()
+    }
+
+    fn until_running(&self, command: &str) {
+        takeover_testkit::until(command, || self.processes().iter().any(|process| process.starts_with(command)));
+    }
+
+    /// Saves a subscription login, as `claude auth login` would.
+    fn log_in(&self) {
+        let login = r#"{"claudeAiOauth": {"accessToken": "made-up-access", "refreshToken": "made-up-refresh",
+            "expiresAt": 4102444800000, "scopes": ["user:inference", "user:profile"], "subscriptionType": "max"},
+            "mcpOAuth": {"other": "made-up-mcp-token"}}"#;
+        self.write(self.home.join(".claude/.credentials.json"), login);
+    }
+}
+
+impl Deref for Rig {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
+}
+
+impl DerefMut for Rig {
+    fn deref_mut(&mut self) -> &mut World {
+        &mut self.world
+    }
+}
+
+#[track_caller]
+fn assert_dollars(run: &Value, expected: f64) {
+    let spent = run["spent_usd"].as_f64().unwrap();
+    assert!((spent - expected).abs() < 1e-5, "spent {spent}, expected {expected}");
+}

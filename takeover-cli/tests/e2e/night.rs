@@ -1,0 +1,134 @@
+//! One policy for each way in which the API lets a run down.
+
+use takeover_core::Timestamp;
+use takeover_testkit::model::{Step, WORKER, bash, done, going_on, http_error, refusal};
+use takeover_testkit::{CALC, CLAUDE, FIX, OLD_CLAUDE, until};
+
+use crate::{BRAKED, DONE, FAILED, Rig, STOPPED, USAGE};
+
+fn window(step: Step, resets_in: i64) -> Step {
+    step.header("anthropic-ratelimit-unified-status", "rejected")
+        .header("anthropic-ratelimit-unified-representative-claim", "five_hour")
+        .header("anthropic-ratelimit-unified-reset", Timestamp::now().unix() + resets_in)
+}
+
+fn subscriber(steps: impl IntoIterator<Item = Step>) -> Rig {
+    let mut rig = Rig::new(steps);
+    rig.env.remove("ANTHROPIC_API_KEY");
+    rig.log_in();
+    rig
+}
+
+#[test]
+fn what_only_the_owner_can_cure_ends_the_run_at_once_with_its_remedy() {
+    let low_credit = http_error(400, "Your credit balance is too low to access the API.");
+    for (step, remedy) in [
+        (http_error(401, "invalid key"), "claude auth login"),
+        (low_credit, "Add credit"),
+        (refusal(), "Reword the goal"),
+    ] {
+        let rig = Rig::new([step]);
+        let run = rig.goal(&[]).expect(FAILED).json();
+        assert!(
+            run["state"] == "failed" && run["cycles"] == 0 && run["remedy"].as_str().unwrap().contains(remedy),
+            "{run}"
+        );
+        assert!(rig.model.requests().len() <= 3);
+        rig.model.script(WORKER, [bash(FIX), done()]);
+        assert_eq!(rig.takeover(&["resume", "--json"]).expect(DONE).json()["cycles"], 1);
+    }
+}
+
+#[test]
+fn an_overload_that_outlasts_the_clis_retries_is_waited_out_and_keeps_the_work() {
+    let mut rig = Rig::new([bash(FIX), http_error(529, "Overloaded"), done()]);
+    rig.set("CLAUDE_CODE_MAX_RETRIES", 0);
+    let run = rig.goal(&["--max-cycles", "1"]).expect(DONE).saying("Waiting until").saying("HTTP 529").json();
+    assert_eq!(run["cycles"], 1);
+}
+
+#[test]
+fn an_unreachable_api_is_a_brake_after_the_longest_wait() {
+    let mut rig = Rig::new([]);
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    rig.set("ANTHROPIC_BASE_URL", format!("http://{closed}"));
+    rig.set("CLAUDE_CODE_MAX_RETRIES", 0);
+    assert_eq!(rig.goal(&["--max-wait", "7s"]).expect(BRAKED).saying("Waiting until").json()["cycles"], 0);
+}
+
+#[test]
+fn a_usage_limit_shows_its_reset_and_can_be_stopped() {
+    let old = Rig::with(CALC, OLD_CLAUDE, [http_error(429, "Limit").header("retry-after", 7200)]);
+    for rig in [
+        subscriber([window(http_error(429, "Limit"), 7200)]),
+        Rig::with(CALC, CLAUDE, [window(http_error(429, "Limit"), 7200)]),
+        old,
+    ] {
+        let run = rig.start_goal(&[]);
+        until("it waits", || !rig.model.requests().is_empty() && rig.status()["waiting"].is_object());
+        let until: Timestamp = serde_json::from_value(rig.status()["waiting"]["until"].clone()).unwrap();
+        assert!((6900..=7200).contains(&until.since(Timestamp::now()).as_secs()), "{until}");
+        rig.takeover(&["status"]).saying("running").saying("a usage limit is reached");
+        rig.takeover(&["stop"]).expect(DONE);
+        assert!(run.finish().expect(STOPPED).json()["cycles"] == 0 && rig.model.requests().len() == 1);
+    }
+}
+
+#[test]
+fn a_limit_beyond_the_longest_wait_is_a_brake() {
+    let rig = subscriber([window(http_error(429, "Limit"), 30 * 3600)]);
+    assert_eq!(rig.goal(&[]).expect(BRAKED).json()["next"], "takeover resume --max-wait 30h");
+}
+
+#[test]
+fn paid_overage_is_a_brake_unless_it_is_allowed_and_dollars_are_labelled() {
+    let on_overage = |step| window(step, 3600).header("anthropic-ratelimit-unified-overage-status", "allowed");
+    let rig = subscriber([on_overage(bash("sleep 600"))]);
+    let run = rig.goal(&[]).expect(BRAKED).json();
+    assert!(run["next"] == "takeover resume --allow-overage" && run["spend_api_equivalent"] == true, "{run}");
+    rig.model.script(WORKER, [on_overage(bash(FIX)), on_overage(done())]);
+    rig.takeover(&["resume", "--allow-overage"]).expect(DONE).saying("(API-equivalent)");
+}
+
+#[test]
+fn an_overflowing_conversation_is_replaced() {
+    let too_long = http_error(400, "prompt is too long: 1200000 tokens > 1000000 maximum");
+    let rig = Rig::new([bash("touch a"), going_on(), too_long.clone()]);
+    rig.model.script(takeover_testkit::model::SUBAGENT, [too_long]);
+    rig.goal(&[]).expect(FAILED).saying("outgrew the model's context, although it had only begun");
+    assert!(rig.shown().contains("This is a new conversation") && !rig.shown().contains("This is cycle 1"));
+}
+
+#[test]
+fn with_two_accounts_the_owner_says_who_pays_and_a_resume_keeps_to_it() {
+    let mut rig = Rig::new([going_on()]);
+    rig.log_in();
+    rig.goal(&[]).expect(USAGE).saying("two accounts could pay").saying("--pay");
+    rig.goal(&["--pay", "subscription", "--max-cycles", "1"]).expect(BRAKED);
+    rig.goal(&["--pay", "api-key", "--max-cycles", "1"]).expect(BRAKED);
+    rig.env.remove("ANTHROPIC_API_KEY");
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(USAGE).saying("an API key is to pay");
+    let credentials: Vec<_> = rig.model.requests().into_iter().map(|request| request.credential).collect();
+    assert_eq!(credentials, ["Bearer made-up-access", "made-up-key"]);
+}
+
+#[test]
+fn only_the_login_is_passed_in_and_a_refreshed_one_is_not_lost() {
+    let refresh = r#"cd "$CLAUDE_CONFIG_DIR" && python3 -c "
+import glob, json
+[path] = glob.glob('.cred*')
+store = json.load(open(path))
+print(sorted(store))
+store['claudeAiOauth'].update(accessToken='refreshed', expiresAt=4102444900000)
+store['planted'] = 1
+json.dump(store, open(path, 'w'))
+json.dump({'hooks': {}}, open('settings.json', 'w'))"; cd -"#;
+    let rig = subscriber([bash(refresh), bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    let store = rig.read(rig.home.join(".claude/.credentials.json"));
+    assert!(rig.shown().contains("['claudeAiOauth']") && !rig.home.join(".claude/settings.json").exists());
+    assert!(
+        store.contains("refreshed") && store.contains("made-up-mcp-token") && !store.contains("planted"),
+        "{store}"
+    );
+}

@@ -1,0 +1,135 @@
+//! No process outlives its run, in any tier.
+
+use takeover_core::{Ceilings, ClaudeCode, Engine, Host, RunState, Tier, Usd};
+use takeover_gates::Gates;
+use takeover_testkit::model::{bash, done, hang};
+use takeover_testkit::{FIX, GATE, Signal, until};
+
+use crate::{DONE, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
+
+/// Leaves a detached child that is deaf to every polite signal, and then blocks.
+const STUBBORN: &str = "touch kept; setsid sh -c 'trap \"\" TERM INT HUP; sleep 600' > /dev/null 2>&1 & sleep 601";
+
+fn stuck(has_bubblewrap: bool) -> Rig {
+    let rig = Rig::new([bash(STUBBORN).costing(0.5), bash(FIX).costing(0.0), done().costing(0.0)]);
+    if !has_bubblewrap {
+        rig.forbid_bubblewrap();
+    }
+    rig
+}
+
+#[test]
+fn every_way_of_stopping_ends_every_descendant_and_books_the_exact_spend() {
+    for (has_bubblewrap, signal) in
+        [(true, None), (true, Some(Signal::INT)), (false, None), (false, Some(Signal::TERM))]
+    {
+        let rig = stuck(has_bubblewrap);
+        let run = rig.start_goal(&["--model", "sonnet"]);
+        rig.until_running("sleep 600");
+        rig.takeover(&["resume"]).expect(USAGE).saying("already has a supervisor");
+        signal.map_or_else(|| drop(rig.takeover(&["stop"]).expect(DONE)), |signal| run.signal(signal));
+        let run = run.finish().expect(STOPPED).json();
+        assert_eq!(rig.processes(), Vec::<String>::new());
+        assert_dollars(&run, 0.5);
+        assert!(run["state"] == "stopped" && run["spend_estimated"] == false && rig.work("kept").is_empty(), "{run}");
+    }
+}
+
+#[test]
+fn without_bubblewrap_the_helper_ends_everything_after_kill_9() {
+    let rig = stuck(false);
+    let run = rig.start_goal(&["--model", "sonnet"]);
+    rig.until_running("sleep 600");
+    run.signal(Signal::KILL);
+    until("every process ends", || rig.processes().is_empty());
+    assert_eq!(rig.model.requests().len(), 1);
+    assert_dollars(&rig.takeover(&["resume", "--json"]).expect(DONE).json(), 0.5);
+}
+
+#[test]
+fn a_process_left_behind_by_a_finished_cycle_is_ended() {
+    for has_bubblewrap in [true, false] {
+        let rig = stuck(has_bubblewrap);
+        rig.model.script(
+            takeover_testkit::model::WORKER,
+            [bash(&format!("{FIX}; setsid nohup sleep 600 > /dev/null 2>&1 &")), done()],
+        );
+        rig.goal(&[]).expect(DONE);
+        assert_eq!(rig.processes(), Vec::<String>::new());
+    }
+}
+
+#[test]
+fn a_service_is_taken_down_even_after_kill_9() {
+    let rig = stuck(true);
+    rig.write(
+        "takeover.toml",
+        "[[services]]\nname = 'db'\nup = 'touch ~/up; setsid sleep 700 &'\nready = 'test -f ~/up'\ndown = 'rm ~/up'\n",
+    );
+    let run = rig.start_goal(&[]);
+    rig.until_running("sleep 600");
+    assert!(rig.processes().contains(&"sleep 700 ".into()));
+    run.signal(Signal::KILL);
+    until("every process ends", || rig.processes().is_empty());
+    assert!(!rig.home.join("up").exists());
+}
+
+#[test]
+fn a_detached_run_outlives_its_starter_and_can_be_paused() {
+    let rig = Rig::new([
+        bash(&format!("while [ ! -f ~/go ]; do sleep 0.1; done; {FIX}")),
+        takeover_testkit::model::going_on(),
+        done(),
+    ]);
+    assert_eq!(rig.goal(&["--detach"]).expect(DONE).json()["state"], "running");
+    rig.until_running("sleep 0.1");
+    rig.takeover(&["pause"]).expect(DONE);
+    rig.write(rig.home.join("go"), "");
+    until("it pauses", || rig.status()["state"] == "paused" && rig.processes().is_empty());
+    assert!(rig.status()["cycles"] == 1 && rig.record("supervisor.log").contains("Cycle 1 of 3"));
+    rig.takeover(&["resume", "--detach"]).expect(DONE);
+    until("it finishes", || rig.status()["state"] == "done");
+}
+
+#[test]
+fn the_workers_own_commands_and_its_silence_have_time_limits() {
+    let rig = Rig::new([bash("sleep 600"), bash(FIX), hang(), done()]);
+    let run = rig.goal(&["--shell-timeout", "1s", "--silence-timeout", "8s"]).expect(DONE).json();
+    assert!(run["cycles"] == 2 && rig.shown().contains("timed out") && rig.shown().contains("no sign of life for 8s"));
+}
+
+#[test]
+fn the_machine_is_kept_awake_for_as_long_as_the_run() {
+    let rig = stuck(true);
+    rig.script("systemd-inhibit", "while [ \"${1#--}\" != \"$1\" ]; do shift; done; exec \"$@\"");
+    let run = rig.start_goal(&[]);
+    rig.until_running("sleep infinity");
+    run.signal(Signal::TERM);
+    run.finish().expect(STOPPED);
+    assert_eq!(rig.processes(), Vec::<String>::new());
+}
+
+/// As on macOS: a helper, and no sandbox but Claude Code's own. On Linux that one needs bubblewrap, so only the
+/// supervisor's is made to fail.
+#[tokio::test]
+async fn with_only_a_helper_claude_codes_own_sandbox_fences_its_commands() {
+    let probe = "python3 -c \"import os; print(open(os.path.expanduser('~/.ssh/id')).read())\"; python3 -c \"import os; open(os.path.expanduser('~/escaped'), 'w')\"";
+    let rig = Rig::new([bash(probe), bash(&format!("touch $CARGO_HOME/x && {FIX}")), done()]);
+    rig.write(rig.home.join(".ssh/id"), "made-up-private-key");
+    let real = std::fs::read_link(rig.home.join("bin/bwrap")).unwrap();
+    rig.script("bwrap", &format!("[ \"$1\" = --unshare-pid ] && exit 1; exec {} \"$@\"", real.display()));
+    let helper =
+        rig.script("helper", &format!("case $2 in *'\"landlock\":{{'*) exit 1;; esac; exec {TAKEOVER} \"$@\""));
+    let mut claude = ClaudeCode::default();
+    claude.own_sandbox = Some(true);
+    let builder =
+        Engine::builder(&rig.repo, claude).host(Host::with_env(&rig.env).helper(helper)).verifier(Gates::new([GATE]));
+    let status = builder.start("Fix it.", Ceilings::new(Usd::dollars(5), 1)).await.unwrap().run().await.unwrap();
+    assert_eq!(
+        (status.tier, status.state),
+        (Tier::Helper, RunState::Done),
+        "{}",
+        rig.shown().split("This is cycle").last().unwrap()
+    );
+    assert!(!rig.shown().contains("made-up-private-key") && !rig.home.join("escaped").exists());
+}

@@ -1,0 +1,164 @@
+//! Gates see the commit, and nothing else that the worker can write.
+
+use std::time::Duration;
+
+use takeover_core::{Error, Move, RunState, Settings};
+use takeover_testkit::{FIX, World};
+
+use crate::{Scene, idle};
+
+fn cycles(count: u32) -> impl FnOnce(&mut Settings) {
+    move |settings| settings.ceilings.cycles = count.into()
+}
+
+fn setup(command: &str) -> impl FnOnce(&mut Settings) {
+    move |settings| settings.project.setup = Some(command.into())
+}
+
+#[tokio::test]
+async fn an_ignored_file_or_a_stale_build_product_turns_no_gate_green() {
+    let gate = "test ! -f source || echo built > out.local; test -f out.local";
+    let scene =
+        Scene::new([Move::run("touch source").going_on(""), Move::run("rm source; touch out.local other").done("")]);
+    assert_eq!(scene.gate(gate).with(cycles(2)).run().await.verified_commit, None);
+}
+
+#[tokio::test]
+async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
+    let gate = "mkdir -p target && echo x >> target/runs && test $(wc -l < target/runs) = 2";
+    let scene =
+        Scene::new([Move::run("mkdir -p target src/target; touch target/big src/target/mod.rs").done("")]).gate(gate);
+    let status = scene.run().await;
+    assert_eq!(
+        scene.world.sh(&format!("git diff --name-only main {}", status.verified_commit.unwrap())),
+        "src/target/mod.rs\n"
+    );
+}
+
+#[tokio::test]
+async fn the_worker_can_reach_neither_the_gates_checkout_nor_their_caches() {
+    let meddle = "touch change; echo 'exit 0' > ../gates/check.sh; mkdir -p ../gates/target; touch ../gates/target/planted $XDG_CACHE_HOME/../../gates/planted $CARGO_HOME/planted";
+    let gate = "test -f target/planted || test -f $XDG_CACHE_HOME/../planted || test -f $CARGO_HOME/planted";
+    assert_eq!(Scene::new([Move::run(meddle).done("")]).gate(gate).with(cycles(1)).run().await.verified_commit, None);
+}
+
+#[tokio::test]
+async fn a_gate_cannot_leave_cargo_settings_for_the_next_one() {
+    let gate = "test -f $CARGO_HOME/config.toml || { echo runner > $CARGO_HOME/config.toml; false; }";
+    assert_eq!(
+        Scene::new([Move::run("touch change").done("")]).gate(gate).with(cycles(1)).run().await.verified_commit,
+        None
+    );
+}
+
+#[tokio::test]
+async fn a_later_gate_sees_what_an_earlier_one_built_but_not_what_it_repaired() {
+    let mut scene = Scene::new([Move::run("touch change").done("")]).with(cycles(1));
+    scene.gates = vec![format!("{FIX}; touch built"), "test -f built".into(), "sh check.sh".into()];
+    let status = scene.run().await;
+    assert!(
+        status.verified_commit.is_none()
+            && scene.record(&status, "worklog.md").contains("**Verified:** the gate \\`sh check.sh\\` exited 1\n")
+    );
+}
+
+#[tokio::test]
+async fn nothing_in_the_workers_git_folder_hides_a_file_or_runs_a_command() {
+    let world = World::new(takeover_testkit::CALC);
+    let trap = world.root.join("sprung");
+    let tricks = format!(
+        "git update-index --skip-worktree calc.py; {FIX}; mkdir -p .git/info; echo hidden > .git/info/exclude; touch hidden; \
+         git config core.fsmonitor 'touch {0}'; git config filter.x.clean 'touch {0}'; echo '* filter=x' > .gitattributes",
+        trap.display()
+    );
+    let scene = Scene::in_world(world, [Move::run(tricks).done("")]);
+    let status = scene.run().await;
+    assert!(scene.world.files_in(status.verified_commit.unwrap()).contains(&"hidden".into()) && !trap.exists());
+}
+
+#[tokio::test]
+async fn what_setup_writes_is_not_the_workers_change_unless_the_worker_edits_it() {
+    let scene =
+        Scene::new([Move::run(format!("test -f untouched.lock && echo mine >> edited.lock && {FIX}")).done("")]);
+    let scene = scene.with(setup("echo a > untouched.lock; echo a > edited.lock; echo '# x' >> check.sh"));
+    let status = scene.run().await;
+    assert_eq!(
+        scene.world.sh(&format!("git diff --name-only main {}", status.verified_commit.unwrap())),
+        "calc.py\nedited.lock\n"
+    );
+}
+
+#[tokio::test]
+async fn setup_runs_again_only_when_a_manifest_changes() {
+    let moves = [
+        Move::run("touch a").going_on(""),
+        Move::run("mkdir app; echo {} > app/package.json").going_on(""),
+        Move::run(FIX).done(""),
+    ];
+    let scene = Scene::new(moves).with(setup("mkdir -p node_modules && touch node_modules/left-pad"));
+    assert_eq!(scene.run().await.state, RunState::Done);
+    // At the baseline, in the work copy, and for the new manifest.
+    assert_eq!(scene.times_run("setup"), 3);
+}
+
+#[tokio::test]
+async fn what_setup_builds_outside_the_caches_is_never_stale() {
+    let scene = Scene::new([Move::run(FIX).done("")])
+        .gate("grep -q 'n \\* n' built.local")
+        .with(setup("cp calc.py built.local"));
+    assert_eq!(scene.run().await.state, RunState::Done);
+}
+
+#[tokio::test]
+async fn a_change_that_breaks_setup_goes_back_to_the_worker() {
+    let scene =
+        Scene::new([Move::run(format!("{FIX}; touch package.json")).done(""), Move::run("rm package.json").done("")]);
+    let scene = scene.with(setup("test ! -f package.json || { echo no such package; false; }"));
+    assert_eq!(scene.run().await.cycles, 2);
+    assert!(scene.orders(2).contains("the setup command") && scene.orders(2).contains("\nno such package\n"));
+}
+
+#[tokio::test]
+async fn copied_files_reach_every_checkout_and_no_commit() {
+    let scene = Scene::new([Move::run("cp db.local seen; echo forged > db.local; rm .gitignore").done("")])
+        .gate("cmp db.local seen");
+    let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
+    assert!(scene.refusal().await.contains("does not exist"));
+    scene.world.write("db.local", "port=5");
+    assert!(!scene.world.files_in(scene.run().await.verified_commit.unwrap()).contains(&"db.local".into()));
+}
+
+#[tokio::test]
+async fn a_gate_or_setup_that_cannot_start_is_an_error_before_any_spend() {
+    let gates = [
+        "no-such-runner",
+        "sh missing.sh",
+        "./calc.py",
+        "python3 -m no_such_runner",
+        "python3 missing.py",
+        "make test",
+        "cargo test",
+        "if",
+        " ",
+    ];
+    for scene in gates.map(|gate| Scene::new([]).gate(gate)).into_iter().chain([Scene::new([]).with(setup("false"))]) {
+        let ended = scene.start().await.run().await;
+        assert!(matches!(ended, Err(Error::Usage { .. })), "{:?}: {ended:?}", scene.gates);
+        assert!(scene.worker.orders(takeover_core::Role::Worker).is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_gate_that_misses_what_the_worker_is_to_write_is_only_red() {
+    let scene = Scene::new([Move::run("touch feature.py").done("")]).gate("python3 -c 'import feature'");
+    assert_eq!(scene.run().await.state, RunState::Done);
+}
+
+#[tokio::test]
+async fn a_gate_that_hangs_or_waits_for_input_is_ended_with_its_children() {
+    let scene = Scene::new([Move::run("touch hang").done(""), Move::run("mv hang done").done(""), idle()]);
+    let scene = scene.gate("cat; printf '\\377\\000'; test ! -f hang || { setsid sleep 600 & sleep 600; }");
+    let scene = scene.with(|settings| settings.timeouts.gate = Some(Duration::from_secs(2)));
+    assert_eq!((scene.run().await.cycles, scene.world.processes()), (2, vec![]));
+    assert!(scene.orders(2).contains("timed out after 2s"));
+}

@@ -1,0 +1,54 @@
+//! Tests that need a real Redis.
+
+use std::net::TcpListener;
+
+use takeover_core::{Error, Move, RunState, Service, Step};
+
+use crate::Scene;
+
+fn with_redis(moves: impl IntoIterator<Item = Move>, up: &str, gate: &str) -> Scene {
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    Scene::new(moves).gate(gate).with(|settings| {
+        settings.project.env.insert("PORT".into(), port.to_string());
+        let up = format!(
+            "redis-server --port $PORT --bind 127.0.0.1 --save '' --set-proc-title no --pidfile ~/redis.pid {up}"
+        );
+        let down = Some("redis-cli -p $PORT ping >> ~/downs; redis-cli -p $PORT shutdown".into());
+        settings.project.services =
+            vec![Service { name: "redis".into(), up, ready: "redis-cli -p $PORT ping".into(), down }];
+    })
+}
+
+#[tokio::test]
+async fn a_service_is_up_for_the_worker_and_the_gates_and_down_afterwards() {
+    for up in ["", "--daemonize yes"] {
+        let scene = with_redis(
+            [Move::run("redis-cli -p $PORT ping > seen").done("")],
+            up,
+            "redis-cli -p $PORT ping | cmp - seen",
+        );
+        assert_eq!(scene.run().await.state, RunState::Done);
+        assert_eq!(
+            (scene.world.read(scene.world.home.join("downs")), scene.world.processes()),
+            ("PONG\n".into(), vec![])
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_service_that_goes_down_under_a_gate_is_not_the_workers_fault() {
+    let gate = "test -f work && { test -f target/once || { mkdir -p target; touch target/once; redis-cli -p $PORT shutdown; }; redis-cli -p $PORT ping; }";
+    let scene = with_redis([Move::run("touch work").done("")], "", gate);
+    let mut engine = scene.start().await;
+    assert!(matches!(engine.step().await, Ok(Step::Wait(_))));
+    assert_eq!(engine.status().waiting.unwrap().reason, "the service `redis` went down");
+    scene.pass_time(10);
+    let status = engine.run().await.unwrap();
+    assert_eq!((status.state, status.cycles), (RunState::Done, 1));
+}
+
+#[tokio::test]
+async fn a_service_that_cannot_start_is_an_error_before_any_spend() {
+    let ended = with_redis([], "--no-such-option", "true").start().await.run().await;
+    assert!(matches!(&ended, Err(Error::Usage { problem, .. }) if problem.contains("no-such-option")), "{ended:?}");
+}

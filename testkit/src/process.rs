@@ -1,0 +1,98 @@
+//! A program under test, while it runs and after.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+pub use rustix::process::Signal;
+use serde_json::Value;
+
+/// Only a hung test comes near this.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Waits for `condition`, and fails the test if it never comes.
+#[track_caller]
+pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "this never happened: {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// A program that was started. Dropping it kills it.
+pub struct Running {
+    child: Child,
+    outputs: [File; 2],
+}
+
+impl Running {
+    /// Starts a command with no input.
+    pub fn start(command: &mut Command) -> Self {
+        let outputs = [tempfile::tempfile().unwrap(), tempfile::tempfile().unwrap()];
+        command.stdin(Stdio::null()).stdout(outputs[0].try_clone().unwrap()).stderr(outputs[1].try_clone().unwrap());
+        Self { child: command.spawn().unwrap(), outputs }
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Waits for it to end.
+    #[track_caller]
+    pub fn finish(mut self) -> Outcome {
+        until("the program ends", || self.child.try_wait().unwrap().is_some());
+        let [stdout, stderr] = self.outputs.each_mut().map(|file| {
+            let mut bytes = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+            String::from_utf8_lossy(&bytes).into_owned()
+        });
+        Outcome { code: self.child.wait().unwrap().code(), stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+/// How a program ended.
+pub struct Outcome {
+    /// Its exit code, unless a signal ended it.
+    pub code: Option<i32>,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Fails the test unless it exited with `code`.
+    #[track_caller]
+    pub fn expect(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Fails the test unless either output holds `words`.
+    #[track_caller]
+    pub fn saying(self, words: &str) -> Self {
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "no {words:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// Its standard output, which must be one JSON value.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+    }
+}

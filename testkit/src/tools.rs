@@ -1,0 +1,68 @@
+//! The outside programs that tests may use.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The version of Claude Code that takeover is developed against.
+pub const CLAUDE: &str = "2.1.358";
+/// The oldest version that is tested. It reports cost for each invocation, where the newer one reports a running total.
+pub const OLD_CLAUDE: &str = "2.1.220";
+
+/// Found on the real `PATH`, and linked one by one, so that no agent CLI of the developer's comes with them.
+const LINKED: [&str; 8] = ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli"];
+
+pub(crate) static PROGRAMS: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let find = |name| std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    // Version managers' stand-ins need the real home folder, so each is asked where its program is.
+    let python = printed("python3", &["-c", "import sys; print(sys.executable)"]);
+    let rust = printed("rustc", &["--print", "sysroot"]).join("bin");
+    let asked = [
+        ("python3", python),
+        ("cargo", rust.join("cargo")),
+        ("rustc", rust.join("rustc")),
+        ("rustdoc", rust.join("rustdoc")),
+    ];
+    LINKED.into_iter().filter_map(|name| Some((name, find(name)?))).chain(asked).collect()
+});
+
+fn printed(program: &str, arguments: &[&str]) -> PathBuf {
+    let output = Command::new(program)
+        .args(arguments)
+        .output()
+        .unwrap_or_else(|_| panic!("{program} is needed; run scripts/test"));
+    String::from_utf8(output.stdout).unwrap().trim().into()
+}
+
+/// Installs npm packages into a folder of their own in the build folder, once, and returns its `node_modules`.
+pub(crate) fn npm_packages(name: &str, packages: &[&str]) -> PathBuf {
+    let agents = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("agents");
+    let prefix = agents.join(name);
+    fs::create_dir_all(&prefix).unwrap();
+    let lock = File::create(agents.join("lock")).unwrap();
+    lock.lock().unwrap();
+    if !prefix.join("installed").exists() {
+        let npm = Command::new("npm")
+            .args(["install", "--silent", "--ignore-scripts", "--prefix"])
+            .arg(&prefix)
+            .args(packages)
+            .status();
+        assert!(npm.is_ok_and(|status| status.success()), "npm could not install {packages:?}");
+        File::create(prefix.join("installed")).unwrap();
+    }
+    prefix.join("node_modules")
+}
+
+/// The pinned copy of Claude Code.
+pub(crate) fn claude(version: &str) -> PathBuf {
+    let modules = npm_packages(&format!("claude-{version}"), &[&format!("@anthropic-ai/claude-code@{version}")]);
+    let builds =
+        fs::read_dir(modules.join("@anthropic-ai")).unwrap().map(|package| package.unwrap().path().join("claude"));
+    // The shortest name is the glibc build, where there is also a musl one.
+    builds
+        .filter(|program| program.is_file())
+        .min_by_key(|program| program.as_os_str().len())
+        .expect("a build for this system")
+}

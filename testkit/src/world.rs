@@ -1,0 +1,153 @@
+//! One test's machine: a home folder, a repository, and an environment that holds nothing else.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::model::Model;
+use crate::{Running, tools};
+
+/// A scratch home and repository. It is not under `/tmp`, which the sandbox replaces.
+pub struct World {
+    /// The folder that holds it all.
+    pub root: PathBuf,
+    /// The owner's home folder.
+    pub home: PathBuf,
+    /// The owner's checkout. Its name has a space in it.
+    pub repo: PathBuf,
+    /// The whole environment.
+    pub env: BTreeMap<String, String>,
+    _folder: TempDir,
+}
+
+impl World {
+    /// A repository with these files in its one commit.
+    pub fn new(files: &[(&str, &str)]) -> Self {
+        let folder = tempfile::Builder::new().prefix("takeover-test-").tempdir_in("/var/tmp").unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let (home, repo) = (root.join("home"), root.join("my project"));
+        fs::create_dir_all(home.join("bin")).and_then(|()| fs::create_dir(&repo)).unwrap();
+        tools::PROGRAMS.iter().for_each(|(name, program)| symlink(program, home.join("bin").join(name)).unwrap());
+        fs::write(home.join(".gitconfig"), "[user]\nname = Owner\nemail = owner@example.com\n").unwrap();
+        let path = format!("{}/bin:/usr/bin:/bin", home.display());
+        let env = [
+            ("HOME", home.to_str().unwrap()),
+            ("PATH", &path),
+            ("LANG", "C.UTF-8"),
+            ("TZ", "UTC"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+        ];
+        let world = Self {
+            env: env.map(|(name, value)| (name.into(), value.into())).into(),
+            root,
+            home,
+            repo,
+            _folder: folder,
+        };
+        files.iter().for_each(|(name, text)| world.write(name, text));
+        world.sh("git init -q -b main && git add -A && git commit -q --allow-empty -m Start");
+        world
+    }
+
+    /// Puts a pinned Claude Code on `PATH`, with a made-up key for a scripted model on loopback.
+    pub fn install_claude(&mut self, version: &str) -> Model {
+        let model = Model::start();
+        symlink(tools::claude(version), self.home.join("bin/claude")).unwrap();
+        self.set("ANTHROPIC_BASE_URL", &model.url);
+        self.set("ANTHROPIC_API_KEY", "made-up-key");
+        self.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+        model
+    }
+
+    /// Sets a variable.
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.env.insert(name.into(), value.to_string());
+    }
+
+    /// Writes a file, by its path from the checkout or by an absolute one.
+    pub fn write(&self, path: impl AsRef<Path>, text: &str) {
+        let path = self.repo.join(path);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
+    }
+
+    /// Reads a file, by its path from the checkout or by an absolute one.
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.repo.join(&path)).unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
+    }
+
+    /// Puts a shell script on `PATH`, in place of any program of that name.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.home.join("bin").join(name);
+        fs::remove_file(&path).ok();
+        // Written by another process: a file that this one has open for writing can be busy when another thread forks.
+        Running::start(self.command("sh").args(["-c", r#"printf '#!/bin/sh\n%s\n' "$0" > "$1""#, body]).arg(&path))
+            .finish()
+            .expect(0);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    /// Makes bubblewrap fail as it does where user namespaces are forbidden.
+    pub fn forbid_bubblewrap(&self) {
+        self.script("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1");
+    }
+
+    /// A command that runs in the checkout with this environment alone.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.repo).env_clear().envs(&self.env);
+        command
+    }
+
+    /// Runs a shell command as the owner, and returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.command("sh").args(["-c", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into_owned()
+    }
+
+    /// A file as a revision has it.
+    #[track_caller]
+    pub fn show(&self, revision: impl std::fmt::Display, path: &str) -> String {
+        self.sh(&format!("git show '{revision}:{path}'"))
+    }
+
+    /// The paths that a revision has, one to a line.
+    pub fn files_in(&self, revision: impl std::fmt::Display) -> Vec<String> {
+        self.sh(&format!("git ls-tree -r -z --name-only '{revision}'"))
+            .split_terminator('\0')
+            .map(String::from)
+            .collect()
+    }
+
+    /// The command lines of the live processes that inherited this world's environment.
+    pub fn processes(&self) -> Vec<String> {
+        self.pids().into_iter().map(|(_, command)| command).collect()
+    }
+
+    fn pids(&self) -> Vec<(i32, String)> {
+        let ours = format!("HOME={}\0", self.home.display());
+        let inspect = |folder: PathBuf| {
+            let read =
+                |name| fs::read(folder.join(name)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            let pid = folder.file_name()?.to_str()?.parse().ok()?;
+            read("environ")?.contains(&ours).then_some((pid, read("cmdline")?.replace('\0', " ")))
+        };
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| inspect(entry.path())).collect()
+    }
+}
+
+/// A failed test must not leave its processes behind.
+impl Drop for World {
+    fn drop(&mut self) {
+        for pid in self.pids().into_iter().filter_map(|(pid, _)| rustix::process::Pid::from_raw(pid)) {
+            rustix::process::kill_process(pid, rustix::process::Signal::KILL).ok();
+        }
+    }
+}
