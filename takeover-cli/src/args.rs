@@ -1,8 +1,12 @@
 //! The command line. The comments here are its help text.
 
-use clap::{Args, Parser, Subcommand};
+use std::path::PathBuf;
 
-use crate::config::Options;
+use clap::{Args, Parser, Subcommand};
+use takeover_core::claude::{Payer, Route};
+use takeover_core::{Limit, Usd};
+
+use crate::config::{Options, Spelled, named};
 
 const EXIT_CODES: &str =
     "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner.";
@@ -24,6 +28,9 @@ pub enum Command {
     Run {
         #[command(flatten)]
         options: Options,
+        /// Start a plan from its beginning, even if an unmerged run has done some of it
+        #[arg(long)]
+        fresh: bool,
         #[command(flatten)]
         go: Go,
     },
@@ -42,13 +49,12 @@ pub enum Command {
         yes: bool,
     },
     /// Carry on with a run that has ended or was interrupted. Options amend it; ceilings are the new totals
-    #[command(mut_arg("goal", |arg| arg.hide(true)), mut_arg("goal_file", |arg| arg.hide(true)), mut_arg("criteria", |arg| arg.hide(true)))]
+    #[command(mut_arg("goal", |arg| arg.hide(true)), mut_arg("goal_file", |arg| arg.hide(true)), mut_arg("criteria", |arg| arg.hide(true)), mut_arg("plan", |arg| arg.hide(true)), mut_arg("sections", |arg| arg.hide(true)))]
     Resume {
         #[command(flatten)]
         which: Which,
-        /// Read takeover.toml and the project's prompts again; otherwise the run keeps what it started with
-        #[arg(long)]
-        reload_config: bool,
+        #[command(flatten)]
+        reload: Reload,
         #[command(flatten)]
         options: Options,
         #[command(flatten)]
@@ -83,6 +89,15 @@ pub enum Command {
         #[command(flatten)]
         which: Which,
     },
+    /// Reopen a blocked item of a plan
+    Retry {
+        /// The item's number
+        item: u32,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Have a read-only planner turn a brief into a plan
+    Draft(Draft),
     /// Remove the work copies of runs that are done. Branches and records stay
     Clean {
         /// Clean this run, however it ended
@@ -120,4 +135,37 @@ pub struct Go {
     /// Carry on in the background, and survive the terminal
     #[arg(long)]
     pub detach: bool,
+}
+
+#[derive(Args, Default)]
+pub struct Reload {
+    /// Read takeover.toml and the project's prompts again; otherwise the run keeps what it started with
+    #[arg(long)]
+    pub reload_config: bool,
+    /// Take in your changes to the plan file
+    #[arg(long)]
+    pub reload_plan: bool,
+}
+
+#[derive(Args)]
+pub struct Draft {
+    /// What you want, a file that says so, or `-` for standard input [default: standard input]
+    pub brief: Option<String>,
+    /// Where the plan goes
+    #[arg(long, short, value_name = "FILE", default_value = "mini-plan.md")]
+    pub output: PathBuf,
+    /// The most that the planner may spend, or `none`
+    #[arg(long, value_name = "USD", default_value = "2")]
+    pub max_usd: Spelled<Limit<Usd>>,
+    /// The plan's test command (repeatable) [default: from takeover.toml, or detected]
+    #[arg(long = "gate", value_name = "CMD")]
+    pub gates: Vec<String>,
+    /// The planner's model [default: that of the verify role]
+    #[arg(long)]
+    pub model: Option<Route>,
+    /// Who pays, when there is a choice: api-key, subscription or provider
+    #[arg(long, value_name = "WHO", value_parser = named::<Payer>)]
+    pub pay: Option<Payer>,
+    #[arg(long, short, hide = true)]
+    yes: bool,
 }

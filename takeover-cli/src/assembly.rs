@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use takeover_core::claude::{self, Mode, Routing, Seat};
 use takeover_core::{
-    Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Repository, Result, Rules, Settings,
-    Timestamp,
+    Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Plan, Repository, Result, Rules,
+    Settings, Timestamp,
 };
-use takeover_gates::{Detected, Gates};
+use takeover_gates::{Detected, Gates, Review, When};
 
-use crate::config::{ConfigFile, Options, Spelled, read_text};
+use crate::config::{ConfigFile, Options, ReviewMode, Spelled, read_text};
 use crate::render::Progress;
 
 /// Where the command was typed.
@@ -33,6 +33,7 @@ impl Place {
 
     /// Finds the configuration, and moves to the project that it belongs to. Paths among `flags` move with it.
     pub async fn configured(mut self, flags: &mut Options) -> Result<(Self, ConfigFile)> {
+        flags.expand();
         let typed_in = self.repository.project_folder();
         let file = ConfigFile::find(&typed_in, self.repository.root())?;
         if let Some(within) = typed_in.strip_prefix(&file.folder).ok().filter(|within| !within.as_os_str().is_empty()) {
@@ -55,7 +56,23 @@ impl Place {
         Ok(())
     }
 
+    /// The test commands that the plan names, if there is a plan.
+    pub fn plans_gates(&self, options: &Options) -> Result<Vec<String>> {
+        let plan = options
+            .plan
+            .iter()
+            .map(|path| Plan::read(&self.repository.project_folder().join(path), &options.sections))
+            .next();
+        Ok(plan.transpose()?.map(|plan| plan.test_commands().into()).unwrap_or_default())
+    }
+
     pub fn charter(&self, options: &Options) -> Result<Charter> {
+        if let Some(plan) = &options.plan {
+            return Ok(options.criteria.iter().fold(Charter::plan(plan, options.sections.clone()), Charter::criterion));
+        }
+        if !options.sections.is_empty() {
+            return Err(Error::usage("sections were chosen, but there is no plan", "Give one with --plan."));
+        }
         let goal = match (&options.goal, &options.goal_file) {
             (Some(goal), _) => goal.clone(),
             (None, Some(path)) => read_text(&self.repository.project_folder().join(path))?,
@@ -84,8 +101,11 @@ impl Place {
         let Some(folder) = options.prompts.as_ref().map(|folder| self.repository.project_folder().join(folder)) else {
             return Ok(BTreeMap::new());
         };
-        let known: Vec<_> =
-            [takeover_core::PROMPTS, claude::PROMPTS].concat().into_iter().map(|(name, _)| name).collect();
+        let known: Vec<_> = [takeover_core::PROMPTS, claude::PROMPTS, takeover_gates::PROMPTS]
+            .concat()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
         let entries = std::fs::read_dir(&folder)
             .map_err(|error| Error::usage(format!("{}: {error}", folder.display()), "Correct `prompts`."))?;
         let is_markdown =
@@ -113,12 +133,24 @@ impl Place {
                 "Give the command that tests the project: --gate \"make test\"",
             ));
         }
-        Ok(Engine::builder(self.repository.project_folder(), worker(options))
-            .host(self.host.clone())
-            .verifier(Gates::new(&options.gates))
-            .authority(Rules::before(Operator).also_park(&options.park))
-            .observer(Progress)
-            .keep_awake())
+        let builder = self.bare_builder(options).verifier(Gates::new(&options.gates));
+        let builder = review(options).map(Review::new).into_iter().fold(builder, Builder::verifier);
+        Ok(builder.authority(Rules::before(Operator).also_park(&options.park)).keep_awake())
+    }
+
+    /// A builder with no verifiers.
+    pub fn bare_builder(&self, options: &Options) -> Builder {
+        Engine::builder(self.repository.project_folder(), worker(options)).host(self.host.clone()).observer(Progress)
+    }
+}
+
+/// `each` means each item of a plan, and each cycle of a goal.
+pub fn review(options: &Options) -> Option<When> {
+    match (options.review, options.plan.is_some()) {
+        (Some(ReviewMode::Off), _) => None,
+        (Some(ReviewMode::Each), false) => Some(When::EveryChange),
+        (Some(ReviewMode::Final), true) => Some(When::LastClaim),
+        _ => Some(When::EveryClaim),
     }
 }
 
@@ -135,6 +167,7 @@ pub fn settings(options: &Options) -> Result<Settings> {
     let Settings { ceilings, timeouts, project, fence, .. } = &mut settings;
     (ceilings.until, ceilings.time) = (limit(&options.until), limit(&options.max_time));
     ceilings.per_cycle_usd = limit(&options.per_cycle_usd);
+    ceilings.per_item_usd = limit(&options.per_item_usd);
     ceilings.wait = options.max_wait.as_ref().map_or(ceilings.wait, |wait| wait.value.get().unwrap_or(Duration::MAX));
 
     let duration = |option: &Option<Spelled<Duration>>| option.as_ref().map(|duration| duration.value);
@@ -153,6 +186,7 @@ pub fn settings(options: &Options) -> Result<Settings> {
     (fence.setup, fence.gates, fence.worker) =
         (options.fence.setup.clone(), options.fence.gates.clone(), options.fence.worker.clone());
 
+    settings.simplify = options.simplify.unwrap_or(true);
     settings.preferences = options.preferences.clone().unwrap_or_default();
     settings.parts = Options { goal: None, goal_file: None, criteria: Vec::new(), ..options.clone() }.given()?.into();
     Ok(settings)

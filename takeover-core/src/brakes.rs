@@ -57,6 +57,8 @@ pub struct Ceilings {
     pub time: Option<Duration>,
     /// Spend in one cycle. Reaching it ends only that cycle.
     pub per_cycle_usd: Option<Usd>,
+    /// Spend on one item of a plan. Reaching it blocks only that item. A claim is still reviewed, at whatever cost.
+    pub per_item_usd: Option<Usd>,
     /// The longest outage or usage limit to wait out.
     pub wait: Duration,
 }
@@ -70,6 +72,7 @@ impl Ceilings {
             until: None,
             time: None,
             per_cycle_usd: None,
+            per_item_usd: None,
             wait: minutes(360),
         }
     }
@@ -114,6 +117,16 @@ impl State {
             Some(ceiling) if self.spend.usd >= ceiling => Err(Error::Braked(Brake::Usd(ceiling))),
             ceiling => Ok(ceiling.map(|ceiling| ceiling.less(self.spend.usd))),
         }
+    }
+
+    /// What is left of the cap on the item in hand; `None` is no limit.
+    pub(crate) fn item_budget(&self) -> Option<Usd> {
+        let (cap, task) = (self.charter.plan.as_ref().and(self.settings.ceilings.per_item_usd)?, self.task.as_ref()?);
+        Some(
+            cap.less(
+                self.efforts.get(&task.item).map_or(Usd::ZERO, |effort| effort.spend.less(effort.before_reopening)),
+            ),
+        )
     }
 
     /// Fails if another cycle may not begin.

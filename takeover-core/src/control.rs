@@ -96,6 +96,25 @@ impl Control {
         .await
     }
 
+    /// Reopens a blocked item, with a fresh set of attempts.
+    pub async fn retry(&self, number: u32) -> Result<()> {
+        self.request(Request::Retry(number), |state| {
+            let blocked: Vec<_> = state
+                .items
+                .iter()
+                .filter(|item| item.status == crate::ItemStatus::Blocked)
+                .map(|item| item.number)
+                .collect();
+            let remedy = if blocked.is_empty() { "No item is.".into() } else { format!("These are: {blocked:?}.") };
+            if blocked.contains(&number) {
+                Ok(())
+            } else {
+                Err(Error::usage(format!("item {number} is not blocked"), remedy))
+            }
+        })
+        .await
+    }
+
     /// Answers a question on the punch-list, from the next cycle on. A later answer replaces an earlier one.
     pub async fn answer(&self, number: u32, answer: &str) -> Result<()> {
         self.reply(number, answer, false).await

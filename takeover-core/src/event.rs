@@ -48,6 +48,8 @@ pub enum Event {
         /// The verifiers now in force.
         verifiers: Vec<VerifierInfo>,
     },
+    /// The owner's changes to the plan were taken in.
+    Replanned(Replanned),
     /// The gates ran on the untouched project.
     #[non_exhaustive]
     Baselined {
@@ -61,6 +63,8 @@ pub enum Event {
     Assigned {
         /// The item's number.
         item: u32,
+        /// It is done, and this is its simplifying pass.
+        simplify: bool,
     },
     /// An agent is about to be started.
     Invoked(Call),
@@ -121,6 +125,8 @@ pub struct Start {
     pub charter: Charter,
     /// The commit that it starts from.
     pub base: Commit,
+    /// Where its branch begins: the base, or a commit on it that adds the plan.
+    pub tip: Commit,
     /// The project's folder from the repository's root, ending in a slash; empty at the root.
     pub folder: String,
     /// What there is to do.
@@ -131,6 +137,20 @@ pub struct Start {
     pub verifiers: Vec<VerifierInfo>,
     /// The guarantees in force.
     pub tier: Tier,
+}
+
+/// A plan after the owner's changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Replanned {
+    /// The commit that holds it.
+    pub tip: Commit,
+    /// Its items.
+    pub items: Vec<Item>,
+    /// The old and the new number of each item that is still there.
+    pub renumbered: Vec<(u32, u32)>,
+    /// A commit that holds the plan just as the owner has it, to tell their next changes by.
+    pub owners_plan: Commit,
 }
 
 /// One invocation of an agent, as it is intended.
@@ -181,11 +201,14 @@ pub struct Conclusion {
     /// What the supervisor puts to the owner.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub referrals: Vec<Referral>,
+    /// A simplifying pass follows.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simplify: bool,
 }
 
 impl From<Next> for Conclusion {
     fn from(next: Next) -> Self {
-        Self { next, referrals: Vec::new() }
+        Self { next, referrals: Vec::new(), simplify: false }
     }
 }
 
@@ -202,6 +225,20 @@ pub enum Next {
     Accept(Commit),
     /// The item waits for the owner, with its work and conversation kept.
     Park,
+    /// The item waits for the owner, its work leaves the branch, and the run goes on.
+    Block {
+        /// The commit that records that.
+        tip: Commit,
+    },
+    /// The work is discarded, and the plan is changed.
+    Replan {
+        /// The commit that records that.
+        tip: Commit,
+        /// The items as they now are.
+        items: Vec<Item>,
+    },
+    /// A simplifying pass is dropped.
+    Discard,
 }
 
 /// A question of the supervisor's own, for the punch-list.
@@ -236,6 +273,8 @@ pub enum Request {
     Pause,
     /// Add an order.
     Steer(String),
+    /// Reopen a blocked item.
+    Retry(u32),
     /// Answer a question on the punch-list.
     Answer {
         /// The question's number.

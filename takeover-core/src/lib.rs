@@ -36,6 +36,7 @@ mod launcher;
 mod ledger;
 mod money;
 mod output;
+mod plan;
 mod platform;
 mod prompts;
 mod recorder;
@@ -57,22 +58,24 @@ pub use context::{Context, Ran};
 pub use control::Control;
 pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
 pub use error::{Error, Result};
-pub use event::{Call, Conclusion, Ending, Event, Next, Record, Referral, Request, Settlement, Start, Wait};
+pub use event::{Call, Conclusion, Ending, Event, Next, Record, Referral, Replanned, Request, Settlement, Start, Wait};
 pub use fence::{Fence, INSIDE_FENCE, Opening, Profile};
 pub use git::{Commit, Repository};
 pub use host::Host;
 pub use launcher::{Exit, Tier, serve_helper};
 pub use ledger::{Journal, Lease, Ledger, MemoryLedger};
 pub use money::{Spend, Usd};
+pub use plan::{EditAction, Plan, PlanEdit, draft_plan};
 pub use prompts::PROMPTS;
 pub use recorder::{Activity, Observer};
 pub use report::{Claim, Question, QuestionKind, WorkerReport};
 pub use runs::{Run, Runs};
-pub use settings::{Charter, Project, Service, Settings, Timeouts};
-pub use state::{Decision, Item, ItemStatus, Parked, RunState, State, Status, Turn};
+pub use settings::{Charter, PlanFile, Project, Service, Settings, Timeouts};
+pub use state::{Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status, Turn};
 pub use time::{Clock, Timestamp, brief_duration};
 pub use verifier::{
-    Assessment, Change, Check, Excuse, Finding, Occasion, Stage, Verdict, Verifier, VerifierInfo, Weight,
+    Assessment, Change, Check, Excuse, Finding, Occasion, PlanOutline, Replan, Stage, Verdict, Verifier, VerifierInfo,
+    Weight,
 };
 pub use worker::claude::{self, ClaudeCode};
 pub use worker::{Fact, Failure, Finished, Invocation, Move, Order, Outcome, Program, Role, ScriptedWorker, Worker};

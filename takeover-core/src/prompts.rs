@@ -6,8 +6,12 @@ use serde::Serialize;
 use crate::{Error, Result, text};
 
 /// The engine's own prompts, by the name under which [`Settings::prompts`](crate::Settings::prompts) replaces them.
-pub const PROMPTS: &[(&str, &str)] =
-    &[("orders", include_str!("../prompts/orders.md")), ("operator", include_str!("../prompts/operator.md"))];
+pub const PROMPTS: &[(&str, &str)] = &[
+    ("orders", include_str!("../prompts/orders.md")),
+    ("operator", include_str!("../prompts/operator.md")),
+    ("simplify", include_str!("../prompts/simplify.md")),
+    ("planner", include_str!("../prompts/planner.md")),
+];
 
 fn environment() -> Environment<'static> {
     let mut environment = Environment::new();

@@ -86,6 +86,20 @@ pub enum QuestionKind {
     OutOfScope,
 }
 
+/// Your report on the simplifying pass.
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct SimplifyReport {
+    /// What you simplified, or why there was nothing to do.
+    pub(crate) summary: String,
+}
+
+impl From<SimplifyReport> for WorkerReport {
+    fn from(SimplifyReport { summary }: SimplifyReport) -> Self {
+        let (evidence, decisions_needed, next_cycle, proposal) = Default::default();
+        Self { status: Claim::Done, summary, evidence, decisions_needed, next_cycle, proposal }
+    }
+}
+
 /// The schema that a model answers in. Claude Code refuses draft 2020-12.
 pub(crate) fn schema_of<T: JsonSchema>() -> serde_json::Value {
     let settings = schemars::generate::SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);

@@ -132,7 +132,9 @@ impl Run {
         let refuse = |why: &str, remedy| Err(Error::usage(format!("run {} {why}", self.id), remedy));
         let Some(_lease) = self.journal().lease().await? else { return refuse("is running", "Stop it first.") };
         let state = self.control().state().await?;
-        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || !task.left_out.is_empty()) {
+        let is_lost = |finding: &crate::Finding| finding.weight == crate::Weight::Blocking;
+        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || task.left_out.iter().any(is_lost))
+        {
             return refuse("has work that is only in its work copy", "Resume it, so that the work is stored.");
         }
         self.scratch().map_or(Ok(false), |scratch| files::remove(&scratch).map(|()| true))

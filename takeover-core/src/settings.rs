@@ -1,6 +1,7 @@
 //! What the owner decides about a run. All of it is journaled.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -16,9 +17,29 @@ pub struct Charter {
     pub goal: String,
     /// What must be true for the goal to be met.
     pub criteria: Vec<String>,
+    /// The plan to work through. Its title is then the goal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanFile>,
+}
+
+/// Where a run's plan is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlanFile {
+    /// The owner's file: an absolute path, or one from the project's folder.
+    pub source: PathBuf,
+    /// Parts of the headings whose items are to be worked; empty for all.
+    pub sections: Vec<String>,
+    /// Where the run's branch has it, from the repository's root.
+    pub path: String,
 }
 
 impl Charter {
+    /// Works through a plan file, which need not be committed. See [`Plan::read`](crate::Plan::read) for `sections`.
+    pub fn plan(source: impl Into<PathBuf>, sections: Vec<String>) -> Self {
+        Self { plan: Some(PlanFile { source: source.into(), sections, path: String::new() }), ..Self::default() }
+    }
+
     /// Adds an exit criterion.
     #[must_use]
     pub fn criterion(mut self, criterion: impl Into<String>) -> Self {
@@ -45,6 +66,8 @@ pub struct Settings {
     pub project: Project,
     /// What agents and gates can reach.
     pub fence: Fence,
+    /// Follow each of a plan's items with a simplifying pass.
+    pub simplify: bool,
     /// How the owner likes things done. The Operator answers from it.
     pub preferences: String,
     /// Templates that replace built-in prompts, by name.
@@ -60,6 +83,7 @@ impl From<Ceilings> for Settings {
             timeouts: Timeouts::default(),
             project: Project::default(),
             fence: Fence::default(),
+            simplify: true,
             preferences: String::new(),
             prompts: BTreeMap::new(),
             parts: serde_json::Value::Null,

@@ -5,7 +5,7 @@ use std::fmt;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{Commit, Context, Result, text};
+use crate::{Commit, Context, Item, PlanEdit, Result, text};
 
 /// Decides whether a change is acceptable. Work is done only when the worker claims so and every verifier accepts.
 ///
@@ -26,6 +26,12 @@ pub trait Verifier: Send + Sync {
     /// When it runs.
     fn stage(&self) -> Stage {
         Stage::Gate
+    }
+
+    /// Whether it has anything to say on this occasion. Not being due is the same as accepting. Whatever this says, only
+    /// the first stage runs while a finding blocks, other than to hear a proposal.
+    fn is_due(&self, change: &Change) -> bool {
+        self.stage() == Stage::Gate || change.occasion.is_claim()
     }
 
     /// Commands that agents are told about, and may run themselves.
@@ -49,7 +55,7 @@ impl<F: Fn(&Change) -> Verdict + Send + Sync> Verifier for F {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Stage {
-    /// On the baseline, and after every cycle that changed the tree.
+    /// On every occasion, though not twice in a row on the same commits and occasion.
     Gate,
     /// On a claim of done that nothing blocks, once for each tree.
     Claim,
@@ -83,6 +89,17 @@ pub enum Occasion {
     Progress,
     /// The worker says that it is done.
     Claim,
+    /// The worker has not finished an item of a plan, and proposes that the plan should change.
+    Proposal,
+    /// The base was accepted, and the candidate is meant to do the same more simply. If it is refused, it is dropped.
+    Simplification,
+}
+
+impl Occasion {
+    /// Whether the candidate will be accepted unless a verifier objects.
+    pub fn is_claim(self) -> bool {
+        matches!(self, Self::Claim | Self::Simplification)
+    }
 }
 
 /// What a verifier is asked about. It holds nothing of the worker's own account but its proposal.
@@ -105,6 +122,26 @@ pub struct Change {
     pub findings: Vec<Finding>,
     /// The worker's plea, if it made one. It is an interested party's.
     pub proposal: String,
+    /// The plan that the item belongs to, if it does.
+    pub plan: Option<PlanOutline>,
+}
+
+/// A plan, as a verifier sees it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PlanOutline {
+    /// What the plan is for.
+    pub goal: String,
+    /// All of its items.
+    pub items: Vec<Item>,
+    /// The number of the item in hand.
+    pub current: u32,
+    /// No other item is left to work.
+    pub is_last: bool,
+    /// The commit that the run started from.
+    pub start: Commit,
+    /// The paths of the plan and its decisions, which are the supervisor's and may quote the worker.
+    pub records: Vec<String>,
 }
 
 impl Change {
@@ -119,6 +156,7 @@ impl Change {
             occasion: Occasion::Claim,
             findings: Vec::new(),
             proposal: String::new(),
+            plan: None,
         }
     }
 }
@@ -231,6 +269,18 @@ pub struct Verdict {
     /// Earlier findings that it lets pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excuses: Vec<Excuse>,
+    /// That the item should be discarded and the plan changed. The work is then not accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replan: Option<Replan>,
+}
+
+/// A directive to change the plan.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Replan {
+    /// Why.
+    pub reason: String,
+    /// How.
+    pub edits: Vec<PlanEdit>,
 }
 
 impl FromIterator<Finding> for Verdict {
@@ -289,13 +339,21 @@ impl Assessment {
 
     /// Whether the work is done: it was claimed, and every verifier accepts.
     pub fn accepts(&self) -> bool {
-        self.claimed && self.obstacles().next().is_none()
+        self.claimed && self.obstacles().next().is_none() && self.replan().is_none()
+    }
+
+    /// The first directive to change the plan.
+    pub fn replan(&self) -> Option<&Replan> {
+        self.checks.iter().find_map(|check| check.verdict.replan.as_ref())
     }
 
     /// Whether a reviewer, rather than a deterministic check, refused the work.
     pub(crate) fn is_disputed(&self) -> bool {
-        let reviews = self.checks.iter().filter(|check| check.stage == Stage::Review);
-        reviews.flat_map(|check| &check.verdict.findings).any(|finding| finding.weight == Weight::Blocking)
+        let mut reviews = self.checks.iter().filter(|check| check.stage == Stage::Review).map(|check| &check.verdict);
+        self.claimed
+            && reviews.any(|review| {
+                review.replan.is_some() || self.obstacles().any(|finding| review.findings.contains(finding))
+            })
     }
 }
 

@@ -60,7 +60,9 @@ fn spend_line(record: &Record, state: &State) -> Option<String> {
 
 fn worklog_entry(record: &Record, state: &State) -> Option<String> {
     let remark = match &record.event {
-        Event::Concluded(_) => return state.last_turn.as_ref().map(|turn| cycle(turn, record)),
+        Event::Concluded(_) => {
+            return state.last_turn.as_ref().map(|turn| cycle(turn, record, state.charter.plan.is_some()));
+        }
         Event::Baselined { assessment, .. } => {
             match assessment.obstacles().map(ToString::to_string).collect::<Vec<_>>() {
                 red if red.is_empty() => "Baseline: the gates pass.".into(),
@@ -75,6 +77,8 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
                 .chain(settlement.notices.iter().map(|notice| format!(" {notice}")));
             format!("Not counted as a cycle: {}.{}", settlement.failure.as_ref()?, asides.collect::<String>())
         }
+        Event::Replanned(_) => "The owner's changes to the plan were taken in.".into(),
+        Event::Requested { request: Request::Retry(item) } => format!("The owner reopened item {item}."),
         Event::Resumed { .. } => "Resumed.".into(),
         Event::Amended { .. } => "The owner amended the run; charter.md has what is now in force.".into(),
         Event::Waiting(wait) => format!("Waiting until {}: {}.", wait.until, wait.reason),
@@ -89,8 +93,10 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
     Some(format!("\n*{}* {}\n", record.at, escaped(&remark)))
 }
 
-fn cycle(turn: &Turn, record: &Record) -> String {
-    let mut text = format!("\n## Cycle {}\n\n", turn.cycle);
+fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
+    let title = if turn.is_simplifying { "Simplifying after cycle" } else { "Cycle" };
+    let item = if is_plan { format!(", item {}", turn.item) } else { String::new() };
+    let mut text = format!("\n## {title} {}{item}\n\n", turn.cycle);
     let mut line = |label: &str, words: &str| {
         if !words.trim().is_empty() {
             let _ = writeln!(text, "- **{label}:** {}", escaped(words));

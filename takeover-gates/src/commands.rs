@@ -1,20 +1,26 @@
 //! The command gate.
 
-use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait, text};
+use std::sync::Mutex;
+
+use takeover_core::{
+    Change, Commit, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait, text,
+};
 
 /// Shell commands that must each exit 0 on a clean checkout of the candidate.
 ///
 /// They run in order in one checkout, so a later one can use what an earlier one built, but not its edits to the
 /// commit's own files. All of them run, so that the worker hears of every failure at once.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Gates {
     commands: Vec<String>,
+    /// An unchanged tree is not gated again.
+    latest: Mutex<Option<(Commit, Verdict)>>,
 }
 
 impl Gates {
     /// Gates from shell commands.
     pub fn new(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { commands: commands.into_iter().map(Into::into).collect() }
+        Self { commands: commands.into_iter().map(Into::into).collect(), latest: Mutex::default() }
     }
 }
 
@@ -34,6 +40,10 @@ impl Verifier for Gates {
                 "a gate is empty, so it could never fail",
                 "Give a command that tests the project.",
             ));
+        }
+        let latest = self.latest.lock().ok().and_then(|latest| latest.clone());
+        if let Some((_, verdict)) = latest.filter(|(commit, _)| *commit == change.candidate) {
+            return Ok(verdict);
         }
         let checkout = context.checkout(&change.candidate).await?;
         let mut findings = Vec::new();
@@ -60,7 +70,9 @@ impl Verifier for Gates {
             }
             findings.push(Finding::blocking(format!("the gate `{name}` {}", ran.exit)).detail(output));
         }
-        Ok(findings.into_iter().collect())
+        let verdict = Verdict::from_iter(findings);
+        self.latest.lock().map(|mut latest| *latest = Some((change.candidate.clone(), verdict.clone()))).ok();
+        Ok(verdict)
     }
 }
 

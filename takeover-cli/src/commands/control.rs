@@ -81,6 +81,16 @@ pub async fn steer(which: &Which, text: &str) -> Result<Report> {
     noted(&run, &runs).await
 }
 
+pub async fn retry(which: &Which, item: u32) -> Result<Report> {
+    let (run, runs) = find(which).await?;
+    run.control().retry(item).await?;
+    let next = match run.control().status().await?.state {
+        RunState::Running => "It comes after the item in hand.".into(),
+        _ => format!("To carry on: {}", Commands::new(run.id(), &runs).to("resume")),
+    };
+    acknowledge(&run, &runs, format!("Item {item} is open again. {next}")).await
+}
+
 async fn noted(run: &Run, runs: &Runs) -> Result<Report> {
     let text = match run.control().status().await?.state {
         RunState::Running => "Noted. The worker gets it in its next cycle.".into(),

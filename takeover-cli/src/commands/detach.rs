@@ -48,5 +48,5 @@ pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
 pub async fn carry_on(which: &Which) -> Result<Report> {
     rustix::process::setsid()
         .map_err(|error| Error::fault(format!("cannot leave the terminal: {error}"), "Use `resume --detach`."))?;
-    supervise::resume(which, Options::default(), false, false).await
+    supervise::resume(which, Options::default(), &Default::default(), false).await
 }

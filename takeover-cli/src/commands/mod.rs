@@ -4,6 +4,7 @@ mod control;
 mod demo;
 mod detach;
 mod doctor;
+mod draft;
 mod start;
 mod supervise;
 
@@ -15,7 +16,11 @@ use crate::render::Report;
 pub async fn dispatch(command: Command) -> Result<Report> {
     let is_owners = matches!(
         command,
-        Command::Resume { .. } | Command::Supervise(_) | Command::Answer { .. } | Command::Steer { .. }
+        Command::Resume { .. }
+            | Command::Supervise(_)
+            | Command::Answer { .. }
+            | Command::Steer { .. }
+            | Command::Retry { .. }
     );
     if is_owners && std::env::var_os(INSIDE_FENCE).is_some() {
         return Err(Error::usage(
@@ -24,12 +29,10 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         ));
     }
     match command {
-        Command::Run { options, go } => start::run(options, &go).await,
+        Command::Run { options, fresh, go } => start::run(options, fresh, &go).await,
         Command::Plan { options, .. } => start::plan(options).await,
         Command::Init { options, .. } => start::init(options).await,
-        Command::Resume { which, reload_config, options, go } => {
-            supervise::resume(&which, options, reload_config, go.detach).await
-        }
+        Command::Resume { which, reload, options, go } => supervise::resume(&which, options, &reload, go.detach).await,
         Command::Supervise(which) => detach::carry_on(&which).await,
         Command::Status(which) => control::status(&which).await,
         Command::Pause(which) => control::pause(&which).await,
@@ -39,6 +42,8 @@ pub async fn dispatch(command: Command) -> Result<Report> {
             control::answer(&which, number, &text.join(" "), excuse).await
         }
         Command::Steer { text, which } => control::steer(&which, &text.join(" ")).await,
+        Command::Retry { item, which } => control::retry(&which, item).await,
+        Command::Draft(request) => draft::draft(request).await,
         Command::Clean { run, all } => control::clean(run.as_deref(), all).await,
         Command::Doctor { options } => Ok(doctor::doctor(options).await),
         Command::Demo => demo::demo().await,

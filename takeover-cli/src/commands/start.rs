@@ -5,16 +5,23 @@ use takeover_core::claude::{Mode, Route, Seat};
 use takeover_core::{Error, Proposal, Result};
 
 use super::supervise;
-use crate::args::Go;
+use crate::args::{Go, Reload, Which};
 use crate::assembly::{self, Place};
 use crate::config::Options;
 use crate::render::{Report, briefing, terminal};
+
+/// Before the go; a dry run shows them all.
+const ITEMS_SHOWN: usize = 15;
 
 pub async fn init(mut flags: Options) -> Result<Report> {
     let (place, file) = Place::here().await?.configured(&mut flags).await?;
     let mut options = flags.over(&file.options)?;
     flags.roles.extend(ask_for_roles(&options));
+    let is_gated_by_plan = options.gates.is_empty() && !place.plans_gates(&options)?.is_empty();
     place.detect(&mut options).await?;
+    if is_gated_by_plan {
+        options.gates.clear();
+    }
     let found = |own: &Vec<String>, all: Vec<String>| if *own == all { Vec::new() } else { all };
     flags.gates = found(&file.options.gates, options.gates);
     flags.copy = found(&file.options.copy, options.copy);
@@ -28,12 +35,29 @@ pub async fn init(mut flags: Options) -> Result<Report> {
     ))
 }
 
+/// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
 pub async fn plan(flags: Options) -> Result<Report> {
-    let (place, options) = resolve(flags).await?;
+    let (place, given) = resolve(flags).await?;
+    let unlimited = Options {
+        max_usd: "none".parse().ok(),
+        max_cycles: "none".parse().ok(),
+        gates: vec!["GATE".into()],
+        ..Options::default()
+    };
+    let options = given.over(&unlimited)?;
     let proposal = propose(&place, &options).await?;
-    let (mut facts, preflight) = (briefing::facts(&proposal, &options), proposal.preflight().await);
+    let (mut facts, preflight) = (briefing::facts(&proposal, &options, usize::MAX), proposal.preflight().await);
     facts.extend(preflight.iter().flatten().cloned());
-    let json = json!({ "items": proposal.items(), "gates": options.gates, "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
+    for fact in &mut facts {
+        match fact.name.as_str() {
+            "Ceilings" if given.max_usd.is_none() || given.max_cycles.is_none() => {
+                fact.value = "NOT SET: a run needs --max-usd and --max-cycles".into()
+            }
+            "Gates" if given.gates.is_empty() => fact.value = "NOT SET: a run needs --gate".into(),
+            _ => {}
+        }
+    }
+    let json = json!({ "items": proposal.items(), "gates": given.gates, "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
     let report = Report::new(briefing::table(&facts), json);
     Ok(match preflight {
         Ok(_) => report,
@@ -41,7 +65,7 @@ pub async fn plan(flags: Options) -> Result<Report> {
     })
 }
 
-pub async fn run(flags: Options, go: &Go) -> Result<Report> {
+pub async fn run(flags: Options, fresh: bool, go: &Go) -> Result<Report> {
     let (place, mut options) = resolve(flags).await?;
     // Plain mistakes are reported before anything is asked or probed.
     place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
@@ -49,9 +73,26 @@ pub async fn run(flags: Options, go: &Go) -> Result<Report> {
     options.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
 
     let proposal = propose(&place, &options).await?;
-    let facts = [briefing::facts(&proposal, &options), proposal.preflight().await?].concat();
+    let facts = [briefing::facts(&proposal, &options, ITEMS_SHOWN), proposal.preflight().await?].concat();
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
+    if let (false, Some(earlier)) = (fresh, proposal.unmerged_run().await) {
+        let status = earlier.control().status().await?;
+        terminal::aside(&format!(
+            "Run {} has already worked on this plan, and is not merged: {status}.\n\
+             It will be continued, with these ceilings as its totals. To pay for its items again instead, pass --fresh.",
+            earlier.id()
+        ));
+        wait_for_the_go(go, "Continue that run? [y/N]")?;
+        let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..options };
+        let reload = Reload { reload_plan: true, reload_config: false };
+        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, go.detach).await;
+    }
+    wait_for_the_go(go, "Go? [y/N]")?;
+    supervise::supervise(proposal.start().await?, &place.repository.runs(), go.detach).await
+}
+
+fn wait_for_the_go(go: &Go, question: &str) -> Result<()> {
     if !go.yes {
         if !terminal::is_attended() {
             return Err(Error::usage(
@@ -59,18 +100,22 @@ pub async fn run(flags: Options, go: &Go) -> Result<Report> {
                 "Pass --yes to start.",
             ));
         }
-        if !terminal::ask("Go? [y/N]").is_some_and(|reply| ["y", "yes", "go"].contains(&reply.to_lowercase().as_str()))
-        {
+        if !terminal::ask(question).is_some_and(|reply| ["y", "yes", "go"].contains(&reply.to_lowercase().as_str())) {
             return Err(Error::usage("nothing was started", "Answer y, or pass --yes, to start."));
         }
     }
-    supervise::supervise(proposal.start().await?, &place.repository.runs(), go.detach).await
+    Ok(())
 }
 
 /// Flags, over the file, over what is detected.
 pub async fn resolve(mut flags: Options) -> Result<(Place, Options)> {
     let (place, file) = Place::here().await?.configured(&mut flags).await?;
     let mut options = flags.over(&file.options)?;
+    if flags.gates.is_empty() {
+        let named: Vec<_> =
+            place.plans_gates(&options)?.into_iter().filter(|gate| !options.gates.contains(gate)).collect();
+        options.gates.extend(named);
+    }
     place.detect(&mut options).await?;
     Ok((place, options))
 }

@@ -3,7 +3,7 @@
 use takeover_core::{Amendment, Ending, Engine, Error, Result, Runs, Stopper};
 
 use super::detach;
-use crate::args::Which;
+use crate::args::{Reload, Which};
 use crate::assembly::{self, Place};
 use crate::config::Options;
 use crate::render::{Report, briefing, summary, table, terminal};
@@ -36,18 +36,19 @@ pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
     Ok(())
 }
 
-pub async fn resume(which: &Which, mut flags: Options, reload_config: bool, detached: bool) -> Result<Report> {
-    if flags.has_goal() || !flags.criteria.is_empty() {
+pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached: bool) -> Result<Report> {
+    if flags.has_goal() || !flags.criteria.is_empty() || !flags.sections.is_empty() {
         return Err(Error::usage(
             "a run's goal cannot be changed",
             "Add an order with `takeover steer`, or start a new run. To name a run, use --run ID.",
         ));
     }
+    flags.expand();
     let mut place = Place::here().await?;
     let runs = place.repository.runs();
     let run = runs.find(which.run.as_deref())?;
     let state = run.control().state().await?;
-    if state.ending == Some(Ending::Done) {
+    if state.ending == Some(Ending::Done) && !reload.reload_plan {
         return Ok(summary::report(&state, &state.status(false), &runs));
     }
     if !state.settings.parts.is_object() {
@@ -59,12 +60,12 @@ pub async fn resume(which: &Which, mut flags: Options, reload_config: bool, deta
         .for_each(|path| *path = place.repository.project_folder().join(&*path));
     let mut options = Options::from_given(state.settings.parts.clone())?;
     let (mut prompts, mut deadline) = (state.settings.prompts.clone(), Some(state.settings.ceilings.until));
-    if reload_config {
+    if reload.reload_config {
         place.repository =
             takeover_core::Repository::discover(place.repository.root().join(&state.folder), &place.host).await?;
         let file;
         (place, file) = place.configured(&mut flags).await?;
-        options = file.options.over(&options)?;
+        options = Options { plan: options.plan.clone(), ..file.options.over(&options)? };
         prompts = place.prompts(&options)?;
         deadline = deadline.filter(|_| file.options.until.is_none());
     }
@@ -76,6 +77,7 @@ pub async fn resume(which: &Which, mut flags: Options, reload_config: bool, deta
 
     let mut amendment = Amendment::default();
     (amendment.run, amendment.settings, amendment.replace_verifiers) = (Some(run.id().into()), Some(settings), true);
+    amendment.reload_plan = reload.reload_plan;
     let engine = place.builder(&options)?.resume(amendment).await?;
     let state = engine.state();
     let terms = [

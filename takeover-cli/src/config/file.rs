@@ -33,8 +33,13 @@ impl ConfigFile {
             Error::usage(format!("{}: {problem}", path.display()).trim_end(), "Correct the file, and try again.")
         };
         let options: Options = toml::from_str(&text).map_err(|error| refuse(&error))?;
-        if options.goal.is_some() && options.goal_file.is_some() {
-            return Err(refuse(&"it has both `goal` and `goal_file`"));
+        if [options.goal.is_some(), options.goal_file.is_some(), options.plan.is_some()]
+            .iter()
+            .filter(|is_set| **is_set)
+            .count()
+            > 1
+        {
+            return Err(refuse(&"it has more than one of `goal`, `goal_file` and `plan`"));
         }
         Ok(Self { folder: folder.into(), options, text })
     }

@@ -5,5 +5,5 @@ mod options;
 mod values;
 
 pub use file::{ConfigFile, read_text};
-pub use options::Options;
+pub use options::{Options, ReviewMode, named};
 pub use values::Spelled;

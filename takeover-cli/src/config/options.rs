@@ -13,7 +13,15 @@ use takeover_core::{Error, Limit, Opening, Profile, Result, Service, Timestamp, 
 
 use super::Spelled;
 
-const GOALS: [&str; 2] = ["goal", "goal_file"];
+const GOALS: [&str; 4] = ["goal", "goal_file", "plan", "sections"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ReviewMode {
+    Off,
+    Final,
+    Each,
+}
 
 /// What is not given is `None` or empty, and does not override a lower layer.
 #[derive(Args, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,11 +29,17 @@ const GOALS: [&str; 2] = ["goal", "goal_file"];
 #[command(about = None, long_about = None)]
 pub struct Options {
     /// What is to be done
-    #[arg(conflicts_with = "goal_file")]
+    #[arg(conflicts_with_all = ["goal_file", "plan"])]
     pub goal: Option<String>,
     /// Read the goal from a file
     #[arg(long, value_name = "FILE")]
     pub goal_file: Option<PathBuf>,
+    /// Work through a plan: a Markdown checklist, or a prd.json
+    #[arg(long, value_name = "FILE", conflicts_with = "goal_file")]
+    pub plan: Option<PathBuf>,
+    /// Work only the plan's items under a heading that has these words (repeatable)
+    #[arg(long = "section", value_name = "HEADING")]
+    pub sections: Vec<String>,
     /// Something that must be true for the goal to be met (repeatable)
     #[arg(long = "criterion", value_name = "TEXT")]
     pub criteria: Vec<String>,
@@ -43,6 +57,13 @@ pub struct Options {
     #[arg(long = "cache", value_name = "PATTERN", help_heading = "Verifying")]
     pub caches: Vec<String>,
 
+    /// When a red cell and a judge review the work [default: final for a goal, each for a plan]
+    #[arg(long, value_name = "WHEN", help_heading = "Verifying")]
+    pub review: Option<ReviewMode>,
+    /// Leave out the simplifying pass after each item of a plan
+    #[arg(long = "no-simplify", num_args = 0, default_missing_value = "false", help_heading = "Verifying")]
+    pub simplify: Option<bool>,
+
     /// The most to spend in all, or `none`. Required
     #[arg(long, value_name = "USD", help_heading = "Ceilings")]
     pub max_usd: Option<Spelled<Limit<Usd>>>,
@@ -58,6 +79,9 @@ pub struct Options {
     /// End a cycle, keeping its work, when it has spent this much
     #[arg(long, value_name = "USD", help_heading = "Ceilings")]
     pub per_cycle_usd: Option<Spelled<Limit<Usd>>>,
+    /// Block a plan's item, and go on to the next, when it has spent this much
+    #[arg(long, value_name = "USD", help_heading = "Ceilings")]
+    pub per_item_usd: Option<Spelled<Limit<Usd>>>,
     /// The longest outage or usage limit to wait out [default: 6h]
     #[arg(long, value_name = "DURATION", help_heading = "Ceilings")]
     pub max_wait: Option<Spelled<Limit<Duration>>>,
@@ -88,6 +112,14 @@ pub struct Options {
     #[arg(long = "role", value_name = "NAME=MODEL[:EFFORT]", value_parser = role, help_heading = "Models")]
     #[serde(with = "as_table")]
     pub roles: Vec<(Seat, Route)>,
+    /// Short for --role orchestrator=MODEL, such as opus-medium
+    #[arg(long, value_name = "MODEL", conflicts_with = "model", help_heading = "Models")]
+    #[serde(skip)]
+    pub implementer: Option<Route>,
+    /// Short for --role verify=MODEL
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    #[serde(skip)]
+    pub checker: Option<Route>,
     /// Switch to this model when the usual one is overloaded
     #[arg(long, value_name = "MODEL", help_heading = "Models")]
     pub fallback_model: Option<String>,
@@ -165,7 +197,13 @@ impl Options {
     }
 
     pub fn has_goal(&self) -> bool {
-        self.goal.is_some() || self.goal_file.is_some()
+        self.goal.is_some() || self.goal_file.is_some() || self.plan.is_some()
+    }
+
+    /// Turns the short forms into the roles that they stand for.
+    pub fn expand(&mut self) {
+        let pins = [(Seat::Orchestrator, self.implementer.take()), (Seat::Verify, self.checker.take())];
+        self.roles.extend(pins.into_iter().filter_map(|(seat, route)| Some((seat, route?))));
     }
 
     /// These options on top of `lower`. A list replaces a list; roles are replaced one by one.
@@ -178,7 +216,7 @@ impl Options {
 
     /// The paths that flags can give, which are relative to where the command was typed.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.goal_file.iter_mut().chain(&mut self.add_dirs)
+        self.goal_file.iter_mut().chain(&mut self.plan).chain(&mut self.add_dirs)
     }
 }
 
@@ -199,7 +237,7 @@ fn role(text: &str) -> Result<(Seat, Route), String> {
     Ok((seat.parse()?, route.parse()?))
 }
 
-fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
+pub fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
     serde_json::from_value(name.to_lowercase().into()).map_err(|error| error.to_string().replace("variant", "name"))
 }
 

@@ -1,12 +1,13 @@
 //! What the owner is shown before the go.
 
-use takeover_core::text::clipped;
-use takeover_core::{Ceilings, Fact, Fence, Profile, Proposal, Tier, brief_duration};
+use takeover_core::text::{clipped, one_line};
+use takeover_core::{Ceilings, Fact, Fence, Item, ItemStatus, Profile, Proposal, Tier, brief_duration};
+use takeover_gates::When;
 
 use crate::config::Options;
 
 /// Everything but the worker's part.
-pub fn facts(proposal: &Proposal, options: &Options) -> Vec<Fact> {
+pub fn facts(proposal: &Proposal, options: &Options, items_shown: usize) -> Vec<Fact> {
     let (charter, settings) = (proposal.charter(), proposal.settings());
     let project = &settings.project;
     let services = project.services.iter().map(|service| {
@@ -15,12 +16,14 @@ pub fn facts(proposal: &Proposal, options: &Options) -> Vec<Fact> {
     });
     let mut facts = vec![
         Fact::new("Goal", clipped(&charter.goal, 1500)),
+        Fact::new("Items", charter.plan.as_ref().map(|_| items(proposal.items(), items_shown)).unwrap_or_default()),
         Fact::new("Criteria", charter.criteria.join("\n")),
         Fact::new(
             "Starts from",
             format!("HEAD ({}), in a copy; your checkout is not touched", proposal.base().short()),
         ),
         Fact::new("Gates", options.gates.join("\n")),
+        Fact::new("Review", review(options, settings.simplify)),
         Fact::new("Setup", project.setup.clone().unwrap_or_default()),
         Fact::new("Copied in", project.copy.join(", ")),
         Fact::new("Variables", project.env.keys().cloned().collect::<Vec<_>>().join(", ")),
@@ -34,6 +37,35 @@ pub fn facts(proposal: &Proposal, options: &Options) -> Vec<Fact> {
     facts
 }
 
+fn items(items: &[Item], shown: usize) -> String {
+    let count = |status| items.iter().filter(|item| item.status == status).count();
+    let unfinished: Vec<_> = items.iter().filter(|item| item.status != ItemStatus::Done).collect();
+    let line = |item: &&Item| {
+        format!(
+            "\n[{}] {}. {}",
+            if item.status == ItemStatus::Open { ' ' } else { '!' },
+            item.number,
+            one_line(&item.text, 100)
+        )
+    };
+    let more = if unfinished.len() > shown { "\nand more, which `takeover plan` lists" } else { "" };
+    let (open, done, blocked) = (count(ItemStatus::Open), count(ItemStatus::Done), count(ItemStatus::Blocked));
+    format!(
+        "{open} open, {done} done, {blocked} blocked{}{more}",
+        unfinished.iter().take(shown).map(line).collect::<String>()
+    )
+}
+
+fn review(options: &Options, simplify: bool) -> String {
+    let when = match crate::assembly::review(options) {
+        None => "off",
+        Some(When::EveryChange) => "a red cell and a judge, after every cycle with green gates",
+        Some(When::LastClaim) => "a red cell and a judge, at the end of the plan",
+        Some(_) => "a red cell and a judge, on every claim of done with green gates",
+    };
+    format!("{when}{}", if simplify && options.plan.is_some() { "; a simplifying pass after each item" } else { "" })
+}
+
 pub fn ceilings(ceilings: &Ceilings) -> String {
     let parts = [
         Some(ceilings.usd.get().map_or("NO LIMIT on money".into(), |usd| usd.to_string())),
@@ -41,6 +73,7 @@ pub fn ceilings(ceilings: &Ceilings) -> String {
             format!("{cycles} cycle{}", if cycles == 1 { "" } else { "s" })
         })),
         ceilings.per_cycle_usd.map(|usd| format!("{usd} a cycle")),
+        ceilings.per_item_usd.map(|usd| format!("{usd} an item")),
         ceilings.time.map(brief_duration),
         ceilings.until.map(|deadline| format!("until {deadline}")),
     ];

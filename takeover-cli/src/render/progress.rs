@@ -2,7 +2,7 @@
 
 use takeover_core::text::one_line;
 use takeover_core::{
-    Activity, Assessment, Brake, Event, Next, Observer, Record, Request, Ruling, Settlement, State, Weight,
+    Activity, Assessment, Brake, Event, Next, Observer, Record, Request, Role, Ruling, Settlement, State, Weight,
     brief_duration,
 };
 
@@ -41,7 +41,10 @@ fn describe(event: &Event, state: &State) -> Option<String> {
                 .concat()
                 .join("\n")
         }
-        Event::Invoked(call) if call.role.edits() => {
+        Event::Assigned { item, simplify: false, .. } if state.charter.plan.is_some() => {
+            format!("\nItem {item}: {}", one_line(&state.current_item()?.text, 200))
+        }
+        Event::Invoked(call) if call.role == Role::Worker => {
             format!("\nCycle {} of {}; {} spent of {}", call.cycle, ceilings.cycles, state.spend, ceilings.usd)
         }
         Event::Invoked(call) => line("asking", &format!("the {}", call.role)),
@@ -55,6 +58,9 @@ fn describe(event: &Event, state: &State) -> Option<String> {
             "verdict",
             match conclusion.next {
                 Next::Accept(_) => "verified",
+                Next::Block { .. } => "blocked; going on to the next item",
+                Next::Replan { .. } => "discarded; the plan is changed",
+                Next::Discard => "no simplification is kept",
                 Next::ChangeTack => "stalled; starting a fresh conversation",
                 Next::Park => "this needs you",
                 _ if state.last_turn.as_ref()?.assessment.as_ref()?.accepts() => "sound, but you have said more since",
@@ -78,7 +84,7 @@ fn settled(settlement: &Settlement) -> Vec<String> {
     let word = |field: &str| settlement.reply.as_ref().and_then(|reply| reply[field].as_str());
     let ending = match (&settlement.failure, word("status")) {
         (Some(failure), _) => Some(line("ended", &failure.to_string())),
-        _ if !settlement.role.edits() => None,
+        _ if settlement.role != Role::Worker => None,
         (None, Some(status)) => Some(line("claims", &format!("{status}: {}", word("summary").unwrap_or_default()))),
         (None, None) => Some(line("claims", "nothing; it gave no report")),
     };

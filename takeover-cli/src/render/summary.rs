@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use takeover_core::text::one_line;
-use takeover_core::{Brake, Ending, Parked, Run, RunState, Runs, State, Status, Usd, brief_duration};
+use takeover_core::{
+    Brake, Ending, ItemReport, ItemStatus, Parked, Run, RunState, Runs, State, Status, Usd, brief_duration,
+};
 
 use super::{Report, briefing, table};
 
@@ -36,6 +38,7 @@ pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
                 briefing::ceilings(&state.settings.ceilings)
             ),
         ),
+        ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
         ("Now", doing.unwrap_or_default()),
         (
             "Waiting",
@@ -54,6 +57,16 @@ pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
     let mut json = serde_json::json!(status);
     json["next"] = next.into();
     Report::new(format!("{}{}", table(rows), punchlist(status, runs)), json)
+}
+
+/// Every item but those that were done before the run.
+fn items(status: &Status) -> String {
+    let line = |item: &ItemReport| {
+        let outcome = format!("{:?}", item.status).to_lowercase();
+        let attempts = format!("{} attempt{}", item.attempts, if item.attempts == 1 { "" } else { "s" });
+        format!("{:>3}. {outcome:<8} {attempts:<11} {:>8}  {}\n", item.number, item.spend, one_line(&item.text, 60))
+    };
+    status.items.iter().filter(|item| item.status != ItemStatus::Done || item.attempts > 0).map(line).collect()
 }
 
 fn cycles(count: u32) -> String {
@@ -88,6 +101,14 @@ fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
         (Some(Ending::Done), None) => String::new(),
         (Some(Ending::Braked { brake }), _) => commands.to(&format!("resume {}", raised(brake, state))),
         (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", commands.to("resume")),
+        (Some(Ending::NeedsOwner), _) if state.charter.plan.is_some() => {
+            format!(
+                "answer below, or {}, and then {}\nor reword the plan, and then {}",
+                commands.to("retry N"),
+                commands.to("resume"),
+                commands.to("resume --reload-plan")
+            )
+        }
         (Some(Ending::NeedsOwner), _) => format!("answer below, then {}", commands.to("resume")),
         _ => commands.to("resume"),
     }

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 
 use super::{Agenda, Impasse, needs_change_of_tack};
 use crate::state::Task;
-use crate::{Conclusion, Context, Next, Result, State, Turn};
+use crate::{Conclusion, Context, Next, Result, State};
 
 const DISPUTES_ALLOWED: u32 = 3;
 
@@ -12,11 +12,9 @@ pub(crate) struct Goal;
 
 #[async_trait]
 impl Agenda for Goal {
-    async fn conclude(&self, state: &State, task: &Task, turn: &Turn, _: &Context) -> Result<Conclusion> {
+    async fn conclude(&self, state: &State, task: &Task, _: &Context) -> Result<Conclusion> {
         // What the owner said during this cycle must reach the worker, even if the work was otherwise finished.
-        if state.owner_spoke.is_some() {
-            return Ok(Next::Continue.into());
-        }
+        let (None, Some(turn)) = (state.owner_spoke, &state.turn) else { return Ok(Next::Continue.into()) };
         if let Some(accepted) = turn.assessment.as_ref().filter(|assessment| assessment.accepts()) {
             return Ok(Next::Accept(accepted.commit.clone()).into());
         }

@@ -1,15 +1,16 @@
 //! What to do next, and what a verdict leads to. This is all that differs between kinds of run.
 
 mod goal;
+mod message;
 mod orders;
+mod plan;
 
 use async_trait::async_trait;
 
-pub(crate) use goal::Goal;
-pub(crate) use orders::worker_order;
+pub(crate) use orders::next_order;
 
 use crate::state::Task;
-use crate::{Conclusion, Context, Ending, ItemStatus, Question, Referral, Result, State, Turn, text};
+use crate::{Assessment, Conclusion, Context, Question, Referral, Result, State, Turn, text};
 
 /// Cycles in a row with no change, after which the worker gets a fresh conversation.
 const IDLE_BEFORE_TACK: u32 = 3;
@@ -18,21 +19,17 @@ const IDLE_BEFORE_OWNER: u32 = 5;
 
 #[async_trait]
 pub(crate) trait Agenda: Send + Sync {
-    /// What a verified cycle leads to.
-    async fn conclude(&self, state: &State, task: &Task, turn: &Turn, context: &Context) -> Result<Conclusion>;
+    /// Refuses a baseline that no work could be judged against.
+    fn accept_baseline(&self, _baseline: &Assessment) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the state's verified turn leads to. There is none if the item's budget ran out between cycles.
+    async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion>;
 }
 
-impl State {
-    /// The first open item.
-    pub(crate) fn next_item(&self) -> Option<u32> {
-        self.items.iter().find(|item| item.status == ItemStatus::Open).map(|item| item.number)
-    }
-
-    /// The ending that the run has come to by running out of work.
-    pub(crate) fn natural_ending(&self) -> Option<Ending> {
-        let is_blocked = self.items.iter().any(|item| item.status == ItemStatus::Blocked);
-        self.next_item().is_none().then_some(if is_blocked { Ending::NeedsOwner } else { Ending::Done })
-    }
+pub(crate) fn for_charter(charter: &crate::Charter) -> Box<dyn Agenda> {
+    charter.plan.clone().map_or(Box::new(goal::Goal), |file| Box::new(plan::PlanAgenda(file)))
 }
 
 /// Why the worker cannot get further by itself.

@@ -2,15 +2,30 @@
 
 use serde_json::{Value, json};
 
-use crate::state::Task;
+use crate::report::SimplifyReport;
+use crate::state::{Phase, Task};
 use crate::workspace::WorkCopy;
 use crate::{Assessment, Claim, Context, Order, Result, Role, State, Weight, WorkerReport};
 
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
 
-pub(crate) fn worker_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
-    let last = state.last_turn.as_ref();
+pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
+    let root = WorkCopy(&context.site.workspace).root();
+    let order = match task.phase {
+        Phase::Build => context.order::<WorkerReport>(Role::Worker, orders(state, task, context)?, &root),
+        Phase::Simplify => {
+            let facts = json!({ "item": state.current_item(), "gates": state.gate_commands() });
+            let prompt = context.prompt("simplify", include_str!("../../prompts/simplify.md"), &facts)?;
+            context.order::<SimplifyReport>(Role::Simplifier, prompt, &root)
+        }
+    };
+    let budget = state.settings.ceilings.per_cycle_usd.into_iter().chain(state.item_budget()).min();
+    Ok(Order { conversation: task.conversation.clone(), budget, ..order })
+}
+
+fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
+    let last = state.last_turn.as_ref().filter(|_| !task.worklog.is_empty());
     let is_fresh = task.conversation.is_none();
     let seen = match (last.and_then(|turn| turn.assessment.as_ref()), &state.baseline) {
         (Some(assessment), _) => Some(seen(assessment, false)),
@@ -21,6 +36,7 @@ pub(crate) fn worker_order(state: &State, task: &Task, context: &Context) -> Res
         "cycle": state.cycle_number(),
         "max_cycles": state.settings.ceilings.cycles.get(),
         "charter": state.charter,
+        "plan": state.charter.plan.as_ref().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
         "gates": state.gate_commands(),
         "setup": state.settings.project.setup,
         "rulings": state.rulings(),
@@ -32,12 +48,7 @@ pub(crate) fn worker_order(state: &State, task: &Task, context: &Context) -> Res
         "stalled": task.streaks.changed_tack.then_some(task.streaks.idle),
         "next_cycle": last.and_then(|turn| turn.report.as_ref()).map(|report| &report.next_cycle),
     });
-    let prompt = context.prompt("orders", include_str!("../../prompts/orders.md"), &facts)?;
-    Ok(Order {
-        conversation: task.conversation.clone(),
-        budget: state.settings.ceilings.per_cycle_usd,
-        ..context.order::<WorkerReport>(Role::Worker, prompt, &WorkCopy(&context.site.workspace).root())
-    })
+    context.prompt("orders", include_str!("../../prompts/orders.md"), &facts)
 }
 
 fn seen(assessment: &Assessment, is_baseline: bool) -> Value {

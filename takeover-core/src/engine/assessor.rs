@@ -11,9 +11,9 @@ pub(super) struct Assessor {
 
 struct Seat {
     verifier: Box<dyn Verifier>,
-    /// Its latest verdict, and the base and candidate that it was on. A resume starts without, since the owner may
+    /// Its latest verdict, and the base, candidate and occasion that it was on. A resume starts without, since the owner may
     /// have put the machine right in the meantime.
-    latest: Option<((Commit, Commit), Verdict)>,
+    latest: Option<((Commit, Commit, Occasion), Verdict)>,
 }
 
 impl Assessor {
@@ -28,7 +28,8 @@ impl Assessor {
 
     /// Runs the gates on the untouched project. Whatever cannot run now is the owner's to fix, not a reason to wait.
     pub(super) async fn baseline(&mut self, state: &State, context: &Context) -> Result<Assessment> {
-        let change = Change { occasion: Occasion::Baseline, ..state.change(&state.base, &state.base) };
+        let base = state.task.as_ref().map_or(&state.tip, |task| &task.base);
+        let change = Change { occasion: Occasion::Baseline, ..state.change(base, base) };
         let assess = async {
             context.ensure_services().await?;
             self.assess(change, Vec::new(), &[], context).await
@@ -58,14 +59,15 @@ impl Assessor {
         let own = own.into_iter().filter(|(_, verdict)| *verdict != Verdict::default());
         let mut assessment = Assessment {
             commit: change.candidate.clone(),
-            claimed: change.occasion == Occasion::Claim,
+            claimed: change.occasion.is_claim(),
             checks: own.map(|(name, verdict)| Check { verifier: name.into(), stage: Stage::Gate, verdict }).collect(),
         };
         for seat in &mut self.verifiers {
             let stage = seat.verifier.stage();
-            if stage == Stage::Gate || (assessment.claimed && !assessment.is_blocked()) {
-                change.findings =
-                    assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
+            change.findings =
+                assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
+            let may_run = stage == Stage::Gate || change.occasion == Occasion::Proposal || !assessment.is_blocked();
+            if may_run && seat.verifier.is_due(&change) {
                 let verdict = seat.verdict(&change, context).await?;
                 assessment.checks.push(Check { verifier: seat.verifier.name(), stage, verdict });
             }
@@ -76,7 +78,7 @@ impl Assessor {
 
 impl Seat {
     async fn verdict(&mut self, change: &Change, context: &Context) -> Result<Verdict> {
-        let subject = (change.base.clone(), change.candidate.clone());
+        let subject = (change.base.clone(), change.candidate.clone(), change.occasion);
         if let Some((_, verdict)) = self.latest.as_ref().filter(|(earlier, _)| *earlier == subject) {
             return Ok(verdict.clone());
         }

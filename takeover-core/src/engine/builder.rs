@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Assessor;
-use crate::agenda::Goal;
+use crate::agenda;
 use crate::context::Site;
 use crate::launcher::Launcher;
 use crate::recorder::Recorder;
@@ -37,6 +37,8 @@ pub struct Amendment {
     pub settings: Option<Settings>,
     /// The builder's verifiers take the place of the run's. Otherwise, a resume that lacks one of those is refused.
     pub replace_verifiers: bool,
+    /// Take in the plan file as the owner has it now. An item in hand that was reworded is begun again.
+    pub reload_plan: bool,
 }
 
 impl Engine {
@@ -122,7 +124,10 @@ impl Builder {
         repository.prefix.clone_from(&state.folder);
         let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
 
-        if state.ending != Some(Ending::Done) {
+        if amendment.reload_plan && state.charter.plan.is_none() {
+            return Err(Error::usage("this run has no plan to reload", "Resume it without reloading."));
+        }
+        if state.ending != Some(Ending::Done) || amendment.reload_plan {
             let settings = amendment.settings.unwrap_or_else(|| state.settings.clone());
             let verifiers = Assessor::in_force(&self.verifiers);
             if let Some(missing) =
@@ -130,6 +135,9 @@ impl Builder {
             {
                 let problem = format!("the run's verifier `{}` is missing or has other commands", missing.name);
                 return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
+            }
+            if let Some(file) = state.charter.plan.as_ref().filter(|_| amendment.reload_plan) {
+                crate::plan::Intake::read(file, &repository)?;
             }
             self.check(&settings, &launcher, &repository).await?;
             self.preflight(&settings, &repository, launcher.tier).await?;
@@ -143,12 +151,18 @@ impl Builder {
             }
             records.extend(ledger.read_from(state.records).await?);
         }
-        self.assemble(Footing { run: runs.named(state.run), ledger, lease, records }, launcher, repository).await
+        let mut engine =
+            self.assemble(Footing { run: runs.named(state.run), ledger, lease, records }, launcher, repository).await?;
+        if amendment.reload_plan {
+            engine.reload_plan().await?;
+        }
+        Ok(engine)
     }
 
     pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {
         let Footing { run, ledger, lease, records } = footing;
         let (files, state) = Files::rebuild(run.folder(), &records)?;
+        let agenda = agenda::for_charter(&state.charter);
         let mut recorder = Recorder::new(ledger, self.clock, state);
         recorder.is_supervisor = true;
         recorder.observers = self.observers;
@@ -156,7 +170,7 @@ impl Builder {
         let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
         Ok(Engine {
             site: Site::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
-            agenda: Box::new(Goal),
+            agenda,
             assessor: Assessor::new(self.verifiers),
             authority: self.authority,
             run,

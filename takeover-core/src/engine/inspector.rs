@@ -47,6 +47,7 @@ impl Builder {
         let start = Start {
             run,
             charter: Charter::default(),
+            tip: base.clone(),
             base,
             folder,
             items: Vec::new(),

@@ -106,7 +106,7 @@ impl Engine {
         }
         self.prepare(context).await?;
         let seal = seal::Seal::around(context);
-        if self.state().turn.is_none() {
+        if self.state().needs_an_invocation() {
             self.check_brakes()?;
             let order = self.next_order(context)?;
             let setback = self.work(order, context).await?;
@@ -165,7 +165,8 @@ impl Engine {
 
     fn check_brakes(&self) -> Result<()> {
         self.may_go_on()?;
-        self.state().room_for_a_cycle()
+        let state = self.state();
+        if state.to_simplify.is_some() || state.is_simplifying() { Ok(()) } else { state.room_for_a_cycle() }
     }
 
     /// Turns what cut a cycle short into a wait or an ending.

@@ -2,16 +2,20 @@
 
 use tokio::time::Instant;
 
-use crate::agenda::worker_order;
+use crate::agenda;
+use crate::git::TreeId;
+use crate::plan::Book;
 use crate::state::Task;
 use crate::workspace::WorkCopy;
 use crate::{
-    Assessment, Change, Claim, Context, Engine, Error, Event, Failure, Finding, Occasion, Order, Result, Ruling, State,
-    Turn, text,
+    Assessment, Brake, Change, Check, Claim, Context, Engine, Error, Event, Failure, Finding, Occasion, Order,
+    PlanFile, PlanOutline, Result, Ruling, Stage, State, Turn, Verdict, text,
 };
 
 /// Further questions from one report are parked unasked, since each ruling costs money.
 const QUESTIONS_RULED_PER_CYCLE: usize = 10;
+/// How often a judge is paid to hear a proposal that comes without a claim.
+const HEARINGS_PER_ITEM: u32 = 2;
 
 impl Engine {
     fn work_copy(&self) -> WorkCopy<'_> {
@@ -22,6 +26,20 @@ impl Engine {
     pub(super) async fn recover(&mut self, context: &Context) -> Result<()> {
         context.recover().await?;
         self.snapshot().await
+    }
+
+    /// Work in hand is stored and kept first, since its item may be about to go.
+    pub(super) async fn reload_plan(&mut self) -> Result<()> {
+        self.recover(&Context::new(self.site.clone(), self.stop.child_token())).await?;
+        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        let Some(file) = &state.charter.plan else { return Ok(()) };
+        if let Some(replanned) = Book::open(&state, file, repository).await?.reload(&state).await? {
+            if let Some(task) = &state.task {
+                task.keep(&state.run, repository).await?;
+            }
+            self.recorder().record(Event::Replanned(replanned)).await?;
+        }
+        self.publish().await
     }
 
     /// Gets everything ready that costs no money: services, the baseline, the next item and its work copy.
@@ -36,11 +54,12 @@ impl Engine {
         if state.baseline.is_none() {
             let began = Instant::now();
             let assessment = self.assessor.baseline(&state, context).await?;
+            self.agenda.accept_baseline(&assessment)?;
             self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await?;
         }
         context.ensure_services().await?;
-        if let (None, Some(item)) = (&state.task, state.next_item()) {
-            self.recorder().record(Event::Assigned { item }).await?;
+        if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
+            self.recorder().record(Event::Assigned { item, simplify: state.to_simplify.is_some() }).await?;
         }
         let task = in_hand(self.state().task)?;
         self.work_copy().prepare(task.id, &task.head, context).await
@@ -48,7 +67,7 @@ impl Engine {
 
     pub(super) fn next_order(&self, context: &Context) -> Result<Order> {
         let state = self.state();
-        worker_order(&state, &in_hand(state.task.clone())?, context)
+        agenda::next_order(&state, &in_hand(state.task.clone())?, context)
     }
 
     /// Invokes the worker, and returns what keeps the run from going straight on, if anything.
@@ -73,9 +92,9 @@ impl Engine {
     /// Stores the work copy as a commit, if the worker has run since the last one, and brings the refs up to date.
     pub(super) async fn snapshot(&mut self) -> Result<()> {
         let state = self.state();
-        if let Some(Task { id, head, unsaved: true, .. }) = &state.task {
+        if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
             let repository = &self.site.workspace.repository;
-            let (commit, left_out) = match self.work_copy().capture(*id, head).await? {
+            let (commit, left_out) = match self.capture(&state, task).await? {
                 Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
                 Some((tree, left_out)) => {
                     let message = format!("takeover: snapshot of cycle {}", state.cycle_number());
@@ -90,6 +109,22 @@ impl Engine {
             self.recorder().record(Event::Snapshotted { commit, left_out }).await?;
         }
         self.publish().await
+    }
+
+    /// The work, with a plan's records as they were when the item began.
+    async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
+        let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
+        let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
+            return Ok(Some((tree, left_out)));
+        };
+        let repository = &self.site.workspace.repository;
+        let mut meddled = repository.differences(task.base.as_str(), &tree.0).await?;
+        meddled.retain(|entry| records.contains(&entry.name()));
+        let note = |entry: &crate::git::Entry| {
+            Finding::note("an edit was left out: only the supervisor changes this file").at(entry.name(), None)
+        };
+        left_out.extend(meddled.iter().map(note));
+        Ok(Some((repository.edited(&tree, &meddled).await?, left_out)))
     }
 
     /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
@@ -119,17 +154,42 @@ impl Engine {
         let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
             return Ok(());
         };
-        let change = Change {
-            occasion: if turn.claim() == Some(Claim::Done) { Occasion::Claim } else { Occasion::Progress },
-            proposal: turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default(),
-            ..state.change(&task.base, &task.head)
+        let occasion = match turn.claim() {
+            Some(Claim::Done) if turn.is_simplifying => Occasion::Simplification,
+            Some(Claim::Done) => Occasion::Claim,
+            _ if state.charter.plan.is_some() && turn.proposal().is_some() && task.hearings < HEARINGS_PER_ITEM => {
+                Occasion::Proposal
+            }
+            _ => Occasion::Progress,
         };
+        let proposal = turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default();
+        let change = Change { occasion, proposal, ..state.change(&task.base, &task.head) };
+        let unverified = |why: &str| {
+            let check = Check {
+                verifier: "supervisor".into(),
+                stage: Stage::Gate,
+                verdict: Verdict::from_iter([Finding::note(why)]),
+            };
+            Assessment { commit: task.head.clone(), claimed: false, checks: vec![check] }
+        };
+        if turn.is_simplifying && !(turn.changed && occasion.is_claim()) {
+            return self
+                .recorder()
+                .record(Event::Verified(unverified("the simplifying pass gave nothing to verify")))
+                .await;
+        }
         let mut findings = task.left_out.clone();
-        if change.occasion == Occasion::Claim {
+        if occasion == Occasion::Claim {
             findings.extend(self.doubts(&change).await?);
         }
         context.ensure_services().await?;
-        let assessment: Assessment = self.assessor.assess(change, findings, &state.owners_excuses, context).await?;
+        let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
+            // Polish is not worth holding up a run for.
+            Err(Error::Braked(Brake::Usd(_))) if turn.is_simplifying => {
+                unverified("no budget was left to review the simplifying pass")
+            }
+            assessment => assessment?,
+        };
         self.recorder().record(Event::Verified(assessment)).await
     }
 
@@ -164,8 +224,10 @@ impl Engine {
 
     pub(super) async fn conclude(&mut self, context: &Context) -> Result<()> {
         // A conclusion holds only for the state that it was drawn from, and the owner may speak at any moment.
-        while let state @ State { task: Some(task), turn: Some(turn), .. } = &self.state() {
-            let conclusion = self.agenda.conclude(state, task, turn, context).await?;
+        loop {
+            let state = &self.state();
+            let Some(task) = state.task.as_ref().filter(|_| !state.needs_an_invocation()) else { break };
+            let conclusion = self.agenda.conclude(state, task, context).await?;
             let if_still_so =
                 |now: &State| Ok((now.records == state.records).then(|| Event::Concluded(conclusion.clone())));
             self.recorder().record_with(if_still_so).await?;
@@ -177,15 +239,37 @@ impl Engine {
 impl State {
     /// The current item, or else the goal, as a claimed change.
     pub(super) fn change(&self, base: &crate::Commit, candidate: &crate::Commit) -> Change {
+        let outline = |(file, task): (&PlanFile, &Task)| PlanOutline {
+            goal: self.charter.goal.clone(),
+            items: self.items.clone(),
+            current: task.item,
+            is_last: self.is_on_last_item(),
+            start: self.base.clone(),
+            records: file.records().into(),
+        };
+        let plan = self.charter.plan.as_ref().zip(self.task.as_ref()).map(outline);
         Change {
-            criteria: self.charter.criteria.clone(),
+            // A plan's criteria are for the whole of it.
+            criteria: if plan.as_ref().is_none_or(|plan| plan.is_last) {
+                self.charter.criteria.clone()
+            } else {
+                Vec::new()
+            },
             owners_orders: self.owners_words(),
+            plan,
             ..Change::new(
-                self.current_item().map_or(&self.charter.goal, |item| &item.text),
+                self.current_item().map_or(self.charter.goal.clone(), crate::Item::in_full),
                 base.clone(),
                 candidate.clone(),
             )
         }
+    }
+
+    /// Whether the task in hand is waiting for its worker. A simplifying pass that cannot be paid for is not.
+    pub(super) fn needs_an_invocation(&self) -> bool {
+        let is_unaffordable =
+            self.item_budget() == Some(crate::Usd::ZERO) || (self.is_simplifying() && self.budget().is_err());
+        self.turn.is_none() && !is_unaffordable
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::Assessor;
 use super::builder::{Footing, take_lease};
 use crate::launcher::Launcher;
+use crate::plan::Intake;
 use crate::recorder::Recorder;
 use crate::{
-    Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Settings, Start,
-    Tier, WorkerReport, prompts,
+    Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Run, Settings,
+    Start, Tier, WorkerReport, prompts,
 };
 
 /// The charter is repeated in every order.
@@ -23,11 +24,12 @@ pub struct Proposal {
     repository: Repository,
     start: Start,
     notices: Vec<String>,
+    intake: Option<Intake>,
 }
 
 impl Proposal {
-    pub(super) async fn new(builder: Builder, charter: Charter, settings: Settings) -> Result<Self> {
-        if charter.goal.trim().is_empty() {
+    pub(super) async fn new(builder: Builder, mut charter: Charter, settings: Settings) -> Result<Self> {
+        if charter.goal.trim().is_empty() && charter.plan.is_none() {
             return Err(Error::usage("the goal is empty", "Say what is to be done."));
         }
         if charter.criteria.iter().map(String::len).sum::<usize>() + charter.goal.len() > LARGEST_CHARTER {
@@ -39,11 +41,33 @@ impl Proposal {
         let repository = Repository::discover(&builder.folder, &builder.host).await?;
         let base = repository.commit("HEAD").await?;
         let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
-        let notices = repository.inspect(&base, &builder.host).await?;
+        let mut notices = repository.inspect(&base, &builder.host).await?;
         builder.check(&settings, &launcher, &repository).await?;
+        let intake = charter.plan.as_ref().map(|file| Intake::read(file, &repository)).transpose()?;
+        let goal = Item {
+            number: 1,
+            text: charter.goal.clone(),
+            detail: String::new(),
+            status: ItemStatus::Open,
+            needs: Vec::new(),
+        };
+        if let (Some(file), Some(Intake { plan, path })) = (&mut charter.plan, &intake) {
+            file.path.clone_from(path);
+            charter.goal = plan.title().map_or_else(|| format!("Work through {path}"), String::from);
+            notices.extend(plan.notices());
+            if repository.file(&base, path).await?.is_none() {
+                notices.push(format!("The plan is not committed. The run's branch gets it as {path}."));
+            } else if !repository.locate(&file.source).starts_with(repository.root()) {
+                return Err(Error::usage(
+                    format!("the plan is outside the repository, which has a {path} of its own"),
+                    "Rename the plan.",
+                ));
+            }
+        }
         let start = Start {
             run: String::new(),
-            items: vec![Item { number: 1, text: charter.goal.clone(), status: ItemStatus::Open }],
+            items: intake.as_ref().map_or(vec![goal], |intake| intake.plan.items()),
+            tip: base.clone(),
             folder: repository.prefix.clone(),
             verifiers: Assessor::in_force(&builder.verifiers),
             tier: launcher.tier,
@@ -51,7 +75,7 @@ impl Proposal {
             base,
             settings,
         };
-        Ok(Self { builder, launcher, repository, start, notices })
+        Ok(Self { builder, launcher, repository, start, notices, intake })
     }
 
     /// What the run is for.
@@ -89,10 +113,33 @@ impl Proposal {
         self.builder.preflight(&self.start.settings, &self.repository, self.tier()).await
     }
 
+    /// The latest run of the same plan that has worked on an item which is still open here. Resuming that one, with
+    /// [`Amendment::reload_plan`](crate::Amendment::reload_plan), saves paying for its items again.
+    pub async fn unmerged_run(&self) -> Option<Run> {
+        let path = &self.start.charter.plan.as_ref()?.path;
+        let is_open_here =
+            |text: &String| self.items().iter().any(|item| item.status == ItemStatus::Open && item.text == *text);
+        for run in self.repository.runs().all().into_iter().rev() {
+            let Ok(state) = run.control().state().await else { continue };
+            let mut worked = state.items.iter().filter(|item| state.efforts.contains_key(&item.number));
+            if state.charter.plan.as_ref().is_some_and(|file| file.path == *path)
+                && worked.any(|item| is_open_here(&item.text))
+            {
+                let is_merged = state.task.is_none()
+                    && self.repository.is_ancestor(state.tip.as_str(), self.base().as_str()).await.ok()?;
+                return (!is_merged).then_some(run);
+            }
+        }
+        None
+    }
+
     /// The go.
     pub async fn start(self) -> Result<Engine> {
         self.preflight().await?;
-        let Self { mut builder, launcher, repository, start, .. } = self;
+        let Self { mut builder, launcher, repository, mut start, intake, .. } = self;
+        if let Some(intake) = intake {
+            start.tip = intake.commit(&start.base, &repository).await?;
+        }
         let now = builder.clock.now();
         let run = repository.runs().create(now)?;
         let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));

@@ -51,10 +51,21 @@ impl Repository {
         Ok(self.entries(&listing).await?.iter().filter(|entry| !entry.is_submodule()).map(Entry::name).collect())
     }
 
-    /// The change from `base` to `candidate`, as a unified diff.
-    pub async fn diff(&self, base: &Commit, candidate: &Commit) -> Result<String> {
-        let options = ["diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", "--no-textconv"];
-        self.git.text(&[&options[..], &[base.as_str(), candidate.as_str()]].concat()).await
+    /// The change from `base` to `candidate`, as a unified diff, without the files at the paths in `except`.
+    pub async fn diff(&self, base: &Commit, candidate: &Commit, except: &[String]) -> Result<String> {
+        let command = [
+            "diff-tree",
+            "-r",
+            "-p",
+            "--find-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            base.as_str(),
+            candidate.as_str(),
+            "--",
+        ];
+        let except: Vec<_> = except.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        self.git.text(&command.into_iter().chain(except.iter().map(String::as_str)).collect::<Vec<_>>()).await
     }
 
     pub(crate) async fn tree(&self, commit: &Commit) -> Result<TreeId> {
@@ -95,6 +106,13 @@ impl Repository {
             Some(Entry { path: path.clone(), mode: (*fields.first()?).into(), object: (*fields.get(2)?).into() })
         };
         Ok(listing.as_chunks().0.iter().filter_map(read).collect())
+    }
+
+    /// Stores a file's contents. `from_checkout` converts its line ends as `git add` would.
+    pub(crate) async fn store(&self, path: &str, bytes: &[u8], from_checkout: bool) -> Result<Entry> {
+        let conversion = if from_checkout { format!("--path={path}") } else { "--no-filters".into() };
+        let object = chomped(&self.git.feed(&["hash-object", "-w", "--stdin", &conversion], bytes).await?);
+        Ok(Entry { path: path.into(), mode: "100644".into(), object })
     }
 
     /// `tree` with these entries set or removed.

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Decision, Outage, Task, Turn};
+use super::{Decision, Outage, Phase, Task, Turn};
 use crate::event::FORMAT;
+use crate::report::SimplifyReport;
 use crate::{
-    Conclusion, Ending, Error, Event, Excuse, Failure, ItemStatus, Next, Record, Referral, Request, Result, Role,
-    Ruling, Settlement, Spend, Start, State, Timestamp, Usd,
+    Claim, Ending, Error, Event, Excuse, Failure, Record, Referral, Request, Result, Role, Ruling, Settlement, Spend,
+    Start, State, Timestamp, Usd, WorkerReport,
 };
 
 impl State {
@@ -33,14 +34,15 @@ impl State {
         Ok(state)
     }
 
-    fn new(Start { run, charter, base, folder, items, settings, verifiers, tier }: Start, at: Timestamp) -> Self {
+    fn new(Start { run, charter, base, tip, folder, items, settings, verifiers, tier }: Start, at: Timestamp) -> Self {
         Self {
             run,
             charter,
             settings,
             verifiers,
             tier,
-            tip: base.clone(),
+            owners_plan: tip.clone(),
+            tip,
             base,
             folder,
             verified_commit: None,
@@ -59,6 +61,9 @@ impl State {
             invocations: 0,
             baseline: None,
             task: None,
+            efforts: Default::default(),
+            to_simplify: None,
+            blocks_in_a_row: 0,
             turn: None,
             halt: None,
             owner_spoke: None,
@@ -80,6 +85,7 @@ impl State {
             Event::Resumed { tier } => {
                 if self.ending.take() == Some(Ending::NeedsOwner) {
                     self.reopen_task();
+                    self.blocks_in_a_row = 0;
                 }
                 (self.tier, self.halt, self.outage, self.crashes) = (tier, None, None, 0);
             }
@@ -91,10 +97,12 @@ impl State {
                 (self.settings, self.verifiers) = (*settings, verifiers);
             }
             Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),
-            Event::Assigned { item } => {
-                let at = || self.tip.clone();
+            Event::Replanned(replanned) => self.take_in(replanned),
+            Event::Assigned { item, simplify } => {
+                let (at, phase) = (|| self.tip.clone(), if simplify { Phase::Simplify } else { Phase::Build });
                 self.task =
-                    Some(Task { id: record.seq, item, base: at(), head: at(), judged: at(), ..Task::default() });
+                    Some(Task { id: record.seq, item, phase, base: at(), head: at(), judged: at(), ..Task::default() });
+                self.to_simplify = None;
             }
             Event::Invoked(call) => {
                 (self.invocations, self.last_invoked) = (call.number, record.seq);
@@ -104,7 +112,9 @@ impl State {
             Event::Snapshotted { commit, left_out } => {
                 let Some(task) = &mut self.task else { return };
                 self.turn.iter_mut().for_each(|turn| turn.changed = commit != task.judged);
-                self.tip = commit.clone();
+                if self.charter.plan.is_none() {
+                    self.tip = commit.clone();
+                }
                 (task.head, task.left_out, task.unsaved) = (commit, left_out, false);
             }
             Event::Verified(assessment) => {
@@ -142,7 +152,11 @@ impl State {
         self.in_flight = None;
         self.spend += spend;
         self.crashes = if matches!(failure, Some(Failure::Crashed { .. })) { self.crashes + 1 } else { 0 };
-        let (Role::Worker, Some(task)) = (role, &mut self.task) else {
+        if let Some(task) = &self.task {
+            let effort = self.efforts.entry(task.item).or_default();
+            effort.spend = effort.spend + spend.usd;
+        }
+        let (true, Some(task)) = (role.edits(), &mut self.task) else {
             return self.turn.iter_mut().for_each(|turn| {
                 turn.spend += spend;
                 turn.notices.extend(notices.iter().cloned());
@@ -157,42 +171,45 @@ impl State {
             Some(Failure::ConversationLost | Failure::ContextOverflow) => None,
             _ => conversation.or(task.conversation.take()),
         };
-        let is_cycle = match &failure {
+        let is_simplifying = role == Role::Simplifier;
+        let is_turn = match &failure {
             None | Some(Failure::OutOfBudget | Failure::TimedOut { .. }) => true,
+            // It is never tried again, unless it never began.
+            Some(Failure::Unreachable { .. } | Failure::UsageLimit { .. }) if spend.usd == Usd::ZERO => false,
+            Some(_) if is_simplifying => true,
             // A fresh conversation that filled up did a cycle's work. Were it free, it could repeat without end.
             Some(Failure::ContextOverflow) => was_fresh && spend.usd > Usd::ZERO,
             Some(_) => false,
         };
-        let report = reply.filter(|_| failure.is_none()).and_then(|reply| serde_json::from_value(reply).ok());
-        if is_cycle || spend.usd > Usd::ZERO {
+        let report = reply.filter(|_| failure.is_none()).and_then(|reply| match is_simplifying {
+            true => serde_json::from_value::<SimplifyReport>(reply).ok().map(WorkerReport::from),
+            false => serde_json::from_value(reply).ok(),
+        });
+        if is_turn || spend.usd > Usd::ZERO {
             let why = failure.as_ref().map_or("you gave no valid one".into(), Failure::to_string);
             task.cut_off = report.is_none().then_some(why);
         }
-        if is_cycle {
+        if is_turn && !is_simplifying {
             self.cycles += 1;
             self.owner_spoke = self.owner_spoke.filter(|seq| *seq > self.last_invoked);
-            let (cycle, changed, assessment, got_answer) = (self.cycles, false, None, false);
-            self.turn = Some(Turn { cycle, report, failure, denials, notices, spend, changed, assessment, got_answer });
+            let is_claim = report.as_ref().is_some_and(|report| report.status == Claim::Done);
+            self.efforts.entry(task.item).or_default().attempts += u32::from(is_claim);
         }
-    }
-
-    fn conclude(&mut self, Conclusion { next, referrals }: Conclusion) {
-        let (Some(turn), Some(task)) = (self.turn.take(), &mut self.task) else { return };
-        task.count(&turn);
-        let item = task.item;
-        (self.last_turn, self.outage) = (Some(turn), None);
-        match next {
-            Next::Continue => {}
-            Next::ChangeTack => (task.conversation, task.streaks.changed_tack) = (None, true),
-            Next::Park => self.mark(item, ItemStatus::Blocked),
-            Next::Accept(commit) => {
-                self.mark(item, ItemStatus::Done);
-                self.punchlist.iter_mut().for_each(|parked| parked.is_moot |= parked.item == Some(item));
-                (self.task, self.tip, self.verified_commit) = (None, commit.clone(), Some(commit));
-            }
-        }
-        for referral in referrals {
-            self.park(referral, "The work cannot go on without the owner.".into(), Some(item));
+        if is_turn {
+            let (cycle, item, changed, assessment, got_answer) = (self.cycles, task.item, false, None, false);
+            self.turn = Some(Turn {
+                cycle,
+                item,
+                is_simplifying,
+                report,
+                failure,
+                denials,
+                notices,
+                spend,
+                changed,
+                assessment,
+                got_answer,
+            });
         }
     }
 
@@ -200,6 +217,7 @@ impl State {
         match request {
             Request::Stop => return self.halt = Some(Ending::Stopped),
             Request::Pause => return self.halt = self.halt.take().or(Some(Ending::Paused)),
+            Request::Retry(item) => return self.reopen(item),
             Request::Steer(order) => self.orders.push(order),
             Request::Answer { number, answer, excuse } => {
                 let Some(parked) = self.punchlist.iter_mut().find(|parked| parked.number == number) else { return };
@@ -207,21 +225,10 @@ impl State {
                 let finding = parked.finding.clone().filter(|_| excuse);
                 self.owners_excuses.extend(finding.map(|finding| Excuse { finding, reason: answer.clone() }));
                 parked.answer = Some(answer);
+                parked.item.into_iter().for_each(|item| self.reopen(item));
             }
         }
         self.owner_spoke = Some(seq);
         self.reopen_task();
-    }
-
-    fn reopen_task(&mut self) {
-        if let Some(task) = &mut self.task {
-            task.streaks = Default::default();
-            let item = task.item;
-            self.mark(item, ItemStatus::Open);
-        }
-    }
-
-    fn mark(&mut self, number: u32, status: ItemStatus) {
-        self.items.iter_mut().filter(|item| item.number == number).for_each(|item| item.status = status);
     }
 }

@@ -1,22 +1,24 @@
 //! Where a run stands: a pure fold over its events.
 
 mod fold;
+mod items;
 mod punchlist;
 mod status;
 mod task;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 pub use punchlist::{Decision, Parked};
-pub use status::{RunState, Status};
-pub(crate) use task::Task;
+pub use status::{ItemReport, RunState, Status};
 pub use task::Turn;
+pub(crate) use task::{Phase, Task};
 
 use crate::settings::TimeLimits;
 use crate::{
-    Assessment, Brake, Call, Charter, Commit, Ending, Excuse, Settings, Spend, Tier, Timestamp, VerifierInfo, Wait,
+    Assessment, Brake, Call, Charter, Commit, Ending, Excuse, Settings, Spend, Tier, Timestamp, Usd, VerifierInfo, Wait,
 };
 
 /// One piece of work. A goal is a single item.
@@ -27,8 +29,33 @@ pub struct Item {
     pub number: u32,
     /// What is to be done.
     pub text: String,
+    /// More about it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
     /// Where it stands.
     pub status: ItemStatus,
+    /// The items that must be done first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<u32>,
+}
+
+impl Item {
+    /// Its text and its detail.
+    pub fn in_full(&self) -> String {
+        format!("{}\n{}", self.text, self.detail).trim_end().into()
+    }
+}
+
+/// What has gone into an item.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Effort {
+    /// Claims of done, accepted or not.
+    pub(crate) attempts: u32,
+    pub(crate) spend: Usd,
+    /// Since it was last reopened.
+    pub(crate) replans: u32,
+    /// The spend that no longer counts against its cap.
+    pub(crate) before_reopening: Usd,
 }
 
 /// Where an item stands.
@@ -93,6 +120,12 @@ pub struct State {
     pub(crate) invocations: u32,
     pub(crate) baseline: Option<(Duration, Assessment)>,
     pub(crate) task: Option<Task>,
+    pub(crate) efforts: BTreeMap<u32, Effort>,
+    /// The item that is due for its simplifying pass.
+    pub(crate) to_simplify: Option<u32>,
+    pub(crate) blocks_in_a_row: u32,
+    /// A commit that holds the plan as the owner last gave it.
+    pub(crate) owners_plan: Commit,
     /// The cycle whose work is in, and which is not yet concluded.
     pub(crate) turn: Option<Turn>,
     /// The ending that the owner has asked for.
@@ -136,7 +169,7 @@ impl State {
 
     /// The cycle that is in progress, or about to be.
     pub(crate) fn cycle_number(&self) -> u32 {
-        self.turn.as_ref().map_or(self.cycles + 1, |turn| turn.cycle)
+        self.turn.as_ref().map_or(self.cycles + u32::from(!self.is_simplifying()), |turn| turn.cycle)
     }
 
     pub(crate) fn time_limits(&self) -> TimeLimits {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::{Commit, Ending, Item, Parked, Spend, State, Tier, Wait};
+use crate::{Commit, Ending, Item, ItemStatus, Parked, Spend, State, Tier, Usd, Wait};
 
 /// Where a run stands, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,13 +67,34 @@ pub struct Status {
     /// The newest commit at which an item was accepted.
     pub verified_commit: Option<Commit>,
     /// What there is to do.
-    pub items: Vec<Item>,
+    pub items: Vec<ItemReport>,
     /// The questions that need the owner.
     pub punchlist: Vec<Parked>,
     /// The wait in progress.
     pub waiting: Option<Wait>,
     /// The guarantees in force.
     pub tier: Tier,
+}
+
+/// An item, and what went into it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ItemReport {
+    /// Its number.
+    pub number: u32,
+    /// What was to be done.
+    pub text: String,
+    /// Where it stands.
+    pub status: ItemStatus,
+    /// How often the worker claimed that it was done.
+    pub attempts: u32,
+    /// What it cost, in all roles.
+    #[serde(rename = "spent_usd", serialize_with = "as_decimal")]
+    pub spend: Usd,
+}
+
+fn as_decimal<S: Serializer>(usd: &Usd, serializer: S) -> Result<S::Ok, S::Error> {
+    usd.as_f64().serialize(serializer)
 }
 
 fn in_words<S: Serializer>(ending: &Option<Ending>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -87,6 +108,17 @@ fn in_dollars<S: Serializer>(spend: &Spend, serializer: S) -> Result<S::Ok, S::E
 }
 
 impl State {
+    fn report_on(&self, Item { number, text, status, .. }: &Item) -> ItemReport {
+        let effort = self.efforts.get(number).copied().unwrap_or_default();
+        ItemReport {
+            number: *number,
+            text: text.clone(),
+            status: *status,
+            attempts: effort.attempts,
+            spend: effort.spend,
+        }
+    }
+
     /// The summary. The ledger alone cannot tell a live supervisor from a dead one, so the caller says which it is.
     pub fn status(&self, is_supervised: bool) -> Status {
         let state = match self.ending {
@@ -108,7 +140,7 @@ impl State {
             branch: self.branch(),
             base: self.base.clone(),
             verified_commit: self.verified_commit.clone(),
-            items: self.items.clone(),
+            items: self.items.iter().map(|item| self.report_on(item)).collect(),
             punchlist: self.open_questions().cloned().collect(),
             waiting: self.waiting.clone().filter(|_| is_supervised),
             tier: self.tier,

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Assessment, Claim, Commit, Failure, Finding, Spend, Weight, WorkerReport, text};
+use crate::{Assessment, Claim, Commit, Failure, Finding, Repository, Result, Spend, Weight, WorkerReport, text};
 
 /// Enough for a fresh conversation to pick up the thread.
 const WORKLOG_ENTRIES: usize = 10;
@@ -13,6 +13,11 @@ pub(crate) struct Task {
     /// The record that assigned it.
     pub(crate) id: u64,
     pub(crate) item: u32,
+    pub(crate) phase: Phase,
+    /// What each refused claim tried, and why it was refused.
+    pub(crate) attempts: Vec<String>,
+    /// Proposals that a judge has heard without a claim.
+    pub(crate) hearings: u32,
     pub(crate) base: Commit,
     /// The latest snapshot.
     pub(crate) head: Commit,
@@ -27,6 +32,13 @@ pub(crate) struct Task {
     pub(crate) streaks: Streaks,
     /// The snapshot that the last cycle ended on.
     pub(super) judged: Commit,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Phase {
+    #[default]
+    Build,
+    Simplify,
 }
 
 /// How long the worker has been getting nowhere. Word from the owner starts them all again.
@@ -49,6 +61,10 @@ pub(crate) struct Streaks {
 pub struct Turn {
     /// The cycle's number.
     pub cycle: u32,
+    /// The item that it was spent on.
+    pub item: u32,
+    /// It was the simplifying pass after that cycle, and is no cycle itself.
+    pub is_simplifying: bool,
     /// The worker's report, if it gave a valid one.
     pub report: Option<WorkerReport>,
     /// What ended the invocation early.
@@ -73,6 +89,12 @@ impl Turn {
         self.report.as_ref().map(|report| report.status)
     }
 
+    /// What the worker proposes, if it does so in place of a claim.
+    pub(crate) fn proposal(&self) -> Option<&str> {
+        let report = self.report.as_ref().filter(|report| report.status != Claim::Done)?;
+        Some(report.proposal.trim()).filter(|proposal| !proposal.is_empty())
+    }
+
     /// What the worker claimed, in a few words.
     pub fn claimed(&self) -> String {
         match (self.claim(), &self.failure) {
@@ -90,6 +112,7 @@ impl Turn {
         let mut obstacles = assessment.obstacles();
         match (obstacles.next(), obstacles.count()) {
             _ if assessment.accepts() => "accepted".into(),
+            (None, _) if assessment.replan().is_some() => "the plan should change".into(),
             (None, _) => "nothing stands against it".into(),
             (Some(first), 0) => first.to_string(),
             (Some(first), more) => format!("{first}, and {more} more"),
@@ -124,8 +147,31 @@ impl Streaks {
 }
 
 impl Task {
+    /// The refused claims, once `turn` is counted.
+    pub(crate) fn attempts_after(&self, turn: &Turn) -> Vec<String> {
+        let refused = turn.report.iter().filter(|report| {
+            report.status == Claim::Done && !turn.assessment.as_ref().is_some_and(Assessment::accepts)
+        });
+        let describe = |report: &WorkerReport| {
+            format!("the worker said: {} Refused: {}.", text::one_line(&report.summary, 500), turn.verified())
+        };
+        self.attempts.iter().cloned().chain(refused.map(describe)).collect()
+    }
+
+    /// Puts the work under a ref of its own, and returns that, unless there is no work.
+    pub(crate) async fn keep(&self, run: &str, repository: &Repository) -> Result<Option<String>> {
+        if self.head == self.base {
+            return Ok(None);
+        }
+        let name = format!("refs/takeover/{run}/item-{}-{}", self.item, self.head.short());
+        repository.set_ref(&name, &self.head).await.map(|()| Some(name))
+    }
+
     pub(super) fn count(&mut self, turn: &Turn) {
         self.streaks = self.streaks.after(turn);
+        self.attempts = self.attempts_after(turn);
+        self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
+        self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
         let summary = turn.report.as_ref().map(|report| text::one_line(&report.summary, 500)).unwrap_or_default();
         let entry =

@@ -49,6 +49,10 @@ pub trait Worker: Send + Sync {
 pub enum Role {
     /// Does the work.
     Worker,
+    /// Makes accepted work simpler.
+    Simplifier,
+    /// Turns a brief into a plan. It may only read.
+    Planner,
     /// Answers a question, with no tools.
     Operator,
     /// Tries to refute a change. It may read and run commands.
@@ -60,7 +64,7 @@ pub enum Role {
 impl Role {
     /// Whether its edits are the point, so that it works in the work copy under the project's instructions.
     pub fn edits(self) -> bool {
-        self == Self::Worker
+        matches!(self, Self::Worker | Self::Simplifier)
     }
 }
 
@@ -68,6 +72,8 @@ impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Worker => "worker",
+            Self::Simplifier => "simplifier",
+            Self::Planner => "planner",
             Self::Operator => "operator",
             Self::RedCell => "red-cell",
             Self::Judge => "judge",

@@ -59,6 +59,13 @@ impl Checkout {
         &self.project_folder
     }
 
+    /// Removes a file, by its path from the root. A path that leads through a link is left alone.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        let path = self.root().join(path);
+        let is_within = path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder));
+        if is_within { files::remove(&path) } else { Ok(()) }
+    }
+
     /// Undoes what commands did to the commit's own files. What they built stays.
     pub async fn restore(&self) -> Result<()> {
         self.folder.restore_tracked(self.commit.as_str()).await

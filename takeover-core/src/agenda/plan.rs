@@ -1,0 +1,196 @@
+//! Many items, each in a fresh conversation, and each one commit.
+
+use async_trait::async_trait;
+
+use super::{Agenda, Impasse, message, needs_change_of_tack};
+use crate::plan::Book;
+use crate::state::{Phase, Task};
+use crate::{
+    Assessment, Conclusion, Context, EditAction, Error, Next, PlanFile, Question, Referral, Replan, Result, Stage,
+    State, Turn, Weight, text,
+};
+
+const ATTEMPTS: usize = 3;
+const REPLANS: u32 = 2;
+
+pub(crate) struct PlanAgenda(pub(crate) PlanFile);
+
+#[async_trait]
+impl Agenda for PlanAgenda {
+    fn accept_baseline(&self, baseline: &Assessment) -> Result<()> {
+        baseline.obstacles().next().map_or(Ok(()), |red| {
+            let problem = format!(
+                "the baseline is red, so no item could be verified: {red}\n{}",
+                text::clipped(&red.detail, 1000)
+            );
+            Err(Error::usage(
+                problem.trim_end(),
+                "Fix that with a goal run first, such as: takeover run \"Get the tests passing\"",
+            ))
+        })
+    }
+
+    async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion> {
+        let desk = Desk { state, task, context, file: &self.0 };
+        let assessment = state.turn.as_ref().and_then(|turn| turn.assessment.as_ref());
+        let accepted = assessment.filter(|assessment| assessment.accepts());
+        if task.phase == Phase::Simplify {
+            return desk.after_simplifying(accepted.is_some()).await;
+        }
+        let Some(turn) = &state.turn else { return desk.block("its spend cap is reached", Vec::new()).await };
+        // With no item to follow, what the owner said during this cycle could reach no other worker.
+        if state.owner_spoke.is_some() && state.is_on_last_item() && accepted.is_some() {
+            return Ok(Next::Continue.into());
+        }
+        if let Some(assessment) = accepted {
+            return desk.accept(assessment).await;
+        }
+        if let Some(replan) = assessment.and_then(Assessment::replan) {
+            return desk.replan(replan).await;
+        }
+        let was_reviewed =
+            assessment.is_some_and(|assessment| assessment.checks.iter().any(|check| check.stage == Stage::Review));
+        match Impasse::of(task, turn, u32::MAX) {
+            _ if task.attempts_after(turn).len() >= ATTEMPTS => {
+                desk.block("three attempts were refused", Vec::new()).await
+            }
+            Some(impasse @ Impasse::Suspects) if !was_reviewed => {
+                desk.block("a finding needs the owner", impasse.referrals(state, turn)).await
+            }
+            Some(Impasse::Blocked) => desk.block("the worker found no way to do it", Vec::new()).await,
+            Some(Impasse::Stalled) => desk.block("the work stalled", Vec::new()).await,
+            _ if state.item_budget() == Some(crate::Usd::ZERO) => {
+                desk.block("its spend cap is reached", Vec::new()).await
+            }
+            _ if needs_change_of_tack(task, turn) => Ok(Next::ChangeTack.into()),
+            _ => Ok(Next::Continue.into()),
+        }
+    }
+}
+
+/// Writes up what became of an item.
+struct Desk<'a> {
+    state: &'a State,
+    task: &'a Task,
+    context: &'a Context,
+    file: &'a PlanFile,
+}
+
+impl Desk<'_> {
+    async fn book(&self) -> Result<Book<'_>> {
+        Book::open(self.state, self.file, self.context.repository()).await
+    }
+
+    fn decide(&self, book: &mut Book, title: &str, paragraphs: &[String]) {
+        book.decide(self.context.site.recorder.now(), self.task.item, title, paragraphs);
+    }
+
+    fn item_text(&self) -> &str {
+        self.state.current_item().map_or("", |item| &item.text)
+    }
+
+    async fn changed_paths(&self) -> Result<Vec<String>> {
+        let changes = self.context.repository().differences(self.task.base.as_str(), self.task.head.as_str()).await?;
+        Ok(changes.iter().map(|entry| entry.name()).collect())
+    }
+
+    async fn accept(&self, assessment: &Assessment) -> Result<Conclusion> {
+        let mut book = self.book().await?;
+        book.tick(self.task.item)?;
+        for check in &assessment.checks {
+            let excused = check
+                .verdict
+                .findings
+                .iter()
+                .filter_map(|finding| Some(format!("{finding}. Reason: {}", assessment.excuse(finding)?.reason)));
+            let excused: Vec<_> = excused.collect();
+            if !excused.is_empty() {
+                self.decide(
+                    &mut book,
+                    if check.stage == Stage::Review { "the red cell was overruled" } else { "findings were excused" },
+                    &excused,
+                );
+            }
+        }
+        let paths = self.changed_paths().await?;
+        let commit = book.commit(&self.task.head, &message::for_item(self.task.item, self.item_text(), &paths)).await?;
+        Ok(Conclusion { simplify: self.state.settings.simplify && !paths.is_empty(), ..Next::Accept(commit).into() })
+    }
+
+    async fn after_simplifying(&self, is_accepted: bool) -> Result<Conclusion> {
+        let paths = self.changed_paths().await?;
+        if !is_accepted || paths.is_empty() {
+            return Ok(Next::Discard.into());
+        }
+        let commit =
+            self.book().await?.commit(&self.task.head, &message::for_simplifying(self.task.item, &paths)).await?;
+        Ok(Next::Accept(commit).into())
+    }
+
+    async fn replan(&self, replan: &Replan) -> Result<Conclusion> {
+        if self.state.efforts.get(&self.task.item).is_some_and(|effort| effort.replans >= REPLANS) {
+            return self.block("it was replanned twice already", Vec::new()).await;
+        }
+        let mut book = self.book().await?;
+        let applied = book.apply(&replan.edits);
+        if applied.is_empty() {
+            return self.block("the judge wanted it replanned, but changed nothing", Vec::new()).await;
+        }
+        let was =
+            |number: &u32| self.state.items.iter().find(|item| item.number == *number).map_or("", |item| &item.text);
+        let describe = |(edit, number): &(&crate::PlanEdit, u32)| match edit.action {
+            EditAction::Add => format!("Added item {number}: {}", edit.text),
+            EditAction::Replace => format!("Item {number} was: {} It is now: {}", was(number), edit.text),
+            EditAction::Drop => format!("Dropped item {number}: {}", was(number)),
+        };
+        let paragraphs = [format!("Why: {}", replan.reason)]
+            .into_iter()
+            .chain(applied.iter().map(describe))
+            .chain(self.keep_attempt().await?);
+        self.decide(&mut book, "the plan was changed", &paragraphs.collect::<Vec<_>>());
+        // A run can end as done without a dropped item, so the owner must hear of it.
+        let dropped = applied.iter().filter(|(edit, _)| edit.action == EditAction::Drop).map(|(_, number)| {
+            let question =
+                format!("The judge dropped item {number}, \"{}\". Is that right?", text::one_line(was(number), 200));
+            Referral { question: Question::new(question, format!("Its reason: {}", replan.reason)), finding: None }
+        });
+        let tip = book.commit(&self.state.tip, &format!("chore(plan): replan item {}", self.task.item)).await?;
+        Ok(Conclusion { referrals: dropped.collect(), ..Next::Replan { tip, items: book.plan.items() }.into() })
+    }
+
+    async fn block(&self, reason: &str, mut referrals: Vec<Referral>) -> Result<Conclusion> {
+        let (mut book, item) = (self.book().await?, self.task.item);
+        book.block(item, reason)?;
+        let turn = self.state.turn.as_ref().or(self.state.last_turn.as_ref());
+        let attempts =
+            self.state.turn.as_ref().map_or_else(|| self.task.attempts.clone(), |turn| self.task.attempts_after(turn));
+        let mut paragraphs: Vec<_> =
+            (1..).zip(attempts).map(|(number, attempt)| format!("Attempt {number}: {attempt}")).collect();
+        paragraphs.extend(turn.into_iter().flat_map(last_words).chain(self.keep_attempt().await?));
+        self.decide(&mut book, &format!("blocked, because {reason}"), &paragraphs);
+        if referrals.is_empty() {
+            let question = format!(
+                "Item {item}, \"{}\", is blocked, because {reason}. How should it be done?",
+                text::one_line(self.item_text(), 200)
+            );
+            let advice = format!("Read {} on the run's branch. An answer reopens the item.", self.file.records()[1]);
+            referrals.push(Referral { question: Question::new(question, advice), finding: None });
+        }
+        let tip = book.commit(&self.state.tip, &format!("chore(plan): block item {item}")).await?;
+        Ok(Conclusion { referrals, ..Next::Block { tip }.into() })
+    }
+
+    /// Keeps work that is leaving the branch, and says where.
+    async fn keep_attempt(&self) -> Result<Option<String>> {
+        let kept = self.task.keep(&self.state.run, self.context.repository()).await?;
+        Ok(kept.map(|name| format!("The attempt is kept at {name}")))
+    }
+}
+
+fn last_words(turn: &Turn) -> Vec<String> {
+    let obstacles = turn.assessment.iter().flat_map(Assessment::obstacles).take(20);
+    let label = |weight| if weight == Weight::Blocking { "Last finding" } else { "Last suspect finding" };
+    let findings = obstacles.map(|finding| format!("{}: {finding}. {}", label(finding.weight), finding.detail));
+    let report = turn.report.iter().filter(|report| report.status != crate::Claim::Done);
+    report.map(|report| format!("The worker last said: {}", report.summary)).chain(findings).collect()
+}

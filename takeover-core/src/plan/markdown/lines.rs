@@ -1,0 +1,156 @@
+//! What each line of a Markdown file is, and the box on it.
+
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+
+use super::place::{Checkbox, NOTE_ENDS, NOTE_STARTS};
+use super::{Flaw, Mark};
+
+const BULLETS: [char; 9] = ['-', '*', '+', '•', '◦', '▪', '‣', '–', '—'];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    Prose,
+    Heading(u8),
+    FencedCode,
+    IndentedCode,
+    /// Front matter, a comment or a quotation.
+    Aside,
+}
+
+pub(super) struct Line<'a> {
+    pub(super) number: usize,
+    /// Its offset in the source.
+    pub(super) start: usize,
+    /// Without its line end.
+    pub(super) text: &'a str,
+    pub(super) kind: Kind,
+}
+
+pub(super) fn classify(source: &str) -> Vec<Line<'_>> {
+    let body = source.trim_start_matches('\u{feff}');
+    let (offset, mut start) = (source.len() - body.len(), source.len() - body.len());
+    let mut lines: Vec<_> = (1..)
+        .zip(body.split_inclusive('\n'))
+        .map(|(number, whole)| {
+            start += whole.len();
+            Line { number, start: start - whole.len(), text: whole.trim_end_matches(['\n', '\r']), kind: Kind::Prose }
+        })
+        .collect();
+    for (event, range) in Parser::new_ext(body, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter() {
+        let kind = match event {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => Kind::FencedCode,
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => Kind::IndentedCode,
+            Event::Start(Tag::BlockQuote(_)) => Kind::Aside,
+            // Anywhere but at the top, this is a list between two rules.
+            Event::Start(Tag::MetadataBlock(_)) if range.start == 0 => Kind::Aside,
+            Event::Start(Tag::HtmlBlock) if body[range.clone()].trim_start().starts_with("<!--") => Kind::Aside,
+            Event::Start(Tag::Heading { level, .. }) => Kind::Heading(level as u8),
+            _ => continue,
+        };
+        let first = lines.partition_point(|line| line.start <= range.start + offset).saturating_sub(1);
+        let covered = lines[first..]
+            .iter_mut()
+            .take_while(|line| line.start < range.start + offset + body[range.clone()].trim_end().len());
+        for (index, line) in covered.enumerate().filter(|(_, line)| line.kind == Kind::Prose) {
+            // A block that opens after a bullet, or text that runs on into a rule, leaves a box on its line a box.
+            let is_item = line.bullet().is_some()
+                && (matches!(kind, Kind::Heading(_)) || index == 0 && kind != Kind::IndentedCode);
+            if !is_item && (index == 0 || !matches!(kind, Kind::Heading(_))) {
+                line.kind = kind;
+            }
+        }
+    }
+    lines
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn is_blank(&self) -> bool {
+        self.text.trim().is_empty()
+    }
+
+    pub(super) fn indent(&self) -> usize {
+        self.text.chars().take_while(|c| c.is_whitespace()).map(|c| if c == '\t' { 4 } else { 1 }).sum()
+    }
+
+    /// The offset in the source of `part`, which must be a slice of this line.
+    pub(super) fn offset_of(&self, part: &str) -> usize {
+        self.start + (part.as_ptr() as usize - self.text.as_ptr() as usize)
+    }
+
+    /// What follows the line's bullet or list number, if it has one.
+    pub(super) fn bullet(&self) -> Option<&'a str> {
+        let text = self.text.trim_start();
+        let rest = text.strip_prefix(BULLETS).or_else(|| numbered(text).map(|(_, rest)| rest))?;
+        (rest.starts_with(char::is_whitespace) || rest.starts_with('[')).then(|| rest.trim_start())
+    }
+
+    pub(super) fn heading_text(&self) -> &'a str {
+        self.text.trim().trim_start_matches('#').trim()
+    }
+
+    /// The number and title of a heading such as `Task 3: Parse dates`.
+    pub(super) fn task_heading(&self) -> Option<(Option<u32>, &'a str)> {
+        let title = matches!(self.kind, Kind::Heading(_)).then(|| self.heading_text().trim_matches('*'))?;
+        let (word, rest) = title.split_once(char::is_whitespace)?;
+        let rest = rest.trim_start().trim_start_matches('#');
+        let (id, name) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
+        let is_task = ["task", "iteration"].contains(&word.to_lowercase().as_str())
+            && id.starts_with(|c: char| c.is_ascii_digit());
+        let name = name.trim_start_matches(|c: char| c.is_whitespace() || ":)-–—*".contains(c));
+        let number = id.trim_end_matches('.').parse().ok();
+        is_task.then_some((number, if name.is_empty() || number.is_none() { title } else { name }))
+    }
+
+    /// The box that the line opens with, the item's own number, and its words.
+    pub(super) fn checkbox(&self) -> Result<Option<(Checkbox, Option<u32>, &'a str)>, Flaw> {
+        let (number, rest) = match self.kind {
+            Kind::Heading(_) => {
+                self.task_heading().or(own_number(self.heading_text())).unwrap_or((None, self.heading_text()))
+            }
+            _ => (None, self.bullet().unwrap_or(self.text.trim_start())),
+        };
+        let Some((inside, after)) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')) else {
+            return Ok(None);
+        };
+        let mark = match inside.trim() {
+            _ if after.starts_with(['(', ':']) => return Ok(None),
+            "" => Mark::Open,
+            "x" | "X" | "✓" | "✔" | "✅" => Mark::Done,
+            "!" => Mark::Blocked,
+            "~" | "-" => Mark::SetAside,
+            sign if sign.chars().count() == 1 && !sign.starts_with(char::is_alphanumeric) => {
+                return Err(Flaw(
+                    self.number,
+                    format!("[{sign}] is not a marker that is known"),
+                    "Use [ ] for open, [x] for done, [!] for blocked, or [-] to set it aside.",
+                ));
+            }
+            // A date, a tag or a legend.
+            _ => return Ok(None),
+        };
+        let whole = after.trim_end();
+        let is_noted = mark != Mark::Open && whole.ends_with(')') && whole.contains(NOTE_ENDS);
+        let words = &whole[..whole.rfind(NOTE_STARTS).filter(|_| is_noted).unwrap_or(whole.len())];
+        let checkbox = Checkbox {
+            mark,
+            reason: whole[words.len()..].trim_start_matches(NOTE_STARTS).into(),
+            inside: self.offset_of(inside)..self.offset_of(inside) + inside.len(),
+            note: self.offset_of(words) + words.len()..self.offset_of(whole) + whole.len(),
+        };
+        let (number, words) =
+            own_number(words.trim_start()).filter(|_| number.is_none()).unwrap_or((number, words.trim_start()));
+        Ok(Some((checkbox, number, words)))
+    }
+}
+
+/// `3.` or `3)`, and what follows.
+fn numbered(text: &str) -> Option<(u32, &str)> {
+    let (digits, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit())?);
+    Some((digits.parse().ok()?, rest.strip_prefix(['.', ')'])?))
+}
+
+/// Not `1.2 Parse`, which is an id.
+fn own_number(text: &str) -> Option<(Option<u32>, &str)> {
+    let (number, rest) = numbered(text)?;
+    (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (Some(number), rest.trim_start()))
+}

@@ -1,0 +1,132 @@
+//! The judge, and what its ruling comes to.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use takeover_core::{Excuse, Finding, ItemStatus, Occasion, PlanEdit, Replan, Result, Role, Verdict, Weight, text};
+
+use super::{Attack, Brief};
+
+pub(super) const PROMPT: &str = include_str!("../../prompts/judge.md");
+/// Beyond this, findings are listed by title alone.
+const DETAIL_BUDGET: usize = 60 << 10;
+
+/// Your ruling on the change.
+#[derive(Deserialize, JsonSchema)]
+struct JudgeRuling {
+    verdict: Decision,
+    /// Your reasons, in a few sentences.
+    #[serde(default)]
+    ruling: String,
+    /// For `fix_required`: what the worker must do, one step in each.
+    #[serde(default)]
+    fix_instructions: Vec<String>,
+    /// For `replan`: the changes to the plan.
+    #[serde(default)]
+    plan_edits: Vec<PlanEdit>,
+    /// Each numbered finding that you let pass.
+    #[serde(default)]
+    excused: Vec<Pardon>,
+    /// One entry for each exit criterion.
+    #[serde(default)]
+    criteria: Vec<Criterion>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Decision {
+    FixRequired,
+    Approve,
+    Replan,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Pardon {
+    /// The finding's number.
+    finding: i64,
+    /// Why it is acceptable, or why it is mistaken.
+    #[serde(default)]
+    reason: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Criterion {
+    /// The criterion.
+    criterion: String,
+    met: bool,
+    /// Where you saw that.
+    #[serde(default)]
+    evidence: String,
+}
+
+pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack) -> Result<Verdict> {
+    let change = brief.change;
+    let all = || change.findings.iter().chain(&attack.findings);
+    let numbered: Vec<_> = all().filter(|finding| finding.weight == Weight::Suspect).collect();
+    let unrebutted = |ruling: &JudgeRuling| {
+        let excuses = ruling.excuses(&numbered);
+        let stands = |(_, finding): &(usize, &&Finding)| {
+            attack.findings.contains(finding) && excuses.iter().all(|excuse| excuse.finding != finding.id)
+        };
+        let numbers: Vec<_> = (1..).zip(&numbered).filter(stands).map(|(number, _)| number.to_string()).collect();
+        (ruling.verdict == Decision::Approve && !numbers.is_empty()).then(|| {
+            format!("It approved without rebutting the red cell's finding {} in `excused`.", numbers.join(", "))
+        })
+    };
+    let unfinished = change.plan.iter().flat_map(|plan| &plan.items).filter(|item| item.status != ItemStatus::Done);
+    let facts = json!({
+        "findings": listed(&numbered),
+        "others": listed(&all().filter(|finding| finding.weight != Weight::Suspect).take(30).collect::<Vec<_>>()),
+        "red_cell": (change.occasion != Occasion::Proposal).then_some(if attack.says_fail { "fail" } else { "pass" }),
+        "proposal": change.proposal.trim(),
+        "plan": change.plan.as_ref().map(|plan| json!({ "goal": plan.goal, "current": plan.current, "items": unfinished.collect::<Vec<_>>() })),
+    });
+    let mut verdict = Verdict::from_iter(attack.findings.clone());
+    match brief.ask(Role::Judge, PROMPT, facts, unrebutted).await? {
+        Some(ruling) => ruling.add_to(&mut verdict, &numbered, change.occasion),
+        None => verdict.findings.push(Finding::blocking("the judge gave no valid ruling")),
+    }
+    Ok(verdict)
+}
+
+fn listed(findings: &[&Finding]) -> Vec<Value> {
+    let mut room = DETAIL_BUDGET;
+    let entry = |finding: &&Finding| {
+        room = room.saturating_sub(finding.detail.len());
+        json!({ "title": finding.to_string(), "detail": if room > 0 { &finding.detail } else { "(Its detail is left out, for length.)" } })
+    };
+    findings.iter().map(entry).collect()
+}
+
+impl JudgeRuling {
+    /// A number that was not shown, or that comes without a reason, excuses nothing.
+    fn excuses(&self, numbered: &[&Finding]) -> Vec<Excuse> {
+        let excuse = |Pardon { finding, reason }: &Pardon| {
+            let finding = numbered.get(usize::try_from(*finding).ok()?.checked_sub(1)?)?;
+            (!reason.trim().is_empty())
+                .then(|| Excuse { finding: finding.id.clone(), reason: text::one_line(reason, 1000) })
+        };
+        self.excused.iter().filter_map(excuse).collect()
+    }
+
+    fn add_to(self, verdict: &mut Verdict, numbered: &[&Finding], occasion: Occasion) {
+        verdict.excuses = self.excuses(numbered);
+        let instructions: String = self.fix_instructions.iter().map(|step| format!("- {step}\n")).collect();
+        let reasons = format!("{instructions}{}", if self.ruling.chars().count() > 300 { &self.ruling } else { "" });
+        let said = |weight, what: &str| {
+            Finding::new(weight, format!("the judge {what}: {}", text::one_line(&self.ruling, 300))).detail(&reasons)
+        };
+        verdict.findings.push(match self.verdict {
+            Decision::Replan => said(Weight::Blocking, "wants the task replanned"),
+            _ if occasion == Occasion::Proposal => said(Weight::Note, "keeps the plan as it is"),
+            Decision::FixRequired => said(Weight::Blocking, "requires a fix"),
+            Decision::Approve => said(Weight::Note, "approves"),
+        });
+        let unmet = self.criteria.iter().filter(|criterion| !criterion.met && occasion.is_claim());
+        verdict.findings.extend(unmet.map(|it| {
+            Finding::blocking(format!("an exit criterion is not met: {}", it.criterion)).detail(&it.evidence)
+        }));
+        verdict.replan =
+            (self.verdict == Decision::Replan).then_some(Replan { reason: self.ruling, edits: self.plan_edits });
+    }
+}
