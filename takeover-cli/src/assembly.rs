@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use takeover_core::claude::{self, Mode, Routing, Seat};
 use takeover_core::{
     Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Plan, Repository, Result, Rules,
@@ -41,6 +43,17 @@ impl Place {
             self.repository = Repository::discover(&file.folder, &self.host).await?;
         }
         Ok((self, file))
+    }
+
+    /// Flags, over the file and the plan, over what is detected.
+    pub async fn layered(&self, flags: &Options, file: &Options) -> Result<Options> {
+        let mut options = flags.over(file)?;
+        if flags.gates.is_empty() {
+            let named: Vec<_> =
+                self.plans_gates(&options)?.into_iter().filter(|gate| !options.gates.contains(gate)).collect();
+            options.gates.extend(named);
+        }
+        self.detect(&mut options).await.map(|()| options)
     }
 
     /// Fills in gates, setup and copies that the owner did not give.
@@ -154,7 +167,31 @@ pub fn review(options: &Options) -> Option<When> {
     }
 }
 
-/// Everything but the prompts. The options themselves are recorded, so that a resume can assemble the same parts.
+/// What a run records, so that a resume can assemble the same parts.
+#[derive(Serialize, Deserialize)]
+struct Parts {
+    /// The options in force.
+    options: Value,
+    /// Those that were typed, which still beat the file when that is read again.
+    flags: Value,
+}
+
+/// The goal is left out, since the charter has it.
+pub fn record(options: &Options, flags: &Options) -> Result<Value> {
+    let given =
+        |options: &Options| Options { goal: None, goal_file: None, criteria: Vec::new(), ..options.clone() }.given();
+    Ok(json!(Parts { options: given(options)?.into(), flags: given(flags)?.into() }))
+}
+
+/// The options in force, and the flags among them.
+pub fn recall(settings: &Settings) -> Result<(Options, Options)> {
+    let Ok(Parts { options, flags }) = Parts::deserialize(&settings.parts) else {
+        return Err(Error::usage("this run was started by another program", "Resume it with that program."));
+    };
+    Ok((Options::from_given(options)?, Options::from_given(flags)?))
+}
+
+/// Everything but the prompts and the parts.
 pub fn settings(options: &Options) -> Result<Settings> {
     let (Some(usd), Some(cycles)) = (&options.max_usd, &options.max_cycles) else {
         let remedy = "Give both, such as --max-usd 20 --max-cycles 8. Write `none` to go without one.";
@@ -188,7 +225,6 @@ pub fn settings(options: &Options) -> Result<Settings> {
 
     settings.simplify = options.simplify.unwrap_or(true);
     settings.preferences = options.preferences.clone().unwrap_or_default();
-    settings.parts = Options { goal: None, goal_file: None, criteria: Vec::new(), ..options.clone() }.given()?.into();
     Ok(settings)
 }
 

@@ -51,7 +51,17 @@ impl Control {
         // Asked on both sides of the reading, so that a run which starts or ends meanwhile never looks interrupted.
         let was_supervised = self.ledger.is_leased().await?;
         let state = self.state().await?;
-        let status = state.status(was_supervised || self.ledger.is_leased().await?);
+        let mut status = state.status(was_supervised || self.ledger.is_leased().await?);
+        let logs = self
+            .files
+            .as_ref()
+            .zip(state.in_flight.as_ref())
+            .map(|(folder, call)| call.logs_in(&folder.join("cycles")));
+        if let Some(unsettled) =
+            logs.and_then(|logs| crate::worker::noted_spend(&logs)).filter(|spend| spend.usd > crate::Usd::ZERO)
+        {
+            status.spend += crate::Spend { estimated: true, ..unsettled };
+        }
         Ok((state, status))
     }
 

@@ -35,11 +35,8 @@ impl Verifier for Gates {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        if self.commands.is_empty() || self.commands.iter().any(|command| command.trim().is_empty()) {
-            return Err(Error::usage(
-                "a gate is empty, so it could never fail",
-                "Give a command that tests the project.",
-            ));
+        if self.commands.is_empty() {
+            return Err(Error::usage("there is no gate, so none could fail", "Give a command that tests the project."));
         }
         let latest = self.latest.lock().ok().and_then(|latest| latest.clone());
         if let Some((_, verdict)) = latest.filter(|(commit, _)| *commit == change.candidate) {
@@ -56,9 +53,7 @@ impl Verifier for Gates {
                 continue;
             }
             let (name, output) = (text::one_line(command, 200), ran.excerpt());
-            if change.occasion == Occasion::Baseline
-                && findings.is_empty()
-                && could_not_start(command, ran.exit, &output)
+            if change.occasion == Occasion::Baseline && could_not_start(command, ran.exit, &output, findings.is_empty())
             {
                 return Err(Error::usage(
                     format!(
@@ -78,7 +73,10 @@ impl Verifier for Gates {
 
 /// Whether the command, or the script or task that it names, does not exist. No amount of work on the code would
 /// turn such a gate green, except writing the gate itself.
-fn could_not_start(command: &str, exit: Exit, output: &str) -> bool {
+///
+/// Unless `is_first_failure`, a missing file may only be one that an earlier gate failed to build.
+fn could_not_start(command: &str, exit: Exit, output: &str, is_first_failure: bool) -> bool {
+    const RUNNERS: &str = "pytest python python3 uv tox node npm npx pnpm yarn jest vitest mocha tsc cargo go make";
     const BEFORE_A_NAME: [&str; 6] = [
         "cannot open",
         "can't open file",
@@ -91,9 +89,18 @@ fn could_not_start(command: &str, exit: Exit, output: &str) -> bool {
     let first_line = output.lines().next().unwrap_or_default();
     let is_in_command = |name: &str| words(command).any(|word| name == word || name.ends_with(&format!("/{word}")));
     let mut missing = BEFORE_A_NAME.iter().filter_map(|sign| words(first_line.split_once(sign)?.1).next());
-    matches!(exit, Exit::Code(126 | 127))
-        || missing.any(is_in_command)
-        || ALONE.iter().any(|sign| first_line.contains(sign))
+    let lacks_program = |line: &str| {
+        let before = [": not found", ": command not found", ": Permission denied"]
+            .iter()
+            .find_map(|sign| line.trim_end().strip_suffix(sign));
+        let name = before.and_then(|before| words(before).last()).unwrap_or_default();
+        RUNNERS.split(' ').any(|runner| runner == name)
+            || (is_in_command(name) && (is_first_failure || !name.contains('/')))
+    };
+    let lacks_script = missing.any(is_in_command) || ALONE.iter().any(|sign| first_line.contains(sign));
+    let names_a_file = ["cannot open", "can't open file"].iter().any(|sign| first_line.contains(sign));
+    (exit != Exit::Code(1) && output.lines().any(lacks_program))
+        || (lacks_script && (is_first_failure || !names_a_file))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -43,10 +43,10 @@ impl Checks {
     }
 }
 
-pub async fn doctor(flags: Options) -> Report {
+pub async fn doctor(mut flags: Options) -> Report {
     let mut checks = Checks::default();
     machine(&mut checks).await;
-    if let Some((place, options)) = checks.unless_failed("project", start::resolve(flags).await) {
+    if let Some((place, options)) = checks.unless_failed("project", start::resolve(&mut flags).await) {
         project(&mut checks, &place, options).await;
     }
     let line = |Check { name, health, found, remedy }: &Check| {

@@ -36,8 +36,8 @@ pub async fn init(mut flags: Options) -> Result<Report> {
 }
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
-pub async fn plan(flags: Options) -> Result<Report> {
-    let (place, given) = resolve(flags).await?;
+pub async fn plan(mut flags: Options) -> Result<Report> {
+    let (place, given) = resolve(&mut flags).await?;
     let unlimited = Options {
         max_usd: "none".parse().ok(),
         max_cycles: "none".parse().ok(),
@@ -45,7 +45,7 @@ pub async fn plan(flags: Options) -> Result<Report> {
         ..Options::default()
     };
     let options = given.over(&unlimited)?;
-    let proposal = propose(&place, &options).await?;
+    let proposal = propose(&place, &options, &flags).await?;
     let (mut facts, preflight) = (briefing::facts(&proposal, &options, usize::MAX), proposal.preflight().await);
     facts.extend(preflight.iter().flatten().cloned());
     for fact in &mut facts {
@@ -65,14 +65,15 @@ pub async fn plan(flags: Options) -> Result<Report> {
     })
 }
 
-pub async fn run(flags: Options, fresh: bool, go: &Go) -> Result<Report> {
-    let (place, mut options) = resolve(flags).await?;
+pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Report> {
+    let (place, options) = resolve(&mut flags).await?;
     // Plain mistakes are reported before anything is asked or probed.
     place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
-    options.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
-    options.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
+    flags.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
+    flags.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
+    let options = flags.over(&options)?;
 
-    let proposal = propose(&place, &options).await?;
+    let proposal = propose(&place, &options, &flags).await?;
     let facts = [briefing::facts(&proposal, &options, ITEMS_SHOWN), proposal.preflight().await?].concat();
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
@@ -84,8 +85,8 @@ pub async fn run(flags: Options, fresh: bool, go: &Go) -> Result<Report> {
             earlier.id()
         ));
         wait_for_the_go(go, "Continue that run? [y/N]")?;
-        let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..options };
-        let reload = Reload { reload_plan: true, reload_config: false };
+        let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..flags };
+        let reload = Reload { reload_plan: true, reload_config: true };
         return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, go.detach).await;
     }
     wait_for_the_go(go, "Go? [y/N]")?;
@@ -107,21 +108,15 @@ fn wait_for_the_go(go: &Go, question: &str) -> Result<()> {
     Ok(())
 }
 
-/// Flags, over the file, over what is detected.
-pub async fn resolve(mut flags: Options) -> Result<(Place, Options)> {
-    let (place, file) = Place::here().await?.configured(&mut flags).await?;
-    let mut options = flags.over(&file.options)?;
-    if flags.gates.is_empty() {
-        let named: Vec<_> =
-            place.plans_gates(&options)?.into_iter().filter(|gate| !options.gates.contains(gate)).collect();
-        options.gates.extend(named);
-    }
-    place.detect(&mut options).await?;
+pub async fn resolve(flags: &mut Options) -> Result<(Place, Options)> {
+    let (place, file) = Place::here().await?.configured(flags).await?;
+    let options = place.layered(flags, &file.options).await?;
     Ok((place, options))
 }
 
-async fn propose(place: &Place, options: &Options) -> Result<Proposal> {
-    let (charter, settings) = (place.charter(options)?, place.settings(options)?);
+async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<Proposal> {
+    let (charter, mut settings) = (place.charter(options)?, place.settings(options)?);
+    settings.parts = assembly::record(options, flags)?;
     place.builder(options)?.propose(charter, settings).await
 }
 

@@ -24,15 +24,20 @@ pub async fn supervise(mut engine: Engine, runs: &Runs, detached: bool) -> Resul
 /// A hang-up is left alone: under `nohup` it must be ignored, and otherwise it ends the supervisor like any crash.
 pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let mut signals =
-            signal(kind).map_err(|error| Error::fault(format!("cannot handle signals: {error}"), "Try again."))?;
-        let stopper = stopper.clone();
-        tokio::spawn(async move {
-            signals.recv().await;
-            stopper.stop();
-        });
-    }
+    let listen =
+        |kind| signal(kind).map_err(|error| Error::fault(format!("cannot handle signals: {error}"), "Try again."));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut suspend = listen(SignalKind::from_raw(rustix::process::Signal::TSTP.as_raw()))?;
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => stopper.stop(),
+                _ = terminate.recv() => stopper.stop(),
+                // The worker would go on with nobody watching it.
+                _ = suspend.recv() => terminal::aside("A run cannot be suspended. Ctrl-C stops it, and `takeover resume --detach` carries on in the background."),
+            }
+        }
+    });
     Ok(())
 }
 
@@ -51,29 +56,35 @@ pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached
     if state.ending == Some(Ending::Done) && !reload.reload_plan {
         return Ok(summary::report(&state, &state.status(false), &runs));
     }
-    if !state.settings.parts.is_object() {
-        return Err(Error::usage("this run was started by another program", "Resume it with that program."));
-    }
     flags
         .paths_mut()
         .filter(|path| !path.starts_with("~"))
         .for_each(|path| *path = place.repository.project_folder().join(&*path));
-    let mut options = Options::from_given(state.settings.parts.clone())?;
-    let (mut prompts, mut deadline) = (state.settings.prompts.clone(), Some(state.settings.ceilings.until));
+    let (mut options, earlier_flags) = assembly::recall(&state.settings)?;
+    let (mut prompts, mut deadline) =
+        (state.settings.prompts.clone(), Some(state.settings.ceilings.until).filter(|_| flags.until.is_none()));
+    let all_flags = flags.over(&earlier_flags)?;
     if reload.reload_config {
         place.repository =
             takeover_core::Repository::discover(place.repository.root().join(&state.folder), &place.host).await?;
         let file;
-        (place, file) = place.configured(&mut flags).await?;
-        options = Options { plan: options.plan.clone(), ..file.options.over(&options)? };
-        prompts = place.prompts(&options)?;
-        deadline = deadline.filter(|_| file.options.until.is_none());
+        (place, file) = place.configured(&mut Options::default()).await?;
+        let file = Options {
+            goal: None,
+            goal_file: None,
+            plan: options.plan.clone(),
+            sections: options.sections.clone(),
+            ..file.options
+        };
+        let reloaded = place.layered(&all_flags, &file).await?;
+        deadline = deadline.filter(|_| reloaded.until == options.until);
+        (prompts, options) = (place.prompts(&reloaded)?, reloaded);
     }
     let options = flags.over(&options)?;
     let mut settings = assembly::settings(&options)?;
-    settings.prompts = prompts;
+    (settings.prompts, settings.parts) = (prompts, assembly::record(&options, &all_flags)?);
     // Read again, a time of day would move on to tomorrow.
-    settings.ceilings.until = deadline.filter(|_| flags.until.is_none()).unwrap_or(settings.ceilings.until);
+    settings.ceilings.until = deadline.unwrap_or(settings.ceilings.until);
 
     let mut amendment = Amendment::default();
     (amendment.run, amendment.settings, amendment.replace_verifiers) = (Some(run.id().into()), Some(settings), true);

@@ -18,12 +18,8 @@ pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
         .iter()
         .filter(|ending| !matches!(ending, Ending::Done | Ending::NeedsOwner))
         .map(|ending| format!(": {ending}"));
-    let doing = state.in_flight.as_ref().map(|call| match status.state {
-        RunState::Running => {
-            format!("the {} is at work on cycle {}; its spend is booked when it ends", call.role, call.cycle)
-        }
-        _ => "the last invocation's spend is not yet booked; a resume does that".into(),
-    });
+    let doing = state.in_flight.as_ref().filter(|_| status.state == RunState::Running);
+    let doing = doing.map(|call| format!("the {} is at work on cycle {}", call.role, call.cycle));
     let last =
         state.last_turn.as_ref().map(|turn| format!("claimed: {}; verified: {}", turn.claimed(), turn.verified()));
     let rows = [

@@ -156,3 +156,14 @@ fn the_doctor_names_each_fault_with_its_remedy_and_calls_no_model() {
     );
     assert!(rig.model.requests().is_empty() && !rig.repo.join(".takeover").exists());
 }
+
+#[test]
+fn a_reloaded_file_is_taken_whole_and_flags_still_beat_it() {
+    let rig = Rig::new([bash("touch a"), done()]);
+    let config = "gates = ['true']\nmax_cycles = 9\n";
+    rig.write("takeover.toml", &format!("{config}[fence.gates]\npass_env = ['A_TOKEN']"));
+    rig.goal(&["--max-cycles", "1"]).expect(crate::BRAKED).saying("A_TOKEN");
+    rig.write("takeover.toml", config);
+    let resumed = rig.takeover(&["resume", "--reload-config"]).expect(crate::BRAKED).saying("sh check.sh");
+    assert!(!resumed.stderr.contains("A_TOKEN") && rig.status()["cycles"] == 1);
+}

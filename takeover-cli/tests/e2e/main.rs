@@ -6,6 +6,7 @@ mod fence;
 mod goals;
 mod money;
 mod night;
+mod plans;
 mod processes;
 mod registries;
 mod routing;
@@ -50,9 +51,9 @@ impl Rig {
         self.start(arguments).finish()
     }
 
-    /// Starts a goal run. `more` may replace the gate and the ceilings.
+    /// Starts a goal run. `more` may replace the gate and the ceilings, and turn review on.
     fn start_goal(&self, more: &[&str]) -> Running {
-        let defaults = [["--gate", GATE], ["--max-usd", "50"], ["--max-cycles", "3"]];
+        let defaults = [["--gate", GATE], ["--max-usd", "50"], ["--max-cycles", "3"], ["--review", "off"]];
         let defaults = defaults.iter().filter(|[flag, _]| !more.contains(flag)).flatten().copied();
         self.start(
             &["run", "Make the tests pass.", "--yes", "--json"]

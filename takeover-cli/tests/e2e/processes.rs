@@ -26,6 +26,8 @@ fn every_way_of_stopping_ends_every_descendant_and_books_the_exact_spend() {
         let rig = stuck(has_bubblewrap);
         let run = rig.start_goal(&["--model", "sonnet"]);
         rig.until_running("sleep 600");
+        run.signal(Signal::TSTP);
+        until("the status shows the spend so far", || rig.status()["spent_usd"] == 0.5);
         rig.takeover(&["resume"]).expect(USAGE).saying("already has a supervisor");
         signal.map_or_else(|| drop(rig.takeover(&["stop"]).expect(DONE)), |signal| run.signal(signal));
         let run = run.finish().expect(STOPPED).json();
@@ -81,6 +83,7 @@ fn a_detached_run_outlives_its_starter_and_can_be_paused() {
         takeover_testkit::model::going_on(),
         done(),
     ]);
+    rig.goal(&["--detach", "--gate", "pytset"]).expect(USAGE).saying("cannot start");
     assert_eq!(rig.goal(&["--detach"]).expect(DONE).json()["state"], "running");
     rig.until_running("sleep 0.1");
     rig.takeover(&["pause"]).expect(DONE);

@@ -96,5 +96,5 @@ fn pip() {
     rig.set("PIP_CONFIG_FILE", "/dev/null");
     let commands = "gates = ['.venv/bin/python -m unittest -v']\nsetup = 'python3 -m venv .venv && .venv/bin/pip install --no-input -r requirements.txt'\n";
     rig.write("takeover.toml", commands);
-    installs_once_opened(&rig, "[fence.setup]\npass_env = ['CORP_TOKEN']\n", ".cache/pip");
+    installs_once_opened(&rig, &format!("{commands}[fence.setup]\npass_env = ['CORP_TOKEN']\n"), ".cache/pip");
 }

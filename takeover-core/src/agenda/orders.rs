@@ -20,7 +20,8 @@ pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Resul
             context.order::<SimplifyReport>(Role::Simplifier, prompt, &root)
         }
     };
-    let budget = state.settings.ceilings.per_cycle_usd.into_iter().chain(state.item_budget()).min();
+    let for_the_cycle = state.settings.ceilings.per_cycle_usd.map(|cap| cap.less(task.spent_before_cycle));
+    let budget = for_the_cycle.into_iter().chain(state.item_budget()).min();
     Ok(Order { conversation: task.conversation.clone(), budget, ..order })
 }
 

@@ -52,6 +52,7 @@ impl Authority for Operator {
             Ok(_) => park("The Operator gave no valid ruling."),
             // Verified work should not wait on a question that the owner can answer for nothing.
             Err(Error::Braked(crate::Brake::Usd(_))) => park("No budget was left to ask the Operator."),
+            Err(Error::Fault { problem, .. }) => park(&format!("The Operator could not be asked: {problem}.")),
             Err(error) => return Err(error),
         })
     }

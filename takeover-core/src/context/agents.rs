@@ -199,6 +199,6 @@ impl Context {
     /// What the agent at work has spent, which is not yet booked.
     pub(crate) fn unsettled(&self) -> Usd {
         let call = self.site.recorder.read(|state| state.in_flight.clone());
-        call.and_then(|call| Invocation::new(self, call).spend_so_far()).unwrap_or_default().usd
+        call.and_then(|call| crate::worker::noted_spend(&call.logs_in(&self.site.logs))).unwrap_or_default().usd
     }
 }

@@ -31,7 +31,7 @@ pub(crate) struct Site {
     pub(crate) services: Mutex<Services>,
     /// One invocation at a time, so that each is given what is truly left of the budget.
     worker: Mutex<Box<dyn Worker>>,
-    logs: PathBuf,
+    pub(crate) logs: PathBuf,
     logs_written: AtomicU32,
 }
 
@@ -143,16 +143,12 @@ impl Context {
         self.site.services.lock().await.ensure(&services, self).await
     }
 
-    pub(crate) fn cycle_folder(&self, cycle: u32) -> PathBuf {
-        self.site.logs.join(format!("{cycle:04}"))
-    }
-
     /// A new file among the current cycle's logs. The baseline is cycle 0.
     pub(crate) fn log_path(&self, kind: &str) -> PathBuf {
         let cycle = self.site.recorder.read(|state| if state.baseline.is_some() { state.cycle_number() } else { 0 });
         loop {
             let number = self.site.logs_written.fetch_add(1, Ordering::Relaxed) + 1;
-            let path = self.cycle_folder(cycle).join(format!("{kind}-{number}.log"));
+            let path = self.site.logs.join(format!("{cycle:04}/{kind}-{number}.log"));
             if !path.exists() {
                 return path;
             }

@@ -26,10 +26,9 @@ impl Assessor {
         verifiers.iter().map(|verifier| VerifierInfo::of(verifier.as_ref())).collect()
     }
 
-    /// Runs the gates on the untouched project. Whatever cannot run now is the owner's to fix, not a reason to wait.
+    /// Runs the gates on the run's tip: the untouched project, unless they were amended since. Whatever cannot run now is the owner's to fix, not a reason to wait.
     pub(super) async fn baseline(&mut self, state: &State, context: &Context) -> Result<Assessment> {
-        let base = state.task.as_ref().map_or(&state.tip, |task| &task.base);
-        let change = Change { occasion: Occasion::Baseline, ..state.change(base, base) };
+        let change = Change { occasion: Occasion::Baseline, ..state.change(&state.tip, &state.tip) };
         let assess = async {
             context.ensure_services().await?;
             self.assess(change, Vec::new(), &[], context).await

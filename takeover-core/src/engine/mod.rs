@@ -190,6 +190,12 @@ impl Engine {
             },
             Error::Braked(brake) => Ending::Braked { brake },
             Error::Stopped if self.stop.is_cancelled() => Ending::Stopped,
+            Error::Stopped if state.halt.is_none() && self.site.workspace.repository.runs().stop_file().exists() => {
+                self.recorder()
+                    .record(Event::Noted { notice: "The file .takeover/STOP is present. A resume removes it.".into() })
+                    .await?;
+                Ending::Stopped
+            }
             Error::Stopped => {
                 state.out_of_time(now).map(|brake| Ending::Braked { brake }).or(state.halt).unwrap_or(Ending::Stopped)
             }

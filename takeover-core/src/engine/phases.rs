@@ -199,9 +199,9 @@ impl Engine {
         let is_empty = repository.tree(&change.base).await? == repository.tree(&change.candidate).await?;
         let empty =
             is_empty.then(|| Finding::suspect("the worker claims done, but nothing was changed").about(&change.item));
-        let ignored = self.work_copy().ignored().await?;
+        let ignored = self.work_copy().unseen(&change.candidate).await?;
         let unseen = (!ignored.is_empty()).then(|| {
-            Finding::note("ignored files in the work copy are not part of the work, and the gates did not see them")
+            Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")
                 .detail(text::clipped(&ignored.join("\n"), 1000))
         });
         Ok(empty.into_iter().chain(unseen).collect())

@@ -155,6 +155,20 @@ impl Builder {
         if self.verifiers.is_empty() {
             return Err(Error::usage("there is no verifier, so nothing could be verified", "Add a gate."));
         }
+        let does_nothing =
+            |command: &String| command.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#'));
+        if self.verifiers.iter().any(|verifier| verifier.commands().iter().any(does_nothing)) {
+            return Err(Error::usage(
+                "a gate is empty, so it could never fail",
+                "Give a command that tests the project.",
+            ));
+        }
+        if let Some(pattern) = settings.project.caches.iter().find(|pattern| !pattern.contains(char::is_alphanumeric)) {
+            return Err(Error::usage(
+                format!("the cache `{pattern}` would hide all new files from the work"),
+                "Name a build folder.",
+            ));
+        }
         if let Some(free) = self.host.free_disk().filter(|free| *free < LEAST_FREE_DISK) {
             let problem = format!("only {} MB is free for work copies in {}", free >> 20, self.host.scratch.display());
             return Err(Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk."));

@@ -56,7 +56,7 @@ impl Confinement {
         hidden.push(host.scratch.clone());
         hidden.extend(repository.private_paths().await?);
         let mut needed = vec![host.home(), host.folder("CARGO_HOME", ".cargo"), host.folder("RUSTUP_HOME", ".rustup")];
-        needed.extend([repository.root().into(), repository.common_folder().into()]);
+
         needed.extend(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from).into_iter().chain(search_path));
 
         let temp = scratch.join("tmp");
@@ -99,6 +99,8 @@ impl Confinement {
         // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.
         let temp = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
         let temp = temp.at(&self.temp)?;
+        // Named, so that opening a folder above them does not make them writable.
+        readable.extend([self.repository.root().into(), self.repository.common_folder().into()]);
         readable.extend(opening.read.iter().chain(&opening.sockets).map(|path| self.repository.locate(path)));
         writable.extend(opening.write.iter().map(|path| self.repository.locate(path)));
         let mut hidden = real(self.hidden.iter().cloned());

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, Reach};
-pub(crate) use secrets::is_secret_file;
 
 /// Set for every fenced process, so that a program can refuse the owner's commands there.
 pub const INSIDE_FENCE: &str = "TAKEOVER_INSIDE";

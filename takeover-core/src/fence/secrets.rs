@@ -1,6 +1,6 @@
 //! What counts as a credential, among files and variables.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::Host;
 
@@ -112,16 +112,6 @@ pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
         .chain(docker.map(PathBuf::from))
         .filter(|path| path.is_absolute() && !home.starts_with(path))
         .collect()
-}
-
-/// Whether an untracked file of the owner's is one that people keep secrets in.
-pub(crate) fn is_secret_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with(".env")
-        || name.starts_with("id_rsa")
-        || name.ends_with(".pem")
-        || name == ".npmrc"
-        || name == ".netrc"
 }
 
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {

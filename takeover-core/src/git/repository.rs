@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::{Commit, Git};
 use crate::error::At;
-use crate::fence::is_secret_file;
 use crate::{Error, Host, Result, Runs, platform, text};
 
 /// Who commits where the owner has told git no name.
@@ -143,11 +142,17 @@ impl Repository {
 
     /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.
     pub(crate) async fn private_paths(&self) -> Result<Vec<PathBuf>> {
-        let untracked = self.git.list(&["ls-files", "-z", "--others", "--directory"]).await?;
-        let untracked = untracked.iter().map(|path| self.root.join(platform::path_from_bytes(path)));
-        // Git names a wholly untracked folder, such as `certs/`, without what is in it.
-        let untracked = untracked.flat_map(|path| crate::files::entries(&path).into_iter().chain([path]));
-        let mut paths: Vec<_> = untracked.filter(|path| is_secret_file(path) && path.is_file()).collect();
+        let dependencies =
+            ["node_modules/", "site-packages/", "target/", ".takeover/"].map(|folder| format!("--exclude={folder}"));
+        let secrets = [".env*", "*.pem", "id_rsa*", ".npmrc", ".netrc"].map(|name| format!(":(glob)**/{name}"));
+        let listing =
+            ["ls-files", "-z", "--others"].into_iter().chain(dependencies.iter().chain(&secrets).map(String::as_str));
+        let untracked = self.git.list(&listing.collect::<Vec<_>>()).await?;
+        let mut paths: Vec<_> = untracked
+            .iter()
+            .map(|path| self.root.join(platform::path_from_bytes(path)))
+            .filter(|path| path.is_file())
+            .collect();
         paths.extend([self.runs().folder, self.common_folder.join("config")]);
         Ok(paths)
     }

@@ -1,6 +1,7 @@
 //! The fence as Landlock rules.
 
 use std::io;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 use landlock::{
@@ -21,16 +22,16 @@ const DEVICES: [&str; 8] =
 
 /// Binds the calling thread, and all that it starts, to `walls`.
 pub(super) fn restrict(walls: &Walls) -> io::Result<()> {
-    let mut readable = walls.readable.clone();
-    all_but(Path::new("/"), &walls.hidden, &mut readable);
-    for opened in &walls.readable {
-        // A rule covers all that is beneath it, so a folder that holds a hidden path is opened piece by piece.
-        if walls.hidden.iter().any(|hidden| hidden != opened && hidden.starts_with(opened)) {
-            readable.retain(|path| path != opened);
-        }
+    let (mut readable, mut writable) = (Vec::new(), DEVICES.map(PathBuf::from).to_vec());
+    for path in walls.readable.iter().map(PathBuf::as_path).chain([Path::new("/")]) {
+        all_but(path, &beneath(path, &walls.hidden), &mut readable);
     }
-    let sockets = walls.readable.iter().filter(|path| readable.contains(path));
-    let writable = walls.writable.iter().chain([&walls.temp]).map(PathBuf::as_path).chain(DEVICES.map(Path::new));
+    let read_only = [walls.hidden.as_slice(), &walls.readable].concat();
+    for path in walls.writable.iter().chain([&walls.temp]) {
+        all_but(path, &beneath(path, &read_only), &mut writable);
+    }
+    let is_socket = |path: &&PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
+    let sockets = walls.readable.iter().filter(is_socket);
     let apply = || -> Result<_, RulesetError> {
         Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
@@ -48,11 +49,15 @@ pub(super) fn restrict(walls: &Walls) -> io::Result<()> {
     apply().map(drop).map_err(io::Error::other)
 }
 
+fn beneath<'a>(folder: &Path, paths: &'a [PathBuf]) -> Vec<&'a PathBuf> {
+    paths.iter().filter(|path| *path != folder && path.starts_with(folder)).collect()
+}
+
 /// Landlock can only allow, so hiding a path means naming everything around it.
-fn all_but(path: &Path, hidden: &[PathBuf], allowed: &mut Vec<PathBuf>) {
+fn all_but(path: &Path, hidden: &[&PathBuf], allowed: &mut Vec<PathBuf>) {
     if !hidden.iter().any(|hidden| hidden.starts_with(path)) {
         allowed.push(path.into());
-    } else if !hidden.iter().any(|hidden| hidden == path) {
+    } else if !hidden.iter().any(|hidden| *hidden == path) {
         // A rule on a link would open its target, which may be hidden.
         files::entries(path)
             .iter()

@@ -33,9 +33,9 @@ impl Plan {
             if was.is_some_and(|was| !reads_alike(was, ours) && reads_alike(was, &theirs)) {
                 merged = merged.reworded(&theirs, &ours.text, &ours.detail)?;
             }
-            // The owner's own change of marker stands, and rewording a blocked item is a way to reopen it.
+            // The owner's own change of marker stands, and an item that they reworded is open again.
             let was_marked = was.map_or(Mark::Open, |was| was.mark);
-            if theirs.mark == was_marked && ours.mark != was_marked && (ours.mark == Mark::Done || !is_reworded) {
+            if theirs.mark == was_marked && ours.mark != was_marked && !is_reworded {
                 merged = merged.marked(theirs.number, ours.mark, &ours.note)?;
             }
         }
@@ -61,7 +61,8 @@ fn reads_alike(a: &Entry, b: &Entry) -> bool {
 fn counterparts(earlier: &Plan, later: &Plan) -> BTreeMap<u32, u32> {
     let (old, new) = (&earlier.reading.entries, &later.reading.entries);
     let mut numbers = BTreeMap::new();
-    let rules: [&dyn Fn(&Entry, &Entry) -> bool; 3] = [
+    type Rule<'a> = &'a dyn Fn(&Entry, &Entry) -> bool;
+    let rules: [Rule; 3] = [
         &|a, b| {
             a.has_own_number
                 && b.has_own_number

@@ -189,6 +189,7 @@ impl State {
             let why = failure.as_ref().map_or("you gave no valid one".into(), Failure::to_string);
             task.cut_off = report.is_none().then_some(why);
         }
+        task.spent_before_cycle = if is_turn { Usd::ZERO } else { task.spent_before_cycle + spend.usd };
         if is_turn && !is_simplifying {
             self.cycles += 1;
             self.owner_spoke = self.owner_spoke.filter(|seq| *seq > self.last_invoked);

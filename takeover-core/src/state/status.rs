@@ -57,7 +57,7 @@ pub struct Status {
     pub ending: Option<Ending>,
     /// Cycles used.
     pub cycles: u32,
-    /// What every ended invocation cost.
+    /// What was spent. From a [`Control`](crate::Control), it includes an estimate for the invocation in flight.
     #[serde(flatten, serialize_with = "in_dollars")]
     pub spend: Spend,
     /// The branch that holds the work.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::{Assessment, Claim, Commit, Failure, Finding, Repository, Result, Spend, Weight, WorkerReport, text};
+use crate::{Assessment, Claim, Commit, Failure, Finding, Repository, Result, Spend, Usd, Weight, WorkerReport, text};
 
 /// Enough for a fresh conversation to pick up the thread.
 const WORKLOG_ENTRIES: usize = 10;
@@ -14,6 +14,8 @@ pub(crate) struct Task {
     pub(crate) id: u64,
     pub(crate) item: u32,
     pub(crate) phase: Phase,
+    /// What invocations that were no cycle have spent since the last one. It counts against the next cycle's cap.
+    pub(crate) spent_before_cycle: Usd,
     /// What each refused claim tried, and why it was refused.
     pub(crate) attempts: Vec<String>,
     /// Proposals that a judge has heard without a claim.

@@ -55,11 +55,24 @@ pub struct Invocation {
     progress: Mutex<(Option<Spend>, Instant)>,
 }
 
+const SPEND: &str = "spend.json";
+
+/// The last figure that an invocation gave for its spend.
+pub(crate) fn noted_spend(logs: &Path) -> Option<Spend> {
+    files::read_json(&logs.join(SPEND))
+}
+
+impl Call {
+    pub(crate) fn logs_in(&self, cycles: &Path) -> PathBuf {
+        cycles.join(format!("{:04}/{}-{}", self.cycle, self.number, self.role))
+    }
+}
+
 impl Invocation {
     pub(crate) fn new(context: &Context, call: Call) -> Self {
-        let logs = context.cycle_folder(call.cycle).join(format!("{}-{}", call.number, call.role));
+        let logs = call.logs_in(&context.site.logs);
         let home = context.site.workspace.root.join("agents").join(call.role.to_string());
-        let progress = Mutex::new((files::read_json(&logs.join("spend.json")), Instant::now()));
+        let progress = Mutex::new((noted_spend(&logs), Instant::now()));
         Self { context: context.child(), call, logs, home, progress }
     }
 
@@ -94,7 +107,7 @@ impl Invocation {
         if self.progress(|(so_far, _)| so_far.replace(spend)) != Some(spend) {
             self.alive();
             // If the disk is full, the next record fails, and that is reported.
-            serde_json::to_vec(&spend).map(|json| files::replace_durably(&self.logs.join("spend.json"), json)).ok();
+            serde_json::to_vec(&spend).map(|json| files::replace_durably(&self.logs.join(SPEND), json)).ok();
         }
     }
 

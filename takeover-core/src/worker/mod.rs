@@ -14,6 +14,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 pub use failure::Failure;
+pub(crate) use invocation::noted_spend;
 pub use invocation::{Finished, Invocation, Program};
 pub use scripted::{Move, ScriptedWorker};
 

@@ -91,12 +91,20 @@ impl Workspace {
 
     async fn set_up(&self, checkout: &Checkout, setup: &str, context: &Context) -> Result<()> {
         let Checkout { folder, caches, .. } = checkout;
-        let stamp_path = folder.setup_stamp();
-        let stamp = self.stamp(folder, setup).await?;
-        if std::fs::read_to_string(&stamp_path).is_ok_and(|last| last == stamp) {
+        let (manifests, stamp_path) = (self.manifests(folder, setup).await?, folder.setup_stamp());
+        let sources = if self.builds_from_sources(folder, setup).await? { checkout.commit.as_str() } else { "any" };
+        let (stamp, last) = (format!("{manifests} {sources}"), std::fs::read_to_string(&stamp_path).ok());
+        if last.as_ref() == Some(&stamp) {
             return Ok(());
         }
-        files::remove(&stamp_path)?;
+        if last.is_some_and(|last| !last.starts_with(&manifests)) {
+            // Not every installer removes a dependency that is no longer asked for.
+            let is_installed = |pattern: &String| pattern.ends_with("node_modules/") || pattern.ends_with(".venv/");
+            folder
+                .clean(&self.never_work().into_iter().filter(|pattern| !is_installed(pattern)).collect::<Vec<_>>())
+                .await?;
+        }
+        files::replace(&stamp_path, format!("{manifests} unfinished"))?;
         context.set_up(setup, &folder.root, *caches).await?;
         checkout.restore().await?;
         // What setup leaves outside the caches could go stale, so it goes with the next clean, and setup runs again.
@@ -106,8 +114,22 @@ impl Workspace {
         Ok(())
     }
 
+    /// Whether setup may put something made from the project's own files into a cache, as Prisma's hook does.
+    async fn builds_from_sources(&self, folder: &Folder, setup: &str) -> Result<bool> {
+        let words: Vec<_> = setup.split_whitespace().collect();
+        let installs_a_copy = words
+            .windows(2)
+            .any(|pair| (pair[1] == "." || pair[1].starts_with(".[")) && !["-e", "--editable"].contains(&pair[0]));
+        let generates = text::words(setup)
+            .iter()
+            .any(|word| ["generate", "codegen", "build", "compile", "develop"].contains(&word.as_str()));
+        let hooks = ["grep", "--cached", "-hE", r#""((pre|post)?install|prepare)" *:"#, "--", ":(glob)**/package.json"];
+        let hooks = folder.git.answer(&hooks).await?.unwrap_or_default();
+        Ok(installs_a_copy || generates || hooks.lines().any(|hook| !hook.contains("\"husky")))
+    }
+
     /// A digest of what setup depends on: the manifests, and any file that the command names.
-    async fn stamp(&self, folder: &Folder, setup: &str) -> Result<String> {
+    async fn manifests(&self, folder: &Folder, setup: &str) -> Result<String> {
         let is_within = |word: &&String| {
             Path::new(word).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
                 && self.repository.within(&folder.root).join(word).is_file()

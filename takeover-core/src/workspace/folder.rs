@@ -52,7 +52,7 @@ impl Folder {
 
     async fn reset_in_place(&self, tree: &str, keep: &[String]) -> Result<()> {
         self.restore_tracked(tree).await?;
-        self.git.bytes(&with_patterns(&["clean", "-ffdxq"], keep)).await.map(drop)
+        self.clean(keep).await
     }
 
     pub(super) async fn restore_tracked(&self, tree: &str) -> Result<()> {
@@ -64,6 +64,22 @@ impl Folder {
         self.git
             .list(&with_patterns(&["ls-files", "-z", "--others", "--directory", "--no-empty-directory"], patterns))
             .await
+    }
+
+    /// Like [`strays`](Self::strays), without what git ignores.
+    pub(super) async fn unignored_strays(&self, patterns: &[String]) -> Result<Vec<Vec<u8>>> {
+        let listing = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard"];
+        self.git.list(&with_patterns(&listing, patterns)).await
+    }
+
+    pub(super) async fn tracks_any(&self, patterns: &[String]) -> Result<bool> {
+        Ok(!patterns.is_empty()
+            && !self.git.list(&with_patterns(&["ls-files", "-z", "--cached", "--ignored"], patterns)).await?.is_empty())
+    }
+
+    /// Removes all that is untracked, other than what matches `keep`.
+    pub(super) async fn clean(&self, keep: &[String]) -> Result<()> {
+        self.git.bytes(&with_patterns(&["clean", "-ffdxq"], keep)).await.map(drop)
     }
 
     /// Whether anything was edited or added, ignored files and `excluded` aside. Nothing is stored.

@@ -98,12 +98,15 @@ impl Workspace {
 
     /// What is never part of the work, even where `.gitignore` does not say so.
     fn never_work(&self) -> Vec<String> {
-        let copied = self
-            .project
+        [self.copy_patterns(), self.cache_patterns()].concat()
+    }
+
+    fn copy_patterns(&self) -> Vec<String> {
+        self.project
             .copy
             .iter()
-            .map(|path| format!("/{}", literal_pattern(&format!("{}{path}", self.repository.prefix))));
-        copied.chain(self.cache_patterns()).collect()
+            .map(|path| format!("/{}", literal_pattern(&self.repository.path_from_root(path))))
+            .collect()
     }
 }
 

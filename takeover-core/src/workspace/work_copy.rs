@@ -1,6 +1,6 @@
 //! The worker's clone, and snapshots of it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -50,10 +50,13 @@ impl WorkCopy<'_> {
         if let Some(setup) = &workspace.project.setup {
             match context.set_up(setup, &folder.root, Caches::Agents).await {
                 // It worked at the baseline, so this is the work's own doing, or passing trouble. The gates will tell.
-                Ok(()) | Err(crate::Error::SetupFailed { .. }) => {
-                    after_setup = folder.capture(&workspace.never_work()).await?.0
-                }
+                Ok(()) | Err(crate::Error::SetupFailed { .. }) => folder.restore_tracked(commit.as_str()).await?,
                 Err(error) => return Err(error),
+            }
+            after_setup = folder.capture(&self.excluded().await?).await?.0;
+            if after_setup != before_setup {
+                let keep = format!("refs/takeover/{}/setup", context.state().run);
+                workspace.repository.git.bytes(&["update-ref", &keep, &after_setup.0]).await?;
             }
         }
         let marker = serde_json::to_vec(&Marker { task, before_setup, after_setup }).map_err(std::io::Error::other);
@@ -65,7 +68,16 @@ impl WorkCopy<'_> {
         let Self(workspace) = self;
         let Some(Marker { before_setup, after_setup, .. }) = self.marker(task) else { return Ok(None) };
         let mut left_out = self.submodule_edits(base).await?;
-        let (mut tree, unstored) = workspace.folder(NAME).capture(&workspace.never_work()).await?;
+        let (folder, excluded) = (workspace.folder(NAME), self.excluded().await?);
+        let (mut tree, unstored) = match folder.capture(&excluded).await {
+            Ok(captured) => captured,
+            // The owner may have pruned objects that only our index knew of.
+            Err(_) => {
+                files::remove(&folder.index)?;
+                folder.git.bytes(&["read-tree", base.as_str()]).await?;
+                folder.capture(&excluded).await?
+            }
+        };
         left_out.extend(unstored);
         if before_setup != after_setup {
             let repository = &workspace.repository;
@@ -97,14 +109,53 @@ impl WorkCopy<'_> {
         Ok(findings)
     }
 
-    /// Ignored files in the work copy. The gates never see them, which the worker may not expect.
-    pub(crate) async fn ignored(&self) -> Result<Vec<String>> {
-        if !self.root().exists() {
+    /// What is left out of snapshots. A cache is not, if the project tracks files in a folder of that name.
+    async fn excluded(&self) -> Result<Vec<String>> {
+        let (folder, mut excluded) = (self.0.folder(NAME), self.0.never_work());
+        if folder.tracks_any(&excluded).await? {
+            for pattern in self.0.cache_patterns() {
+                if folder.tracks_any(std::slice::from_ref(&pattern)).await? {
+                    excluded.retain(|other| *other != pattern);
+                }
+            }
+        }
+        // Claude Code's own worktrees are whole copies of the project.
+        excluded.push("**/.claude/worktrees/".into());
+        Ok(excluded)
+    }
+
+    /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
+    pub(crate) async fn unseen(&self, commit: &Commit) -> Result<Vec<String>> {
+        let (Self(workspace), root) = (self, self.root());
+        if !root.exists() {
             return Ok(Vec::new());
         }
+        let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
         let clutter = ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "*.egg-info/", ".DS_Store"];
-        let patterns = [self.0.never_work(), clutter.map(String::from).into()].concat();
-        let strays = self.0.folder(NAME).strays(&patterns).await?;
-        Ok(strays.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect())
+        let expected = [workspace.never_work(), clutter.map(String::from).into()].concat();
+        let mut paths =
+            [folder.strays(&expected).await?, folder.unignored_strays(&workspace.copy_patterns()).await?].concat();
+        paths.extend(
+            folder
+                .git
+                .list(&["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()])
+                .await?,
+        );
+        let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
+
+        let contents = |folder: PathBuf, path: &String| {
+            Some(folder.join(path)).filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok())
+        };
+        let is_edited =
+            |path: &&String| contents(repository.within(&root), path) != contents(repository.project_folder(), path);
+        unseen.extend(
+            workspace.project.copy.iter().filter(is_edited).map(|path| format!("edits to {path}, which is copied in")),
+        );
+        let refs = root.join(".git/refs");
+        unseen.extend(refs.join("stash").exists().then(|| "the stash".into()));
+        unseen.extend(
+            (files::entries(&refs.join("heads")).len() > 1).then(|| "anything that is only on another branch".into()),
+        );
+        Ok(unseen.into_iter().collect())
     }
 }

@@ -215,3 +215,16 @@ async fn a_stop_during_the_gates_resumes_at_the_gates() {
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
     assert_eq!(scene.worker.orders(Role::Worker).len(), 1);
 }
+
+#[tokio::test]
+async fn retries_within_a_cycle_share_its_cap() {
+    let scene = Scene::new([down().costing(cents(60)), busy(1)])
+        .with(|settings| settings.ceilings.per_cycle_usd = Some(cents(100)));
+    let mut engine = scene.start().await;
+    for _ in 0..3 {
+        engine.step().await.unwrap();
+        scene.pass_time(10);
+    }
+    let budgets: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.budget.unwrap()).collect();
+    assert_eq!(budgets, [100, 40, 100].map(cents));
+}

@@ -139,7 +139,6 @@ async fn a_gate_or_setup_that_cannot_start_is_an_error_before_any_spend() {
         "make test",
         "cargo test",
         "if",
-        " ",
     ];
     for scene in gates.map(|gate| Scene::new([]).gate(gate)).into_iter().chain([Scene::new([]).with(setup("false"))]) {
         let ended = scene.start().await.run().await;
@@ -161,4 +160,73 @@ async fn a_gate_that_hangs_or_waits_for_input_is_ended_with_its_children() {
     let scene = scene.with(|settings| settings.timeouts.gate = Some(Duration::from_secs(2)));
     assert_eq!((scene.run().await.cycles, scene.world.processes()), (2, vec![]));
     assert!(scene.orders(2).contains("timed out after 2s"));
+}
+
+#[tokio::test]
+async fn a_missing_program_is_refused_behind_a_red_gate_but_a_missing_function_is_only_red() {
+    let mut scene = Scene::new([Move::run("echo 'slugify() { true; }' > lib.sh").done("")]);
+    scene.gates.push("rufff check".into());
+    assert!(matches!(scene.start().await.run().await, Err(Error::Usage { problem, .. }) if problem.contains("rufff")));
+    scene.world.sh("touch lib.sh; echo '. ./lib.sh; slugify' > test.sh; git add -A; git commit -qm Test");
+    assert_eq!(scene.gate("sh test.sh").run().await.state, RunState::Done);
+    assert!(Scene::new([]).gate(" # later").refusal().await.contains("never fail"));
+}
+
+#[tokio::test]
+async fn what_an_install_hook_generates_into_a_cache_is_never_stale() {
+    let package = r#"{"scripts": {"postinstall": "mkdir -p node_modules && cp schema node_modules/client"}}"#;
+    let world = World::new(&[("package.json", package), ("schema", "good")]);
+    let scene = Scene::in_world(world, [Move::run("echo bad > schema").done("")]).gate("grep good node_modules/client");
+    assert_eq!(
+        scene.with(setup("npm install --no-package-lock --offline")).with(cycles(1)).run().await.verified_commit,
+        None
+    );
+}
+
+#[tokio::test]
+async fn a_dependency_that_is_no_longer_declared_is_gone() {
+    let world = World::new(&[("requirements.txt", "six")]);
+    let scene = Scene::in_world(world, [Move::run("echo seven > requirements.txt").done("")]).gate("test -f .venv/six");
+    let scene = scene.with(setup("mkdir -p .venv && touch .venv/$(cat requirements.txt)"));
+    assert_eq!(scene.with(cycles(1)).run().await.verified_commit, None);
+}
+
+#[tokio::test]
+async fn the_worker_can_deliver_a_change_that_setup_also_makes_even_after_the_owner_prunes() {
+    let scene = Scene::new([Move::run("touch a").going_on(""), Move::run(FIX).done("")])
+        .with(setup(&format!("{FIX}; echo x > residue")));
+    let mut engine = scene.start().await;
+    engine.step().await.unwrap();
+    scene.world.sh("git gc -q --prune=now");
+    assert_eq!(engine.run().await.unwrap().state, RunState::Done);
+}
+
+#[tokio::test]
+async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
+    let world = World::new(&[("target/x86.py", "")]);
+    world.write("db.local", "a");
+    let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local; git branch side";
+    let scene =
+        Scene::in_world(world, [Move::run(work).done("")]).gate("test -f target/arm.py").with(setup("touch new.lock"));
+    let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
+    let status = scene.run().await;
+    let worklog = scene.record(&status, "worklog.md");
+    assert_eq!(status.state, RunState::Done);
+    assert!(
+        ["fixture/", "edits to db.local", "another branch", "new.lock"].iter().all(|named| worklog.contains(named)),
+        "{worklog}"
+    );
+}
+
+#[tokio::test]
+async fn opening_a_folder_above_the_owners_checkout_leaves_that_read_only_and_its_secrets_hidden() {
+    let world = World::new(takeover_testkit::CALC);
+    world.write("deploy.local/prod/.env", "SECRET");
+    let work = format!(
+        "cd '{}' && touch ../beside && ! touch mine && ! grep -r SECRET deploy.local && cd - && {FIX}",
+        world.repo.display()
+    );
+    let scene =
+        Scene::in_world(world, [Move::run(work).done("")]).with(|settings| settings.fence.add_dirs = vec!["..".into()]);
+    assert_eq!(scene.with(cycles(1)).run().await.state, RunState::Done);
 }

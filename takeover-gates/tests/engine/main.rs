@@ -5,8 +5,10 @@ mod brakes;
 mod checkouts;
 mod cycles;
 mod journal;
+mod plans;
 mod questions;
 mod repositories;
+mod review;
 mod services;
 
 use std::sync::Arc;

@@ -115,3 +115,12 @@ async fn an_order_given_during_the_last_cycle_does_not_interrupt_it_and_is_not_l
     assert!(!scene.orders(1).contains("NEWS") && scene.orders(2).contains("- Add NEWS too."));
     assert!(control.steer("Too late.").await.is_err());
 }
+
+#[tokio::test]
+async fn an_operator_that_cannot_be_asked_does_not_fail_the_run() {
+    let scene = Scene::new([Move::run(FIX).reply(asking("done", &["Tabs?"]))]);
+    let missing = takeover_core::Failure::Fatal { problem: "no such model".into(), remedy: String::new() };
+    drop(scene.worker.clone().playing(Role::Operator, [idle().fail(missing)]));
+    let status = scene.run().await;
+    assert!(status.state == RunState::Done && status.punchlist[0].reason.contains("no such model"));
+}

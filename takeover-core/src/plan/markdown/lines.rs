@@ -17,6 +17,9 @@ pub(super) enum Kind {
     Aside,
 }
 
+/// An item's own number, and its words.
+type Title<'a> = (Option<u32>, &'a str);
+
 pub(super) struct Line<'a> {
     pub(super) number: usize,
     /// Its offset in the source.
@@ -26,7 +29,7 @@ pub(super) struct Line<'a> {
     pub(super) kind: Kind,
 }
 
-pub(super) fn classify(source: &str) -> Vec<Line<'_>> {
+pub(super) fn classify(source: &str) -> Result<Vec<Line<'_>>, Flaw> {
     let body = source.trim_start_matches('\u{feff}');
     let (offset, mut start) = (source.len() - body.len(), source.len() - body.len());
     let mut lines: Vec<_> = (1..)
@@ -36,31 +39,47 @@ pub(super) fn classify(source: &str) -> Vec<Line<'_>> {
             Line { number, start: start - whole.len(), text: whole.trim_end_matches(['\n', '\r']), kind: Kind::Prose }
         })
         .collect();
-    for (event, range) in Parser::new_ext(body, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter() {
+    // Anywhere but at the top, what looks like front matter is a list between two rules.
+    let options = if body.starts_with("---") { Options::ENABLE_YAML_STYLE_METADATA_BLOCKS } else { Options::empty() };
+    for (event, range) in Parser::new_ext(body, options).into_offset_iter() {
         let kind = match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => Kind::FencedCode,
             Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)) => Kind::IndentedCode,
             Event::Start(Tag::BlockQuote(_)) => Kind::Aside,
-            // Anywhere but at the top, this is a list between two rules.
             Event::Start(Tag::MetadataBlock(_)) if range.start == 0 => Kind::Aside,
             Event::Start(Tag::HtmlBlock) if body[range.clone()].trim_start().starts_with("<!--") => Kind::Aside,
             Event::Start(Tag::Heading { level, .. }) => Kind::Heading(level as u8),
             _ => continue,
         };
         let first = lines.partition_point(|line| line.start <= range.start + offset).saturating_sub(1);
+        let block = body[range.clone()].trim();
+        let is_closed = if kind == Kind::FencedCode {
+            block.lines().skip(1).last().is_some_and(|last| last.trim().starts_with(['`', '~']))
+        } else {
+            !block.starts_with("<!--") || block.contains("-->")
+        };
+        if !is_closed && block.contains("[ ]") {
+            let what = if kind == Kind::FencedCode { "code fence" } else { "comment" };
+            return Err(Flaw(
+                first + 1,
+                format!("this {what} is never closed, and hides the boxes after it"),
+                "Close it.",
+            ));
+        }
         let covered = lines[first..]
             .iter_mut()
             .take_while(|line| line.start < range.start + offset + body[range.clone()].trim_end().len());
         for (index, line) in covered.enumerate().filter(|(_, line)| line.kind == Kind::Prose) {
             // A block that opens after a bullet, or text that runs on into a rule, leaves a box on its line a box.
-            let is_item = line.bullet().is_some()
-                && (matches!(kind, Kind::Heading(_)) || index == 0 && kind != Kind::IndentedCode);
+            let is_rule = matches!(kind, Kind::Heading(_)) && !line.text.trim_start().starts_with('#');
+            let is_item = (is_rule && !matches!(line.checkbox(), Ok(None)))
+                || (line.bullet().is_some() && index == 0 && kind != Kind::IndentedCode);
             if !is_item && (index == 0 || !matches!(kind, Kind::Heading(_))) {
                 line.kind = kind;
             }
         }
     }
-    lines
+    Ok(lines)
 }
 
 impl<'a> Line<'a> {
@@ -89,7 +108,7 @@ impl<'a> Line<'a> {
     }
 
     /// The number and title of a heading such as `Task 3: Parse dates`.
-    pub(super) fn task_heading(&self) -> Option<(Option<u32>, &'a str)> {
+    pub(super) fn task_heading(&self) -> Option<Title<'a>> {
         let title = matches!(self.kind, Kind::Heading(_)).then(|| self.heading_text().trim_matches('*'))?;
         let (word, rest) = title.split_once(char::is_whitespace)?;
         let rest = rest.trim_start().trim_start_matches('#');
@@ -101,8 +120,8 @@ impl<'a> Line<'a> {
         is_task.then_some((number, if name.is_empty() || number.is_none() { title } else { name }))
     }
 
-    /// The box that the line opens with, the item's own number, and its words.
-    pub(super) fn checkbox(&self) -> Result<Option<(Checkbox, Option<u32>, &'a str)>, Flaw> {
+    /// The box that the line opens with, and the item's title.
+    pub(super) fn checkbox(&self) -> Result<Option<(Checkbox, Title<'a>)>, Flaw> {
         let (number, rest) = match self.kind {
             Kind::Heading(_) => {
                 self.task_heading().or(own_number(self.heading_text())).unwrap_or((None, self.heading_text()))
@@ -139,7 +158,7 @@ impl<'a> Line<'a> {
         };
         let (number, words) =
             own_number(words.trim_start()).filter(|_| number.is_none()).unwrap_or((number, words.trim_start()));
-        Ok(Some((checkbox, number, words)))
+        Ok(Some((checkbox, (number, words))))
     }
 }
 
@@ -150,7 +169,7 @@ fn numbered(text: &str) -> Option<(u32, &str)> {
 }
 
 /// Not `1.2 Parse`, which is an id.
-fn own_number(text: &str) -> Option<(Option<u32>, &str)> {
+fn own_number(text: &str) -> Option<Title<'_>> {
     let (number, rest) = numbered(text)?;
     (rest.is_empty() || rest.starts_with(char::is_whitespace)).then(|| (Some(number), rest.trim_start()))
 }

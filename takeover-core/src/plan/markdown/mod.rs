@@ -23,7 +23,7 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
             "Save it with Unix or Windows line ends.",
         ));
     }
-    let lines = lines::classify(source);
+    let lines = lines::classify(source)?;
     let mut reading = Reading::default();
     let (mut headings, mut is_under_criteria_label) = (Vec::<(u8, String)>::new(), false);
     let mut rest = lines.as_slice();
@@ -75,7 +75,7 @@ fn entry_at(line: &Line, following: &[Line], notices: &mut Vec<String>) -> Resul
     let own = if matches!(line.kind, Kind::Prose | Kind::Heading(_)) { line.checkbox()? } else { None };
     let task = line.task_heading();
     let (number, words) = match (&own, task) {
-        (Some((_, number, words)), _) => (*number, *words),
+        (Some((_, title)), _) => *title,
         (None, Some(task)) => task,
         (None, None) => return Ok(None),
     };
