@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::family::Family;
-use super::{GRACE, Walls};
+use super::{GRACE, Launch, Walls};
 use crate::error::{At, Result};
 use crate::platform;
 
@@ -24,10 +24,12 @@ const FLAG: &str = "--takeover-helper";
 struct Brief {
     stdin: Option<PathBuf>,
     landlock: Option<Walls>,
+    is_server: bool,
 }
 
-pub(super) fn argv(program: &Path, stdin: Option<PathBuf>, landlock: Option<Walls>) -> Result<Vec<OsString>> {
-    let brief = serde_json::to_string(&Brief { stdin, landlock }).map_err(io::Error::other).at(program)?;
+pub(super) fn argv(program: &Path, launch: &Launch, landlock: Option<Walls>) -> Result<Vec<OsString>> {
+    let brief = Brief { stdin: launch.stdin.clone(), landlock, is_server: launch.is_server };
+    let brief = serde_json::to_string(&brief).map_err(io::Error::other).at(program)?;
     Ok(vec![program.into(), FLAG.into(), brief.into()])
 }
 
@@ -83,7 +85,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
         match (lifeline.recv_timeout(tick), interrupted) {
             (Err(RecvTimeoutError::Timeout), _) | (Ok(_), Some(_)) => {}
             (_, None) => {
-                platform::interrupt(pid);
+                platform::interrupt(pid, brief.is_server);
                 interrupted = Some(Instant::now());
             }
             (Err(RecvTimeoutError::Disconnected), Some(at)) if at.elapsed() < GRACE => std::thread::sleep(tick),

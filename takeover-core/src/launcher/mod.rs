@@ -110,6 +110,7 @@ pub(crate) struct Launch {
     pub(crate) env: Env,
     pub(crate) stdin: Option<PathBuf>,
     pub(crate) walls: Option<Walls>,
+    pub(crate) is_server: bool,
 }
 
 impl Launch {

@@ -29,6 +29,7 @@ pub(super) struct Tree {
     pid: u32,
     keeper: Keeper,
     family: Option<Family>,
+    is_server: bool,
 }
 
 impl Tree {
@@ -45,7 +46,7 @@ impl Tree {
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
         platform::in_own_group(&mut command);
 
-        let mut tree = spawn_from_lasting_thread(command, keeper).await.at(&argv[0])?;
+        let mut tree = spawn_from_lasting_thread(command, keeper, launch.is_server).await.at(&argv[0])?;
         match (tree.child.stdout.take(), tree.child.stderr.take()) {
             (Some(stdout), Some(stderr)) => Ok((tree, stdout, stderr)),
             _ => unreachable!("both outputs are piped"),
@@ -70,9 +71,10 @@ impl Tree {
     async fn interrupt(&mut self) {
         match &mut self.keeper {
             // The command is a grandchild: bubblewrap, its init, then the command.
-            Keeper::Namespace => {
-                Family::eldest(self.pid).and_then(Family::eldest).into_iter().for_each(platform::interrupt)
-            }
+            Keeper::Namespace => Family::eldest(self.pid)
+                .and_then(Family::eldest)
+                .into_iter()
+                .for_each(|pid| platform::interrupt(pid, self.is_server)),
             Keeper::Helper(lifeline) => {
                 if let Some(lifeline) = lifeline {
                     lifeline.write_all(b"\n").await.ok();
@@ -80,7 +82,7 @@ impl Tree {
             }
             Keeper::Supervisor => {
                 self.family = Some(Family::beneath(self.pid));
-                platform::interrupt(self.pid);
+                platform::interrupt(self.pid, self.is_server);
             }
         }
     }
@@ -122,13 +124,13 @@ fn wrapper(Launcher { host, tier }: &Launcher, launch: &Launch) -> Result<(Keepe
         _ => {
             let program = host.helper.as_ref().ok_or_else(|| missing("the helper program"))?;
             let walls = launch.walls.clone().filter(|walls| *tier == Tier::Landlock && !walls.is_open());
-            Ok((Keeper::Helper(None), helper::argv(program, launch.stdin.clone(), walls)?))
+            Ok((Keeper::Helper(None), helper::argv(program, launch, walls)?))
         }
     }
 }
 
 /// Linux ties bubblewrap's life to the thread that spawned it, and a runtime's threads come and go.
-async fn spawn_from_lasting_thread(command: Command, keeper: Keeper) -> std::io::Result<Tree> {
+async fn spawn_from_lasting_thread(command: Command, keeper: Keeper, is_server: bool) -> std::io::Result<Tree> {
     type Job = Box<dyn FnOnce() + Send>;
     static SPAWNER: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
         let (jobs, queue) = mpsc::channel::<Job>();
@@ -143,6 +145,7 @@ async fn spawn_from_lasting_thread(command: Command, keeper: Keeper) -> std::io:
             pid: child.id().unwrap_or_default(),
             keeper: if let Keeper::Helper(_) = keeper { Keeper::Helper(child.stdin.take()) } else { keeper },
             family: None,
+            is_server,
             child,
         });
         // If nobody waits any more, dropping the tree ends it.

@@ -60,8 +60,10 @@ pub(crate) fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
 }
 
-pub(crate) fn interrupt(pid: u32) {
-    signal(pid, |pid| rustix::process::kill_process(pid, Signal::INT));
+/// Asks a process to end. Agents and test runners report on SIGINT. A server gets SIGTERM, since its shell cannot
+/// trap a SIGINT that the supervisor was started with ignored, as background jobs are.
+pub(crate) fn interrupt(pid: u32, is_server: bool) {
+    signal(pid, |pid| rustix::process::kill_process(pid, if is_server { Signal::TERM } else { Signal::INT }));
 }
 
 pub(crate) fn kill(pid: u32) {

@@ -180,8 +180,14 @@ impl Invocation {
         if let Some(temp) = confinement.temp_as_seen(&walls) {
             env.extend(temp_variables.into_iter().map(|name| (name, temp.clone().into())));
         }
-        let launch =
-            Launch { argv, folder: order.folder.clone(), env, stdin: Some(self.prompt_path()), walls: Some(walls) };
+        let launch = Launch {
+            argv,
+            folder: order.folder.clone(),
+            env,
+            stdin: Some(self.prompt_path()),
+            walls: Some(walls),
+            is_server: false,
+        };
 
         let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs.join("stderr.log"))?);
         let (mut lines, interrupted) = (Lines::default(), self.context.child());

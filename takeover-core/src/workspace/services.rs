@@ -17,7 +17,7 @@ const PROBE_WITHIN: Duration = Duration::from_secs(20);
 /// Stays alive beside a server that `up` sent to the background, so that the launcher keeps that server too, and
 /// runs `down` when it is interrupted, which also happens when the supervisor dies.
 const MINDER: &str = r#"exec 2>&1
-trap '/bin/sh -c "$1"; exit' INT TERM
+trap '/bin/sh -c "$1"; exit' TERM
 trap '' PIPE
 /bin/sh -c "$0" & wait $! || exit
 while :; do sleep 3600 & wait $!; done"#;
@@ -75,8 +75,11 @@ impl Services {
         let down = service.down.as_deref().unwrap_or_default();
         let argv = ["/bin/sh", "-c", MINDER, &service.up, down].map(Into::into).into();
         let log = context.log_path("service");
-        let server =
-            Background::start(site.confinement.launcher.clone(), Launch { argv, ..outside("", context) }, log.clone())?;
+        let server = Background::start(
+            site.confinement.launcher.clone(),
+            Launch { argv, is_server: true, ..outside("", context) },
+            log.clone(),
+        )?;
         self.running.push((service.name.clone(), server));
         let began = Instant::now();
         while !is_ready(service, context).await? {
