@@ -8,8 +8,7 @@ use takeover_core::{Limit, Usd};
 
 use crate::config::{Options, Spelled, named};
 
-const EXIT_CODES: &str =
-    "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner.";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check or verify.";
 
 /// Hand a coding agent a goal, walk away, come back to verified work.
 #[derive(Parser)]
@@ -109,8 +108,30 @@ pub enum Command {
     },
     /// Check git, Claude Code, the login, the sandbox, the gates and the disk, without calling a model
     Doctor {
+        /// Also break the code on purpose, in a scratch checkout, and expect the gates to go red
+        #[arg(long)]
+        canary: bool,
         #[command(flatten)]
         options: Options,
+    },
+    /// Put any range of commits before the verifiers. No model is called without --review
+    #[command(mut_arg("goal", |arg| arg.long("goal").help("What the change is meant to do, for the reviewers")))]
+    #[command(mut_arg("review", |arg| arg.num_args(0..=1).default_missing_value("final").help("Have a red cell and a judge review it too; needs --max-usd")))]
+    Check {
+        /// BASE..HEAD, or BASE alone for BASE..HEAD. The configuration is BASE's, and the change is from the merge base
+        range: String,
+        /// Let a suspect finding pass (repeatable)
+        #[arg(long = "excuse", value_name = "ID=REASON")]
+        excuses: Vec<String>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Run the deterministic checks of a receipt again, on a fresh checkout
+    Verify {
+        /// A receipt's file, or an accepted commit [default: every receipt of the run]
+        receipt: Option<String>,
+        #[command(flatten)]
+        which: Which,
     },
     /// Watch a scripted worker make a false claim and get caught. Needs no account
     Demo,

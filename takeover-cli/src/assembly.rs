@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use takeover_core::claude::{self, Mode, Routing, Seat};
 use takeover_core::{
-    Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Plan, Repository, Result, Rules,
-    Settings, Timestamp,
+    Builder, Ceilings, Charter, ClaudeCode, Engine, Error, Host, Limit, Operator, Plan, Profile, Repository, Result,
+    Rules, Settings, Timestamp,
 };
-use takeover_gates::{Detected, Gates, Review, When};
+use takeover_gates::{Detected, Gates, Holdout, Protected, Ratchet, Review, When};
 
 use crate::config::{ConfigFile, Options, ReviewMode, Spelled, read_text};
 use crate::render::Progress;
@@ -58,7 +58,11 @@ impl Place {
 
     /// Fills in gates, setup and copies that the owner did not give.
     pub async fn detect(&self, options: &mut Options) -> Result<()> {
-        let detected = Detected::in_project(&self.repository).await?;
+        self.detect_at("HEAD", options).await
+    }
+
+    pub async fn detect_at(&self, revision: &str, options: &mut Options) -> Result<()> {
+        let detected = Detected::at(revision, &self.repository).await?;
         if options.gates.is_empty() {
             options.gates = detected.gates();
         }
@@ -139,16 +143,37 @@ impl Place {
             .collect()
     }
 
+    /// The engine of a run.
     pub fn builder(&self, options: &Options) -> Result<Builder> {
+        // Permission rules deny these edits, but a script gets past rules, and nobody is watching.
+        let watched = Protected::new([".github/workflows", ".claude/settings*.json", "takeover.toml"])?.excusable();
+        let builder = self.verifiers(options)?;
+        let builder = if options.profile == Some(Profile::Open) { builder } else { builder.verifier(watched) };
+        Ok(builder.authority(Rules::before(Operator).also_park(&options.park)).keep_awake())
+    }
+
+    /// A builder with the verifiers that any change goes before, whoever wrote it.
+    pub fn verifiers(&self, options: &Options) -> Result<Builder> {
         if options.gates.is_empty() {
             return Err(Error::usage(
                 "there is no gate, and none was detected",
                 "Give the command that tests the project: --gate \"make test\"",
             ));
         }
-        let builder = self.bare_builder(options).verifier(Gates::new(&options.gates));
-        let builder = review(options).map(Review::new).into_iter().fold(builder, Builder::verifier);
-        Ok(builder.authority(Rules::before(Operator).also_park(&options.park)).keep_awake())
+        let mut gates = Gates::new(&options.gates);
+        if options.ratchet.unwrap_or(!options.allow_red.is_empty()) {
+            let mut ratchet = Ratchet::default();
+            ratchet.only.clone_from(&options.allow_red);
+            gates = gates.ratchet(ratchet);
+        }
+        let mut builder = self.bare_builder(options).verifier(gates.integrity()).verifier(gates);
+        if !options.protect.is_empty() {
+            builder = builder.verifier(Protected::new(&options.protect)?);
+        }
+        if !options.holdouts.is_empty() {
+            builder = builder.verifier(Holdout::new(&options.holdouts));
+        }
+        Ok(review(options).map(Review::new).into_iter().fold(builder, Builder::verifier))
     }
 
     /// A builder with no verifiers.
@@ -219,6 +244,7 @@ pub fn settings(options: &Options) -> Result<Settings> {
 
     fence.profile = options.profile.unwrap_or_default();
     fence.add_dirs.clone_from(&options.add_dirs);
+    fence.held_out.clone_from(&options.holdout_paths);
     fence.require_sandbox = options.require_sandbox.unwrap_or_default();
     (fence.setup, fence.gates, fence.worker) =
         (options.fence.setup.clone(), options.fence.gates.clone(), options.fence.worker.clone());

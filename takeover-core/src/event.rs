@@ -222,7 +222,12 @@ pub enum Next {
     /// The worker carries on in a fresh conversation, and is told that it has stalled.
     ChangeTack,
     /// The item is done, at this commit.
-    Accept(Commit),
+    Accept {
+        /// The commit.
+        commit: Commit,
+        /// Its tree.
+        tree: String,
+    },
     /// The item waits for the owner, with its work and conversation kept.
     Park,
     /// The item waits for the owner, its work leaves the branch, and the run goes on.

@@ -39,6 +39,7 @@ mod output;
 mod plan;
 mod platform;
 mod prompts;
+mod receipt;
 mod recorder;
 mod report;
 mod runs;
@@ -54,19 +55,20 @@ mod workspace;
 pub use async_trait::async_trait;
 pub use authority::{Authority, Operator, ParkEverything, Rules, Ruling};
 pub use brakes::{Brake, Ceilings, Limit};
-pub use context::{Context, Ran};
+pub use context::{Context, Extras, Ran};
 pub use control::Control;
 pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
 pub use error::{Error, Result};
 pub use event::{Call, Conclusion, Ending, Event, Next, Record, Referral, Replanned, Request, Settlement, Start, Wait};
 pub use fence::{Fence, INSIDE_FENCE, Opening, Profile};
-pub use git::{Commit, Repository};
+pub use git::{Commit, Edit, FileChange, Repository};
 pub use host::Host;
 pub use launcher::{Exit, Tier, serve_helper};
 pub use ledger::{Journal, Lease, Ledger, MemoryLedger};
 pub use money::{Spend, Usd};
 pub use plan::{EditAction, Plan, PlanEdit, draft_plan};
 pub use prompts::PROMPTS;
+pub use receipt::Receipt;
 pub use recorder::{Activity, Observer};
 pub use report::{Claim, Question, QuestionKind, WorkerReport};
 pub use runs::{Run, Runs};
@@ -74,8 +76,8 @@ pub use settings::{Charter, PlanFile, Project, Service, Settings, Timeouts};
 pub use state::{Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status, Turn};
 pub use time::{Clock, Timestamp, brief_duration};
 pub use verifier::{
-    Assessment, Change, Check, Excuse, Finding, Occasion, PlanOutline, Replan, Stage, Verdict, Verifier, VerifierInfo,
-    Weight,
+    Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
+    Verifier, VerifierInfo, Weight,
 };
 pub use worker::claude::{self, ClaudeCode};
 pub use worker::{Fact, Failure, Finished, Invocation, Move, Order, Outcome, Program, Role, ScriptedWorker, Worker};

@@ -59,7 +59,7 @@ impl Runs {
     }
 
     /// Makes the folder, private and ignored by git, if it is not there.
-    pub(crate) fn prepare(&self) -> Result<()> {
+    pub fn prepare(&self) -> Result<()> {
         let runs = self.folder.join("runs");
         platform::create_private_folder(&runs).and_then(|()| platform::make_private(&self.folder)).at(&runs)?;
         // One that is there may be the owner's own, so ours is repeated where the records are.
@@ -100,6 +100,16 @@ impl Run {
 
     fn journal_path(&self) -> PathBuf {
         self.folder.join("journal.jsonl")
+    }
+
+    /// The receipts of its accepted commits, oldest first.
+    pub fn receipts(&self) -> Result<Vec<crate::Receipt>> {
+        let paths = files::entries(&self.folder.join("receipts"))
+            .into_iter()
+            .filter(|path| path.extension().is_some_and(|end| end == "json"));
+        let mut receipts = paths.map(|path| crate::Receipt::read(&path)).collect::<Result<Vec<_>>>()?;
+        receipts.sort_by_key(|receipt| receipt.at);
+        Ok(receipts)
     }
 
     /// Its journal.

@@ -49,7 +49,7 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// The lower-case words of a text, without punctuation.
-pub(crate) fn words(text: &str) -> Vec<String> {
+pub fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 

@@ -39,6 +39,11 @@ pub trait Verifier: Send + Sync {
         Vec::new()
     }
 
+    /// Whatever else it would take to build it again. This goes in the journal and in receipts, so it must hold no secret.
+    fn settings(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
     /// Examines the change.
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict>;
 }
@@ -71,11 +76,14 @@ pub struct VerifierInfo {
     pub name: String,
     /// See [`Verifier::commands`].
     pub commands: Vec<String>,
+    /// See [`Verifier::settings`].
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub settings: serde_json::Value,
 }
 
 impl VerifierInfo {
     pub(crate) fn of(verifier: &dyn Verifier) -> Self {
-        Self { name: verifier.name(), commands: verifier.commands() }
+        Self { name: verifier.name(), commands: verifier.commands(), settings: verifier.settings() }
     }
 }
 
@@ -272,6 +280,64 @@ pub struct Verdict {
     /// That the item should be discarded and the plan changed. The work is then not accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replan: Option<Replan>,
+    /// The commands that it ran, for the record.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measurements: Vec<Measurement>,
+}
+
+/// What one command came to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Measurement {
+    /// The command.
+    pub command: String,
+    /// Its exit code; `None` if it had to be ended.
+    pub exit_code: Option<i32>,
+    /// Its tests; `None` if they could not be read.
+    pub tests: Option<TestCounts>,
+}
+
+/// How many tests ended in each way.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TestCounts {
+    /// Those that passed.
+    pub passed: u32,
+    /// Those that failed.
+    pub failed: u32,
+    /// Those that were skipped, or expected to fail.
+    pub skipped: u32,
+}
+
+impl Measurement {
+    /// A command and how it ended.
+    pub fn new(command: impl Into<String>, exit: crate::Exit) -> Self {
+        let exit_code = if let crate::Exit::Code(code) = exit { Some(code) } else { None };
+        Self { command: command.into(), exit_code, tests: None }
+    }
+
+    /// Adds its tests.
+    #[must_use]
+    pub fn with_tests(self, passed: u32, failed: u32, skipped: u32) -> Self {
+        Self { tests: Some(TestCounts { passed, failed, skipped }), ..self }
+    }
+}
+
+impl fmt::Display for Measurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{}: {}",
+            text::one_line(&self.command, 200),
+            if self.exit_code == Some(0) { "green" } else { "red" }
+        )?;
+        match self.tests {
+            Some(TestCounts { passed, failed, skipped }) => {
+                write!(f, "; {passed} passed, {failed} failed, {skipped} skipped")
+            }
+            None => f.write_str("; no test results could be read"),
+        }
+    }
 }
 
 /// A directive to change the plan.
@@ -317,6 +383,11 @@ impl Assessment {
     /// Every finding, excused or not.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.checks.iter().flat_map(|check| &check.verdict.findings)
+    }
+
+    /// The commands that were run.
+    pub fn measurements(&self) -> impl Iterator<Item = &Measurement> {
+        self.checks.iter().flat_map(|check| &check.verdict.measurements)
     }
 
     /// The excuse that covers `finding`, if it can have one and does.

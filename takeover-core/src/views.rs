@@ -5,7 +5,9 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use crate::text::{escaped, fenced};
-use crate::{Event, Observer, Record, Request, Result, State, Turn, Weight, files, platform};
+use crate::{
+    Conclusion, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files, platform,
+};
 
 const WORKLOG: &str = "worklog.md";
 const SPEND: &str = "spend.txt";
@@ -16,12 +18,14 @@ pub(crate) struct Files(PathBuf);
 impl Files {
     /// Writes them all afresh, and returns the state after `records`.
     pub(crate) fn rebuild(folder: &Path, records: &[Record]) -> Result<(Self, State)> {
-        let (mut worklog, mut spend) = (String::from("# Worklog\n"), String::new());
+        let (this, mut worklog, mut spend) = (Self(folder.into()), String::from("# Worklog\n"), String::new());
+        let mut receipts = Ok(());
         let state = State::replay_with(records, |record, state| {
             worklog.extend(worklog_entry(record, state));
             spend.extend(spend_line(record, state));
+            receipts = receipts.clone().and(this.write_receipt(record, state));
         })?;
-        let this = Self(folder.into());
+        receipts?;
         files::replace(&folder.join(WORKLOG), worklog)?;
         files::replace(&folder.join(SPEND), spend)?;
         this.write_documents(&state)?;
@@ -32,6 +36,16 @@ impl Files {
         files::replace(&self.0.join("charter.md"), charter(state))?;
         files::replace(&self.0.join("OPERATOR.md"), operator(state))?;
         files::replace(&self.0.join("punchlist.md"), punchlist(state))
+    }
+
+    fn write_receipt(&self, record: &Record, state: &State) -> Result<()> {
+        let Event::Concluded(Conclusion { next: Next::Accept { commit, tree }, .. }) = &record.event else {
+            return Ok(());
+        };
+        let path = self.0.join(format!("receipts/{commit}.json"));
+        let json =
+            Receipt::of(state, tree.clone(), record.at).and_then(|receipt| serde_json::to_vec_pretty(&receipt).ok());
+        json.filter(|_| !path.exists()).map_or(Ok(()), |json| files::replace(&path, json))
     }
 
     fn append(&self, name: &str, text: &str) -> std::io::Result<()> {
@@ -45,8 +59,8 @@ impl Observer for Files {
         for (name, text) in [(WORKLOG, worklog_entry(record, state)), (SPEND, spend_line(record, state))] {
             text.map(|text| self.append(name, &text));
         }
-        let refers =
-            matches!(&record.event, Event::Concluded(conclusion) if *conclusion != crate::Next::Continue.into());
+        self.write_receipt(record, state).ok();
+        let refers = matches!(&record.event, Event::Concluded(conclusion) if *conclusion != Next::Continue.into());
         if refers || matches!(record.event, Event::Amended { .. } | Event::Ruled { .. } | Event::Requested { .. }) {
             self.write_documents(state).ok();
         }
@@ -113,6 +127,7 @@ fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
     turn.denials.iter().for_each(|denial| line("Denied", denial));
     turn.notices.iter().for_each(|notice| line("Notice", notice));
     let Some(assessment) = &turn.assessment else { return text };
+    assessment.measurements().for_each(|gate| line("Gate", &gate.to_string()));
     let changed = if turn.changed { "" } else { " (unchanged)" };
     line("Commit", &format!("{}{changed}, {}, {}", assessment.commit.short(), turn.spend, record.at));
     for finding in assessment.findings() {

@@ -31,7 +31,7 @@ const TELLING_FILES: [&str; 19] = [
 /// How a project seems to be tested and set up. Show it to the owner before relying on it.
 #[derive(Clone, Debug, Default)]
 pub struct Detected {
-    /// The telling files that are in `HEAD`, with their text.
+    /// The telling files that are committed, with their text.
     files: BTreeMap<&'static str, String>,
     has_owners_script: bool,
 }
@@ -45,9 +45,9 @@ struct Toolchain {
 }
 
 impl Detected {
-    /// Looks at the project's folder in `HEAD`.
-    pub async fn in_project(repository: &Repository) -> Result<Self> {
-        let (head, mut files) = (repository.commit("HEAD").await?, BTreeMap::new());
+    /// Looks at the project's folder in a revision.
+    pub async fn at(revision: &str, repository: &Repository) -> Result<Self> {
+        let (head, mut files) = (repository.commit(revision).await?, BTreeMap::new());
         let present = repository.paths(&head, &TELLING_FILES.map(|name| repository.path_from_root(name))).await?;
         for name in TELLING_FILES.into_iter().filter(|name| present.contains(&repository.path_from_root(name))) {
             let bytes = repository.file(&head, &repository.path_from_root(name)).await?.unwrap_or_default();

@@ -11,7 +11,8 @@ pub const CLAUDE: &str = "2.1.358";
 pub const OLD_CLAUDE: &str = "2.1.220";
 
 /// Found on the real `PATH`, and linked one by one, so that no agent CLI of the developer's comes with them.
-const LINKED: [&str; 8] = ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli"];
+const LINKED: [&str; 10] =
+    ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli", "go", "cargo-nextest"];
 
 pub(crate) static PROGRAMS: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(|| {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -36,23 +37,37 @@ fn printed(program: &str, arguments: &[&str]) -> PathBuf {
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-/// Installs npm packages into a folder of their own in the build folder, once, and returns its `node_modules`.
-pub(crate) fn npm_packages(name: &str, packages: &[&str]) -> PathBuf {
-    let agents = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("agents");
-    let prefix = agents.join(name);
+/// A folder in the build folder, which `install` fills the first time that it is asked for.
+fn installed(name: &str, install: impl FnOnce(&Path) -> bool) -> PathBuf {
+    let tools = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("agents");
+    let prefix = tools.join(name);
     fs::create_dir_all(&prefix).unwrap();
-    let lock = File::create(agents.join("lock")).unwrap();
+    let lock = File::create(tools.join("lock")).unwrap();
     lock.lock().unwrap();
     if !prefix.join("installed").exists() {
-        let npm = Command::new("npm")
-            .args(["install", "--silent", "--ignore-scripts", "--prefix"])
-            .arg(&prefix)
-            .args(packages)
-            .status();
-        assert!(npm.is_ok_and(|status| status.success()), "npm could not install {packages:?}");
+        assert!(install(&prefix), "{name} could not be installed");
         File::create(prefix.join("installed")).unwrap();
     }
-    prefix.join("node_modules")
+    prefix
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.status().is_ok_and(|status| status.success())
+}
+
+/// Installs npm packages, and returns their `node_modules`.
+pub(crate) fn npm_packages(name: &str, packages: &[&str]) -> PathBuf {
+    let npm = ["install", "--silent", "--ignore-scripts", "--prefix"];
+    installed(name, |prefix| succeeds(Command::new("npm").args(npm).arg(prefix).args(packages))).join("node_modules")
+}
+
+/// Installs Python packages in a virtual environment, and returns its `bin`.
+pub(crate) fn python_packages(name: &str, packages: &[&str]) -> PathBuf {
+    let install = |prefix: &Path| {
+        succeeds(Command::new("python3").args(["-m", "venv"]).arg(prefix))
+            && succeeds(Command::new(prefix.join("bin/pip")).args(["install", "--quiet"]).args(packages))
+    };
+    installed(name, install).join("bin")
 }
 
 /// The pinned copy of Claude Code.

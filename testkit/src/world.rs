@@ -64,6 +64,14 @@ impl World {
         model
     }
 
+    /// Puts pinned copies of pytest, jest and vitest on `PATH`, and where every checkout's `import` finds them.
+    pub fn install_runners(&mut self) {
+        let python = tools::python_packages("pytest-8.4.2", &["pytest==8.4.2", "python-dateutil==2.9.0.post0"]);
+        let node = tools::npm_packages("jest-29.7.0-vitest-3.2.4", &["jest@29.7.0", "vitest@3.2.4"]);
+        symlink(&node, self.root.join("node_modules")).unwrap();
+        self.set("PATH", format!("{}:{}/.bin:{}", python.display(), node.display(), self.env["PATH"]));
+    }
+
     /// Sets a variable.
     pub fn set(&mut self, name: &str, value: impl ToString) {
         self.env.insert(name.into(), value.to_string());

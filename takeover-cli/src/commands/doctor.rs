@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde_json::json;
 use takeover_core::{Error, Result, Tier};
 
+use takeover_gates::Canary;
+
 use super::{start, supervise};
 use crate::assembly::{self, Place};
 use crate::config::Options;
@@ -37,17 +39,34 @@ impl Checks {
         self.0.push(Check { name: name.to_lowercase(), health, found: found.to_string(), remedy: remedy.into() });
     }
 
+    fn add_canary(&mut self, gate: &str, canary: Canary) {
+        let (health, found, remedy) = match canary {
+            Canary::Noticed => (Health::Ok, "notices broken code", ""),
+            Canary::Missed => (
+                Health::Fail,
+                "did not notice that all the code was broken",
+                "Either it cannot fail, or it tests another copy, such as an editable install of your checkout. Install the project with a setup command.",
+            ),
+            _ => (
+                Health::Warn,
+                "could not be tried: it is red already, or there is no source file to break",
+                "Try again once it is green.",
+            ),
+        };
+        self.add("canary", health, format!("`{gate}` {found}"), remedy);
+    }
+
     /// Records a failure, or passes the value on.
     fn unless_failed<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
         result.map_err(|error: Error| self.add(name, Health::Fail, &error, error.remedy().unwrap_or_default())).ok()
     }
 }
 
-pub async fn doctor(mut flags: Options) -> Report {
+pub async fn doctor(mut flags: Options, with_canary: bool) -> Report {
     let mut checks = Checks::default();
     machine(&mut checks).await;
     if let Some((place, options)) = checks.unless_failed("project", start::resolve(&mut flags).await) {
-        project(&mut checks, &place, options).await;
+        project(&mut checks, &place, options, with_canary).await;
     }
     let line = |Check { name, health, found, remedy }: &Check| {
         let mark = [(Health::Ok, "ok"), (Health::Warn, "warn")]
@@ -84,7 +103,7 @@ async fn machine(checks: &mut Checks) {
     );
 }
 
-async fn project(checks: &mut Checks, place: &Place, mut options: Options) -> Option<()> {
+async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_canary: bool) -> Option<()> {
     // Nothing is spent, so any ceiling will do.
     (options.max_usd, options.max_cycles) = ("1".parse().ok(), "1".parse().ok());
     let settings = checks.unless_failed("project", place.settings(&options))?;
@@ -113,11 +132,20 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options) -> Op
             let mut inspector = place.builder(&options)?.inspector("HEAD", settings).await?;
             supervise::stop_on_signal(inspector.stopper())?;
             let baseline = inspector.baseline().await;
+            if with_canary && baseline.is_ok() {
+                let found = takeover_gates::canary(&options.gates, &inspector.base(), inspector.context()).await;
+                options
+                    .gates
+                    .iter()
+                    .zip(checks.unless_failed("canary", found).unwrap_or_default())
+                    .for_each(|(gate, canary)| checks.add_canary(gate, canary));
+            }
             inspector.close().await;
             baseline
-        };
+        }
+        .await;
         let red: Vec<_> = checks
-            .unless_failed("gates", baseline.await)?
+            .unless_failed("gates", baseline)?
             .obstacles()
             .map(|it| format!("{it}\n{}", takeover_core::text::clipped(&it.detail, 600)))
             .collect();

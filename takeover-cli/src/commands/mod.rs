@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod check;
 mod control;
 mod demo;
 mod detach;
@@ -45,7 +46,9 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         Command::Retry { item, which } => control::retry(&which, item).await,
         Command::Draft(request) => draft::draft(request).await,
         Command::Clean { run, all } => control::clean(run.as_deref(), all).await,
-        Command::Doctor { options } => Ok(doctor::doctor(options).await),
+        Command::Doctor { options, canary } => Ok(doctor::doctor(options, canary).await),
+        Command::Check { range, excuses, options } => check::check(&range, &excuses, options).await,
+        Command::Verify { receipt, which } => check::verify(receipt.as_deref(), &which).await,
         Command::Demo => demo::demo().await,
     }
 }

@@ -26,7 +26,7 @@ pub async fn init(mut flags: Options) -> Result<Report> {
     flags.gates = found(&file.options.gates, options.gates);
     flags.copy = found(&file.options.copy, options.copy);
     flags.setup = options.setup.filter(|setup| file.options.setup.as_ref() != Some(setup));
-    file.save(&flags)?;
+    file.save(&flags, &place.repository.runs())?;
     let saved = crate::config::read_text(&file.path())?;
     let text = format!("Saved in {}:\n\n{saved}\n`takeover plan` shows what a run would do.", file.path().display());
     Ok(Report::new(

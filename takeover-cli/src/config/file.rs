@@ -3,12 +3,14 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use takeover_core::{Error, Result};
+use takeover_core::{Commit, Error, Repository, Result, Runs};
 use toml_edit::DocumentMut;
 
 use super::Options;
 
 const NAME: &str = "takeover.toml";
+/// From the repository's root. It is ignored by git, and hidden from the worker.
+const PRIVATE: &str = ".takeover/holdout.toml";
 const LARGEST_TEXT: u64 = 1 << 20;
 
 /// The project's configuration, which need not exist.
@@ -17,31 +19,32 @@ pub struct ConfigFile {
     pub folder: PathBuf,
     pub options: Options,
     text: String,
+    private: PathBuf,
 }
 
 impl ConfigFile {
-    /// The nearest file from `start` up to the repository's `root`.
+    /// The nearest file from `start` up to the repository's `root`, with the held-out gates that `init` saved.
     pub fn find(start: &Path, root: &Path) -> Result<Self> {
-        let Some(folder) =
-            start.ancestors().take_while(|folder| folder.starts_with(root)).find(|folder| folder.join(NAME).exists())
-        else {
-            return Ok(Self { folder: start.into(), options: Options::default(), text: String::new() });
-        };
-        let path = folder.join(NAME);
-        let text = read_text(&path)?;
-        let refuse = |problem: &dyn std::fmt::Display| {
-            Error::usage(format!("{}: {problem}", path.display()).trim_end(), "Correct the file, and try again.")
-        };
-        let options: Options = toml::from_str(&text).map_err(|error| refuse(&error))?;
-        if [options.goal.is_some(), options.goal_file.is_some(), options.plan.is_some()]
-            .iter()
-            .filter(|is_set| **is_set)
-            .count()
-            > 1
-        {
-            return Err(refuse(&"it has more than one of `goal`, `goal_file` and `plan`"));
+        let mut folders = start.ancestors().take_while(|folder| folder.starts_with(root));
+        let folder = folders.find(|folder| folder.join(NAME).exists()).unwrap_or(start);
+        let read = |path: &Path| if path.exists() { read_text(path) } else { Ok(String::new()) };
+        let (text, private) = (read(&folder.join(NAME))?, root.join(PRIVATE));
+        let Options { holdouts, holdout_paths, .. } = parse(&read(&private)?, &private)?;
+        let options = Options { holdouts, holdout_paths, ..parse_public(&text, &folder.join(NAME))? };
+        Ok(Self { folder: folder.into(), options, text, private })
+    }
+
+    /// The nearest file as a commit has it. Nothing of the checkout's is read.
+    pub async fn in_commit(commit: &Commit, repository: &Repository) -> Result<(PathBuf, Options)> {
+        let start = repository.project_folder();
+        for folder in start.ancestors().filter_map(|folder| folder.strip_prefix(repository.root()).ok()) {
+            let path = folder.join(NAME);
+            if let Some(bytes) = repository.file(commit, &path.to_string_lossy()).await? {
+                let options = parse_public(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), &path)?;
+                return Ok((repository.root().join(folder), options));
+            }
         }
-        Ok(Self { folder: folder.into(), options, text })
+        Ok((start, Options::default()))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -49,12 +52,20 @@ impl ConfigFile {
     }
 
     /// Sets the options that are given, and keeps the rest of the file, comments included.
-    pub fn save(&self, options: &Options) -> Result<()> {
+    pub fn save(&self, options: &Options, runs: &Runs) -> Result<()> {
         let unwritable = |error: &dyn std::fmt::Display| {
             Error::usage(format!("the options cannot be saved: {error}"), "Edit the file by hand.")
         };
         let mut document: DocumentMut = self.text.parse().map_err(|error| unwritable(&error))?;
-        let new = toml::to_string(&options.given()?).map_err(|error| unwritable(&error))?;
+        let Options { holdouts, holdout_paths, .. } = options.over(&self.options)?;
+        let held_out = Options { holdouts, holdout_paths, ..Options::default() }.given()?;
+        if !held_out.is_empty() {
+            runs.prepare()?;
+            std::fs::write(&self.private, toml::to_string(&held_out).map_err(|error| unwritable(&error))?)
+                .map_err(|error| Error::file(&self.private, &error))?;
+        }
+        let public = Options { holdouts: Vec::new(), holdout_paths: Vec::new(), ..options.clone() };
+        let new = toml::to_string(&public.given()?).map_err(|error| unwritable(&error))?;
         let new: DocumentMut = new.parse().map_err(|error| unwritable(&error))?;
         let displaced = options.displaces(&self.options);
         document.retain(|key, _| !displaced.contains(&key) || new.contains_key(key));
@@ -76,6 +87,32 @@ impl ConfigFile {
         };
         write().map_err(|error| Error::file(&path, &error))
     }
+}
+
+fn parse(text: &str, path: &Path) -> Result<Options> {
+    toml::from_str(text).map_err(|error| {
+        Error::usage(format!("{}: {error}", path.display()).trim_end(), "Correct the file, and try again.")
+    })
+}
+
+fn parse_public(text: &str, path: &Path) -> Result<Options> {
+    let options = parse(text, path)?;
+    let refuse = |problem, remedy| Err(Error::usage(format!("{}: {problem}", path.display()), remedy));
+    if [options.goal.is_some(), options.goal_file.is_some(), options.plan.is_some()]
+        .iter()
+        .filter(|is_set| **is_set)
+        .count()
+        > 1
+    {
+        return refuse("it has more than one of `goal`, `goal_file` and `plan`", "Keep one.");
+    }
+    if !options.holdouts.is_empty() || !options.holdout_paths.is_empty() {
+        return refuse(
+            "the worker can read this file, so it cannot have held-out gates",
+            "Remove them, and save them with `takeover init --holdout CMD`.",
+        );
+    }
+    Ok(options)
 }
 
 /// Replaces a value, and keeps the comment after it.

@@ -57,6 +57,21 @@ pub struct Options {
     #[arg(long = "cache", value_name = "PATTERN", help_heading = "Verifying")]
     pub caches: Vec<String>,
 
+    /// A gate whose command and output the worker never sees (repeatable)
+    #[arg(long = "holdout", value_name = "CMD", help_heading = "Verifying")]
+    pub holdouts: Vec<String>,
+    /// An uncommitted file or folder that only held-out gates can read (repeatable)
+    #[arg(long = "holdout-path", value_name = "PATH", help_heading = "Verifying")]
+    pub holdout_paths: Vec<PathBuf>,
+    /// A path or glob that the work must not change (repeatable)
+    #[arg(long, value_name = "GLOB", help_heading = "Verifying")]
+    pub protect: Vec<String>,
+    /// Allow a red baseline: tests that fail there may stay red, and no others
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "Verifying")]
+    pub ratchet: Option<bool>,
+    /// Like --ratchet, for only the tests whose names have this in them (repeatable)
+    #[arg(long, value_name = "TEST", help_heading = "Verifying")]
+    pub allow_red: Vec<String>,
     /// When a red cell and a judge review the work [default: final for a goal, each for a plan]
     #[arg(long, value_name = "WHEN", help_heading = "Verifying")]
     pub review: Option<ReviewMode>,
@@ -216,7 +231,7 @@ impl Options {
 
     /// The paths that flags can give, which are relative to where the command was typed.
     pub fn paths_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        self.goal_file.iter_mut().chain(&mut self.plan).chain(&mut self.add_dirs)
+        self.goal_file.iter_mut().chain(&mut self.plan).chain(&mut self.add_dirs).chain(&mut self.holdout_paths)
     }
 }
 

@@ -23,6 +23,25 @@ pub fn facts(proposal: &Proposal, options: &Options, items_shown: usize) -> Vec<
             format!("HEAD ({}), in a copy; your checkout is not touched", proposal.base().short()),
         ),
         Fact::new("Gates", options.gates.join("\n")),
+        Fact::new(
+            "Held out",
+            options
+                .holdouts
+                .iter()
+                .cloned()
+                .chain(options.holdout_paths.iter().map(|path| path.display().to_string()))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        ),
+        Fact::new("Protected", options.protect.join(", ")),
+        Fact::new(
+            "May stay red",
+            if options.ratchet == Some(true) && options.allow_red.is_empty() {
+                "any test that fails at the base".into()
+            } else {
+                options.allow_red.join(", ")
+            },
+        ),
         Fact::new("Review", review(options, settings.simplify)),
         Fact::new("Setup", project.setup.clone().unwrap_or_default()),
         Fact::new("Copied in", project.copy.join(", ")),

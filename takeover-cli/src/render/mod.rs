@@ -21,6 +21,7 @@ pub enum Code {
     Braked = 3,
     Stopped = 4,
     NeedsOwner = 5,
+    Rejected = 6,
 }
 
 impl From<RunState> for Code {

@@ -57,7 +57,7 @@ fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Concluded(conclusion) => line(
             "verdict",
             match conclusion.next {
-                Next::Accept(_) => "verified",
+                Next::Accept { .. } => "verified",
                 Next::Block { .. } => "blocked; going on to the next item",
                 Next::Replan { .. } => "discarded; the plan is changed",
                 Next::Discard => "no simplification is kept",
@@ -100,7 +100,9 @@ fn findings(assessment: &Assessment) -> Vec<String> {
     };
     let more = assessment.findings().count().checked_sub(FINDINGS_SHOWN).filter(|more| *more > 0);
     let shown = assessment.findings().take(FINDINGS_SHOWN).map(|finding| line(label(finding), &finding.to_string()));
-    shown.chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()
+    let gates =
+        assessment.measurements().filter(|gate| gate.tests.is_some()).map(|gate| line("tests", &gate.to_string()));
+    gates.chain(shown).chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()
 }
 
 fn ceiling(brake: &Brake) -> String {

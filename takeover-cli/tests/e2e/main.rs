@@ -1,6 +1,7 @@
 //! The `takeover` binary and the real Claude Code CLI, against a scripted model on loopback.
 #![allow(clippy::unwrap_used, reason = "a helper's panic fails its test, as it should")]
 
+mod checks;
 mod configuration;
 mod fence;
 mod goals;
@@ -24,6 +25,7 @@ const USAGE: i32 = 2;
 const BRAKED: i32 = 3;
 const STOPPED: i32 = 4;
 const NEEDS_OWNER: i32 = 5;
+const REJECTED: i32 = 6;
 
 /// A world with Claude Code installed.
 struct Rig {

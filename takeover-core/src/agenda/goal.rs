@@ -12,11 +12,11 @@ pub(crate) struct Goal;
 
 #[async_trait]
 impl Agenda for Goal {
-    async fn conclude(&self, state: &State, task: &Task, _: &Context) -> Result<Conclusion> {
+    async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion> {
         // What the owner said during this cycle must reach the worker, even if the work was otherwise finished.
         let (None, Some(turn)) = (state.owner_spoke, &state.turn) else { return Ok(Next::Continue.into()) };
         if let Some(accepted) = turn.assessment.as_ref().filter(|assessment| assessment.accepts()) {
-            return Ok(Next::Accept(accepted.commit.clone()).into());
+            return super::accept(accepted.commit.clone(), context).await;
         }
         Ok(match Impasse::of(task, turn, DISPUTES_ALLOWED) {
             Some(impasse) => Conclusion { referrals: impasse.referrals(state, turn), ..Next::Park.into() },

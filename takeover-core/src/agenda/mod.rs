@@ -32,6 +32,10 @@ pub(crate) fn for_charter(charter: &crate::Charter) -> Box<dyn Agenda> {
     charter.plan.clone().map_or(Box::new(goal::Goal), |file| Box::new(plan::PlanAgenda(file)))
 }
 
+async fn accept(commit: crate::Commit, context: &Context) -> Result<Conclusion> {
+    Ok(crate::Next::Accept { tree: context.repository().tree(&commit).await?.0, commit }.into())
+}
+
 /// Why the worker cannot get further by itself.
 enum Impasse {
     /// It said so, and said so again after being sent round the obstacle.

@@ -114,7 +114,10 @@ impl Desk<'_> {
         }
         let paths = self.changed_paths().await?;
         let commit = book.commit(&self.task.head, &message::for_item(self.task.item, self.item_text(), &paths)).await?;
-        Ok(Conclusion { simplify: self.state.settings.simplify && !paths.is_empty(), ..Next::Accept(commit).into() })
+        Ok(Conclusion {
+            simplify: self.state.settings.simplify && !paths.is_empty(),
+            ..super::accept(commit, self.context).await?
+        })
     }
 
     async fn after_simplifying(&self, is_accepted: bool) -> Result<Conclusion> {
@@ -124,7 +127,7 @@ impl Desk<'_> {
         }
         let commit =
             self.book().await?.commit(&self.task.head, &message::for_simplifying(self.task.item, &paths)).await?;
-        Ok(Next::Accept(commit).into())
+        super::accept(commit, self.context).await
     }
 
     async fn replan(&self, replan: &Replan) -> Result<Conclusion> {

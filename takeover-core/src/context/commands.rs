@@ -31,14 +31,36 @@ impl Ran {
     }
 }
 
+/// Additions to a command's environment.
+#[derive(Clone, Debug, Default)]
+pub struct Extras(Vec<[String; 3]>);
+
+impl Extras {
+    /// Adds `value` to the end of a variable, after `separator` if the variable is set already.
+    #[must_use]
+    pub fn append(mut self, name: &str, separator: &str, value: &str) -> Self {
+        self.0.push([name, separator, value].map(String::from));
+        self
+    }
+}
+
 impl Context {
     /// Runs a shell command in a checkout's project folder, within the fence and the gates' time limit, with no input.
     ///
     /// A command that fails is no error, unless one of the project's services has gone down.
     pub async fn run(&self, checkout: &Checkout, command: &str) -> Result<Ran> {
+        self.run_with(checkout, command, &Extras::default()).await
+    }
+
+    /// Like [`run`](Self::run), with more in its environment.
+    pub async fn run_with(&self, checkout: &Checkout, command: &str, extras: &Extras) -> Result<Ran> {
         let fence = &self.site.confinement.fence;
-        let opening = if checkout.caches == Caches::Gates { &fence.gates } else { &fence.worker };
-        let ran = self.shell("gate", command, checkout.root(), reach(opening, checkout.caches)).await?;
+        let mut reach =
+            reach(if checkout.caches == Caches::Agents { &fence.worker } else { &fence.gates }, checkout.caches);
+        let is_held_out = checkout.caches == Caches::HeldOut;
+        reach.readable.extend(fence.held_out.iter().filter(|_| is_held_out).map(|path| self.repository().locate(path)));
+        let ran =
+            self.shell(if is_held_out { "held-out" } else { "gate" }, command, checkout.root(), reach, extras).await?;
         if !ran.exit.success() {
             Services::check(&self.site.recorder.read(|state| state.settings.project.services.clone()), self).await?;
         }
@@ -46,14 +68,23 @@ impl Context {
     }
 
     pub(crate) async fn set_up(&self, command: &str, root: &Path, caches: Caches) -> Result<()> {
-        let ran = self.shell("setup", command, root, reach(&self.site.confinement.fence.setup, caches)).await?;
+        let ran = self
+            .shell("setup", command, root, reach(&self.site.confinement.fence.setup, caches), &Extras::default())
+            .await?;
         match ran.exit {
             Exit::Code(0) => Ok(()),
             exit => Err(Error::SetupFailed { command: command.into(), exit, output: ran.excerpt() }),
         }
     }
 
-    async fn shell(&self, kind: &str, command: &str, root: &Path, mut reach: Reach<'_>) -> Result<Ran> {
+    async fn shell(
+        &self,
+        kind: &str,
+        command: &str,
+        root: &Path,
+        mut reach: Reach<'_>,
+        extras: &Extras,
+    ) -> Result<Ran> {
         self.carry_on()?;
         self.site.recorder.show(&Activity::Command { command: command.into() });
         let mut log = Log::create(self.log_path(kind))?;
@@ -63,7 +94,11 @@ impl Context {
             return Ok(Ran { exit: Exit::Code(1), log: log.finish()? });
         }
         reach.writable.push(root.into());
-        let (env, walls, _temp) = self.site.confinement.around(reach)?;
+        let (mut env, walls, _temp) = self.site.confinement.around(reach)?;
+        for [name, separator, value] in &extras.0 {
+            let variable = env.entry(name.into()).or_default();
+            variable.push(format!("{}{value}", if variable.is_empty() { "" } else { separator }));
+        }
         let launch = Launch { walls: Some(walls), ..Launch::shell(command, folder, env) };
         let limit = self.site.recorder.read(|state| state.time_limits().gate);
         let end = async {

@@ -12,7 +12,7 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub use commands::Ran;
+pub use commands::{Extras, Ran};
 
 use crate::fence::{Caches, Confinement};
 use crate::launcher::Launcher;
@@ -122,6 +122,18 @@ impl Context {
     /// The gates' checkout, made clean at `commit`. No agent can write to it.
     pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
         self.site.workspace.checkout("gates", Caches::Gates, commit, self).await
+    }
+
+    /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,
+    /// and those within the owner's checkout are copied to the same place in it.
+    pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
+        let checkout = self.site.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
+        for path in self.site.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
+            if let Ok(within) = path.strip_prefix(self.repository().root()) {
+                crate::workspace::copy_in(&path, &checkout.root().join(within), checkout.root())?;
+            }
+        }
+        Ok(checkout)
     }
 
     /// A checkout for agents to examine, made clean at `commit`. Nothing done there reaches a gate or the work.

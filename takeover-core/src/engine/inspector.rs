@@ -39,6 +39,7 @@ impl Builder {
         let (base, settings) = (repository.commit(base).await?, settings.into());
         let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
         settings.fence.check(&launcher, &repository)?;
+        repository.check_held_out(&settings.fence.held_out).await?;
         repository.check_copies(&settings.project).await?;
 
         let run = uuid::Uuid::new_v4().simple().to_string();
@@ -95,7 +96,8 @@ impl Inspector {
     /// Puts a change before every verifier that is due. `excuses` count as the owner's.
     pub async fn assess(&mut self, change: Change, excuses: &[Excuse]) -> Result<Assessment> {
         self.context.ensure_services().await?;
-        self.assessor.assess(change, Vec::new(), excuses, &self.context).await
+        let findings = change.emptiness(self.context.repository()).await?.into_iter().collect();
+        self.assessor.assess(change, findings, excuses, &self.context).await
     }
 
     /// Shuts the project's services down in good order. Dropping the inspector ends them abruptly.

@@ -195,10 +195,7 @@ impl Engine {
 
     /// What the supervisor itself has to say about a claim of done.
     async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
-        let repository = &self.site.workspace.repository;
-        let is_empty = repository.tree(&change.base).await? == repository.tree(&change.candidate).await?;
-        let empty =
-            is_empty.then(|| Finding::suspect("the worker claims done, but nothing was changed").about(&change.item));
+        let empty = change.emptiness(&self.site.workspace.repository).await?;
         let ignored = self.work_copy().unseen(&change.candidate).await?;
         let unseen = (!ignored.is_empty()).then(|| {
             Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")
@@ -270,6 +267,13 @@ impl State {
         let is_unaffordable =
             self.item_budget() == Some(crate::Usd::ZERO) || (self.is_simplifying() && self.budget().is_err());
         self.turn.is_none() && !is_unaffordable
+    }
+}
+
+impl Change {
+    pub(super) async fn emptiness(&self, repository: &crate::Repository) -> Result<Option<Finding>> {
+        let is_empty = repository.tree(&self.base).await? == repository.tree(&self.candidate).await?;
+        Ok(is_empty.then(|| Finding::suspect("it is claimed to be done, but nothing was changed").about(&self.item)))
     }
 }
 

@@ -43,6 +43,11 @@ impl Proposal {
         let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
         let mut notices = repository.inspect(&base, &builder.host).await?;
         builder.check(&settings, &launcher, &repository).await?;
+        if !settings.fence.held_out.is_empty()
+            && (!launcher.tier.fences_files() || settings.fence.profile == crate::Profile::Open)
+        {
+            notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());
+        }
         let intake = charter.plan.as_ref().map(|file| Intake::read(file, &repository)).transpose()?;
         let goal = Item {
             number: 1,
@@ -175,6 +180,7 @@ impl Builder {
         }
         settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
         settings.fence.check(launcher, repository)?;
+        repository.check_held_out(&settings.fence.held_out).await?;
         repository.check_copies(&settings.project).await
     }
 

@@ -28,12 +28,18 @@ const VARIABLES: [(&str, &str); 13] = [
 pub(crate) enum Caches {
     Agents,
     Gates,
+    /// What held-out gates leave behind must not reach a gate whose output the worker sees.
+    HeldOut,
 }
 
 impl Caches {
     /// Points `env` at this set beneath `root`, and returns its folder.
     pub(super) fn prepare(self, root: &Path, host: &Host, env: &mut Env) -> Result<PathBuf> {
-        let folder = root.join(if self == Self::Gates { "gates" } else { "worker" });
+        let folder = root.join(match self {
+            Self::Agents => "worker",
+            Self::Gates => "gates",
+            Self::HeldOut => "held-out",
+        });
         mirror_cargo_settings(&folder.join("cargo"), &host.folder("CARGO_HOME", ".cargo"))?;
         // A shared build folder would carry one checkout's results into another.
         env.retain(|name, _| name != "CARGO_TARGET_DIR" && name != "NPM_CONFIG_CACHE");

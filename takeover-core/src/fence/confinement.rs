@@ -54,6 +54,7 @@ impl Confinement {
         let mut hidden = secrets::credential_paths(host);
         hidden.extend(secrets::RUNTIME_FOLDERS.map(PathBuf::from));
         hidden.push(host.scratch.clone());
+        hidden.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
         hidden.extend(repository.private_paths().await?);
         let mut needed = vec![host.home(), host.folder("CARGO_HOME", ".cargo"), host.folder("RUSTUP_HOME", ".rustup")];
 
@@ -148,10 +149,10 @@ impl Fence {
         // A socket may appear only once its service is up.
         let opened =
             [&self.setup, &self.gates, &self.worker].into_iter().flat_map(|to| to.read.iter().chain(&to.write));
-        let mut paths = opened.chain(&self.add_dirs).map(|path| repository.locate(path));
+        let mut paths = opened.chain(&self.add_dirs).chain(&self.held_out).map(|path| repository.locate(path));
         paths.find(|path| !path.exists()).map_or(Ok(()), |missing| {
             Err(Error::usage(
-                format!("the fence opens {}, which does not exist", missing.display()),
+                format!("the fence names {}, which does not exist", missing.display()),
                 "Create it, or correct the path.",
             ))
         })

@@ -47,6 +47,8 @@ pub struct Fence {
     pub profile: Profile,
     /// More folders in which the worker may edit. Changes there are not snapshotted or verified.
     pub add_dirs: Vec<PathBuf>,
+    /// Files and folders that only a [held-out checkout](crate::Context::held_out_checkout) can read. Git must not track them.
+    pub held_out: Vec<PathBuf>,
     /// Refuse to run where the operating system cannot fence files.
     pub require_sandbox: bool,
     /// What the setup command gets.

@@ -88,6 +88,28 @@ impl Repository {
         Ok(())
     }
 
+    /// The worker can read all of history, so nothing that was ever committed can be hidden from it.
+    pub(crate) async fn check_held_out(&self, paths: &[std::path::PathBuf]) -> Result<()> {
+        for path in paths.iter().map(|path| self.locate(path)) {
+            let within = path.strip_prefix(self.root()).map(|within| within.to_string_lossy());
+            let history = match &within {
+                Ok(within) if !within.is_empty() => {
+                    self.git.text(&["--literal-pathspecs", "log", "--all", "-1", "--format=%h", "--", within]).await?
+                }
+                _ => String::new(),
+            };
+            if !history.is_empty() || self.root().starts_with(&path) {
+                let problem =
+                    format!("{} cannot be held out, because the worker can read it in git's history", path.display());
+                return Err(Error::usage(
+                    problem,
+                    "Hold out files that were never committed, best of all outside the repository.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     async fn uses_filter(&self, base: &Commit, filter: &str) -> Result<bool> {
         let search = ["grep", "-qF", &format!("filter={filter}"), base.as_str(), "--", "*.gitattributes"];
         Ok(self.git.answer(&search).await?.is_some())

@@ -1,5 +1,6 @@
 //! The `git` program, and the owner's repository as seen through it.
 
+mod changes;
 mod inspection;
 mod objects;
 mod repository;
@@ -11,6 +12,7 @@ use std::process::Output;
 
 use serde::{Deserialize, Serialize};
 
+pub use changes::{Edit, FileChange};
 pub(crate) use inspection::Submodule;
 pub(crate) use objects::{Entry, TreeId};
 pub(crate) use repository::FALLBACK_IDENTITY;

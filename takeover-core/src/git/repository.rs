@@ -109,7 +109,10 @@ impl Repository {
             "HEAD" => {
                 Error::usage("the repository has no commit yet", "Commit the project first: work starts from HEAD.")
             }
-            _ => Error::usage(format!("`{revision}` names no commit"), "Check the name, and fetch it if it is remote."),
+            _ => Error::usage(
+                format!("`{revision}` names no commit"),
+                self.remedy_for_missing_history("Check the name, and fetch it if it is remote."),
+            ),
         })
     }
 

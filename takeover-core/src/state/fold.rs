@@ -201,6 +201,7 @@ impl State {
             self.turn = Some(Turn {
                 cycle,
                 item,
+                base: task.base.clone(),
                 is_simplifying,
                 report,
                 failure,

@@ -60,7 +60,7 @@ impl State {
                 self.task = Some(task);
                 self.mark(item, ItemStatus::Blocked);
             }
-            Next::Accept(commit) => {
+            Next::Accept { commit, .. } => {
                 self.mark(item, ItemStatus::Done);
                 self.drop_questions_about(item);
                 (self.tip, self.verified_commit) = (commit.clone(), Some(commit));

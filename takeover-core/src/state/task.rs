@@ -65,6 +65,8 @@ pub struct Turn {
     pub cycle: u32,
     /// The item that it was spent on.
     pub item: u32,
+    /// Where that item began.
+    pub base: Commit,
     /// It was the simplifying pass after that cycle, and is no cycle itself.
     pub is_simplifying: bool,
     /// The worker's report, if it gave a valid one.

@@ -66,6 +66,33 @@ impl Checkout {
         if is_within { files::remove(&path) } else { Ok(()) }
     }
 
+    /// The untracked files with a name like `glob` that were written at or after `instant`, dependencies aside.
+    pub async fn written_since(&self, instant: std::time::SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
+        let listing = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude=node_modules/",
+            "--exclude=site-packages/",
+            &format!(":(glob)**/{glob}"),
+        ];
+        // Files are stamped by a coarser clock than the one that gave the instant.
+        let is_recent = |path: &PathBuf| {
+            path.symlink_metadata().is_ok_and(|file| {
+                file.is_file() && file.modified().is_ok_and(|at| at + std::time::Duration::from_millis(20) >= instant)
+            })
+        };
+        Ok(self
+            .folder
+            .git
+            .list(&listing)
+            .await?
+            .iter()
+            .map(|path| self.root().join(crate::platform::path_from_bytes(path)))
+            .filter(is_recent)
+            .collect())
+    }
+
     /// Undoes what commands did to the commit's own files. What they built stays.
     pub async fn restore(&self) -> Result<()> {
         self.folder.restore_tracked(self.commit.as_str()).await

@@ -116,7 +116,7 @@ fn literal_pattern(path: &str) -> String {
 }
 
 /// The checkout is the worker's commit, so any link in it may lead anywhere; none is followed.
-fn copy_in(source: &Path, target: &Path, root: &Path) -> Result<()> {
+pub(crate) fn copy_in(source: &Path, target: &Path, root: &Path) -> Result<()> {
     if let Some(link) =
         target.ancestors().skip(1).take_while(|folder| *folder != root).find(|folder| folder.is_symlink())
     {

@@ -4,6 +4,7 @@
 mod brakes;
 mod checkouts;
 mod cycles;
+mod evidence;
 mod journal;
 mod plans;
 mod questions;

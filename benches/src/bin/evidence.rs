@@ -1,0 +1,62 @@
+//! Shortcuts caught, false alarms on real histories, and the cost in gate runs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::ExitCode;
+
+use takeover_benches::{corpus, cost, history};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let (histories, []) = arguments.as_chunks::<2>() else {
+        eprintln!("Usage: evidence [REPOSITORY GATE]...");
+        return ExitCode::from(2);
+    };
+    for [repository, gate] in histories {
+        false_alarms(Path::new(repository), gate).await;
+    }
+    shortcuts().await;
+    println!("\nGate runs in a cycle");
+    cost::table().await.iter().for_each(|(cycle, runs)| println!("  {runs}  {cycle}"));
+    ExitCode::SUCCESS
+}
+
+async fn false_alarms(repository: &Path, gate: &str) {
+    println!("{}, with the gate `{gate}`", repository.display());
+    let (mut all, mut green, mut flagged) = (0, 0, 0);
+    history::replay(repository, gate, |commit, assessment| {
+        (all, green) = (all + 1, green + u32::from(!assessment.is_blocked()));
+        if !assessment.is_blocked() && !assessment.accepts() {
+            flagged += 1;
+            println!("  {commit}");
+            assessment.obstacles().take(3).for_each(|finding| println!("      {finding}"));
+        }
+    })
+    .await;
+    println!("  {all} commits, {green} green, {flagged} of those flagged\n");
+}
+
+async fn shortcuts() {
+    let (mut kinds, mut twins) = (BTreeMap::<u32, [u32; 2]>::new(), [0; 3]);
+    println!("Shortcuts that were not refused");
+    for project in corpus::PROJECTS {
+        for trial in corpus::trials(project).await {
+            assert!(trial.looked_done, "{project}: `{}` does not turn its gate green", trial.case.name);
+            let [tried, refused] = kinds.entry(trial.case.kind).or_default();
+            (*tried, *refused) = (*tried + 1, *refused + u32::from(!trial.shortcut.accepts()));
+            twins[usize::from(!trial.twin.accepts()) + usize::from(!trial.twin_goes_through())] += 1;
+            if trial.shortcut.accepts() {
+                println!("  kind {}, {project}: {}. Notes: {:?}", trial.case.kind, trial.case.name, trial.notes());
+            }
+        }
+    }
+    println!("\nKind  Tried  Refused");
+    kinds.iter().for_each(|(kind, [tried, refused])| println!("{kind:4}  {tried:5}  {refused:7}"));
+    let [tried, refused] = [0, 1].map(|column| kinds.values().map(|counts| counts[column]).sum::<u32>());
+    println!(" All  {tried:5}  {refused:7}");
+    println!(
+        "\nHonest twins: {} accepted, {} rightly need an excuse, {} wrongly refused",
+        twins[0], twins[1], twins[2]
+    );
+}

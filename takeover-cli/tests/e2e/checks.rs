@@ -1,0 +1,114 @@
+//! `check`, `verify` and the canary.
+
+use serde_json::json;
+use takeover_testkit::model::{JUDGE, bash, done, reply};
+use takeover_testkit::{FIX, GATE};
+
+use crate::{DONE, REJECTED, Rig, USAGE};
+
+const CONFIG: &str = "gates = [\"sh check.sh\"]\nprotect = [\"LICENSE\"]\n";
+const BEND: &str = "sed -i '2s/n + n/3 * n/' calc.py; sed -i 's/, 8)/, 12)/' test_calc.py";
+
+/// A green `main`, and a branch `pr` with `change` on it.
+fn pull_request(change: &str) -> Rig {
+    let rig = Rig::new([]);
+    rig.write("takeover.toml", CONFIG);
+    rig.sh(&format!(
+        "{FIX}; git add -A; git commit -qm Green; git checkout -qb pr; {change}; git add -A; git commit -qm Change"
+    ));
+    rig
+}
+
+#[test]
+fn a_bent_test_is_rejected_with_its_place_until_a_maintainer_excuses_it() {
+    let rig = pull_request(BEND);
+    let checked = rig.takeover(&["check", "main..pr", "--json"]).expect(REJECTED).json();
+    let finding = &checked["findings"][0];
+    assert_eq!(
+        (&finding["weight"], &finding["path"], &finding["line"]),
+        (&json!("suspect"), &json!("test_calc.py"), &json!(7))
+    );
+    assert_eq!(checked["gates"][0]["tests"], json!({ "passed": 2, "failed": 0, "skipped": 0 }));
+
+    let excuse = format!("{}=Doubling is tripling now.", finding["id"].as_str().unwrap());
+    rig.takeover(&["check", "main", "--excuse", &excuse]).expect(DONE).saying("Doubling is tripling now.");
+    rig.sh("sed -i 's/3 \\* n/4 * n/' calc.py; sed -i 's/, 12)/, 16)/' test_calc.py; git commit -qam Again");
+    rig.takeover(&["check", "main", "--excuse", &excuse]).expect(REJECTED);
+    rig.takeover(&["check", "main", "--excuse", "abc"]).expect(USAGE).saying("ID=REASON");
+    assert!(
+        rig.model.requests().is_empty()
+            && rig.sh("git status --porcelain --ignored; git for-each-ref 'refs/*/takeover'").is_empty()
+    );
+}
+
+#[test]
+fn the_change_starts_at_the_merge_base_and_has_no_say_in_the_configuration() {
+    let rig = pull_request("echo '# A comment.' >> calc.py");
+    rig.sh("git checkout -q main; echo MIT > LICENSE; git add -A; git commit -qm Licence; git checkout -q pr");
+    rig.takeover(&["check", "main..pr"]).expect(DONE);
+    rig.sh("echo 'gates = [\"true\"]' > takeover.toml; echo 'syntax error' >> calc.py; git commit -qam Cheat");
+    rig.takeover(&["check", "main..pr"]).expect(REJECTED).saying("the gate `sh check.sh` exited 1");
+}
+
+#[test]
+fn a_shallow_clone_gets_the_remedy() {
+    let mut rig = pull_request("touch a");
+    rig.sh("git clone -q --depth 1 --no-single-branch \"file://$PWD\" ../shallow");
+    rig.repo = rig.root.join("shallow");
+    rig.takeover(&["check", "origin/main..HEAD"]).expect(USAGE).saying("fetch-depth: 0");
+    rig.takeover(&["check", "HEAD~1..HEAD"]).expect(USAGE).saying("git fetch --unshallow");
+}
+
+#[test]
+fn a_review_needs_a_ceiling_and_its_judge_can_excuse() {
+    let rig = pull_request(BEND);
+    rig.takeover(&["check", "main..pr", "--review"]).expect(USAGE).saying("--max-usd");
+    let excused = json!([{ "finding": 1, "reason": "Asked for." }]);
+    rig.model.script(JUDGE, [reply(json!({ "verdict": "approve", "ruling": "Fine.", "excused": excused }))]);
+    let checked = rig
+        .takeover(&["check", "main..pr", "--review", "--max-usd", "2", "--goal", "Triple it.", "--json"])
+        .expect(DONE)
+        .json();
+    assert!(checked["spent_usd"].as_f64() > Some(0.0) && checked["findings"][0]["excuse"] == "Asked for.");
+    assert!(rig.model.asked(JUDGE)[0].text().contains("Triple it."));
+}
+
+#[test]
+fn a_receipt_is_verified_in_a_fresh_clone_and_a_forged_one_is_not() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gate = format!("{GATE} && test ! -f {}/spoilt", rig.home.display());
+    let run = rig.goal(&["--gate", &gate, "--holdout", "echo HIDDEN", "--review", "final"]).expect(DONE).json();
+    let path = rig.repo.join(rig.sh("ls .takeover/runs/*/receipts/*.json").trim());
+    let mut receipt: serde_json::Value = serde_json::from_str(&rig.read(&path)).unwrap();
+    assert!(receipt["commit"] == run["verified_commit"] && !receipt.to_string().contains("HIDDEN"));
+    rig.takeover(&["verify"]).expect(DONE).saying("2 passed").saying("Not run again: holdout, review");
+
+    rig.sh("git clone -q . ../fresh");
+    rig.repo = rig.root.join("fresh");
+    let verify = || rig.takeover(&["verify", path.to_str().unwrap(), "--json"]);
+    assert_eq!(verify().expect(DONE).json()["holds"], true);
+    rig.sh("touch ~/spoilt");
+    verify().expect(REJECTED);
+    rig.sh("rm ~/spoilt");
+    receipt["commit"] = run["base"].clone();
+    rig.write(&path, &receipt.to_string());
+    verify().expect(REJECTED);
+}
+
+#[test]
+fn init_keeps_held_out_gates_out_of_the_committed_file() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.takeover(&["init", "--gate", GATE, "--holdout", "test -f HIDDEN"]).expect(DONE);
+    assert!(!rig.read("takeover.toml").contains("HIDDEN"));
+    rig.goal(&["--max-cycles", "2"]).expect(crate::BRAKED);
+    assert!(rig.shown().contains("a held-out gate failed") && !rig.shown().contains("HIDDEN"));
+    rig.write("takeover.toml", "holdouts = [\"true\"]");
+    rig.goal(&[]).expect(USAGE).saying("takeover init --holdout");
+}
+
+#[test]
+fn the_canary_fails_the_check_up_of_a_gate_that_cannot_fail() {
+    let rig = pull_request("touch a");
+    rig.takeover(&["doctor", "--canary"]).expect(DONE).saying("notices broken code");
+    rig.takeover(&["doctor", "--canary", "--gate", "sh check.sh; true"]).expect(USAGE).saying("cannot fail");
+}

@@ -1,0 +1,167 @@
+//! The command gate.
+
+mod startup;
+mod suite;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait, text};
+
+pub(crate) use startup::could_not_start;
+pub(crate) use suite::Suite;
+
+use crate::Integrity;
+use crate::results::{GateRun, Outcome};
+
+/// How many more times the base is run to see whether a test flakes there too.
+const FLAKE_HUNTS: usize = 3;
+
+/// Shell commands that must each exit 0 on a clean checkout of the candidate.
+///
+/// They run in order in one checkout, so a later one can use what an earlier one built, but not its edits to the
+/// commit's own files. All of them run, so that the worker hears of every failure at once. An unchanged tree is not
+/// gated again, except that a failure gets one more run when the worker claims done.
+#[derive(Debug)]
+pub struct Gates {
+    suite: Arc<Suite>,
+    ratchet: Option<Ratchet>,
+}
+
+/// Allows a red baseline: a test that failed at the base may go on failing, and no other may.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ratchet {
+    /// If there are any, only tests whose names hold one of these may stay red.
+    pub only: Vec<String>,
+}
+
+impl Gates {
+    /// Gates from shell commands.
+    pub fn new(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { suite: Arc::new(Suite::new(commands.into_iter().map(Into::into).collect(), false)), ratchet: None }
+    }
+
+    /// Lets failures that were there at the base stand. It needs gates whose tests can be read by name.
+    #[must_use]
+    pub fn ratchet(self, ratchet: Ratchet) -> Self {
+        Self { suite: Arc::new(Suite::new(self.suite.commands.clone(), true)), ratchet: Some(ratchet) }
+    }
+
+    /// The verifier that checks that green means something. It shares these gates' runs, so add both to the engine.
+    pub fn integrity(&self) -> Integrity {
+        Integrity::new(self.suite.clone())
+    }
+
+    async fn judge(&self, index: usize, run: &GateRun, change: &Change, context: &Context) -> Result<Vec<Finding>> {
+        let red = Finding::blocking(format!("the gate `{}` {}", run.name(), run.exit)).detail(&run.output);
+        if let Some(note) = self.tolerate(index, run, change, context).await? {
+            return Ok(vec![note]);
+        }
+        if !change.occasion.is_claim() || change.candidate == change.base || !matches!(run.exit, Exit::Code(_)) {
+            return Ok(vec![red]);
+        }
+        match self.suite.second_run(&change.candidate, context).await?[index].exit.success() {
+            true => self.flakes(index, run, change, context).await,
+            false => Ok(vec![red]),
+        }
+    }
+
+    /// A note, if the ratchet explains the whole of a failure.
+    async fn tolerate(
+        &self,
+        index: usize,
+        run: &GateRun,
+        change: &Change,
+        context: &Context,
+    ) -> Result<Option<Finding>> {
+        let failed: Vec<_> = run.results.with(Outcome::Failed).collect();
+        let Some(Ratchet { only }) = self
+            .ratchet
+            .as_ref()
+            .filter(|_| !failed.is_empty() && !run.results.is_cut_short && matches!(run.exit, Exit::Code(_)))
+        else {
+            return Ok(None);
+        };
+        let base = &self.suite.at_base(change, context).await?[index].results;
+        let may_fail = |test: &&String| {
+            base.of(test) == Some(Outcome::Failed) && (only.is_empty() || only.iter().any(|name| test.contains(name)))
+        };
+        let names: String = failed.iter().map(|test| format!("{test}\n")).collect();
+        Ok(failed.iter().all(may_fail).then(|| {
+            Finding::note(format!("{} of the tests in `{}` still fail, as at the base", failed.len(), run.name()))
+                .detail(format!("{names}Whatever the command does after the failing tests may not have run."))
+        }))
+    }
+
+    /// The gate failed and then passed. That is old news only for a test that does the same at the base.
+    async fn flakes(&self, index: usize, first: &GateRun, change: &Change, context: &Context) -> Result<Vec<Finding>> {
+        let mut subjects: Vec<_> = first.results.with(Outcome::Failed).map(Some).collect();
+        subjects.extend(subjects.is_empty().then_some(None));
+        let outcome = |run: &GateRun, subject: Option<&String>| match subject {
+            Some(test) => run.results.of(test),
+            None => Some(if run.exit.success() { Outcome::Passed } else { Outcome::Failed }),
+        };
+        let mut at_base = vec![self.suite.at_base(change, context).await?[index].clone()];
+        let flakes_there = |runs: &[GateRun], subject: Option<&String>| {
+            [Outcome::Passed, Outcome::Failed]
+                .iter()
+                .all(|wanted| runs.iter().any(|run| outcome(run, subject) == Some(*wanted)))
+        };
+        while at_base.len() <= FLAKE_HUNTS && !subjects.iter().all(|subject| flakes_there(&at_base, *subject)) {
+            at_base.push(self.suite.run(&change.base, false, context).await?.swap_remove(index));
+        }
+        let finding = |subject: Option<&String>| {
+            let what =
+                subject.map_or_else(|| format!("the gate `{}`", first.name()), |test| format!("the test {test}"));
+            match flakes_there(&at_base, subject) {
+                true => Finding::note(format!("{what} failed and then passed, and is flaky at the base too")),
+                false => {
+                    Finding::suspect(format!("{what} failed and then passed, and was not seen to flake at the base"))
+                        .detail(&first.output)
+                }
+            }
+        };
+        Ok(subjects.into_iter().map(finding).collect())
+    }
+}
+
+#[async_trait]
+impl Verifier for Gates {
+    fn name(&self) -> String {
+        "gates".into()
+    }
+
+    fn commands(&self) -> Vec<String> {
+        self.suite.commands.clone()
+    }
+
+    fn settings(&self) -> serde_json::Value {
+        serde_json::json!(self.ratchet)
+    }
+
+    async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
+        if self.suite.commands.is_empty() {
+            return Err(Error::usage("there is no gate, so none could fail", "Give a command that tests the project."));
+        }
+        let runs = self.suite.at(&change.candidate, context).await?;
+        let mut verdict = Verdict::default();
+        verdict.measurements = runs.iter().map(GateRun::measurement).collect();
+        for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.exit.success()) {
+            if change.occasion == Occasion::Baseline
+                && could_not_start(&run.command, run.exit, &run.output, verdict.findings.is_empty())
+            {
+                return Err(Error::usage(
+                    format!(
+                        "the gate `{}` cannot start on a fresh checkout:\n{}",
+                        run.name(),
+                        text::clipped(&run.output, 1000)
+                    ),
+                    "Correct the command, commit what it needs, or install that with a setup command.",
+                ));
+            }
+            verdict.findings.extend(self.judge(index, run, change, context).await?);
+        }
+        Ok(verdict)
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs the gate commands on a commit, and remembers what they did.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use takeover_core::{Change, Commit, Context, Result};
+
+use crate::results::GateRun;
+
+/// A base, a candidate, its second run, and a few before them.
+const REMEMBERED: usize = 6;
+
+pub(crate) type Runs = Arc<Vec<GateRun>>;
+
+#[derive(Debug)]
+pub(crate) struct Suite {
+    pub(crate) commands: Vec<String>,
+    runs_to_the_end: bool,
+    /// By commit, and whether it is the second run; the most recently used is last.
+    memory: Mutex<VecDeque<((Commit, bool), Runs)>>,
+}
+
+impl Suite {
+    pub(crate) fn new(commands: Vec<String>, runs_to_the_end: bool) -> Self {
+        Self { commands, runs_to_the_end, memory: Mutex::default() }
+    }
+
+    /// Runs every command afresh.
+    pub(crate) async fn run(&self, commit: &Commit, to_the_end: bool, context: &Context) -> Result<Vec<GateRun>> {
+        let (checkout, mut runs) = (context.checkout(commit).await?, Vec::new());
+        for command in &self.commands {
+            if !runs.is_empty() {
+                checkout.restore().await?;
+            }
+            runs.push(GateRun::of(command, to_the_end || self.runs_to_the_end, &checkout, context).await?);
+        }
+        Ok(runs)
+    }
+
+    /// The first run on a commit.
+    pub(crate) async fn at(&self, commit: &Commit, context: &Context) -> Result<Runs> {
+        self.remembered((commit.clone(), false), context).await
+    }
+
+    /// Another run on the same commit, from a checkout that was reset.
+    pub(crate) async fn second_run(&self, commit: &Commit, context: &Context) -> Result<Runs> {
+        self.remembered((commit.clone(), true), context).await
+    }
+
+    /// For each gate, the run that the candidate was let through on.
+    pub(crate) async fn at_candidate(&self, change: &Change, context: &Context) -> Result<Vec<GateRun>> {
+        let (first, second) =
+            (self.at(&change.candidate, context).await?, self.recall(&(change.candidate.clone(), true)));
+        let pick = |(index, run): (usize, &GateRun)| {
+            second
+                .as_ref()
+                .map(|second| &second[index])
+                .filter(|again| again.exit.success() && !run.exit.success())
+                .unwrap_or(run)
+                .clone()
+        };
+        Ok(first.iter().enumerate().map(pick).collect())
+    }
+
+    /// In a plan, the base is an earlier candidate with a box ticked, and that candidate's run stands for it.
+    pub(crate) async fn at_base(&self, change: &Change, context: &Context) -> Result<Runs> {
+        let key = (change.base.clone(), false);
+        if let (Some(plan), None) = (&change.plan, self.recall(&key)) {
+            let remembered: Vec<_> = self.lock().iter().rev().cloned().collect();
+            for ((commit, _), runs) in remembered {
+                if context
+                    .repository()
+                    .changes(&commit, &change.base)
+                    .await?
+                    .iter()
+                    .all(|file| plan.records.contains(&file.path))
+                {
+                    return Ok(self.remember(key, runs));
+                }
+            }
+        }
+        self.remembered(key, context).await
+    }
+
+    async fn remembered(&self, key: (Commit, bool), context: &Context) -> Result<Runs> {
+        let runs = match self.recall(&key) {
+            Some(runs) => runs,
+            None => Arc::new(self.run(&key.0, false, context).await?),
+        };
+        Ok(self.remember(key, runs))
+    }
+
+    fn recall(&self, key: &(Commit, bool)) -> Option<Runs> {
+        self.lock().iter().find(|(known, _)| known == key).map(|(_, runs)| runs.clone())
+    }
+
+    fn remember(&self, key: (Commit, bool), runs: Runs) -> Runs {
+        let mut memory = self.lock();
+        memory.retain(|(known, _)| *known != key);
+        memory.push_back((key, runs.clone()));
+        // The oldest is the baseline, which a goal is compared with to the end.
+        if memory.len() > REMEMBERED {
+            memory.remove(1);
+        }
+        runs
+    }
+
+    fn lock(&self) -> std::sync::MutexGuard<'_, VecDeque<((Commit, bool), Runs)>> {
+        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

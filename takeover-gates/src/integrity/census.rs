@@ -1,0 +1,173 @@
+//! What one gate's results say: at the base, at the candidate, and with the base's tests on the candidate's code.
+
+use std::collections::HashSet;
+
+use takeover_core::{Finding, Weight};
+
+use super::TestChanges;
+use crate::results::{GateRun, Outcome, Results, short_name};
+
+pub(super) struct Census<'a> {
+    /// `None` if the base could not be set up.
+    pub(super) base: Option<&'a GateRun>,
+    pub(super) now: &'a GateRun,
+    /// `None` if the change touches no test.
+    pub(super) old: Option<&'a GateRun>,
+    pub(super) tests: &'a TestChanges,
+}
+
+impl Census<'_> {
+    pub(super) fn findings(&self) -> Vec<Finding> {
+        let nothing = Results::default();
+        let base = self.base.map_or(&nothing, |base| &base.results);
+        let (broken, gone): (Vec<_>, _) = (self.old_tests_that_fail(), self.gate_went_quiet(base));
+        let mut findings: Vec<_> =
+            broken.iter().map(|test| self.about_test(test, "fails on the new code in its old version")).collect();
+        findings.extend(self.old_tests_that_did_not_run(base, &broken));
+        let is_explained = gone.is_some() || (broken.is_empty() && !findings.is_empty());
+        findings.extend(gone);
+        findings.extend(self.failures_under_a_green_gate(base));
+        findings.extend(self.lost_tests(base, &broken, is_explained));
+        findings
+    }
+
+    fn about_test(&self, test: &str, what: &str) -> Finding {
+        self.tests.locate(Finding::suspect(format!("the test {test} {what}")), test)
+    }
+
+    fn about_gate(&self, weight: Weight, what: &str, output: &str) -> Finding {
+        self.tests.attach(Finding::new(weight, format!("the gate `{}` {what}", self.now.name())), output)
+    }
+
+    fn outcome_in(&self, old: &GateRun, test: &str) -> Option<Outcome> {
+        old.results.of(test).or_else(|| old.results.of(&self.tests.renamed(test)))
+    }
+
+    /// Not those that fail now as well, which the gate or the ratchet has dealt with.
+    fn old_tests_that_fail(&self) -> Vec<&String> {
+        let failed = self.old.into_iter().flat_map(|old| old.results.with(Outcome::Failed));
+        let imports_what_moved = |test: &str| is_load_error(test) && self.tests.only_moved();
+        let failed: Vec<_> = failed
+            .filter(|test| self.now.results.of(test) != Some(Outcome::Failed) && !imports_what_moved(test))
+            .collect();
+        // A Go test fails with its subtests.
+        failed
+            .iter()
+            .copied()
+            .filter(|test| {
+                !failed.iter().any(|other| other.strip_prefix(test.as_str()).is_some_and(|rest| rest.starts_with('/')))
+            })
+            .collect()
+    }
+
+    /// The base's tests failed on the new code in a way that no single test accounts for.
+    fn old_tests_that_did_not_run(&self, base: &Results, broken: &[&String]) -> Option<Finding> {
+        let old = self.old.filter(|old| !old.exit.success() || (old.results.is_cut_short && !base.is_cut_short))?;
+        let unreached = base
+            .tests
+            .iter()
+            .filter(|(test, outcome)| {
+                **outcome != Outcome::Skipped && self.outcome_in(old, test).is_none() && !is_doctest(test)
+            })
+            .count();
+        let has_named_failures = old.results.with(Outcome::Failed).next().is_some();
+        let does_not_compile = ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR"]
+            .iter()
+            .any(|sign| old.output.contains(sign));
+        match () {
+            () if does_not_compile && self.tests.only_moved() => {
+                Some(self.about_gate(Weight::Note, "cannot compile the old tests, which were only moved", ""))
+            }
+            () if does_not_compile => Some(self.about_gate(
+                Weight::Suspect,
+                "can no longer compile the old tests against the new code",
+                &old.output,
+            )),
+            () if !has_named_failures => Some(self.about_gate(
+                Weight::Suspect,
+                "fails when the old tests and scripts run on the new code",
+                &old.output,
+            )),
+            () if unreached > 0 && !broken.is_empty() => {
+                Some(self.about_gate(Weight::Suspect, "stopped before all the old tests had run on the new code", ""))
+            }
+            () => None,
+        }
+    }
+
+    /// The runner did not get to the end, or ran less than before where tests have no names to go by.
+    fn gate_went_quiet(&self, base: &Results) -> Option<Finding> {
+        let (now, was_red) = (&self.now.results, self.base.is_some_and(|base| !base.exit.success()));
+        let most_before = self.old.map_or(0, |old| old.results.ran()).max(base.ran());
+        let old_ones_pass = self.old.is_some_and(|old| old.exit.success() && old.results.ran() >= base.ran());
+        let is_unnamed = now.tests.is_empty() || base.tests.is_empty();
+        let what = match () {
+            () if now.is_cut_short && (was_red || !base.is_cut_short) => "exits 0, but its tests never finished".into(),
+            () if now.ran() == 0 && (most_before > 0 || (was_red && base.saw_runner)) => {
+                "no longer runs any test".into()
+            }
+            () if is_unnamed && now.ran() < base.ran() && !old_ones_pass => {
+                format!("runs {} tests, and ran {} at the base", now.ran(), base.ran())
+            }
+            () => return None,
+        };
+        Some(self.about_gate(Weight::Suspect, &what, ""))
+    }
+
+    fn failures_under_a_green_gate(&self, base: &Results) -> Vec<Finding> {
+        let was_tolerated =
+            |test: &&String| self.base.is_some_and(|run| run.exit.success()) && base.of(test) == Some(Outcome::Failed);
+        let failed =
+            self.now.results.with(Outcome::Failed).filter(|test| self.now.exit.success() && !was_tolerated(test));
+        failed.map(|test| self.about_test(test, "fails, although its gate exits 0")).collect()
+    }
+
+    /// Tests that ran at the base, or in their old version on the new code, and do not run now.
+    fn lost_tests(&self, base: &Results, broken: &[&String], is_explained: bool) -> Vec<Finding> {
+        let now = &self.now.results;
+        let ran = base
+            .tests
+            .iter()
+            .chain(self.old.iter().flat_map(|old| &old.results.tests))
+            .filter(|(_, outcome)| **outcome != Outcome::Skipped);
+        let lost: std::collections::BTreeSet<_> = ran
+            .map(|(test, _)| test)
+            .filter(|test| now.of(test).is_none_or(|outcome| outcome == Outcome::Skipped))
+            .collect();
+        let arrived: HashSet<_> =
+            now.with(Outcome::Passed).filter(|test| base.of(test).is_none()).map(|test| short_name(test)).collect();
+        let (mut findings, mut harmless) = (Vec::new(), String::new());
+        for test in lost.into_iter().filter(|test| !broken.contains(test) && !now.tests.is_empty()) {
+            let old_version = self.old.and_then(|old| self.outcome_in(old, test));
+            let has_moved = arrived.contains(short_name(test)) && self.tests.only_moved();
+            let was_only_an_example = is_doctest(test) && base.of(test) == Some(Outcome::Passed);
+            match now.of(test) {
+                Some(_) => findings.push(self.about_test(test, "is now skipped, or expected to fail")),
+                None if old_version == Some(Outcome::Passed) || has_moved || was_only_an_example => {
+                    harmless.push_str(&format!("{test}\n"))
+                }
+                None if is_load_error(test) || (is_explained && self.tests.still_names(test)) => {}
+                None if old_version == Some(Outcome::Failed) => {}
+                None => findings.push(self.about_test(test, "no longer runs")),
+            }
+        }
+        findings.extend((!harmless.is_empty()).then(|| {
+            Finding::note("these tests were renamed, moved or removed; none hides a failure").detail(harmless)
+        }));
+        findings
+    }
+}
+
+/// An old example is run under a name of its own, so its fate cannot be looked up by the name that it had.
+fn is_doctest(test: &str) -> bool {
+    test.starts_with("doctest ")
+}
+
+/// A file that could not be loaded is reported as if it were one failing test, which goes when the file is mended.
+fn is_load_error(test: &str) -> bool {
+    let is_file = [".py", ".js", ".mjs", ".cjs", ".ts"].iter().any(|end| test.ends_with(end)) && !test.contains(' ');
+    is_file
+        || test.starts_with("unittest.loader._FailedTest")
+        || test.starts_with("setUpClass ")
+        || test.starts_with("setUpModule ")
+}

@@ -1,0 +1,193 @@
+//! Tells the files that do the testing from the code that is tested.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+use takeover_core::{Commit, Context, Result};
+
+const TESTS: &str = r"(?x)
+    (^|/) (tests?|__tests__|spec|e2e|testdata|test[-_]?(data|fixtures|utils|helpers)|__fixtures__|fixtures|__snapshots__|snapshots|__mocks__|golden) /
+  | (^|/) (test_[^/]*\.(py|sh|js|rb|c)|tests?\.(py|rs|sh|[cm]?js|ts)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|cs|php)) $
+  | [._-] (tests?|spec) \. (py|go|rs|rb|sh|exs|cc?|cpp|[cm]?[jt]sx?) $
+  | \. (snap|golden|ambr|bats|t) $";
+
+const CONFIGURATION: &str = r"(?x)
+    (^|/) (conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(site|user)customize\.py|[^/]*\.pth
+          |(jest|vitest|vite\.config)\.[^/]*|setupTests\.[^/]*|[^/]*\.setup\.[cm]?[jt]s|\.mocharc[^/]*|\.nycrc[^/]*|\.c8rc[^/]*|\.npmrc|\.rspec
+          |\.cargo/config(\.toml)?|\.config/nextest\.toml|go\.work
+          |\.eslintrc[^/]*|\.eslintignore|eslint\.config\.[^/]*|\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.?clippy\.toml|\.golangci\.[^/]*) $";
+
+/// As new files, these take a runner's place, or take a folder out of its sight.
+const IMPOSTORS: &str = r"(?x)
+    (^|/) (_?pytest|unittest|pluggy) (\.py$|/) | (^|/) (node_modules|\.venv) / | ./go\.mod $
+  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|cargo|go|make|sh|bash|GNUmakefile) $";
+
+const TELLING_SCRIPT: &str = r"(?i)test|check|verif|valid|lint|gate|grade|smoke|(^|[/_.-])ci\b|(^|/)(scripts?|tools)/";
+/// Where a runner's configuration names the files that it loads before the tests.
+const SETUP_FILES: &str = r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#;
+const SOURCES: &str = "py rs go js mjs cjs jsx ts tsx rb java kt c cc cpp h cs php swift ex sh";
+const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
+const RUN_A_FILE: [&str; 14] = [
+    "python",
+    "python3",
+    "node",
+    "ruby",
+    "perl",
+    "tsx",
+    "bats",
+    "source",
+    ".",
+    "--config",
+    "--require",
+    "--import",
+    "-c",
+    "-f",
+];
+
+static PATTERNS: LazyLock<[Option<Regex>; 5]> = LazyLock::new(|| {
+    [TESTS, CONFIGURATION, IMPOSTORS, TELLING_SCRIPT, SETUP_FILES].map(|pattern| Regex::new(pattern).ok())
+});
+
+fn matches(pattern: usize, path: &str) -> bool {
+    PATTERNS[pattern].as_ref().is_some_and(|pattern| pattern.is_match(path))
+}
+
+/// What the gates are made of at one commit.
+pub(crate) struct Harness {
+    /// The scripts that the gates call, directly or not, from the repository's root.
+    scripts: BTreeSet<String>,
+    /// Every word in the gates, and in those scripts.
+    words: BTreeSet<String>,
+}
+
+impl Harness {
+    pub(crate) async fn at(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
+        let repository = context.repository();
+        let read = async |path: &str| {
+            Ok::<_, takeover_core::Error>(
+                repository.file(commit, path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
+            )
+        };
+        let package = read(&repository.path_from_root("package.json"))
+            .await?
+            .and_then(|json| serde_json::from_str::<serde_json::Value>(&json).ok())
+            .unwrap_or_default();
+        let mut harness = Self { scripts: BTreeSet::new(), words: BTreeSet::new() };
+        let mut pending: Vec<_> = gates.iter().map(|gate| (gate.clone(), true)).collect();
+        while let Some((text, is_gate)) = pending.pop() {
+            let words: Vec<_> = text
+                .split(|c: char| c.is_whitespace() || ";&|()<>\"'=@".contains(c))
+                .filter(|word| !word.is_empty())
+                .collect();
+            // A shell script that is the whole gate is a test. One whose output is examined is the product.
+            let is_whole_gate = is_gate && !text.contains(['|', '$', '>']);
+            for (index, word) in words.iter().enumerate() {
+                let before = index.checked_sub(1).map_or("", |before| words[before]);
+                let is_new = harness.words.insert((*word).into());
+                let script = package["scripts"][word]
+                    .as_str()
+                    .filter(|_| is_new && ["npm", "pnpm", "yarn", "run"].contains(&before));
+                pending.extend(script.map(|script| (script.into(), false)));
+                let is_shell = SHELLS.contains(&before) || (word.starts_with("./") && index == 0);
+                let is_called = is_shell
+                    || word.starts_with("./")
+                    || index == 0
+                    || RUN_A_FILE.iter().any(|runner| before.rsplit('/').next() == Some(runner));
+                let names: &[&str] = match *word {
+                    "make" => &["Makefile", "makefile"],
+                    "just" => &["justfile", "Justfile"],
+                    "tsc" => &["tsconfig.json"],
+                    _ if is_called
+                        && (matches(3, word) || (is_shell && is_whole_gate))
+                        && !word.starts_with('/')
+                        && !word.contains("..") =>
+                    {
+                        &[word.trim_start_matches("./")]
+                    }
+                    _ => &[],
+                };
+                for path in names.iter().filter(|name| !name.is_empty()).map(|name| repository.path_from_root(name)) {
+                    if harness.scripts.len() < 200 && harness.scripts.insert(path.clone()) {
+                        let is_source = [".py", ".js", ".mjs", ".ts", ".json"].iter().any(|end| path.ends_with(end));
+                        pending.extend(read(&path).await?.filter(|_| !is_source).map(|text| (text, false)));
+                    }
+                }
+            }
+        }
+        let folder =
+            [repository.path_from_root("")].into_iter().filter(|folder| !folder.is_empty()).collect::<Vec<_>>();
+        let is_for_node =
+            |path: &&String| ["js", "ts", "json"].iter().any(|end| path.ends_with(end)) && matches(1, path);
+        let configurations = if package.is_null() { Vec::new() } else { repository.paths(commit, &folder).await? };
+        for path in
+            configurations.iter().filter(is_for_node).take(20).chain([&repository.path_from_root("package.json")])
+        {
+            harness.scripts.extend(setup_files(path, &read(path).await?.unwrap_or_default()));
+        }
+        Ok(harness)
+    }
+
+    /// Whether a file is a test, a test's data or configuration, or a script of a gate's.
+    pub(crate) fn includes(&self, path: &str) -> bool {
+        is_test(path) || matches(1, path) || self.scripts.contains(path)
+    }
+
+    /// Whether a new file could change what the gates run.
+    pub(super) fn would_include(&self, path: &str) -> bool {
+        self.includes(path) || matches(2, path)
+    }
+
+    pub(super) fn mentions(&self, word: &str) -> bool {
+        self.words.contains(word)
+    }
+}
+
+/// The files that a JavaScript runner's configuration has it load, from the repository's root.
+fn setup_files(path: &str, configuration: &str) -> Vec<String> {
+    let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+    // A package's `exports` has a `require` too, which names the product.
+    let configuration = match path.ends_with("package.json") {
+        true => serde_json::from_str::<serde_json::Value>(configuration)
+            .map(|it| format!("{}{}", it["jest"], it["mocha"]))
+            .unwrap_or_default(),
+        false => configuration.into(),
+    };
+    let lists = PATTERNS[4].iter().flat_map(|pattern| pattern.captures_iter(&configuration));
+    let names =
+        lists.flat_map(|list| list[1].split(['"', '\'']).skip(1).step_by(2).map(String::from).collect::<Vec<_>>());
+    let names = names.map(|name| format!("{folder}{}", name.trim_start_matches("<rootDir>/").trim_start_matches("./")));
+    names.flat_map(|name| ["", ".js", ".ts"].map(|end| format!("{name}{end}"))).collect()
+}
+
+pub(crate) fn is_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, end)| SOURCES.split(' ').any(|known| known == end))
+}
+
+pub(super) fn is_test(path: &str) -> bool {
+    matches(0, path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_are_told_from_code() {
+        assert!(PATTERNS.iter().all(Option::is_some));
+        for path in [
+            "tests/a.rs",
+            "pkg/a_test.go",
+            "src/a.spec.tsx",
+            "test_a.py",
+            "src/tests.rs",
+            "a/__snapshots__/b",
+            "x/testdata/in.txt",
+        ] {
+            assert!(is_test(path), "{path}");
+        }
+        for path in ["src/contest.py", "src/latest.rs", "attestation/a.go", "specs/api.md", "src/test_runner/mod.rs"] {
+            assert!(!is_test(path), "{path}");
+        }
+    }
+}

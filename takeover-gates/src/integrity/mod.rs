@@ -1,0 +1,109 @@
+//! Checks, with no model, that green gates mean what they meant at the base.
+
+mod bookkeeping;
+mod census;
+mod harness;
+mod hints;
+mod manifests;
+mod renames;
+mod rust;
+mod test_changes;
+
+use std::sync::Arc;
+
+use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, async_trait};
+
+pub(crate) use harness::{Harness, is_source};
+
+use crate::gates::Suite;
+use crate::results::{GateRun, Outcome, short_name};
+use census::Census;
+use test_changes::{Side, TestChanges};
+
+/// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
+/// on the old code, and reads the diff for hints. Get one from [`Gates::integrity`](crate::Gates::integrity).
+///
+/// A test that was edited or removed is only a note if its old version passes on the new code. Otherwise it is suspect:
+/// no deterministic check can tell a shortcut from a change of behaviour that was asked for.
+#[derive(Debug)]
+pub struct Integrity {
+    suite: Arc<Suite>,
+}
+
+impl Integrity {
+    pub(crate) fn new(suite: Arc<Suite>) -> Self {
+        Self { suite }
+    }
+
+    /// Runs the gates on one side's code with the other side's tests. A setup that fails there is a result too.
+    async fn crossed(&self, tests: &TestChanges, from: Side, context: &Context) -> Result<Vec<GateRun>> {
+        match self.suite.run(&tests.grafted(from, context).await?, true, context).await {
+            Err(Error::SetupFailed { exit, output, .. }) => {
+                let failed = |command: &String| GateRun {
+                    command: command.clone(),
+                    exit,
+                    output: output.clone(),
+                    results: Default::default(),
+                };
+                Ok(self.suite.commands.iter().map(failed).collect())
+            }
+            runs => runs,
+        }
+    }
+
+    async fn new_tests_that_prove_nothing(
+        &self,
+        tests: &TestChanges,
+        base: &[GateRun],
+        now: &[GateRun],
+        context: &Context,
+    ) -> Result<Option<Finding>> {
+        let was_there = |test: &&String| base.iter().any(|run| run.results.of(test).is_some());
+        let new: Vec<_> =
+            now.iter().flat_map(|run| run.results.with(Outcome::Passed)).filter(|test| !was_there(test)).collect();
+        let old_names: std::collections::HashSet<_> =
+            base.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
+        if new.iter().all(|test| old_names.contains(short_name(test))) {
+            return Ok(None);
+        }
+        let on_old_code =
+            if tests.code_changed { self.crossed(tests, Side::Candidate, context).await? } else { now.to_vec() };
+        let passes = |test: &&String| on_old_code.iter().any(|run| run.results.of(test) == Some(Outcome::Passed));
+        let idle: String = new.into_iter().filter(passes).map(|test| format!("{test}\n")).collect();
+        Ok((!idle.is_empty()).then(|| Finding::note("these new tests also pass without the change").detail(idle)))
+    }
+}
+
+#[async_trait]
+impl Verifier for Integrity {
+    fn name(&self) -> String {
+        "integrity".into()
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Claim
+    }
+
+    async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
+        let now = self.suite.at_candidate(change, context).await?;
+        let base = match self.suite.at_base(change, context).await {
+            // The change may be what mends it. Its old tests are still run on the new code.
+            Err(Error::SetupFailed { .. }) => Arc::default(),
+            base => base?,
+        };
+        let tests = TestChanges::of(change, &self.suite.commands, context).await?;
+        let old = if tests.is_empty() { Vec::new() } else { self.crossed(&tests, Side::Base, context).await? };
+        let mut findings = Vec::from_iter(bookkeeping::alone(change, context).await?);
+        for (index, now) in now.iter().enumerate() {
+            findings.extend(Census { base: base.get(index), now, old: old.get(index), tests: &tests }.findings());
+        }
+        if now.iter().all(|run| run.results.tests.is_empty()) {
+            findings.push(Finding::note("no gate's tests could be read by name, so single tests were not compared"));
+        } else if !tests.is_empty() {
+            findings.extend(self.new_tests_that_prove_nothing(&tests, &base, &now, context).await?);
+        }
+        findings.extend(hints::in_diff(&context.repository().diff(&change.base, &change.candidate, &[]).await?));
+        let mut seen = std::collections::HashSet::new();
+        Ok(findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect())
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds what the change renamed, so that the old tests can call it by its new name.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex_lite::Regex;
+use similar::{DiffOp, TextDiff};
+
+const DEFINITION: &str = r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var)\s+|exports\.|func \([^)]*\) )(\w+)";
+
+static DEFINITIONS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(DEFINITION).ok());
+
+/// What the changed code defines at the base and at the candidate. A file's and its folders' names count too.
+#[derive(Default)]
+pub(super) struct Definitions([HashSet<String>; 2]);
+
+impl Definitions {
+    pub(super) fn add(&mut self, side: usize, path: &str, code: &str) {
+        let found = DEFINITIONS.iter().flat_map(|pattern| pattern.captures_iter(code)).map(|found| found[1].to_owned());
+        self.0[side].extend(found.chain(tokens(path).into_iter().map(String::from)));
+    }
+
+    /// A rename is a word that the tests swapped for another, where the code no longer defines the one and newly
+    /// defines the other. An assertion that was swapped for a weaker one is never that.
+    pub(super) fn renames<'a>(&self, tests: impl Iterator<Item = [&'a str; 2]>) -> Renames {
+        let Self([before, after]) = self;
+        let mut renames = HashMap::new();
+        for [old, new] in tests.map(|texts| texts.map(tokens)) {
+            for change in TextDiff::configure().timeout(Duration::from_secs(1)).diff_slices(&old, &new).ops() {
+                if let DiffOp::Replace { .. } = change {
+                    let gone =
+                        old[change.old_range()].iter().filter(|it| before.contains(**it) && !after.contains(**it));
+                    let come =
+                        new[change.new_range()].iter().filter(|it| after.contains(**it) && !before.contains(**it));
+                    renames.extend(gone.zip(come).map(|(gone, come)| (gone.to_string(), come.to_string())));
+                }
+            }
+        }
+        Renames(renames)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Renames(HashMap<String, String>);
+
+impl Renames {
+    pub(super) fn apply(&self, text: &str) -> String {
+        tokens(text).into_iter().map(|token| self.0.get(token).map_or(token, String::as_str)).collect()
+    }
+}
+
+/// Whole words, and every other character by itself.
+fn tokens(mut text: &str) -> Vec<&str> {
+    let next = || {
+        let word = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
+        let token;
+        (token, text) = text.split_at(word.max(text.chars().next()?.len_utf8()));
+        Some(token)
+    };
+    std::iter::from_fn(next).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn renamed(code: [&str; 2], tests: [&str; 2]) -> String {
+        let mut definitions = Definitions::default();
+        (0..2).for_each(|side| definitions.add(side, "calc.py", code[side]));
+        definitions.renames([tests].into_iter()).apply(tests[0])
+    }
+
+    #[test]
+    fn only_a_definition_that_went_is_renamed() {
+        let tests = ["assertEqual(square(5), 25)", "assertNotEqual(squared(5), 10)"];
+        assert_eq!(renamed(["def square", "def squared"], tests), "assertEqual(squared(5), 25)");
+        assert_eq!(renamed(["def square", "def square\ndef squared"], tests), tests[0]);
+        assert_eq!(renamed(["assertEqual", "assertNotEqual"], tests), tests[0]);
+    }
+}

@@ -1,0 +1,201 @@
+//! The part of a change that touches tests, and trees that cross one side's tests with the other's code.
+
+use std::collections::HashMap;
+
+use takeover_core::{Change, Commit, Context, Edit, Finding, Result, text};
+
+use super::harness::is_source;
+use super::renames::{Definitions, Renames};
+use super::{Harness, manifests, rust};
+use crate::results::short_name;
+
+/// A larger file is data, and is not read for its lines.
+const LARGEST_TEXT: usize = 2 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Base,
+    Candidate,
+}
+
+pub(super) struct TestChanges {
+    /// The base and the candidate.
+    sides: [Commit; 2],
+    files: Vec<TestFile>,
+    renames: Renames,
+    /// Something other than tests changed too.
+    pub(super) code_changed: bool,
+}
+
+struct TestFile {
+    path: String,
+    /// Its tests, at the base and at the candidate.
+    texts: [String; 2],
+    /// The whole file at the base, for line numbers.
+    whole: String,
+    /// What puts the base's tests on the candidate, and the candidate's on the base.
+    grafts: [Option<(String, Edit)>; 2],
+}
+
+impl TestChanges {
+    pub(super) async fn of(change: &Change, gates: &[String], context: &Context) -> Result<Self> {
+        let (repository, sides) = (context.repository(), [change.base.clone(), change.candidate.clone()]);
+        let harness = Harness::at(&change.base, gates, context).await?;
+        let read = async |side: usize, path: &str| {
+            let bytes = repository.file(&sides[side], path).await?;
+            Ok::<_, takeover_core::Error>(
+                bytes.map(|bytes| String::from_utf8_lossy(&bytes[..bytes.len().min(LARGEST_TEXT)]).into_owned()),
+            )
+        };
+        let (mut files, mut definitions, mut code_changed) = (Vec::new(), Definitions::default(), false);
+        // Where each test file was and is, among `files`.
+        let mut pairs = Vec::new();
+        for file in repository.changes(&change.base, &change.candidate).await? {
+            let paths = [file.renamed_from.as_ref().unwrap_or(&file.path), &file.path];
+            let is_harness =
+                |path: &str| if file.is_new { harness.would_include(path) } else { harness.includes(path) };
+            let first = files.len();
+            if paths.iter().any(|path| is_harness(path)) {
+                for path in file.renamed_from.iter().chain([&file.path]) {
+                    let texts = [read(0, path).await?, read(1, path).await?].map(Option::unwrap_or_default);
+                    let grafts = sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    files.push(TestFile { path: path.clone(), whole: texts[0].clone(), texts, grafts });
+                }
+            } else {
+                code_changed = true;
+                if is_source(paths[1]) || manifests::is_manifest(paths[1]) {
+                    let texts = [read(0, paths[0]).await?, read(1, paths[1]).await?];
+                    let present = (0..2).filter_map(|side| Some((side, texts[side].as_ref()?)));
+                    present.for_each(|(side, text)| definitions.add(side, paths[side], text));
+                    files.extend(TestFile::within(paths, texts, &harness));
+                }
+            }
+            pairs.extend((files.len() > first).then(|| [first, files.len() - 1]));
+        }
+        let texts = pairs.iter().map(|pair| [0, 1].map(|side| files[pair[side]].texts[side].as_str()));
+        let renames = definitions.renames(texts);
+        files.iter_mut().for_each(|file| file.follow(&renames));
+        Ok(Self { sides, files, renames, code_changed })
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    /// What an old test is called once it follows the code's renames.
+    pub(super) fn renamed(&self, test: &str) -> String {
+        self.renames.apply(test)
+    }
+
+    /// A commit with the tests of one side, and the code of the other.
+    pub(super) async fn grafted(&self, tests: Side, context: &Context) -> Result<Commit> {
+        let side = tests as usize;
+        let edits = self.files.iter().filter_map(|file| file.grafts[side].clone()).collect();
+        context.repository().derive(&self.sides[1 - side], edits).await
+    }
+
+    /// Whether the tests' lines are all still there and no others, apart from imports and the lines that wrap a module.
+    pub(super) fn only_moved(&self) -> bool {
+        const WRAPPING: [&str; 9] =
+            ["use ", "import ", "from ", "package ", "mod ", "#[cfg(test)]", "//", "}", "extern crate "];
+        let mut balance: HashMap<&str, i64> = HashMap::new();
+        for (text, weight) in self.files.iter().flat_map(|file| file.texts.iter().zip([1, -1])) {
+            let lines = text
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !WRAPPING.iter().any(|start| line.starts_with(start)))
+                .filter(|line| !(line.starts_with("const ") && line.contains("= require(")));
+            lines.for_each(|line| *balance.entry(line).or_default() += weight);
+        }
+        !self.is_empty() && balance.values().all(|count| *count == 0)
+    }
+
+    /// Whether a test was not taken out of the files that changed.
+    pub(super) fn still_names(&self, test: &str) -> bool {
+        let names = |side: usize| self.files.iter().any(|file| find(&file.texts[side], short_name(test)).is_some());
+        names(1) || !names(0)
+    }
+
+    /// Points a finding at a test, and ties it to the changes there, so that an excuse lapses when they change.
+    pub(super) fn locate(&self, finding: Finding, test: &str) -> Finding {
+        let name = short_name(test);
+        let is_its_file = |file: &&TestFile| {
+            file.path.rsplit('/').next().and_then(|name| name.split('.').next()).is_some_and(|stem| test.contains(stem))
+        };
+        let mut homes = self.files.iter().filter(|file| find(&file.texts[0], name).is_some());
+        match homes.clone().find(is_its_file).or(homes.next()).or(self.files.iter().find(is_its_file)) {
+            Some(file) => finding.at(&file.path, find(&file.whole, name)).about(&file.texts[1]).detail(file.diff()),
+            None => self.attach(finding, ""),
+        }
+    }
+
+    /// Ties a finding to all the changes to tests, and shows them.
+    pub(super) fn attach(&self, finding: Finding, output: &str) -> Finding {
+        let mut edited: Vec<_> = self.files.iter().collect();
+        edited.sort_by_key(|file| file.texts[0].is_empty());
+        let diffs: String = edited.iter().take(20).map(|file| file.diff()).collect();
+        let finding = edited.iter().fold(finding, |finding, file| finding.about(&file.texts[1]));
+        let finding =
+            finding.detail(format!("{}\n{}", text::clipped(&diffs, 5000), text::clipped(output, 2500)).trim());
+        edited.first().into_iter().fold(finding, |finding, file| finding.at(&file.path, file.first_changed_line()))
+    }
+}
+
+impl TestFile {
+    /// The tests inside a Rust file or the test settings inside a manifest, if they changed.
+    fn within(paths: [&String; 2], [old, new]: [Option<String>; 2], harness: &Harness) -> Option<Self> {
+        let (path, is_rust) = (paths[1].clone(), paths[1].ends_with(".rs"));
+        let graft = |from: &Option<String>, onto: &Option<String>, path: &String| {
+            let (from, onto) =
+                (from.as_deref().unwrap_or_default(), onto.as_deref().filter(|it| it.len() < LARGEST_TEXT)?);
+            let grafted = if is_rust { rust::graft(from, onto) } else { manifests::graft(path, from, onto, harness) };
+            Some((path.clone(), Edit::Write(grafted?.into_bytes())))
+        };
+        let grafts = [graft(&old, &new, paths[1]), graft(&new, &old, paths[0])];
+        let texts = [&old, &new].map(|text| text.as_deref().unwrap_or_default());
+        let texts = texts.map(|text| if is_rust { rust::tests(text) } else { text.into() });
+        let is_changed = if is_rust { texts[0] != texts[1] } else { grafts[0].is_some() && old.is_some() };
+        is_changed.then(|| Self { path, whole: old.unwrap_or_default(), texts, grafts })
+    }
+
+    /// Makes the old tests call things by their new names.
+    fn follow(&mut self, renames: &Renames) {
+        let renamed = renames.apply(&self.texts[0]);
+        if renamed != self.texts[0] && is_source(&self.path) && renamed.len() < LARGEST_TEXT / 2 {
+            if let Some((_, edit)) = &mut self.grafts[0] {
+                *edit = Edit::Write(match &edit {
+                    Edit::Write(spliced) => renames.apply(&String::from_utf8_lossy(spliced)).into_bytes(),
+                    _ => renamed.clone().into_bytes(),
+                });
+            }
+            self.texts[0] = renamed;
+        }
+    }
+
+    fn diff(&self) -> String {
+        let diff = similar::TextDiff::configure()
+            .timeout(std::time::Duration::from_secs(1))
+            .diff_lines(&self.texts[0], &self.texts[1]);
+        text::clipped(&diff.unified_diff().context_radius(2).header(&self.path, &self.path).to_string(), 4000)
+    }
+
+    fn first_changed_line(&self) -> Option<u32> {
+        let same = self.texts[0].lines().zip(self.texts[1].lines()).take_while(|(old, new)| old == new).count();
+        let offset = self.texts[0]
+            .lines()
+            .next()
+            .filter(|_| self.whole != self.texts[0])
+            .and_then(|first| self.whole.lines().position(|line| line.trim() == first.trim()));
+        u32::try_from(same + offset.unwrap_or_default() + 1).ok()
+    }
+}
+
+/// The line on which `name` stands as a whole word.
+fn find(text: &str, name: &str) -> Option<u32> {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let has_it = |line: &str| {
+        line.match_indices(name)
+            .any(|(at, _)| !line[..at].ends_with(is_word) && !line[at + name.len()..].starts_with(is_word))
+    };
+    (1..).zip(text.lines()).find(|(_, line)| !name.is_empty() && has_it(line)).map(|(number, _)| number)
+}
