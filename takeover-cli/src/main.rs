@@ -4,6 +4,7 @@ mod args;
 mod assembly;
 mod commands;
 mod config;
+mod platform;
 mod render;
 
 use std::process::ExitCode;

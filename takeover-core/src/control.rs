@@ -84,6 +84,15 @@ impl Control {
         self.halt(Request::Pause).await
     }
 
+    /// Takes back a pause. Returns whether that was in time, so that the run is still going.
+    pub(crate) async fn unpause(&self) -> Result<bool> {
+        let is_going = |state: &State| state.ending.as_ref().map_or(Ok(()), |_| Err(Error::Stopped));
+        match self.request(Request::Unpause, is_going).await {
+            Err(Error::Stopped) => Ok(false),
+            requested => requested.and(self.ledger.is_leased().await),
+        }
+    }
+
     async fn halt(&self, request: Request) -> Result<bool> {
         let is_running = self.status().await?.state == crate::RunState::Running;
         if is_running {

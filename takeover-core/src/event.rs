@@ -50,6 +50,10 @@ pub enum Event {
     },
     /// The owner's changes to the plan were taken in.
     Replanned(Replanned),
+    /// Commits from elsewhere were merged into the work.
+    Followed(Followed),
+    /// A loop's next cycle is due.
+    Fired(Fire),
     /// The gates ran on the untouched project.
     #[non_exhaustive]
     Baselined {
@@ -151,6 +155,38 @@ pub struct Replanned {
     pub renumbered: Vec<(u32, u32)>,
     /// A commit that holds the plan just as the owner has it, to tell their next changes by.
     pub owners_plan: Commit,
+}
+
+/// The work, brought up to date with a commit from elsewhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Followed {
+    /// That commit, which is the run's base from here on.
+    pub upstream: Commit,
+    /// What the unverified work is now judged against.
+    pub base: Commit,
+    /// The merged work.
+    pub head: Commit,
+    /// The paths in it that the worker must reconcile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+}
+
+/// One fire of a loop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Fire {
+    /// Its number, counting from 1.
+    pub number: u32,
+    /// What a trigger saw.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cause: String,
+    /// The loop's prompt, if the owner has changed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<String>,
+    /// The least and the most seconds that the worker may choose to wait afterwards.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pace: Option<(u64, u64)>,
 }
 
 /// One invocation of an agent, as it is intended.
@@ -276,6 +312,8 @@ pub enum Request {
     Stop,
     /// End when this cycle has.
     Pause,
+    /// Take back a pause that has not yet come about.
+    Unpause,
     /// Add an order.
     Steer(String),
     /// Reopen a blocked item.
@@ -304,6 +342,8 @@ pub enum Ending {
     Stopped,
     /// The owner paused it.
     Paused,
+    /// It is a loop's, and waits for the next fire.
+    Resting,
     /// A ceiling was reached.
     Braked {
         /// Which one.
@@ -325,6 +365,7 @@ impl fmt::Display for Ending {
             Self::NeedsOwner => f.write_str("all that is left needs the owner"),
             Self::Stopped => f.write_str("the owner stopped the run"),
             Self::Paused => f.write_str("the owner paused the run"),
+            Self::Resting => f.write_str("the loop waits for its next fire"),
             Self::Braked { brake } => brake.fmt(f),
             Self::Failed { problem, .. } => f.write_str(problem),
         }

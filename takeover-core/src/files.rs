@@ -1,12 +1,14 @@
 //! The few file operations that need care.
 
-use std::fs;
+use std::fs::{self, TryLockError};
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
+use crate::event::FORMAT;
 use crate::platform;
 
 const LARGEST_JSON_FILE: u64 = 64 << 20;
@@ -37,6 +39,63 @@ fn write_beside(path: &Path, contents: &[u8], sync: bool) -> Result<()> {
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let file = path.is_file().then(|| fs::File::open(path).ok())??;
     serde_json::from_reader(std::io::BufReader::new(file.take(LARGEST_JSON_FILE))).ok()
+}
+
+/// Stores something of ours as JSON, in one step and durably.
+pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace_durably(path, serde_json::to_vec_pretty(value).map_err(std::io::Error::other).at(path)?)
+}
+
+/// What [`save`] stored, if the file is there. One that is damaged, or in a newer format, is an error.
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.at(path)?,
+    };
+    let damaged = |error| {
+        Error::fault(
+            format!("{} is damaged: {error}", path.display()),
+            "Nothing was changed. Restore it, or remove it.",
+        )
+    };
+    let stored: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
+    match stored["format"].as_u64().filter(|format| *format > FORMAT.into()) {
+        Some(format) => Err(Error::fault(
+            format!("{} is in format {format}; this version reads up to {FORMAT}", path.display()),
+            "Upgrade takeover.",
+        )),
+        None => serde_json::from_value(stored).map(Some).map_err(damaged),
+    }
+}
+
+/// Opens a file that is only ever locked, never written or replaced.
+fn lock_file(path: &Path) -> Result<fs::File> {
+    path.parent().map_or(Ok(()), platform::create_private_folder).at(path)?;
+    platform::private_file().create(true).append(true).open(path).at(path)
+}
+
+/// Holds a lock until the file is dropped, waiting for whoever has it.
+pub(crate) fn lock(path: &Path) -> Result<fs::File> {
+    let file = lock_file(path)?;
+    file.lock().at(path).map(|()| file)
+}
+
+/// Holds a lock until the file is dropped, unless another holds it.
+pub(crate) async fn claim(path: &Path) -> Result<Option<fs::File>> {
+    let file = lock_file(path)?;
+    // `is_claimed` holds the lock for an instant, so one refusal proves nothing.
+    for _ in 0..10 {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
+            Err(TryLockError::Error(error)) => return Err(Error::file(path, &error)),
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn is_claimed(path: &Path) -> bool {
+    fs::File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Removes whatever is at `path`, read-only folders included, and follows no link.

@@ -23,6 +23,7 @@
 mod agenda;
 mod authority;
 mod brakes;
+mod checkpoint;
 mod context;
 mod control;
 mod engine;
@@ -34,6 +35,7 @@ mod git;
 mod host;
 mod launcher;
 mod ledger;
+pub mod loops;
 mod money;
 mod output;
 mod plan;
@@ -55,13 +57,17 @@ mod workspace;
 pub use async_trait::async_trait;
 pub use authority::{Authority, Operator, ParkEverything, Rules, Ruling};
 pub use brakes::{Brake, Ceilings, Limit};
+pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedRun, Unfinished};
 pub use context::{Context, Extras, Ran};
 pub use control::Control;
 pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
 pub use error::{Error, Result};
-pub use event::{Call, Conclusion, Ending, Event, Next, Record, Referral, Replanned, Request, Settlement, Start, Wait};
+pub use event::{
+    Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, Settlement, Start,
+    Wait,
+};
 pub use fence::{Fence, INSIDE_FENCE, Opening, Profile};
-pub use git::{Commit, Edit, FileChange, Repository};
+pub use git::{Commit, Edit, FileChange, Merged, Repository};
 pub use host::Host;
 pub use launcher::{Exit, Tier, serve_helper};
 pub use ledger::{Journal, Lease, Ledger, MemoryLedger};
@@ -70,11 +76,11 @@ pub use plan::{EditAction, Plan, PlanEdit, draft_plan};
 pub use prompts::PROMPTS;
 pub use receipt::Receipt;
 pub use recorder::{Activity, Observer};
-pub use report::{Claim, Question, QuestionKind, WorkerReport};
+pub use report::{Claim, Handover, Question, QuestionKind, WorkerReport};
 pub use runs::{Run, Runs};
-pub use settings::{Charter, PlanFile, Project, Service, Settings, Timeouts};
+pub use settings::{Charter, PlanFile, Project, Service, Settings, Standing, Timeouts};
 pub use state::{Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status, Turn};
-pub use time::{Clock, Timestamp, brief_duration};
+pub use time::{Clock, Timestamp, brief_duration, parse_duration};
 pub use verifier::{
     Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
     Verifier, VerifierInfo, Weight,

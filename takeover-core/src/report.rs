@@ -86,6 +86,30 @@ pub enum QuestionKind {
     OutOfScope,
 }
 
+/// Your report on this fire, for the supervisor.
+#[derive(JsonSchema)]
+#[schemars(rename = "WorkerReport")]
+#[expect(dead_code, reason = "it only joins two schemas; each half is read by itself")]
+pub(crate) struct FireReport {
+    #[serde(flatten)]
+    report: WorkerReport,
+    #[serde(flatten)]
+    handover: Handover,
+}
+
+/// What a loop's worker adds to its report.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Handover {
+    /// What the owner should hear of. Leave it empty when nothing has happened.
+    pub news: String,
+    /// Every task that is still unfinished. The next fire is given this list, and remembers nothing else.
+    pub tasks: Option<Vec<String>>,
+    /// How long to wait before the next fire, if you were asked to choose.
+    pub next_delay_seconds: Option<u64>,
+}
+
 /// Your report on the simplifying pass.
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct SimplifyReport {

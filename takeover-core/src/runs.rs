@@ -36,15 +36,27 @@ impl Runs {
         runs.filter(|run| fs::metadata(run.journal_path()).is_ok_and(|journal| journal.len() > 0)).collect()
     }
 
-    /// The run with this id, or else the latest.
+    /// The run with this id, or else the latest that belongs to no loop or fleet.
     pub fn find(&self, id: Option<&str>) -> Result<Run> {
         let all = self.all();
-        all.iter().rev().find(|run| id.is_none_or(|id| id == run.id)).cloned().ok_or_else(|| match (id, all.last()) {
-            (Some(id), Some(latest)) => {
-                Error::usage(format!("there is no run `{id}`"), format!("The latest is {}.", latest.id))
+        let found = all.iter().rev().find(|run| id.map_or(!run.is_managed(), |id| id == run.id));
+        found.cloned().ok_or_else(|| {
+            let known = all.iter().rev().take(5).map(Run::id).collect::<Vec<_>>().join(", ");
+            match id {
+                _ if all.is_empty() => Error::usage("this repository has no runs", "Start one first."),
+                Some(id) => Error::usage(format!("there is no run `{id}`"), format!("There are these: {known}.")),
+                None => Error::usage(
+                    "this repository has only the runs of loops and fleets",
+                    format!("Name one with --run: {known}."),
+                ),
             }
-            _ => Error::usage("this repository has no runs", "Start one first."),
         })
+    }
+
+    /// `stem`, numbered if a run has that id already.
+    pub(crate) fn unused_id(&self, stem: &str) -> String {
+        let (taken, numbered) = (self.ids(), (2..u32::MAX).map(|number| format!("{stem}.{number}")));
+        std::iter::once(stem.into()).chain(numbered).find(|id| !taken.contains(id)).unwrap_or_default()
     }
 
     fn ids(&self) -> Vec<String> {
@@ -69,12 +81,13 @@ impl Runs {
         Ok(())
     }
 
-    /// Makes a folder for a new run. Its id is the time in UTC, moved on as far as it takes to be unique.
-    pub(crate) fn create(&self, mut at: Timestamp) -> Result<Run> {
+    /// Makes a folder for a new run. Its id, if none is given, is the time in UTC, moved on until it is unique.
+    pub(crate) fn create(&self, id: Option<String>, mut at: Timestamp) -> Result<Run> {
         self.prepare()?;
         loop {
-            let run = self.named(at.utc("%Y%m%d-%H%M%S"));
+            let run = self.named(id.clone().unwrap_or_else(|| at.utc("%Y%m%d-%H%M%S")));
             match fs::create_dir(&run.folder) {
+                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists && id.is_some() => return Ok(run),
                 Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => at = at + Duration::from_secs(1),
                 created => {
                     return created
@@ -91,6 +104,11 @@ impl Run {
     /// Its id.
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    /// Whether a loop or a fleet starts and resumes it, rather than the owner.
+    pub fn is_managed(&self) -> bool {
+        !self.id.starts_with(|c: char| c.is_ascii_digit())
     }
 
     /// Its folder.
@@ -132,6 +150,7 @@ impl Run {
     pub(crate) fn claim_scratch(&self, repository: &Repository) -> Result<PathBuf> {
         let scratch = self.scratch().unwrap_or_else(|| repository.scratch().join("runs").join(&self.id));
         files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
+        repository.register()?;
         Ok(scratch)
     }
 
@@ -142,9 +161,7 @@ impl Run {
         let refuse = |why: &str, remedy| Err(Error::usage(format!("run {} {why}", self.id), remedy));
         let Some(_lease) = self.journal().lease().await? else { return refuse("is running", "Stop it first.") };
         let state = self.control().state().await?;
-        let is_lost = |finding: &crate::Finding| finding.weight == crate::Weight::Blocking;
-        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || task.left_out.iter().any(is_lost))
-        {
+        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || task.is_unsettled()) {
             return refuse("has work that is only in its work copy", "Resume it, so that the work is stored.");
         }
         self.scratch().map_or(Ok(false), |scratch| files::remove(&scratch).map(|()| true))

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::time::minutes;
 use crate::{Ceilings, Fence};
 
-/// What a run is for. It never changes, and every order repeats it.
+/// What a run is for. Every order repeats it, and only a loop's can change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Charter {
@@ -20,6 +20,20 @@ pub struct Charter {
     /// The plan to work through. Its title is then the goal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanFile>,
+    /// It is a loop's, and does one cycle for each fire.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+}
+
+/// What a loop's prompt is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// Something to attend to again and again.
+    Duty,
+    /// One task. The loop ends when it is verified.
+    Task,
 }
 
 /// Where a run's plan is.

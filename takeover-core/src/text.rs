@@ -53,6 +53,18 @@ pub fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
 }
 
+/// Refuses a name that would not do for a file and a branch on every system.
+pub(crate) fn check_name(kind: &str, name: &str) -> crate::Result<()> {
+    let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "-_".contains(c));
+    match is_plain && name.len() <= 40 && name.starts_with(char::is_alphanumeric) {
+        true => Ok(()),
+        false => Err(crate::Error::usage(
+            format!("`{}` cannot be the name of a {kind}", one_line(name, 60)),
+            "Use up to 40 letters, digits, hyphens and underscores, such as nightly-lint.",
+        )),
+    }
+}
+
 /// A short, stable name for some bytes.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().take(8).fold(String::new(), |mut hex, byte| {

@@ -31,6 +31,14 @@ impl Timestamp {
         self.0.duration_since(earlier.0).try_into().unwrap_or_default()
     }
 
+    pub(crate) fn in_zone(self, zone: &jiff::tz::TimeZone) -> jiff::ZonedDateTime {
+        self.0.to_zoned_datetime(zone.clone())
+    }
+
+    pub(crate) fn of(moment: &jiff::ZonedDateTime) -> Self {
+        Self(moment.timestamp())
+    }
+
     pub(crate) fn utc(self, pattern: &str) -> String {
         self.0.strftime(pattern).to_string()
     }
@@ -64,6 +72,14 @@ impl<F: Fn() -> Timestamp + Send + Sync> Clock for F {
     fn now(&self) -> Timestamp {
         self()
     }
+}
+
+/// Reads a duration above zero, such as `90s`, `1h30m` or `2d`. The error shows the accepted form.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let span = text.trim().to_lowercase().parse::<jiff::Span>();
+    let span = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let duration = span.ok().and_then(|span| Duration::try_from(span).ok()).filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| "write a duration with its unit, such as 90s, 45m, 1h30m or 2d".into())
 }
 
 /// Writes a duration as `1h30m` or `45s`, to the second.

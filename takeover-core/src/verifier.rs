@@ -380,6 +380,12 @@ pub struct Assessment {
 }
 
 impl Assessment {
+    /// For a commit that no verifier looked at. `findings` are the supervisor's own.
+    pub(crate) fn unexamined(commit: &Commit, findings: Vec<Finding>) -> Self {
+        let check = Check { verifier: "supervisor".into(), stage: Stage::Gate, verdict: Verdict::from_iter(findings) };
+        Self { commit: commit.clone(), claimed: false, checks: vec![check] }
+    }
+
     /// Every finding, excused or not.
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.checks.iter().flat_map(|check| &check.verdict.findings)
@@ -416,6 +422,11 @@ impl Assessment {
     /// The first directive to change the plan.
     pub fn replan(&self) -> Option<&Replan> {
         self.checks.iter().find_map(|check| check.verdict.replan.as_ref())
+    }
+
+    /// Whether any verifier had a say in it.
+    pub(crate) fn was_examined(&self) -> bool {
+        self.checks.iter().any(|check| !["supervisor", "owner"].contains(&check.verifier.as_str()))
     }
 
     /// Whether a reviewer, rather than a deterministic check, refused the work.

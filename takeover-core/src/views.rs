@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::text::{escaped, fenced};
 use crate::{
-    Conclusion, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files, platform,
+    Conclusion, Ending, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files, platform,
 };
 
 const WORKLOG: &str = "worklog.md";
@@ -75,7 +75,20 @@ fn spend_line(record: &Record, state: &State) -> Option<String> {
 fn worklog_entry(record: &Record, state: &State) -> Option<String> {
     let remark = match &record.event {
         Event::Concluded(_) => {
-            return state.last_turn.as_ref().map(|turn| cycle(turn, record, state.charter.plan.is_some()));
+            return state
+                .last_turn
+                .as_ref()
+                .filter(|turn| !turn.is_idle())
+                .map(|turn| cycle(turn, record, state.charter.plan.is_some()));
+        }
+        // These come with every fire, idle or not.
+        Event::Resumed { .. } | Event::Baselined { .. } | Event::Ended(Ending::Resting)
+            if state.charter.standing.is_some() =>
+        {
+            return None;
+        }
+        Event::Followed(followed) if !followed.conflicts.is_empty() => {
+            format!("Taking in {} conflicted in {}.", followed.upstream.short(), followed.conflicts.join(", "))
         }
         Event::Baselined { assessment, .. } => {
             match assessment.obstacles().map(ToString::to_string).collect::<Vec<_>>() {
@@ -118,6 +131,7 @@ fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
     };
     line("Claimed", &turn.claimed());
     line("Verified", &turn.verified());
+    turn.handover.iter().for_each(|handover| line("Its news", &handover.news));
     if let Some(report) = &turn.report {
         line("Its summary", &report.summary);
         report.evidence.iter().for_each(|evidence| line("Its evidence", evidence));

@@ -2,13 +2,14 @@
 //!
 //! Nothing is inherited from the environment that the tests run in, so no real account can be reached.
 
+pub mod github;
 pub mod model;
 mod process;
 pub mod registry;
 mod tools;
 mod world;
 
-pub use process::{Outcome, Running, Signal, until};
+pub use process::{Outcome, Running, Signal, kill, until};
 pub use tools::{CLAUDE, OLD_CLAUDE};
 pub use world::World;
 

@@ -21,6 +21,12 @@ pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Sends SIGKILL to a process that the test caused to start.
+pub fn kill(pid: &Value) {
+    let pid = rustix::process::Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap();
+    rustix::process::kill_process(pid, Signal::KILL).unwrap();
+}
+
 /// A program that was started. Dropping it kills it.
 pub struct Running {
     child: Child,

@@ -11,8 +11,8 @@ pub const CLAUDE: &str = "2.1.358";
 pub const OLD_CLAUDE: &str = "2.1.220";
 
 /// Found on the real `PATH`, and linked one by one, so that no agent CLI of the developer's comes with them.
-const LINKED: [&str; 10] =
-    ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli", "go", "cargo-nextest"];
+const LINKED: [&str; 11] =
+    ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli", "go", "cargo-nextest", "gh"];
 
 pub(crate) static PROGRAMS: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(|| {
     let path = std::env::var_os("PATH").unwrap_or_default();

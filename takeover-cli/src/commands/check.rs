@@ -7,7 +7,6 @@ use takeover_core::{
     Assessment, Builder, Change, Error, Excuse, Finding, Receipt, Repository, Result, Settings, Spend, Weight, text,
 };
 
-use super::supervise;
 use crate::args::Which;
 use crate::assembly::{self, Place};
 use crate::config::{ConfigFile, Options, ReviewMode};
@@ -33,8 +32,7 @@ pub async fn check(range: &str, excuses: &[String], mut flags: Options) -> Resul
     flags.expand();
     flags.paths_mut().for_each(|path| *path = place.repository.project_folder().join(&*path));
     place.repository = Repository::discover(folder, &place.host).await?;
-    let mut options =
-        flags.over(&Options { goal: None, goal_file: None, plan: None, criteria: Vec::new(), ..unmetered(file) })?;
+    let mut options = flags.over(&unmetered(file).without_a_task())?;
     options.review = Some(if is_reviewed { ReviewMode::Final } else { ReviewMode::Off });
     place.detect_at(target.as_str(), &mut options).await?;
 
@@ -136,7 +134,7 @@ async fn assess(
     excuses: &[Excuse],
 ) -> Result<(Assessment, Spend)> {
     let mut inspector = builder.inspector(change.base.as_str(), settings).await?;
-    supervise::stop_on_signal(inspector.stopper())?;
+    crate::platform::stop_on_signal(inspector.stopper())?;
     let assessment = inspector.assess(change, excuses).await;
     let spend = inspector.context().state().spend;
     inspector.close().await;

@@ -1,37 +1,40 @@
-//! `--detach`: hands a run to a supervisor that has no terminal.
+//! Hands work to a process that has no terminal.
 
-use std::fs::OpenOptions;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use takeover_core::{Engine, Error, Event, Result, Runs};
+use takeover_core::{Engine, Error, Event, Result, Run, Runs};
 
 use super::{control, supervise};
 use crate::args::Which;
 use crate::config::Options;
+use crate::platform;
 use crate::render::{Code, Report, terminal};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Returns once the worker has started, so that nobody walks away from a run whose gates cannot.
-pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
-    let run = engine.records().clone();
-    let (control, log) = (run.control(), run.folder().join("supervisor.log"));
-    let before = control.records().await?.len();
-    drop(engine);
+/// Starts this program again, in `folder`, with its output added to `log`.
+pub fn spawn(arguments: &[&str], folder: &Path, log: &Path) -> Result<Child> {
     let spawn = || {
-        let output = OpenOptions::new().create(true).append(true).open(&log)?;
-        let mut supervisor = Command::new(std::env::current_exe()?);
-        supervisor
-            .args(["supervise", "--run", run.id()])
+        let output = platform::private_file().create(true).append(true).open(log)?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(arguments)
+            .current_dir(folder)
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
             .stderr(output)
             .spawn()
     };
-    let mut supervisor = spawn().map_err(|error| Error::file(&log, &error))?;
-    terminal::aside("Waiting for the baseline. The run goes on even if you press Ctrl-C now.");
-    let began = std::time::Instant::now();
+    spawn().map_err(|error| Error::file(log, &error))
+}
+
+/// Starts a supervisor, and waits until it records an event that is `awaited`. Returns its exit, if it has ended.
+pub async fn start_supervisor(run: &Run, folder: &Path, awaited: fn(&Event) -> bool) -> Result<Option<ExitStatus>> {
+    let (control, log) = (run.control(), run.folder().join("supervisor.log"));
+    let (before, began) = (control.records().await?.len(), std::time::Instant::now());
+    let mut supervisor = spawn(&["supervise", "--run", run.id()], folder, &log)?;
     loop {
         let exit = supervisor.try_wait().map_err(|error| Error::file(&log, &error))?;
         let records = control.records().await?;
@@ -39,30 +42,37 @@ pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
         let has_begun = has(|event| matches!(event, Event::Resumed { .. }));
         if exit.is_some() && !has_begun {
             return Err(Error::fault(
-                "the background supervisor did not start",
-                format!("See {}, then resume.", log.display()),
+                format!("the supervisor of run {} did not start", run.id()),
+                format!("See {}, then try again.", log.display()),
             ));
         }
-        if exit.is_some()
-            || has(|event| matches!(event, Event::Invoked(_) | Event::Waiting(_)))
-            || (has_begun && began.elapsed() > PATIENCE)
-        {
-            let mut report = control::status_of(&run, runs).await?;
-            match exit {
-                None => report
-                    .text
-                    .push_str(&format!("\nIt carries on in the background. Progress goes to {}", log.display())),
-                Some(exit) if exit.code() == Some(Code::Usage as i32) => report.code = Code::Usage,
-                Some(_) => report.code = control.status().await?.state.into(),
-            }
-            return Ok(report);
+        if exit.is_some() || has(awaited) || (has_begun && began.elapsed() > PATIENCE) {
+            return Ok(exit);
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }
 
+/// Returns once the worker has started, so that nobody walks away from a run whose gates cannot.
+pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
+    let run = engine.records().clone();
+    drop(engine);
+    terminal::aside("Waiting for the baseline. The run goes on even if you press Ctrl-C now.");
+    let exit =
+        start_supervisor(&run, Path::new("."), |event| matches!(event, Event::Invoked(_) | Event::Waiting(_))).await?;
+    let mut report = control::status_of(&run, runs).await?;
+    match exit {
+        None => report.text.push_str(&format!(
+            "\nIt carries on in the background. Progress goes to {}",
+            run.folder().join("supervisor.log").display()
+        )),
+        Some(exit) if exit.code() == Some(Code::Usage as i32) => report.code = Code::Usage,
+        Some(_) => report.code = run.control().status().await?.state.into(),
+    }
+    Ok(report)
+}
+
 pub async fn carry_on(which: &Which) -> Result<Report> {
-    rustix::process::setsid()
-        .map_err(|error| Error::fault(format!("cannot leave the terminal: {error}"), "Use `resume --detach`."))?;
+    platform::leave_terminal()?;
     supervise::resume(which, Options::default(), &Default::default(), false).await
 }

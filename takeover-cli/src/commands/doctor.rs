@@ -6,7 +6,7 @@ use takeover_core::{Error, Result, Tier};
 
 use takeover_gates::Canary;
 
-use super::{start, supervise};
+use super::start;
 use crate::assembly::{self, Place};
 use crate::config::Options;
 use crate::render::{Code, Report};
@@ -130,7 +130,7 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
     if has_gates {
         let baseline = async {
             let mut inspector = place.builder(&options)?.inspector("HEAD", settings).await?;
-            supervise::stop_on_signal(inspector.stopper())?;
+            crate::platform::stop_on_signal(inspector.stopper())?;
             let baseline = inspector.baseline().await;
             if with_canary && baseline.is_ok() {
                 let found = takeover_gates::canary(&options.gates, &inspector.base(), inspector.context()).await;

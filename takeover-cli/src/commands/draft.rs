@@ -6,7 +6,6 @@ use std::path::Path;
 use serde_json::json;
 use takeover_core::{Error, Plan, Result, draft_plan, text};
 
-use super::supervise;
 use crate::args::Draft;
 use crate::assembly;
 use crate::config::{Options, read_text};
@@ -39,7 +38,7 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     ));
 
     let inspector = place.bare_builder(&options).inspector("HEAD", place.settings(&options)?).await?;
-    supervise::stop_on_signal(inspector.stopper())?;
+    crate::platform::stop_on_signal(inspector.stopper())?;
     let drafted = draft_plan(inspector.context(), &brief, &options.gates, first_number).await;
     let spend = inspector.context().state().spend;
     let mut report = Report::new(format!("The planner spent {spend}."), json!({ "spent_usd": spend.usd.as_f64() }));

@@ -1,11 +1,13 @@
 //! One function for each command.
 
 mod check;
+mod checkpoint;
 mod control;
 mod demo;
 mod detach;
 mod doctor;
 mod draft;
+mod loops;
 mod start;
 mod supervise;
 
@@ -22,6 +24,8 @@ pub async fn dispatch(command: Command) -> Result<Report> {
             | Command::Answer { .. }
             | Command::Steer { .. }
             | Command::Retry { .. }
+            | Command::Loop(_)
+            | Command::Restore { .. }
     );
     if is_owners && std::env::var_os(INSIDE_FENCE).is_some() {
         return Err(Error::usage(
@@ -49,6 +53,9 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         Command::Doctor { options, canary } => Ok(doctor::doctor(options, canary).await),
         Command::Check { range, excuses, options } => check::check(&range, &excuses, options).await,
         Command::Verify { receipt, which } => check::verify(receipt.as_deref(), &which).await,
+        Command::Loop(command) => loops::dispatch(*command).await,
+        Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,
+        Command::Restore { dry_run } => checkpoint::restore(dry_run).await,
         Command::Demo => demo::demo().await,
     }
 }

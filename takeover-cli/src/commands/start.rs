@@ -84,17 +84,17 @@ pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Report> {
              It will be continued, with these ceilings as its totals. To pay for its items again instead, pass --fresh.",
             earlier.id()
         ));
-        wait_for_the_go(go, "Continue that run? [y/N]")?;
+        wait_for_the_go(go.yes, "Continue that run? [y/N]")?;
         let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..flags };
         let reload = Reload { reload_plan: true, reload_config: true };
         return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, go.detach).await;
     }
-    wait_for_the_go(go, "Go? [y/N]")?;
+    wait_for_the_go(go.yes, "Go? [y/N]")?;
     supervise::supervise(proposal.start().await?, &place.repository.runs(), go.detach).await
 }
 
-fn wait_for_the_go(go: &Go, question: &str) -> Result<()> {
-    if !go.yes {
+pub fn wait_for_the_go(is_given: bool, question: &str) -> Result<()> {
+    if !is_given {
         if !terminal::is_attended() {
             return Err(Error::usage(
                 "nothing was started: there is no terminal to give the go",

@@ -124,10 +124,22 @@ fn set(old: &mut toml_edit::Item, new: &toml_edit::Item) {
 
 /// A text file of the owner's, without a byte-order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    let refuse =
-        |problem: &dyn std::fmt::Display, remedy| Error::usage(format!("{}: {problem}", path.display()), remedy);
+    text_from(std::fs::File::open(path), &path.display())
+}
+
+/// JSON that is given as it is, as a file's name, or as `-` for standard input.
+pub fn read_json_argument(given: &str) -> Result<String> {
+    match given {
+        "-" => text_from(Ok(std::io::stdin()), &"standard input"),
+        json if json.trim_start().starts_with(['[', '{']) => Ok(json.into()),
+        path => read_text(Path::new(path)),
+    }
+}
+
+fn text_from(source: std::io::Result<impl Read>, name: &dyn std::fmt::Display) -> Result<String> {
+    let refuse = |problem: &dyn std::fmt::Display, remedy| Error::usage(format!("{name}: {problem}"), remedy);
     let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_TEXT + 1).read_to_end(&mut bytes));
+    let read = source.and_then(|source| source.take(LARGEST_TEXT + 1).read_to_end(&mut bytes));
     if read.map_err(|error| refuse(&error, "Check the path."))? as u64 > LARGEST_TEXT {
         return Err(refuse(&"it is larger than 1 MB", "Check that it is the right file."));
     }

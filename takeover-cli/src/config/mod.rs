@@ -4,6 +4,6 @@ mod file;
 mod options;
 mod values;
 
-pub use file::{ConfigFile, read_text};
+pub use file::{ConfigFile, read_json_argument, read_text};
 pub use options::{Options, ReviewMode, named};
 pub use values::Spelled;

@@ -215,6 +215,19 @@ impl Options {
         self.goal.is_some() || self.goal_file.is_some() || self.plan.is_some()
     }
 
+    /// A file's options, for something other than the run that it describes.
+    pub fn without_a_task(self) -> Self {
+        Self {
+            goal: None,
+            goal_file: None,
+            plan: None,
+            sections: Vec::new(),
+            criteria: Vec::new(),
+            until: None,
+            ..self
+        }
+    }
+
     /// Turns the short forms into the roles that they stand for.
     pub fn expand(&mut self) {
         let pins = [(Seat::Orchestrator, self.implementer.take()), (Seat::Verify, self.checker.take())];

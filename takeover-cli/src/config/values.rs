@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::ZonedDateTime;
 use jiff::civil::{DateTime, Time};
-use jiff::{SpanRelativeTo, ZonedDateTime};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use takeover_core::{Limit, Timestamp, Usd};
 
@@ -46,12 +46,7 @@ impl Spelling for u32 {
 
 impl Spelling for Duration {
     fn read(text: &str) -> Result<Self, String> {
-        let span = text
-            .to_lowercase()
-            .parse::<jiff::Span>()
-            .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-        let duration = span.ok().and_then(|span| Self::try_from(span).ok()).filter(|duration| !duration.is_zero());
-        duration.ok_or_else(|| "write a duration with its unit, such as 90s, 45m, 1h30m or 2d".into())
+        takeover_core::parse_duration(text)
     }
 }
 

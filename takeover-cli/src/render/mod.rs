@@ -1,6 +1,7 @@
 //! What the owner sees.
 
 pub mod briefing;
+pub mod loops;
 mod progress;
 pub mod summary;
 pub mod terminal;
@@ -42,11 +43,19 @@ pub struct Report {
     pub json: Value,
     pub code: Code,
     error: Option<Error>,
+    afterwards: Option<Box<dyn FnOnce() -> takeover_core::Result<()>>>,
 }
 
 impl Report {
     pub fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, code: Code::Done, error: None }
+        Self { text: text.into(), json, code: Code::Done, error: None, afterwards: None }
+    }
+
+    /// A report whose text is itself JSON. Whatever could drive a terminal is escaped there, not dropped.
+    pub fn data(data: &Value, json: Value) -> Self {
+        let is_kept = |c: char| c.is_ascii_graphic() || !takeover_core::text::plain(&c.to_string()).is_empty();
+        let escape = |c: char| if is_kept(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
+        Self::new(format!("{data:#}").chars().map(escape).collect::<String>(), json)
     }
 
     /// The same report, from a command that then failed.
@@ -61,11 +70,16 @@ impl Report {
         Self { error: Some(error), ..self }
     }
 
-    pub fn print(self, as_json: bool) -> ExitCode {
-        if as_json {
-            terminal::json(&self.json);
-        } else if !self.text.is_empty() {
-            terminal::out(&self.text);
+    /// Does something only after the report has been written out.
+    pub fn once_delivered(self, action: impl FnOnce() -> takeover_core::Result<()> + 'static) -> Self {
+        Self { afterwards: Some(Box::new(action)), ..self }
+    }
+
+    pub fn print(mut self, as_json: bool) -> ExitCode {
+        let is_delivered =
+            if as_json { terminal::json(&self.json) } else { self.text.is_empty() || terminal::out(&self.text) };
+        if let Some(Err(error)) = self.afterwards.take().filter(|_| is_delivered).map(|action| action()) {
+            self = self.failing(error);
         }
         if let Some(error) = self.error {
             terminal::aside(&format!("error: {error}\n{}", error.remedy().unwrap_or_default()));

@@ -94,6 +94,7 @@ fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
         (Some(Ending::Done), Some(commit)) => {
             format!("git diff {} {}, then git merge {}", status.base.short(), commit.short(), commit.short())
         }
+        _ if state.charter.standing.is_some() => "takeover loop list".into(),
         (Some(Ending::Done), None) => String::new(),
         (Some(Ending::Braked { brake }), _) => commands.to(&format!("resume {}", raised(brake, state))),
         (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", commands.to("resume")),

@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal, Write};
 
 use takeover_core::text::plain;
 
-/// A command's result.
-pub fn out(text: &str) {
-    writeln!(io::stdout(), "{}", plain(text).trim_end()).ok();
+/// A command's result. Returns whether it was written.
+pub fn out(text: &str) -> bool {
+    writeln!(io::stdout(), "{}", plain(text).trim_end()).is_ok()
 }
 
-pub fn json(value: &serde_json::Value) {
-    writeln!(io::stdout(), "{value}").ok();
+pub fn json(value: &serde_json::Value) -> bool {
+    writeln!(io::stdout(), "{value}").is_ok()
 }
 
 /// Progress, and anything else that is not the result.

@@ -4,13 +4,14 @@ mod goal;
 mod message;
 mod orders;
 mod plan;
+mod standing;
 
 use async_trait::async_trait;
 
 pub(crate) use orders::next_order;
 
 use crate::state::Task;
-use crate::{Assessment, Conclusion, Context, Question, Referral, Result, State, Turn, text};
+use crate::{Assessment, Charter, Claim, Conclusion, Context, Occasion, Question, Referral, Result, State, Turn, text};
 
 /// Cycles in a row with no change, after which the worker gets a fresh conversation.
 const IDLE_BEFORE_TACK: u32 = 3;
@@ -24,12 +25,31 @@ pub(crate) trait Agenda: Send + Sync {
         Ok(())
     }
 
+    /// On what occasion a turn goes before the verifiers. `None` if there is nothing for them to do.
+    async fn occasion(
+        &self,
+        _state: &State,
+        _task: &Task,
+        turn: &Turn,
+        _context: &Context,
+    ) -> Result<Option<Occasion>> {
+        Ok(Some(plain_occasion(turn)))
+    }
+
     /// What the state's verified turn leads to. There is none if the item's budget ran out between cycles.
     async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion>;
 }
 
-pub(crate) fn for_charter(charter: &crate::Charter) -> Box<dyn Agenda> {
-    charter.plan.clone().map_or(Box::new(goal::Goal), |file| Box::new(plan::PlanAgenda(file)))
+pub(crate) fn for_charter(charter: &Charter) -> Box<dyn Agenda> {
+    match (&charter.plan, charter.standing) {
+        (Some(file), _) => Box::new(plan::PlanAgenda(file.clone())),
+        (None, Some(standing)) => Box::new(standing),
+        (None, None) => Box::new(goal::Goal),
+    }
+}
+
+fn plain_occasion(turn: &Turn) -> Occasion {
+    if turn.claim() == Some(Claim::Done) { Occasion::Claim } else { Occasion::Progress }
 }
 
 async fn accept(commit: crate::Commit, context: &Context) -> Result<Conclusion> {

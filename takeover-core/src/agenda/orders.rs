@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::report::SimplifyReport;
+use crate::report::{FireReport, SimplifyReport};
 use crate::state::{Phase, Task};
 use crate::workspace::WorkCopy;
-use crate::{Assessment, Claim, Context, Order, Result, Role, State, Weight, WorkerReport};
+use crate::{Assessment, Claim, Context, Order, Result, Role, Standing, State, Weight, WorkerReport};
 
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
@@ -13,6 +13,9 @@ const FINDINGS_SHOWN: usize = 20;
 pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
     let root = WorkCopy(&context.site.workspace).root();
     let order = match task.phase {
+        Phase::Build if state.fire.is_some() => {
+            context.order::<FireReport>(Role::Worker, orders(state, task, context)?, &root)
+        }
         Phase::Build => context.order::<WorkerReport>(Role::Worker, orders(state, task, context)?, &root),
         Phase::Simplify => {
             let facts = json!({ "item": state.current_item(), "gates": state.gate_commands() });
@@ -29,8 +32,12 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
     let last = state.last_turn.as_ref().filter(|_| !task.worklog.is_empty());
     let is_fresh = task.conversation.is_none();
     let seen = match (last.and_then(|turn| turn.assessment.as_ref()), &state.baseline) {
-        (Some(assessment), _) => Some(seen(assessment, false)),
-        (None, Some((_, baseline))) if baseline.commit == task.base => Some(seen(baseline, true)),
+        (Some(assessment), _) => {
+            (assessment.was_examined() || assessment.is_blocked()).then(|| seen(assessment, false))
+        }
+        (None, Some((_, baseline))) if baseline.commit == task.base && baseline.was_examined() => {
+            Some(seen(baseline, true))
+        }
         _ => None,
     };
     let facts = json!({
@@ -38,6 +45,8 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "max_cycles": state.settings.ceilings.cycles.get(),
         "charter": state.charter,
         "plan": state.charter.plan.as_ref().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
+        "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.standing == Some(Standing::Task) })),
+        "conflicts": task.conflicts,
         "gates": state.gate_commands(),
         "setup": state.settings.project.setup,
         "rulings": state.rulings(),

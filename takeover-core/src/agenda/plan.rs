@@ -6,12 +6,14 @@ use super::{Agenda, Impasse, message, needs_change_of_tack};
 use crate::plan::Book;
 use crate::state::{Phase, Task};
 use crate::{
-    Assessment, Conclusion, Context, EditAction, Error, Next, PlanFile, Question, Referral, Replan, Result, Stage,
-    State, Turn, Weight, text,
+    Assessment, Conclusion, Context, EditAction, Error, Next, Occasion, PlanFile, Question, Referral, Replan, Result,
+    Stage, State, Turn, Weight, text,
 };
 
 const ATTEMPTS: usize = 3;
 const REPLANS: u32 = 2;
+/// How often a judge is paid to hear a proposal that comes without a claim.
+const HEARINGS_PER_ITEM: u32 = 2;
 
 pub(crate) struct PlanAgenda(pub(crate) PlanFile);
 
@@ -27,6 +29,16 @@ impl Agenda for PlanAgenda {
                 problem.trim_end(),
                 "Fix that with a goal run first, such as: takeover run \"Get the tests passing\"",
             ))
+        })
+    }
+
+    async fn occasion(&self, _: &State, task: &Task, turn: &Turn, _: &Context) -> Result<Option<Occasion>> {
+        Ok(match super::plain_occasion(turn) {
+            occasion if turn.is_simplifying => {
+                (turn.changed && occasion.is_claim()).then_some(Occasion::Simplification)
+            }
+            _ if turn.proposal().is_some() && task.hearings < HEARINGS_PER_ITEM => Some(Occasion::Proposal),
+            occasion => Some(occasion),
         })
     }
 

@@ -23,7 +23,11 @@ pub struct Builder {
     pub(super) ledger: Option<Arc<dyn Ledger>>,
     pub(super) observers: Vec<Box<dyn Observer>>,
     pub(super) host: Host,
-    pub(super) clock: Arc<dyn Clock>,
+    pub(crate) clock: Arc<dyn Clock>,
+    /// The revision that a new run starts from.
+    pub(crate) from: String,
+    /// The id of a run that belongs to a loop or a fleet.
+    pub(crate) id: Option<String>,
     keeps_awake: bool,
 }
 
@@ -53,6 +57,8 @@ impl Engine {
             observers: Vec::new(),
             host: Host::current(),
             clock: Arc::new(Timestamp::now),
+            from: "HEAD".into(),
+            id: None,
             keeps_awake: false,
         }
     }
@@ -139,12 +145,15 @@ impl Builder {
             if let Some(file) = state.charter.plan.as_ref().filter(|_| amendment.reload_plan) {
                 crate::plan::Intake::read(file, &repository)?;
             }
-            self.check(&settings, &launcher, &repository).await?;
+            self.check(&state.charter, &settings, &launcher, &repository).await?;
             self.preflight(&settings, &repository, launcher.tier).await?;
             let is_amended = settings != state.settings || verifiers != state.verifiers;
             let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
             runs.prepare()?;
-            files::remove(&runs.stop_file())?;
+            // Only the owner's own resume overrules the stop file.
+            if self.id.is_none() {
+                files::remove(&runs.stop_file())?;
+            }
             recorder.record(Event::Resumed { tier: launcher.tier }).await?;
             if is_amended {
                 recorder.record(Event::Amended { settings: settings.into(), verifiers }).await?;
@@ -157,6 +166,16 @@ impl Builder {
             engine.reload_plan().await?;
         }
         Ok(engine)
+    }
+
+    /// Takes up the run that has this builder's id, with these settings and verifiers, or else starts it.
+    pub(crate) async fn resume_or_start(self, charter: Charter, settings: Settings) -> Result<Engine> {
+        if Repository::discover(&self.folder, &self.host).await?.runs().find(self.id.as_deref()).is_err() {
+            return self.start(charter, settings).await;
+        }
+        let amendment =
+            Amendment { run: self.id.clone(), settings: Some(settings), replace_verifiers: true, reload_plan: false };
+        self.resume(amendment).await
     }
 
     pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {
@@ -176,6 +195,7 @@ impl Builder {
             run,
             stop: Default::default(),
             keeps_awake: self.keeps_awake,
+            leash: None,
             published: None,
             _lease: lease,
         })

@@ -6,6 +6,7 @@ mod inspector;
 mod phases;
 mod proposal;
 mod seal;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use builder::{Amendment, Builder};
 pub use inspector::Inspector;
+pub(crate) use proposal::LARGEST_CHARTER;
 pub use proposal::Proposal;
 
 use crate::agenda::Agenda;
@@ -38,6 +40,7 @@ pub struct Engine {
     run: Run,
     stop: CancellationToken,
     keeps_awake: bool,
+    leash: Option<upkeep::Leash>,
     /// What the refs were last set to: the run's tip, and the latest snapshot.
     published: Option<(Commit, Option<Commit>)>,
     _lease: Lease,
@@ -57,7 +60,7 @@ pub enum Step {
 
 /// Stops a run from another task, as Ctrl-C would.
 #[derive(Clone)]
-pub struct Stopper(pub(super) CancellationToken);
+pub struct Stopper(pub(crate) CancellationToken);
 
 impl Stopper {
     /// Ends the run now. Work and spend are kept.
@@ -82,7 +85,7 @@ impl Engine {
     pub async fn step(&mut self) -> Result<Step> {
         self.recorder().catch_up().await?;
         let State { ending: None, waiting, .. } = self.state() else { return Ok(Step::Ended(self.status().into())) };
-        let context = Context::new(self.site.clone(), self.stop.child_token());
+        let context = self.context();
         let worked = match waiting {
             Some(wait) => match self.may_go_on() {
                 Ok(()) if self.recorder().now() < wait.until => return Ok(Step::Wait(wait.until)),
@@ -156,6 +159,7 @@ impl Engine {
         let state = self.state();
         if self.stop.is_cancelled()
             || state.halt.is_some()
+            || self.leash.as_ref().is_some_and(|may_go_on| !may_go_on())
             || self.site.workspace.repository.runs().stop_file().exists()
         {
             return Err(Error::Stopped);
@@ -213,8 +217,12 @@ impl Engine {
         let Some(ending) = ending else { return Ok(Step::Worked) };
         let grace = if ending == Ending::Stopped { crate::launcher::GRACE } else { Duration::from_secs(60) };
         self.site.services.lock().await.stop(grace).await;
-        self.recorder().record(Event::Ended(ending)).await?;
-        Ok(Step::Ended(self.status().into()))
+        // A pause can be taken back until the last moment.
+        let if_still_so = |state: &State| {
+            Ok((ending != Ending::Paused || state.halt.is_some()).then(|| Event::Ended(ending.clone())))
+        };
+        self.recorder().record_with(if_still_so).await?;
+        Ok(if self.state().ending.is_some() { Step::Ended(self.status().into()) } else { Step::Worked })
     }
 
     /// Where the run stands, in full.

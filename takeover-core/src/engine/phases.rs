@@ -8,14 +8,12 @@ use crate::plan::Book;
 use crate::state::Task;
 use crate::workspace::WorkCopy;
 use crate::{
-    Assessment, Brake, Change, Check, Claim, Context, Engine, Error, Event, Failure, Finding, Occasion, Order,
-    PlanFile, PlanOutline, Result, Ruling, Stage, State, Turn, Verdict, text,
+    Assessment, Brake, Change, Context, Engine, Error, Event, Failure, Finding, Occasion, Order, PlanFile, PlanOutline,
+    Result, Ruling, State, Turn, text,
 };
 
 /// Further questions from one report are parked unasked, since each ruling costs money.
 const QUESTIONS_RULED_PER_CYCLE: usize = 10;
-/// How often a judge is paid to hear a proposal that comes without a claim.
-const HEARINGS_PER_ITEM: u32 = 2;
 
 impl Engine {
     fn work_copy(&self) -> WorkCopy<'_> {
@@ -30,7 +28,7 @@ impl Engine {
 
     /// Work in hand is stored and kept first, since its item may be about to go.
     pub(super) async fn reload_plan(&mut self) -> Result<()> {
-        self.recover(&Context::new(self.site.clone(), self.stop.child_token())).await?;
+        self.recover(&self.context()).await?;
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         let Some(file) = &state.charter.plan else { return Ok(()) };
         if let Some(replanned) = Book::open(&state, file, repository).await?.reload(&state).await? {
@@ -114,10 +112,15 @@ impl Engine {
     /// The work, with a plan's records as they were when the item began.
     async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
         let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
+        let repository = &self.site.workspace.repository;
+        for path in &task.conflicts {
+            if repository.has_markers(&tree, path).await? {
+                left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
+            }
+        }
         let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
             return Ok(Some((tree, left_out)));
         };
-        let repository = &self.site.workspace.repository;
         let mut meddled = repository.differences(task.base.as_str(), &tree.0).await?;
         meddled.retain(|entry| records.contains(&entry.name()));
         let note = |entry: &crate::git::Entry| {
@@ -128,7 +131,7 @@ impl Engine {
     }
 
     /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
-    async fn publish(&mut self) -> Result<()> {
+    pub(super) async fn publish(&mut self) -> Result<()> {
         let state = self.state();
         let current =
             (state.tip.clone(), state.task.as_ref().map(|task| task.head.clone()).filter(|head| *head != state.tip));
@@ -154,30 +157,14 @@ impl Engine {
         let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
             return Ok(());
         };
-        let occasion = match turn.claim() {
-            Some(Claim::Done) if turn.is_simplifying => Occasion::Simplification,
-            Some(Claim::Done) => Occasion::Claim,
-            _ if state.charter.plan.is_some() && turn.proposal().is_some() && task.hearings < HEARINGS_PER_ITEM => {
-                Occasion::Proposal
-            }
-            _ => Occasion::Progress,
+        let Some(occasion) = self.agenda.occasion(&state, task, turn, context).await? else {
+            return self
+                .recorder()
+                .record(Event::Verified(Assessment::unexamined(&task.head, task.left_out.clone())))
+                .await;
         };
         let proposal = turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default();
         let change = Change { occasion, proposal, ..state.change(&task.base, &task.head) };
-        let unverified = |why: &str| {
-            let check = Check {
-                verifier: "supervisor".into(),
-                stage: Stage::Gate,
-                verdict: Verdict::from_iter([Finding::note(why)]),
-            };
-            Assessment { commit: task.head.clone(), claimed: false, checks: vec![check] }
-        };
-        if turn.is_simplifying && !(turn.changed && occasion.is_claim()) {
-            return self
-                .recorder()
-                .record(Event::Verified(unverified("the simplifying pass gave nothing to verify")))
-                .await;
-        }
         let mut findings = task.left_out.clone();
         if occasion == Occasion::Claim {
             findings.extend(self.doubts(&change).await?);
@@ -185,9 +172,10 @@ impl Engine {
         context.ensure_services().await?;
         let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
             // Polish is not worth holding up a run for.
-            Err(Error::Braked(Brake::Usd(_))) if turn.is_simplifying => {
-                unverified("no budget was left to review the simplifying pass")
-            }
+            Err(Error::Braked(Brake::Usd(_))) if turn.is_simplifying => Assessment::unexamined(
+                &task.head,
+                vec![Finding::note("no budget was left to review the simplifying pass")],
+            ),
             assessment => assessment?,
         };
         self.recorder().record(Event::Verified(assessment)).await

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The charter is repeated in every order.
-const LARGEST_CHARTER: usize = 256 << 10;
+pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
 /// With less, a checkout or the journal would soon fail.
 const LEAST_FREE_DISK: u64 = 200 << 20;
 
@@ -39,10 +39,10 @@ impl Proposal {
             ));
         }
         let repository = Repository::discover(&builder.folder, &builder.host).await?;
-        let base = repository.commit("HEAD").await?;
+        let base = repository.commit(&builder.from).await?;
         let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
         let mut notices = repository.inspect(&base, &builder.host).await?;
-        builder.check(&settings, &launcher, &repository).await?;
+        builder.check(&charter, &settings, &launcher, &repository).await?;
         if !settings.fence.held_out.is_empty()
             && (!launcher.tier.fences_files() || settings.fence.profile == crate::Profile::Open)
         {
@@ -146,7 +146,7 @@ impl Proposal {
             start.tip = intake.commit(&start.base, &repository).await?;
         }
         let now = builder.clock.now();
-        let run = repository.runs().create(now)?;
+        let run = repository.runs().create(builder.id.take(), now)?;
         let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));
         let lease = take_lease(ledger.as_ref()).await?;
         let records = Recorder::begin(ledger.as_ref(), Start { run: run.id().into(), ..start }, now).await?;
@@ -156,8 +156,14 @@ impl Proposal {
 
 impl Builder {
     /// Refuses settings that cannot work here.
-    pub(super) async fn check(&self, settings: &Settings, launcher: &Launcher, repository: &Repository) -> Result<()> {
-        if self.verifiers.is_empty() {
+    pub(super) async fn check(
+        &self,
+        charter: &Charter,
+        settings: &Settings,
+        launcher: &Launcher,
+        repository: &Repository,
+    ) -> Result<()> {
+        if self.verifiers.is_empty() && charter.standing != Some(crate::Standing::Duty) {
             return Err(Error::usage("there is no verifier, so nothing could be verified", "Add a gate."));
         }
         let does_nothing =

@@ -59,6 +59,7 @@ const CONFIGURED_CREDENTIALS: &[&str] = &[
     "rclone",
     "containers/auth.json",
     "anthropic",
+    "takeover",
     "google-chrome",
     "chromium",
 ];

@@ -23,9 +23,8 @@ impl Repository {
     pub(crate) async fn inspect(&self, base: &Commit, host: &Host) -> Result<Vec<String>> {
         self.check_layout(base).await?;
         let mut notices = Vec::new();
-        let status = self.git.list(&["status", "--porcelain", "-z", "--no-renames"]).await?;
-        if !status.is_empty() {
-            let first = text::one_line(&String::from_utf8_lossy(status[0].get(3..).unwrap_or_default()), 80);
+        let status = self.uncommitted().await?;
+        if let Some(first) = status.first().map(|path| text::one_line(path, 80)) {
             let others = if status.len() > 1 { format!(" and {} more", status.len() - 1) } else { String::new() };
             notices
                 .push(format!("Your uncommitted changes ({first}{others}) are left alone: the run starts from HEAD."));

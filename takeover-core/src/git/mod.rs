@@ -2,6 +2,7 @@
 
 mod changes;
 mod inspection;
+mod merge;
 mod objects;
 mod repository;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use changes::{Edit, FileChange};
 pub(crate) use inspection::Submodule;
+pub use merge::Merged;
 pub(crate) use objects::{Entry, TreeId};
 pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
@@ -76,7 +78,7 @@ pub(crate) struct Git {
 impl Git {
     pub(crate) fn new(host: &Host, folder: &Path) -> Result<Self> {
         let program =
-            host.which("git").ok_or_else(|| Error::usage("git is not on PATH", "Install git 2.36 or later."))?;
+            host.which("git").ok_or_else(|| Error::usage("git is not on PATH", "Install git 2.38 or later."))?;
         let git =
             Self { program, folder: folder.into(), env: host.env.clone(), settings: SETTINGS.map(String::from).into() };
         Ok(git

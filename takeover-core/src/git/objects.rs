@@ -127,9 +127,14 @@ impl Repository {
         git.text(&["write-tree"]).await.map(TreeId)
     }
 
-    /// Nobody is there to unlock a signing key, so commits are not signed.
     pub(crate) async fn commit_tree(&self, tree: &TreeId, parent: &Commit, message: &str) -> Result<Commit> {
-        let command = ["commit-tree", "--no-gpg-sign", "-p", parent.as_str(), &tree.0];
+        self.commit_on(tree, &[parent], message).await
+    }
+
+    /// Nobody is there to unlock a signing key, so commits are not signed.
+    pub(super) async fn commit_on(&self, tree: &TreeId, parents: &[&Commit], message: &str) -> Result<Commit> {
+        let mut command = vec!["commit-tree", "--no-gpg-sign", &tree.0];
+        command.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         Ok(Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?)))
     }
 }

@@ -9,6 +9,8 @@ use crate::{Error, Host, Result, Runs, platform, text};
 /// Who commits where the owner has told git no name.
 pub(crate) const FALLBACK_IDENTITY: [(&str, &str); 2] = [("name", "takeover"), ("email", "takeover@localhost")];
 
+const REGISTRATION: &str = "repository";
+
 /// A git repository with a checkout, and the project's folder within it.
 #[derive(Clone)]
 pub struct Repository {
@@ -45,7 +47,7 @@ impl Repository {
             let problem = format!("{} is not in a git checkout that can be used ({said})", folder.display());
             return Err(Error::usage(
                 problem,
-                "Start in a git checkout, with git 2.36 or later. `git init` makes one.",
+                "Start in a git checkout, with git 2.38 or later. `git init` makes one.",
             ));
         };
         let root = platform::path_from_bytes(root).canonicalize().at(&folder)?;
@@ -116,6 +118,18 @@ impl Repository {
         })
     }
 
+    /// The branch that the owner has checked out, if any.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git.answer(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+        Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
+    }
+
+    /// The paths with uncommitted changes in the owner's checkout, untracked ones included.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let status = self.git.list(&["status", "--porcelain", "-z", "--no-renames"]).await?;
+        Ok(status.iter().map(|entry| String::from_utf8_lossy(entry.get(3..).unwrap_or_default()).into()).collect())
+    }
+
     pub(crate) async fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
         let revision = format!("{revision}^{{commit}}");
         Ok(self.git.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await?.map(Commit))
@@ -141,6 +155,22 @@ impl Repository {
     /// Where this repository's work copies and package caches are.
     pub(crate) fn scratch(&self) -> &Path {
         &self.scratch
+    }
+
+    /// Notes that this repository has runs, so that they can be found from anywhere.
+    pub(crate) fn register(&self) -> Result<()> {
+        crate::files::replace(&self.scratch.join(REGISTRATION), self.root.as_os_str().as_encoded_bytes())
+    }
+
+    /// The repositories in which this user has started a run, and which are still there.
+    pub async fn known(host: &Host) -> Vec<Self> {
+        let mut known = Vec::new();
+        for noted in
+            crate::files::entries(&host.scratch).iter().flat_map(|folder| std::fs::read(folder.join(REGISTRATION)))
+        {
+            known.extend(Self::discover(platform::path_from_bytes(&noted), host).await);
+        }
+        known
     }
 
     /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.

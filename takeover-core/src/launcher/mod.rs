@@ -134,6 +134,11 @@ pub(crate) struct Launcher {
 }
 
 impl Launcher {
+    /// For the owner's own commands, which need no fence, but whose descendants must still be ended.
+    pub(crate) fn unfenced(host: Host) -> Self {
+        Self { tier: if host.helper.is_some() { Tier::Helper } else { Tier::Bare }, host }
+    }
+
     /// Runs `launch` until it exits, or until `end` resolves to the time that it has left. Either way, and also if
     /// this future is dropped, its descendants end with it.
     pub(crate) async fn run(

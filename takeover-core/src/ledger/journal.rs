@@ -1,9 +1,8 @@
 //! The default ledger: one line of JSON for each record, each with a checksum.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -12,7 +11,7 @@ use tokio::sync::Mutex;
 use crate::error::At;
 use crate::event::FORMAT;
 use crate::text::digest;
-use crate::{Error, Lease, Ledger, Record, Result, platform};
+use crate::{Error, Lease, Ledger, Record, Result, files, platform};
 
 const SUM: &str = r#","sum":""#;
 
@@ -37,12 +36,6 @@ impl Journal {
     /// The journal at `path`. The file is created by the first append.
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), read: Mutex::default() }
-    }
-
-    /// Locks are on files of their own, which are never rewritten.
-    fn lock_file(&self, extension: &str) -> Result<File> {
-        let path = self.path.with_extension(extension);
-        platform::private_file().create(true).append(true).open(&path).at(&path)
     }
 
     /// Reads on from `position`, moving it past each whole record.
@@ -128,8 +121,7 @@ impl Ledger for Journal {
     async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
         let lines = records.iter().map(encode).collect::<Result<String>>()?;
         let mut end = *self.read.lock().await;
-        let lock = self.lock_file("lock")?;
-        lock.lock().at(&self.path)?;
+        let _lock = files::lock(&self.path.with_extension("lock"))?;
         self.read_on(&mut end)?;
         if end.records != expected_seq {
             return Ok(false);
@@ -151,20 +143,10 @@ impl Ledger for Journal {
     }
 
     async fn lease(&self) -> Result<Option<Lease>> {
-        let file = self.lock_file("lease")?;
-        // `is_leased` holds the lock for an instant, so one refusal proves nothing.
-        for _ in 0..10 {
-            match file.try_lock() {
-                Ok(()) => return Ok(Some(Lease::new(file))),
-                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
-                Err(TryLockError::Error(error)) => return Err(Error::file(&self.path, &error)),
-            }
-        }
-        Ok(None)
+        Ok(files::claim(&self.path.with_extension("lease")).await?.map(Lease::new))
     }
 
     async fn is_leased(&self) -> Result<bool> {
-        let lease = File::open(self.path.with_extension("lease"));
-        Ok(lease.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))))
+        Ok(files::is_claimed(&self.path.with_extension("lease")))
     }
 }

@@ -6,7 +6,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
 pub(crate) use std::os::unix::fs::symlink;
@@ -140,6 +140,35 @@ pub(crate) fn processes() -> Vec<Process> {
     ps.wait()
         .map(|listing| String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect())
         .unwrap_or_default()
+}
+
+/// The id, working folder and command line of each of this user's processes, other than this one and its ancestors.
+pub(crate) fn other_processes() -> Vec<(u32, PathBuf, String)> {
+    let all = processes();
+    let parent = |pid: &u32| all.iter().find(|process| process.pid == *pid).map(|process| process.parent);
+    let ours: Vec<_> = std::iter::successors(Some(std::process::id()), parent).take(all.len()).collect();
+    let mut found = working_folders(&all);
+    found.retain(|(pid, ..)| !ours.contains(pid));
+    found
+}
+
+#[cfg(target_os = "linux")]
+fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
+    let describe = |Process { pid, .. }: &Process| {
+        let command = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " ");
+        Some((*pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?, command))
+    };
+    processes.iter().filter_map(describe).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
+    let listing = duct::cmd!("/usr/sbin/lsof", "-d", "cwd", "-F", "pcn").dir("/").stderr_null().unchecked().read();
+    let describe = |entry: &str| {
+        let field = |letter| entry.lines().skip(1).find_map(|line| line.strip_prefix(letter));
+        Some((entry.lines().next()?.parse().ok()?, field('n')?.into(), field('c')?.into()))
+    };
+    format!("\n{}", listing.unwrap_or_default()).split("\np").filter_map(describe).collect()
 }
 
 /// A command that keeps the machine awake for as long as it runs.

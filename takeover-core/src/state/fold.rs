@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
+
 use super::{Decision, Outage, Phase, Task, Turn};
 use crate::event::FORMAT;
 use crate::report::SimplifyReport;
 use crate::{
-    Claim, Ending, Error, Event, Excuse, Failure, Record, Referral, Request, Result, Role, Ruling, Settlement, Spend,
-    Start, State, Timestamp, Usd, WorkerReport,
+    Claim, Ending, Error, Event, Excuse, Failure, Handover, Record, Referral, Request, Result, Role, Ruling,
+    Settlement, Spend, Start, State, Timestamp, Usd, WorkerReport,
 };
 
 impl State {
@@ -59,6 +61,9 @@ impl State {
             started: at,
             records: 1,
             invocations: 0,
+            tasks: Vec::new(),
+            fires: 0,
+            fire: None,
             baseline: None,
             task: None,
             efforts: Default::default(),
@@ -98,6 +103,8 @@ impl State {
             }
             Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),
             Event::Replanned(replanned) => self.take_in(replanned),
+            Event::Followed(followed) => self.follow(followed, record.seq),
+            Event::Fired(fire) => self.begin_fire(fire),
             Event::Assigned { item, simplify } => {
                 let (at, phase) = (|| self.tip.clone(), if simplify { Phase::Simplify } else { Phase::Build });
                 self.task =
@@ -115,6 +122,7 @@ impl State {
                 if self.charter.plan.is_none() {
                     self.tip = commit.clone();
                 }
+                task.has_work |= commit != task.head;
                 (task.head, task.left_out, task.unsaved) = (commit, left_out, false);
             }
             Event::Verified(assessment) => {
@@ -181,6 +189,8 @@ impl State {
             Some(Failure::ContextOverflow) => was_fresh && spend.usd > Usd::ZERO,
             Some(_) => false,
         };
+        let handover =
+            self.charter.standing.map(|_| reply.iter().flat_map(Handover::deserialize).next().unwrap_or_default());
         let report = reply.filter(|_| failure.is_none()).and_then(|reply| match is_simplifying {
             true => serde_json::from_value::<SimplifyReport>(reply).ok().map(WorkerReport::from),
             false => serde_json::from_value(reply).ok(),
@@ -204,6 +214,7 @@ impl State {
                 base: task.base.clone(),
                 is_simplifying,
                 report,
+                handover,
                 failure,
                 denials,
                 notices,
@@ -219,6 +230,7 @@ impl State {
         match request {
             Request::Stop => return self.halt = Some(Ending::Stopped),
             Request::Pause => return self.halt = self.halt.take().or(Some(Ending::Paused)),
+            Request::Unpause => return self.halt = self.halt.take().filter(|halt| *halt != Ending::Paused),
             Request::Retry(item) => return self.reopen(item),
             Request::Steer(order) => self.orders.push(order),
             Request::Answer { number, answer, excuse } => {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{Phase, Task};
-use crate::{Conclusion, Ending, Item, ItemStatus, Next, Replanned, State};
+use crate::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, Next, Replanned, Standing, State, text};
 
 /// So many suggest that the trouble is not with the items.
 const BLOCKS_THAT_END_A_RUN: u32 = 3;
+/// A loop's task list is in every one of its orders.
+const TASKS_CARRIED: usize = 100;
 
 impl State {
     fn workable(&self) -> impl Iterator<Item = &Item> {
@@ -35,6 +37,7 @@ impl State {
         }
         match self.items.iter().all(|item| item.status == ItemStatus::Done) {
             true => Some(Ending::Done),
+            false if self.charter.standing.is_some() => self.fire.is_none().then_some(Ending::Resting),
             false => (self.next_item().is_none() || self.blocks_in_a_row >= BLOCKS_THAT_END_A_RUN)
                 .then_some(Ending::NeedsOwner),
         }
@@ -49,6 +52,12 @@ impl State {
         let item = task.item;
         (self.last_turn, self.outage) = (self.turn.take(), None);
         self.last_turn.iter().for_each(|turn| task.count(turn));
+        if self.fire.take().is_some() {
+            task.conversation = None;
+            if let Some(tasks) = self.last_turn.as_ref().and_then(|turn| turn.handover.as_ref()?.tasks.as_ref()) {
+                self.tasks = tasks.iter().take(TASKS_CARRIED).map(|task| text::one_line(task, 1000)).collect();
+            }
+        }
         let holds_up = (!matches!(next, Next::Replan { .. })).then_some(item);
         match next {
             Next::Continue => self.task = Some(task),
@@ -59,6 +68,11 @@ impl State {
             Next::Park => {
                 self.task = Some(task);
                 self.mark(item, ItemStatus::Blocked);
+            }
+            Next::Accept { commit, .. } if self.charter.standing == Some(Standing::Duty) => {
+                self.drop_questions_about(item);
+                self.task = Some(Task { base: commit.clone(), has_work: false, streaks: Default::default(), ..task });
+                self.verified_commit = Some(commit);
             }
             Next::Accept { commit, .. } => {
                 self.mark(item, ItemStatus::Done);
@@ -82,6 +96,20 @@ impl State {
             "It changes what the plan delivers."
         };
         referrals.into_iter().for_each(|referral| self.park(referral, reason.into(), holds_up));
+    }
+
+    pub(super) fn begin_fire(&mut self, fire: Fire) {
+        if let (Some(prompt), Some(item)) = (&fire.prompt, self.items.first_mut()) {
+            (self.charter.goal, item.text) = (prompt.clone(), prompt.clone());
+        }
+        (self.fires, self.fire) = (fire.number, Some(fire));
+    }
+
+    /// The task gets a new id, so that its work copy is made again.
+    pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
+        let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
+        (self.base, self.tip) = (upstream, head.clone());
+        self.task = Some(Task { id, has_work: base != head, base, judged: head.clone(), head, conflicts, ..task });
     }
 
     /// The item in hand goes on only if it is still there, and still says the same.

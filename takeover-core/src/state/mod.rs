@@ -18,7 +18,8 @@ pub(crate) use task::{Phase, Task};
 
 use crate::settings::TimeLimits;
 use crate::{
-    Assessment, Brake, Call, Charter, Commit, Ending, Excuse, Settings, Spend, Tier, Timestamp, Usd, VerifierInfo, Wait,
+    Assessment, Brake, Call, Charter, Commit, Ending, Excuse, Fire, Settings, Spend, Tier, Timestamp, Usd,
+    VerifierInfo, Wait,
 };
 
 /// One piece of work. A goal is a single item.
@@ -115,9 +116,15 @@ pub struct State {
     pub ending: Option<Ending>,
     /// When the run began.
     pub started: Timestamp,
+    /// What a loop's worker has yet to finish, in its own words.
+    pub tasks: Vec<String>,
 
     pub(crate) records: u64,
     pub(crate) invocations: u32,
+    /// The number of a loop's latest fire.
+    pub(crate) fires: u32,
+    /// That fire, until it is concluded.
+    pub(crate) fire: Option<Fire>,
     pub(crate) baseline: Option<(Duration, Assessment)>,
     pub(crate) task: Option<Task>,
     pub(crate) efforts: BTreeMap<u32, Effort>,

@@ -27,6 +27,8 @@ pub enum RunState {
     Paused,
     /// All that is left is blocked or parked.
     NeedsOwner,
+    /// It is a loop's, and is between fires.
+    Resting,
 }
 
 impl fmt::Display for RunState {
@@ -40,6 +42,7 @@ impl fmt::Display for RunState {
             Self::Stopped => "stopped",
             Self::Paused => "paused",
             Self::NeedsOwner => "needs the owner",
+            Self::Resting => "between fires",
         })
     }
 }
@@ -128,6 +131,7 @@ impl State {
             Some(Ending::NeedsOwner) => RunState::NeedsOwner,
             Some(Ending::Stopped) => RunState::Stopped,
             Some(Ending::Paused) => RunState::Paused,
+            Some(Ending::Resting) => RunState::Resting,
             Some(Ending::Braked { .. }) => RunState::Braked,
             Some(Ending::Failed { .. }) => RunState::Failed,
         };

@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::{Assessment, Claim, Commit, Failure, Finding, Repository, Result, Spend, Usd, Weight, WorkerReport, text};
+use crate::{
+    Assessment, Claim, Commit, Failure, Finding, Handover, Repository, Result, Spend, Usd, Weight, WorkerReport, text,
+};
 
 /// Enough for a fresh conversation to pick up the thread.
 const WORKLOG_ENTRIES: usize = 10;
@@ -23,10 +25,14 @@ pub(crate) struct Task {
     pub(crate) base: Commit,
     /// The latest snapshot.
     pub(crate) head: Commit,
+    /// It holds edits that have not been accepted.
+    pub(crate) has_work: bool,
     /// The worker has run since that snapshot.
     pub(crate) unsaved: bool,
     /// Edits that the snapshot could not hold.
     pub(crate) left_out: Vec<Finding>,
+    /// Paths in which a merge conflicted, until no marker is left.
+    pub(crate) conflicts: Vec<String>,
     pub(crate) conversation: Option<String>,
     /// Why the latest invocation ended without a report.
     pub(crate) cut_off: Option<String>,
@@ -71,6 +77,8 @@ pub struct Turn {
     pub is_simplifying: bool,
     /// The worker's report, if it gave a valid one.
     pub report: Option<WorkerReport>,
+    /// What it added to that, if this was a loop's fire.
+    pub handover: Option<Handover>,
     /// What ended the invocation early.
     pub failure: Option<Failure>,
     /// Tool calls that were refused.
@@ -91,6 +99,20 @@ impl Turn {
     /// What the worker said of the task.
     pub fn claim(&self) -> Option<Claim> {
         self.report.as_ref().map(|report| report.status)
+    }
+
+    /// Whether it was a fire in which nothing happened.
+    pub fn is_idle(&self) -> bool {
+        let asked = self.report.as_ref().is_some_and(|report| !report.decisions_needed.is_empty());
+        let claimed = self.assessment.as_ref().is_some_and(|assessment| assessment.claimed);
+        self.handover.as_ref().is_some_and(|handover| handover.news.trim().is_empty())
+            && !(self.changed || asked || claimed || self.fell_short())
+    }
+
+    /// Whether the worker was blocked or gave no report, or a finding stands against the work.
+    pub fn fell_short(&self) -> bool {
+        self.claim().is_none_or(|claim| claim == Claim::Blocked)
+            || self.assessment.iter().flat_map(Assessment::obstacles).next().is_some()
     }
 
     /// What the worker proposes, if it does so in place of a claim.
@@ -117,6 +139,7 @@ impl Turn {
         match (obstacles.next(), obstacles.count()) {
             _ if assessment.accepts() => "accepted".into(),
             (None, _) if assessment.replan().is_some() => "the plan should change".into(),
+            (None, _) if !assessment.was_examined() => "nothing; no gate ran".into(),
             (None, _) => "nothing stands against it".into(),
             (Some(first), 0) => first.to_string(),
             (Some(first), more) => format!("{first}, and {more} more"),
@@ -162,6 +185,11 @@ impl Task {
         self.attempts.iter().cloned().chain(refused.map(describe)).collect()
     }
 
+    /// Whether the snapshot is not yet the work as it should be: an edit was left out, or a conflict is unresolved.
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.left_out.iter().any(|finding| finding.weight == Weight::Blocking)
+    }
+
     /// Puts the work under a ref of its own, and returns that, unless there is no work.
     pub(crate) async fn keep(&self, run: &str, repository: &Repository) -> Result<Option<String>> {
         if self.head == self.base {
@@ -177,6 +205,12 @@ impl Task {
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
         self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
+        if !self.is_unsettled() {
+            self.conflicts.clear();
+        }
+        if turn.is_idle() {
+            return;
+        }
         let summary = turn.report.as_ref().map(|report| text::one_line(&report.summary, 500)).unwrap_or_default();
         let entry =
             format!("Cycle {}. Claimed: {}. Verified: {}. {summary}", turn.cycle, turn.claimed(), turn.verified());

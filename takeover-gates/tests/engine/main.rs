@@ -6,6 +6,7 @@ mod checkouts;
 mod cycles;
 mod evidence;
 mod journal;
+mod loops;
 mod plans;
 mod questions;
 mod repositories;

@@ -1,6 +1,9 @@
 //! The command line. The comments here are its help text.
 
+pub mod loops;
+
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use takeover_core::claude::{Payer, Route};
@@ -132,6 +135,27 @@ pub enum Command {
         receipt: Option<String>,
         #[command(flatten)]
         which: Which,
+    },
+    /// Standing loops, which fire on a schedule or an event
+    #[command(subcommand)]
+    Loop(Box<loops::LoopCommand>),
+    /// Pause every run and loop at a safe point, and save a handoff
+    Checkpoint {
+        /// What you were doing, and what comes next
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        note: String,
+        /// A task list to keep: a JSON array, a file that holds one, or `-` for standard input
+        #[arg(long, value_name = "JSON")]
+        tasks: Option<String>,
+        /// How long to wait for cycles in progress, or `none` to wait until they end
+        #[arg(long, value_name = "DURATION", default_value = "1m")]
+        wait: Spelled<Limit<Duration>>,
+    },
+    /// Show the checkpoint, and resume exactly what it paused
+    Restore {
+        /// Only show it
+        #[arg(long)]
+        dry_run: bool,
     },
     /// Watch a scripted worker make a false claim and get caught. Needs no account
     Demo,

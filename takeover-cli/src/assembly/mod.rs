@@ -1,0 +1,161 @@
+//! Turns options into the engine's charter, settings and parts.
+
+pub mod parts;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use takeover_core::{Builder, Charter, Error, Host, Plan, Repository, Result, Settings, Timestamp, claude};
+use takeover_gates::Detected;
+
+pub use parts::{review, routing, worker};
+pub use settings::{amended, recall, record, settings};
+
+use crate::config::{ConfigFile, Options, read_text};
+use crate::render::Progress;
+
+/// Where the command was typed.
+pub struct Place {
+    pub host: Host,
+    pub repository: Repository,
+}
+
+/// This machine, with this program as the helper.
+pub fn host() -> Host {
+    std::env::current_exe().into_iter().fold(Host::current(), Host::helper)
+}
+
+impl Place {
+    pub async fn here() -> Result<Self> {
+        Self::at(".").await
+    }
+
+    pub async fn at(folder: impl AsRef<Path>) -> Result<Self> {
+        let host = host();
+        Ok(Self { repository: Repository::discover(folder, &host).await?, host })
+    }
+
+    /// Finds the configuration, and moves to the project that it belongs to. Paths among `flags` move with it.
+    pub async fn configured(mut self, flags: &mut Options) -> Result<(Self, ConfigFile)> {
+        flags.expand();
+        let typed_in = self.repository.project_folder();
+        let file = ConfigFile::find(&typed_in, self.repository.root())?;
+        if let Some(within) = typed_in.strip_prefix(&file.folder).ok().filter(|within| !within.as_os_str().is_empty()) {
+            flags.paths_mut().filter(|path| !path.starts_with("~")).for_each(|path| *path = within.join(&*path));
+            self.repository = Repository::discover(&file.folder, &self.host).await?;
+        }
+        Ok((self, file))
+    }
+
+    /// Flags, over the file and the plan, over what is detected.
+    pub async fn layered(&self, flags: &Options, file: &Options) -> Result<Options> {
+        let mut options = flags.over(file)?;
+        if flags.gates.is_empty() {
+            let named: Vec<_> =
+                self.plans_gates(&options)?.into_iter().filter(|gate| !options.gates.contains(gate)).collect();
+            options.gates.extend(named);
+        }
+        self.detect(&mut options).await.map(|()| options)
+    }
+
+    /// Fills in gates, setup and copies that the owner did not give.
+    pub async fn detect(&self, options: &mut Options) -> Result<()> {
+        self.detect_at("HEAD", options).await
+    }
+
+    pub async fn detect_at(&self, revision: &str, options: &mut Options) -> Result<()> {
+        let detected = Detected::at(revision, &self.repository).await?;
+        if options.gates.is_empty() {
+            options.gates = detected.gates();
+        }
+        options.setup = options.setup.take().or_else(|| detected.setup(&options.gates));
+        let copies: Vec<_> =
+            detected.copies(&options.gates).into_iter().filter(|path| !options.copy.contains(path)).collect();
+        options.copy.extend(copies);
+        Ok(())
+    }
+
+    /// The test commands that the plan names, if there is a plan.
+    pub fn plans_gates(&self, options: &Options) -> Result<Vec<String>> {
+        let plan = options
+            .plan
+            .iter()
+            .map(|path| Plan::read(&self.repository.project_folder().join(path), &options.sections))
+            .next();
+        Ok(plan.transpose()?.map(|plan| plan.test_commands().into()).unwrap_or_default())
+    }
+
+    pub fn charter(&self, options: &Options) -> Result<Charter> {
+        if let Some(plan) = &options.plan {
+            return Ok(options.criteria.iter().fold(Charter::plan(plan, options.sections.clone()), Charter::criterion));
+        }
+        if !options.sections.is_empty() {
+            return Err(Error::usage("sections were chosen, but there is no plan", "Give one with --plan."));
+        }
+        let goal = match (&options.goal, &options.goal_file) {
+            (Some(goal), _) => goal.clone(),
+            (None, Some(path)) => read_text(&self.repository.project_folder().join(path))?,
+            (None, None) => {
+                return Err(Error::usage("there is no goal", "Give one: takeover run \"Get the tests passing\""));
+            }
+        };
+        Ok(options.criteria.iter().fold(Charter::from(goal.trim()), Charter::criterion))
+    }
+
+    /// Settings for a new run.
+    pub fn settings(&self, options: &Options) -> Result<Settings> {
+        let mut settings = settings(options)?;
+        settings.prompts = self.prompts(options)?;
+        if let Some(deadline) = settings.ceilings.until.filter(|deadline| *deadline <= Timestamp::now()) {
+            return Err(Error::usage(
+                format!("the deadline of {deadline} has passed"),
+                "Give a later one with --until.",
+            ));
+        }
+        Ok(settings)
+    }
+
+    /// The project's replacements for built-in prompts.
+    pub fn prompts(&self, options: &Options) -> Result<BTreeMap<String, String>> {
+        let Some(folder) = options.prompts.as_ref().map(|folder| self.repository.project_folder().join(folder)) else {
+            return Ok(BTreeMap::new());
+        };
+        let known: Vec<_> = [takeover_core::PROMPTS, claude::PROMPTS, takeover_gates::PROMPTS]
+            .concat()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        let entries = std::fs::read_dir(&folder)
+            .map_err(|error| Error::usage(format!("{}: {error}", folder.display()), "Correct `prompts`."))?;
+        let is_markdown =
+            |path: &std::path::PathBuf| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("md"));
+        let read = |path: &Path| match path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase() {
+            name if known.contains(&name.as_str()) => read_text(path).map(|template| Some((name, template))),
+            name if name == "readme" => Ok(None),
+            _ => Err(Error::usage(
+                format!("{} replaces no prompt", path.display()),
+                format!("Name it after one of: {}.", known.join(", ")),
+            )),
+        };
+        entries
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(is_markdown)
+            .filter_map(|path| read(&path).transpose())
+            .collect()
+    }
+
+    /// The engine of a run, which shows its progress.
+    pub fn builder(&self, options: &Options) -> Result<Builder> {
+        Ok(parts::builder(&self.repository.project_folder(), options)?.observer(Progress))
+    }
+
+    pub fn verifiers(&self, options: &Options) -> Result<Builder> {
+        Ok(parts::verifiers(&self.repository.project_folder(), options)?.observer(Progress))
+    }
+
+    pub fn bare_builder(&self, options: &Options) -> Builder {
+        parts::bare_builder(&self.repository.project_folder(), options).observer(Progress)
+    }
+}

@@ -1,0 +1,95 @@
+//! `checkpoint` and `restore`.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use takeover_core::text::one_line;
+use takeover_core::{Checkpoint, Error, Event, Limit, PausedRun, Result};
+
+use super::{detach, loops};
+use crate::assembly;
+use crate::config::read_json_argument;
+use crate::render::{Report, table, terminal};
+
+pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Report> {
+    let (host, tasks) = (assembly::host(), tasks.map(read_tasks).transpose()?.unwrap_or_default());
+    let checkpoint = Checkpoint::take(&host, Path::new("."), note, tasks).await?;
+    let (began, mut busy) = (Instant::now(), checkpoint.still_at_work(&host).await);
+    if !busy.is_empty() {
+        terminal::aside(&format!("Saved. Waiting for the cycles of: {}", busy.join(", ")));
+    }
+    while !busy.is_empty() && wait.get().is_none_or(|wait| began.elapsed() < wait) {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        busy = checkpoint.still_at_work(&host).await;
+    }
+    let mut report = describe(&checkpoint);
+    let finishing = busy.iter().map(|name| format!("{name} pauses when its cycle ends\n")).collect::<String>();
+    report.text.push_str(&table([("Not yet", finishing), ("Next", "takeover restore".into())]));
+    report.json["still_at_work"] = busy.into();
+    Ok(report)
+}
+
+pub async fn restore(is_dry: bool) -> Result<Report> {
+    let host = assembly::host();
+    let checkpoint = Checkpoint::read(&host)?;
+    let mut report = describe(&checkpoint);
+    if is_dry {
+        return Ok(report);
+    }
+    let supervise = async |paused: &PausedRun| {
+        let has_begun = |event: &Event| matches!(event, Event::Resumed { .. });
+        detach::start_supervisor(&paused.records(), &paused.repository, has_begun).await.map(drop)
+    };
+    let resumed = checkpoint.resume(&host, supervise).await;
+    let resumed = match loops::ensure_scheduler().await.and(resumed) {
+        Ok(resumed) => resumed,
+        Err(error) => {
+            report.text.push_str("The checkpoint is kept, so that you can restore again.");
+            return Ok(report.failing(error));
+        }
+    };
+    report.text.push_str(&table([("Resumed", if resumed.is_empty() { "nothing".into() } else { resumed.join(", ") })]));
+    report.json["resumed"] = resumed.into();
+    // The task list must have reached its reader before its only copy goes.
+    Ok(report.once_delivered(move || checkpoint.discard(&host)))
+}
+
+fn read_tasks(given: &str) -> Result<Vec<Value>> {
+    let refuse = |problem: String| {
+        Error::usage(problem, r#"Give a JSON array, such as [{"subject": "Fix the parser"}]. Nothing was paused."#)
+    };
+    let json: Value = serde_json::from_str(&read_json_argument(given)?)
+        .map_err(|error| refuse(format!("the tasks are not JSON: {error}")))?;
+    json.get("tasks").unwrap_or(&json).as_array().cloned().ok_or_else(|| refuse("the tasks are not an array".into()))
+}
+
+fn describe(checkpoint: &Checkpoint) -> Report {
+    fn lines<T>(all: impl IntoIterator<Item = T>, line: impl Fn(T) -> String) -> String {
+        all.into_iter().map(line).collect::<Vec<_>>().join("\n")
+    }
+    let Checkpoint { at, note, tasks, runs, loops, unfinished, processes, dirty, .. } = checkpoint;
+    let of_each_run = |list: fn(&takeover_core::Unfinished) -> &Vec<String>| {
+        let entries =
+            unfinished.iter().flat_map(|open| list(open).iter().take(10).map(move |entry| (&open.run, entry)));
+        lines(entries, |(run, entry)| format!("{run}: {}", one_line(entry, 100)))
+    };
+    let rows = [
+        ("Checkpoint", at.to_string()),
+        ("Note", note.clone()),
+        ("Tasks", lines(tasks, |task| task.as_str().map_or_else(|| task.to_string(), String::from))),
+        ("Paused runs", lines(runs, |paused| format!("{} in {}", paused.run, paused.repository.display()))),
+        ("Paused loops", loops.join(", ")),
+        ("Open items", of_each_run(|open| &open.items)),
+        ("Questions", of_each_run(|open| &open.questions)),
+        ("Processes", lines(processes, |process| format!("{} {}", process.pid, one_line(&process.command, 100)))),
+        (
+            "Uncommitted",
+            lines(dirty, |tree| format!("{}: {}", tree.repository.display(), one_line(&tree.paths.join(", "), 200))),
+        ),
+    ];
+    let runs: Vec<_> =
+        runs.iter().map(|paused| json!({ "repository": paused.repository, "run": paused.run })).collect();
+    let json = json!({ "at": at, "note": note, "tasks": tasks, "runs": runs, "loops": loops, "unfinished": unfinished, "processes": processes, "dirty": dirty });
+    Report::new(table(rows), json)
+}

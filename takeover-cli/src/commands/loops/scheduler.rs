@@ -1,0 +1,114 @@
+//! The scheduler's process: running it, starting it on demand, and having the system start it.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use takeover_core::loops::{Loop, Scheduler};
+use takeover_core::{Error, Result};
+
+use super::{store, terms};
+use crate::args::loops::Manager;
+use crate::commands::detach;
+use crate::platform;
+use crate::render::Report;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const GLANCE: Duration = Duration::from_millis(25);
+
+pub async fn scheduler(detach: bool, own_session: bool) -> Result<Report> {
+    if own_session {
+        platform::leave_terminal()?;
+    }
+    if detach {
+        ensure_scheduler().await?;
+    } else if let Some(scheduler) = Scheduler::claim(store(), terms::builder).await? {
+        platform::stop_on_signal(scheduler.stopper())?;
+        scheduler.run().await?;
+    }
+    let pid = store().scheduler();
+    let text = pid
+        .map_or("The scheduler is not running.".into(), |pid| format!("The scheduler is running, as process {pid}."));
+    Ok(Report::new(if own_session { String::new() } else { text }, json!({ "scheduler_pid": pid })))
+}
+
+/// Starts the scheduler, if it has anything to do and is not running.
+pub async fn ensure_scheduler() -> Result<()> {
+    let (loops, began) = (store(), Instant::now());
+    if loops.scheduler().is_some() || !loops.all().iter().any(Loop::needs_a_scheduler) {
+        return Ok(());
+    }
+    let log = loops.folder().join("scheduler.log");
+    let mut child = detach::spawn(&["loop", "scheduler", "--own-session"], &loops.folder(), &log)?;
+    while loops.scheduler().is_none() {
+        match child.try_wait() {
+            Ok(Some(exit)) if exit.success() => break,
+            Ok(None) if began.elapsed() < PATIENCE => tokio::time::sleep(GLANCE).await,
+            _ => return Err(Error::fault("the scheduler did not start", format!("See {}.", log.display()))),
+        }
+    }
+    Ok(())
+}
+
+/// Stops a loop, and waits until any fire of it has ended and is booked.
+pub async fn stop(name: &str) -> Result<Loop> {
+    let (mut it, began) = (store().stop(name)?, Instant::now());
+    while it.is_firing() && began.elapsed() < PATIENCE {
+        ensure_scheduler().await?;
+        tokio::time::sleep(GLANCE).await;
+        it = store().get(name)?;
+    }
+    Ok(it)
+}
+
+pub fn service(manager: Option<Manager>) -> Result<Report> {
+    let program = std::env::current_exe().map_err(|error| Error::file(Path::new("takeover"), &error))?;
+    let program = program.to_string_lossy();
+    let env: Vec<_> = ["PATH", "XDG_STATE_HOME", "TZ"]
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var(name).ok()?)))
+        .collect();
+    let unit = match manager.unwrap_or(if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd }) {
+        Manager::Systemd => systemd(&program, &env),
+        Manager::Launchd => launchd(&program, &env),
+    };
+    Ok(Report::new(&unit, json!({ "unit": unit })))
+}
+
+fn systemd(program: &str, env: &[(&str, String)]) -> String {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
+    let env: String =
+        env.iter().map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}")))).collect();
+    format!(
+        "# Save this as ~/.config/systemd/user/takeover.service, then run:\n\
+         #   systemctl --user enable takeover && loginctl enable-linger\n\
+         # An API key goes in ~/.config/takeover/env, as ANTHROPIC_API_KEY=...\n\
+         [Unit]\nDescription=takeover's standing loops\n\n\
+         [Service]\nExecStart={} loop scheduler\n{env}EnvironmentFile=-%h/.config/takeover/env\n\
+         Restart=on-failure\nRestartSec=30\nKillMode=mixed\n\n\
+         [Install]\nWantedBy=default.target\n",
+        quoted(program)
+    )
+}
+
+fn launchd(program: &str, env: &[(&str, String)]) -> String {
+    let string = |text: &str| format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;"));
+    let env: String = env.iter().map(|(name, value)| format!("    <key>{name}</key>{}\n", string(value))).collect();
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<!-- Save this as ~/Library/LaunchAgents/takeover.scheduler.plist. It takes effect at the next login. -->
+<plist version="1.0">
+<dict>
+  <key>Label</key><string>takeover.scheduler</string>
+  <key>ProgramArguments</key><array>{}<string>loop</string><string>scheduler</string></array>
+  <key>EnvironmentVariables</key>
+  <dict>
+{env}  </dict>
+  <key>RunAtLoad</key><true/>
+  <key>KeepAlive</key><dict><key>SuccessfulExit</key><false/></dict>
+</dict>
+</plist>
+"#,
+        string(program)
+    )
+}

@@ -1,0 +1,57 @@
+//! What is done to a run between its cycles, by the loop or the fleet that it belongs to.
+
+use tokio_util::sync::CancellationToken;
+
+use crate::{Commit, Context, Engine, Error, Event, Fire, Followed, Result};
+
+/// Says whether a run that belongs to something larger may begin another invocation of its worker.
+pub(crate) type Leash = Box<dyn Fn() -> bool + Send + Sync>;
+
+impl Engine {
+    pub(super) fn context(&self) -> Context {
+        Context::new(self.site.clone(), self.stop.child_token())
+    }
+
+    /// Makes the run stop at once with `stop`, and between cycles when the leash says so.
+    pub(crate) fn tether(&mut self, stop: CancellationToken, leash: Leash) {
+        (self.stop, self.leash) = (stop, Some(leash));
+    }
+
+    /// Merges `upstream` into the work. It waits for another time if that would disturb a cycle or lose an edit.
+    pub(crate) async fn follow(&mut self, upstream: Commit) -> Result<()> {
+        self.recover(&self.context()).await?;
+        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        if upstream == state.base || state.turn.is_some() || state.task.as_ref().is_some_and(|task| task.is_unsettled())
+        {
+            return Ok(());
+        }
+        let (accepted, head) = state.task.map_or((state.tip.clone(), state.tip), |task| (task.base, task.head));
+        let merged = repository.catch_up(&accepted, &state.base, &upstream).await?;
+        // Work that conflicts has to be verified again, however long ago it was accepted.
+        let (base, head) = match merged.conflicts.is_empty() {
+            true => (merged.commit.clone(), repository.catch_up(&head, &accepted, &merged.commit).await?),
+            false => (upstream.clone(), repository.catch_up(&head, &state.base, &upstream).await?),
+        };
+        let followed = Followed { upstream, base, head: head.commit, conflicts: head.conflicts };
+        self.recorder().record(Event::Followed(followed)).await?;
+        self.publish().await
+    }
+
+    /// Makes a loop's next cycle due.
+    pub(crate) async fn fire(&self, fire: Fire) -> Result<()> {
+        self.recorder().record(Event::Fired(fire)).await
+    }
+
+    /// Whether a command exits 0 on a clean checkout of the run's branch, as a gate would.
+    pub(crate) async fn passes(&self, command: &str) -> Result<bool> {
+        let context = self.context();
+        let ran = async {
+            context.ensure_services().await?;
+            context.run(&context.checkout(&self.state().tip).await?, command).await
+        };
+        match ran.await {
+            Err(Error::SetupFailed { .. } | Error::CouldNotRun { .. } | Error::Stopped) => Ok(false),
+            ran => Ok(ran?.exit.success()),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Merges, without any checkout.
+
+use super::{Commit, Repository, TreeId};
+use crate::{Error, Result, text};
+
+/// The outcome of a merge. It is on no branch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The merge, with git's markers in any file that conflicts.
+    pub commit: Commit,
+    /// The paths that conflict.
+    pub conflicts: Vec<String>,
+}
+
+impl Repository {
+    /// Merges `theirs` into `ours`. If one already holds the other, that one is the outcome.
+    pub async fn merge(&self, ours: &Commit, theirs: &Commit, message: &str) -> Result<Merged> {
+        for (earlier, later) in [(theirs, ours), (ours, theirs)] {
+            if self.is_ancestor(earlier.as_str(), later.as_str()).await? {
+                return Ok(Merged { commit: later.clone(), conflicts: Vec::new() });
+            }
+        }
+        let (tree, conflicts) = self.merge_trees(ours, theirs).await?;
+        Ok(Merged { commit: self.commit_on(&tree, &[ours, theirs], message).await?, conflicts })
+    }
+
+    /// Brings `ours`, which was built on `was`, up to date with `now`, even if history was rewritten in between.
+    pub(crate) async fn catch_up(&self, ours: &Commit, was: &Commit, now: &Commit) -> Result<Merged> {
+        let message = format!("takeover: take in {}", now.short());
+        if self.is_ancestor(was.as_str(), now.as_str()).await? {
+            return self.merge(ours, now, &message).await;
+        }
+        let on_the_old_base = async |side| self.commit_tree(&self.tree(side).await?, was, &message).await;
+        let (tree, conflicts) = self.merge_trees(&on_the_old_base(ours).await?, &on_the_old_base(now).await?).await?;
+        Ok(Merged { commit: self.commit_on(&tree, &[ours, now], &message).await?, conflicts })
+    }
+
+    async fn merge_trees(&self, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+        let command =
+            ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
+        let output = self.git.attempt(&command, []).await?;
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let mut words = listing.split('\0').filter(|word| !word.is_empty()).map(String::from);
+        match (output.status.code(), words.next()) {
+            (Some(0 | 1), Some(tree)) => Ok((TreeId(tree), words.collect())),
+            _ => Err(Error::fault(
+                format!("git could not merge: {}", text::one_line(&String::from_utf8_lossy(&output.stderr), 400)),
+                "Merging needs git 2.38 or later, and commits with a history in common.",
+            )),
+        }
+    }
+
+    /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.
+    pub(crate) async fn has_markers(&self, tree: &TreeId, path: &str) -> Result<bool> {
+        let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
+        Ok(self.git.answer(&search).await?.is_some())
+    }
+}
