@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::time::{brief_duration, minutes};
-use crate::{Error, Result, State, Timestamp, Usd};
+use crate::{Error, Result, Spend, State, Timestamp, Usd};
 
 /// A ceiling, or the owner's explicit choice to have none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,9 @@ pub struct Ceilings {
     pub usd: Limit<Usd>,
     /// Invocations of the worker on the work itself.
     pub cycles: Limit<u32>,
+    /// Total tokens, by every role. It is the ceiling for agents whose price is not known.
+    #[serde(default)]
+    pub tokens: Option<u64>,
     /// When to stop. Whatever is running then is ended, and its work is kept.
     pub until: Option<Timestamp>,
     /// Total time under supervision, waits included.
@@ -69,6 +72,7 @@ impl Ceilings {
         Self {
             usd: usd.into(),
             cycles: cycles.into(),
+            tokens: None,
             until: None,
             time: None,
             per_cycle_usd: None,
@@ -87,6 +91,8 @@ pub enum Brake {
     Usd(Usd),
     /// [`Ceilings::cycles`].
     Cycles(u32),
+    /// [`Ceilings::tokens`].
+    Tokens(u64),
     /// [`Ceilings::until`].
     Until(Timestamp),
     /// [`Ceilings::time`].
@@ -102,6 +108,7 @@ impl fmt::Display for Brake {
         match self {
             Self::Usd(ceiling) => write!(f, "the ceiling of {ceiling} is reached"),
             Self::Cycles(ceiling) => write!(f, "the ceiling on cycles, {ceiling}, is reached"),
+            Self::Tokens(ceiling) => write!(f, "the ceiling of {ceiling} tokens is reached"),
             Self::Until(deadline) => write!(f, "the deadline of {deadline} has passed"),
             Self::Time(ceiling) => write!(f, "the time limit of {} is reached", brief_duration(*ceiling)),
             Self::Wait(wait) => write!(f, "going on would mean a wait of {}", brief_duration(*wait)),
@@ -110,13 +117,51 @@ impl fmt::Display for Brake {
     }
 }
 
-impl State {
-    /// What the next invocation may spend; `None` is no limit.
-    pub(crate) fn budget(&self) -> Result<Option<Usd>> {
-        match self.settings.ceilings.usd.get() {
-            Some(ceiling) if self.spend.usd >= ceiling => Err(Error::Braked(Brake::Usd(ceiling))),
-            ceiling => Ok(ceiling.map(|ceiling| ceiling.less(self.spend.usd))),
+/// What may be spent. `None` is no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Budget {
+    /// Money.
+    pub usd: Option<Usd>,
+    /// Tokens.
+    pub tokens: Option<u64>,
+}
+
+impl Budget {
+    /// Whether `spend` uses it up.
+    pub fn is_reached_by(self, spend: Spend) -> bool {
+        self.left_after(spend).is_err()
+    }
+
+    pub(crate) fn left_after(self, spend: Spend) -> Result<Self, Brake> {
+        match (self.usd, self.tokens) {
+            (Some(ceiling), _) if spend.usd >= ceiling => Err(Brake::Usd(ceiling)),
+            (_, Some(ceiling)) if spend.tokens >= ceiling => Err(Brake::Tokens(ceiling)),
+            (usd, tokens) => {
+                Ok(Self { usd: usd.map(|usd| usd.less(spend.usd)), tokens: tokens.map(|tokens| tokens - spend.tokens) })
+            }
         }
+    }
+
+    /// The lesser of the two, in each unit.
+    pub(crate) fn within(self, other: Self) -> Self {
+        Self {
+            usd: self.usd.into_iter().chain(other.usd).min(),
+            tokens: self.tokens.into_iter().chain(other.tokens).min(),
+        }
+    }
+
+    /// The same as an amount that has been spent.
+    pub(crate) fn in_full(self) -> Spend {
+        Spend::estimated(self.usd.unwrap_or_default()).with_tokens(self.tokens.unwrap_or_default())
+    }
+}
+
+impl State {
+    /// What the next invocation may spend.
+    pub(crate) fn budget(&self) -> Result<Budget> {
+        let Ceilings { usd, tokens, .. } = self.settings.ceilings;
+        Budget { usd: usd.get(), tokens }.left_after(self.spend).map_err(Error::Braked)
     }
 
     /// What is left of the cap on the item in hand; `None` is no limit.
@@ -146,13 +191,14 @@ impl State {
     }
 
     /// A warning, not yet given, that 80% of a ceiling is used. `unsettled` is what the agent at work has spent.
-    pub(crate) fn nearing(&self, unsettled: Usd, now: Timestamp) -> Option<Brake> {
-        let Ceilings { usd, cycles, until, time, .. } = self.settings.ceilings;
+    pub(crate) fn nearing(&self, unsettled: Spend, now: Timestamp) -> Option<Brake> {
+        let Ceilings { usd, cycles, tokens, until, time, .. } = self.settings.ceilings;
         let near = |used: u128, ceiling: u128| used * 5 >= ceiling * 4;
         let since_start = |instant: Timestamp| instant.since(self.started).as_millis();
-        let spent = self.spend.usd + unsettled;
+        let spent: Spend = [self.spend, unsettled].into_iter().sum();
         [
-            usd.get().filter(|ceiling| near(spent.micros().into(), ceiling.micros().into())).map(Brake::Usd),
+            usd.get().filter(|ceiling| near(spent.usd.micros().into(), ceiling.micros().into())).map(Brake::Usd),
+            tokens.filter(|ceiling| near(spent.tokens.into(), (*ceiling).into())).map(Brake::Tokens),
             cycles.get().filter(|ceiling| near(self.cycles.into(), (*ceiling).into())).map(Brake::Cycles),
             until.filter(|deadline| near(since_start(now), since_start(*deadline))).map(Brake::Until),
             time.filter(|ceiling| near(self.supervised(now).as_millis(), ceiling.as_millis())).map(Brake::Time),

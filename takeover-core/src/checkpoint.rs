@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::event::FORMAT;
+use crate::fleet::Fleet;
 use crate::loops::{LoopState, Loops};
 use crate::{
     Error, Event, Host, ItemStatus, Repository, Request, Result, Run, RunState, Runs, Timestamp, files, platform, text,
@@ -26,6 +27,8 @@ pub struct Checkpoint {
     pub runs: Vec<PausedRun>,
     /// The loops that it paused.
     pub loops: Vec<String>,
+    /// The fleets that it paused.
+    pub fleets: Vec<PausedFleet>,
     /// What was still open.
     pub unfinished: Vec<Unfinished>,
     /// The user's other processes that were at work in these repositories. They are only listed.
@@ -44,6 +47,26 @@ pub struct PausedRun {
     pub run: String,
     /// How many records it had before the pause, to tell whether the owner has stepped in since.
     records: u64,
+}
+
+/// A fleet that a checkpoint paused.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PausedFleet {
+    /// The top of its repository.
+    pub repository: PathBuf,
+    /// Its id.
+    pub fleet: String,
+}
+
+/// Something that a restore needs a supervisor for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Unattended<'a> {
+    /// A run.
+    Run(&'a PausedRun),
+    /// A fleet.
+    Fleet(&'a PausedFleet),
 }
 
 /// The open items and questions of one run.
@@ -85,7 +108,7 @@ fn path(host: &Host) -> PathBuf {
 }
 
 impl Checkpoint {
-    /// Pauses every run and loop at its next safe point, without waiting for that. `here` is looked at too, if it is in
+    /// Pauses every run, fleet and loop at its next safe point, without waiting for that. `here` is looked at too, if it is in
     /// a repository. A checkpoint that is already there is added to.
     pub async fn take(host: &Host, here: &Path, note: &str, tasks: Vec<Value>) -> Result<Self> {
         let (_lock, loops) = (Self::claim(host).await?, Loops::of(host.clone()));
@@ -106,9 +129,19 @@ impl Checkpoint {
         repositories.sort_by(|one, other| one.root().cmp(other.root()));
         repositories.dedup_by(|one, other| one.root() == other.root());
         let to_pause = this.survey(&repositories, &loops).await?;
+        let fleets: Vec<_> = repositories
+            .iter()
+            .flat_map(|it| Fleet::all(it).into_iter().map(move |fleet| (it, fleet)))
+            .filter(|(_, fleet)| fleet.is_supervised())
+            .collect();
+        let paused = fleets
+            .iter()
+            .map(|(repository, fleet)| PausedFleet { repository: repository.root().into(), fleet: fleet.id().into() });
+        this.fleets.extend(paused.filter(|paused| !this.fleets.contains(paused)).collect::<Vec<_>>());
         // Written first, so that whatever a crash leaves paused is still restored.
         files::save(&path(host), &this)?;
         this.loops.iter().try_for_each(|name| loops.set_aside(name).map(drop))?;
+        fleets.iter().try_for_each(|(_, fleet)| fleet.pause().map(drop))?;
         for run in to_pause {
             run.control().pause().await?;
         }
@@ -163,7 +196,7 @@ impl Checkpoint {
         files::load(&path(host))?.ok_or_else(|| Error::usage("there is no checkpoint", "Take one first."))
     }
 
-    /// The runs and loops that have not yet come to their safe point.
+    /// The runs, fleets and loops that have not yet come to their safe point.
     pub async fn still_at_work(&self, host: &Host) -> Vec<String> {
         let loops = Loops::of(host.clone());
         let is_firing = |name: &&String| loops.scheduler().is_some() && loops.get(name).is_ok_and(|it| it.is_firing());
@@ -173,12 +206,21 @@ impl Checkpoint {
                 busy.push(format!("run {}", paused.run));
             }
         }
+        for paused in &self.fleets {
+            if paused.records(host).await.is_ok_and(|fleet| fleet.is_supervised()) {
+                busy.push(paused.fleet.clone());
+            }
+        }
         busy
     }
 
     /// Resumes what it paused, other than what the owner has since stopped, paused or resumed themselves, and returns
-    /// what that was. `supervise` must start a supervisor for a run. It is safe to repeat, and the checkpoint stays.
-    pub async fn resume(&self, host: &Host, supervise: impl AsyncFn(&PausedRun) -> Result<()>) -> Result<Vec<String>> {
+    /// what that was. `supervise` must start a supervisor. It is safe to repeat, and the checkpoint stays.
+    pub async fn resume(
+        &self,
+        host: &Host,
+        supervise: impl AsyncFn(Unattended<'_>) -> Result<()>,
+    ) -> Result<Vec<String>> {
         let (_lock, loops) = (Self::claim(host).await?, Loops::of(host.clone()));
         let mut outcomes = Vec::new();
         for name in self.loops.iter().filter(|name| loops.get(name).is_ok_and(|it| it.state == LoopState::Checkpointed))
@@ -188,6 +230,9 @@ impl Checkpoint {
         for paused in &self.runs {
             outcomes
                 .push(paused.resume(&supervise).await.map(|was_ours| was_ours.then(|| format!("run {}", paused.run))));
+        }
+        for paused in &self.fleets {
+            outcomes.push(paused.resume(host, &supervise).await.map(|was_ours| was_ours.then(|| paused.fleet.clone())));
         }
         // One that cannot be resumed does not hold up the others.
         outcomes.into_iter().filter_map(Result::transpose).collect()
@@ -211,7 +256,7 @@ impl PausedRun {
         Runs::at(&self.repository).named(self.run.clone())
     }
 
-    async fn resume(&self, supervise: &impl AsyncFn(&Self) -> Result<()>) -> Result<bool> {
+    async fn resume(&self, supervise: &impl AsyncFn(Unattended<'_>) -> Result<()>) -> Result<bool> {
         let control = self.records().control();
         if !self.records().folder().exists() {
             return Ok(false);
@@ -225,8 +270,27 @@ impl PausedRun {
         match control.status().await?.state {
             _ if has_moved_on => Ok(false),
             RunState::Running if control.unpause().await? => Ok(true),
-            RunState::Running | RunState::Paused | RunState::Interrupted => supervise(self).await.map(|()| true),
+            RunState::Running | RunState::Paused | RunState::Interrupted => {
+                supervise(Unattended::Run(self)).await.map(|()| true)
+            }
             _ => Ok(false),
+        }
+    }
+}
+
+impl PausedFleet {
+    /// The fleet's records.
+    pub async fn records(&self, host: &Host) -> Result<Fleet> {
+        Fleet::find(&Repository::discover(&self.repository, host).await?, Some(&self.fleet))
+    }
+
+    async fn resume(&self, host: &Host, supervise: &impl AsyncFn(Unattended<'_>) -> Result<()>) -> Result<bool> {
+        match self.records(host).await? {
+            fleet if !fleet.is_set_aside() => Ok(false),
+            fleet if fleet.is_supervised() => {
+                Err(Error::usage(format!("{} is still finishing its cycles", self.fleet), "Restore again when it has."))
+            }
+            _ => supervise(Unattended::Fleet(self)).await.map(|()| true),
         }
     }
 }

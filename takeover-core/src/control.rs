@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::recorder::Recorder;
-use crate::{Ending, Error, Event, Ledger, Record, Request, Result, State, Status, Timestamp, views};
+use crate::{Ending, Error, Event, Ledger, Record, Request, Result, RunState, Spend, State, Status, Timestamp, views};
 
 /// Orders are repeated in every prompt, and paid for each time.
 const LONGEST_ORDER: usize = 64 << 10;
@@ -52,15 +52,8 @@ impl Control {
         let was_supervised = self.ledger.is_leased().await?;
         let state = self.state().await?;
         let mut status = state.status(was_supervised || self.ledger.is_leased().await?);
-        let logs = self
-            .files
-            .as_ref()
-            .zip(state.in_flight.as_ref())
-            .map(|(folder, call)| call.logs_in(&folder.join("cycles")));
-        if let Some(unsettled) =
-            logs.and_then(|logs| crate::worker::noted_spend(&logs)).filter(|spend| spend.usd > crate::Usd::ZERO)
-        {
-            status.spend += crate::Spend { estimated: true, ..unsettled };
+        if let Some(folder) = &self.files {
+            add_what_is_in_flight(&mut status, &state, folder);
         }
         Ok((state, status))
     }
@@ -69,7 +62,7 @@ impl Control {
     pub async fn stop(&self, patience: Duration) -> Result<bool> {
         let was_running = self.halt(Request::Stop).await?;
         let began = std::time::Instant::now();
-        while was_running && self.status().await?.state == crate::RunState::Running {
+        while was_running && self.status().await?.state == RunState::Running {
             if began.elapsed() > patience {
                 let problem = "the supervisor was asked to stop, and has not yet";
                 return Err(Error::fault(problem, "Check the status in a moment. Killing the supervisor is safe."));
@@ -94,7 +87,7 @@ impl Control {
     }
 
     async fn halt(&self, request: Request) -> Result<bool> {
-        let is_running = self.status().await?.state == crate::RunState::Running;
+        let is_running = self.status().await?.state == RunState::Running;
         if is_running {
             self.request(request, |_| Ok(())).await?;
         }
@@ -169,6 +162,18 @@ impl Control {
         }
         Ok(())
     }
+}
+
+/// What the journal does not have yet.
+fn add_what_is_in_flight(status: &mut Status, state: &State, folder: &Path) {
+    let logs = state.in_flight.as_ref().map(|call| call.logs_in(&folder.join("cycles")));
+    let unsettled = logs.as_deref().and_then(crate::worker::noted_spend).filter(Spend::is_something);
+    unsettled.into_iter().for_each(|unsettled| status.spend += Spend { estimated: true, ..unsettled });
+    let doing = folder.join(views::DOING);
+    status.doing = std::fs::read_to_string(&doing).ok().filter(|_| status.state == RunState::Running);
+    let signs = logs.map(|logs| logs.join("stream.jsonl")).into_iter().chain([doing]);
+    let written = signs.filter_map(|path| Timestamp::of_system(path.metadata().ok()?.modified().ok()?));
+    status.last_seen = written.fold(status.last_seen, Timestamp::max);
 }
 
 fn words_of_the_owner(text: &str) -> Result<String> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Assessment, Brake, Charter, Commit, Failure, Finding, Item, Question, Role, Ruling, Settings, Spend, Tier,
-    Timestamp, Usd, VerifierInfo,
+    Assessment, Brake, Budget, Charter, Commit, Failure, Finding, Item, Question, Role, Ruling, Settings, Spend, Tier,
+    Timestamp, VerifierInfo,
 };
 
 /// The version of the stored form of a [`Record`].
@@ -52,6 +52,8 @@ pub enum Event {
     Replanned(Replanned),
     /// Commits from elsewhere were merged into the work.
     Followed(Followed),
+    /// Work that is done was merged with a fleet's, and has to be verified again.
+    Merged(Followed),
     /// A loop's next cycle is due.
     Fired(Fire),
     /// The gates ran on the untouched project.
@@ -199,8 +201,8 @@ pub struct Call {
     pub cycle: u32,
     /// The part that the agent plays.
     pub role: Role,
-    /// What it may spend; `None` is no limit.
-    pub budget: Option<Usd>,
+    /// What it may spend.
+    pub budget: Budget,
 }
 
 /// How an invocation ended.

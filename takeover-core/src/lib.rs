@@ -24,6 +24,7 @@ mod agenda;
 mod authority;
 mod brakes;
 mod checkpoint;
+pub mod conformance;
 mod context;
 mod control;
 mod engine;
@@ -31,6 +32,7 @@ mod error;
 mod event;
 mod fence;
 mod files;
+pub mod fleet;
 mod git;
 mod host;
 mod launcher;
@@ -56,8 +58,8 @@ mod workspace;
 
 pub use async_trait::async_trait;
 pub use authority::{Authority, Operator, ParkEverything, Rules, Ruling};
-pub use brakes::{Brake, Ceilings, Limit};
-pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedRun, Unfinished};
+pub use brakes::{Brake, Budget, Ceilings, Limit};
+pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
 pub use context::{Context, Extras, Ran};
 pub use control::Control;
 pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
@@ -86,5 +88,8 @@ pub use verifier::{
     Verifier, VerifierInfo, Weight,
 };
 pub use worker::claude::{self, ClaudeCode};
-pub use worker::{Fact, Failure, Finished, Invocation, Move, Order, Outcome, Program, Role, ScriptedWorker, Worker};
+pub use worker::{
+    Cast, Codex, CommandWorker, Fact, Failure, Finished, Invocation, Metering, Move, Order, Outcome, Price, Prices,
+    Program, Role, ScriptedWorker, Tokens, Worker,
+};
 pub use workspace::Checkout;

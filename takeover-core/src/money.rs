@@ -89,17 +89,39 @@ pub struct Spend {
     pub estimated: bool,
     /// Some of it was covered by a subscription, and is what the API would have charged.
     pub api_equivalent: bool,
+    /// Tokens in and out, cached ones included, as far as the agents say.
+    #[serde(default)]
+    pub tokens: u64,
+    /// Some of it has no known price, so the amount is too low.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unpriced: bool,
 }
 
 impl Spend {
     /// A figure that the agent itself reported.
     pub const fn reported(usd: Usd) -> Self {
-        Self { usd, estimated: false, api_equivalent: false }
+        Self { usd, estimated: false, api_equivalent: false, tokens: 0, unpriced: false }
     }
 
     /// A figure worked out without the agent's word.
     pub const fn estimated(usd: Usd) -> Self {
-        Self { usd, estimated: true, api_equivalent: false }
+        Self { estimated: true, ..Self::reported(usd) }
+    }
+
+    /// Work whose cost cannot be known.
+    pub const fn unpriced() -> Self {
+        Self { unpriced: true, ..Self::reported(Usd::ZERO) }
+    }
+
+    /// The same, with the tokens that it took.
+    #[must_use]
+    pub const fn with_tokens(self, tokens: u64) -> Self {
+        Self { tokens, ..self }
+    }
+
+    /// Whether a model is known to have answered.
+    pub(crate) fn is_something(&self) -> bool {
+        self.usd > Usd::ZERO || self.tokens > 0
     }
 }
 
@@ -108,6 +130,16 @@ impl AddAssign for Spend {
         self.usd = self.usd + other.usd;
         self.estimated |= other.estimated;
         self.api_equivalent |= other.api_equivalent;
+        self.tokens = self.tokens.saturating_add(other.tokens);
+        self.unpriced |= other.unpriced;
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
     }
 }
 
@@ -119,7 +151,12 @@ impl fmt::Display for Spend {
             (false, true) => " (API-equivalent)",
             (true, true) => " (estimated, API-equivalent)",
         };
-        write!(f, "{}{label}", self.usd)
+        match (self.unpriced, self.usd) {
+            (false, usd) => write!(f, "{usd}{label}"),
+            (true, Usd::ZERO) if self.tokens == 0 => f.write_str("an unknown amount"),
+            (true, Usd::ZERO) => write!(f, "{} tokens of unknown price", self.tokens),
+            (true, usd) => write!(f, "at least {usd}{label}"),
+        }
     }
 }
 

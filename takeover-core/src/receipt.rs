@@ -56,7 +56,13 @@ impl Receipt {
             base: turn.base.clone(),
             commit: state.verified_commit.clone()?,
             tree,
-            gated_at_base: state.charter.plan.iter().flat_map(|file| file.records()).collect(),
+            gated_at_base: state
+                .charter
+                .plan
+                .iter()
+                .filter(|_| state.merges == 0)
+                .flat_map(|file| file.records())
+                .collect(),
             folder: state.folder.clone(),
             project: state.settings.project.clone(),
             verifiers: state.verifiers.clone(),

@@ -33,7 +33,7 @@ impl Runs {
     /// The runs that have a journal, oldest first.
     pub fn all(&self) -> Vec<Run> {
         let runs = self.ids().into_iter().map(|id| self.named(id));
-        runs.filter(|run| fs::metadata(run.journal_path()).is_ok_and(|journal| journal.len() > 0)).collect()
+        runs.filter(Run::has_begun).collect()
     }
 
     /// The run with this id, or else the latest that belongs to no loop or fleet.
@@ -114,6 +114,10 @@ impl Run {
     /// Its folder.
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    pub(crate) fn has_begun(&self) -> bool {
+        fs::metadata(self.journal_path()).is_ok_and(|journal| journal.len() > 0)
     }
 
     fn journal_path(&self) -> PathBuf {

@@ -39,6 +39,10 @@ impl Timestamp {
         Self(moment.timestamp())
     }
 
+    pub(crate) fn of_system(time: std::time::SystemTime) -> Option<Self> {
+        time.try_into().ok().map(Self)
+    }
+
     pub(crate) fn utc(self, pattern: &str) -> String {
         self.0.strftime(pattern).to_string()
     }

@@ -101,12 +101,14 @@ pub enum Occasion {
     Proposal,
     /// The base was accepted, and the candidate is meant to do the same more simply. If it is refused, it is dropped.
     Simplification,
+    /// Accepted work was merged with other work, without a conflict.
+    Merge,
 }
 
 impl Occasion {
     /// Whether the candidate will be accepted unless a verifier objects.
     pub fn is_claim(self) -> bool {
-        matches!(self, Self::Claim | Self::Simplification)
+        matches!(self, Self::Claim | Self::Simplification | Self::Merge)
     }
 }
 

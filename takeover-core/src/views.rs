@@ -1,16 +1,19 @@
-//! The files beside the journal, for people to read. They are derived from it, and nothing reads them back.
+//! The files beside the journal, for people to read. They are derived from it, and decide nothing.
 
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use crate::text::{escaped, fenced};
+use crate::text::{escaped, fenced, one_line};
 use crate::{
-    Conclusion, Ending, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files, platform,
+    Activity, Conclusion, Ending, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files,
+    platform,
 };
 
 const WORKLOG: &str = "worklog.md";
 const SPEND: &str = "spend.txt";
+/// The latest thing that was done, for whoever watches from another process.
+pub(crate) const DOING: &str = "doing.txt";
 
 /// Keeps the files in a run's folder up to date.
 pub(crate) struct Files(PathBuf);
@@ -65,6 +68,14 @@ impl Observer for Files {
             self.write_documents(state).ok();
         }
     }
+
+    fn activity(&self, activity: &Activity) {
+        let doing = match activity {
+            Activity::Agent { role, doing, .. } => format!("{role}: {doing}"),
+            Activity::Command { command } => format!("supervisor: {}", one_line(command, 300)),
+        };
+        files::replace(&self.0.join(DOING), doing).ok();
+    }
 }
 
 fn spend_line(record: &Record, state: &State) -> Option<String> {
@@ -87,7 +98,7 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
         {
             return None;
         }
-        Event::Followed(followed) if !followed.conflicts.is_empty() => {
+        Event::Followed(followed) | Event::Merged(followed) if !followed.conflicts.is_empty() => {
             format!("Taking in {} conflicted in {}.", followed.upstream.short(), followed.conflicts.join(", "))
         }
         Event::Baselined { assessment, .. } => {
@@ -121,7 +132,11 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
 }
 
 fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
-    let title = if turn.is_simplifying { "Simplifying after cycle" } else { "Cycle" };
+    let title = match (turn.is_simplifying, turn.is_merge) {
+        (true, _) => "Simplifying after cycle",
+        (_, true) => "Merging after cycle",
+        _ => "Cycle",
+    };
     let item = if is_plan { format!(", item {}", turn.item) } else { String::new() };
     let mut text = format!("\n## {title} {}{item}\n\n", turn.cycle);
     let mut line = |label: &str, words: &str| {

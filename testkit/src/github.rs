@@ -24,7 +24,10 @@ impl World {
     pub fn install_github(&mut self) -> GitHub {
         let socket = self.root.join("github.sock");
         let github = GitHub { stage: Arc::default(), server: Arc::new(Server::http_unix(&socket).unwrap()) };
-        self.write(self.home.join(".config/gh/config.yml"), &format!("version: 1\nhttp_unix_socket: {}\n", socket.display()));
+        self.write(
+            self.home.join(".config/gh/config.yml"),
+            &format!("version: 1\nhttp_unix_socket: {}\n", socket.display()),
+        );
         self.set("GH_HOST", "github.localhost");
         self.set("GH_REPO", "github.localhost/owner/project");
         self.set("GH_TOKEN", "made-up-token");

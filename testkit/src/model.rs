@@ -1,4 +1,4 @@
-//! A Messages API on loopback that plays scripts, one for each kind of reply that is asked for.
+//! A Messages API and a Responses API on loopback, which play scripts, one for each kind of reply that is asked for.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::Read;
@@ -97,7 +97,7 @@ pub fn refusal() -> Step {
     Step::of(Kind::Text("No.".into(), "refusal"))
 }
 
-/// Fails with an HTTP status and a message.
+/// Fails with an HTTP status and a message, or the whole error as JSON.
 pub fn http_error(status: u16, message: &str) -> Step {
     Step::of(Kind::Error(status, message.into()))
 }
@@ -121,7 +121,7 @@ pub struct Request {
 impl Request {
     /// Everything that the model was shown.
     pub fn text(&self) -> String {
-        format!("{}{}", self.body["system"], self.body["messages"])
+        format!("{}{}", self.body["system"], self.body.get("messages").unwrap_or(&self.body["input"]))
     }
 
     /// The model and the effort, as `model:effort`.
@@ -129,7 +129,7 @@ impl Request {
         format!(
             "{}:{}",
             self.body["model"].as_str().unwrap(),
-            self.body["output_config"]["effort"].as_str().unwrap_or("none")
+            self.body.get("output_config").unwrap_or(&self.body["reasoning"])["effort"].as_str().unwrap_or("none")
         )
     }
 
@@ -193,11 +193,13 @@ fn answer(mut incoming: tiny_http::Request, stage: &Mutex<Stage>) {
     let mut body = Vec::new();
     Read::read_to_end(incoming.as_reader(), &mut body).ok();
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-    if !body["messages"].is_array() || incoming.url().contains("count_tokens") {
+    let is_openai = incoming.url().ends_with("/responses");
+    if !(is_openai || body["messages"].is_array()) || incoming.url().contains("count_tokens") {
         return drop(incoming.respond(Response::from_string(r#"{"input_tokens": 1}"#)));
     }
     let structured = body["tools"].as_array().into_iter().flatten().find(|tool| tool["name"] == "StructuredOutput");
-    let role = structured.and_then(|tool| tool["input_schema"]["title"].as_str()).unwrap_or(SUBAGENT).to_owned();
+    let schema = structured.map_or(&body["text"]["format"]["schema"], |tool| &tool["input_schema"]);
+    let role = schema["title"].as_str().unwrap_or(SUBAGENT).to_owned();
     let credential =
         incoming.headers().iter().find(|header| header.field.equiv("x-api-key") || header.field.equiv("authorization"));
     let credential = credential.map(|header| header.value.to_string()).unwrap_or_default();
@@ -211,6 +213,7 @@ fn answer(mut incoming: tiny_http::Request, stage: &Mutex<Stage>) {
     let (status, kind, text) = match &step.kind {
         Kind::Hang => return stage.unanswered.push(incoming),
         Kind::Error(status, message) => (*status, "application/json", error_body(*status, message)),
+        kind if is_openai => (200, "text/event-stream", openai_events(id, kind, &step.usage)),
         Kind::Tool(name, input) => {
             let block = json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {} });
             let delta = json!({ "type": "input_json_delta", "partial_json": input.to_string() });
@@ -240,7 +243,8 @@ fn error_body(status: u16, message: &str) -> String {
         529 => "overloaded_error",
         _ => "invalid_request_error",
     };
-    json!({ "type": "error", "error": { "type": kind, "message": message } }).to_string()
+    let error = serde_json::from_str(message).unwrap_or(json!({ "type": kind, "message": message }));
+    json!({ "type": "error", "error": error }).to_string()
 }
 
 /// As in the real API, a message opens with a placeholder for its output tokens, and the true count comes last.
@@ -256,5 +260,30 @@ fn events(id: usize, model: &Value, usage: &Value, [block, delta]: [Value; 2], s
         json!({ "type": "message_delta", "delta": { "stop_reason": stop }, "usage": { "output_tokens": usage["output_tokens"] } }),
         json!({ "type": "message_stop" }),
     ];
+    server_sent(&events)
+}
+
+/// To Codex, a structured reply is a message that holds JSON.
+fn openai_events(id: usize, kind: &Kind, usage: &Value) -> String {
+    let message = |text: &str| json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }] });
+    let item = match kind {
+        Kind::Tool(name, input) if name == "StructuredOutput" => message(&input.to_string()),
+        Kind::Tool(_, input) => {
+            let arguments = json!({ "cmd": input["command"], "yield_time_ms": 30_000 }).to_string();
+            json!({ "type": "function_call", "call_id": format!("call_{id}"), "name": "exec_command", "arguments": arguments })
+        }
+        Kind::Text(words, _) => message(words),
+        Kind::Error(..) | Kind::Hang => unreachable!("these are the same for every API"),
+    };
+    let (id, mut usage) = (format!("resp_{id}"), usage.clone());
+    usage["total_tokens"] = (usage["input_tokens"].as_u64().unwrap() + usage["output_tokens"].as_u64().unwrap()).into();
+    server_sent(&[
+        json!({ "type": "response.created", "response": { "id": id } }),
+        json!({ "type": "response.output_item.done", "item": item }),
+        json!({ "type": "response.completed", "response": { "id": id, "usage": usage } }),
+    ])
+}
+
+fn server_sent(events: &[Value]) -> String {
     events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).collect()
 }

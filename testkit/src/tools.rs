@@ -10,6 +10,10 @@ pub const CLAUDE: &str = "2.1.358";
 /// The oldest version that is tested. It reports cost for each invocation, where the newer one reports a running total.
 pub const OLD_CLAUDE: &str = "2.1.220";
 
+/// The version of Codex that takeover is developed against.
+const CODEX: &str = "0.177.3";
+const OPENCODE: &str = "1.19.5";
+
 /// Found on the real `PATH`, and linked one by one, so that no agent CLI of the developer's comes with them.
 const LINKED: [&str; 11] =
     ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli", "go", "cargo-nextest", "gh"];
@@ -80,4 +84,15 @@ pub(crate) fn claude(version: &str) -> PathBuf {
         .filter(|program| program.is_file())
         .min_by_key(|program| program.as_os_str().len())
         .expect("a build for this system")
+}
+
+/// The pinned copy of Codex, as npm puts it on `PATH`.
+pub(crate) fn codex() -> PathBuf {
+    npm_packages(&format!("codex-{CODEX}"), &[&format!("@openai/codex@{CODEX}")]).join(".bin/codex")
+}
+
+/// The pinned copy of opencode.
+pub(crate) fn opencode() -> PathBuf {
+    let build = format!("opencode-linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
+    npm_packages(&format!("opencode-{OPENCODE}"), &[&format!("{build}@{OPENCODE}")]).join(build).join("bin/opencode")
 }

@@ -64,6 +64,31 @@ impl World {
         model
     }
 
+    /// Puts a pinned Codex on `PATH`, with a made-up key for a scripted model on loopback.
+    pub fn install_codex(&mut self) -> Model {
+        let model = Model::start();
+        symlink(tools::codex(), self.home.join("bin/codex")).unwrap();
+        let provider = format!(
+            "model_provider = 'scripted'\n[model_providers.scripted]\nname = 'Scripted'\nbase_url = '{}/v1'\n\
+             requires_openai_auth = true\nrequest_max_retries = 0\nstream_max_retries = 0\n",
+            model.url
+        );
+        self.write(self.home.join(".codex/config.toml"), &provider);
+        self.set("CODEX_API_KEY", "made-up-codex-key");
+        model
+    }
+
+    /// Puts a pinned opencode on `PATH`, with a made-up key for a scripted model on loopback.
+    pub fn install_opencode(&mut self) -> Model {
+        let model = Model::start();
+        symlink(tools::opencode(), self.home.join("bin/opencode")).unwrap();
+        let provider = serde_json::json!({ "provider": { "anthropic": { "options": { "baseURL": format!("{}/v1", model.url) } } } });
+        self.set("OPENCODE_CONFIG_CONTENT", provider);
+        self.set("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        self.set("ANTHROPIC_API_KEY", "made-up-key");
+        model
+    }
+
     /// Puts pinned copies of pytest, jest and vitest on `PATH`, and where every checkout's `import` finds them.
     pub fn install_runners(&mut self) {
         let python = tools::python_packages("pytest-8.4.2", &["pytest==8.4.2", "python-dateutil==2.9.0.post0"]);

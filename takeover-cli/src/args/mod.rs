@@ -1,5 +1,6 @@
 //! The command line. The comments here are its help text.
 
+pub mod fleet;
 pub mod loops;
 
 use std::path::PathBuf;
@@ -64,6 +65,24 @@ pub enum Command {
     },
     /// Show where a run stands
     Status(Which),
+    /// List this repository's runs
+    Runs,
+    /// Show what has happened in a run
+    Log {
+        /// Go on showing what happens, until the run ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Show what a run has changed
+    Diff {
+        /// Leave out work that is not verified
+        #[arg(long)]
+        verified: bool,
+        #[command(flatten)]
+        which: Which,
+    },
     /// End a run when its current cycle has
     Pause(Which),
     /// End a run now, with all its processes. Its work is kept
@@ -139,7 +158,10 @@ pub enum Command {
     /// Standing loops, which fire on a schedule or an event
     #[command(subcommand)]
     Loop(Box<loops::LoopCommand>),
-    /// Pause every run and loop at a safe point, and save a handoff
+    /// Several goals or plans at once, with one budget and a merge queue
+    #[command(subcommand)]
+    Fleet(fleet::FleetCommand),
+    /// Pause every run, fleet and loop at a safe point, and save a handoff
     Checkpoint {
         /// What you were doing, and what comes next
         #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]

@@ -1,5 +1,7 @@
 //! Turns options into the engine's charter, settings and parts.
 
+mod agents;
+pub mod fleet;
 pub mod parts;
 mod settings;
 
@@ -9,7 +11,8 @@ use std::path::Path;
 use takeover_core::{Builder, Charter, Error, Host, Plan, Repository, Result, Settings, Timestamp, claude};
 use takeover_gates::Detected;
 
-pub use parts::{review, routing, worker};
+pub use agents::{routing, who_pays};
+pub use parts::review;
 pub use settings::{amended, recall, record, settings};
 
 use crate::config::{ConfigFile, Options, read_text};
@@ -155,7 +158,7 @@ impl Place {
         Ok(parts::verifiers(&self.repository.project_folder(), options)?.observer(Progress))
     }
 
-    pub fn bare_builder(&self, options: &Options) -> Builder {
-        parts::bare_builder(&self.repository.project_folder(), options).observer(Progress)
+    pub fn bare_builder(&self, options: &Options) -> Result<Builder> {
+        Ok(parts::bare_builder(&self.repository.project_folder(), options)?.observer(Progress))
     }
 }

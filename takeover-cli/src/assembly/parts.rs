@@ -1,17 +1,16 @@
-//! Options as the engine's worker, verifiers and authority.
+//! Options as the engine's verifiers and authority.
 
 use std::path::Path;
 
-use takeover_core::claude::{Mode, Routing, Seat};
-use takeover_core::{Builder, ClaudeCode, Engine, Error, Operator, Profile, Result, Rules};
+use takeover_core::{Builder, Engine, Error, Operator, Profile, Result, Rules};
 use takeover_gates::{Gates, Holdout, Protected, Ratchet, Review, When};
 
 use crate::config::{Options, ReviewMode};
 
 /// A builder with no verifiers.
-pub fn bare_builder(folder: &Path, options: &Options) -> Builder {
+pub fn bare_builder(folder: &Path, options: &Options) -> Result<Builder> {
     let authority = Rules::before(Operator).also_park(&options.park);
-    Engine::builder(folder, worker(options)).host(super::host()).authority(authority)
+    Ok(Engine::builder(folder, super::agents::cast(options)?).host(super::host()).authority(authority))
 }
 
 /// The engine of a run.
@@ -36,7 +35,7 @@ pub fn verifiers(folder: &Path, options: &Options) -> Result<Builder> {
         ratchet.only.clone_from(&options.allow_red);
         gates = gates.ratchet(ratchet);
     }
-    let mut builder = bare_builder(folder, options).verifier(gates.integrity()).verifier(gates);
+    let mut builder = bare_builder(folder, options)?.verifier(gates.integrity()).verifier(gates);
     if !options.protect.is_empty() {
         builder = builder.verifier(Protected::new(&options.protect)?);
     }
@@ -54,31 +53,4 @@ pub fn review(options: &Options) -> Option<When> {
         (Some(ReviewMode::Final), true) => Some(When::LastClaim),
         _ => Some(When::EveryClaim),
     }
-}
-
-pub fn worker(options: &Options) -> ClaudeCode {
-    let mut claude = ClaudeCode::default();
-    claude.routing = routing(options);
-    claude.program.clone_from(&options.claude);
-    claude.fallback_model.clone_from(&options.fallback_model);
-    claude.permissions = options.permissions.clone();
-    claude.mcp_servers.clone_from(&options.mcp_servers);
-    claude.prices = options.prices.clone();
-    claude.payer = options.pay;
-    claude.allow_overage = options.allow_overage.unwrap_or_default();
-    claude
-}
-
-/// The mode, then each role, then `--model` and `--effort`, which each change only their half of a route.
-pub fn routing(options: &Options) -> Routing {
-    let mut routing = Routing::from(options.mode.unwrap_or(Mode::Lab));
-    options.roles.iter().for_each(|(seat, route)| routing.set(*seat, route.clone()));
-    let preset = routing.get(Seat::Orchestrator).cloned();
-    let model =
-        options.model.clone().or(preset.clone()).or_else(|| options.effort.and_then(|_| "default".parse().ok()));
-    if let Some(mut route) = model {
-        route.effort = options.effort.or(route.effort).or(preset.and_then(|preset| preset.effort));
-        routing.set(Seat::Orchestrator, route);
-    }
-    routing
 }

@@ -44,6 +44,7 @@ pub fn settings(options: &Options) -> Result<Settings> {
     let mut settings = Settings::from(Ceilings::new(usd.value, cycles.value));
     let Settings { ceilings, timeouts, project, fence, .. } = &mut settings;
     (ceilings.until, ceilings.time) = (limit(&options.until), limit(&options.max_time));
+    ceilings.tokens = limit(&options.max_tokens);
     ceilings.per_cycle_usd = limit(&options.per_cycle_usd);
     ceilings.per_item_usd = limit(&options.per_item_usd);
     ceilings.wait = options.max_wait.as_ref().map_or(ceilings.wait, |wait| wait.value.get().unwrap_or(Duration::MAX));

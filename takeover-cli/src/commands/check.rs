@@ -72,7 +72,7 @@ pub async fn verify(named: Option<&str>, which: &Which) -> Result<Report> {
         let mut settings = assembly::settings(&options)?;
         (settings.project.setup, settings.project.caches) =
             (receipt.project.setup.clone(), receipt.project.caches.clone());
-        let (builder, skipped) = takeover_gates::verifiers_of(receipt, place.bare_builder(&options))?;
+        let (builder, skipped) = takeover_gates::verifiers_of(receipt, place.bare_builder(&options)?)?;
         let (assessment, _) = assess(builder, settings, change, &receipt.excuses()).await?;
 
         let verdict = if assessment.accepts() { "still holds" } else { "DOES NOT HOLD" };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use takeover_core::text::one_line;
-use takeover_core::{Checkpoint, Error, Event, Limit, PausedRun, Result};
+use takeover_core::{Checkpoint, Error, Event, Limit, Result, Unattended};
 
 use super::{detach, loops};
 use crate::assembly;
@@ -37,9 +37,13 @@ pub async fn restore(is_dry: bool) -> Result<Report> {
     if is_dry {
         return Ok(report);
     }
-    let supervise = async |paused: &PausedRun| {
-        let has_begun = |event: &Event| matches!(event, Event::Resumed { .. });
-        detach::start_supervisor(&paused.records(), &paused.repository, has_begun).await.map(drop)
+    let supervise = async |unattended: Unattended<'_>| match unattended {
+        Unattended::Run(paused) => {
+            let has_begun = |event: &Event| matches!(event, Event::Resumed { .. });
+            detach::start_supervisor(&paused.records(), &paused.repository, has_begun).await.map(drop)
+        }
+        Unattended::Fleet(paused) => detach::start_foreman(&paused.records(&host).await?, &paused.repository).await,
+        other => Err(Error::fault(format!("{other:?} cannot be resumed"), "Upgrade takeover.")),
     };
     let resumed = checkpoint.resume(&host, supervise).await;
     let resumed = match loops::ensure_scheduler().await.and(resumed) {
@@ -68,7 +72,7 @@ fn describe(checkpoint: &Checkpoint) -> Report {
     fn lines<T>(all: impl IntoIterator<Item = T>, line: impl Fn(T) -> String) -> String {
         all.into_iter().map(line).collect::<Vec<_>>().join("\n")
     }
-    let Checkpoint { at, note, tasks, runs, loops, unfinished, processes, dirty, .. } = checkpoint;
+    let Checkpoint { at, note, tasks, runs, loops, fleets, unfinished, processes, dirty, .. } = checkpoint;
     let of_each_run = |list: fn(&takeover_core::Unfinished) -> &Vec<String>| {
         let entries =
             unfinished.iter().flat_map(|open| list(open).iter().take(10).map(move |entry| (&open.run, entry)));
@@ -80,6 +84,7 @@ fn describe(checkpoint: &Checkpoint) -> Report {
         ("Tasks", lines(tasks, |task| task.as_str().map_or_else(|| task.to_string(), String::from))),
         ("Paused runs", lines(runs, |paused| format!("{} in {}", paused.run, paused.repository.display()))),
         ("Paused loops", loops.join(", ")),
+        ("Paused fleets", lines(fleets, |paused| format!("{} in {}", paused.fleet, paused.repository.display()))),
         ("Open items", of_each_run(|open| &open.items)),
         ("Questions", of_each_run(|open| &open.questions)),
         ("Processes", lines(processes, |process| format!("{} {}", process.pid, one_line(&process.command, 100)))),
@@ -90,6 +95,6 @@ fn describe(checkpoint: &Checkpoint) -> Report {
     ];
     let runs: Vec<_> =
         runs.iter().map(|paused| json!({ "repository": paused.repository, "run": paused.run })).collect();
-    let json = json!({ "at": at, "note": note, "tasks": tasks, "runs": runs, "loops": loops, "unfinished": unfinished, "processes": processes, "dirty": dirty });
+    let json = json!({ "at": at, "note": note, "tasks": tasks, "runs": runs, "loops": loops, "fleets": fleets, "unfinished": unfinished, "processes": processes, "dirty": dirty });
     Report::new(table(rows), json)
 }

@@ -12,7 +12,7 @@ use crate::render::{Report, terminal};
 
 const STOP_WITHIN: Duration = Duration::from_secs(30);
 
-async fn find(which: &Which) -> Result<(Run, Runs)> {
+pub async fn find(which: &Which) -> Result<(Run, Runs)> {
     let runs = Place::here().await?.repository.runs();
     Ok((runs.find(which.run.as_deref())?, runs))
 }

@@ -1,10 +1,11 @@
 //! Hands work to a process that has no terminal.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use takeover_core::{Engine, Error, Event, Result, Run, Runs};
+use takeover_core::fleet::Fleet;
+use takeover_core::{Engine, Error, Event, Result, Run, RunState, Runs};
 
 use super::{control, supervise};
 use crate::args::Which;
@@ -30,9 +31,29 @@ pub fn spawn(arguments: &[&str], folder: &Path, log: &Path) -> Result<Child> {
     spawn().map_err(|error| Error::file(log, &error))
 }
 
+pub fn log_in(folder: &Path) -> PathBuf {
+    folder.join("supervisor.log")
+}
+
+/// Starts a fleet's supervisor, and waits until that has it.
+pub async fn start_foreman(fleet: &Fleet, folder: &Path) -> Result<()> {
+    let log = log_in(&fleet.folder());
+    let mut foreman = spawn(&["fleet", "supervise", "--fleet", fleet.id()], folder, &log)?;
+    while fleet.status().await?.state != RunState::Running {
+        match foreman.try_wait().map_err(|error| Error::file(&log, &error))? {
+            None => tokio::time::sleep(Duration::from_millis(25)).await,
+            Some(exit) if exit.code().is_some_and(|code| code != Code::Usage as i32) => break,
+            Some(_) => {
+                return Err(Error::fault("the fleet's supervisor did not start", format!("See {}.", log.display())));
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Starts a supervisor, and waits until it records an event that is `awaited`. Returns its exit, if it has ended.
 pub async fn start_supervisor(run: &Run, folder: &Path, awaited: fn(&Event) -> bool) -> Result<Option<ExitStatus>> {
-    let (control, log) = (run.control(), run.folder().join("supervisor.log"));
+    let (control, log) = (run.control(), log_in(run.folder()));
     let (before, began) = (control.records().await?.len(), std::time::Instant::now());
     let mut supervisor = spawn(&["supervise", "--run", run.id()], folder, &log)?;
     loop {
@@ -64,7 +85,7 @@ pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
     match exit {
         None => report.text.push_str(&format!(
             "\nIt carries on in the background. Progress goes to {}",
-            run.folder().join("supervisor.log").display()
+            log_in(run.folder()).display()
         )),
         Some(exit) if exit.code() == Some(Code::Usage as i32) => report.code = Code::Usage,
         Some(_) => report.code = run.control().status().await?.state.into(),

@@ -104,8 +104,9 @@ async fn machine(checks: &mut Checks) {
 }
 
 async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_canary: bool) -> Option<()> {
-    // Nothing is spent, so any ceiling will do.
-    (options.max_usd, options.max_cycles) = ("1".parse().ok(), "1".parse().ok());
+    // Nothing is spent, so any ceilings that suit every agent will do.
+    (options.max_usd, options.max_cycles, options.max_time) =
+        ("none".parse().ok(), "1".parse().ok(), "1h".parse().ok());
     let settings = checks.unless_failed("project", place.settings(&options))?;
     let has_gates = checks.unless_failed("gates", place.builder(&options)).is_some();
     if !has_gates {
@@ -125,7 +126,7 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
             .iter()
             .filter(|fact| !fact.is_detail)
             .for_each(|fact| checks.add(&fact.name, Health::Ok, &fact.value, ""));
-        checks.add("settings", Health::Ok, "Claude Code accepts the permission rules", "");
+        checks.add("settings", Health::Ok, "every agent accepts its settings", "");
     }
     if has_gates {
         let baseline = async {

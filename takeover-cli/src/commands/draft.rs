@@ -30,14 +30,11 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     let mut options = Options { plan: None, until: None, services: Vec::new(), ..flags.over(&file.options)? };
     place.detect(&mut options).await?;
     options.setup = None;
-    let payer = assembly::worker(&options).who_pays(&place.host).await?;
-    options.pay = Some(payer);
-    terminal::aside(&format!(
-        "Drafting from HEAD, for at most {ceiling}, paid by {}",
-        json!(payer).as_str().unwrap_or_default()
-    ));
+    options.pay = assembly::who_pays(&options, &place.host).await?;
+    let payer = json!(options.pay).as_str().map(|payer| format!(", paid by {payer}")).unwrap_or_default();
+    terminal::aside(&format!("Drafting from HEAD, for at most {ceiling}{payer}"));
 
-    let inspector = place.bare_builder(&options).inspector("HEAD", place.settings(&options)?).await?;
+    let inspector = place.bare_builder(&options)?.inspector("HEAD", place.settings(&options)?).await?;
     crate::platform::stop_on_signal(inspector.stopper())?;
     let drafted = draft_plan(inspector.context(), &brief, &options.gates, first_number).await;
     let spend = inspector.context().state().spend;

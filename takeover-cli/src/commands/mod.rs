@@ -1,5 +1,6 @@
 //! One function for each command.
 
+mod browse;
 mod check;
 mod checkpoint;
 mod control;
@@ -7,6 +8,7 @@ mod demo;
 mod detach;
 mod doctor;
 mod draft;
+mod fleet;
 mod loops;
 mod start;
 mod supervise;
@@ -25,6 +27,7 @@ pub async fn dispatch(command: Command) -> Result<Report> {
             | Command::Steer { .. }
             | Command::Retry { .. }
             | Command::Loop(_)
+            | Command::Fleet(_)
             | Command::Restore { .. }
     );
     if is_owners && std::env::var_os(INSIDE_FENCE).is_some() {
@@ -40,6 +43,9 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         Command::Resume { which, reload, options, go } => supervise::resume(&which, options, &reload, go.detach).await,
         Command::Supervise(which) => detach::carry_on(&which).await,
         Command::Status(which) => control::status(&which).await,
+        Command::Runs => browse::runs().await,
+        Command::Log { follow, which } => browse::log(&which, follow).await,
+        Command::Diff { verified, which } => browse::diff(&which, verified).await,
         Command::Pause(which) => control::pause(&which).await,
         Command::Stop(which) => control::stop(&which).await,
         Command::Punchlist(which) => control::punchlist(&which).await,
@@ -54,6 +60,7 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         Command::Check { range, excuses, options } => check::check(&range, &excuses, options).await,
         Command::Verify { receipt, which } => check::verify(receipt.as_deref(), &which).await,
         Command::Loop(command) => loops::dispatch(*command).await,
+        Command::Fleet(command) => fleet::dispatch(command).await,
         Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,
         Command::Restore { dry_run } => checkpoint::restore(dry_run).await,
         Command::Demo => demo::demo().await,

@@ -41,6 +41,7 @@ pub async fn plan(mut flags: Options) -> Result<Report> {
     let unlimited = Options {
         max_usd: "none".parse().ok(),
         max_cycles: "none".parse().ok(),
+        max_time: given.max_usd.is_none().then(|| "1h".parse().ok()).flatten(),
         gates: vec!["GATE".into()],
         ..Options::default()
     };
@@ -70,7 +71,7 @@ pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Report> {
     // Plain mistakes are reported before anything is asked or probed.
     place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
     flags.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
-    flags.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
+    flags.pay = assembly::who_pays(&options, &place.host).await?;
     let options = flags.over(&options)?;
 
     let proposal = propose(&place, &options, &flags).await?;

@@ -8,8 +8,8 @@ use clap::Args;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use takeover_core::claude::{Effort, Mode, Payer, Permissions, Price, Route, Seat};
-use takeover_core::{Error, Limit, Opening, Profile, Result, Service, Timestamp, Usd};
+use takeover_core::claude::{Effort, Mode, Payer, Permissions, Route, Seat};
+use takeover_core::{Error, Limit, Metering, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
 
 use super::Spelled;
 
@@ -85,6 +85,9 @@ pub struct Options {
     /// The most cycles in all, or `none`. Required
     #[arg(long, value_name = "N", help_heading = "Ceilings")]
     pub max_cycles: Option<Spelled<Limit<u32>>>,
+    /// The most tokens in all, such as 5000000 or 5M, for agents whose price is not known
+    #[arg(long, value_name = "N", help_heading = "Ceilings")]
+    pub max_tokens: Option<Spelled<Limit<u64>>>,
     /// Stop at this local time, such as 07:00
     #[arg(long, value_name = "TIME", help_heading = "Ceilings")]
     pub until: Option<Spelled<Limit<Timestamp>>>,
@@ -124,7 +127,7 @@ pub struct Options {
     #[arg(long, help_heading = "Models")]
     pub effort: Option<Effort>,
     /// The model of orchestrator, research, build, mechanical or verify (repeatable)
-    #[arg(long = "role", value_name = "NAME=MODEL[:EFFORT]", value_parser = role, help_heading = "Models")]
+    #[arg(long = "role", value_name = "NAME=[AGENT/]MODEL[:EFFORT]", value_parser = role, help_heading = "Models")]
     #[serde(with = "as_table")]
     pub roles: Vec<(Seat, Route)>,
     /// Short for --role orchestrator=MODEL, such as opus-medium
@@ -167,15 +170,30 @@ pub struct Options {
     #[arg(skip)]
     pub claude: Option<PathBuf>,
     #[arg(skip)]
+    pub codex: Option<PathBuf>,
+    #[arg(skip)]
+    pub agents: BTreeMap<String, Agent>,
+    #[arg(skip)]
     pub env: BTreeMap<String, String>,
     #[arg(skip)]
     pub permissions: Permissions,
     #[arg(skip)]
     pub fence: Openings,
     #[arg(skip)]
-    pub prices: BTreeMap<String, Price>,
+    pub prices: Prices,
     #[arg(skip)]
     pub services: Vec<Service>,
+}
+
+/// An agent behind a command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub command: Vec<String>,
+    #[serde(default)]
+    pub reports: Metering,
+    #[serde(default)]
+    pub pass_env: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

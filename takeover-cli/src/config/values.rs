@@ -44,6 +44,19 @@ impl Spelling for u32 {
     }
 }
 
+impl Spelling for u64 {
+    fn read(text: &str) -> Result<Self, String> {
+        let scaled =
+            |suffixes: [char; 2], factor: f64| Some(text.strip_suffix(suffixes)?.parse::<f64>().ok()? * factor);
+        let count = scaled(['k', 'K'], 1e3)
+            .or(scaled(['m', 'M'], 1e6))
+            .filter(|count| count.is_finite())
+            .map(|count| count as u64);
+        let count = count.or(text.parse().ok()).filter(|count| *count > 0);
+        count.ok_or_else(|| "write a number above zero, such as 200000, 200k or 5M".into())
+    }
+}
+
 impl Spelling for Duration {
     fn read(text: &str) -> Result<Self, String> {
         takeover_core::parse_duration(text)

@@ -91,6 +91,7 @@ pub fn ceilings(ceilings: &Ceilings) -> String {
         Some(ceilings.cycles.get().map_or("NO LIMIT on cycles".into(), |cycles| {
             format!("{cycles} cycle{}", if cycles == 1 { "" } else { "s" })
         })),
+        ceilings.tokens.map(|tokens| format!("{tokens} tokens")),
         ceilings.per_cycle_usd.map(|usd| format!("{usd} a cycle")),
         ceilings.per_item_usd.map(|usd| format!("{usd} an item")),
         ceilings.time.map(brief_duration),

@@ -1,6 +1,7 @@
 //! What the owner sees.
 
 pub mod briefing;
+pub mod fleet;
 pub mod loops;
 mod progress;
 pub mod summary;
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use takeover_core::{Error, RunState};
 
-pub use progress::Progress;
+pub use progress::{Labelled, Progress, describe};
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, PartialEq)]

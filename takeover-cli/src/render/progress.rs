@@ -28,11 +28,23 @@ impl Observer for Progress {
     }
 }
 
+/// The events of one run among several, each line under its name.
+pub struct Labelled(pub String);
+
+impl Observer for Labelled {
+    fn recorded(&self, record: &Record, state: &State) {
+        let text = describe(&record.event, state).unwrap_or_default();
+        text.lines()
+            .filter(|line| !line.is_empty())
+            .for_each(|line| terminal::aside(&format!("{:<12} {line}", self.0)));
+    }
+}
+
 fn line(label: &str, text: &str) -> String {
     format!("  {label:>9}  {}", one_line(text, 300))
 }
 
-fn describe(event: &Event, state: &State) -> Option<String> {
+pub fn describe(event: &Event, state: &State) -> Option<String> {
     let ceilings = &state.settings.ceilings;
     Some(match event {
         Event::Baselined { took, assessment, .. } => {
@@ -64,10 +76,13 @@ fn describe(event: &Event, state: &State) -> Option<String> {
                 Next::ChangeTack => "stalled; starting a fresh conversation",
                 Next::Park => "this needs you",
                 _ if state.last_turn.as_ref()?.assessment.as_ref()?.accepts() => "sound, but you have said more since",
+                _ if state.last_turn.as_ref()?.is_merge => "it fails together with the others",
                 _ if state.last_turn.as_ref()?.assessment.as_ref()?.claimed => "claim refused",
                 _ => "not finished",
             },
         ),
+        Event::Merged(merged) if merged.conflicts.is_empty() => "Merged with the fleet's work; verifying again".into(),
+        Event::Merged(merged) => format!("Merging conflicts in {}", one_line(&merged.conflicts.join(", "), 300)),
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
         Event::Nearing { brake, .. } => format!("Warning: 80% of {} is used", ceiling(brake)),
         Event::Noted { notice, .. } => format!("Note: {}", one_line(notice, 500)),
@@ -109,6 +124,7 @@ fn ceiling(brake: &Brake) -> String {
     match brake {
         Brake::Usd(usd) => format!("the ceiling of {usd}"),
         Brake::Cycles(cycles) => format!("the ceiling on cycles ({cycles})"),
+        Brake::Tokens(tokens) => format!("the ceiling of {tokens} tokens"),
         _ => "the time allowed".into(),
     }
 }

@@ -91,6 +91,7 @@ fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
         (None, _) if status.state == RunState::Running => {
             format!("{}, or {}", commands.to("pause"), commands.to("stop"))
         }
+        _ if state.run.starts_with("fleet-") => "takeover fleet status".into(),
         (Some(Ending::Done), Some(commit)) => {
             format!("git diff {} {}, then git merge {}", status.base.short(), commit.short(), commit.short())
         }
@@ -119,6 +120,7 @@ fn raised(brake: &Brake, state: &State) -> String {
         Brake::Until(_) => Some("--until none".into()),
         Brake::Time(time) => Some(format!("--max-time {}", twice(time))),
         Brake::Wait(wait) => Some(format!("--max-wait {}h", wait.as_secs() / 3600 + 1)),
+        Brake::Tokens(tokens) => Some(format!("--max-tokens {}", tokens.saturating_add(state.spend.tokens))),
         Brake::Overage => Some("--allow-overage".into()),
         _ => None,
     };

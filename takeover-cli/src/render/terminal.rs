@@ -9,6 +9,15 @@ pub fn out(text: &str) -> bool {
     writeln!(io::stdout(), "{}", plain(text).trim_end()).is_ok()
 }
 
+/// Part of a result that is still growing. With `--json` it is progress. Returns whether anyone is still reading.
+pub fn live(text: &str) -> bool {
+    if std::env::args_os().any(|word| word == "--json") {
+        writeln!(io::stderr(), "{}", plain(text).trim_end()).is_ok()
+    } else {
+        out(text)
+    }
+}
+
 pub fn json(value: &serde_json::Value) -> bool {
     writeln!(io::stdout(), "{value}").is_ok()
 }

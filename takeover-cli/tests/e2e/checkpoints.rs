@@ -21,7 +21,8 @@ fn restore_resumes_exactly_what_the_checkpoint_paused() {
     rig.until_running("sleep 3");
 
     let tasks = json!([{ "subject": "Review the parser", "status": "in_progress" }]);
-    let saved = rig.takeover(&["checkpoint", "--note", "Lunch.", "--tasks", &tasks.to_string(), "--json"]).expect(DONE).json();
+    let saved =
+        rig.takeover(&["checkpoint", "--note", "Lunch.", "--tasks", &tasks.to_string(), "--json"]).expect(DONE).json();
     assert_eq!(run.finish().expect(STOPPED).json()["state"], "paused");
     assert_eq!((&saved["loops"], &saved["dirty"][0]["paths"]), (&json!(["active"]), &json!(["draft.txt"])));
     assert!(saved["processes"].to_string().contains("sleep 900"), "{saved}");

@@ -41,7 +41,7 @@ fn a_loop_is_paused_edited_resumed_and_killed_and_still_ends_on_its_count() {
         news("Second.").costing(1.0),
         news("Third.").costing(2.0),
     ]);
-    rig.add_loop("deploy", &["--every", "1h", "--count", "3"]).expect(DONE).saying("UNVERIFIED");
+    rig.add_loop("deploy", &["--every", "1h", "--count", "3", "--model", "sonnet"]).expect(DONE).saying("UNVERIFIED");
     rig.until_loop("deploy", "fires", 1);
     rig.takeover(&["loop", "pause", "deploy"]).expect(DONE);
     until("the scheduler leaves", || rig.loops()["scheduler_pid"].is_null());
@@ -64,7 +64,8 @@ fn a_loop_is_paused_edited_resumed_and_killed_and_still_ends_on_its_count() {
     assert_eq!(rig.show("takeover/loop-deploy", "notes.txt"), "half\n");
     let history = rig.takeover(&["loop", "history", "deploy", "--json"]).json();
     let changes: Vec<_> = history["history"].as_array().unwrap().iter().map(|line| line["change"].clone()).collect();
-    let expected = ["added", "fired", "paused", "edited", "edited", "resumed", "interrupted", "fired", "fired", "stopped"];
+    let expected =
+        ["added", "fired", "paused", "edited", "edited", "resumed", "interrupted", "fired", "fired", "stopped"];
     assert_eq!(changes, expected);
     until("the scheduler leaves", || rig.processes().is_empty());
 }
@@ -128,7 +129,7 @@ fn a_merged_pull_request_is_seen_through_the_real_gh() {
 
     github.answer("pullRequest", pull_request("MERGED"));
     assert_eq!(rig.until_loop("merged", "state", "stopped")["fires"], 1);
-    rig.env.remove("GH_TOKEN");
+    rig.env.retain(|name, _| name != "GH_TOKEN" && name != "GH_HOST");
     rig.add_loop("merged", &trigger).expect(USAGE).saying("gh auth login");
 }
 
@@ -136,9 +137,7 @@ fn a_merged_pull_request_is_seen_through_the_real_gh() {
 fn finished_checks_are_seen_through_the_real_gh() {
     let mut rig = Rig::new([going_on()]);
     let github = rig.install_github();
-    let run = |sha, status, conclusion: Option<&str>| {
-        json!({ "check_runs": [{ "head_sha": sha, "name": "build", "status": status, "conclusion": conclusion }] })
-    };
+    let run = |sha, status, conclusion: Option<&str>| json!({ "check_runs": [{ "head_sha": sha, "name": "build", "status": status, "conclusion": conclusion }] });
     github.answer("commits/main/status", json!({ "sha": "aaa", "state": "pending", "statuses": [] }));
     github.answer("commits/main/check-runs", run("aaa", "in_progress", None));
     rig.add_loop("ci", &["--on", "ci-status:main", "--poll", "1s"]).expect(DONE);
@@ -157,7 +156,8 @@ fn jobs_as_the_real_cron_list_returns_them_arrive_paused_and_need_ceilings() {
     let job = json!({ "cron": "*/5 * * * *", "prompt": "Check the queue.", "recurring": true });
     let rig = Rig::new([going_on()]);
     rig.model.script("", [tool("CronCreate", job), tool("CronList", json!({})), text("Listed.")]);
-    let session = ["-p", "List.", "--output-format", "stream-json", "--verbose", "--allowedTools", "CronCreate,CronList"];
+    let session =
+        ["-p", "List.", "--output-format", "stream-json", "--verbose", "--allowedTools", "CronCreate,CronList"];
     let stream = Running::start(rig.command("claude").args(session)).finish().expect(DONE).stdout;
     let events = stream.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let listed = events.map(|event| event["tool_use_result"].clone()).find(|result| result["jobs"].is_array()).unwrap();
@@ -193,8 +193,11 @@ fn a_paused_loops_file_is_adopted_once_and_exported_with_a_canary() {
 #[test]
 fn service_units_start_this_program() {
     let rig = Rig::new([]);
-    rig.takeover(&["loop", "service", "systemd"]).expect(DONE).saying(&format!("ExecStart=\"{}\" loop scheduler", crate::TAKEOVER));
+    rig.takeover(&["loop", "service", "systemd"])
+        .expect(DONE)
+        .saying(&format!("ExecStart=\"{}\" loop scheduler", crate::TAKEOVER));
     rig.write("unit.plist", &rig.takeover(&["loop", "service", "launchd"]).expect(DONE).stdout);
-    let read = rig.sh(r#"python3 -c 'import plistlib; print(*plistlib.load(open("unit.plist", "rb"))["ProgramArguments"])'"#);
+    let read =
+        rig.sh(r#"python3 -c 'import plistlib; print(*plistlib.load(open("unit.plist", "rb"))["ProgramArguments"])'"#);
     assert_eq!(read.trim(), format!("{} loop scheduler", crate::TAKEOVER));
 }

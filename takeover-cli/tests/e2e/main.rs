@@ -1,10 +1,12 @@
 //! The `takeover` binary and the real Claude Code CLI, against a scripted model on loopback.
 #![allow(clippy::unwrap_used, reason = "a helper's panic fails its test, as it should")]
 
+mod agents;
 mod checkpoints;
 mod checks;
 mod configuration;
 mod fence;
+mod fleets;
 mod goals;
 mod loops;
 mod money;

@@ -11,7 +11,7 @@ use async_trait::async_trait;
 pub(crate) use orders::next_order;
 
 use crate::state::Task;
-use crate::{Assessment, Charter, Claim, Conclusion, Context, Occasion, Question, Referral, Result, State, Turn, text};
+use crate::{Assessment, Claim, Conclusion, Context, Occasion, Question, Referral, Result, State, Turn, text};
 
 /// Cycles in a row with no change, after which the worker gets a fresh conversation.
 const IDLE_BEFORE_TACK: u32 = 3;
@@ -40,8 +40,8 @@ pub(crate) trait Agenda: Send + Sync {
     async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion>;
 }
 
-pub(crate) fn for_charter(charter: &Charter) -> Box<dyn Agenda> {
-    match (&charter.plan, charter.standing) {
+pub(crate) fn of(state: &State) -> Box<dyn Agenda> {
+    match (state.plan_in_hand(), state.charter.standing) {
         (Some(file), _) => Box::new(plan::PlanAgenda(file.clone())),
         (None, Some(standing)) => Box::new(standing),
         (None, None) => Box::new(goal::Goal),
@@ -49,7 +49,11 @@ pub(crate) fn for_charter(charter: &Charter) -> Box<dyn Agenda> {
 }
 
 fn plain_occasion(turn: &Turn) -> Occasion {
-    if turn.claim() == Some(Claim::Done) { Occasion::Claim } else { Occasion::Progress }
+    match turn.claim() {
+        Some(Claim::Done) => Occasion::Claim,
+        _ if turn.is_merge => Occasion::Merge,
+        _ => Occasion::Progress,
+    }
 }
 
 async fn accept(commit: crate::Commit, context: &Context) -> Result<Conclusion> {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::report::{FireReport, SimplifyReport};
 use crate::state::{Phase, Task};
 use crate::workspace::WorkCopy;
-use crate::{Assessment, Claim, Context, Order, Result, Role, Standing, State, Weight, WorkerReport};
+use crate::{Assessment, Budget, Claim, Context, Order, Result, Role, Standing, State, Weight, WorkerReport};
 
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
@@ -24,19 +24,20 @@ pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Resul
         }
     };
     let for_the_cycle = state.settings.ceilings.per_cycle_usd.map(|cap| cap.less(task.spent_before_cycle));
-    let budget = for_the_cycle.into_iter().chain(state.item_budget()).min();
+    let budget = Budget { usd: for_the_cycle.into_iter().chain(state.item_budget()).min(), tokens: None };
     Ok(Order { conversation: task.conversation.clone(), budget, ..order })
 }
 
 fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
     let last = state.last_turn.as_ref().filter(|_| !task.worklog.is_empty());
     let is_fresh = task.conversation.is_none();
+    let was_claimed = last.is_some_and(|turn| turn.claim() == Some(Claim::Done));
     let seen = match (last.and_then(|turn| turn.assessment.as_ref()), &state.baseline) {
         (Some(assessment), _) => {
-            (assessment.was_examined() || assessment.is_blocked()).then(|| seen(assessment, false))
+            (assessment.was_examined() || assessment.is_blocked()).then(|| seen(assessment, was_claimed, false))
         }
         (None, Some((_, baseline))) if baseline.commit == task.base && baseline.was_examined() => {
-            Some(seen(baseline, true))
+            Some(seen(baseline, false, true))
         }
         _ => None,
     };
@@ -44,8 +45,9 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "cycle": state.cycle_number(),
         "max_cycles": state.settings.ceilings.cycles.get(),
         "charter": state.charter,
-        "plan": state.charter.plan.as_ref().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
+        "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
         "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.standing == Some(Standing::Task) })),
+        "is_merged": task.merge.is_some(),
         "conflicts": task.conflicts,
         "gates": state.gate_commands(),
         "setup": state.settings.project.setup,
@@ -61,13 +63,13 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
     context.prompt("orders", include_str!("../../prompts/orders.md"), &facts)
 }
 
-fn seen(assessment: &Assessment, is_baseline: bool) -> Value {
+fn seen(assessment: &Assessment, was_claimed: bool, is_baseline: bool) -> Value {
     let notes = assessment.findings().filter(|finding| finding.weight == Weight::Note && !assessment.accepts());
     let findings: Vec<_> = assessment.obstacles().chain(notes).collect();
     let shown = findings.iter().take(FINDINGS_SHOWN);
     json!({
         "is_baseline": is_baseline,
-        "refused": assessment.claimed && !assessment.accepts(),
+        "refused": was_claimed && !assessment.accepts(),
         "findings": shown.map(|it| json!({ "weight": it.weight, "title": it.to_string(), "detail": it.detail })).collect::<Vec<_>>(),
         "more": findings.len().saturating_sub(FINDINGS_SHOWN),
         "has_suspects": findings.iter().any(|finding| finding.weight == Weight::Suspect),

@@ -7,17 +7,19 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
+use super::purse::Reservation;
 use crate::error::At;
 use crate::report::schema_of;
 use crate::time::brief_duration;
 use crate::{
-    Brake, Call, Checkout, Context, Error, Event, Failure, Invocation, Order, Outcome, Profile, Repository, Result,
-    Role, Settings, Settlement, Spend, State, Tier, Usd, files, platform, text,
+    Brake, Budget, Call, Checkout, Context, Error, Event, Failure, Invocation, Metering, Order, Outcome, Profile,
+    Repository, Result, Role, Settings, Settlement, Spend, State, Tier, Timestamp, files, platform, text,
 };
 
 /// A larger reply is not kept, and counts as none.
 const LARGEST_REPLY: usize = 256 << 10;
 const DENIALS_KEPT: usize = 20;
+const LONGEST_CONVERSATION_ID: usize = 1000;
 /// If the wall clock gains this much on the monotonic one, the machine has slept.
 const SUSPEND: Duration = Duration::from_secs(60);
 
@@ -39,7 +41,7 @@ impl Order {
             folder: repository.within(root),
             add_dirs: add_dirs.map(|path| repository.locate(path)).collect(),
             conversation: None,
-            budget: settings.ceilings.usd.get(),
+            budget: Budget { usd: settings.ceilings.usd.get(), tokens: settings.ceilings.tokens },
             profile: settings.fence.profile,
             is_sandboxed: tier.fences_files() && settings.fence.profile != Profile::Open,
             commands: Vec::new(),
@@ -72,13 +74,18 @@ impl Context {
         let Settlement { reply, failure, .. } = self.invoke(order).await?;
         match failure {
             None => Ok(reply.and_then(|reply| serde_json::from_value(reply).ok())),
-            Some(failure) => self.site.recorder.read(|state| {
-                let ceiling = state.settings.ceilings.usd.get().filter(|_| failure == Failure::OutOfBudget);
-                ceiling
-                    .map(|ceiling| Error::Braked(Brake::Usd(ceiling)))
-                    .or(failure.setback(state))
-                    .map_or(Ok(None), Err)
-            }),
+            Some(Failure::OutOfBudget) => Err(self.shortage()),
+            Some(failure) => self.site.recorder.read(|state| failure.setback(state)).map_or(Ok(None), Err),
+        }
+    }
+
+    /// Why an agent that had all that it could be given ran out: the run's ceiling, or its share of a fleet's.
+    fn shortage(&self) -> Error {
+        let (left, ceiling) = self.site.recorder.read(|state| (state.budget(), state.settings.ceilings.usd.get()));
+        match (left, ceiling) {
+            (Err(brake), _) => brake,
+            (Ok(_), Some(ceiling)) if self.site.purse.get().is_none() => Error::Braked(Brake::Usd(ceiling)),
+            _ => Error::CouldNotRun { reason: "an agent used up its share of the budget".into(), until: None },
         }
     }
 
@@ -97,16 +104,16 @@ impl Context {
         let worker = self.site.worker.lock().await;
         self.book_abandoned(worker.as_ref()).await?;
         self.carry_on()?;
-        let call = self.site.recorder.read(|state| {
-            order.budget = state.budget()?.into_iter().chain(order.budget).min();
-            Ok::<_, Error>(Call {
-                number: state.invocations + 1,
-                cycle: state.cycle_number(),
-                role: order.role,
-                budget: order.budget,
-            })
+        let metering = worker.metering(order.role);
+        let (left, number, cycle) = self.site.recorder.read(|state| {
+            metering.check(order.role, &state.settings.ceilings)?;
+            Ok::<_, Error>((state.budget()?, state.invocations + 1, state.cycle_number()))
         })?;
-        let invocation = Invocation::new(self, call.clone());
+        order.budget = order.budget.within(left);
+        let reservation = self.reserve(&mut order.budget).await?;
+        let call = Call { number, cycle, role: order.role, budget: order.budget };
+        let mut invocation = Invocation::new(self, call.clone());
+        invocation.enforced.usd = invocation.enforced.usd.filter(|_| metering != Metering::OwnCap);
         if order.conversation.is_none() {
             files::remove(invocation.home())?;
         }
@@ -122,23 +129,51 @@ impl Context {
         let mut verdict_of_watch = None;
         let worked = tokio::select! {
             worked = invocation.context.unless_stopped(worker.work(&order, &invocation)) => worked,
-            never = self.watch(&invocation, &mut verdict_of_watch) => match never {},
+            never = self.watch(&invocation, metering, &mut verdict_of_watch) => match never {},
         };
         let mut outcome = worked.unwrap_or_else(|error| {
             let never_started =
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
             Outcome { spend: never_started, failure: Some(error.into()), ..Outcome::default() }
         });
-        match (&outcome.failure, verdict_of_watch) {
+        match (&outcome.failure, verdict_of_watch.or(invocation.is_out_of_budget().then_some(Failure::OutOfBudget))) {
             (Some(Failure::Cancelled), Some(cause)) if self.carry_on().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),
             _ => {}
         }
-        self.book(&invocation, outcome).await
+        let settlement = settle(&invocation, outcome);
+        if let Some(reservation) = reservation {
+            let limit = settlement.failure.as_ref().and_then(|failure| self.usage_limit(failure));
+            reservation.settle(settlement.spend, limit);
+        }
+        self.site.recorder.record(Event::Settled(settlement.clone())).await.map(|()| settlement)
+    }
+
+    /// In a fleet, cuts `budget` down to a share of the common one, waiting for that if others hold it all.
+    async fn reserve(&self, budget: &mut Budget) -> Result<Option<Reservation>> {
+        let Some(purse) = self.site.purse.get() else { return Ok(None) };
+        let reservation = tokio::select! {
+            reservation = purse.reserve(*budget, || self.site.recorder.now()) => reservation?,
+            () = self.cancelled() => return Err(Error::Stopped),
+        };
+        *budget = reservation.budget;
+        Ok(Some(reservation))
+    }
+
+    /// When to try again, if this is a usage limit.
+    fn usage_limit(&self, failure: &Failure) -> Option<Timestamp> {
+        let Failure::UsageLimit { resets_at } = failure else { return None };
+        let now = self.site.recorder.now();
+        resets_at.filter(|reset| *reset > now).or(self.site.recorder.read(|state| state.retry_at(None, now)).ok())
     }
 
     /// Ends an agent that is hung or overdue, and leaves the reason in `verdict`.
-    async fn watch(&self, invocation: &Invocation, verdict: &mut Option<Failure>) -> std::convert::Infallible {
+    async fn watch(
+        &self,
+        invocation: &Invocation,
+        metering: Metering,
+        verdict: &mut Option<Failure>,
+    ) -> std::convert::Infallible {
         let recorder = &self.site.recorder;
         let (began, began_by_the_wall, limits) = (Instant::now(), recorder.now(), recorder.read(State::time_limits));
         loop {
@@ -146,10 +181,11 @@ impl Context {
             if recorder.now().since(began_by_the_wall) > began.elapsed() + SUSPEND {
                 verdict.get_or_insert(Failure::Suspended);
             }
-            let spent = invocation.spend_so_far().unwrap_or_default().usd;
+            let was_answered =
+                metering == Metering::Nothing || invocation.spend_so_far().is_some_and(|spend| spend.is_something());
             let silence = || format!("no sign of life for {}", brief_duration(limits.silence));
             let overdue = match invocation.silent_for() > limits.silence {
-                true if spent == Usd::ZERO => Some(Failure::Unreachable { detail: silence() }),
+                true if !was_answered => Some(Failure::Unreachable { detail: silence() }),
                 true => Some(Failure::TimedOut { detail: silence() }),
                 false => (began.elapsed() > limits.cycle).then(|| Failure::TimedOut {
                     detail: format!("it ran for {}, which is the limit", brief_duration(limits.cycle)),
@@ -171,34 +207,34 @@ impl Context {
         let Some(call) = self.site.recorder.read(|state| state.in_flight.clone()) else { return Ok(()) };
         let invocation = Invocation::new(self, call);
         let recovered = worker.recover(&invocation).await;
-        let known = recovered.spend.into_iter().chain(invocation.spend_so_far()).max_by_key(|spend| spend.usd);
+        let known =
+            recovered.spend.into_iter().chain(invocation.spend_so_far()).max_by_key(|spend| (spend.usd, spend.tokens));
         let spend = known.map(|spend| Spend { estimated: true, ..spend });
-        self.book(&invocation, Outcome { spend, reply: None, failure: Some(Failure::Cancelled), ..recovered })
-            .await
-            .map(drop)
-    }
-
-    async fn book(&self, invocation: &Invocation, outcome: Outcome) -> Result<Settlement> {
-        let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
-        let assumed = invocation.spend_so_far().unwrap_or(Spend::estimated(invocation.call.budget.unwrap_or_default()));
-        let lines =
-            |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
-        let settlement = Settlement {
-            role: invocation.call.role,
-            spend: spend.unwrap_or(Spend { estimated: true, ..assumed }),
-            reply: reply.filter(|reply| reply.to_string().len() <= LARGEST_REPLY),
-            denials: lines(denials),
-            notices: lines(notices),
-            conversation,
-            failure,
-        };
-        self.site.recorder.record(Event::Settled(settlement.clone())).await?;
-        Ok(settlement)
+        let outcome = Outcome { spend, reply: None, failure: Some(Failure::Cancelled), ..recovered };
+        self.site.recorder.record(Event::Settled(settle(&invocation, outcome))).await
     }
 
     /// What the agent at work has spent, which is not yet booked.
-    pub(crate) fn unsettled(&self) -> Usd {
+    pub(crate) fn unsettled(&self) -> Spend {
         let call = self.site.recorder.read(|state| state.in_flight.clone());
-        call.and_then(|call| crate::worker::noted_spend(&call.logs_in(&self.site.logs))).unwrap_or_default().usd
+        call.and_then(|call| crate::worker::noted_spend(&call.logs_in(&self.site.logs))).unwrap_or_default()
+    }
+}
+
+/// Spend that is not known is booked as the whole budget or, if there was none, as unpriced.
+fn settle(invocation: &Invocation, outcome: Outcome) -> Settlement {
+    let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
+    let Call { role, budget, .. } = invocation.call;
+    let assumed = invocation.spend_so_far().unwrap_or(Spend { unpriced: budget.usd.is_none(), ..budget.in_full() });
+    let lines = |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
+    Settlement {
+        role,
+        spend: spend.unwrap_or(Spend { estimated: true, ..assumed }),
+        // An array would pass for a struct.
+        reply: reply.filter(|reply| reply.is_object() && reply.to_string().len() <= LARGEST_REPLY),
+        denials: lines(denials),
+        notices: lines(notices),
+        conversation: conversation.filter(|id| id.len() <= LONGEST_CONVERSATION_ID),
+        failure,
     }
 }

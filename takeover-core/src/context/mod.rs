@@ -2,10 +2,11 @@
 
 mod agents;
 mod commands;
+mod purse;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -13,6 +14,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 pub use commands::{Extras, Ran};
+pub(crate) use purse::Purse;
 
 use crate::fence::{Caches, Confinement};
 use crate::launcher::Launcher;
@@ -21,7 +23,7 @@ use crate::workspace::{Services, Workspace};
 use crate::{Checkout, Commit, Error, Repository, Result, State, Worker, prompts};
 
 /// How long code that is not ours gets to return after a stop, before it is dropped.
-const WIND_DOWN: Duration = Duration::from_secs(3);
+pub(crate) const WIND_DOWN: Duration = Duration::from_secs(3);
 
 /// Everything that one supervised run has in hand.
 pub(crate) struct Site {
@@ -32,6 +34,8 @@ pub(crate) struct Site {
     /// One invocation at a time, so that each is given what is truly left of the budget.
     worker: Mutex<Box<dyn Worker>>,
     pub(crate) logs: PathBuf,
+    /// The budget that it shares with other runs, if it does.
+    pub(crate) purse: OnceLock<Purse>,
     logs_written: AtomicU32,
 }
 
@@ -47,7 +51,7 @@ impl Site {
         let State { settings, base, .. } = recorder.read(State::clone);
         let workspace = Workspace::open(repository, scratch, settings.project.clone(), &base, &launcher.host).await?;
         let confinement = Confinement::new(launcher, &settings, &workspace.repository, &workspace.root).await?;
-        let (services, logs_written) = Default::default();
+        let (services, purse, logs_written) = Default::default();
         Ok(Arc::new(Self {
             recorder,
             workspace,
@@ -55,6 +59,7 @@ impl Site {
             services,
             worker: Mutex::new(worker),
             logs,
+            purse,
             logs_written,
         }))
     }

@@ -4,14 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Assessor;
-use crate::agenda;
 use crate::context::Site;
 use crate::launcher::Launcher;
 use crate::recorder::Recorder;
 use crate::views::Files;
 use crate::{
     Authority, Charter, Clock, Ending, Engine, Error, Event, Host, Lease, Ledger, Observer, Operator, Proposal, Record,
-    Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, Worker, files,
+    Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, VerifierInfo, Worker, files,
 };
 
 /// The parts of an [`Engine`].
@@ -133,7 +132,8 @@ impl Builder {
         if amendment.reload_plan && state.charter.plan.is_none() {
             return Err(Error::usage("this run has no plan to reload", "Resume it without reloading."));
         }
-        if state.ending != Some(Ending::Done) || amendment.reload_plan {
+        // A fleet has more for a member that is done.
+        if state.ending != Some(Ending::Done) || amendment.reload_plan || self.id.is_some() {
             let settings = amendment.settings.unwrap_or_else(|| state.settings.clone());
             let verifiers = Assessor::in_force(&self.verifiers);
             if let Some(missing) =
@@ -168,6 +168,10 @@ impl Builder {
         Ok(engine)
     }
 
+    pub(crate) fn verifiers_in_force(&self) -> Vec<VerifierInfo> {
+        Assessor::in_force(&self.verifiers)
+    }
+
     /// Takes up the run that has this builder's id, with these settings and verifiers, or else starts it.
     pub(crate) async fn resume_or_start(self, charter: Charter, settings: Settings) -> Result<Engine> {
         if Repository::discover(&self.folder, &self.host).await?.runs().find(self.id.as_deref()).is_err() {
@@ -181,7 +185,7 @@ impl Builder {
     pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {
         let Footing { run, ledger, lease, records } = footing;
         let (files, state) = Files::rebuild(run.folder(), &records)?;
-        let agenda = agenda::for_charter(&state.charter);
+
         let mut recorder = Recorder::new(ledger, self.clock, state);
         recorder.is_supervisor = true;
         recorder.observers = self.observers;
@@ -189,7 +193,6 @@ impl Builder {
         let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
         Ok(Engine {
             site: Site::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
-            agenda,
             assessor: Assessor::new(self.verifiers),
             authority: self.authority,
             run,

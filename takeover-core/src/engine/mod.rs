@@ -18,7 +18,6 @@ pub use inspector::Inspector;
 pub(crate) use proposal::LARGEST_CHARTER;
 pub use proposal::Proposal;
 
-use crate::agenda::Agenda;
 use crate::context::Site;
 use crate::recorder::Recorder;
 use crate::{
@@ -34,7 +33,6 @@ const POLL: Duration = Duration::from_millis(100);
 /// Dropping it, or a future of its, ends every process that it started. The run can then be resumed.
 pub struct Engine {
     site: Arc<Site>,
-    agenda: Box<dyn Agenda>,
     assessor: Assessor,
     authority: Box<dyn Authority>,
     run: Run,

@@ -28,7 +28,7 @@ impl Engine {
 
     /// Work in hand is stored and kept first, since its item may be about to go.
     pub(super) async fn reload_plan(&mut self) -> Result<()> {
-        self.recover(&self.context()).await?;
+        self.tidy().await?;
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         let Some(file) = &state.charter.plan else { return Ok(()) };
         if let Some(replanned) = Book::open(&state, file, repository).await?.reload(&state).await? {
@@ -52,12 +52,15 @@ impl Engine {
         if state.baseline.is_none() {
             let began = Instant::now();
             let assessment = self.assessor.baseline(&state, context).await?;
-            self.agenda.accept_baseline(&assessment)?;
+            agenda::of(&state).accept_baseline(&assessment)?;
             self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await?;
         }
         context.ensure_services().await?;
         if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
             self.recorder().record(Event::Assigned { item, simplify: state.to_simplify.is_some() }).await?;
+        }
+        if state.turn.is_some_and(|turn| turn.is_merge) {
+            return Ok(());
         }
         let task = in_hand(self.state().task)?;
         self.work_copy().prepare(task.id, &task.head, context).await
@@ -121,7 +124,7 @@ impl Engine {
         let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
             return Ok(Some((tree, left_out)));
         };
-        let mut meddled = repository.differences(task.base.as_str(), &tree.0).await?;
+        let mut meddled = repository.differences(task.merge.as_ref().unwrap_or(&task.base).as_str(), &tree.0).await?;
         meddled.retain(|entry| records.contains(&entry.name()));
         let note = |entry: &crate::git::Entry| {
             Finding::note("an edit was left out: only the supervisor changes this file").at(entry.name(), None)
@@ -157,7 +160,7 @@ impl Engine {
         let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
             return Ok(());
         };
-        let Some(occasion) = self.agenda.occasion(&state, task, turn, context).await? else {
+        let Some(occasion) = agenda::of(&state).occasion(&state, task, turn, context).await? else {
             return self
                 .recorder()
                 .record(Event::Verified(Assessment::unexamined(&task.head, task.left_out.clone())))
@@ -172,7 +175,7 @@ impl Engine {
         context.ensure_services().await?;
         let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
             // Polish is not worth holding up a run for.
-            Err(Error::Braked(Brake::Usd(_))) if turn.is_simplifying => Assessment::unexamined(
+            Err(Error::Braked(Brake::Usd(_) | Brake::Tokens(_))) if turn.is_simplifying => Assessment::unexamined(
                 &task.head,
                 vec![Finding::note("no budget was left to review the simplifying pass")],
             ),
@@ -212,7 +215,7 @@ impl Engine {
         loop {
             let state = &self.state();
             let Some(task) = state.task.as_ref().filter(|_| !state.needs_an_invocation()) else { break };
-            let conclusion = self.agenda.conclude(state, task, context).await?;
+            let conclusion = agenda::of(state).conclude(state, task, context).await?;
             let if_still_so =
                 |now: &State| Ok((now.records == state.records).then(|| Event::Concluded(conclusion.clone())));
             self.recorder().record_with(if_still_so).await?;
@@ -232,7 +235,7 @@ impl State {
             start: self.base.clone(),
             records: file.records().into(),
         };
-        let plan = self.charter.plan.as_ref().zip(self.task.as_ref()).map(outline);
+        let plan = self.plan_in_hand().zip(self.task.as_ref()).map(outline);
         Change {
             // A plan's criteria are for the whole of it.
             criteria: if plan.as_ref().is_none_or(|plan| plan.is_last) {

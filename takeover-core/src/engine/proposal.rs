@@ -8,8 +8,8 @@ use crate::launcher::Launcher;
 use crate::plan::Intake;
 use crate::recorder::Recorder;
 use crate::{
-    Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Run, Settings,
-    Start, Tier, WorkerReport, prompts,
+    Budget, Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Run,
+    Settings, Start, Tier, WorkerReport, prompts,
 };
 
 /// The charter is repeated in every order.
@@ -155,6 +155,11 @@ impl Proposal {
 }
 
 impl Builder {
+    pub(crate) fn require_a_verifier(&self) -> Result<()> {
+        let refuse = || Error::usage("there is no verifier, so nothing could be verified", "Add a gate.");
+        self.verifiers.first().map(drop).ok_or_else(refuse)
+    }
+
     /// Refuses settings that cannot work here.
     pub(super) async fn check(
         &self,
@@ -163,8 +168,8 @@ impl Builder {
         launcher: &Launcher,
         repository: &Repository,
     ) -> Result<()> {
-        if self.verifiers.is_empty() && charter.standing != Some(crate::Standing::Duty) {
-            return Err(Error::usage("there is no verifier, so nothing could be verified", "Add a gate."));
+        if charter.standing != Some(crate::Standing::Duty) {
+            self.require_a_verifier()?;
         }
         let does_nothing =
             |command: &String| command.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#'));
@@ -184,6 +189,7 @@ impl Builder {
             let problem = format!("only {} MB is free for work copies in {}", free >> 20, self.host.scratch.display());
             return Err(Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk."));
         }
+        Role::ALL.iter().try_for_each(|role| self.worker.metering(*role).check(*role, &settings.ceilings))?;
         settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
         settings.fence.check(launcher, repository)?;
         repository.check_held_out(&settings.fence.held_out).await?;
@@ -199,7 +205,7 @@ impl Builder {
         let root = repository.scratch().join("runs/RUN/work");
         let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, repository, settings, tier);
         order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
-        order.budget = order.budget.into_iter().chain(settings.ceilings.per_cycle_usd).min();
+        order.budget = order.budget.within(Budget { usd: settings.ceilings.per_cycle_usd, tokens: None });
         self.worker.preflight(&order, &self.host, repository).await
     }
 }

@@ -2,7 +2,8 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::{Commit, Context, Engine, Error, Event, Fire, Followed, Result};
+use crate::context::Purse;
+use crate::{Commit, Context, Engine, Error, Event, Fire, Followed, Merged, PlanFile, Result};
 
 /// Says whether a run that belongs to something larger may begin another invocation of its worker.
 pub(crate) type Leash = Box<dyn Fn() -> bool + Send + Sync>;
@@ -17,9 +18,14 @@ impl Engine {
         (self.stop, self.leash) = (stop, Some(leash));
     }
 
+    /// Books the spend and stores the work that a dead supervisor left behind, and does no more.
+    pub(crate) async fn tidy(&mut self) -> Result<()> {
+        self.recover(&self.context()).await
+    }
+
     /// Merges `upstream` into the work. It waits for another time if that would disturb a cycle or lose an edit.
     pub(crate) async fn follow(&mut self, upstream: Commit) -> Result<()> {
-        self.recover(&self.context()).await?;
+        self.tidy().await?;
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         if upstream == state.base || state.turn.is_some() || state.task.as_ref().is_some_and(|task| task.is_unsettled())
         {
@@ -35,6 +41,25 @@ impl Engine {
         let followed = Followed { upstream, base, head: head.commit, conflicts: head.conflicts };
         self.recorder().record(Event::Followed(followed)).await?;
         self.publish().await
+    }
+
+    /// Draws on a budget that other runs draw on too.
+    pub(crate) fn share(&self, purse: Purse) {
+        self.site.purse.get_or_init(|| purse);
+    }
+
+    /// Merges work that is done with `upstream`, and opens the run again until the result is verified. Returns whether
+    /// that can be tried without the worker.
+    pub(crate) async fn merge(&mut self, upstream: Commit) -> Result<bool> {
+        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        let mut merged = repository.merge(&upstream, &state.tip, &format!("takeover: merge {}", state.run)).await?;
+        if let Some([_, decisions]) = state.charter.plan.as_ref().map(PlanFile::records) {
+            repository.keep_both_sides(&mut merged, &decisions).await?;
+        }
+        let (Merged { commit: head, conflicts }, base) = (merged, upstream.clone());
+        let is_clean = conflicts.is_empty();
+        self.recorder().record(Event::Merged(Followed { upstream, base, head, conflicts })).await?;
+        self.publish().await.map(|()| is_clean)
     }
 
     /// Makes a loop's next cycle due.

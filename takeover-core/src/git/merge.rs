@@ -36,6 +36,18 @@ impl Repository {
         Ok(Merged { commit: self.commit_on(&tree, &[ours, now], &message).await?, conflicts })
     }
 
+    /// Settles any conflict in a file that is only ever added to.
+    pub(crate) async fn keep_both_sides(&self, merged: &mut Merged, path: &str) -> Result<()> {
+        if merged.conflicts.iter().any(|it| it == path) {
+            let both = without_markers(&self.file(&merged.commit, path).await?.unwrap_or_default());
+            let tree = self.edited(&self.tree(&merged.commit).await?, &[self.store(path, &both, false).await?]).await?;
+            merged.commit =
+                self.commit_tree(&tree, &merged.commit, &format!("takeover: keep both sides of {path}")).await?;
+            merged.conflicts.retain(|it| it != path);
+        }
+        Ok(())
+    }
+
     async fn merge_trees(&self, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
         let command =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
@@ -56,4 +68,9 @@ impl Repository {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
         Ok(self.git.answer(&search).await?.is_some())
     }
+}
+
+fn without_markers(text: &[u8]) -> Vec<u8> {
+    let is_marker = |line: &&[u8]| ["<<<<<<< ", "=======", ">>>>>>> "].iter().any(|it| line.starts_with(it.as_bytes()));
+    text.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_marker(line)).flatten().copied().collect()
 }

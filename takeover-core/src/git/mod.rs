@@ -25,7 +25,7 @@ use crate::host::Env;
 use crate::{Error, Host, Result, text};
 
 /// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
-const SETTINGS: [&str; 16] = [
+const SETTINGS: [&str; 17] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.untrackedCache=false",
@@ -41,6 +41,7 @@ const SETTINGS: [&str; 16] = [
     "index.sparse=false",
     "submodule.recurse=false",
     "color.ui=false",
+    "merge.conflictStyle=merge",
     "i18n.commitEncoding=UTF-8",
 ];
 

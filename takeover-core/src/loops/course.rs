@@ -48,7 +48,8 @@ pub(super) struct Moment {
 /// Where an attempt at a fire left the loop's run.
 pub(super) struct Attempt {
     pub(super) state: State,
-    pub(super) has_succeeded: bool,
+    /// Whether its success command passed, unless a fault cut it short.
+    pub(super) has_succeeded: Result<bool>,
     /// The owner halted the run itself, or put down the stop file.
     pub(super) was_called_off: bool,
 }
@@ -162,11 +163,11 @@ impl Loop {
             return false;
         }
         if self.course.firing.is_none() {
-            self.course.firing =
-                Some(Firing { cause: std::mem::take(&mut self.course.cause), began: now, ..Firing::default() });
+            self.course.firing = Some(Firing { cause: std::mem::take(&mut self.course.cause), ..Firing::default() });
             self.next_fire = None;
         }
-        self.course.firing.iter_mut().for_each(|firing| firing.is_live = true);
+        // Fires that fell while this one was held up merge into it.
+        self.course.firing.iter_mut().for_each(|firing| (firing.is_live, firing.began) = (true, now));
         true
     }
 
@@ -191,29 +192,21 @@ impl Loop {
         self.course.firing.iter_mut().for_each(|firing| firing.is_live = false);
         let Attempt { state, has_succeeded, was_called_off } = match attempt {
             Ok(attempt) => attempt,
-            Err(error @ Error::Usage { remedy, .. }) => {
-                return self.enter(LoopState::Halted(format!("{error}. {remedy}")), now);
-            }
-            Err(error) => {
-                self.note_mishap(format!("{error}. {}", error.remedy().unwrap_or_default()).trim_end(), now);
-                return self.course.firing.iter_mut().for_each(|firing| firing.not_before = now + PAUSE_AFTER_A_FAULT);
-            }
+            Err(error) => return self.stumble(error, now),
         };
         (self.spend, self.verified_commit) = (state.spend, state.verified_commit.clone());
         self.has_unverified_work = state.task.as_ref().is_some_and(|task| task.has_work);
+        let has_succeeded = match has_succeeded {
+            Ok(has_succeeded) => has_succeeded,
+            Err(error) => return self.stumble(error, now),
+        };
         let concluded = state.last_turn.as_ref().filter(|_| state.fires > self.fires && state.fire.is_none());
         concluded.into_iter().for_each(|turn| self.count(turn, state, moment));
 
         let succeeded = has_succeeded.then(|| "its success command passed".into());
-        let brake = match &state.ending {
-            Some(Ending::Braked { brake }) => Some(*brake),
-            _ => {
-                if let Err(Error::Braked(brake)) = state.room_for_a_cycle() {
-                    Some(brake)
-                } else {
-                    None
-                }
-            }
+        let brake = match (&state.ending, state.room_for_a_cycle()) {
+            (&Some(Ending::Braked { brake }), _) | (_, Err(Error::Braked(brake))) => Some(brake),
+            _ => None,
         };
         match (succeeded.or_else(|| self.reason_to_stop(concluded?, state)), brake) {
             (Some(why), _) => self.enter(LoopState::Stopped(why), now),
@@ -222,6 +215,16 @@ impl Loop {
             (None, None) if *was_called_off && self.state == LoopState::Active => self.enter(LoopState::Paused, now),
             (None, None) => {}
         }
+    }
+
+    /// Trying again cannot cure a mistake in the settings.
+    fn stumble(&mut self, error: &Error, now: Timestamp) {
+        let why = format!("{error}. {}", error.remedy().unwrap_or_default()).trim_end().to_owned();
+        if matches!(error, Error::Usage { .. }) {
+            return self.enter(LoopState::Halted(why), now);
+        }
+        self.note_mishap(&why, now);
+        self.course.firing.iter_mut().for_each(|firing| firing.not_before = now + PAUSE_AFTER_A_FAULT);
     }
 
     fn count(&mut self, turn: &Turn, state: &State, Moment { now, zone }: &Moment) {

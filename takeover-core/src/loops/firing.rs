@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::course::Attempt;
 use super::{Cadence, Loop, LoopState, Loops};
-use crate::{Builder, Engine, Error, Fire, Repository, Result, files};
+use crate::{Builder, Commit, Engine, Error, Fire, Repository, Result, files};
 
 /// It is safe to repeat: the run's journal says whether this fire has begun, and how far it got.
 pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: CancellationToken) -> Result<Attempt> {
@@ -20,8 +20,16 @@ pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: Ca
     let (store, name) = (loops.clone(), it.name.clone());
     let is_active = move || store.get(&name).is_ok_and(|now| now.state == LoopState::Active);
     engine.tether(stop, Box::new(is_active.clone()));
+    let has_succeeded = carry_out(it, &mut engine, upstream, is_active()).await;
+    let state = engine.state();
+    let was_called_off = state.halt.is_some() || repository.runs().stop_file().exists();
+    Ok(Attempt { state, has_succeeded, was_called_off })
+}
+
+/// Returns whether the loop's success command passes.
+async fn carry_out(it: &Loop, engine: &mut Engine, upstream: Option<Commit>, may_begin: bool) -> Result<bool> {
     let mut has_succeeded = false;
-    if engine.state().fires <= it.fires && is_active() {
+    if engine.state().fires <= it.fires && may_begin {
         let gone = || {
             Error::usage(
                 format!("the branch `{}`, which the loop follows, is gone", it.follows),
@@ -29,20 +37,18 @@ pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: Ca
             )
         };
         engine.follow(upstream.ok_or_else(gone)?).await?;
-        has_succeeded = succeeds(it, &engine).await?;
+        has_succeeded = succeeds(it, engine).await?;
         if !has_succeeded {
-            engine.fire(fire(it, &engine)).await?;
+            engine.fire(fire(it, engine)).await?;
         }
     }
     engine.run().await?;
-
     let state = engine.state();
     if state.fires > it.fires && state.fire.is_none() {
-        has_succeeded = succeeds(it, &engine).await?;
-        forget_idle_logs(it, &engine)?;
+        forget_idle_logs(it, engine)?;
+        return succeeds(it, engine).await;
     }
-    let was_called_off = state.halt.is_some() || repository.runs().stop_file().exists();
-    Ok(Attempt { state, has_succeeded, was_called_off })
+    Ok(has_succeeded)
 }
 
 fn fire(it: &Loop, engine: &Engine) -> Fire {

@@ -62,6 +62,7 @@ impl State {
             records: 1,
             invocations: 0,
             tasks: Vec::new(),
+            merges: 0,
             fires: 0,
             fire: None,
             baseline: None,
@@ -82,7 +83,8 @@ impl State {
         }
     }
 
-    pub(crate) fn apply(&mut self, record: &Record) {
+    /// Takes in the next record.
+    pub fn apply(&mut self, record: &Record) {
         self.records = record.seq + 1;
         self.keep_time(record);
         match record.event.clone() {
@@ -104,6 +106,7 @@ impl State {
             Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),
             Event::Replanned(replanned) => self.take_in(replanned),
             Event::Followed(followed) => self.follow(followed, record.seq),
+            Event::Merged(merged) => self.begin_merge(merged, record.seq),
             Event::Fired(fire) => self.begin_fire(fire),
             Event::Assigned { item, simplify } => {
                 let (at, phase) = (|| self.tip.clone(), if simplify { Phase::Simplify } else { Phase::Build });
@@ -119,7 +122,7 @@ impl State {
             Event::Snapshotted { commit, left_out } => {
                 let Some(task) = &mut self.task else { return };
                 self.turn.iter_mut().for_each(|turn| turn.changed = commit != task.judged);
-                if self.charter.plan.is_none() {
+                if self.charter.plan.is_none() || task.merge.is_some() {
                     self.tip = commit.clone();
                 }
                 task.has_work |= commit != task.head;
@@ -170,7 +173,7 @@ impl State {
                 turn.notices.extend(notices.iter().cloned());
             });
         };
-        if spend.usd > Usd::ZERO {
+        if spend.is_something() {
             self.outage = None;
         }
         let was_fresh = task.conversation.is_none();
@@ -183,10 +186,10 @@ impl State {
         let is_turn = match &failure {
             None | Some(Failure::OutOfBudget | Failure::TimedOut { .. }) => true,
             // It is never tried again, unless it never began.
-            Some(Failure::Unreachable { .. } | Failure::UsageLimit { .. }) if spend.usd == Usd::ZERO => false,
+            Some(Failure::Unreachable { .. } | Failure::UsageLimit { .. }) if !spend.is_something() => false,
             Some(_) if is_simplifying => true,
             // A fresh conversation that filled up did a cycle's work. Were it free, it could repeat without end.
-            Some(Failure::ContextOverflow) => was_fresh && spend.usd > Usd::ZERO,
+            Some(Failure::ContextOverflow) => was_fresh && spend.is_something(),
             Some(_) => false,
         };
         let handover =
@@ -195,7 +198,7 @@ impl State {
             true => serde_json::from_value::<SimplifyReport>(reply).ok().map(WorkerReport::from),
             false => serde_json::from_value(reply).ok(),
         });
-        if is_turn || spend.usd > Usd::ZERO {
+        if is_turn || spend.is_something() {
             let why = failure.as_ref().map_or("you gave no valid one".into(), Failure::to_string);
             task.cut_off = report.is_none().then_some(why);
         }
@@ -207,10 +210,9 @@ impl State {
             self.efforts.entry(task.item).or_default().attempts += u32::from(is_claim);
         }
         if is_turn {
-            let (cycle, item, changed, assessment, got_answer) = (self.cycles, task.item, false, None, false);
             self.turn = Some(Turn {
-                cycle,
-                item,
+                cycle: self.cycles,
+                item: task.item,
                 base: task.base.clone(),
                 is_simplifying,
                 report,
@@ -219,9 +221,7 @@ impl State {
                 denials,
                 notices,
                 spend,
-                changed,
-                assessment,
-                got_answer,
+                ..Turn::default()
             });
         }
     }

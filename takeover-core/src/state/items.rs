@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Phase, Task};
-use crate::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, Next, Replanned, Standing, State, text};
+use super::{Phase, Task, Turn};
+use crate::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, Next, PlanFile, Replanned, Standing, State, text};
 
 /// So many suggest that the trouble is not with the items.
 const BLOCKS_THAT_END_A_RUN: u32 = 3;
 /// A loop's task list is in every one of its orders.
 const TASKS_CARRIED: usize = 100;
+const MERGE: &str = "Keep this run's work, and make it pass together with the rest of the fleet's";
 
 impl State {
     fn workable(&self) -> impl Iterator<Item = &Item> {
@@ -110,6 +111,29 @@ impl State {
         let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
         (self.base, self.tip) = (upstream, head.clone());
         self.task = Some(Task { id, has_work: base != head, base, judged: head.clone(), head, conflicts, ..task });
+    }
+
+    /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.
+    pub(super) fn begin_merge(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
+        let item = self.items.iter().map(|item| item.number).max().unwrap_or_default() + 1;
+        let worked =
+            self.items.iter().filter(|item| self.charter.plan.is_some() && self.efforts.contains_key(&item.number));
+        let done = worked.filter(|item| item.text != MERGE).map(|item| format!("\n- {}", item.text));
+        let detail = format!("That work was: {}{}", self.charter.goal, done.collect::<String>());
+        self.items.push(Item { number: item, text: MERGE.into(), detail, status: ItemStatus::Open, needs: Vec::new() });
+        self.efforts.entry(item).or_default();
+        self.merges += 1;
+        let turn =
+            Turn { cycle: self.cycles, item, base: base.clone(), is_merge: true, changed: true, ..Turn::default() };
+        self.turn = conflicts.is_empty().then_some(turn);
+        (self.base, self.tip) = (upstream, head.clone());
+        let (merge, judged) = (Some(head.clone()), head.clone());
+        self.task = Some(Task { id, item, has_work: true, base, merge, judged, head, conflicts, ..Task::default() });
+    }
+
+    /// The plan that the item in hand is from, if it is from one.
+    pub(crate) fn plan_in_hand(&self) -> Option<&PlanFile> {
+        self.charter.plan.as_ref().filter(|_| self.task.as_ref().is_none_or(|task| task.merge.is_none()))
     }
 
     /// The item in hand goes on only if it is still there, and still says the same.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use punchlist::{Decision, Parked};
 pub use status::{ItemReport, RunState, Status};
+pub(crate) use status::{in_dollars, in_words};
 pub use task::Turn;
 pub(crate) use task::{Phase, Task};
 
@@ -121,6 +122,8 @@ pub struct State {
 
     pub(crate) records: u64,
     pub(crate) invocations: u32,
+    /// How often its finished work was merged with a fleet's.
+    pub(crate) merges: u32,
     /// The number of a loop's latest fire.
     pub(crate) fires: u32,
     /// That fire, until it is concluded.
@@ -161,6 +164,11 @@ impl State {
     /// The branch that holds the run's work.
     pub fn branch(&self) -> String {
         format!("takeover/{}", self.run)
+    }
+
+    /// The latest snapshot of the work, verified or not.
+    pub fn head(&self) -> &Commit {
+        self.task.as_ref().map_or(&self.tip, |task| &task.head)
     }
 
     /// The item being worked on.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::{Commit, Ending, Item, ItemStatus, Parked, Spend, State, Tier, Usd, Wait};
+use crate::{Commit, Ending, Item, ItemStatus, Parked, Spend, State, Tier, Timestamp, Usd, Wait};
 
 /// Where a run stands, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -29,6 +29,22 @@ pub enum RunState {
     NeedsOwner,
     /// It is a loop's, and is between fires.
     Resting,
+}
+
+impl RunState {
+    pub(crate) fn of(ending: Option<&Ending>, is_supervised: bool) -> Self {
+        match ending {
+            None if is_supervised => Self::Running,
+            None => Self::Interrupted,
+            Some(Ending::Done) => Self::Done,
+            Some(Ending::NeedsOwner) => Self::NeedsOwner,
+            Some(Ending::Stopped) => Self::Stopped,
+            Some(Ending::Paused) => Self::Paused,
+            Some(Ending::Resting) => Self::Resting,
+            Some(Ending::Braked { .. }) => Self::Braked,
+            Some(Ending::Failed { .. }) => Self::Failed,
+        }
+    }
 }
 
 impl fmt::Display for RunState {
@@ -75,6 +91,10 @@ pub struct Status {
     pub punchlist: Vec<Parked>,
     /// The wait in progress.
     pub waiting: Option<Wait>,
+    /// What was most lately being done, while it runs.
+    pub doing: Option<String>,
+    /// The last sign of life from its supervisor or an agent.
+    pub last_seen: Timestamp,
     /// The guarantees in force.
     pub tier: Tier,
 }
@@ -100,14 +120,20 @@ fn as_decimal<S: Serializer>(usd: &Usd, serializer: S) -> Result<S::Ok, S::Error
     usd.as_f64().serialize(serializer)
 }
 
-fn in_words<S: Serializer>(ending: &Option<Ending>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn in_words<S: Serializer>(ending: &Option<Ending>, serializer: S) -> Result<S::Ok, S::Error> {
     ending.as_ref().map(Ending::to_string).serialize(serializer)
 }
 
-fn in_dollars<S: Serializer>(spend: &Spend, serializer: S) -> Result<S::Ok, S::Error> {
-    let Spend { usd, estimated, api_equivalent } = spend;
-    serde_json::json!({ "spent_usd": usd.as_f64(), "spend_estimated": estimated, "spend_api_equivalent": api_equivalent })
-        .serialize(serializer)
+pub(crate) fn in_dollars<S: Serializer>(spend: &Spend, serializer: S) -> Result<S::Ok, S::Error> {
+    let Spend { usd, estimated, api_equivalent, tokens, unpriced } = spend;
+    serde_json::json!({
+        "spent_usd": usd.as_f64(),
+        "spent_tokens": tokens,
+        "spend_estimated": estimated,
+        "spend_api_equivalent": api_equivalent,
+        "spend_unpriced": unpriced,
+    })
+    .serialize(serializer)
 }
 
 impl State {
@@ -124,17 +150,7 @@ impl State {
 
     /// The summary. The ledger alone cannot tell a live supervisor from a dead one, so the caller says which it is.
     pub fn status(&self, is_supervised: bool) -> Status {
-        let state = match self.ending {
-            None if is_supervised => RunState::Running,
-            None => RunState::Interrupted,
-            Some(Ending::Done) => RunState::Done,
-            Some(Ending::NeedsOwner) => RunState::NeedsOwner,
-            Some(Ending::Stopped) => RunState::Stopped,
-            Some(Ending::Paused) => RunState::Paused,
-            Some(Ending::Resting) => RunState::Resting,
-            Some(Ending::Braked { .. }) => RunState::Braked,
-            Some(Ending::Failed { .. }) => RunState::Failed,
-        };
+        let state = RunState::of(self.ending.as_ref(), is_supervised);
         Status {
             run: self.run.clone(),
             state,
@@ -147,6 +163,8 @@ impl State {
             items: self.items.iter().map(|item| self.report_on(item)).collect(),
             punchlist: self.open_questions().cloned().collect(),
             waiting: self.waiting.clone().filter(|_| is_supervised),
+            doing: None,
+            last_seen: self.last_seen,
             tier: self.tier,
         }
     }

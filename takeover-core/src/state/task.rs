@@ -33,6 +33,8 @@ pub(crate) struct Task {
     pub(crate) left_out: Vec<Finding>,
     /// Paths in which a merge conflicted, until no marker is left.
     pub(crate) conflicts: Vec<String>,
+    /// The merge that it began as, if it is to bring finished work together with a fleet's.
+    pub(crate) merge: Option<Commit>,
     pub(crate) conversation: Option<String>,
     /// Why the latest invocation ended without a report.
     pub(crate) cut_off: Option<String>,
@@ -64,7 +66,7 @@ pub(crate) struct Streaks {
 }
 
 /// One cycle: what the worker claimed, beside what was verified.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Turn {
     /// The cycle's number.
@@ -75,6 +77,8 @@ pub struct Turn {
     pub base: Commit,
     /// It was the simplifying pass after that cycle, and is no cycle itself.
     pub is_simplifying: bool,
+    /// It was a merge with a fleet's work, in which no worker had a hand, and is no cycle either.
+    pub is_merge: bool,
     /// The worker's report, if it gave a valid one.
     pub report: Option<WorkerReport>,
     /// What it added to that, if this was a loop's fire.
@@ -128,6 +132,7 @@ impl Turn {
             (Some(Claim::Continue), _) => "more to do".into(),
             (Some(Claim::Blocked), _) => "blocked".into(),
             (None, Some(failure)) => format!("nothing ({failure})"),
+            (None, None) if self.is_merge => "nothing (a merge)".into(),
             (None, None) => "nothing (no report)".into(),
         }
     }
@@ -200,7 +205,7 @@ impl Task {
     }
 
     pub(super) fn count(&mut self, turn: &Turn) {
-        self.streaks = self.streaks.after(turn);
+        self.streaks = if turn.is_merge { Streaks::default() } else { self.streaks.after(turn) };
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
         self.hearings += u32::from(turn.proposal().is_some());

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use crate::fence::{Caches, Reach};
 use crate::launcher::{GRACE, Launch, Stream, Walls};
 use crate::output::{self, Lines, Log};
-use crate::{Activity, Call, Context, Exit, Host, Order, Repository, Result, Spend, files, text};
+use crate::{Activity, Budget, Call, Context, Exit, Host, Order, Repository, Result, Role, Spend, files, text};
 
 /// An agent's command line, and what it needs through the fence.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +50,8 @@ pub struct Finished {
 pub struct Invocation {
     pub(crate) context: Context,
     pub(crate) call: Call,
+    /// The part of its budget that the supervisor holds it to.
+    pub(crate) enforced: Budget,
     logs: PathBuf,
     home: PathBuf,
     progress: Mutex<(Option<Spend>, Instant)>,
@@ -73,7 +75,12 @@ impl Invocation {
         let logs = call.logs_in(&context.site.logs);
         let home = context.site.workspace.root.join("agents").join(call.role.to_string());
         let progress = Mutex::new((noted_spend(&logs), Instant::now()));
-        Self { context: context.child(), call, logs, home, progress }
+        Self { context: context.child(), enforced: call.budget, call, logs, home, progress }
+    }
+
+    /// The part that the agent plays.
+    pub fn role(&self) -> Role {
+        self.call.role
     }
 
     /// This invocation's folder in the run's records. The agent cannot reach it.
@@ -102,10 +109,13 @@ impl Invocation {
         self.context.cancelled().await;
     }
 
-    /// Says what this invocation has cost so far. The figure survives a crash.
+    /// Says what this invocation has cost so far. The figure survives a crash. One that reaches the budget cancels it.
     pub fn spent(&self, spend: Spend) {
         if self.progress(|(so_far, _)| so_far.replace(spend)) != Some(spend) {
             self.alive();
+            if self.is_out_of_budget() {
+                self.context.cancel();
+            }
             // If the disk is full, the next record fails, and that is reported.
             serde_json::to_vec(&spend).map(|json| files::replace_durably(&self.logs.join(SPEND), json)).ok();
         }
@@ -115,7 +125,7 @@ impl Invocation {
     pub fn doing(&self, what: &str) {
         self.alive();
         let mut spend = self.context.site.recorder.read(|state| state.spend);
-        spend.usd = spend.usd + self.spend_so_far().unwrap_or_default().usd;
+        spend += self.spend_so_far().unwrap_or_default();
         self.context.site.recorder.show(&Activity::Agent {
             role: self.call.role,
             doing: text::one_line(what, 300),
@@ -130,6 +140,10 @@ impl Invocation {
 
     pub(crate) fn spend_so_far(&self) -> Option<Spend> {
         self.progress(|(so_far, _)| *so_far)
+    }
+
+    pub(crate) fn is_out_of_budget(&self) -> bool {
+        self.spend_so_far().is_some_and(|spend| self.enforced.is_reached_by(spend))
     }
 
     pub(crate) fn silent_for(&self) -> Duration {

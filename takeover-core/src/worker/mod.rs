@@ -1,9 +1,15 @@
 //! Agents: what they are asked, and how their invocations end.
 
+mod cast;
 pub mod claude;
+mod codex;
+mod command;
 mod failure;
 mod invocation;
+mod metering;
+mod prices;
 mod scripted;
+mod transcripts;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,22 +19,33 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+pub use cast::Cast;
+pub use codex::Codex;
+pub use command::CommandWorker;
 pub use failure::Failure;
 pub(crate) use invocation::noted_spend;
 pub use invocation::{Finished, Invocation, Program};
+pub use metering::Metering;
+pub use prices::{Price, Prices, Tokens};
 pub use scripted::{Move, ScriptedWorker};
 
-use crate::{Host, Profile, Repository, Result, Spend, Usd};
+use crate::{Budget, Error, Host, Profile, Repository, Result, Spend};
 
 /// Runs an agent on an order, in any role.
 ///
 /// Start processes only with [`Invocation::run`], which fences them and ends them. Tell [`Invocation::spent`] of
-/// spend as it happens, keep within [`Order::budget`], and return within two seconds of
-/// [`Invocation::cancelled`]. An exit code or a sentence is never a reply: only JSON in [`Order::schema`] is.
+/// spend as it happens, and return within two seconds of [`Invocation::cancelled`], which is also how
+/// [`Order::budget`] is enforced. An exit code or a sentence is never a reply: only JSON in [`Order::schema`] is.
+/// [`conformance::worker`](crate::conformance::worker) tests all that.
 #[async_trait]
 pub trait Worker: Send + Sync {
     /// Carries out one order. An error means that the agent could not be started at all.
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome>;
+
+    /// What it can tell of its spend in a role. A ceiling that this cannot support is refused before the go.
+    fn metering(&self, _role: Role) -> Metering {
+        Metering::Dollars
+    }
 
     /// Works out what an invocation spent before its supervisor died, from what it left in
     /// [`Invocation::logs`] and [`Invocation::home`]. By default, the last figure given to
@@ -63,6 +80,10 @@ pub enum Role {
 }
 
 impl Role {
+    /// Every role.
+    pub const ALL: &[Self] =
+        &[Self::Worker, Self::Simplifier, Self::Planner, Self::Operator, Self::RedCell, Self::Judge];
+
     /// Whether its edits are the point, so that it works in the work copy under the project's instructions.
     pub fn edits(self) -> bool {
         matches!(self, Self::Worker | Self::Simplifier)
@@ -100,8 +121,8 @@ pub struct Order {
     pub add_dirs: Vec<PathBuf>,
     /// The conversation to continue, from an earlier [`Outcome`].
     pub conversation: Option<String>,
-    /// What it may spend; `None` is no limit.
-    pub budget: Option<Usd>,
+    /// What it may spend.
+    pub budget: Budget,
     /// How much it may do.
     pub profile: Profile,
     /// Whether the operating system holds it to that. Otherwise only its own means do.
@@ -111,6 +132,19 @@ pub struct Order {
     /// How long one of its shell commands may take.
     pub shell_timeout: Duration,
     pub(crate) prompts: BTreeMap<String, String>,
+}
+
+impl Order {
+    /// Refuses the one profile that needs an agent's own permission rules.
+    fn refuse_fenced_profile(&self, agent: &str) -> Result<()> {
+        if self.profile != Profile::Fenced {
+            return Ok(());
+        }
+        Err(Error::usage(
+            format!("{agent} cannot be held to the gates' commands, as the fenced profile requires"),
+            "Use the standard profile, or Claude Code.",
+        ))
+    }
 }
 
 /// How an invocation ended. The default is no reply, no failure and unknown spend.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::{Exit, Failure, Invocation, Order, Outcome, Program, Result, Role, Spend, Usd, Worker};
+use crate::{Exit, Failure, Invocation, Metering, Order, Outcome, Program, Result, Role, Spend, Usd, Worker};
 
 /// What a [`ScriptedWorker`] does in one invocation. The default does nothing, costs nothing and gives no reply.
 #[derive(Clone, Debug, Default)]
@@ -101,7 +101,7 @@ impl Worker for ScriptedWorker {
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
         let (Move { command, cost, reply, mut failure }, count) = self.next(order);
         invocation.spent(Spend::reported(cost));
-        if order.budget.is_some_and(|budget| cost >= budget) {
+        if order.budget.is_reached_by(Spend::reported(cost)) {
             failure = Some(Failure::OutOfBudget);
         }
         if let Some(command) = command {
@@ -113,6 +113,10 @@ impl Worker for ScriptedWorker {
         }
         let conversation = order.conversation.clone().or_else(|| Some(format!("scripted-{count}")));
         Ok(Outcome { spend: Some(Spend::reported(cost)), reply, failure, conversation, ..Outcome::default() })
+    }
+
+    fn metering(&self, _: Role) -> Metering {
+        Metering::OwnCap
     }
 
     async fn recover(&self, invocation: &Invocation) -> Outcome {

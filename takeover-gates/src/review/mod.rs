@@ -96,6 +96,7 @@ impl Verifier for Review {
             (Occasion::Claim, When::LastClaim) => has_suspects || change.plan.as_ref().is_none_or(|plan| plan.is_last),
             // No judge hears a simplifying pass, so nothing could save one that is already suspect.
             (Occasion::Simplification, _) => !has_suspects,
+            (Occasion::Merge, _) => has_suspects,
             (Occasion::Claim | Occasion::Proposal, _) => true,
             (Occasion::Progress, When::EveryChange) => {
                 change.candidate != change.base && self.memory().last_reviewed.as_ref() != Some(&change.candidate)

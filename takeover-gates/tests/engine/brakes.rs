@@ -36,7 +36,7 @@ async fn each_invocation_gets_what_is_left_and_none_starts_past_the_ceiling() {
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Braked);
     scene.settings.ceilings.usd = Usd::dollars(13).into();
     scene.resume().await.run().await.unwrap();
-    let budgets: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.budget.unwrap()).collect();
+    let budgets: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.budget.usd.unwrap()).collect();
     assert_eq!(budgets, [10, 6, 2, 1].map(Usd::dollars));
 }
 
@@ -225,6 +225,6 @@ async fn retries_within_a_cycle_share_its_cap() {
         engine.step().await.unwrap();
         scene.pass_time(10);
     }
-    let budgets: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.budget.unwrap()).collect();
+    let budgets: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.budget.usd.unwrap()).collect();
     assert_eq!(budgets, [100, 40, 100].map(cents));
 }

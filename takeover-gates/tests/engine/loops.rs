@@ -258,7 +258,8 @@ async fn a_ceiling_halts_it_until_that_is_raised() {
 
 #[tokio::test]
 async fn a_task_ends_only_when_it_is_verified() {
-    let moves = [Move::run("echo >> calc.py").done("Done."), Move::run(format!("sed -i '$d' calc.py; {FIX}")).done("Done.")];
+    let moves =
+        [Move::run("echo >> calc.py").done("Done."), Move::run(format!("sed -i '$d' calc.py; {FIX}")).done("Done.")];
     let mut watch = Watch::new(moves).gated().add(every(1), |it| it.standing = Standing::Task).await;
     let it = watch.after(0).await;
     assert_eq!((it.state, it.verified_commit), (LoopState::Active, None));

@@ -3,8 +3,11 @@
 
 mod brakes;
 mod checkouts;
+mod commands;
+mod conformance;
 mod cycles;
 mod evidence;
+mod fleets;
 mod journal;
 mod loops;
 mod plans;

@@ -167,7 +167,7 @@ async fn an_item_that_spends_its_cap_is_blocked_and_the_next_gets_its_own() {
     let scene = scene.with(|settings| settings.ceilings.per_item_usd = Some(cents(100)));
     assert_eq!(statuses(&scene.run_plan().await), [(1, ItemStatus::Blocked), (2, ItemStatus::Done)]);
     assert_eq!(
-        scene.worker.orders(Role::Worker).iter().map(|order| order.budget.unwrap()).collect::<Vec<_>>(),
+        scene.worker.orders(Role::Worker).iter().map(|order| order.budget.usd.unwrap()).collect::<Vec<_>>(),
         [100, 40, 100].map(cents)
     );
 }

@@ -18,7 +18,7 @@ pub fn builder(it: &Loop) -> Result<Builder> {
     let (options, _) = assembly::recall(it.settings.as_ref().ok_or_else(no_ceilings)?)?;
     match has_gates(&options) {
         true => parts::builder(&it.folder, &options),
-        false => Ok(parts::bare_builder(&it.folder, &options).keep_awake()),
+        false => Ok(parts::bare_builder(&it.folder, &options)?.keep_awake()),
     }
 }
 
@@ -128,7 +128,7 @@ async fn first_settings(it: &Loop, flags: &Options) -> Result<Settings> {
         ));
     }
     let mut settings = place.settings(&options)?;
-    options.pay = Some(assembly::worker(&options).who_pays(&place.host).await?);
+    options.pay = assembly::who_pays(&options, &place.host).await?;
     settings.parts = assembly::record(&options, flags)?;
     Ok(settings)
 }

@@ -62,7 +62,7 @@ fn own_sandbox(walls: &Walls) -> Value {
 }
 
 pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
-    let Some(Route { model, effort }) = route else { return Vec::new() };
+    let Some(Route { model, effort, .. }) = route else { return Vec::new() };
     ["--model".into(), model.clone()]
         .into_iter()
         .chain(effort.iter().flat_map(|effort| ["--effort".into(), effort.to_string()]))
@@ -172,6 +172,7 @@ impl<'a> Command<'a> {
         option("--settings", &self.given("settings.json"));
         order
             .budget
+            .usd
             .iter()
             .for_each(|budget| option("--max-budget-usd", &format!("{:.6}", budget.as_f64().max(0.000_001))));
         let fallback =

@@ -76,7 +76,7 @@ impl Installation {
         let probe = Probe { program, env, settings: command::settings(claude, order).to_string() };
         let mut asked = tokio::task::JoinSet::new();
         for seat in Seat::ALL.iter().copied().filter(|seat| !seat.is_subagent() || help.contains("--agents")) {
-            let wanted = claude.routing.get(seat).cloned();
+            let wanted = claude.routing.get(seat).filter(|route| route.agent.is_none()).cloned();
             let offered = wanted.clone().map(|route| Route {
                 effort: route.effort.and_then(|effort| step_down(effort, seat, &version, &help)),
                 ..route
@@ -91,7 +91,8 @@ impl Installation {
         }
         let routes = asked.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
         super::login::return_refreshed(config.path(), host)?;
-        let routing = RoutingInForce(routes.into_iter().filter_map(|(seat, route)| Some((seat, route?))).collect());
+        let routes = routes.into_iter().filter_map(|(seat, route)| Some((seat, route?)));
+        let routing = RoutingInForce(routes.chain(claude.routing.of_other_agents()).collect());
         Ok(Self {
             mcp_servers: mcp::servers(&claude.mcp_servers, host, repository)?,
             program: probe.program,
@@ -155,7 +156,12 @@ impl Probe {
 }
 
 /// Runs the program for a moment, in an empty folder, and returns its two outputs.
-pub(super) async fn ask(program: &Path, arguments: &[&str], env: Env, input: &'static str) -> Result<(String, String)> {
+pub(in crate::worker) async fn ask(
+    program: &Path,
+    arguments: &[&str],
+    env: Env,
+    input: &'static str,
+) -> Result<(String, String)> {
     let command =
         duct::cmd(program, arguments).full_env(env).stdin_bytes(input).stdout_capture().stderr_capture().unchecked();
     let asked = tokio::task::spawn_blocking(move || {
@@ -168,8 +174,7 @@ pub(super) async fn ask(program: &Path, arguments: &[&str], env: Env, input: &'s
         Ok((String::from_utf8_lossy(&output.stdout).into_owned(), String::from_utf8_lossy(&output.stderr).into_owned()))
     });
     let answer = asked.await.map_err(std::io::Error::other).flatten();
-    answer
-        .map_err(|error| Error::usage(format!("{} does not run: {error}", program.display()), "Reinstall Claude Code."))
+    answer.map_err(|error| Error::usage(format!("{} does not run: {error}", program.display()), "Install it again."))
 }
 
 #[cfg(test)]

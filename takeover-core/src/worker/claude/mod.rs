@@ -5,12 +5,10 @@ mod installation;
 mod login;
 mod mcp;
 mod permissions;
-mod prices;
 mod routing;
 mod stream;
 mod usage;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -19,16 +17,20 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
+pub(super) use installation::ask;
 pub use login::Payer;
+pub(super) use permissions::DENIED_COMMANDS;
 pub use permissions::Permissions;
-pub use prices::Price;
 pub use routing::{Effort, Mode, Route, Routing, Seat};
 
-use crate::{Exit, Fact, Host, Invocation, Order, Outcome, Profile, Repository, Result, Spend, Usd, Worker, output};
+use super::transcripts::Transcripts;
+use crate::{
+    Exit, Fact, Host, Invocation, Metering, Order, Outcome, Prices, Profile, Repository, Result, Role, Spend, Usd,
+    Worker, output,
+};
 use command::Command;
 use installation::Installation;
 use stream::Stream;
-use usage::Transcripts;
 
 /// Claude Code, run headless. It must be on `PATH` and logged in.
 ///
@@ -48,8 +50,8 @@ pub struct ClaudeCode {
     pub permissions: Permissions,
     /// The names of the owner's MCP servers that the worker gets.
     pub mcp_servers: Vec<String>,
-    /// Prices, by model id, that replace the built-in ones when spend must be estimated.
-    pub prices: BTreeMap<String, Price>,
+    /// For when spend must be estimated.
+    pub prices: Prices,
     /// Who pays. It must be given when both an API key and a subscription are present.
     pub payer: Option<Payer>,
     /// Carry on when a subscription moves on to paid overage.
@@ -71,7 +73,7 @@ impl ClaudeCode {
     pub fn price(&self, model: &str, usage: &serde_json::Value) -> Usd {
         let mut tally = usage::Tally::default();
         tally.message(&serde_json::json!({ "id": "", "model": model, "usage": usage }));
-        tally.price(&self.prices)
+        tally.price(&self.prices).usd
     }
 
     /// Probes the program once, with the settings that `order` would use.
@@ -84,8 +86,8 @@ impl ClaudeCode {
     }
 
     fn estimate(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
-        transcripts.read_on(&mut stream.tally);
-        Spend::estimated(stream.tally.price(&self.prices))
+        transcripts.read_on(|entry| stream.tally.message(&entry["message"]));
+        stream.tally.price(&self.prices)
     }
 }
 
@@ -95,7 +97,8 @@ impl Worker for ClaudeCode {
         let installed = self.installation(order, invocation.host(), invocation.repository()).await?;
         let command = Command::new(self, installed, order, invocation.home());
         let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
-        let transcripts = Transcripts::mark(&command.config_folder(), command.session(), invocation.logs())?;
+        let transcripts =
+            Transcripts::mark(command.config_folder().join("projects"), Some(command.session()), invocation.logs())?;
         installed.login.sync(&command.config_folder(), invocation.host())?;
         let program = command.prepare(invocation)?;
 
@@ -125,7 +128,9 @@ impl Worker for ClaudeCode {
         let estimate = self.estimate(stream, transcripts);
         let is_orderly = finished.as_ref().is_ok_and(|finished| matches!(finished.exit, Exit::Code(0 | 1)));
         let spend = label(match stream.reported_cost() {
-            Some(reported) if is_orderly || reported >= estimate.usd => Spend::reported(reported),
+            Some(reported) if is_orderly || reported >= estimate.usd => {
+                Spend::reported(reported).with_tokens(estimate.tokens)
+            }
             // Nothing was answered, so nothing was billed.
             None if stream.tally.is_empty() => Spend::default(),
             _ => estimate,
@@ -135,23 +140,28 @@ impl Worker for ClaudeCode {
         outcome.notices.extend(
             installed.login.sync(&command.config_folder(), invocation.host()).err().map(|error| error.to_string()),
         );
-        Ok(Outcome { spend: Some(spend), conversation: transcripts.conversation(), ..outcome })
+        Ok(Outcome { spend: Some(spend), conversation: transcripts.conversation(None), ..outcome })
+    }
+
+    fn metering(&self, _: Role) -> Metering {
+        Metering::OwnCap
     }
 
     async fn recover(&self, invocation: &Invocation) -> Outcome {
         let config = command::config_folder(invocation.home());
-        let Some(mut transcripts) = Transcripts::reopen(&config, invocation.logs()) else {
+        let Some(mut transcripts) = Transcripts::reopen(config.join("projects"), invocation.logs()) else {
             return Outcome { spend: Some(Spend::default()), ..Outcome::default() };
         };
         let mut stream = Stream::new(true);
         output::each_line(&invocation.stream_path(), |line| drop(stream.read(line)));
-        let estimate = self.estimate(&mut stream, &mut transcripts).usd.max(stream.reported_cost().unwrap_or_default());
+        let estimate = self.estimate(&mut stream, &mut transcripts);
         Outcome {
             spend: Some(Spend {
                 api_equivalent: self.payer == Some(Payer::Subscription),
-                ..Spend::estimated(estimate)
+                usd: estimate.usd.max(stream.reported_cost().unwrap_or_default()),
+                ..estimate
             }),
-            conversation: transcripts.conversation(),
+            conversation: transcripts.conversation(None),
             notices: login::return_refreshed(&config, invocation.host())
                 .err()
                 .iter()
@@ -170,7 +180,8 @@ impl Worker for ClaudeCode {
             Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),
             Fact::new("Who pays", &installed.login),
             Fact::new("Models", &installed.routing),
-            Fact::new("Orchestration", installed.routing.tier()),
+            Fact { is_detail: !order.role.edits(), ..Fact::new("Orchestration", installed.routing.tier()) },
+            Fact::new("Overshoot", "one response for each of its agents that is at work"),
             Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
             Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
             Fact { is_detail: self.mcp_servers.is_empty(), ..Fact::new("MCP servers", mcp) },

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Order, Profile, Result, Role};
 
-const DENIED_COMMANDS: &[&str] = &[
+pub(in crate::worker) const DENIED_COMMANDS: &[&str] = &[
     "git push",
     "git -C * push",
     "git remote add",

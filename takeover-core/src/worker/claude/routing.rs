@@ -49,11 +49,13 @@ impl Seat {
     /// Every seat.
     pub const ALL: &[Self] = &[Self::Orchestrator, Self::Research, Self::Build, Self::Mechanical, Self::Verify];
 
-    pub(super) fn of(role: Role) -> Self {
+    /// The seat that a role is played from.
+    pub fn of(role: Role) -> Self {
         if role.edits() { Self::Orchestrator } else { Self::Verify }
     }
 
-    pub(super) fn is_subagent(self) -> bool {
+    /// Whether it is one of Claude Code's subagents.
+    pub fn is_subagent(self) -> bool {
         !matches!(self, Self::Orchestrator | Self::Verify)
     }
 }
@@ -101,22 +103,34 @@ fn by_name<T: DeserializeOwned>(name: &str) -> Option<T> {
     T::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(name.trim().to_lowercase())).ok()
 }
 
-/// A model and its effort. It is written `model`, `model:effort` or `model-effort`.
+/// A model and its effort. It is written `model`, `model:effort` or `model-effort`, after `agent/` if that is not Claude Code.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub struct Route {
+    /// The agent that runs it, if that is not Claude Code. A [`Cast`](crate::Cast) must then give its roles to that agent.
+    pub agent: Option<String>,
     /// An alias such as `sonnet`, or a full id.
     pub model: String,
     /// `None` leaves it to Claude Code.
     pub effort: Option<Effort>,
 }
 
+const CLAUDE: &str = "claude";
+
+/// A cloud provider's ids have slashes too, but only after a colon or a dot.
+fn split_agent(text: &str) -> (Option<&str>, &str) {
+    match text.split_once('/') {
+        Some((agent, rest)) if !agent.contains([':', '.']) => (Some(agent), rest),
+        _ => (None, text),
+    }
+}
+
 impl FromStr for Route {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
+        let (agent, text) = split_agent(text.trim());
         let (model, effort) = match (text.rsplit_once(':'), text.rsplit_once('-')) {
             // A cloud provider's ids have colons of their own, before a version or a path.
             (Some((model, effort)), _) if effort.chars().all(char::is_alphabetic) => (model, Some(effort.parse()?)),
@@ -126,13 +140,15 @@ impl FromStr for Route {
         if model.is_empty() || model.starts_with('-') || model.contains(char::is_whitespace) {
             return Err(format!("`{text}` names no model; write it as sonnet or opus:high"));
         }
-        Ok(Self { model: model.into(), effort })
+        Ok(Self { agent: agent.map(str::to_lowercase).filter(|agent| agent != CLAUDE), model: model.into(), effort })
     }
 }
 
 impl fmt::Display for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.effort.map_or_else(|| self.model.clone(), |effort| format!("{}:{effort}", self.model)))
+        let agent = self.agent.as_deref().or(split_agent(&self.model).0.and(Some(CLAUDE)));
+        let (agent, effort) = (agent.map(|agent| format!("{agent}/")), self.effort.map(|effort| format!(":{effort}")));
+        f.pad(&format!("{}{}{}", agent.unwrap_or_default(), self.model, effort.unwrap_or_default()))
     }
 }
 
@@ -163,6 +179,11 @@ impl Routing {
     /// Gives a seat its route.
     pub fn set(&mut self, seat: Seat, route: Route) {
         self.0.insert(seat, route);
+    }
+
+    pub(super) fn of_other_agents(&self) -> impl Iterator<Item = (Seat, RouteInForce)> {
+        let others = self.0.iter().filter(|(_, route)| route.agent.is_some());
+        others.map(|(seat, route)| (*seat, RouteInForce { route: route.clone(), wanted: route.effort, id: None }))
     }
 }
 
@@ -207,7 +228,8 @@ impl RoutingInForce {
     /// The ids of all models that may be used, if they are all known.
     pub(super) fn models(&self) -> Option<Vec<String>> {
         let is_complete = [Seat::Orchestrator, Seat::Verify].iter().all(|seat| self.0.contains_key(seat));
-        self.0.values().map(|in_force| in_force.id.clone().filter(|_| is_complete)).collect()
+        let ours = self.0.values().filter(|in_force| in_force.route.agent.is_none());
+        ours.map(|in_force| in_force.id.clone().filter(|_| is_complete)).collect()
     }
 
     pub(super) fn tier(&self) -> String {

@@ -275,7 +275,7 @@ mod tests {
     fn an_interrupt_that_we_did_not_send_is_no_success() {
         let (stream, outcome) = replay("sigint-partial-messages", Exit::Code(0));
         assert!(matches!(outcome.failure, Some(Failure::Crashed { .. })));
-        assert_eq!(Some(stream.tally.price(&Default::default())), stream.reported_cost());
+        assert_eq!(Some(stream.tally.price(&Default::default()).usd), stream.reported_cost());
     }
 
     #[test]

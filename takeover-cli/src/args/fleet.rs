@@ -1,0 +1,105 @@
+//! The command line of `takeover fleet`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use takeover_core::claude::Payer;
+use takeover_core::{Limit, Timestamp, Usd};
+
+use super::Go;
+use crate::config::{Options, Spelled, named};
+
+#[derive(Subcommand)]
+pub enum FleetCommand {
+    /// Start a fleet: show what would happen, wait for the go, and work until every member is merged
+    Run {
+        /// The fleet's file
+        #[arg(default_value = "fleet.toml")]
+        file: PathBuf,
+        #[command(flatten)]
+        limits: Limits,
+        #[command(flatten)]
+        go: Go,
+    },
+    /// Refuse overlapping claims, members that wait for each other and any other mistake. Nothing is spent
+    Validate {
+        /// The fleet's file
+        #[arg(default_value = "fleet.toml")]
+        file: PathBuf,
+    },
+    /// Show each member's state, attempts, last sign of life and spend
+    Status(WhichFleet),
+    /// Show what has happened to a member
+    Log {
+        /// The member
+        member: String,
+        /// Go on showing what happens, until its run ends
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        which: WhichFleet,
+    },
+    /// Show what a member has changed, or all that is merged
+    Diff {
+        /// The member
+        member: Option<String>,
+        #[command(flatten)]
+        which: WhichFleet,
+    },
+    /// End a fleet when the cycles in progress have
+    Pause(WhichFleet),
+    /// End every fleet in this repository now, and let none start until `fleet resume`
+    Stop,
+    /// Lift the stop, and carry on with a fleet. Ceilings are the new totals
+    Resume {
+        /// Read the fleet's file again, for new claims, gates or members
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        which: WhichFleet,
+        #[command(flatten)]
+        limits: Limits,
+        #[command(flatten)]
+        go: Go,
+    },
+    /// Supervise a fleet in a session of its own; `--detach` starts this
+    #[command(hide = true)]
+    Supervise(WhichFleet),
+}
+
+#[derive(Args)]
+pub struct WhichFleet {
+    /// The fleet to act on [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub fleet: Option<String>,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Ceilings")]
+pub struct Limits {
+    /// The most that all members may spend together, or `none`
+    #[arg(long, value_name = "USD")]
+    pub max_usd: Option<Spelled<Limit<Usd>>>,
+    /// The most tokens that all members may use together
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<Spelled<Limit<u64>>>,
+    /// The most cycles for each member, or `none`
+    #[arg(long, value_name = "N")]
+    pub max_cycles: Option<Spelled<Limit<u32>>>,
+    /// Stop at this local time, such as 07:00
+    #[arg(long, value_name = "TIME")]
+    pub until: Option<Spelled<Limit<Timestamp>>>,
+    /// How many members work at once [default: 4]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Who pays, when there is a choice: api-key, subscription or provider
+    #[arg(long, value_name = "WHO", value_parser = named::<Payer>)]
+    pub pay: Option<Payer>,
+}
+
+impl Limits {
+    /// Those that are each member's.
+    pub fn for_members(&self) -> Options {
+        Options { max_cycles: self.max_cycles.clone(), until: self.until.clone(), pay: self.pay, ..Options::default() }
+    }
+}

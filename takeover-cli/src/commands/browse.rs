@@ -1,0 +1,86 @@
+//! `runs`, `log` and `diff`.
+
+use std::time::Duration;
+
+use serde_json::json;
+use takeover_core::text::one_line;
+use takeover_core::{Commit, Ledger, Record, Repository, Result, Run, State};
+
+use super::control::find;
+use crate::args::Which;
+use crate::assembly::Place;
+use crate::render::{Report, describe, terminal};
+
+const GLANCE: Duration = Duration::from_millis(200);
+
+pub async fn runs() -> Result<Report> {
+    let all = Place::here().await?.repository.runs().all();
+    let width = all.iter().map(|run| run.id().len()).max().unwrap_or_default();
+    let (mut text, mut listed) = (String::new(), Vec::new());
+    for run in all {
+        let (line, json) = match run.control().look().await {
+            Ok((state, status)) => {
+                let goal = one_line(&state.charter.goal, 50);
+                let mut json = json!(status);
+                (json["goal"], json["started"]) = (json!(state.charter.goal), json!(state.started));
+                (format!("{:<15} {:>6} {:>9}  {goal}", status.state, status.cycles, status.spend.usd), json)
+            }
+            Err(error) => (format!("unreadable: {error}"), json!({ "run": run.id(), "error": error.to_string() })),
+        };
+        text.push_str(&format!("{:<width$}  {line}\n", run.id()));
+        listed.push(json);
+    }
+    let heading = format!("{:<width$}  {:<15} {:>6} {:>9}  Goal\n", "Run", "State", "Cycles", "Spent");
+    let text = if listed.is_empty() { "This repository has no runs.".into() } else { heading + &text };
+    Ok(Report::new(text, json!({ "runs": listed })))
+}
+
+pub async fn log(which: &Which, follow: bool) -> Result<Report> {
+    log_of(&find(which).await?.0, follow).await
+}
+
+/// When following, lines are shown as they come, and the report holds only the events.
+pub async fn log_of(run: &Run, follow: bool) -> Result<Report> {
+    let (journal, mut text) = (run.journal(), String::new());
+    let mut records = journal.read_from(0).await?;
+    let mut state = State::replay_with(&records, |record, state| text.push_str(&entry(record, state)))?;
+    let mut is_live = follow;
+    while is_live {
+        is_live = journal.is_leased().await?;
+        for record in journal.read_from(records.len() as u64).await? {
+            state.apply(&record);
+            text.push_str(&entry(&record, &state));
+            records.push(record);
+        }
+        is_live &= text.is_empty() || terminal::live(&std::mem::take(&mut text));
+        tokio::time::sleep(GLANCE).await;
+    }
+    Ok(Report::new(text, json!({ "run": run.id(), "records": records })))
+}
+
+fn entry(record: &Record, state: &State) -> String {
+    let text = match &record.event {
+        takeover_core::Event::Started(_) => format!("Started: {}", one_line(&state.charter.goal, 200)),
+        takeover_core::Event::Ended(ending) => format!("Ended: {ending}"),
+        event => describe(event, state).unwrap_or_default(),
+    };
+    text.lines().filter(|line| !line.is_empty()).map(|line| format!("{}  {line}\n", record.at)).collect()
+}
+
+pub async fn diff(which: &Which, verified: bool) -> Result<Report> {
+    diff_of(&find(which).await?.0, &Place::here().await?.repository, verified).await
+}
+
+pub async fn diff_of(run: &Run, repository: &Repository, verified: bool) -> Result<Report> {
+    let state = run.control().state().await?;
+    let head = if verified { state.verified_commit.as_ref().unwrap_or(&state.base) } else { state.head() };
+    diff_between(&state.base, head, repository).await
+}
+
+pub async fn diff_between(base: &Commit, head: &Commit, repository: &Repository) -> Result<Report> {
+    let diff = repository.diff(base, head, &[]).await?;
+    if diff.is_empty() {
+        terminal::aside("Nothing is changed.");
+    }
+    Ok(Report::new(&diff, json!({ "base": base, "head": head, "diff": diff })))
+}

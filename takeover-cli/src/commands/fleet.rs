@@ -1,0 +1,155 @@
+//! `takeover fleet`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::json;
+use takeover_core::fleet::{Fleet, Foreman, Member, Roster};
+use takeover_core::{Error, Fact, Proposal, Result, RunState};
+
+use super::{browse, detach, start};
+use crate::args::Go;
+use crate::args::fleet::{FleetCommand, Limits, WhichFleet};
+use crate::assembly::{self, Place};
+use crate::platform;
+use crate::render::{Report, briefing, fleet as render, terminal};
+
+const STOP_WITHIN: Duration = Duration::from_secs(30);
+
+pub async fn dispatch(command: FleetCommand) -> Result<Report> {
+    match command {
+        FleetCommand::Run { file, limits, go } => run(&file, limits, &go).await,
+        FleetCommand::Validate { file } => validate(&file).await,
+        FleetCommand::Status(which) => status(&which).await,
+        FleetCommand::Log { member, follow, which } => {
+            browse::log_of(&find(&which).await?.1.run_of(&member)?, follow).await
+        }
+        FleetCommand::Diff { member, which } => diff(member.as_deref(), &which).await,
+        FleetCommand::Pause(which) => pause(&which).await,
+        FleetCommand::Stop => stop().await,
+        FleetCommand::Resume { file, which, limits, go } => resume(file.as_deref(), &which, limits, go.detach).await,
+        FleetCommand::Supervise(which) => {
+            platform::leave_terminal()?;
+            supervise(find(&which).await?.1, false).await
+        }
+    }
+}
+
+async fn find(which: &WhichFleet) -> Result<(Place, Fleet)> {
+    let place = Place::here().await?;
+    Fleet::find(&place.repository, which.fleet.as_deref()).map(|fleet| (place, fleet))
+}
+
+pub async fn status(which: &WhichFleet) -> Result<Report> {
+    render::report(&find(which).await?.1).await
+}
+
+pub async fn validate(file: &Path) -> Result<Report> {
+    let (place, roster) = assembly::fleet::roster(file, &Limits::default()).await?;
+    proposals(&place, &roster).await?;
+    let members = roster.members.iter().map(|it| json!({ "name": it.name, "claims": it.claims, "needs": it.needs }));
+    let json = json!({ "valid": true, "jobs": roster.jobs, "members": members.collect::<Vec<_>>() });
+    Ok(Report::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&roster)?)), json))
+}
+
+async fn proposals(place: &Place, roster: &Roster) -> Result<Vec<Proposal>> {
+    let mut proposals = Vec::new();
+    for member in &roster.members {
+        let (charter, settings) = roster.terms(member);
+        let proposal = async {
+            assembly::fleet::builder(&place.repository.project_folder(), member, &[])?.propose(charter, settings).await
+        };
+        proposals.push(proposal.await.map_err(|error| assembly::fleet::about(&member.name, &error))?);
+    }
+    Ok(proposals)
+}
+
+/// Settles who pays, so that a resume cannot bill another account.
+async fn with_payer(place: &Place, mut roster: Roster, limits: &mut Limits) -> Result<Roster> {
+    for member in &roster.members {
+        if limits.pay.is_none() {
+            limits.pay = assembly::who_pays(&assembly::recall(&member.settings)?.0, &place.host).await?;
+        }
+    }
+    assembly::fleet::amend(&mut roster, limits).map(|()| roster)
+}
+
+async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Report> {
+    let (place, roster) = assembly::fleet::roster(file, &limits).await?;
+    Fleet::check_kill_switch(&place.repository)?;
+    let roster = with_payer(&place, roster, &mut limits).await?;
+    let (mut facts, mut routings) = (render::facts(&roster)?, Vec::new());
+    for (member, proposal) in roster.members.iter().zip(proposals(&place, &roster).await?) {
+        let routing = assembly::routing(&assembly::recall(&member.settings)?.0);
+        let agents = if routings.contains(&routing) { Vec::new() } else { proposal.preflight().await? };
+        routings.push(routing);
+        let notes = proposal.notices().iter().map(|notice| Fact::new("Note", notice));
+        let all = briefing::fence(&proposal.settings().fence, proposal.tier()).into_iter().chain(notes).chain(agents);
+        facts.extend(all.filter(|fact| !fact.is_detail && !facts.contains(fact)).collect::<Vec<_>>());
+    }
+    terminal::aside(&format!("{}\n", briefing::table(&facts)));
+    start::wait_for_the_go(go.yes, "Go? [y/N]")?;
+    supervise(Fleet::create(&place.repository, roster).await?, go.detach).await
+}
+
+async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, detached: bool) -> Result<Report> {
+    let place = Place::here().await?;
+    if Fleet::all(&place.repository).is_empty() && Fleet::check_kill_switch(&place.repository).is_err() {
+        Fleet::release(&place.repository)?;
+        return Ok(Report::new("Fleets may start again.", json!({ "kill_switch": false })));
+    }
+    let fleet = Fleet::find(&place.repository, which.fleet.as_deref())?;
+    let roster = match file {
+        Some(file) => assembly::fleet::roster(file, &limits).await?.1,
+        None => fleet.roster()?,
+    };
+    fleet.amend(with_payer(&place, roster, &mut limits).await?).await?;
+    Fleet::release(&place.repository)?;
+    supervise(fleet, detached).await
+}
+
+async fn supervise(fleet: Fleet, detached: bool) -> Result<Report> {
+    let folder = fleet.project_folder()?;
+    if detached {
+        detach::start_foreman(&fleet, &folder).await?;
+    } else {
+        let assemble = move |member: &Member, merged: &[&Member]| assembly::fleet::builder(&folder, member, merged);
+        let foreman = Foreman::claim(fleet.clone(), assemble).await?;
+        platform::stop_on_signal(foreman.stopper())?;
+        foreman.run().await?;
+        terminal::aside("");
+    }
+    let (mut report, state) = (render::report(&fleet).await?, fleet.status().await?.state);
+    if state == RunState::Running {
+        report.text.push_str(&format!(
+            "It carries on in the background. Progress goes to {}",
+            detach::log_in(&fleet.folder()).display()
+        ));
+    }
+    report.code = state.into();
+    Ok(report)
+}
+
+async fn pause(which: &WhichFleet) -> Result<Report> {
+    let (_, fleet) = find(which).await?;
+    let outcome = if fleet.pause()? { "will pause when the cycles in progress end" } else { "is not running" };
+    Ok(Report::new(format!("{} {outcome}.", fleet.id()), json!(fleet.status().await?)))
+}
+
+async fn stop() -> Result<Report> {
+    let stopped = Fleet::stop_all(&Place::here().await?.repository, STOP_WITHIN).await?;
+    let ids: Vec<_> = stopped.iter().map(Fleet::id).collect();
+    let ended: String = ids.iter().map(|id| format!("{id} is stopped, and its work is kept.\n")).collect();
+    let text = format!("{ended}No fleet can start or go on here until: takeover fleet resume");
+    Ok(Report::new(text, json!({ "stopped": ids, "kill_switch": true })))
+}
+
+async fn diff(member: Option<&str>, which: &WhichFleet) -> Result<Report> {
+    let (place, fleet) = find(which).await?;
+    if let Some(member) = member {
+        return browse::diff_of(&fleet.run_of(member)?, &place.repository, false).await;
+    }
+    let status = fleet.status().await?;
+    let merged = status.verified_commit.ok_or_else(|| Error::usage("nothing is merged yet", "Name a member."))?;
+    browse::diff_between(&status.base, &merged, &place.repository).await
+}

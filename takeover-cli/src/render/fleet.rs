@@ -1,0 +1,109 @@
+//! Fleets, for people and for programs.
+
+use serde_json::json;
+use takeover_core::fleet::{Fleet, FleetStatus, MemberStatus, Roster};
+use takeover_core::text::one_line;
+use takeover_core::{Brake, Ending, Fact, Result, RunState, Timestamp, brief_duration};
+
+use super::{Report, briefing, table};
+use crate::assembly;
+
+pub fn facts(roster: &Roster) -> Result<Vec<Fact>> {
+    let mut facts = vec![Fact::new("Fleet", format!("{} members, {} at a time", roster.members.len(), roster.jobs))];
+    facts.push(Fact::new("Together", ceiling(roster)));
+    for member in &roster.members {
+        let goal =
+            member.charter.plan.as_ref().map_or(member.charter.goal.clone(), |plan| plan.source.display().to_string());
+        let lines = [
+            ("claims", member.claims.join(", ")),
+            ("after", member.needs.join(", ")),
+            ("gates", assembly::recall(&member.settings)?.0.gates.join("; ")),
+            ("within", briefing::ceilings(&roster.terms(member).1.ceilings)),
+        ];
+        let lines =
+            lines.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("\n  {name:<7}{value}"));
+        facts.push(Fact::new(
+            "Member",
+            format!("{}: {}{}", member.name, one_line(&goal, 80), lines.collect::<String>()),
+        ));
+    }
+    Ok(facts)
+}
+
+fn ceiling(roster: &Roster) -> String {
+    let tokens: String = roster.budget.tokens.iter().map(|tokens| format!(", {tokens} tokens")).collect();
+    format!("{}{tokens}", roster.budget.usd.map_or("NO LIMIT on money".into(), |usd| usd.to_string()))
+}
+
+pub async fn report(fleet: &Fleet) -> Result<Report> {
+    let (status, roster) = (fleet.status().await?, fleet.roster()?);
+    let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
+    let next = next_step(&status);
+    let rows = [
+        (
+            "Fleet",
+            format!("{}, {}{}", status.fleet, status.state, reason.map(|it| format!(": {it}")).collect::<String>()),
+        ),
+        ("Kill switch", if status.kill_switch { "ON: no fleet can start or go on".into() } else { String::new() }),
+        ("Used", format!("{} of {}", status.spend, ceiling(&roster))),
+        ("Branch", status.branch.clone()),
+        ("Verified", status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string)),
+        ("Next", next.clone()),
+    ];
+    let width = status.members.iter().map(|member| member.name.len()).max().unwrap_or_default().max(6);
+    let heading = format!(
+        "{:<width$}  {:<15} {:>8} {:>6} {:>9}  {:<13}\n",
+        "Member", "State", "Attempts", "Cycles", "Spent", "Last seen"
+    );
+    let members: String = status.members.iter().map(|member| row(member, width)).collect();
+    let mut json = json!(status);
+    json["next"] = next.into();
+    Ok(Report::new(format!("{}\n{heading}{members}", table(rows)), json))
+}
+
+fn row(member: &MemberStatus, width: usize) -> String {
+    let MemberStatus { name, state, attempts, cycles, spend, detail, .. } = member;
+    let seen =
+        member.last_seen.map(|at| format!("{} ago", brief_duration(Timestamp::now().since(at)))).unwrap_or_default();
+    let spent = if spend.unpriced { "?".into() } else { spend.usd.to_string() };
+    let line = format!(
+        "{name:<width$}  {state:<15} {attempts:>8} {cycles:>6} {spent:>9}  {seen:<13} {}",
+        one_line(detail, 80)
+    );
+    let run = member.run.as_deref().unwrap_or_default();
+    let questions = member.punchlist.iter().map(|parked| {
+        format!(
+            "    {}\n    takeover answer {} \"TEXT\" --run {run}\n",
+            one_line(&parked.question.question, 300),
+            parked.number
+        )
+    });
+    format!("{}\n{}", line.trim_end(), questions.collect::<String>())
+}
+
+fn next_step(status: &FleetStatus) -> String {
+    let resume = |flags: &str| format!("takeover fleet resume{flags}");
+    let last = status.members.iter().find(|member| member.merged_commit == status.verified_commit);
+    match &status.ending {
+        None if status.state == RunState::Running => "takeover fleet log MEMBER, or takeover fleet stop".into(),
+        Some(Ending::Done) => {
+            format!(
+                "takeover fleet diff, then takeover accept --run {}",
+                last.and_then(|it| it.run.as_deref()).unwrap_or_default()
+            )
+        }
+        Some(Ending::NeedsOwner) => format!("answer below, then {}", resume("")),
+        Some(Ending::Failed { remedy, .. }) => format!("{remedy}\n{}", resume("")),
+        Some(Ending::Braked { brake: Brake::Usd(usd) }) => {
+            resume(&format!(" --max-usd {}", (*usd + status.spend.usd).as_f64().ceil()))
+        }
+        Some(Ending::Braked { brake: Brake::Tokens(tokens) }) => {
+            resume(&format!(" --max-tokens {}", tokens.saturating_mul(2)))
+        }
+        Some(Ending::Braked { brake: Brake::Cycles(cycles) }) => {
+            resume(&format!(" --max-cycles {}", cycles.saturating_mul(2)))
+        }
+        Some(Ending::Braked { brake: Brake::Until(_) }) => resume(" --until none"),
+        _ => resume(""),
+    }
+}

@@ -1,0 +1,175 @@
+//! Starts members when they are ready, and says how the fleet ends.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fs::File;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Fleet, FleetStatus, Log, Member, Merge, kill_switch};
+use crate::context::Purse;
+use crate::{Builder, Commit, Ending, Error, Result, Spend, Stopper, files};
+
+/// How often the kill switch is looked at.
+const POLL: Duration = Duration::from_millis(100);
+
+type Assemble = dyn Fn(&Member, &[&Member]) -> Result<Builder> + Send + Sync;
+
+/// The one supervisor of a [`Fleet`]. Dropping it ends every process that it started, and loses nothing.
+pub struct Foreman {
+    crew: Arc<Crew>,
+    _lease: File,
+}
+
+/// What the members' tasks share.
+pub(super) struct Crew {
+    pub(super) fleet: Fleet,
+    pub(super) assemble: Box<Assemble>,
+    pub(super) stop: CancellationToken,
+    /// Held while a merge is made and verified. It is granted in the order of asking.
+    pub(super) queue: tokio::sync::Mutex<()>,
+    log: Mutex<Log>,
+}
+
+impl Foreman {
+    /// Takes up a fleet, new or not.
+    ///
+    /// `assemble` gives a member's worker and verifiers. It is also told which members' work is already in the tree:
+    /// if their gates differ from this one's, add them, so that a merge is held to all.
+    pub async fn claim(
+        fleet: Fleet,
+        assemble: impl Fn(&Member, &[&Member]) -> Result<Builder> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        Fleet::check_kill_switch(&fleet.repository)?;
+        let (lease, log) = (fleet.lease().await?, Log { ending: None, ..fleet.load()? });
+        files::remove(&fleet.pause_file())?;
+        fleet.save(&log)?;
+        fleet.repository.register()?;
+        let (stop, queue) = Default::default();
+        Ok(Self {
+            crew: Arc::new(Crew { fleet, assemble: Box::new(assemble), stop, queue, log: Mutex::new(log) }),
+            _lease: lease,
+        })
+    }
+
+    /// A way to stop it from another task.
+    pub fn stopper(&self) -> Stopper {
+        Stopper(self.crew.stop.clone())
+    }
+
+    /// Works until every member is merged or can go no further. A member's fault is in the status, and is no error.
+    pub async fn run(self) -> Result<FleetStatus> {
+        let ending = self.work().await.unwrap_or_else(|error| failed(&error));
+        self.crew.update(|log| log.ending = Some(ending))?;
+        self.crew.fleet.status().await
+    }
+
+    async fn work(&self) -> Result<Ending> {
+        let crew = &self.crew;
+        crew.publish().await?;
+        let roster = crew.log().roster;
+        let purse = Purse::new(roster.budget, self.spent().await?);
+        let (mut begun, mut tasks, mut endings) = (BTreeSet::new(), JoinSet::new(), Vec::new());
+        loop {
+            if kill_switch(&crew.fleet.repository).exists() {
+                crew.stop.cancel();
+            }
+            let mut ready = self.ready(&begun);
+            while let Some(member) = ready.pop_front().filter(|_| tasks.len() < roster.jobs && crew.may_go_on()) {
+                begun.insert(member.name.clone());
+                let (crew, purse) = (crew.clone(), purse.clone());
+                tasks.spawn(
+                    async move { crew.see_through(&member, &purse).await.map_err(|error| (member.name, error)) },
+                );
+            }
+            purse.share_among(tasks.len());
+            match tokio::time::timeout(POLL, tasks.join_next()).await {
+                Ok(None) => return Ok(self.ending(endings)),
+                Ok(Some(Ok(Ok(ending)))) => endings.push(ending),
+                Ok(Some(Ok(Err((name, error))))) => {
+                    endings.push(failed(&Error::fault(format!("{name}: {error}"), error.remedy().unwrap_or_default())))
+                }
+                Ok(Some(Err(panic))) => endings.push(failed(&Error::fault(panic, "Resume the fleet."))),
+                Err(_) => {}
+            }
+        }
+    }
+
+    /// What a dead supervisor left in flight is booked first, or it could be spent twice.
+    async fn spent(&self) -> Result<Spend> {
+        let mut total = Spend::default();
+        for member in &self.crew.log().roster.members {
+            total += match self.crew.fleet.state_of(&member.name).await? {
+                Some(state) if state.in_flight.is_some() => self.crew.tidy(member, &state).await?,
+                state => state.map(|state| state.spend).unwrap_or_default(),
+            };
+        }
+        Ok(total)
+    }
+
+    fn ready(&self, begun: &BTreeSet<String>) -> VecDeque<Member> {
+        let log = self.crew.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_ready = |member: &&Member| {
+            !begun.contains(&member.name)
+                && !log.has_merged(&member.name)
+                && member.needs.iter().all(|need| log.has_merged(need))
+        };
+        log.roster.members.iter().filter(is_ready).take(log.roster.jobs).cloned().collect()
+    }
+
+    /// The owner's own word, or else the gravest of the members' endings.
+    fn ending(&self, members: Vec<Ending>) -> Ending {
+        let gravity = |ending: &Ending| match ending {
+            Ending::Failed { .. } => 4,
+            Ending::Braked { .. } => 3,
+            Ending::NeedsOwner => 2,
+            Ending::Done => 0,
+            _ => 1,
+        };
+        let log = self.crew.log();
+        match () {
+            () if log.roster.members.iter().all(|member| log.has_merged(&member.name)) => Ending::Done,
+            () if self.crew.stop.is_cancelled() => Ending::Stopped,
+            () if self.crew.fleet.pause_file().exists() => Ending::Paused,
+            () => members.into_iter().filter(|it| *it != Ending::Done).max_by_key(gravity).unwrap_or(Ending::Stopped),
+        }
+    }
+}
+
+fn failed(error: &Error) -> Ending {
+    Ending::Failed { problem: error.to_string(), remedy: error.remedy().unwrap_or_default().into() }
+}
+
+impl Crew {
+    pub(super) fn log(&self) -> Log {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn update(&self, change: impl FnOnce(&mut Log)) -> Result<()> {
+        let mut held = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut log = held.clone();
+        change(&mut log);
+        self.fleet.save(&log).map(|()| *held = log)
+    }
+
+    pub(super) fn may_go_on(&self) -> bool {
+        let (fleet, runs) = (&self.fleet, self.fleet.repository.runs());
+        !self.stop.is_cancelled()
+            && ![kill_switch(&fleet.repository), fleet.pause_file(), runs.stop_file()].iter().any(|it| it.exists())
+    }
+
+    /// The record comes first and the branch follows it, so a crash in between merges nothing twice.
+    pub(super) async fn land(&self, member: &Member, commit: Commit) -> Result<()> {
+        self.update(|log| log.merges.push(Merge { member: member.name.clone(), commit }))?;
+        self.publish().await
+    }
+
+    async fn publish(&self) -> Result<()> {
+        let (Fleet { id, repository }, tip) = (&self.fleet, self.log().tip().clone());
+        repository.set_ref(&format!("refs/takeover/{id}/tip"), &tip).await?;
+        // If the owner has the branch checked out it stays put, and the status has the commit.
+        repository.advance(&self.fleet.branch(), &tip).await.map(drop)
+    }
+}
