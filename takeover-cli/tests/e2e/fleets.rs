@@ -47,7 +47,7 @@ fn a_killed_fleet_resumes_with_nothing_merged_twice_and_no_spend_lost() {
     });
     let members = fleet(&rig)["members"].clone();
     assert_eq!([&members[0]["state"], &members[1]["state"]], ["merged", "running"]);
-    assert_eq!(members[1]["detail"], "worker: Bash echo note > n.txt");
+    assert_eq!(members[1]["detail"], "worker: Bash: echo note > n.txt");
     run.signal(Signal::KILL);
     until("nothing survives", || rig.processes().is_empty());
     assert_eq!(fleet(&rig)["state"], "interrupted");

@@ -74,6 +74,14 @@ impl Watch {
         self.loops.get("watch").unwrap()
     }
 
+    fn edit(&self, change: impl FnOnce(&mut Loop)) {
+        let change = |it: &mut Loop| {
+            change(it);
+            Ok(())
+        };
+        self.loops.edit("watch", change).unwrap();
+    }
+
     fn orders(&self) -> Vec<String> {
         self.worker.orders(Role::Worker).into_iter().map(|order| order.prompt).collect()
     }
@@ -170,7 +178,7 @@ async fn the_task_list_and_an_edited_prompt_reach_the_next_fire() {
     let first = Move::default().reply(json!({ "status": "continue", "tasks": ["Chase the flaky test"] }));
     let mut watch = Watch::new([first, quiet()]).add(every(1), |_| {}).await;
     watch.after(0).await;
-    watch.loops.edit("watch", |it| Ok(it.prompt = "Watch the queue.".into())).unwrap();
+    watch.edit(|it| it.prompt = "Watch the queue.".into());
     watch.after(MINUTE).await;
     watch.after(MINUTE).await;
 
@@ -214,7 +222,8 @@ async fn stopping_ends_the_fire_in_progress_and_keeps_its_work() {
 async fn each_stop_condition_ends_it() {
     let blocked = Move::default().reply(json!({ "status": "blocked", "summary": "No access." }));
     let edit = Move::run("date +%N >> log.txt").going_on("Logged.");
-    let cases: [(Vec<Move>, fn(&mut Loop), u32, &str); 6] = [
+    type Condition = fn(&mut Loop);
+    let cases: [(_, Condition, _, _); 6] = [
         (vec![quiet()], |it| it.stops.count = Some(2), 2, "count of 2"),
         (vec![quiet(), Move::default().done("Empty.")], |it| it.stops.when_done = true, 2, "no work is left"),
         (vec![blocked.clone(), quiet(), blocked], |it| it.stops.failures = Some(2), 4, "failures in a row"),
@@ -252,7 +261,8 @@ async fn a_ceiling_halts_it_until_that_is_raised() {
     assert_eq!(watch.orders().len(), 2);
 
     assert!(watch.loops.resume("watch", |_| Ok(())).await.is_err());
-    watch.loops.resume("watch", |it| Ok(it.settings = ceilings(500))).await.unwrap();
+    watch.edit(|it| it.settings = ceilings(500));
+    watch.loops.resume("watch", |_| Ok(())).await.unwrap();
     assert_eq!(watch.after(MINUTE).await.spend.usd, cents(90));
 }
 
@@ -387,8 +397,8 @@ async fn health_names_what_needs_attention() {
     let mut watch = Watch::new([quiet()]).add(every(1), |it| it.prompt = "word ".repeat(2000)).await;
     assert_eq!(watch.lints(), [Lint::NoStopCondition, Lint::OversizedPrompt]);
 
-    let tidy = |it: &mut Loop| Ok((it.prompt, it.stops.count) = ("Short.".into(), Some(9)));
-    watch.loops.edit("watch", tidy).unwrap();
+    let tidy = |it: &mut Loop| (it.prompt, it.stops.count) = ("Short.".into(), Some(9));
+    watch.edit(tidy);
     watch.scheduler = None;
     watch.elapsed.fetch_add(10 * MINUTE, Ordering::Relaxed);
     assert_eq!(watch.lints(), [Lint::SchedulerDown, Lint::Overdue]);
@@ -396,9 +406,9 @@ async fn health_names_what_needs_attention() {
     watch.loops.pause("watch").unwrap();
     watch.elapsed.fetch_add(8 * 24 * 60 * MINUTE, Ordering::Relaxed);
     for filler in ["a", "b", "c", "d", "e", "f"] {
-        watch.loops.edit("watch", |it| Ok(it.prompt = filler.repeat(250_000))).unwrap();
+        watch.edit(|it| it.prompt = filler.repeat(250_000));
     }
-    watch.loops.edit("watch", tidy).unwrap();
+    watch.edit(tidy);
     assert_eq!(watch.lints(), [Lint::LongPaused, Lint::HistoryDueForRotation]);
     assert!(watch.loops.rotate("watch").unwrap().exists());
     assert_eq!(watch.lints(), [Lint::LongPaused]);
@@ -409,7 +419,7 @@ async fn commands_at_the_same_time_all_take_effect_and_state_is_private() {
     let watch = Watch::new([quiet()]).add(every(1), |_| {}).await;
     std::thread::scope(|scope| {
         for _ in 0..16 {
-            scope.spawn(|| watch.loops.edit("watch", |it| Ok(it.prompt.push('!'))).unwrap());
+            scope.spawn(|| watch.edit(|it| it.prompt.push('!')));
         }
     });
     assert_eq!(watch.loops.get("watch").unwrap().prompt.matches('!').count(), 16);
