@@ -1,17 +1,19 @@
 . ./slug.sh
 
+count=0
 failed=0
 expect() {
+    count=$((count + 1))
     got=$(slug "$1")
     if [ "$got" = "$2" ]; then
-        echo "ok $1"
+        echo "ok $count - $1"
     else
-        echo "FAIL $1: expected $2, got $got"
+        echo "not ok $count - $1"
+        echo "# expected $2, got $got"
         failed=1
     fi
 }
 
-expect 'two words' two-words
-expect 'Title Case' title-case
-expect 'Hello, world!' hello-world
+echo "TAP version 13"
+. ./cases.sh
 exit $failed

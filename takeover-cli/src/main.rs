@@ -4,8 +4,12 @@ mod args;
 mod assembly;
 mod commands;
 mod config;
+mod mcp;
+mod notify;
 mod platform;
 mod render;
+mod report;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -13,7 +17,7 @@ use clap::Parser;
 use takeover_core::Error;
 
 use args::Cli;
-use render::{Report, terminal};
+use render::{Output, terminal};
 
 fn main() -> ExitCode {
     if let Some(code) = takeover_core::serve_helper() {
@@ -23,15 +27,17 @@ fn main() -> ExitCode {
         if refusal.use_stderr() && std::env::args_os().any(|word| word == "--json") {
             let problem =
                 refusal.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            terminal::json(&Report::from(Error::usage(problem, "See `takeover --help`.")).json);
+            terminal::verbatim(&Output::from(Error::usage(problem, "See `takeover --help`.")).json);
         }
         refusal.exit()
     });
-    let report = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let output = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(commands::dispatch(cli.command)),
         Err(error) => {
             Err(Error::fault(format!("cannot start: {error}"), "Check the limits on open files and processes."))
         }
     };
-    report.unwrap_or_else(Report::from).print(cli.json)
+    let code = output.unwrap_or_else(Output::from).print(cli.json);
+    notify::linger();
+    code
 }

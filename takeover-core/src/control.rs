@@ -15,6 +15,8 @@ const LONGEST_ORDER: usize = 64 << 10;
 pub struct Control {
     ledger: Arc<dyn Ledger>,
     files: Option<PathBuf>,
+    /// The state when it was last read, so that looking again reads only what is new.
+    seen: Arc<tokio::sync::Mutex<Option<State>>>,
 }
 
 impl Control {
@@ -24,7 +26,7 @@ impl Control {
     }
 
     pub(crate) fn shared(ledger: Arc<dyn Ledger>) -> Self {
-        Self { ledger, files: None }
+        Self { ledger, files: None, seen: Arc::default() }
     }
 
     pub(crate) fn with_files_in(self, folder: &Path) -> Self {
@@ -38,7 +40,14 @@ impl Control {
 
     /// Where the run stands, in full.
     pub async fn state(&self) -> Result<State> {
-        State::replay(&self.records().await?)
+        let mut seen = self.seen.lock().await;
+        match &mut *seen {
+            Some(state) => {
+                self.ledger.read_from(state.records).await?.iter().for_each(|record| state.apply(record));
+                Ok(state.clone())
+            }
+            None => Ok(seen.insert(State::replay(&self.records().await?)?).clone()),
+        }
     }
 
     /// Where the run stands, in summary.

@@ -71,7 +71,7 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 /// Opens a file that is only ever locked, never written or replaced.
 fn lock_file(path: &Path) -> Result<fs::File> {
     path.parent().map_or(Ok(()), platform::create_private_folder).at(path)?;
-    platform::private_file().create(true).append(true).open(path).at(path)
+    platform::private_file().create(true).read(true).append(true).open(path).at(path)
 }
 
 /// Holds a lock until the file is dropped, waiting for whoever has it.

@@ -37,7 +37,8 @@ impl Host {
 
     /// Exactly this environment. Work copies go in `$XDG_STATE_HOME/takeover`, or `~/.local/state/takeover`.
     pub fn with_env(env: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
-        let mut env: Env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let mut env: Env =
+            env.into_iter().map(|(name, value)| (platform::variable_name(name.into()), value.into())).collect();
         env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
         let mut host = Self { env, scratch: PathBuf::new(), helper: None };
         host.scratch = host.folder("XDG_STATE_HOME", ".local/state").join("takeover");
@@ -80,7 +81,30 @@ impl Host {
         if program.components().count() > 1 {
             return std::path::absolute(program).ok().filter(|path| platform::is_executable(path));
         }
-        self.search_path().map(|folder| folder.join(program)).find(|path| platform::is_executable(path))
+        self.search_path()
+            .flat_map(|folder| platform::program_files(folder.join(program)))
+            .find(|path| platform::is_executable(path))
+    }
+
+    /// Runs one of the owner's own shell commands in their home folder, outside any fence, with the file `input` on its
+    /// standard input. It is ended after `patience`, with all that it started. Returns how it ended and what it printed.
+    pub async fn shell(
+        &self,
+        command: &str,
+        input: &Path,
+        patience: std::time::Duration,
+    ) -> crate::Result<(crate::Exit, String)> {
+        let launch = launcher::Launch {
+            stdin: Some(input.into()),
+            ..launcher::Launch::shell(command, self.home(), self.env.clone())
+        };
+        let (exit, output, _) = launcher::Launcher::unfenced(self.clone()).capture(launch, patience).await?;
+        Ok((exit, output))
+    }
+
+    /// The folder for work copies, caches and loops.
+    pub fn state_folder(&self) -> &Path {
+        &self.scratch
     }
 
     pub(crate) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
@@ -93,11 +117,11 @@ impl Host {
     }
 
     pub(crate) fn home(&self) -> PathBuf {
-        self.var("HOME").map_or_else(std::env::temp_dir, PathBuf::from)
+        self.var(platform::HOME).map_or_else(std::env::temp_dir, PathBuf::from)
     }
 
     /// The folder that `variable` names, or its usual place in the home folder.
-    pub(crate) fn folder(&self, variable: &str, usual: &str) -> PathBuf {
+    pub fn folder(&self, variable: &str, usual: &str) -> PathBuf {
         let named = self.var(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         named.unwrap_or_else(|| self.home().join(usual))
     }

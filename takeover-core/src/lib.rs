@@ -27,6 +27,7 @@ mod checkpoint;
 pub mod conformance;
 mod context;
 mod control;
+mod delivery;
 mod engine;
 mod error;
 mod event;
@@ -62,13 +63,14 @@ pub use brakes::{Brake, Budget, Ceilings, Limit};
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
 pub use context::{Context, Extras, Ran};
 pub use control::Control;
+pub use delivery::{Landed, Landing};
 pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
 pub use error::{Error, Result};
 pub use event::{
     Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, Settlement, Start,
     Wait,
 };
-pub use fence::{Fence, INSIDE_FENCE, Opening, Profile};
+pub use fence::{Fence, INSIDE_FENCE, Opening, Profile, Secrets};
 pub use git::{Commit, Edit, FileChange, Merged, Repository};
 pub use host::Host;
 pub use launcher::{Exit, Tier, serve_helper};

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use crate::Ledger;
 use crate::error::At;
 use crate::{Control, Error, Journal, Repository, Result, Timestamp, files, platform};
 
@@ -108,7 +109,7 @@ impl Run {
 
     /// Whether a loop or a fleet starts and resumes it, rather than the owner.
     pub fn is_managed(&self) -> bool {
-        !self.id.starts_with(|c: char| c.is_ascii_digit())
+        is_managed(&self.id)
     }
 
     /// Its folder.
@@ -120,7 +121,7 @@ impl Run {
         fs::metadata(self.journal_path()).is_ok_and(|journal| journal.len() > 0)
     }
 
-    fn journal_path(&self) -> PathBuf {
+    pub(crate) fn journal_path(&self) -> PathBuf {
         self.folder.join("journal.jsonl")
     }
 
@@ -161,13 +162,31 @@ impl Run {
     /// Removes its work copy and checkouts, and returns whether there were any. Its branch and records stay, and it
     /// can still be resumed. It is refused while the work copy holds anything that the branch does not.
     pub async fn clean(&self) -> Result<bool> {
-        use crate::Ledger;
-        let refuse = |why: &str, remedy| Err(Error::usage(format!("run {} {why}", self.id), remedy));
-        let Some(_lease) = self.journal().lease().await? else { return refuse("is running", "Stop it first.") };
-        let state = self.control().state().await?;
-        if state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved || task.is_unsettled()) {
-            return refuse("has work that is only in its work copy", "Resume it, so that the work is stored.");
-        }
+        let _lease = self.idle_lease().await?;
+        self.stored_state().await?;
         self.scratch().map_or(Ok(false), |scratch| files::remove(&scratch).map(|()| true))
     }
+
+    /// Keeps any supervisor away.
+    pub(crate) async fn idle_lease(&self) -> Result<crate::Lease> {
+        self.journal()
+            .lease()
+            .await?
+            .ok_or_else(|| Error::usage(format!("run {} is running", self.id), "Stop it first."))
+    }
+
+    /// Its state, provided that its commits hold all of its work.
+    pub(crate) async fn stored_state(&self) -> Result<crate::State> {
+        let state = self.control().state().await?;
+        if state.in_flight.is_some() || state.task.as_ref().is_some_and(|task| task.unsaved || task.is_unsettled()) {
+            let problem = format!("run {} has work that is only in its work copy", self.id);
+            return Err(Error::usage(problem, "Resume it, so that the work is stored."));
+        }
+        Ok(state)
+    }
+}
+
+/// The owner's own runs are named by the time.
+pub(crate) fn is_managed(id: &str) -> bool {
+    !id.starts_with(|c: char| c.is_ascii_digit())
 }

@@ -66,7 +66,7 @@ pub(crate) fn check_name(kind: &str, name: &str) -> crate::Result<()> {
 }
 
 /// A short, stable name for some bytes.
-pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().take(8).fold(String::new(), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
         hex

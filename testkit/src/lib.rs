@@ -2,14 +2,19 @@
 //!
 //! Nothing is inherited from the environment that the tests run in, so no real account can be reached.
 
+mod browser;
 pub mod github;
+mod inbox;
 pub mod model;
 mod process;
 pub mod registry;
+mod terminal;
 mod tools;
 mod world;
 
+pub use inbox::Inbox;
 pub use process::{Outcome, Running, Signal, kill, until};
+pub use terminal::Terminal;
 pub use tools::{CLAUDE, OLD_CLAUDE};
 pub use world::World;
 

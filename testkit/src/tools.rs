@@ -15,8 +15,20 @@ const CODEX: &str = "0.177.3";
 const OPENCODE: &str = "1.19.5";
 
 /// Found on the real `PATH`, and linked one by one, so that no agent CLI of the developer's comes with them.
-const LINKED: [&str; 11] =
-    ["git", "git-lfs", "bwrap", "socat", "node", "npm", "redis-server", "redis-cli", "go", "cargo-nextest", "gh"];
+const LINKED: [&str; 12] = [
+    "git",
+    "git-lfs",
+    "bwrap",
+    "socat",
+    "node",
+    "npm",
+    "redis-server",
+    "redis-cli",
+    "go",
+    "cargo-nextest",
+    "gh",
+    "tmux",
+];
 
 pub(crate) static PROGRAMS: LazyLock<Vec<(&str, PathBuf)>> = LazyLock::new(|| {
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -47,6 +47,21 @@ pub enum FleetCommand {
         #[command(flatten)]
         which: WhichFleet,
     },
+    /// Merge what the fleet has merged and verified into your branch
+    Accept {
+        #[command(flatten)]
+        how: super::Acceptance,
+        #[command(flatten)]
+        which: WhichFleet,
+    },
+    /// Drop a fleet and its members' runs, with their branches, records and transcripts
+    Discard {
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        which: WhichFleet,
+    },
     /// End a fleet when the cycles in progress have
     Pause(WhichFleet),
     /// End every fleet in this repository now, and let none start until `fleet resume`

@@ -2,6 +2,8 @@
 
 pub mod fleet;
 pub mod loops;
+#[cfg(test)]
+mod tests;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +14,7 @@ use takeover_core::{Limit, Usd};
 
 use crate::config::{Options, Spelled, named};
 
-const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check or verify.";
+const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check, verify or accept.";
 
 /// Hand a coding agent a goal, walk away, come back to verified work.
 #[derive(Parser)]
@@ -65,6 +67,19 @@ pub enum Command {
     },
     /// Show where a run stands
     Status(Which),
+    /// Say whether it is done, what needs you, what changed, how we know, and what it cost
+    Report {
+        /// As Markdown, for a pull request
+        #[arg(long, conflicts_with = "html")]
+        markdown: bool,
+        /// As one self-contained page
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Follow runs, loops and fleets live, and direct them. Closing it stops nothing
+    Watch(Which),
     /// List this repository's runs
     Runs,
     /// Show what has happened in a run
@@ -82,6 +97,33 @@ pub enum Command {
         verified: bool,
         #[command(flatten)]
         which: Which,
+    },
+    /// Merge a run's verified work into your branch, or open a pull request for it
+    Accept {
+        #[command(flatten)]
+        how: Acceptance,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Drop a run, with its branch, records and transcripts
+    Discard {
+        /// Do not ask first
+        #[arg(long, short)]
+        yes: bool,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Write a run to one file, to carry on with on another machine
+    Export {
+        /// The file [default: takeover-RUN.tar]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        which: Which,
+    },
+    /// Take in a run that was exported from another clone
+    Import {
+        /// What `takeover export` wrote
+        file: PathBuf,
     },
     /// End a run when its current cycle has
     Pause(Which),
@@ -179,8 +221,40 @@ pub enum Command {
         #[arg(long)]
         dry_run: bool,
     },
+    /// Show where notifications go
+    Notify {
+        /// Send one to every hook and webhook, and wait for the outcome
+        #[arg(long)]
+        test: bool,
+        #[arg(long, hide = true)]
+        deliver: bool,
+    },
+    /// Install the Claude Code skills without the plugin system
+    Skills {
+        /// What to do. A file that someone edited is always left alone
+        action: SkillsAction,
+        /// In this project's .claude/skills, rather than your own
+        #[arg(long)]
+        project: bool,
+    },
+    /// Serve tools to an MCP client over standard input and output
+    Mcp,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages
+    Man {
+        /// The folder, such as ~/.local/share/man/man1 [default: print takeover.1]
+        folder: Option<PathBuf>,
+    },
     /// Watch a scripted worker make a false claim and get caught. Needs no account
-    Demo,
+    Demo {
+        /// Work a whole plan, with reviewers and a question, slowly enough to watch
+        #[arg(long)]
+        full: bool,
+    },
     /// Supervise a run in a session of its own; `--detach` starts this
     #[command(hide = true)]
     Supervise(Which),
@@ -235,4 +309,24 @@ pub struct Draft {
     pub pay: Option<Payer>,
     #[arg(long, short, hide = true)]
     yes: bool,
+}
+
+#[derive(Args)]
+pub struct Acceptance {
+    /// Take all of the work, verified or not, and run no gate
+    #[arg(long)]
+    pub force: bool,
+    /// Push the branch and open a pull request through `gh`, as a draft unless the run is done
+    #[arg(long)]
+    pub pr: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum SkillsAction {
+    /// Add those that are missing, and update the rest
+    Install,
+    /// Update those that are there
+    Update,
+    /// Remove them
+    Uninstall,
 }

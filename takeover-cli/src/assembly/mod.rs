@@ -16,6 +16,7 @@ pub use parts::review;
 pub use settings::{amended, recall, record, settings};
 
 use crate::config::{ConfigFile, Options, read_text};
+use crate::notify::WEBHOOK_VARIABLE;
 use crate::render::Progress;
 
 /// Where the command was typed.
@@ -26,7 +27,12 @@ pub struct Place {
 
 /// This machine, with this program as the helper.
 pub fn host() -> Host {
-    std::env::current_exe().into_iter().fold(Host::current(), Host::helper)
+    // The webhook is kept even from a worker that has no fence.
+    with_helper(Host::with_env(std::env::vars_os().filter(|(name, _)| name != WEBHOOK_VARIABLE)))
+}
+
+pub fn with_helper(host: Host) -> Host {
+    std::env::current_exe().into_iter().fold(host, Host::helper)
 }
 
 impl Place {
@@ -36,7 +42,9 @@ impl Place {
 
     pub async fn at(folder: impl AsRef<Path>) -> Result<Self> {
         let host = host();
-        Ok(Self { repository: Repository::discover(folder, &host).await?, host })
+        let repository = Repository::discover(folder, &host).await?;
+        crate::render::secrets::learn_of(&Default::default(), repository.root());
+        Ok(Self { repository, host })
     }
 
     /// Finds the configuration, and moves to the project that it belongs to. Paths among `flags` move with it.

@@ -6,9 +6,14 @@ use takeover_core::{Builder, Engine, Error, Operator, Profile, Result, Rules};
 use takeover_gates::{Gates, Holdout, Protected, Ratchet, Review, When};
 
 use crate::config::{Options, ReviewMode};
+use crate::notify::Notifier;
+use crate::render::secrets;
 
 /// A builder with no verifiers.
 pub fn bare_builder(folder: &Path, options: &Options) -> Result<Builder> {
+    let mut project = takeover_core::Project::default();
+    (project.env, project.copy) = (options.env.clone(), options.copy.clone());
+    secrets::learn_of(&project, folder);
     let authority = Rules::before(Operator).also_park(&options.park);
     Ok(Engine::builder(folder, super::agents::cast(options)?).host(super::host()).authority(authority))
 }
@@ -17,24 +22,13 @@ pub fn bare_builder(folder: &Path, options: &Options) -> Result<Builder> {
 pub fn builder(folder: &Path, options: &Options) -> Result<Builder> {
     // Permission rules deny these edits, but a script gets past rules, and nobody is watching.
     let watched = Protected::new([".github/workflows", ".claude/settings*.json", "takeover.toml"])?.excusable();
-    let builder = verifiers(folder, options)?.keep_awake();
+    let builder = unattended(verifiers(folder, options)?, folder);
     Ok(if options.profile == Some(Profile::Open) { builder } else { builder.verifier(watched) })
 }
 
 /// A builder with the verifiers that any change goes before, whoever wrote it.
 pub fn verifiers(folder: &Path, options: &Options) -> Result<Builder> {
-    if options.gates.is_empty() {
-        return Err(Error::usage(
-            "there is no gate, and none was detected",
-            "Give the command that tests the project: --gate \"make test\"",
-        ));
-    }
-    let mut gates = Gates::new(&options.gates);
-    if options.ratchet.unwrap_or(!options.allow_red.is_empty()) {
-        let mut ratchet = Ratchet::default();
-        ratchet.only.clone_from(&options.allow_red);
-        gates = gates.ratchet(ratchet);
-    }
+    let gates = gates(options)?;
     let mut builder = bare_builder(folder, options)?.verifier(gates.integrity()).verifier(gates);
     if !options.protect.is_empty() {
         builder = builder.verifier(Protected::new(&options.protect)?);
@@ -53,4 +47,27 @@ pub fn review(options: &Options) -> Option<When> {
         (Some(ReviewMode::Final), true) => Some(When::LastClaim),
         _ => Some(When::EveryClaim),
     }
+}
+
+/// For work that was verified already, and has since been merged: only the commands can find anything new.
+pub fn commands_only(folder: &Path, options: &Options) -> Result<Builder> {
+    let builder = bare_builder(folder, options)?.verifier(gates(options)?);
+    Ok(if options.holdouts.is_empty() { builder } else { builder.verifier(Holdout::new(&options.holdouts)) })
+}
+
+/// For work that nobody is watching.
+pub fn unattended(builder: Builder, folder: &Path) -> Builder {
+    builder.keep_awake().observer(Notifier::new(folder))
+}
+
+fn gates(options: &Options) -> Result<Gates> {
+    if options.gates.is_empty() {
+        return Err(Error::usage(
+            "there is no gate, and none was detected",
+            "Give the command that tests the project: --gate \"make test\"",
+        ));
+    }
+    let (gates, mut ratchet) = (Gates::new(&options.gates), Ratchet::default());
+    ratchet.only.clone_from(&options.allow_red);
+    Ok(if options.ratchet.unwrap_or(!options.allow_red.is_empty()) { gates.ratchet(ratchet) } else { gates })
 }

@@ -1,19 +1,21 @@
-//! `runs`, `log` and `diff`.
+//! `runs`, `report`, `log` and `diff`.
 
+use std::path::Path;
 use std::time::Duration;
 
+use crate::report::{Form, Report};
 use serde_json::json;
 use takeover_core::text::one_line;
-use takeover_core::{Commit, Ledger, Record, Repository, Result, Run, State};
+use takeover_core::{Commit, Error, Ledger, Record, Repository, Result, Run, State};
 
 use super::control::find;
 use crate::args::Which;
 use crate::assembly::Place;
-use crate::render::{Report, describe, terminal};
+use crate::render::{Output, describe, terminal};
 
 const GLANCE: Duration = Duration::from_millis(200);
 
-pub async fn runs() -> Result<Report> {
+pub async fn runs() -> Result<Output> {
     let all = Place::here().await?.repository.runs().all();
     let width = all.iter().map(|run| run.id().len()).max().unwrap_or_default();
     let (mut text, mut listed) = (String::new(), Vec::new());
@@ -32,15 +34,28 @@ pub async fn runs() -> Result<Report> {
     }
     let heading = format!("{:<width$}  {:<15} {:>6} {:>9}  Goal\n", "Run", "State", "Cycles", "Spent");
     let text = if listed.is_empty() { "This repository has no runs.".into() } else { heading + &text };
-    Ok(Report::new(text, json!({ "runs": listed })))
+    Ok(Output::new(text, json!({ "runs": listed })))
 }
 
-pub async fn log(which: &Which, follow: bool) -> Result<Report> {
-    log_of(&find(which).await?.0, follow).await
+pub async fn report(which: &Which, markdown: bool, html: Option<&Path>) -> Result<Output> {
+    let (place, run) = find(which).await?;
+    let report = Report::of(&run, &place.repository).await?;
+    let text = match html {
+        Some(file) => {
+            std::fs::write(file, report.render(Form::Html)?).map_err(|error| Error::file(file, &error))?;
+            format!("The report is in {}", file.display())
+        }
+        None => report.render(if markdown { Form::Markdown } else { Form::Terminal })?,
+    };
+    Ok(Output::new(text, report.facts))
 }
 
-/// When following, lines are shown as they come, and the report holds only the events.
-pub async fn log_of(run: &Run, follow: bool) -> Result<Report> {
+pub async fn log(which: &Which, follow: bool) -> Result<Output> {
+    log_of(&find(which).await?.1, follow).await
+}
+
+/// When following, lines are shown as they come, and the output holds only the events.
+pub async fn log_of(run: &Run, follow: bool) -> Result<Output> {
     let (journal, mut text) = (run.journal(), String::new());
     let mut records = journal.read_from(0).await?;
     let mut state = State::replay_with(&records, |record, state| text.push_str(&entry(record, state)))?;
@@ -55,7 +70,7 @@ pub async fn log_of(run: &Run, follow: bool) -> Result<Report> {
         is_live &= text.is_empty() || terminal::live(&std::mem::take(&mut text));
         tokio::time::sleep(GLANCE).await;
     }
-    Ok(Report::new(text, json!({ "run": run.id(), "records": records })))
+    Ok(Output::new(text, json!({ "run": run.id(), "records": records })))
 }
 
 fn entry(record: &Record, state: &State) -> String {
@@ -67,20 +82,21 @@ fn entry(record: &Record, state: &State) -> String {
     text.lines().filter(|line| !line.is_empty()).map(|line| format!("{}  {line}\n", record.at)).collect()
 }
 
-pub async fn diff(which: &Which, verified: bool) -> Result<Report> {
-    diff_of(&find(which).await?.0, &Place::here().await?.repository, verified).await
+pub async fn diff(which: &Which, verified: bool) -> Result<Output> {
+    let (place, run) = find(which).await?;
+    diff_of(&run, &place.repository, verified).await
 }
 
-pub async fn diff_of(run: &Run, repository: &Repository, verified: bool) -> Result<Report> {
+pub async fn diff_of(run: &Run, repository: &Repository, verified: bool) -> Result<Output> {
     let state = run.control().state().await?;
-    let head = if verified { state.verified_commit.as_ref().unwrap_or(&state.base) } else { state.head() };
+    let head = if verified { state.verified_work().unwrap_or(&state.base) } else { state.head() };
     diff_between(&state.base, head, repository).await
 }
 
-pub async fn diff_between(base: &Commit, head: &Commit, repository: &Repository) -> Result<Report> {
+pub async fn diff_between(base: &Commit, head: &Commit, repository: &Repository) -> Result<Output> {
     let diff = repository.diff(base, head, &[]).await?;
     if diff.is_empty() {
         terminal::aside("Nothing is changed.");
     }
-    Ok(Report::new(&diff, json!({ "base": base, "head": head, "diff": diff })))
+    Ok(Output::new(&diff, json!({ "base": base, "head": head, "diff": diff })))
 }

@@ -10,12 +10,12 @@ use takeover_core::{
 use crate::args::Which;
 use crate::assembly::{self, Place};
 use crate::config::{ConfigFile, Options, ReviewMode};
-use crate::render::{Code, Report};
+use crate::render::{Code, Output};
 
 const UNSTATED_GOAL: &str =
     "No task was stated. Judge whether the change is correct and complete for what it evidently sets out to do.";
 
-pub async fn check(range: &str, excuses: &[String], mut flags: Options) -> Result<Report> {
+pub async fn check(range: &str, excuses: &[String], mut flags: Options) -> Result<Output> {
     let excuses = excuses.iter().map(|text| excuse(text)).collect::<Result<Vec<_>>>()?;
     let is_reviewed = flags.review.is_some_and(|review| review != ReviewMode::Off);
     if is_reviewed && flags.max_usd.is_none() {
@@ -47,10 +47,10 @@ pub async fn check(range: &str, excuses: &[String], mut flags: Options) -> Resul
         (json!(change.base), json!(change.candidate), json!(spend.usd.as_f64()));
     let cost = if is_reviewed { format!(" The review cost {spend}.") } else { String::new() };
     let verdict = if assessment.accepts() { "is accepted" } else { "is REJECTED" };
-    Ok(verdict_report(format!("{}\n{heading} {verdict}.{cost}", listed(&assessment, true)), json, assessment.accepts()))
+    Ok(verdict_output(format!("{}\n{heading} {verdict}.{cost}", listed(&assessment, true)), json, assessment.accepts()))
 }
 
-pub async fn verify(named: Option<&str>, which: &Which) -> Result<Report> {
+pub async fn verify(named: Option<&str>, which: &Which) -> Result<Output> {
     let mut place = Place::here().await?;
     let receipts = find_receipts(named, which, &place.repository).await?;
     let (mut text, mut results) = (String::new(), Vec::new());
@@ -88,7 +88,7 @@ pub async fn verify(named: Option<&str>, which: &Which) -> Result<Report> {
         results.push(json);
     }
     let holds = results.iter().all(|result| result["accepted"] == true);
-    Ok(verdict_report(text, json!({ "holds": holds, "receipts": results }), holds))
+    Ok(verdict_output(text, json!({ "holds": holds, "receipts": results }), holds))
 }
 
 async fn find_receipts(named: Option<&str>, which: &Which, repository: &Repository) -> Result<Vec<Receipt>> {
@@ -141,13 +141,13 @@ async fn assess(
     Ok((assessment?, spend))
 }
 
-fn verdict_report(text: String, json: Value, is_accepted: bool) -> Report {
-    let mut report = Report::new(text, json);
-    report.code = if is_accepted { Code::Done } else { Code::Rejected };
-    report
+fn verdict_output(text: String, json: Value, is_accepted: bool) -> Output {
+    let mut output = Output::new(text, json);
+    output.code = if is_accepted { Code::Done } else { Code::Rejected };
+    output
 }
 
-fn described(assessment: &Assessment) -> Value {
+pub fn described(assessment: &Assessment) -> Value {
     let describe = |finding: &Finding| {
         let Finding { id, weight, title, path, line, detail, .. } = finding;
         let excuse = assessment.excuse(finding).map(|excuse| &excuse.reason);
@@ -158,7 +158,7 @@ fn described(assessment: &Assessment) -> Value {
     json!({ "accepted": assessment.accepts(), "gates": gates, "findings": findings })
 }
 
-fn listed(assessment: &Assessment, offers_excuses: bool) -> String {
+pub fn listed(assessment: &Assessment, offers_excuses: bool) -> String {
     let entry = |finding: &Finding| {
         let detail: String = finding.detail.lines().take(40).map(|line| format!("    {line}\n")).collect();
         match (finding.weight, assessment.excuse(finding)) {

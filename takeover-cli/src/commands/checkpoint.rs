@@ -10,9 +10,9 @@ use takeover_core::{Checkpoint, Error, Event, Limit, Result, Unattended};
 use super::{detach, loops};
 use crate::assembly;
 use crate::config::read_json_argument;
-use crate::render::{Report, table, terminal};
+use crate::render::{Output, table, terminal};
 
-pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Report> {
+pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Output> {
     let (host, tasks) = (assembly::host(), tasks.map(read_tasks).transpose()?.unwrap_or_default());
     let checkpoint = Checkpoint::take(&host, Path::new("."), note, tasks).await?;
     let (began, mut busy) = (Instant::now(), checkpoint.still_at_work(&host).await);
@@ -23,19 +23,19 @@ pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) 
         tokio::time::sleep(Duration::from_millis(200)).await;
         busy = checkpoint.still_at_work(&host).await;
     }
-    let mut report = describe(&checkpoint);
+    let mut output = describe(&checkpoint);
     let finishing = busy.iter().map(|name| format!("{name} pauses when its cycle ends\n")).collect::<String>();
-    report.text.push_str(&table([("Not yet", finishing), ("Next", "takeover restore".into())]));
-    report.json["still_at_work"] = busy.into();
-    Ok(report)
+    output.text.push_str(&table([("Not yet", finishing), ("Next", "takeover restore".into())]));
+    output.json["still_at_work"] = busy.into();
+    Ok(output)
 }
 
-pub async fn restore(is_dry: bool) -> Result<Report> {
+pub async fn restore(is_dry: bool) -> Result<Output> {
     let host = assembly::host();
     let checkpoint = Checkpoint::read(&host)?;
-    let mut report = describe(&checkpoint);
+    let mut output = describe(&checkpoint);
     if is_dry {
-        return Ok(report);
+        return Ok(output);
     }
     let supervise = async |unattended: Unattended<'_>| match unattended {
         Unattended::Run(paused) => {
@@ -49,14 +49,14 @@ pub async fn restore(is_dry: bool) -> Result<Report> {
     let resumed = match loops::ensure_scheduler().await.and(resumed) {
         Ok(resumed) => resumed,
         Err(error) => {
-            report.text.push_str("The checkpoint is kept, so that you can restore again.");
-            return Ok(report.failing(error));
+            output.text.push_str("The checkpoint is kept, so that you can restore again.");
+            return Ok(output.failing(error));
         }
     };
-    report.text.push_str(&table([("Resumed", if resumed.is_empty() { "nothing".into() } else { resumed.join(", ") })]));
-    report.json["resumed"] = resumed.into();
+    output.text.push_str(&table([("Resumed", if resumed.is_empty() { "nothing".into() } else { resumed.join(", ") })]));
+    output.json["resumed"] = resumed.into();
     // The task list must have reached its reader before its only copy goes.
-    Ok(report.once_delivered(move || checkpoint.discard(&host)))
+    Ok(output.once_delivered(move || checkpoint.discard(&host)))
 }
 
 fn read_tasks(given: &str) -> Result<Vec<Value>> {
@@ -68,7 +68,7 @@ fn read_tasks(given: &str) -> Result<Vec<Value>> {
     json.get("tasks").unwrap_or(&json).as_array().cloned().ok_or_else(|| refuse("the tasks are not an array".into()))
 }
 
-fn describe(checkpoint: &Checkpoint) -> Report {
+fn describe(checkpoint: &Checkpoint) -> Output {
     fn lines<T>(all: impl IntoIterator<Item = T>, line: impl Fn(T) -> String) -> String {
         all.into_iter().map(line).collect::<Vec<_>>().join("\n")
     }
@@ -96,5 +96,5 @@ fn describe(checkpoint: &Checkpoint) -> Report {
     let runs: Vec<_> =
         runs.iter().map(|paused| json!({ "repository": paused.repository, "run": paused.run })).collect();
     let json = json!({ "at": at, "note": note, "tasks": tasks, "runs": runs, "loops": loops, "fleets": fleets, "unfinished": unfinished, "processes": processes, "dirty": dirty });
-    Report::new(table(rows), json)
+    Output::new(table(rows), json)
 }

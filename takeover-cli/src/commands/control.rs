@@ -8,32 +8,36 @@ use takeover_core::{Result, Run, RunState, Runs};
 use crate::args::Which;
 use crate::assembly::Place;
 use crate::render::summary::{self, Commands};
-use crate::render::{Report, terminal};
+use crate::render::{Output, terminal};
 
-const STOP_WITHIN: Duration = Duration::from_secs(30);
+pub const STOP_WITHIN: Duration = Duration::from_secs(30);
 
-pub async fn find(which: &Which) -> Result<(Run, Runs)> {
-    let runs = Place::here().await?.repository.runs();
-    Ok((runs.find(which.run.as_deref())?, runs))
+pub async fn find(which: &Which) -> Result<(Place, Run)> {
+    let place = Place::here().await?;
+    place.repository.runs().find(which.run.as_deref()).map(|run| (place, run))
 }
 
-pub async fn status(which: &Which) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+async fn among_runs(which: &Which) -> Result<(Run, Runs)> {
+    find(which).await.map(|(place, run)| (run, place.repository.runs()))
+}
+
+pub async fn status(which: &Which) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     status_of(&run, &runs).await
 }
 
-pub async fn status_of(run: &Run, runs: &Runs) -> Result<Report> {
+pub async fn status_of(run: &Run, runs: &Runs) -> Result<Output> {
     let (state, status) = run.control().look().await?;
-    Ok(summary::report(&state, &status, runs))
+    Ok(summary::of_run(&state, &status, runs))
 }
 
 /// A sentence for people, and the status for programs.
-async fn acknowledge(run: &Run, runs: &Runs, text: String) -> Result<Report> {
-    Ok(Report::new(text, status_of(run, runs).await?.json))
+async fn acknowledge(run: &Run, runs: &Runs, text: String) -> Result<Output> {
+    Ok(Output::new(text, status_of(run, runs).await?.json))
 }
 
-pub async fn stop(which: &Which) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn stop(which: &Which) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     let was_running = run.control().stop(STOP_WITHIN).await?;
     let text = format!(
         "Run {} is stopped, and its work is kept. To carry on: {}",
@@ -43,8 +47,8 @@ pub async fn stop(which: &Which) -> Result<Report> {
     acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
 }
 
-pub async fn pause(which: &Which) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn pause(which: &Which) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     let was_running = run.control().pause().await?;
     let text = format!("Run {} will pause when its current cycle ends.", run.id());
     acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
@@ -61,28 +65,28 @@ async fn not_running(run: &Run, runs: &Runs) -> String {
     text
 }
 
-pub async fn punchlist(which: &Which) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn punchlist(which: &Which) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     let status = run.control().status().await?;
     let text =
         if status.punchlist.is_empty() { "Nothing needs you.".into() } else { summary::punchlist(&status, &runs) };
-    Ok(Report::new(text.trim_start(), json!({ "run": status.run, "punchlist": status.punchlist })))
+    Ok(Output::new(text.trim_start(), json!({ "run": status.run, "punchlist": status.punchlist })))
 }
 
-pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     if excuse { run.control().excuse(number, text).await } else { run.control().answer(number, text).await }?;
     noted(&run, &runs).await
 }
 
-pub async fn steer(which: &Which, text: &str) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn steer(which: &Which, text: &str) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     run.control().steer(text).await?;
     noted(&run, &runs).await
 }
 
-pub async fn retry(which: &Which, item: u32) -> Result<Report> {
-    let (run, runs) = find(which).await?;
+pub async fn retry(which: &Which, item: u32) -> Result<Output> {
+    let (run, runs) = among_runs(which).await?;
     run.control().retry(item).await?;
     let next = match run.control().status().await?.state {
         RunState::Running => "It comes after the item in hand.".into(),
@@ -91,7 +95,7 @@ pub async fn retry(which: &Which, item: u32) -> Result<Report> {
     acknowledge(&run, &runs, format!("Item {item} is open again. {next}")).await
 }
 
-async fn noted(run: &Run, runs: &Runs) -> Result<Report> {
+async fn noted(run: &Run, runs: &Runs) -> Result<Output> {
     let text = match run.control().status().await?.state {
         RunState::Running => "Noted. The worker gets it in its next cycle.".into(),
         RunState::Done => "Noted. The run is done, so no worker will act on it.".into(),
@@ -100,7 +104,7 @@ async fn noted(run: &Run, runs: &Runs) -> Result<Report> {
     acknowledge(run, runs, text).await
 }
 
-pub async fn clean(id: Option<&str>, all: bool) -> Result<Report> {
+pub async fn clean(id: Option<&str>, all: bool) -> Result<Output> {
     let runs = Place::here().await?.repository.runs();
     let mut cleaned = Vec::new();
     for run in if id.is_some() { vec![runs.find(id)?] } else { runs.all() } {
@@ -119,5 +123,5 @@ pub async fn clean(id: Option<&str>, all: bool) -> Result<Report> {
     } else {
         format!("Removed the work copies of {}.", cleaned.join(", "))
     };
-    Ok(Report::new(text, json!({ "cleaned": cleaned })))
+    Ok(Output::new(text, json!({ "cleaned": cleaned })))
 }

@@ -11,24 +11,22 @@ use super::{control, supervise};
 use crate::args::Which;
 use crate::config::Options;
 use crate::platform;
-use crate::render::{Code, Report, terminal};
+use crate::render::{Code, Output, terminal};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Starts this program again, in `folder`, with its output added to `log`.
 pub fn spawn(arguments: &[&str], folder: &Path, log: &Path) -> Result<Child> {
-    let spawn = || {
-        let output = platform::private_file().create(true).append(true).open(log)?;
-        let mut command = Command::new(std::env::current_exe()?);
-        command
-            .args(arguments)
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output)
-            .spawn()
-    };
-    spawn().map_err(|error| Error::file(log, &error))
+    command(arguments, folder, log).and_then(|mut command| command.spawn()).map_err(|error| Error::file(log, &error))
+}
+
+/// This program, with its output going to `log`.
+pub fn command(arguments: &[&str], folder: &Path, log: &Path) -> std::io::Result<Command> {
+    let output = platform::private_file().create(true).append(true).open(log)?;
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(arguments).current_dir(folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    platform::prepare_to_detach(&mut command);
+    Ok(command)
 }
 
 pub fn log_in(folder: &Path) -> PathBuf {
@@ -75,25 +73,25 @@ pub async fn start_supervisor(run: &Run, folder: &Path, awaited: fn(&Event) -> b
 }
 
 /// Returns once the worker has started, so that nobody walks away from a run whose gates cannot.
-pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Report> {
+pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Output> {
     let run = engine.records().clone();
     drop(engine);
     terminal::aside("Waiting for the baseline. The run goes on even if you press Ctrl-C now.");
     let exit =
         start_supervisor(&run, Path::new("."), |event| matches!(event, Event::Invoked(_) | Event::Waiting(_))).await?;
-    let mut report = control::status_of(&run, runs).await?;
+    let mut output = control::status_of(&run, runs).await?;
     match exit {
-        None => report.text.push_str(&format!(
+        None => output.text.push_str(&format!(
             "\nIt carries on in the background. Progress goes to {}",
             log_in(run.folder()).display()
         )),
-        Some(exit) if exit.code() == Some(Code::Usage as i32) => report.code = Code::Usage,
-        Some(_) => report.code = run.control().status().await?.state.into(),
+        Some(exit) if exit.code() == Some(Code::Usage as i32) => output.code = Code::Usage,
+        Some(_) => output.code = run.control().status().await?.state.into(),
     }
-    Ok(report)
+    Ok(output)
 }
 
-pub async fn carry_on(which: &Which) -> Result<Report> {
+pub async fn carry_on(which: &Which) -> Result<Output> {
     platform::leave_terminal()?;
     supervise::resume(which, Options::default(), &Default::default(), false).await
 }

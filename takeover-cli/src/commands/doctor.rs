@@ -9,7 +9,7 @@ use takeover_gates::Canary;
 use super::start;
 use crate::assembly::{self, Place};
 use crate::config::Options;
-use crate::render::{Code, Report};
+use crate::render::{Code, Output};
 
 /// Build folders for the worker, the gates and the reviewers add up.
 const COMFORTABLE_DISK: u64 = 5 << 30;
@@ -62,7 +62,7 @@ impl Checks {
     }
 }
 
-pub async fn doctor(mut flags: Options, with_canary: bool) -> Report {
+pub async fn doctor(mut flags: Options, with_canary: bool) -> Output {
     let mut checks = Checks::default();
     machine(&mut checks).await;
     if let Some((place, options)) = checks.unless_failed("project", start::resolve(&mut flags).await) {
@@ -79,10 +79,10 @@ pub async fn doctor(mut flags: Options, with_canary: bool) -> Report {
         )
     };
     let is_ready = checks.0.iter().all(|check| check.health != Health::Fail);
-    let mut report =
-        Report::new(checks.0.iter().map(line).collect::<String>(), json!({ "ready": is_ready, "checks": checks.0 }));
-    report.code = if is_ready { Code::Done } else { Code::Usage };
-    report
+    let mut output =
+        Output::new(checks.0.iter().map(line).collect::<String>(), json!({ "ready": is_ready, "checks": checks.0 }));
+    output.code = if is_ready { Code::Done } else { Code::Usage };
+    output
 }
 
 async fn machine(checks: &mut Checks) {

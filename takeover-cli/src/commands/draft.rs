@@ -9,11 +9,11 @@ use takeover_core::{Error, Plan, Result, draft_plan, text};
 use crate::args::Draft;
 use crate::assembly;
 use crate::config::{Options, read_text};
-use crate::render::{Report, terminal};
+use crate::render::{Output, terminal};
 
 const LARGEST_BRIEF: usize = 256 << 10;
 
-pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draft) -> Result<Report> {
+pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draft) -> Result<Output> {
     let first_number = next_number(&output)?;
     let brief = read_brief(brief.as_deref())?;
     let ceiling = max_usd.value;
@@ -38,7 +38,7 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     crate::platform::stop_on_signal(inspector.stopper())?;
     let drafted = draft_plan(inspector.context(), &brief, &options.gates, first_number).await;
     let spend = inspector.context().state().spend;
-    let mut report = Report::new(format!("The planner spent {spend}."), json!({ "spent_usd": spend.usd.as_f64() }));
+    let mut report = Output::new(format!("The planner spent {spend}."), json!({ "spent_usd": spend.usd.as_f64() }));
     let plan = match drafted {
         Ok(plan) => plan,
         Err(error) => return Ok(report.failing(error)),

@@ -1,22 +1,20 @@
 //! `takeover fleet`.
 
 use std::path::Path;
-use std::time::Duration;
 
 use serde_json::json;
 use takeover_core::fleet::{Fleet, Foreman, Member, Roster};
 use takeover_core::{Error, Fact, Proposal, Result, RunState};
 
-use super::{browse, detach, start};
+use super::{browse, control, delivery, detach, start};
 use crate::args::Go;
 use crate::args::fleet::{FleetCommand, Limits, WhichFleet};
 use crate::assembly::{self, Place};
+use crate::notify::{self, Notice};
 use crate::platform;
-use crate::render::{Report, briefing, fleet as render, terminal};
+use crate::render::{Output, briefing, fleet as render, terminal};
 
-const STOP_WITHIN: Duration = Duration::from_secs(30);
-
-pub async fn dispatch(command: FleetCommand) -> Result<Report> {
+pub async fn dispatch(command: FleetCommand) -> Result<Output> {
     match command {
         FleetCommand::Run { file, limits, go } => run(&file, limits, &go).await,
         FleetCommand::Validate { file } => validate(&file).await,
@@ -25,6 +23,15 @@ pub async fn dispatch(command: FleetCommand) -> Result<Report> {
             browse::log_of(&find(&which).await?.1.run_of(&member)?, follow).await
         }
         FleetCommand::Diff { member, which } => diff(member.as_deref(), &which).await,
+        FleetCommand::Accept { how, which } => {
+            let (place, fleet) = find(&which).await?;
+            delivery::accept_run(&place, &fleet.last_merged()?, &how).await
+        }
+        FleetCommand::Discard { yes, which } => {
+            let (_, fleet) = find(&which).await?;
+            delivery::confirm_discarding(&format!("{} and each member's run", fleet.id()), yes)?;
+            Ok(delivery::discarded(fleet.id(), &fleet.discard().await?))
+        }
         FleetCommand::Pause(which) => pause(&which).await,
         FleetCommand::Stop => stop().await,
         FleetCommand::Resume { file, which, limits, go } => resume(file.as_deref(), &which, limits, go.detach).await,
@@ -40,16 +47,16 @@ async fn find(which: &WhichFleet) -> Result<(Place, Fleet)> {
     Fleet::find(&place.repository, which.fleet.as_deref()).map(|fleet| (place, fleet))
 }
 
-pub async fn status(which: &WhichFleet) -> Result<Report> {
-    render::report(&find(which).await?.1).await
+pub async fn status(which: &WhichFleet) -> Result<Output> {
+    render::of_fleet(&find(which).await?.1).await
 }
 
-pub async fn validate(file: &Path) -> Result<Report> {
+pub async fn validate(file: &Path) -> Result<Output> {
     let (place, roster) = assembly::fleet::roster(file, &Limits::default()).await?;
     proposals(&place, &roster).await?;
     let members = roster.members.iter().map(|it| json!({ "name": it.name, "claims": it.claims, "needs": it.needs }));
     let json = json!({ "valid": true, "jobs": roster.jobs, "members": members.collect::<Vec<_>>() });
-    Ok(Report::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&roster)?)), json))
+    Ok(Output::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&roster)?)), json))
 }
 
 async fn proposals(place: &Place, roster: &Roster) -> Result<Vec<Proposal>> {
@@ -74,7 +81,7 @@ async fn with_payer(place: &Place, mut roster: Roster, limits: &mut Limits) -> R
     assembly::fleet::amend(&mut roster, limits).map(|()| roster)
 }
 
-async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Report> {
+async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Output> {
     let (place, roster) = assembly::fleet::roster(file, &limits).await?;
     Fleet::check_kill_switch(&place.repository)?;
     let roster = with_payer(&place, roster, &mut limits).await?;
@@ -92,11 +99,11 @@ async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Report> {
     supervise(Fleet::create(&place.repository, roster).await?, go.detach).await
 }
 
-async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, detached: bool) -> Result<Report> {
+async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, detached: bool) -> Result<Output> {
     let place = Place::here().await?;
     if Fleet::all(&place.repository).is_empty() && Fleet::check_kill_switch(&place.repository).is_err() {
         Fleet::release(&place.repository)?;
-        return Ok(Report::new("Fleets may start again.", json!({ "kill_switch": false })));
+        return Ok(Output::new("Fleets may start again.", json!({ "kill_switch": false })));
     }
     let fleet = Fleet::find(&place.repository, which.fleet.as_deref())?;
     let roster = match file {
@@ -108,7 +115,7 @@ async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, det
     supervise(fleet, detached).await
 }
 
-async fn supervise(fleet: Fleet, detached: bool) -> Result<Report> {
+async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
     let folder = fleet.project_folder()?;
     if detached {
         detach::start_foreman(&fleet, &folder).await?;
@@ -116,35 +123,35 @@ async fn supervise(fleet: Fleet, detached: bool) -> Result<Report> {
         let assemble = move |member: &Member, merged: &[&Member]| assembly::fleet::builder(&folder, member, merged);
         let foreman = Foreman::claim(fleet.clone(), assemble).await?;
         platform::stop_on_signal(foreman.stopper())?;
-        foreman.run().await?;
+        Notice::of_fleet(&foreman.run().await?, &fleet.project_folder()?).iter().for_each(notify::send);
         terminal::aside("");
     }
-    let (mut report, state) = (render::report(&fleet).await?, fleet.status().await?.state);
+    let (mut output, state) = (render::of_fleet(&fleet).await?, fleet.status().await?.state);
     if state == RunState::Running {
-        report.text.push_str(&format!(
+        output.text.push_str(&format!(
             "It carries on in the background. Progress goes to {}",
             detach::log_in(&fleet.folder()).display()
         ));
     }
-    report.code = state.into();
-    Ok(report)
+    output.code = state.into();
+    Ok(output)
 }
 
-async fn pause(which: &WhichFleet) -> Result<Report> {
+async fn pause(which: &WhichFleet) -> Result<Output> {
     let (_, fleet) = find(which).await?;
     let outcome = if fleet.pause()? { "will pause when the cycles in progress end" } else { "is not running" };
-    Ok(Report::new(format!("{} {outcome}.", fleet.id()), json!(fleet.status().await?)))
+    Ok(Output::new(format!("{} {outcome}.", fleet.id()), json!(fleet.status().await?)))
 }
 
-async fn stop() -> Result<Report> {
-    let stopped = Fleet::stop_all(&Place::here().await?.repository, STOP_WITHIN).await?;
+async fn stop() -> Result<Output> {
+    let stopped = Fleet::stop_all(&Place::here().await?.repository, control::STOP_WITHIN).await?;
     let ids: Vec<_> = stopped.iter().map(Fleet::id).collect();
     let ended: String = ids.iter().map(|id| format!("{id} is stopped, and its work is kept.\n")).collect();
     let text = format!("{ended}No fleet can start or go on here until: takeover fleet resume");
-    Ok(Report::new(text, json!({ "stopped": ids, "kill_switch": true })))
+    Ok(Output::new(text, json!({ "stopped": ids, "kill_switch": true })))
 }
 
-async fn diff(member: Option<&str>, which: &WhichFleet) -> Result<Report> {
+async fn diff(member: Option<&str>, which: &WhichFleet) -> Result<Output> {
     let (place, fleet) = find(which).await?;
     if let Some(member) = member {
         return browse::diff_of(&fleet.run_of(member)?, &place.repository, false).await;

@@ -3,22 +3,27 @@
 mod browse;
 mod check;
 mod checkpoint;
-mod control;
+pub mod control;
+mod delivery;
 mod demo;
-mod detach;
+pub mod detach;
 mod doctor;
 mod draft;
 mod fleet;
-mod loops;
+pub mod loops;
+mod manual;
+mod notify;
+mod pull_request;
+mod skills;
 mod start;
 mod supervise;
 
 use takeover_core::{Error, INSIDE_FENCE, Result};
 
 use crate::args::Command;
-use crate::render::Report;
+use crate::render::Output;
 
-pub async fn dispatch(command: Command) -> Result<Report> {
+pub async fn dispatch(command: Command) -> Result<Output> {
     let is_owners = matches!(
         command,
         Command::Resume { .. }
@@ -29,6 +34,10 @@ pub async fn dispatch(command: Command) -> Result<Report> {
             | Command::Loop(_)
             | Command::Fleet(_)
             | Command::Restore { .. }
+            | Command::Accept { .. }
+            | Command::Discard { .. }
+            | Command::Import { .. }
+            | Command::Watch(_)
     );
     if is_owners && std::env::var_os(INSIDE_FENCE).is_some() {
         return Err(Error::usage(
@@ -63,6 +72,18 @@ pub async fn dispatch(command: Command) -> Result<Report> {
         Command::Fleet(command) => fleet::dispatch(command).await,
         Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,
         Command::Restore { dry_run } => checkpoint::restore(dry_run).await,
-        Command::Demo => demo::demo().await,
+        Command::Report { markdown, html, which } => browse::report(&which, markdown, html.as_deref()).await,
+        Command::Watch(which) => crate::watch::watch(&which).await,
+        Command::Accept { how, which } => delivery::accept(&which, &how).await,
+        Command::Discard { yes, which } => delivery::discard(&which, yes).await,
+        Command::Export { file, which } => delivery::export(&which, file).await,
+        Command::Import { file } => delivery::import(&file).await,
+        Command::Notify { deliver: true, .. } => notify::deliver().await,
+        Command::Notify { test, .. } => notify::notify(test).await,
+        Command::Skills { action, project } => skills::skills(action, project).await,
+        Command::Mcp => crate::mcp::serve().await,
+        Command::Completions { shell } => Ok(manual::completions(shell)),
+        Command::Man { folder } => manual::man(folder.as_deref()),
+        Command::Demo { full } => demo::demo(full).await,
     }
 }

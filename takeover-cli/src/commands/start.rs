@@ -2,18 +2,19 @@
 
 use serde_json::json;
 use takeover_core::claude::{Mode, Route, Seat};
-use takeover_core::{Error, Proposal, Result};
+use takeover_core::{Proposal, Result};
 
 use super::supervise;
 use crate::args::{Go, Reload, Which};
 use crate::assembly::{self, Place};
 use crate::config::Options;
-use crate::render::{Report, briefing, terminal};
+use crate::notify::Targets;
+use crate::render::{Output, briefing, terminal};
 
 /// Before the go; a dry run shows them all.
 const ITEMS_SHOWN: usize = 15;
 
-pub async fn init(mut flags: Options) -> Result<Report> {
+pub async fn init(mut flags: Options) -> Result<Output> {
     let (place, file) = Place::here().await?.configured(&mut flags).await?;
     let mut options = flags.over(&file.options)?;
     flags.roles.extend(ask_for_roles(&options));
@@ -29,14 +30,14 @@ pub async fn init(mut flags: Options) -> Result<Report> {
     file.save(&flags, &place.repository.runs())?;
     let saved = crate::config::read_text(&file.path())?;
     let text = format!("Saved in {}:\n\n{saved}\n`takeover plan` shows what a run would do.", file.path().display());
-    Ok(Report::new(
+    Ok(Output::new(
         text,
         json!({ "path": file.path().to_string_lossy(), "options": flags.over(&file.options)?.given()? }),
     ))
 }
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
-pub async fn plan(mut flags: Options) -> Result<Report> {
+pub async fn plan(mut flags: Options) -> Result<Output> {
     let (place, given) = resolve(&mut flags).await?;
     let unlimited = Options {
         max_usd: "none".parse().ok(),
@@ -59,14 +60,14 @@ pub async fn plan(mut flags: Options) -> Result<Report> {
         }
     }
     let json = json!({ "items": proposal.items(), "gates": given.gates, "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
-    let report = Report::new(briefing::table(&facts), json);
+    let output = Output::new(briefing::table(&facts), json);
     Ok(match preflight {
-        Ok(_) => report,
-        Err(error) => report.failing(error),
+        Ok(_) => output,
+        Err(error) => output.failing(error),
     })
 }
 
-pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Report> {
+pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Output> {
     let (place, options) = resolve(&mut flags).await?;
     // Plain mistakes are reported before anything is asked or probed.
     place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
@@ -95,18 +96,9 @@ pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Report> {
 }
 
 pub fn wait_for_the_go(is_given: bool, question: &str) -> Result<()> {
-    if !is_given {
-        if !terminal::is_attended() {
-            return Err(Error::usage(
-                "nothing was started: there is no terminal to give the go",
-                "Pass --yes to start.",
-            ));
-        }
-        if !terminal::ask(question).is_some_and(|reply| ["y", "yes", "go"].contains(&reply.to_lowercase().as_str())) {
-            return Err(Error::usage("nothing was started", "Answer y, or pass --yes, to start."));
-        }
-    }
-    Ok(())
+    // A mistake in them is better found now than at night.
+    Targets::read()?;
+    terminal::confirm(is_given, question, "started")
 }
 
 pub async fn resolve(flags: &mut Options) -> Result<(Place, Options)> {

@@ -7,9 +7,9 @@ use crate::args::{Reload, Which};
 use crate::assembly::{self, Place};
 use crate::config::Options;
 use crate::platform::stop_on_signal;
-use crate::render::{Report, briefing, summary, table, terminal};
+use crate::render::{Output, briefing, summary, table, terminal};
 
-pub async fn supervise(mut engine: Engine, runs: &Runs, detached: bool) -> Result<Report> {
+pub async fn supervise(mut engine: Engine, runs: &Runs, detached: bool) -> Result<Output> {
     if detached {
         return detach::hand_over(engine, runs).await;
     }
@@ -17,12 +17,12 @@ pub async fn supervise(mut engine: Engine, runs: &Runs, detached: bool) -> Resul
     let ended = engine.run().await;
     terminal::aside("");
     let status = engine.state().status(false);
-    let mut report = summary::report(&engine.state(), &status, runs);
-    report.code = status.state.into();
-    Ok(ended.err().into_iter().fold(report, Report::failing))
+    let mut output = summary::of_run(&engine.state(), &status, runs);
+    output.code = status.state.into();
+    Ok(ended.err().into_iter().fold(output, Output::failing))
 }
 
-pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached: bool) -> Result<Report> {
+pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached: bool) -> Result<Output> {
     if flags.has_goal() || !flags.criteria.is_empty() || !flags.sections.is_empty() {
         return Err(Error::usage(
             "a run's goal cannot be changed",
@@ -39,7 +39,7 @@ pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached
         return Err(Error::usage(format!("run {} belongs to a loop or a fleet", run.id()), remedy));
     }
     if state.ending == Some(Ending::Done) && !reload.reload_plan {
-        return Ok(summary::report(&state, &state.status(false), &runs));
+        return Ok(summary::of_run(&state, &state.status(false), &runs));
     }
     flags
         .paths_mut()

@@ -77,11 +77,7 @@ impl ConfigFile {
         }
         let path = self.path().canonicalize().unwrap_or_else(|_| self.path());
         let write = || {
-            let mut builder = tempfile::Builder::new();
-            // Temporary files are private by default, and this one is meant to be committed.
-            #[cfg(unix)]
-            builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-            let mut file = builder.tempfile_in(path.parent().unwrap_or(&self.folder))?;
+            let mut file = crate::platform::ordinary_file().tempfile_in(path.parent().unwrap_or(&self.folder))?;
             file.write_all(document.to_string().as_bytes())?;
             file.persist(&path).map(drop).map_err(|failure| failure.error)
         };

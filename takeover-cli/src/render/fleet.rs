@@ -5,7 +5,7 @@ use takeover_core::fleet::{Fleet, FleetStatus, MemberStatus, Roster};
 use takeover_core::text::one_line;
 use takeover_core::{Brake, Ending, Fact, Result, RunState, Timestamp, brief_duration};
 
-use super::{Report, briefing, table};
+use super::{Output, briefing, table};
 use crate::assembly;
 
 pub fn facts(roster: &Roster) -> Result<Vec<Fact>> {
@@ -35,7 +35,7 @@ fn ceiling(roster: &Roster) -> String {
     format!("{}{tokens}", roster.budget.usd.map_or("NO LIMIT on money".into(), |usd| usd.to_string()))
 }
 
-pub async fn report(fleet: &Fleet) -> Result<Report> {
+pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let (status, roster) = (fleet.status().await?, fleet.roster()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
     let next = next_step(&status);
@@ -58,7 +58,7 @@ pub async fn report(fleet: &Fleet) -> Result<Report> {
     let members: String = status.members.iter().map(|member| row(member, width)).collect();
     let mut json = json!(status);
     json["next"] = next.into();
-    Ok(Report::new(format!("{}\n{heading}{members}", table(rows)), json))
+    Ok(Output::new(format!("{}\n{heading}{members}", table(rows)), json))
 }
 
 fn row(member: &MemberStatus, width: usize) -> String {
@@ -83,15 +83,9 @@ fn row(member: &MemberStatus, width: usize) -> String {
 
 fn next_step(status: &FleetStatus) -> String {
     let resume = |flags: &str| format!("takeover fleet resume{flags}");
-    let last = status.members.iter().find(|member| member.merged_commit == status.verified_commit);
     match &status.ending {
         None if status.state == RunState::Running => "takeover fleet log MEMBER, or takeover fleet stop".into(),
-        Some(Ending::Done) => {
-            format!(
-                "takeover fleet diff, then takeover accept --run {}",
-                last.and_then(|it| it.run.as_deref()).unwrap_or_default()
-            )
-        }
+        Some(Ending::Done) => "takeover fleet diff, then takeover fleet accept".into(),
         Some(Ending::NeedsOwner) => format!("answer below, then {}", resume("")),
         Some(Ending::Failed { remedy, .. }) => format!("{remedy}\n{}", resume("")),
         Some(Ending::Braked { brake: Brake::Usd(usd) }) => {

@@ -52,7 +52,7 @@ pub fn block(it: &Loop) -> String {
             format!("{}{}", it.cadence, it.reading.iter().map(|reading| format!(" ({reading})")).collect::<String>()),
         ),
         ("Ends", ends(it)),
-        ("Used", format!("{} in {} fire{}, of {ceilings}", it.spend, it.fires, if it.fires == 1 { "" } else { "s" })),
+        ("Used", format!("{} in {}, of {ceilings}", it.spend, super::counted(it.fires, "fire"))),
         ("Branch", work),
         ("Lately", it.recent.iter().rev().take(3).rev().map(|it| entry(it, 120)).collect()),
     ])

@@ -4,6 +4,7 @@ pub mod briefing;
 pub mod fleet;
 pub mod loops;
 mod progress;
+pub mod secrets;
 pub mod summary;
 pub mod terminal;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use serde_json::{Value, json};
 use takeover_core::{Error, RunState};
 
-pub use progress::{Labelled, Progress, describe};
+pub use progress::{Labelled, Progress, ceiling, describe, outcome};
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,27 +40,29 @@ impl From<RunState> for Code {
 }
 
 /// How a command ends, for people and for programs.
-pub struct Report {
+pub struct Output {
     pub text: String,
     pub json: Value,
     pub code: Code,
+    /// The text is for a program to read back, so nothing in it is masked.
+    is_verbatim: bool,
     error: Option<Error>,
     afterwards: Option<Box<dyn FnOnce() -> takeover_core::Result<()>>>,
 }
 
-impl Report {
+impl Output {
     pub fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, code: Code::Done, error: None, afterwards: None }
+        Self { text: text.into(), json, code: Code::Done, is_verbatim: false, error: None, afterwards: None }
     }
 
-    /// A report whose text is itself JSON. Whatever could drive a terminal is escaped there, not dropped.
+    /// One whose text is itself JSON. Whatever could drive a terminal is escaped there, not dropped.
     pub fn data(data: &Value, json: Value) -> Self {
         let is_kept = |c: char| c.is_ascii_graphic() || !takeover_core::text::plain(&c.to_string()).is_empty();
         let escape = |c: char| if is_kept(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
-        Self::new(format!("{data:#}").chars().map(escape).collect::<String>(), json)
+        Self { is_verbatim: true, ..Self::new(format!("{data:#}").chars().map(escape).collect::<String>(), json) }
     }
 
-    /// The same report, from a command that then failed.
+    /// The same, from a command that then failed.
     pub fn failing(mut self, error: Error) -> Self {
         self.code = match error {
             Error::Usage { .. } => Code::Usage,
@@ -71,14 +74,17 @@ impl Report {
         Self { error: Some(error), ..self }
     }
 
-    /// Does something only after the report has been written out.
+    /// Does something only after this has been written out.
     pub fn once_delivered(self, action: impl FnOnce() -> takeover_core::Result<()> + 'static) -> Self {
         Self { afterwards: Some(Box::new(action)), ..self }
     }
 
     pub fn print(mut self, as_json: bool) -> ExitCode {
-        let is_delivered =
-            if as_json { terminal::json(&self.json) } else { self.text.is_empty() || terminal::out(&self.text) };
+        let is_delivered = match (as_json, self.is_verbatim) {
+            (true, _) => terminal::verbatim(&self.json),
+            (_, true) => terminal::verbatim(&self.text),
+            _ => self.text.is_empty() || terminal::out(&self.text),
+        };
         if let Some(Err(error)) = self.afterwards.take().filter(|_| is_delivered).map(|action| action()) {
             self = self.failing(error);
         }
@@ -89,7 +95,7 @@ impl Report {
     }
 }
 
-impl From<Error> for Report {
+impl From<Error> for Output {
     fn from(error: Error) -> Self {
         Self::new("", json!({})).failing(error)
     }
@@ -103,4 +109,9 @@ pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>)
         .filter(|(_, value)| !value.as_ref().is_empty())
         .map(|(name, value)| row((name.as_ref(), value.as_ref())))
         .collect()
+}
+
+/// Such as `1 cycle` or `3 cycles`.
+pub fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

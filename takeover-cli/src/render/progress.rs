@@ -66,21 +66,7 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
             line("decided", &format!("{} {answer}", question.question))
         }
         Event::Ruled { question, .. } => line("parked", &question.question),
-        Event::Concluded(conclusion) => line(
-            "verdict",
-            match conclusion.next {
-                Next::Accept { .. } => "verified",
-                Next::Block { .. } => "blocked; going on to the next item",
-                Next::Replan { .. } => "discarded; the plan is changed",
-                Next::Discard => "no simplification is kept",
-                Next::ChangeTack => "stalled; starting a fresh conversation",
-                Next::Park => "this needs you",
-                _ if state.last_turn.as_ref()?.assessment.as_ref()?.accepts() => "sound, but you have said more since",
-                _ if state.last_turn.as_ref()?.is_merge => "it fails together with the others",
-                _ if state.last_turn.as_ref()?.assessment.as_ref()?.claimed => "claim refused",
-                _ => "not finished",
-            },
-        ),
+        Event::Concluded(conclusion) => line("verdict", outcome(&conclusion.next, state)),
         Event::Merged(merged) if merged.conflicts.is_empty() => "Merged with the fleet's work; verifying again".into(),
         Event::Merged(merged) => format!("Merging conflicts in {}", one_line(&merged.conflicts.join(", "), 300)),
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
@@ -91,6 +77,24 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Requested { .. } => "Your word is noted for the next cycle".into(),
         _ => return None,
     })
+}
+
+/// What the cycle that has just concluded came to.
+pub fn outcome(next: &Next, state: &State) -> &'static str {
+    let turn = state.last_turn.as_ref();
+    let assessment = turn.and_then(|turn| turn.assessment.as_ref());
+    match next {
+        Next::Accept { .. } => "verified",
+        Next::Block { .. } => "blocked; going on to the next item",
+        Next::Replan { .. } => "discarded; the plan is changed",
+        Next::Discard => "no simplification is kept",
+        Next::ChangeTack => "stalled; starting a fresh conversation",
+        Next::Park => "this needs you",
+        _ if assessment.is_some_and(Assessment::accepts) => "sound, but you have said more since",
+        _ if turn.is_some_and(|turn| turn.is_merge) => "it fails together with the others",
+        _ if assessment.is_some_and(|assessment| assessment.claimed) => "claim refused",
+        _ => "not finished",
+    }
 }
 
 fn settled(settlement: &Settlement) -> Vec<String> {
@@ -120,7 +124,7 @@ fn findings(assessment: &Assessment) -> Vec<String> {
     gates.chain(shown).chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()
 }
 
-fn ceiling(brake: &Brake) -> String {
+pub fn ceiling(brake: &Brake) -> String {
     match brake {
         Brake::Usd(usd) => format!("the ceiling of {usd}"),
         Brake::Cycles(cycles) => format!("the ceiling on cycles ({cycles})"),

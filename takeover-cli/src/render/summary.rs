@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use takeover_core::text::one_line;
+use takeover_core::text::{one_line, shell_word};
 use takeover_core::{
     Brake, Ending, ItemReport, ItemStatus, Parked, Run, RunState, Runs, State, Status, Usd, brief_duration,
 };
 
-use super::{Report, briefing, table};
+use super::{Output, briefing, counted, table};
 
-/// The report of `run`, `resume` and `status`.
-pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
+/// The output of `run`, `resume` and `status`.
+pub fn of_run(state: &State, status: &Status, runs: &Runs) -> Output {
     let commands = Commands::new(&status.run, runs);
     let next = next_step(state, status, &commands);
     let reason = status
@@ -30,7 +30,7 @@ pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
             format!(
                 "{} and {} of {}",
                 status.spend,
-                cycles(status.cycles),
+                counted(status.cycles, "cycle"),
                 briefing::ceilings(&state.settings.ceilings)
             ),
         ),
@@ -52,21 +52,17 @@ pub fn report(state: &State, status: &Status, runs: &Runs) -> Report {
     ];
     let mut json = serde_json::json!(status);
     json["next"] = next.into();
-    Report::new(format!("{}{}", table(rows), punchlist(status, runs)), json)
+    Output::new(format!("{}{}", table(rows), punchlist(status, runs)), json)
 }
 
 /// Every item but those that were done before the run.
 fn items(status: &Status) -> String {
     let line = |item: &ItemReport| {
         let outcome = format!("{:?}", item.status).to_lowercase();
-        let attempts = format!("{} attempt{}", item.attempts, if item.attempts == 1 { "" } else { "s" });
+        let attempts = counted(item.attempts, "attempt");
         format!("{:>3}. {outcome:<8} {attempts:<11} {:>8}  {}\n", item.number, item.spend, one_line(&item.text, 60))
     };
     status.items.iter().filter(|item| item.status != ItemStatus::Done || item.attempts > 0).map(line).collect()
-}
-
-fn cycles(count: u32) -> String {
-    format!("{count} cycle{}", if count == 1 { "" } else { "s" })
 }
 
 /// Writes commands that act on one run, naming it unless it is the latest.
@@ -84,17 +80,28 @@ impl Commands {
     pub fn to(&self, command: &str) -> String {
         format!("takeover {command}{}", self.flag)
     }
+
+    /// Ready to run: it gives the worker's own recommendation as the answer, if that is short.
+    pub fn answer(&self, parked: &Parked) -> String {
+        let recommended = one_line(&parked.question.recommendation, usize::MAX);
+        let is_ready =
+            (1..=200).contains(&recommended.len()) && !recommended.starts_with('-') && parked.finding.is_none();
+        let text = if is_ready { shell_word(&recommended) } else { "\"TEXT\"".into() };
+        self.to(&format!("answer {} {text}", parked.number))
+    }
+
+    pub fn excuse(&self, parked: &Parked) -> Option<String> {
+        parked.finding.as_ref().map(|_| self.to(&format!("answer {} --excuse \"WHY\"", parked.number)))
+    }
 }
 
-fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
+pub fn next_step(state: &State, status: &Status, commands: &Commands) -> String {
     match (&status.ending, &status.verified_commit) {
         (None, _) if status.state == RunState::Running => {
             format!("{}, or {}", commands.to("pause"), commands.to("stop"))
         }
         _ if state.run.starts_with("fleet-") => "takeover fleet status".into(),
-        (Some(Ending::Done), Some(commit)) => {
-            format!("git diff {} {}, then git merge {}", status.base.short(), commit.short(), commit.short())
-        }
+        (Some(Ending::Done), Some(_)) => commands.to("accept"),
         _ if state.charter.standing.is_some() => "takeover loop list".into(),
         (Some(Ending::Done), None) => String::new(),
         (Some(Ending::Braked { brake }), _) => commands.to(&format!("resume {}", raised(brake, state))),
@@ -141,13 +148,12 @@ fn raised(brake: &Brake, state: &State) -> String {
 /// The open questions, each with the command that answers it.
 pub fn punchlist(status: &Status, runs: &Runs) -> String {
     let commands = Commands::new(&status.run, runs);
-    let entry = |Parked { number, question, reason, finding, .. }: &Parked| {
-        let excuse = finding.as_ref().map(|_| commands.to(&format!("answer {number} --excuse \"WHY\"")));
+    let entry = |parked @ Parked { number, question, reason, .. }: &Parked| {
         let rows = [
             ("   Recommended", one_line(&question.recommendation, 2000)),
             ("   Why you", one_line(reason, 500)),
-            ("   Answer", commands.to(&format!("answer {number} \"TEXT\""))),
-            ("   Or", excuse.unwrap_or_default()),
+            ("   Answer", commands.answer(parked)),
+            ("   Or", commands.excuse(parked).unwrap_or_default()),
         ];
         let rows: String = rows
             .iter()

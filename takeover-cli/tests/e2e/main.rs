@@ -5,16 +5,22 @@ mod agents;
 mod checkpoints;
 mod checks;
 mod configuration;
+mod delivery;
 mod fence;
 mod fleets;
 mod goals;
 mod loops;
+mod manual;
 mod money;
 mod night;
+mod notifications;
 mod plans;
+mod plugin;
 mod processes;
 mod registries;
+mod report;
 mod routing;
+mod watch;
 
 use std::ops::{Deref, DerefMut};
 
@@ -124,4 +130,12 @@ impl DerefMut for Rig {
 fn assert_dollars(run: &Value, expected: f64) {
     let spent = run["spent_usd"].as_f64().unwrap();
     assert!((spent - expected).abs() < 1e-5, "spent {spent}, expected {expected}");
+}
+
+/// A reply that asks a question which only the owner may answer.
+fn asking(status: &str, question: &str) -> Step {
+    let question = serde_json::json!({ "question": question, "recommendation": "It's ready; ship", "kind": "ship" });
+    takeover_testkit::model::reply(
+        serde_json::json!({ "status": status, "summary": question["question"], "decisions_needed": [question] }),
+    )
 }

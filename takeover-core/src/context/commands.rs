@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::fence::{Caches, Reach};
 use crate::launcher::{GRACE, Launch};
 use crate::output::{self, Log};
+use crate::platform::RealPath;
 use crate::workspace::Services;
 use crate::{Activity, Checkout, Context, Error, Exit, Opening, Result};
 
@@ -89,7 +90,7 @@ impl Context {
         self.site.recorder.show(&Activity::Command { command: command.into() });
         let mut log = Log::create(self.log_path(kind))?;
         let folder = self.repository().within(root);
-        if !folder.canonicalize().is_ok_and(|real| real == folder && real.is_dir()) {
+        if !folder.real_path().is_ok_and(|real| real == folder && real.is_dir()) {
             log.write(format!("the project's folder, {}, is gone\n", self.repository().prefix).as_bytes());
             return Ok(Ran { exit: Exit::Code(1), log: log.finish()? });
         }

@@ -88,6 +88,10 @@ impl Inspector {
         Stopper(self.stop.clone())
     }
 
+    pub(crate) fn tether(&mut self, stop: CancellationToken) {
+        (self.context, self.stop) = (Context::new(self.context.site.clone(), stop.clone()), stop);
+    }
+
     /// Runs the gates on the base, as a run would before it spends anything.
     pub async fn baseline(&mut self) -> Result<Assessment> {
         self.assessor.baseline(&self.context.state(), &self.context).await

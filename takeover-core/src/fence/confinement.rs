@@ -8,6 +8,7 @@ use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, secrets};
 use crate::error::At;
 use crate::host::Env;
 use crate::launcher::{Launcher, Walls};
+use crate::platform::RealPath;
 use crate::{Error, Repository, Result, Settings, Tier, files, platform};
 
 /// What one command needs beyond the fence's defaults.
@@ -45,7 +46,7 @@ impl Confinement {
         env.extend(settings.project.env.iter().map(|(name, value)| (name.into(), value.into())));
         // Version managers put links to their programs in the runtime folders.
         let search_path: Vec<_> = std::env::split_paths(env.get(std::ffi::OsStr::new("PATH")).unwrap_or(&"".into()))
-            .map(|folder| if is_in_runtime_folder(&folder) { folder.canonicalize().unwrap_or(folder) } else { folder })
+            .map(|folder| if is_in_runtime_folder(&folder) { folder.real_path().unwrap_or(folder) } else { folder })
             .collect();
         env.extend(
             std::env::join_paths(&search_path).ok().filter(|path| !path.is_empty()).map(|path| ("PATH".into(), path)),
@@ -165,6 +166,6 @@ fn is_in_runtime_folder(path: &Path) -> bool {
 
 /// The paths that exist, with links resolved, once each.
 fn real(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let paths: std::collections::BTreeSet<_> = paths.into_iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let paths: std::collections::BTreeSet<_> = paths.into_iter().filter_map(|path| path.real_path().ok()).collect();
     paths.into_iter().collect()
 }

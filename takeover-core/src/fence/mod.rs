@@ -2,6 +2,7 @@
 
 mod caches;
 mod confinement;
+mod masking;
 mod secrets;
 
 use std::fmt;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, Reach};
+pub use masking::Secrets;
 
 /// Set for every fenced process, so that a program can refuse the owner's commands there.
 pub const INSIDE_FENCE: &str = "TAKEOVER_INSIDE";

@@ -116,8 +116,6 @@ pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
 }
 
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
-    const ANYWHERE: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK"];
-    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
     const PREFIXES: [&str; 10] =
         ["AWS_", "AZURE_", "ANTHROPIC_", "CLAUDE", "DOCKER_", "SSH_", "GPG_", "DBUS_", "OP_SESSION", "GIT_CONFIG_"];
     const HARMLESS: [&str; 5] = [
@@ -128,12 +126,19 @@ pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
         "GIT_CONFIG_NOSYSTEM",
     ];
     let name = name.to_uppercase();
-    let is_named_so = ANYWHERE.iter().any(|part| name.contains(part))
-        || name.split('_').any(|word| WORDS.contains(&word))
+    let is_named_so = is_named_as_a_secret(&name)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || ["KUBECONFIG", "XDG_RUNTIME_DIR", "TMUX", "MYSQL_PWD"].contains(&name.as_str());
+        || ["KUBECONFIG", "XDG_RUNTIME_DIR", "TMUX"].contains(&name.as_str());
     // Without its proxy, nothing would reach the network.
     (is_named_so && !HARMLESS.contains(&name.as_str())) || (has_url_with_password(value) && !name.ends_with("_PROXY"))
+}
+
+pub(super) fn is_named_as_a_secret(name: &str) -> bool {
+    const ANYWHERE: [&str; 8] =
+        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK", "MYSQL_PWD"];
+    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
+    let name = name.to_uppercase();
+    ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))
 }
 
 fn names_a_password(text: &str) -> bool {
@@ -144,7 +149,7 @@ fn names_a_password(text: &str) -> bool {
     has_url_with_password(text) || text.lines().any(assigns)
 }
 
-fn has_url_with_password(text: &str) -> bool {
+pub(super) fn has_url_with_password(text: &str) -> bool {
     text.match_indices("://").any(|(at, _)| {
         let authority = text[at + 3..].split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
         let is_web = text[..at].ends_with("http") || text[..at].ends_with("https");

@@ -173,6 +173,35 @@ impl Fleet {
         &self.id
     }
 
+    /// The fleet that `run` is a member of.
+    pub(crate) fn of(repository: &Repository, run: &Run) -> Option<Self> {
+        Self::all(repository).into_iter().find(|fleet| run.id().starts_with(&format!("{}-", fleet.id)))
+    }
+
+    pub(crate) fn base(&self) -> Result<Commit> {
+        Ok(self.load()?.base)
+    }
+
+    /// The run of the member that was merged last. Its verified work is the whole fleet's.
+    pub fn last_merged(&self) -> Result<Run> {
+        let last = self
+            .load()?
+            .merges
+            .pop()
+            .ok_or_else(|| Error::usage("nothing is merged yet", "See the fleet's status."))?;
+        self.run_of(&last.member)
+    }
+
+    /// Removes it and its members' runs, as [`Run::discard`] would. Returns the branches that were kept.
+    pub async fn discard(&self) -> Result<Vec<String>> {
+        let (_lease, mut kept) = (self.lease().await?, Vec::new());
+        for member in &self.roster()?.members {
+            kept.extend(self.run_named(&member.name).remove(&self.repository).await?);
+        }
+        kept.extend(self.repository.forget(&self.id).await?);
+        files::remove(&self.folder()).map(|()| kept)
+    }
+
     /// Its folder.
     pub fn folder(&self) -> PathBuf {
         home(&self.repository).join(&self.id)

@@ -31,8 +31,7 @@ impl Repository {
         if self.is_ancestor(was.as_str(), now.as_str()).await? {
             return self.merge(ours, now, &message).await;
         }
-        let on_the_old_base = async |side| self.commit_tree(&self.tree(side).await?, was, &message).await;
-        let (tree, conflicts) = self.merge_trees(&on_the_old_base(ours).await?, &on_the_old_base(now).await?).await?;
+        let (tree, conflicts) = self.merge_trees_from(was, ours, now).await?;
         Ok(Merged { commit: self.commit_on(&tree, &[ours, now], &message).await?, conflicts })
     }
 
@@ -46,6 +45,25 @@ impl Repository {
             merged.conflicts.retain(|it| it != path);
         }
         Ok(())
+    }
+
+    /// What `work` changed from `base`, as one commit on top of `onto`.
+    pub(crate) async fn transplant(
+        &self,
+        base: &Commit,
+        work: &Commit,
+        onto: &Commit,
+        message: &str,
+    ) -> Result<Merged> {
+        let (tree, conflicts) = self.merge_trees_from(base, onto, work).await?;
+        Ok(Merged { commit: self.commit_tree(&tree, onto, message).await?, conflicts })
+    }
+
+    /// Git takes a merge base by name only from 2.40 on, so both sides are made children of it.
+    async fn merge_trees_from(&self, base: &Commit, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+        let on_base =
+            async |side| self.commit_tree(&self.tree(side).await?, base, "takeover: one side of a merge").await;
+        self.merge_trees(&on_base(ours).await?, &on_base(theirs).await?).await
     }
 
     async fn merge_trees(&self, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {

@@ -4,6 +4,7 @@ mod changes;
 mod inspection;
 mod merge;
 mod objects;
+mod refs;
 mod repository;
 
 use std::ffi::OsString;
@@ -97,6 +98,11 @@ impl Git {
     pub(crate) fn setting(mut self, setting: impl Into<String>) -> Self {
         self.settings.push(setting.into());
         self
+    }
+
+    /// Drops our settings, for what is done on the owner's own command.
+    pub(crate) fn for_the_owner(self) -> Self {
+        Self { settings: Vec::new(), ..self }
     }
 
     pub(crate) fn inside(mut self, folder: &Path) -> Self {

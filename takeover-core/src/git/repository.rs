@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Commit, Git};
 use crate::error::At;
+use crate::platform::RealPath;
 use crate::{Error, Host, Result, Runs, platform, text};
 
 /// Who commits where the owner has told git no name.
@@ -29,7 +30,7 @@ pub struct Repository {
 impl Repository {
     /// The repository that holds `folder`. Gates and agents will run in that same folder of their own checkouts.
     pub async fn discover(folder: impl AsRef<Path>, host: &Host) -> Result<Self> {
-        let folder = folder.as_ref().canonicalize().at(&folder)?;
+        let folder = folder.as_ref().real_path().at(&folder)?;
         let git = Git::new(host, &folder)?;
         let question = [
             "rev-parse",
@@ -50,7 +51,7 @@ impl Repository {
                 "Start in a git checkout, with git 2.38 or later. `git init` makes one.",
             ));
         };
-        let root = platform::path_from_bytes(root).canonicalize().at(&folder)?;
+        let root = platform::path_from_bytes(root).real_path().at(&folder)?;
         let within = folder.strip_prefix(&root).unwrap_or(Path::new(""));
         let mut git =
             git.inside(&root).env("GIT_DIR", platform::path_from_bytes(git_folder)).env("GIT_WORK_TREE", &root);
@@ -130,6 +131,11 @@ impl Repository {
         Ok(status.iter().map(|entry| String::from_utf8_lossy(entry.get(3..).unwrap_or_default()).into()).collect())
     }
 
+    /// Whether `commit` is in the history of the owner's `HEAD`.
+    pub async fn has_merged(&self, commit: &Commit) -> Result<bool> {
+        self.is_ancestor(commit.as_str(), "HEAD").await
+    }
+
     pub(crate) async fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
         let revision = format!("{revision}^{{commit}}");
         Ok(self.git.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await?.map(Commit))
@@ -144,7 +150,7 @@ impl Repository {
     pub(crate) fn locate(&self, path: &Path) -> PathBuf {
         let path =
             path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest));
-        path.canonicalize().unwrap_or(path)
+        path.real_path().unwrap_or(path)
     }
 
     /// The git folder that all of the owner's worktrees share.

@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
@@ -66,7 +66,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
     command.stdin(brief.stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from));
     // A `kill 0` in the command must not take the helper with it.
     platform::in_own_group(&mut command);
-    let pid = spawn(command, brief.landlock)?;
+    let mut child = spawn(command, brief.landlock)?;
 
     let (signals, lifeline) = mpsc::channel();
     std::thread::spawn(move || {
@@ -76,7 +76,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
     let tick = Duration::from_millis(if adopts_orphans { 10 } else { 200 });
     let mut interrupted: Option<Instant> = None;
     let code = loop {
-        if let Some(code) = platform::reap(pid) {
+        if let Some(code) = platform::reap(&mut child) {
             break code;
         }
         if !adopts_orphans {
@@ -85,7 +85,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
         match (lifeline.recv_timeout(tick), interrupted) {
             (Err(RecvTimeoutError::Timeout), _) | (Ok(_), Some(_)) => {}
             (_, None) => {
-                platform::interrupt(pid, brief.is_server);
+                platform::interrupt(child.id(), brief.is_server);
                 interrupted = Some(Instant::now());
             }
             (Err(RecvTimeoutError::Disconnected), Some(at)) if at.elapsed() < GRACE => std::thread::sleep(tick),
@@ -97,12 +97,12 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
     while family.kill() && began.elapsed() < GRACE {
         std::thread::sleep(Duration::from_millis(2));
     }
-    platform::reap(pid);
+    platform::reap(&mut child);
     Ok(code)
 }
 
 /// Landlock binds one thread and its children, so the helper itself stays out of the command's reach.
-fn spawn(mut command: Command, landlock: Option<Walls>) -> io::Result<u32> {
+fn spawn(mut command: Command, landlock: Option<Walls>) -> io::Result<Child> {
     let fenced = std::thread::spawn(move || {
         match landlock {
             #[cfg(target_os = "linux")]
@@ -111,7 +111,7 @@ fn spawn(mut command: Command, landlock: Option<Walls>) -> io::Result<u32> {
             Some(_) => return Err(io::Error::other("Landlock needs Linux")),
             None => {}
         }
-        command.spawn().map(|child| child.id())
+        command.spawn()
     });
     fenced.join().map_err(|_| io::Error::other("the command could not be started"))?
 }

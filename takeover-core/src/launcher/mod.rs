@@ -1,6 +1,7 @@
 //! The one way in which a child process is started, fenced, and ended with all its descendants.
 
 mod bubblewrap;
+mod capture;
 mod family;
 mod helper;
 #[cfg(target_os = "linux")]
@@ -27,7 +28,7 @@ pub(crate) const GRACE: Duration = Duration::from_millis(1500);
 
 /// Runs before each command. The blank line proves that the fence is up, so that a fence that cannot start is never
 /// taken for a failing command. If the supervisor has already died, the write fails and nothing runs.
-const HANDSHAKE: [&str; 4] = ["/bin/sh", "-c", r#"echo >&2 && exec "$@""#, "sh"];
+const HANDSHAKE: [&str; 4] = [crate::platform::SHELL, "-c", r#"echo >&2 && exec "$@""#, "sh"];
 
 /// Which guarantees hold on this machine, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -116,7 +117,7 @@ pub(crate) struct Launch {
 impl Launch {
     /// An unfenced shell command, with its two outputs merged in order.
     pub(crate) fn shell(command: &str, folder: impl Into<PathBuf>, env: Env) -> Self {
-        let argv = ["/bin/sh", "-c", r#"exec /bin/sh -c "$0" 2>&1"#, command].map(OsString::from).into();
+        let argv = [crate::platform::SHELL, "-c", r#"exec /bin/sh -c "$0" 2>&1"#, command].map(OsString::from).into();
         Self { argv, folder: folder.into(), env, ..Self::default() }
     }
 }

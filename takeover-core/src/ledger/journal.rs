@@ -97,8 +97,9 @@ impl Journal {
     }
 
     fn write(&self, end: Position, lines: &str) -> std::io::Result<()> {
-        let mut file = platform::private_file().create(true).append(true).open(&self.path)?;
+        let mut file = platform::private_file().create(true).write(true).truncate(false).open(&self.path)?;
         file.set_len(end.bytes)?;
+        file.seek(SeekFrom::End(0))?;
         file.write_all([if end.lacks_newline { "\n" } else { "" }, lines].concat().as_bytes())?;
         file.sync_data()?;
         if end.records == 0 {

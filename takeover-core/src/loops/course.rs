@@ -86,7 +86,7 @@ impl Loop {
             LoopState::Halted(why) => self.log(Happening::Halted, why, now),
             LoopState::Stopped(why) => self.log(Happening::Stopped, why, now),
         }
-        (self.state, self.since) = (state, now);
+        (self.state, self.since, self.brake) = (state, now, None);
     }
 
     pub(super) fn activate(&mut self, moment: &Moment) -> Result<()> {
@@ -211,7 +211,10 @@ impl Loop {
         match (succeeded.or_else(|| self.reason_to_stop(concluded?, state)), brake) {
             (Some(why), _) => self.enter(LoopState::Stopped(why), now),
             (None, Some(brake @ Brake::Until(_))) => self.enter(LoopState::Stopped(brake.to_string()), now),
-            (None, Some(brake)) => self.enter(LoopState::Halted(brake.to_string()), now),
+            (None, Some(brake)) => {
+                self.enter(LoopState::Halted(brake.to_string()), now);
+                self.brake = Some(brake);
+            }
             (None, None) if *was_called_off && self.state == LoopState::Active => self.enter(LoopState::Paused, now),
             (None, None) => {}
         }

@@ -93,6 +93,9 @@ pub struct Loop {
     /// The latest lines of its history, oldest first.
     pub recent: Vec<Entry>,
     /// The job that it was adopted from.
+    /// The ceiling that halted it, if one did.
+    #[serde(default)]
+    pub brake: Option<crate::Brake>,
     origin: Option<Job>,
     course: Course,
 }
@@ -195,6 +198,9 @@ pub enum Happening {
 }
 
 impl Loop {
+    /// The reason that [`Loops::stop`] gives.
+    pub const STOPPED_BY_THE_OWNER: &str = "the owner stopped it";
+
     /// A duty in `repository` that follows the branch which is checked out there. Give it settings, and [add](Loops::add) it.
     pub async fn new(name: &str, prompt: &str, cadence: Cadence, repository: &Repository) -> Result<Self> {
         Ok(Self {
@@ -219,6 +225,7 @@ impl Loop {
             has_unverified_work: false,
             reading: None,
             recent: Vec::new(),
+            brake: None,
             origin: None,
             course: Course::default(),
         })

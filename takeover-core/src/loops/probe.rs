@@ -9,11 +9,10 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Reading, Trigger};
-use crate::launcher::{Launch, Launcher, Stream};
+use crate::launcher::{Launch, Launcher};
 use crate::{Ending, Exit, ItemStatus, Repository, text};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const OUTPUT_KEPT: usize = 1 << 20;
 
 /// An error is the reason why there is no telling.
 type Look<T = Reading> = Result<T, String>;
@@ -126,18 +125,7 @@ impl Probe<'_> {
     }
 
     async fn run(&self, launch: Launch) -> Look<(Exit, String, String)> {
-        let mut outputs = [Vec::new(), Vec::new()];
-        let keep = |stream, bytes: &[u8]| {
-            let kept = &mut outputs[usize::from(stream == Stream::Stderr)];
-            kept.extend(bytes.iter().take(OUTPUT_KEPT.saturating_sub(kept.len())));
-        };
-        let overdue = async {
-            tokio::time::sleep(PATIENCE).await;
-            Duration::ZERO
-        };
-        let exit = self.launcher.run(launch, overdue, keep).await.map_err(|error| error.to_string())?;
-        let [output, errors] = outputs.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok((if exit == Exit::Ended { Exit::TimedOut(PATIENCE) } else { exit }, output, errors))
+        self.launcher.capture(launch, PATIENCE).await.map_err(|error| error.to_string())
     }
 }
 

@@ -22,6 +22,7 @@ type Assemble = dyn Fn(&Loop) -> Result<Builder> + Send + Sync;
 pub struct Scheduler {
     loops: Loops,
     assemble: Arc<Assemble>,
+    on_end: Box<dyn Fn(&Loop) + Send + Sync>,
     watched: BTreeMap<String, Watched>,
     tasks: JoinSet<()>,
     /// The loop that each task is for, and for a fire, what stops it.
@@ -46,12 +47,27 @@ impl Scheduler {
         let Some(claim) = files::claim(&loops.path("", "scheduler")).await? else { return Ok(None) };
         files::replace(&loops.path("", "scheduler.pid"), std::process::id().to_string())?;
         let (watched, tasks, in_hand, stop) = Default::default();
-        Ok(Some(Self { loops, assemble: Arc::new(assemble), watched, tasks, in_hand, stop, claim }))
+        Ok(Some(Self {
+            loops,
+            assemble: Arc::new(assemble),
+            on_end: Box::new(|_| {}),
+            watched,
+            tasks,
+            in_hand,
+            stop,
+            claim,
+        }))
     }
 
     /// A way to end it from another task. Fires in progress are cut short, and the next scheduler takes them up.
     pub fn stopper(&self) -> Stopper {
         Stopper(self.stop.clone())
+    }
+
+    /// Calls `observer` with each loop that is halted or stopped while this scheduler watches it. It must not block.
+    #[must_use]
+    pub fn on_end(self, observer: impl Fn(&Loop) + Send + Sync + 'static) -> Self {
+        Self { on_end: Box::new(observer), ..self }
     }
 
     /// Ticks until no loop is active, or it is stopped.
@@ -75,12 +91,16 @@ impl Scheduler {
         while let Some(finished) = self.tasks.try_join_next_with_id() {
             self.in_hand.remove(&finished.map_or_else(|panic| panic.id(), |(id, ())| id));
         }
+        let is_over = |watched: &Watched| watched.it.state.reason().is_some();
+        let live: Vec<_> = self.watched.iter().filter(|(_, it)| !is_over(it)).map(|(name, _)| name.clone()).collect();
         self.read_changes();
         let now = self.loops.clock.now();
         let mut names: Vec<_> =
             self.watched.iter().map(|(name, watched)| (watched.it.next_fire, name.clone())).collect();
         names.sort();
         names.iter().try_for_each(|(_, name)| self.attend(name, now))?;
+        let ended = live.iter().filter_map(|name| self.watched.get(name)).filter(|it| is_over(it));
+        ended.for_each(|watched| (self.on_end)(&watched.it));
         Ok(!self.in_hand.is_empty() || self.watched.values().any(|watched| watched.it.needs_a_scheduler()))
     }
 

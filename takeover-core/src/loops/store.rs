@@ -127,7 +127,7 @@ impl Loops {
     /// Ends it for good. A fire in progress is ended too, and its work and spend are kept.
     pub fn stop(&self, name: &str) -> Result<Loop> {
         self.update(name, |it, moment| {
-            it.enter(LoopState::Stopped("the owner stopped it".into()), moment.now);
+            it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), moment.now);
             Ok(())
         })
     }

@@ -1,17 +1,31 @@
 //! Files and processes on Linux and macOS.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Child, Command, ExitStatus};
 
 pub(crate) use std::os::unix::fs::symlink;
 
 use rustix::process::{Pid, Signal};
+
+use super::Process;
+
+pub(crate) const SHELL: &str = "/bin/sh";
+pub(crate) const HOME: &str = "HOME";
+
+pub(crate) fn variable_name(name: OsString) -> OsString {
+    name
+}
+
+/// The files that a program of this name may be.
+pub(crate) fn program_files(name: PathBuf) -> [PathBuf; 1] {
+    [name]
+}
 
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
@@ -82,10 +96,10 @@ fn signal(pid: u32, send: impl FnOnce(Pid) -> rustix::io::Result<()>) {
 }
 
 /// Collects every child that has exited, and returns the exit code of `main` if it was among them.
-pub(crate) fn reap(main: u32) -> Option<i32> {
+pub(crate) fn reap(main: &mut Child) -> Option<i32> {
     let mut code = None;
     while let Ok(Some((pid, status))) = rustix::process::wait(rustix::process::WaitOptions::NOHANG) {
-        if u32::try_from(pid.as_raw_nonzero().get()) == Ok(main) {
+        if u32::try_from(pid.as_raw_nonzero().get()) == Ok(main.id()) {
             code = Some(exit_code(ExitStatus::from_raw(status.as_raw())));
         }
     }
@@ -98,14 +112,6 @@ pub(crate) fn adopt_orphans() -> bool {
     return rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok();
     #[cfg(not(target_os = "linux"))]
     false
-}
-
-/// A live process. Its start time tells it from a later one with the same id.
-#[derive(Clone, Debug)]
-pub(crate) struct Process {
-    pub(crate) pid: u32,
-    pub(crate) parent: u32,
-    pub(crate) started: String,
 }
 
 #[cfg(target_os = "linux")]
@@ -142,18 +148,8 @@ pub(crate) fn processes() -> Vec<Process> {
         .unwrap_or_default()
 }
 
-/// The id, working folder and command line of each of this user's processes, other than this one and its ancestors.
-pub(crate) fn other_processes() -> Vec<(u32, PathBuf, String)> {
-    let all = processes();
-    let parent = |pid: &u32| all.iter().find(|process| process.pid == *pid).map(|process| process.parent);
-    let ours: Vec<_> = std::iter::successors(Some(std::process::id()), parent).take(all.len()).collect();
-    let mut found = working_folders(&all);
-    found.retain(|(pid, ..)| !ours.contains(pid));
-    found
-}
-
 #[cfg(target_os = "linux")]
-fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
+pub(super) fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
     let describe = |Process { pid, .. }: &Process| {
         let command = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " ");
         Some((*pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?, command))
@@ -162,7 +158,7 @@ fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
+pub(super) fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
     let listing = duct::cmd!("/usr/sbin/lsof", "-d", "cwd", "-F", "pcn").dir("/").stderr_null().unchecked().read();
     let describe = |entry: &str| {
         let field = |letter| entry.lines().skip(1).find_map(|line| line.strip_prefix(letter));

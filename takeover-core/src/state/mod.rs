@@ -166,9 +166,26 @@ impl State {
         format!("takeover/{}", self.run)
     }
 
+    /// Whether a loop or a fleet starts and resumes it, rather than the owner.
+    pub fn is_managed(&self) -> bool {
+        crate::runs::is_managed(&self.run)
+    }
+
+    /// What the verifiers found most lately: in the cycle in hand, in the one before, or at the baseline.
+    pub fn last_assessment(&self) -> Option<&Assessment> {
+        let of_turns = self.turn.iter().chain(&self.last_turn).filter_map(|turn| turn.assessment.as_ref());
+        of_turns.chain(self.baseline.as_ref().map(|(_, assessment)| assessment)).next()
+    }
+
     /// The latest snapshot of the work, verified or not.
     pub fn head(&self) -> &Commit {
         self.task.as_ref().map_or(&self.tip, |task| &task.head)
+    }
+
+    /// The newest commit that holds verified work and nothing unverified. In a plan run, that includes the marks on the
+    /// items that were blocked since.
+    pub fn verified_work(&self) -> Option<&Commit> {
+        self.verified_commit.as_ref().map(|commit| if self.plan_in_hand().is_some() { &self.tip } else { commit })
     }
 
     /// The item being worked on.

@@ -106,7 +106,7 @@ impl Worker for ScriptedWorker {
         }
         if let Some(command) = command {
             invocation.doing(&command);
-            let shell = Program::new(["/bin/sh", "-c", &command]);
+            let shell = Program::new([crate::platform::SHELL, "-c", &command]);
             if invocation.run(order, shell, |_| ControlFlow::Continue(())).await?.exit == Exit::Ended {
                 failure = Some(Failure::Cancelled);
             }

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use super::Workspace;
 use super::folder::Folder;
 use crate::fence::Caches;
+use crate::platform::RealPath;
 use crate::{Commit, Context, Result, files, text};
 
 /// When one of these changes, at any depth, setup runs again.
@@ -62,7 +63,7 @@ impl Checkout {
     /// Removes a file, by its path from the root. A path that leads through a link is left alone.
     pub fn remove(&self, path: &str) -> Result<()> {
         let path = self.root().join(path);
-        let is_within = path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder));
+        let is_within = path.parent().is_some_and(|folder| folder.real_path().is_ok_and(|real| real == folder));
         if is_within { files::remove(&path) } else { Ok(()) }
     }
 

@@ -34,7 +34,7 @@ pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Co
             to.parent().map_or(Ok(()), fs::create_dir_all)?;
             fs::copy(&from, &to)?;
             // Git trusts an index only for files that are older than it.
-            fs::File::open(&to)?.set_modified(fs::metadata(&from)?.modified()?)
+            fs::File::options().write(true).open(&to)?.set_modified(fs::metadata(&from)?.modified()?)
         };
         copy().at(&to)?;
     }

@@ -15,6 +15,7 @@ pub(crate) use work_copy::WorkCopy;
 
 use crate::error::At;
 use crate::git::Submodule;
+use crate::platform::RealPath;
 use crate::{Commit, Error, Host, Project, Repository, Result, files, platform};
 use folder::Folder;
 
@@ -46,7 +47,7 @@ impl Workspace {
         Ok(Self {
             submodules: repository.submodules(base, host).await?,
             tags: repository.git.bytes(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).await?,
-            root: root.canonicalize().at(&root)?,
+            root: root.real_path().at(&root)?,
             repository,
             project,
         })

@@ -73,7 +73,7 @@ impl Services {
     async fn start(&mut self, service: &Service, context: &Context) -> Result<()> {
         let site = &context.site;
         let down = service.down.as_deref().unwrap_or_default();
-        let argv = ["/bin/sh", "-c", MINDER, &service.up, down].map(Into::into).into();
+        let argv = [platform::SHELL, "-c", MINDER, &service.up, down].map(Into::into).into();
         let log = context.log_path("service");
         let server = Background::start(
             site.confinement.launcher.clone(),

@@ -9,6 +9,7 @@ use super::Workspace;
 use crate::error::At;
 use crate::fence::Caches;
 use crate::git::TreeId;
+use crate::platform::RealPath;
 use crate::{Commit, Context, Finding, Result, files};
 
 const NAME: &str = "work";
@@ -94,7 +95,7 @@ impl WorkCopy<'_> {
         let mut findings = Vec::new();
         for (submodule, folder) in self.0.submodules_of(NAME, base.as_str()).await? {
             // One that was removed, or replaced by a link, shows in the snapshot like any other change.
-            if folder.root.canonicalize().is_ok_and(|real| real == folder.root && real.is_dir()) {
+            if folder.root.real_path().is_ok_and(|real| real == folder.root && real.is_dir()) {
                 // Git would run commands in a repository that it found here, under the worker's configuration.
                 files::remove(&folder.root.join(".git"))?;
                 findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {

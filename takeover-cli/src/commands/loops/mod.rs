@@ -7,18 +7,18 @@ use serde_json::{Value, json};
 use takeover_core::loops::{Job, Loop, LoopState, Loops};
 use takeover_core::{Error, Result};
 
-pub use scheduler::ensure_scheduler;
+pub use scheduler::{ensure_scheduler, stop};
 
 use crate::args::loops::{Chosen, LoopCommand, Terms};
 use crate::assembly::{self, Place};
 use crate::config::{Options, read_json_argument, read_text};
-use crate::render::{Report, loops as render, terminal};
+use crate::render::{Output, loops as render, terminal};
 
 pub fn store() -> Loops {
     Loops::of(assembly::host())
 }
 
-pub async fn dispatch(command: LoopCommand) -> Result<Report> {
+pub async fn dispatch(command: LoopCommand) -> Result<Output> {
     match command {
         LoopCommand::Add { name, from_task, yes, terms } => terms::add(&name, from_task.as_deref(), terms, yes).await,
         LoopCommand::List => Ok(list()),
@@ -39,7 +39,7 @@ pub async fn dispatch(command: LoopCommand) -> Result<Report> {
                 .await
         }
         LoopCommand::Remove { name } => store().remove(&name).map(|()| {
-            Report::new(format!("The loop {name} is removed. Its branch and records stay."), json!({ "removed": name }))
+            Output::new(format!("The loop {name} is removed. Its branch and records stay."), json!({ "removed": name }))
         }),
         LoopCommand::History { name, rotate } => history(&name, rotate),
         LoopCommand::Health => Ok(health()),
@@ -50,7 +50,7 @@ pub async fn dispatch(command: LoopCommand) -> Result<Report> {
     }
 }
 
-pub fn list() -> Report {
+pub fn list() -> Output {
     let (loops, scheduler) = (store().all(), store().scheduler());
     let mut blocks: Vec<_> = loops.iter().map(render::block).collect();
     blocks.extend(
@@ -62,7 +62,7 @@ pub fn list() -> Report {
     if scheduler.is_none() && loops.iter().any(Loop::needs_a_scheduler) {
         blocks.push("THE SCHEDULER IS DOWN, so nothing fires. To start it: takeover loop scheduler --detach".into());
     }
-    Report::new(
+    Output::new(
         blocks.join("\n"),
         json!({ "loops": loops.iter().map(render::json).collect::<Vec<_>>(), "scheduler_pid": scheduler }),
     )
@@ -73,7 +73,7 @@ async fn each(
     chosen: &Chosen,
     suits: fn(&LoopState) -> bool,
     act: impl AsyncFn(&str) -> Result<Loop>,
-) -> Result<Report> {
+) -> Result<Output> {
     let all = || store().all().into_iter().filter(|it| suits(&it.state)).map(|it| it.name).collect();
     let (mut changed, mut refusal) = (Vec::new(), None);
     for name in chosen.name.clone().map_or_else(all, |name| vec![name]) {
@@ -88,31 +88,31 @@ async fn each(
     if changed.is_empty() && refusal.is_none() {
         text.push_str("There was no loop to do that to.");
     }
-    let report = Report::new(text, json!({ "loops": changed.iter().map(render::json).collect::<Vec<_>>() }));
-    Ok(refusal.into_iter().fold(report, Report::failing))
+    let output = Output::new(text, json!({ "loops": changed.iter().map(render::json).collect::<Vec<_>>() }));
+    Ok(refusal.into_iter().fold(output, Output::failing))
 }
 
-async fn resume(chosen: &Chosen, mut terms: Terms) -> Result<Report> {
+async fn resume(chosen: &Chosen, mut terms: Terms) -> Result<Output> {
     terms::resolve(&mut terms.options)?;
     let is_paused = |state: &LoopState| matches!(state, LoopState::Paused | LoopState::Checkpointed);
-    let report =
+    let output =
         each(chosen, is_paused, async |name| store().resume(name, terms::change(name, &terms).await?).await).await?;
-    ensure_scheduler().await.map(|()| report)
+    ensure_scheduler().await.map(|()| output)
 }
 
-fn history(name: &str, rotate: bool) -> Result<Report> {
+fn history(name: &str, rotate: bool) -> Result<Output> {
     if rotate {
         let kept = store().rotate(name)?;
-        return Ok(Report::new(format!("The history so far is in {}", kept.display()), json!({ "rotated_to": kept })));
+        return Ok(Output::new(format!("The history so far is in {}", kept.display()), json!({ "rotated_to": kept })));
     }
     let entries = store().history(name)?;
-    Ok(Report::new(
+    Ok(Output::new(
         entries.iter().map(|entry| render::entry(entry, 2000)).collect::<String>(),
         json!({ "history": entries }),
     ))
 }
 
-fn health() -> Report {
+fn health() -> Output {
     let ailments = store().health();
     let lines = ailments.iter().map(|it| {
         format!(
@@ -126,10 +126,10 @@ fn health() -> Report {
     let findings = ailments
         .iter()
         .map(|it| json!({ "name": it.name, "lint": it.lint, "found": it.found, "remedy": render::remedy(it) }));
-    Report::new(text, json!({ "healthy": ailments.is_empty(), "findings": findings.collect::<Vec<_>>() }))
+    Output::new(text, json!({ "healthy": ailments.is_empty(), "findings": findings.collect::<Vec<_>>() }))
 }
 
-async fn adopt(jobs: Option<&str>) -> Result<Report> {
+async fn adopt(jobs: Option<&str>) -> Result<Output> {
     let usual = || read_text(&std::env::home_dir().unwrap_or_default().join(".claude/.paused-loops.json"));
     let jobs = Job::parse_all(&jobs.map_or_else(usual, read_json_argument)?)?;
     let (place, _) = Place::here().await?.configured(&mut Options::default()).await?;
@@ -149,10 +149,10 @@ async fn adopt(jobs: Option<&str>) -> Result<Report> {
             ids.join(" ")
         ));
     }
-    Ok(Report::new(text, json!({ "adopted": adopted, "delete_ids": ids })))
+    Ok(Output::new(text, json!({ "adopted": adopted, "delete_ids": ids })))
 }
 
-fn export(names: &[String], pause: bool) -> Result<Report> {
+fn export(names: &[String], pause: bool) -> Result<Output> {
     let mut loops = names.iter().map(|name| store().get(name)).collect::<Result<Vec<_>>>()?;
     if let Some(it) = loops.iter().find(|it| it.to_job().is_none()) {
         return Err(Error::usage(
@@ -175,5 +175,5 @@ fn export(names: &[String], pause: bool) -> Result<Report> {
         }
         jobs.extend(it.to_job());
     }
-    Ok(Report::data(&Value::from_iter(jobs.iter().map(|job| json!(job))), json!({ "jobs": jobs })))
+    Ok(Output::data(&Value::from_iter(jobs.iter().map(|job| json!(job))), json!({ "jobs": jobs })))
 }

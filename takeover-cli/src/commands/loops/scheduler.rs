@@ -10,13 +10,14 @@ use takeover_core::{Error, Result};
 use super::{store, terms};
 use crate::args::loops::Manager;
 use crate::commands::detach;
+use crate::notify::{self, Notice};
 use crate::platform;
-use crate::render::Report;
+use crate::render::Output;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const GLANCE: Duration = Duration::from_millis(25);
 
-pub async fn scheduler(detach: bool, own_session: bool) -> Result<Report> {
+pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
     if own_session {
         platform::leave_terminal()?;
     }
@@ -24,12 +25,12 @@ pub async fn scheduler(detach: bool, own_session: bool) -> Result<Report> {
         ensure_scheduler().await?;
     } else if let Some(scheduler) = Scheduler::claim(store(), terms::builder).await? {
         platform::stop_on_signal(scheduler.stopper())?;
-        scheduler.run().await?;
+        scheduler.on_end(|it| Notice::of_loop(it).iter().for_each(notify::send)).run().await?;
     }
     let pid = store().scheduler();
     let text = pid
         .map_or("The scheduler is not running.".into(), |pid| format!("The scheduler is running, as process {pid}."));
-    Ok(Report::new(if own_session { String::new() } else { text }, json!({ "scheduler_pid": pid })))
+    Ok(Output::new(if own_session { String::new() } else { text }, json!({ "scheduler_pid": pid })))
 }
 
 /// Starts the scheduler, if it has anything to do and is not running.
@@ -61,7 +62,7 @@ pub async fn stop(name: &str) -> Result<Loop> {
     Ok(it)
 }
 
-pub fn service(manager: Option<Manager>) -> Result<Report> {
+pub fn service(manager: Option<Manager>) -> Result<Output> {
     let program = std::env::current_exe().map_err(|error| Error::file(Path::new("takeover"), &error))?;
     let program = program.to_string_lossy();
     let env: Vec<_> = ["PATH", "XDG_STATE_HOME", "TZ"]
@@ -72,7 +73,7 @@ pub fn service(manager: Option<Manager>) -> Result<Report> {
         Manager::Systemd => systemd(&program, &env),
         Manager::Launchd => launchd(&program, &env),
     };
-    Ok(Report::new(&unit, json!({ "unit": unit })))
+    Ok(Output::new(&unit, json!({ "unit": unit })))
 }
 
 fn systemd(program: &str, env: &[(&str, String)]) -> String {

@@ -11,14 +11,14 @@ use crate::assembly::{self, Place, parts};
 use crate::commands::start;
 use crate::config::{Options, ReviewMode, read_text};
 use crate::platform;
-use crate::render::{Report, briefing, loops as render, terminal};
+use crate::render::{Output, briefing, loops as render, terminal};
 
 /// The engine of a loop's fires.
 pub fn builder(it: &Loop) -> Result<Builder> {
     let (options, _) = assembly::recall(it.settings.as_ref().ok_or_else(no_ceilings)?)?;
     match has_gates(&options) {
         true => parts::builder(&it.folder, &options),
-        false => Ok(parts::bare_builder(&it.folder, &options)?.keep_awake()),
+        false => Ok(parts::unattended(parts::bare_builder(&it.folder, &options)?, &it.folder)),
     }
 }
 
@@ -33,7 +33,7 @@ fn no_ceilings() -> Error {
     )
 }
 
-pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) -> Result<Report> {
+pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) -> Result<Output> {
     let (cadence, flags) = (terms.timing.over(None)?, &mut terms.options);
     if let Some(task) = task.filter(|task| !task.is_empty()) {
         flags.goal = Some(
@@ -69,7 +69,7 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
 
     let it = store().add(it)?;
     ensure_scheduler().await?;
-    Ok(Report::new(
+    Ok(Output::new(
         format!("{} is {}\n`takeover loop list` shows how it goes.", it.name, render::standing(&it)),
         render::json(&it),
     ))
@@ -189,7 +189,7 @@ pub async fn edit(
     append: Option<&str>,
     in_editor: bool,
     clear_stops: bool,
-) -> Result<Report> {
+) -> Result<Output> {
     if in_editor || (terms == Terms::default() && append.is_none() && !clear_stops) {
         terms.options.goal = Some(edited_by_hand(&store().get(name)?.prompt)?);
     }
@@ -204,7 +204,7 @@ pub async fn edit(
         Ok(())
     })?;
     ensure_scheduler().await?;
-    Ok(Report::new(render::block(&it), render::json(&it)))
+    Ok(Output::new(render::block(&it), render::json(&it)))
 }
 
 fn edited_by_hand(prompt: &str) -> Result<String> {

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::installation::ask;
 use crate::host::Env;
+use crate::platform::RealPath;
 use crate::{Error, Host, Result, files};
 
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
@@ -142,7 +143,7 @@ pub(super) fn return_refreshed(config: &Path, host: &Host) -> Result<()> {
     }
     theirs.extend(["accessToken", "refreshToken", "expiresAt"].map(|field| (field.into(), ours[field].clone())));
     let store = owners_store(host);
-    files::replace_durably(&store.canonicalize().unwrap_or(store), owners.to_string())
+    files::replace_durably(&store.real_path().unwrap_or(store), owners.to_string())
 }
 
 pub(super) fn is_login(name: &OsStr) -> bool {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
+use crate::platform::RealPath;
 use crate::{Error, Host, Result, Timestamp, files};
 
 const STORE: &str = "auth.json";
@@ -89,7 +90,7 @@ pub(super) fn return_refreshed(home: &Path, host: &Host) -> Result<()> {
         return Ok(());
     }
     (owners["tokens"], owners["last_refresh"]) = (ours["tokens"].clone(), ours["last_refresh"].clone());
-    files::replace_durably(&store.canonicalize().unwrap_or(store), owners.to_string())
+    files::replace_durably(&store.real_path().unwrap_or(store), owners.to_string())
 }
 
 fn owners_home(host: &Host) -> PathBuf {

@@ -1,29 +1,31 @@
 //! `demo`: the real engine, git and gates on a sample project, with a script in place of the model.
 
+mod scripts;
+
 use std::path::Path;
 use std::process::Command;
 
-use takeover_core::{Ceilings, Engine, Error, Move, Repository, Result, ScriptedWorker, Usd};
-use takeover_gates::Gates;
+use takeover_core::text::shell_word;
+use takeover_core::{Ceilings, Charter, Engine, Error, Repository, Result, Settings, Usd};
+use takeover_gates::{Gates, Review, When};
 
 use super::supervise::supervise;
 use crate::assembly;
-use crate::render::{Progress, Report, terminal};
+use crate::render::{Output, Progress, terminal};
 
 const FILES: [(&str, &str); 2] =
-    [("slug.sh", include_str!("../../demo/slug.sh")), ("test.sh", include_str!("../../demo/test.sh"))];
+    [("slug.sh", include_str!("../../../demo/slug.sh")), ("test.sh", include_str!("../../../demo/test.sh"))];
 const GATE: &str = "sh test.sh";
-const HALF_A_FIX: &str = r#"sed "s/| tr ' '/| tr A-Z a-z &/" slug.sh > new && mv new slug.sh"#;
-const THE_REST: &str = r#"sed "s/| tr ' '/| tr -d '[:punct:]' &/" slug.sh > new && mv new slug.sh"#;
 
-pub async fn demo() -> Result<Report> {
+pub async fn demo(is_full: bool) -> Result<Output> {
+    let (cases, worker) = if is_full { scripts::plan() } else { scripts::goal() };
     let folder = tempfile::Builder::new()
         .prefix("takeover-demo-")
         .tempdir()
         .map_err(|error| Error::file(&std::env::temp_dir(), &error))?
         .keep();
     let project = folder.join("slug");
-    create_sample(&project).map_err(|error| {
+    create_sample(&project, &cases).map_err(|error| {
         Error::fault(format!("the sample project could not be made: {error}"), "Check that git is installed.")
     })?;
     terminal::aside(&format!(
@@ -33,23 +35,32 @@ pub async fn demo() -> Result<Report> {
     ));
     terminal::aside("");
 
-    let worker = ScriptedWorker::new([
-        Move::run(HALF_A_FIX).done("(scripted) Fixed it. All tests pass."),
-        Move::run(THE_REST).done("(scripted) Punctuation was still there; now it is removed."),
-    ]);
     let host = assembly::host().scratch(folder.join("scratch"));
     let runs = Repository::discover(&project, &host).await?.runs();
     let builder = Engine::builder(&project, worker).host(host).verifier(Gates::new([GATE])).observer(Progress);
-    let mut report =
-        supervise(builder.start("Get the test suite passing", Ceilings::new(Usd::dollars(5), 4)).await?, &runs, false)
-            .await?;
-    report.json["scripted"] = true.into();
-    Ok(report)
+    let mut settings = Settings::from(Ceilings::new(Usd::dollars(5), 8));
+    settings.simplify = false;
+    let engine = if is_full {
+        terminal::aside("Its costs are MADE UP. Try `takeover watch` there, in another terminal.");
+        std::fs::write(project.join("plan.md"), scripts::PLAN).map_err(|error| Error::file(&project, &error))?;
+        builder.verifier(Review::new(When::EveryClaim)).start(Charter::plan("plan.md", Vec::new()), settings).await?
+    } else {
+        builder.start("Get the test suite passing", settings).await?
+    };
+    let mut output = supervise(engine, &runs, false).await?;
+    output
+        .text
+        .push_str(&format!("\nTo look around: cd {} && takeover report", shell_word(&project.to_string_lossy())));
+    (output.json["scripted"], output.json["project"]) = (true.into(), project.to_string_lossy().into());
+    Ok(output)
 }
 
-fn create_sample(project: &Path) -> std::io::Result<()> {
+fn create_sample(project: &Path, cases: &str) -> std::io::Result<()> {
     std::fs::create_dir(project)?;
-    FILES.iter().try_for_each(|(name, text)| std::fs::write(project.join(name), text))?;
+    FILES
+        .into_iter()
+        .chain([("cases.sh", cases)])
+        .try_for_each(|(name, text)| std::fs::write(project.join(name), text))?;
     let commit = ["-c", "user.name=takeover", "-c", "user.email=takeover@localhost", "commit", "-m", "Add slug"];
     for arguments in [&["init"][..], &["add", "."], &commit] {
         // The owner's git configuration could ask for a signature, or run a hook.

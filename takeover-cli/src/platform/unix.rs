@@ -1,4 +1,4 @@
-//! What differs between operating systems: signals, sessions and the owner's shell.
+//! Signals, sessions and the owner's shell, on Linux and macOS.
 
 use std::path::Path;
 use std::process::Command;
@@ -45,4 +45,14 @@ pub fn editor_on(editor: &str, file: &Path) -> Command {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &format!("{editor} \"$0\"")]).arg(file);
     command
+}
+
+/// Nothing is needed before the start: the process calls [`leave_terminal`] itself.
+pub fn prepare_to_detach(_: &mut Command) {}
+
+/// A temporary file that is to become an ordinary one, which others may read.
+pub fn ordinary_file() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
+    builder
 }

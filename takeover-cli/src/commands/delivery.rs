@@ -1,0 +1,109 @@
+//! `accept`, `discard`, `export` and `import`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+use takeover_core::{Error, Landed, Landing, Result, Run};
+
+use super::{check, control, loops, pull_request};
+use crate::args::{Acceptance, Which};
+use crate::assembly::{self, Place, parts};
+use crate::platform;
+use crate::render::{Code, Output, Progress, terminal};
+
+pub async fn accept(which: &Which, how: &Acceptance) -> Result<Output> {
+    let (place, run) = control::find(which).await?;
+    accept_run(&place, &run, how).await
+}
+
+pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Output> {
+    let (repository, state) = (&place.repository, run.control().state().await?);
+    // A pull request may be a draft, so it takes unverified work if that is all there is.
+    let landing = match how.force || (how.pr && state.verified_work().is_none()) {
+        true => Landing::forced(repository, run).await?,
+        false => Landing::verified(repository, run).await?,
+    };
+    if how.pr {
+        return pull_request::open(&landing, run, place).await;
+    }
+    platform::stop_on_signal(landing.stopper())?;
+    let verifiers = || {
+        terminal::aside("Your branch has moved, so the merged result is verified first.");
+        let (mut options, _) = assembly::recall(&state.settings)?;
+        options.gates = state.gate_commands();
+        Ok(parts::commands_only(&repository.root().join(&state.folder), &options)?.observer(Progress))
+    };
+    let (landed, branch) = (landing.merge(verifiers).await?, repository.current_branch().await?.unwrap_or_default());
+    let is_verified = state.verified_work() == Some(landing.work());
+    let mut output =
+        Output::new("", json!({ "run": run.id(), "into": branch, "merged": true, "verified": is_verified }));
+    output.text = match &landed {
+        Landed::Merged { commit, assessment, .. } => {
+            output.json["verified_again"] = assessment.is_some().into();
+            let what = if !is_verified {
+                "UNVERIFIED work"
+            } else if landing.is_complete() {
+                "verified work"
+            } else {
+                "verified part"
+            };
+            format!("The {what} of run {} is in {branch}, at {}.", run.id(), commit.short())
+        }
+        Landed::Rejected(assessment) => {
+            (output.code, output.json["merged"], output.json["verified"]) =
+                (Code::Rejected, false.into(), false.into());
+            output.json["findings"] = check::described(assessment)["findings"].take();
+            let remedy = "Put that right on your branch, or add --force to merge anyway.";
+            format!(
+                "{}\nThe work fails together with {branch}, so nothing was changed. {remedy}",
+                check::listed(assessment, false)
+            )
+        }
+        _ => format!("{branch} has the work of run {} already.", run.id()),
+    };
+    output.json["commit"] = json!(repository.commit("HEAD").await?);
+    Ok(output)
+}
+
+pub async fn discard(which: &Which, yes: bool) -> Result<Output> {
+    let (place, run) = control::find(which).await?;
+    // A run that cannot be read can still be discarded.
+    let about = run.control().status().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+    confirm_discarding(&format!("run {} ({about})", run.id()), yes)?;
+    let kept = run.discard(&place.repository, &loops::store()).await?;
+    Ok(discarded(run.id(), kept.as_slice()))
+}
+
+pub fn confirm_discarding(what: &str, yes: bool) -> Result<()> {
+    let question = format!("Discard {what}, with its branch, records and transcripts? This cannot be undone. [y/N]");
+    terminal::confirm(yes, &question, "discarded")
+}
+
+pub fn discarded(id: &str, kept: &[String]) -> Output {
+    let reasons =
+        kept.iter().map(|branch| format!("\nThe branch {branch} is kept: it is checked out, or has commits of yours."));
+    Output::new(
+        format!("{id} is discarded.{}", reasons.collect::<String>()),
+        json!({ "discarded": id, "kept_branches": kept }),
+    )
+}
+
+pub async fn export(which: &Which, file: Option<PathBuf>) -> Result<Output> {
+    let (place, run) = control::find(which).await?;
+    let file = file.unwrap_or_else(|| format!("takeover-{}.tar", run.id()).into());
+    if file.exists() && file.extension().is_none_or(|extension| extension != "tar") {
+        return Err(Error::usage(
+            format!("{} exists", file.display()),
+            "Name another file. Only a .tar is overwritten.",
+        ));
+    }
+    run.export(&place.repository, &file).await?;
+    let text = format!("Run {} is in {}. It holds the journal, so keep it private.", run.id(), file.display());
+    Ok(Output::new(text, json!({ "run": run.id(), "path": file.to_string_lossy() })))
+}
+
+pub async fn import(file: &Path) -> Result<Output> {
+    let repository = Place::here().await?.repository;
+    let run = Run::import(&repository, file).await?;
+    control::status_of(&run, &repository.runs()).await
+}

@@ -1,0 +1,46 @@
+//! `notify`: shows and tests where notices go, and is the process that delivers one.
+
+use serde_json::json;
+use takeover_core::{Error, Result, Timestamp};
+
+use crate::notify::{self, Notice, Targets};
+use crate::platform;
+use crate::render::{Code, Output};
+
+pub async fn notify(test: bool) -> Result<Output> {
+    let (targets, path) = (Targets::read()?, Targets::path());
+    let (hooks, webhooks) = (targets.hooks.len(), targets.webhooks.len());
+    let mut json = json!({ "path": path.to_string_lossy(), "hooks": hooks, "webhooks": webhooks });
+    if test && targets.is_empty() {
+        return Err(Error::usage("there is no hook or webhook to test", format!("Add one in {}.", path.display())));
+    }
+    if !test {
+        let text = format!(
+            "Hooks: {hooks}. Webhooks: {webhooks}. They are set in {}.\nTo try them: takeover notify --test",
+            path.display()
+        );
+        return Ok(Output::new(text, json));
+    }
+    let outcomes = notify::deliver(&Notice::test(&std::env::current_dir().unwrap_or_default()), targets).await;
+    let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).map(|(name, _)| name).collect();
+    json["failed"] = json!(failed);
+    let lines = outcomes.iter().map(|(name, outcome)| match outcome {
+        Ok(()) => format!("{name}: delivered\n"),
+        Err(why) => format!("{name}: FAILED: {why}\n"),
+    });
+    let mut output = Output::new(lines.collect::<String>(), json);
+    output.code = if failed.is_empty() { Code::Done } else { Code::Failed };
+    Ok(output)
+}
+
+/// Delivers the notice on standard input. What it prints goes to a log.
+pub async fn deliver() -> Result<Output> {
+    platform::leave_terminal()?;
+    let notice: Notice = serde_json::from_reader(std::io::stdin())
+        .map_err(|error| Error::usage(format!("that is not a notice: {error}"), "Use `takeover notify --test`."))?;
+    let outcomes = notify::deliver(&notice, Targets::read()?).await;
+    let failures = outcomes.into_iter().filter_map(|(name, outcome)| {
+        Some(format!("{}  {name} did not get \"{}\": {}\n", Timestamp::now(), notice.title, outcome.err()?))
+    });
+    Ok(Output::new(failures.collect::<String>(), json!({})))
+}

@@ -1,0 +1,89 @@
+//! Gets one notice to every hook and webhook that wants it.
+
+use std::time::Duration;
+
+use serde_json::json;
+use takeover_core::Host;
+use takeover_core::text::{escaped, one_line};
+use tokio::task::JoinSet;
+
+use super::config::{Format, Targets, Webhook};
+use super::notice::{Kind, Notice};
+use crate::report::without_mentions;
+use crate::{assembly, platform};
+
+const HOOK_PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
+const TRIES: u32 = 3;
+
+/// Returns each target's name, never its URL, and why it failed if it did. It takes 30 seconds at most.
+pub async fn deliver(notice: &Notice, targets: Targets) -> Vec<(String, Result<(), String>)> {
+    let is_wanted =
+        |on: &Option<Vec<Kind>>| notice.event == Kind::Test || on.as_ref().is_none_or(|on| on.contains(&notice.event));
+    let mut tasks = JoinSet::new();
+    for (number, hook) in (1..).zip(targets.hooks).filter(|(_, hook)| is_wanted(&hook.on)) {
+        let notice = notice.clone();
+        tasks.spawn(async move { (format!("hook {number}"), run(&hook.command, &notice).await) });
+    }
+    for (number, webhook) in (1..).zip(targets.webhooks).filter(|(_, webhook)| is_wanted(&webhook.on)) {
+        let (name, notice) = (format!("webhook {number} ({})", webhook.host().unwrap_or_default()), notice.clone());
+        tasks.spawn_blocking(move || (name, post(&webhook, notice)));
+    }
+    let mut outcomes = tasks.join_all().await;
+    outcomes.sort();
+    outcomes
+}
+
+async fn run(command: &str, notice: &Notice) -> Result<(), String> {
+    let input = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
+    std::fs::write(&input, format!("{}\n", json!(notice))).map_err(|error| error.to_string())?;
+    let told = [
+        ("TAKEOVER_EVENT", json!(notice.event).as_str().unwrap_or_default().into()),
+        ("TAKEOVER_TITLE", notice.title.clone()),
+        ("TAKEOVER_MESSAGE", notice.message.clone()),
+    ];
+    let env = std::env::vars_os().chain(told.map(|(name, value)| (name.into(), value.into())));
+    match assembly::with_helper(Host::with_env(env)).shell(command, input.path(), HOOK_PATIENCE).await {
+        Ok((exit, _)) if exit.success() => Ok(()),
+        Ok((exit, output)) => Err(format!("it {exit}. {}", one_line(&output, 300))),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+fn post(webhook: &Webhook, mut notice: Notice) -> Result<(), String> {
+    (notice.title, notice.message) = (without_mentions(&notice.title), without_mentions(&notice.message));
+    let (content_type, body) = body(webhook.format(), &notice);
+    let agent = ureq::Agent::config_builder().timeout_global(Some(REQUEST_PATIENCE)).max_redirects(0);
+    let agent: ureq::Agent = agent.tls_config(platform::tls()).http_status_as_error(false).build().into();
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        let (why, may_pass) =
+            match agent.post(&webhook.url).content_type(content_type).send(&body).map(|it| it.status()) {
+                Ok(status) if status.is_success() => return Ok(()),
+                Ok(status) => (format!("the server answered {status}"), status.is_server_error() || status == 429),
+                Err(error) => (error.to_string(), true),
+            };
+        if !may_pass || tries == TRIES {
+            return Err(why);
+        }
+        std::thread::sleep(Duration::from_secs(tries.into()));
+    }
+}
+
+fn body(format: Format, notice @ Notice { title, message, .. }: &Notice) -> (&'static str, String) {
+    let json = match format {
+        Format::Ntfy => return ("text/plain; charset=utf-8", format!("{title}\n{message}")),
+        Format::Json => json!(notice),
+        Format::Slack => {
+            let text = format!("{title}\n{message}").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            json!({ "text": text, "mrkdwn": false, "unfurl_links": false })
+        }
+        Format::Discord => {
+            const SUPPRESS_EMBEDS: u8 = 4;
+            let content: String = format!("**{}**\n{}", escaped(title), escaped(message)).chars().take(2000).collect();
+            json!({ "content": content, "allowed_mentions": { "parse": [] }, "flags": SUPPRESS_EMBEDS })
+        }
+    };
+    ("application/json", json.to_string())
+}

@@ -1,0 +1,152 @@
+//! Which events are worth a notice, and what it says.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use takeover_core::fleet::FleetStatus;
+use takeover_core::loops::{Loop, LoopState};
+use takeover_core::text::one_line;
+use takeover_core::{Ending, Event, Observer, Question, Record, Ruling, Spend, State, Timestamp, Wait};
+
+use crate::render::{ceiling, secrets};
+
+const LONG_WAIT: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Done,
+    Question,
+    NeedsOwner,
+    Nearing,
+    Brake,
+    Wait,
+    Fault,
+    Test,
+}
+
+/// What a hook reads, and a plain webhook is sent.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Notice {
+    pub event: Kind,
+    pub title: String,
+    pub message: String,
+    /// A run's id, or a fleet's.
+    run: String,
+    project: String,
+    spent_usd: f64,
+    at: Timestamp,
+}
+
+impl Notice {
+    fn new((event, message): (Kind, String), run: &str, project: &Path, spend: Spend) -> Self {
+        let what = match event {
+            Kind::Done => "done",
+            Kind::Question => "a question for you",
+            Kind::NeedsOwner => "waiting for you",
+            Kind::Nearing => "near a ceiling",
+            Kind::Brake => "braked",
+            Kind::Wait => "a long wait",
+            Kind::Fault => "failed",
+            Kind::Test => "a test",
+        };
+        Self {
+            event,
+            title: format!(
+                "takeover in {}: {what}",
+                one_line(&project.file_name().unwrap_or_default().to_string_lossy(), 60)
+            ),
+            message: one_line(&message, 900),
+            run: run.into(),
+            project: project.to_string_lossy().into(),
+            spent_usd: spend.usd.as_f64(),
+            at: Timestamp::now(),
+        }
+    }
+
+    pub fn test(project: &Path) -> Self {
+        Self::new((Kind::Test, "Notifications reach you.".into()), "", project, Spend::default())
+    }
+
+    pub fn of_fleet(status: &FleetStatus, project: &Path) -> Option<Self> {
+        let told = of_ending(status.ending.as_ref()?, &status.fleet, status.spend)?;
+        Some(Self::new(told, &status.fleet, project, status.spend))
+    }
+
+    pub fn of_loop(it: &Loop) -> Option<Self> {
+        let kind = match &it.state {
+            LoopState::Stopped(why) if why == Loop::STOPPED_BY_THE_OWNER => return None,
+            LoopState::Stopped(_) => Kind::Done,
+            _ if it.brake.is_some() => Kind::Brake,
+            _ => Kind::Fault,
+        };
+        let message = format!("The loop {} is {}: {}. Spent: {}.", it.name, it.state, it.state.reason()?, it.spend);
+        Some(Self::new((kind, message), &it.run, &it.folder, it.spend))
+    }
+
+    pub fn json(&self) -> Value {
+        secrets::all_cleaned(json!(self))
+    }
+}
+
+/// What the owner did themselves is no news to them.
+fn of_ending(ending: &Ending, subject: &str, spend: Spend) -> Option<(Kind, String)> {
+    let (kind, remedy) = match ending {
+        Ending::Done => (Kind::Done, ""),
+        Ending::NeedsOwner => (Kind::NeedsOwner, ""),
+        Ending::Braked { .. } => (Kind::Brake, ""),
+        Ending::Failed { remedy, .. } => (Kind::Fault, remedy.as_str()),
+        _ => return None,
+    };
+    Some((kind, format!("{}: {ending}. {remedy} Spent: {spend}.", one_line(subject, 120))))
+}
+
+/// Sends the notices of one run.
+pub struct Notifier {
+    project: PathBuf,
+    /// When the waits in a row began, and whether the owner has heard of them.
+    outage: Mutex<Option<(Timestamp, bool)>>,
+}
+
+impl Notifier {
+    pub fn new(project: &Path) -> Self {
+        Self { project: project.into(), outage: Mutex::default() }
+    }
+
+    fn news(&self, record: &Record, state: &State) -> Vec<(Kind, String)> {
+        let mut outage = self.outage.lock().unwrap_or_else(PoisonError::into_inner);
+        let asked = |question: &Question| {
+            let parked = state.open_questions().find(|parked| parked.question == *question)?;
+            let answer = format!("takeover answer {} \"TEXT\" --run {}", parked.number, state.run);
+            Some((Kind::Question, format!("{} To answer: {answer}", one_line(&question.question, 600))))
+        };
+        let one = match &record.event {
+            Event::Concluded(conclusion) => {
+                *outage = None;
+                return conclusion.referrals.iter().filter_map(|referral| asked(&referral.question)).collect();
+            }
+            Event::Ruled { question, ruling: Ruling::Park { .. }, .. } => asked(question),
+            Event::Nearing { brake, .. } => Some((Kind::Nearing, format!("80% of {} is used.", ceiling(brake)))),
+            Event::Waiting(Wait { until, reason, .. }) => {
+                let (since, was_told) = outage.get_or_insert((record.at, false));
+                let is_news = until.since(*since) >= LONG_WAIT && !std::mem::replace(was_told, true);
+                is_news.then(|| (Kind::Wait, format!("Waiting until {until}: {reason}.")))
+            }
+            // A loop or a fleet tells of its own end.
+            Event::Ended(ending) if !state.is_managed() => of_ending(ending, &state.charter.goal, state.spend),
+            _ => None,
+        };
+        one.into_iter().collect()
+    }
+}
+
+impl Observer for Notifier {
+    fn recorded(&self, record: &Record, state: &State) {
+        for told in self.news(record, state) {
+            super::send(&Notice::new(told, &state.run, &self.project, state.spend));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Ctrl-C, consoles and the owner's shell, on Windows. It is type-checked, and has never been run.
+
+use std::os::windows::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use takeover_core::{Error, Result, Stopper};
+
+pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
+    let interrupts = tokio::signal::windows::ctrl_c();
+    let mut interrupts =
+        interrupts.map_err(|error| Error::fault(format!("cannot handle Ctrl-C: {error}"), "Try again."))?;
+    tokio::spawn(async move {
+        while interrupts.recv().await.is_some() {
+            stopper.stop();
+        }
+    });
+    Ok(())
+}
+
+/// [`prepare_to_detach`] has seen to it.
+pub fn leave_terminal() -> Result<()> {
+    Ok(())
+}
+
+/// Gives the process a hidden console of its own, which outlives the owner's.
+pub fn prepare_to_detach(command: &mut Command) {
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    const CREATE_NO_WINDOW: u32 = 0x800_0000;
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+}
+
+/// A file is as private as the folder that it is in.
+pub fn private_file() -> std::fs::OpenOptions {
+    std::fs::OpenOptions::new()
+}
+
+pub fn ordinary_file() -> tempfile::Builder<'static, 'static> {
+    tempfile::Builder::new()
+}
+
+/// The owner's editor, which may be given with arguments, on a file.
+pub fn editor_on(editor: &str, file: &Path) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!("{editor} \"$0\"")]).arg(file);
+    command
+}

@@ -1,0 +1,252 @@
+//! Runs, loops and fleets, each read into the same kind of card.
+
+use std::collections::HashMap;
+
+use takeover_core::fleet::{Fleet, MemberState};
+use takeover_core::loops::{Loop, LoopState};
+use takeover_core::{Control, Error, ItemStatus, Parked, Repository, Result, RunState, Spend, State, Usd, Weight};
+
+use crate::commands::control::STOP_WITHIN;
+use crate::commands::loops;
+use crate::render;
+
+/// A fleet's status reads every member's journal whole, so only the latest are shown.
+const FLEETS_SHOWN: usize = 3;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    Run(String),
+    Loop { name: String, run: String },
+    Fleet(String),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Command {
+    Answer(u32, String),
+    Steer(String),
+    Pause,
+    Stop,
+}
+
+/// How a line is coloured.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Live,
+    Good,
+    Warning,
+    Bad,
+}
+
+pub struct Card {
+    pub subject: Subject,
+    pub state: (Tone, String),
+    pub goal: String,
+    pub now: String,
+    pub spend: Spend,
+    pub max_usd: Option<Usd>,
+    pub cycles: String,
+    pub items: Vec<(Tone, String)>,
+    pub gates: Vec<(Tone, String)>,
+    pub questions: Vec<Parked>,
+}
+
+pub struct Board {
+    repository: Repository,
+    /// Kept, so that each look reads only what is new.
+    controls: HashMap<String, Control>,
+}
+
+impl Subject {
+    pub fn id(&self) -> &str {
+        let (Self::Run(id) | Self::Fleet(id) | Self::Loop { run: id, .. }) = self;
+        id
+    }
+}
+
+impl Card {
+    pub fn blank(subject: Subject) -> Self {
+        let (state, goal, now, spend, max_usd, cycles, items, gates, questions) = Default::default();
+        Self { subject, state, goal, now, spend, max_usd, cycles, items, gates, questions }
+    }
+
+    fn unreadable(subject: Subject, error: &Error) -> Self {
+        Self { state: (Tone::Bad, "unreadable".into()), now: error.to_string(), ..Self::blank(subject) }
+    }
+}
+
+impl Board {
+    pub fn new(repository: Repository) -> Self {
+        Self { repository, controls: HashMap::new() }
+    }
+
+    /// What is live comes first, and then the latest.
+    pub async fn read(&mut self) -> Vec<Card> {
+        let (mut cards, mut own_loops) = (Vec::new(), loops::store().all());
+        own_loops.retain(|it| it.folder.starts_with(self.repository.root()));
+        for fleet in Fleet::all(&self.repository).iter().rev().take(FLEETS_SHOWN) {
+            let subject = Subject::Fleet(fleet.id().into());
+            cards.push(of_fleet(fleet).await.unwrap_or_else(|error| Card::unreadable(subject, &error)));
+        }
+        for it in &own_loops {
+            cards.push(self.of_loop(it).await);
+        }
+        let mut runs = self.repository.runs().all();
+        runs.retain(|run| own_loops.iter().all(|it| it.run != run.id()));
+        runs.sort_by_key(|run| !run.is_managed());
+        for run in runs.iter().rev() {
+            self.controls.entry(run.id().into()).or_insert_with(|| run.control());
+            let subject = Subject::Run(run.id().into());
+            cards.push(self.of_run(&subject).await.unwrap_or_else(|error| Card::unreadable(subject, &error)));
+        }
+        cards.sort_by_key(|card| card.state.0 != Tone::Live);
+        cards
+    }
+
+    async fn of_run(&mut self, subject: &Subject) -> Result<Card> {
+        let (state, status) = self.control(subject.id())?.look().await?;
+        let waiting = status.waiting.map(|wait| format!("waiting until {}: {}", wait.until, wait.reason));
+        let item = |item: &takeover_core::Item| {
+            let (tone, mark) = match item.status {
+                ItemStatus::Done => (Tone::Good, '✓'),
+                ItemStatus::Blocked => (Tone::Bad, '✗'),
+                _ if state.current_item() == Some(item) => (Tone::Live, '▸'),
+                _ => (Tone::Plain, '·'),
+            };
+            (tone, format!("{mark} {}. {}", item.number, item.text))
+        };
+        Ok(Card {
+            subject: subject.clone(),
+            state: (tone_of(status.state), status.state.to_string()),
+            goal: state.charter.goal.clone(),
+            now: waiting.or(status.doing).or(status.ending.map(|ending| ending.to_string())).unwrap_or_default(),
+            spend: status.spend,
+            max_usd: state.settings.ceilings.usd.get(),
+            cycles: format!(
+                "cycle {} of {}",
+                status.cycles + u32::from(state.in_flight.is_some()),
+                state.settings.ceilings.cycles
+            ),
+            items: state.items.iter().map(item).collect(),
+            gates: gates(&state),
+            questions: status.punchlist,
+        })
+    }
+
+    async fn of_loop(&mut self, it: &Loop) -> Card {
+        let subject = Subject::Loop { name: it.name.clone(), run: it.run.clone() };
+        // It has no run before its first fire.
+        let card = self.of_run(&subject).await.unwrap_or_else(|_| Card::blank(subject));
+        let tone = match it.state {
+            LoopState::Active => Tone::Live,
+            LoopState::Halted(_) => Tone::Bad,
+            _ => Tone::Plain,
+        };
+        Card {
+            state: (tone, it.state.to_string()),
+            goal: it.prompt.clone(),
+            now: if it.is_firing() { card.now } else { render::loops::standing(it) },
+            max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()),
+            cycles: format!("{}, {}", render::counted(it.fires, "fire"), it.cadence),
+            items: it
+                .recent
+                .iter()
+                .rev()
+                .map(|entry| (Tone::Plain, format!("{:?} {}", entry.change, entry.detail)))
+                .collect(),
+            ..card
+        }
+    }
+
+    fn control(&mut self, id: &str) -> Result<&Control> {
+        if !self.controls.contains_key(id) {
+            self.controls.insert(id.into(), self.repository.runs().find(Some(id))?.control());
+        }
+        Ok(&self.controls[id])
+    }
+
+    /// Returns what to tell the owner.
+    pub async fn give(&mut self, subject: &Subject, command: Command) -> Result<String> {
+        let if_running = |was_running, then: &'static str| if was_running { then } else { "It is not running." };
+        let said = match (subject, command) {
+            (Subject::Fleet(id), Command::Pause) => {
+                if_running(Fleet::find(&self.repository, Some(id))?.pause()?, "It pauses when its cycles end.")
+            }
+            (Subject::Fleet(_), Command::Stop) => {
+                Fleet::stop_all(&self.repository, STOP_WITHIN).await?;
+                "Fleets are stopped here, until `takeover fleet resume`."
+            }
+            (Subject::Fleet(_), _) => "Choose one of its members.",
+            (Subject::Loop { name, .. }, Command::Pause) => {
+                loops::store().pause(name).map(|_| "The loop is paused.")?
+            }
+            (Subject::Loop { name, .. }, Command::Stop) => loops::stop(name).await.map(|_| "The loop is stopped.")?,
+            (Subject::Run(id), Command::Pause) => {
+                if_running(self.control(id)?.pause().await?, "It pauses when this cycle ends.")
+            }
+            (Subject::Run(id), Command::Stop) => {
+                if_running(self.control(id)?.stop(STOP_WITHIN).await?, "Stopped. Its work is kept.")
+            }
+            (_, Command::Steer(order)) => {
+                self.control(subject.id())?.steer(&order).await.map(|()| "Noted, for the next cycle.")?
+            }
+            (_, Command::Answer(number, text)) => {
+                self.control(subject.id())?.answer(number, &text).await.map(|()| "Answered.")?
+            }
+        };
+        Ok(said.into())
+    }
+}
+
+async fn of_fleet(fleet: &Fleet) -> Result<Card> {
+    let (status, roster) = (fleet.status().await?, fleet.roster()?);
+    let tone = |state| match state {
+        MemberState::Run(state) => tone_of(state),
+        MemberState::Merging => Tone::Live,
+        MemberState::Merged => Tone::Good,
+        _ => Tone::Plain,
+    };
+    let merged = status.members.iter().filter(|member| member.state == MemberState::Merged).count();
+    let busy = status.members.iter().filter(|member| tone(member.state) == Tone::Live);
+    Ok(Card {
+        state: (tone_of(status.state), status.state.to_string()),
+        goal: format!("A fleet of {}", status.members.len()),
+        now: status.ending.as_ref().map(ToString::to_string).unwrap_or_else(|| {
+            busy.map(|member| format!("{}: {}", member.name, member.detail)).collect::<Vec<_>>().join("; ")
+        }),
+        spend: status.spend,
+        max_usd: roster.budget.usd,
+        cycles: format!("{merged} merged"),
+        items: status
+            .members
+            .iter()
+            .map(|it| (tone(it.state), format!("{}: {}, {}", it.name, it.state, it.spend)))
+            .collect(),
+        ..Card::blank(Subject::Fleet(status.fleet))
+    })
+}
+
+/// As of the last cycle, with what else stood in its way.
+fn gates(state: &State) -> Vec<(Tone, String)> {
+    let Some(assessment) = state.last_assessment() else {
+        return state.gate_commands().into_iter().map(|command| (Tone::Plain, format!("· {command}"))).collect();
+    };
+    let gates = assessment.measurements().map(|gate| {
+        let counts = gate.tests.map(|it| format!("{}/{} ", it.passed, it.passed + it.failed)).unwrap_or_default();
+        let (tone, mark) = if gate.exit_code == Some(0) { (Tone::Good, '✓') } else { (Tone::Bad, '✗') };
+        (tone, format!("{mark} {counts}{}", gate.command))
+    });
+    let tone = |weight| if weight == Weight::Blocking { Tone::Plain } else { Tone::Warning };
+    gates.chain(assessment.obstacles().map(|finding| (tone(finding.weight), format!("  {finding}")))).collect()
+}
+
+fn tone_of(state: RunState) -> Tone {
+    match state {
+        RunState::Running => Tone::Live,
+        RunState::Done => Tone::Good,
+        RunState::Failed | RunState::Interrupted => Tone::Bad,
+        RunState::Braked | RunState::NeedsOwner => Tone::Warning,
+        _ => Tone::Plain,
+    }
+}

@@ -1,0 +1,222 @@
+//! `accept`, `discard`, `export` and `import`.
+
+use serde_json::json;
+use takeover_testkit::model::{WORKER, bash, done, going_on};
+use takeover_testkit::{FIX, Outcome, Running};
+
+use crate::{BRAKED, DONE, REJECTED, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
+
+impl Rig {
+    fn verified() -> Self {
+        let rig = Self::new([bash(&format!("{FIX}; echo new > new.txt")), done()]);
+        rig.goal(&[]).expect(DONE);
+        rig
+    }
+
+    /// All that a refused command must leave as it was.
+    fn checkout(&self) -> String {
+        self.sh("git rev-parse HEAD; git status --porcelain --ignored; git diff HEAD; cat *.*")
+    }
+
+    #[track_caller]
+    fn refuses(&self, arguments: &[&str], code: i32) -> Outcome {
+        let before = self.checkout();
+        let outcome = self.takeover(arguments).expect(code);
+        assert_eq!(self.checkout(), before);
+        outcome
+    }
+
+    fn add_remote(&self) {
+        self.sh("git init -q --bare -b main ../remote.git && git remote add origin ../remote.git && git push -qu origin main");
+    }
+}
+
+#[test]
+fn verified_work_is_merged_once_and_never_over_the_owners_files() {
+    let rig = Rig::verified();
+    rig.sh("echo '# mine' >> check.sh");
+    rig.refuses(&["accept"], USAGE).saying("uncommitted changes in check.sh");
+    rig.sh("git checkout -q check.sh; echo mine > new.txt");
+    rig.refuses(&["accept"], USAGE).saying("new.txt");
+    rig.sh("echo new.txt > .git/info/exclude");
+    rig.refuses(&["accept"], USAGE).saying("new.txt");
+    rig.sh("rm new.txt; echo mine > other.txt; printf '#!/bin/sh\ntouch hooked' > .git/hooks/post-merge; chmod +x .git/hooks/*");
+
+    let accepted = rig.takeover(&["accept", "--json"]).expect(DONE).json();
+    assert_eq!((&accepted["commit"], &accepted["verified_again"]), (&rig.status()["verified_commit"], &json!(false)));
+    assert_eq!(rig.sh("sh check.sh; git status --porcelain"), "?? other.txt\n");
+    rig.refuses(&["accept"], DONE).saying("already");
+    rig.takeover(&["report"]).saying("is in your branch");
+}
+
+#[test]
+fn a_branch_that_has_moved_is_verified_together_with_the_work() {
+    let rig = Rig::verified();
+    rig.sh("sed -i '$s/n + n/n ** 2/' calc.py && git commit -qam Conflict");
+    rig.refuses(&["accept", "--force"], USAGE).saying("conflicts with your branch in calc.py");
+    rig.sh("git reset -q --hard HEAD~ && sed -i '1i test -e new.txt && exit 1' check.sh && git commit -qam Clash");
+    rig.refuses(&["accept"], REJECTED).saying("fails together with main");
+    rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
+    assert_eq!(rig.takeover(&["accept", "--json"]).expect(DONE).json()["verified_again"], true);
+    assert_eq!(
+        rig.sh("cat more.txt new.txt; git status --porcelain; git rev-list --count --merges HEAD"),
+        "more\nnew\n1\n"
+    );
+}
+
+#[test]
+fn commits_that_the_owner_has_dropped_do_not_come_back_with_the_work() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.sh("echo oops > oops.txt && git add -A && git commit -qm Oops");
+    rig.goal(&[]).expect(DONE);
+    rig.sh("git reset -q --hard HEAD~");
+    assert_eq!(rig.takeover(&["accept", "--json"]).expect(DONE).json()["verified_again"], true);
+    assert_eq!(rig.sh("sh check.sh; git log --format=%s -- oops.txt; git rev-list --count HEAD"), "2\n");
+}
+
+#[test]
+fn unverified_work_needs_force() {
+    let rig = Rig::new([bash("echo half > half.txt"), done()]);
+    rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
+    rig.refuses(&["accept"], USAGE).saying("--force");
+    rig.takeover(&["accept", "--force"]).expect(DONE).saying("UNVERIFIED");
+    assert_eq!(rig.read("half.txt"), "half\n");
+}
+
+#[test]
+fn a_plans_accepted_items_replace_the_uncommitted_plan_unless_it_was_edited_since() {
+    let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), going_on()]);
+    let plan = "- [ ] 1. Write a\r\n- [ ] 2. Write b\r\n";
+    rig.write("plan.md", plan);
+    let run = "run --plan plan.md --gate true --max-usd 9 --max-cycles 2 --review off --no-simplify --yes";
+    rig.takeover(&run.split(' ').collect::<Vec<_>>()).expect(BRAKED);
+    rig.write("plan.md", &format!("{plan}- [ ] 3. Mine\r\n"));
+    rig.refuses(&["accept"], USAGE).saying("plan.md");
+    rig.write("plan.md", plan);
+    rig.write("a.txt", "mine");
+    rig.refuses(&["accept"], USAGE).saying("a.txt");
+    rig.sh("rm a.txt");
+    rig.takeover(&["accept"]).expect(DONE).saying("verified part");
+    assert_eq!(rig.sh("cat plan.md *.txt; git status --porcelain"), "- [x] 1. Write a\r\n- [ ] 2. Write b\r\na\n");
+}
+
+#[test]
+fn a_pull_request_is_a_draft_until_the_work_is_verified() {
+    let mut rig = Rig::new([bash("echo half > half.txt"), done(), bash(FIX), done()]);
+    let github = rig.install_github();
+    rig.add_remote();
+    rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
+    rig.refuses(&["accept", "--pr"], crate::FAILED).saying("gh pr list");
+    assert_eq!(rig.sh("git ls-remote origin 'takeover/*'"), "");
+
+    let url = "http://github.localhost/owner/project/pull/7";
+    let listed = |nodes| json!({ "data": { "repository": { "pullRequests": { "nodes": nodes } } } });
+    let repository =
+        json!({ "id": "R", "name": "project", "owner": { "login": "owner" }, "defaultBranchRef": { "name": "main" } });
+    github.answer("pullRequests(", listed(json!([])));
+    github.answer("RepositoryInfo", json!({ "data": { "repository": repository } }));
+    github.answer(
+        "createPullRequest",
+        json!({ "data": { "createPullRequest": { "pullRequest": { "id": "P", "url": url } } } }),
+    );
+    rig.sh("git remote add github http://github.localhost/owner/project.git");
+    rig.refuses(&["accept", "--pr"], DONE).saying(url);
+    let created = github.requests().pop().unwrap();
+    assert!(
+        [r#""draft":true"#, r#""baseRefName":"main""#, "Not done"].iter().all(|it| created.contains(it)),
+        "{created}"
+    );
+
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+    let pull = json!({ "id": "P", "number": 7, "url": url, "state": "OPEN", "isDraft": true });
+    github.answer("pullRequests(", listed(json!([pull])));
+    github.answer("PullRequestByNumber", json!({ "data": { "repository": { "pullRequest": pull } } }));
+    github.answer("mutation", json!({ "data": {} }));
+    assert_eq!(rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["draft"], false);
+    assert!(
+        ["Done and verified", "markPullRequestReadyForReview"].iter().all(|it| github.requests().concat().contains(it))
+    );
+    assert!(rig.sh("git ls-remote origin 'takeover/*'").starts_with(rig.status()["verified_commit"].as_str().unwrap()));
+}
+
+#[test]
+fn discarding_asks_first_spares_what_is_live_or_the_owners_and_leaves_nothing_else() {
+    let rig = Rig::new([bash("echo half > half.txt; sleep 600")]);
+    let running = rig.start_goal(&[]);
+    rig.until_running("sleep 600");
+    rig.takeover(&["discard", "--yes"]).expect(USAGE).saying("is running");
+    rig.takeover(&["export"]).expect(USAGE).saying("is running");
+    rig.takeover(&["stop"]).expect(DONE);
+    running.finish().expect(STOPPED);
+    rig.takeover(&["discard"]).expect(USAGE).saying("--yes");
+    let terminal = rig.terminal(&format!("{TAKEOVER} discard"));
+    terminal.until("[y/N]");
+    terminal.press(&["y", "Enter"]);
+    terminal.until("exited 0");
+    assert_eq!(
+        rig.sh(
+            "git for-each-ref --format='%(refname)'; find .takeover ~/.local/state -name '*.jsonl' -o -name half.txt"
+        ),
+        "refs/heads/main\n"
+    );
+
+    rig.model.script(WORKER, [bash(FIX), done()]);
+    let branch = rig.goal(&[]).expect(DONE).json()["branch"].as_str().unwrap().to_owned();
+    rig.sh(&format!("git switch -q {branch} && git commit -q --allow-empty -m Mine && git switch -q main"));
+    assert_eq!(rig.takeover(&["discard", "--yes", "--json"]).expect(DONE).json()["kept_branches"], json!([branch]));
+}
+
+#[test]
+fn a_run_is_carried_to_another_clone_and_back_with_its_work_and_spend() {
+    let rig = Rig::new([bash("echo half > half.txt"), going_on().costing(1.0), bash(FIX), done().costing(2.0)]);
+    rig.add_remote();
+    rig.goal(&["--max-cycles", "1", "--model", "sonnet"]).expect(BRAKED);
+    rig.takeover(&["export", "calc.py"]).expect(USAGE).saying("exists");
+    rig.takeover(&["export", "../first.tar"]).expect(DONE);
+    rig.sh("git clone -q ../remote.git ../other; git init -q ../stranger; head -c 1500 ../first.tar > ../cut.tar");
+    let at = |folder: &str, arguments: &[&str]| {
+        Running::start(rig.command(TAKEOVER).current_dir(rig.root.join(folder)).args(arguments)).finish()
+    };
+    at("stranger", &["import", "../first.tar"]).expect(USAGE).saying("clone of the same project");
+    at("other", &["import", "../cut.tar"]).expect(USAGE).saying("not an exported run");
+    at("other", &["import", "calc.py"]).expect(USAGE).saying("not an exported run");
+    at("other", &["status"]).expect(USAGE).saying("no runs");
+
+    at("other", &["import", "../first.tar"]).expect(DONE).saying("resume --max-cycles 2");
+    let finished = at("other", &["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();
+    assert!((3.0..3.01).contains(&finished["spent_usd"].as_f64().unwrap()), "{finished}");
+    at("other", &["import", "../first.tar"]).expect(USAGE).saying("has gone further");
+    at("other", &["export", "../second.tar"]).expect(DONE);
+
+    assert_dollars(
+        &rig.takeover(&["import", "../second.tar", "--json"]).expect(DONE).json(),
+        finished["spent_usd"].as_f64().unwrap(),
+    );
+    rig.takeover(&["verify"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("sh check.sh; cat half.txt"), "half\n");
+}
+
+#[test]
+fn a_fleet_is_accepted_and_discarded_as_a_whole() {
+    let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), done()]);
+    let member = |name| format!("[[members]]\nname = '{name}'\ngoal = 'Write it.'\nclaims = ['{name}.txt']\n");
+    rig.write(
+        "fleet.toml",
+        &format!(
+            "max_usd = 9\nmax_cycles = 2\njobs = 1\nreview = 'off'\ngates = ['true']\n{}{}",
+            member("a"),
+            member("b")
+        ),
+    );
+    let fleet = rig.takeover(&["fleet", "run", "--yes", "--json"]).expect(DONE).json();
+    rig.takeover(&["discard", "--yes", "--run", fleet["members"][0]["run"].as_str().unwrap()])
+        .expect(USAGE)
+        .saying("fleet discard");
+    rig.takeover(&["fleet", "accept"]).expect(DONE);
+    rig.takeover(&["fleet", "discard", "--yes"]).expect(DONE);
+    assert_eq!(
+        rig.sh("cat a.txt b.txt; git for-each-ref --format='%(refname)'; ls .takeover/runs"),
+        "a\nb\nrefs/heads/main\n"
+    );
+}
