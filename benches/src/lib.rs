@@ -2,7 +2,10 @@
 
 pub mod corpus;
 pub mod cost;
+pub mod crash;
 pub mod history;
+pub mod performance;
+pub mod subject;
 
 use takeover_core::{Assessment, Ceilings, Change, Engine, Host, Inspector, ScriptedWorker, Usd};
 use takeover_gates::Gates;

@@ -10,8 +10,19 @@ use crate::{
     Timestamp, VerifierInfo,
 };
 
-/// The version of the stored form of a [`Record`].
+/// The version of every stored format. Raise it with any change that an older release would misread.
 pub(crate) const FORMAT: u32 = 1;
+
+/// Refuses what a later release has stored.
+pub(crate) fn check_format(format: u64, what: &dyn fmt::Display) -> crate::Result<()> {
+    match format > FORMAT.into() {
+        true => Err(crate::Error::fault(
+            format!("{what} is in format {format}; this version reads up to {FORMAT}"),
+            "Upgrade takeover to open it. Nothing was changed.",
+        )),
+        false => Ok(()),
+    }
+}
 
 /// An event, with its place in the ledger.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

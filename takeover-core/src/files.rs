@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{At, Error, Result};
-use crate::event::FORMAT;
+use crate::event::check_format;
 use crate::platform;
 
 const LARGEST_JSON_FILE: u64 = 64 << 20;
@@ -59,13 +59,8 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         )
     };
     let stored: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-    match stored["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-        Some(format) => Err(Error::fault(
-            format!("{} is in format {format}; this version reads up to {FORMAT}", path.display()),
-            "Upgrade takeover.",
-        )),
-        None => serde_json::from_value(stored).map(Some).map_err(damaged),
-    }
+    check_format(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
+    serde_json::from_value(stored).map(Some).map_err(damaged)
 }
 
 /// Opens a file that is only ever locked, never written or replaced.

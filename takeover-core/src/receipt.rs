@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::FORMAT;
+use crate::event::{FORMAT, check_format};
 use crate::{
     Change, Check, Commit, Edit, Error, Excuse, Project, Repository, Result, Spend, State, Tier, Timestamp,
     VerifierInfo, files,
@@ -74,16 +74,12 @@ impl Receipt {
 
     /// Reads one from a file.
     pub fn read(path: &Path) -> Result<Self> {
-        match files::read_json::<Self>(path) {
-            Some(receipt) if receipt.format > FORMAT => {
-                Err(Error::usage(format!("{} is in a newer format", path.display()), "Upgrade takeover."))
-            }
-            Some(receipt) => Ok(receipt),
-            None => Err(Error::usage(
-                format!("{} is not a receipt", path.display()),
-                "Receipts are in .takeover/runs/RUN/receipts.",
-            )),
-        }
+        let not_one = || {
+            Error::usage(format!("{} is not a receipt", path.display()), "Receipts are in .takeover/runs/RUN/receipts.")
+        };
+        let stored: serde_json::Value = files::read_json(path).ok_or_else(not_one)?;
+        check_format(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
+        serde_json::from_value(stored).map_err(|_| not_one())
     }
 
     /// The change just as the gates saw it. `None` if the commit does not have the tree that the receipt names.

@@ -1,7 +1,5 @@
 //! Keeps words from agents and commands as plain text, wherever they are shown.
 
-use std::fmt::Write;
-
 use sha2::{Digest, Sha256};
 
 /// Removes escape sequences and control characters, other than line breaks and tabs.
@@ -67,10 +65,7 @@ pub(crate) fn check_name(kind: &str, name: &str) -> crate::Result<()> {
 
 /// A short, stable name for some bytes.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().take(8).fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    format!("{:016x}", Sha256::digest(bytes).iter().take(8).fold(0, |number, byte| number << 8 | u64::from(*byte)))
 }
 
 #[cfg(test)]

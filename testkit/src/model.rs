@@ -142,6 +142,7 @@ impl Request {
 #[derive(Default)]
 struct Stage {
     scripts: HashMap<String, VecDeque<Step>>,
+    reflexes: HashMap<String, fn(&Value) -> Step>,
     requests: Vec<Request>,
     unanswered: Vec<tiny_http::Request>,
 }
@@ -170,6 +171,11 @@ impl Model {
     /// Sets the steps for a role.
     pub fn script(&self, role: &str, steps: impl IntoIterator<Item = Step>) {
         self.stage.lock().unwrap().scripts.insert(role.into(), steps.into_iter().collect());
+    }
+
+    /// Answers `role` from each request's body alone, so that it does not matter which conversations were cut short.
+    pub fn react(&self, role: &str, reflex: fn(&Value) -> Step) {
+        self.stage.lock().unwrap().reflexes.insert(role.into(), reflex);
     }
 
     /// Every request so far.
@@ -208,6 +214,7 @@ fn answer(mut incoming: tiny_http::Request, stage: &Mutex<Stage>) {
     let script = stage.scripts.entry(role.clone()).or_default();
     let step =
         if script.len() > 1 { script.pop_front() } else { script.front().cloned() }.unwrap_or_else(|| text("Noted."));
+    let step = stage.reflexes.get(&role).map_or(step, |reflex| reflex(&body));
     let (id, model) = (stage.requests.len(), body["model"].clone());
     stage.requests.push(Request { role, body, credential });
     let (status, kind, text) = match &step.kind {

@@ -13,10 +13,15 @@ const PATIENCE: Duration = Duration::from_secs(180);
 
 /// Waits for `condition`, and fails the test if it never comes.
 #[track_caller]
-pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
+pub fn until(what: &str, condition: impl FnMut() -> bool) {
+    within(PATIENCE, what, condition);
+}
+
+#[track_caller]
+fn within(patience: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     let began = Instant::now();
     while !condition() {
-        assert!(began.elapsed() < PATIENCE, "this never happened: {what}");
+        assert!(began.elapsed() < patience, "this never happened: {what}");
         std::thread::sleep(Duration::from_millis(25));
     }
 }
@@ -48,8 +53,19 @@ impl Running {
 
     /// Waits for it to end.
     #[track_caller]
-    pub fn finish(mut self) -> Outcome {
-        until("the program ends", || self.child.try_wait().unwrap().is_some());
+    pub fn finish(self) -> Outcome {
+        self.finish_within(PATIENCE)
+    }
+
+    /// Whether it has ended.
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    /// The same as [`finish`](Self::finish), for one that may take longer than a test should.
+    #[track_caller]
+    pub fn finish_within(mut self, patience: Duration) -> Outcome {
+        within(patience, "the program ends", || self.has_ended());
         let [stdout, stderr] = self.outputs.each_mut().map(|file| {
             let mut bytes = Vec::new();
             file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();

@@ -77,6 +77,11 @@ impl Commands {
         Self { run: runs.find(Some(id)).ok(), flag: if is_latest { String::new() } else { format!(" --run {id}") } }
     }
 
+    /// For text that may be read after a later run has begun.
+    pub fn lasting(run: &Run) -> Self {
+        Self { run: Some(run.clone()), flag: format!(" --run {}", run.id()) }
+    }
+
     pub fn to(&self, command: &str) -> String {
         format!("takeover {command}{}", self.flag)
     }

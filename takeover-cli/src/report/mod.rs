@@ -38,7 +38,7 @@ impl Report {
         let (state, status) = control.look().await?;
         secrets::learn_of(&state.settings.project, &repository.root().join(&state.folder));
         let history = History::of(&control.records().await?)?;
-        let commands = Commands::new(run.id(), &repository.runs());
+        let commands = Commands::lasting(run);
         let is_merged = match state.verified_work() {
             Some(work) => repository.has_merged(work).await?,
             None => false,

@@ -125,7 +125,7 @@ impl Board {
             max_usd: state.settings.ceilings.usd.get(),
             cycles: format!(
                 "cycle {} of {}",
-                status.cycles + u32::from(state.in_flight.is_some()),
+                state.in_flight.as_ref().map_or(status.cycles, |call| call.cycle),
                 state.settings.ceilings.cycles
             ),
             items: state.items.iter().map(item).collect(),
@@ -238,7 +238,7 @@ fn gates(state: &State) -> Vec<(Tone, String)> {
         (tone, format!("{mark} {counts}{}", gate.command))
     });
     let tone = |weight| if weight == Weight::Blocking { Tone::Plain } else { Tone::Warning };
-    gates.chain(assessment.obstacles().map(|finding| (tone(finding.weight), format!("  {finding}")))).collect()
+    gates.chain(assessment.obstacles().map(|finding| (tone(finding.weight), finding.to_string()))).collect()
 }
 
 fn tone_of(state: RunState) -> Tone {

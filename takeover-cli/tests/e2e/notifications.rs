@@ -35,9 +35,10 @@ fn a_hook_hears_of_each_kind_of_event_once() {
     rig.takeover(&["resume", "--max-cycles", "1"]).expect(BRAKED);
     rig.model.script(WORKER, [bash(FIX), done()]);
     let run = rig.takeover(&["resume", "--max-cycles", "9", "--json"]).expect(DONE).json();
-    for event in ["question", "nearing", "fault", "brake", "done"] {
+    // Two ceilings draw near: money, and then cycles.
+    for (event, times) in [("question", 1), ("nearing", 2), ("fault", 1), ("brake", 1), ("done", 1)] {
         let told = rig.until_told(event);
-        assert_eq!((told.len(), &told[0]["run"]), (1, &run["run"]), "{told:?}");
+        assert_eq!((told.len(), &told[0]["run"]), (times, &run["run"]), "{told:?}");
     }
     assert!(rig.until_told("question")[0]["message"].as_str().unwrap().contains("takeover answer 1"));
     until("the couriers have gone", || rig.processes().is_empty());

@@ -74,7 +74,7 @@ impl Run {
         for (name, commit) in &manifest.refs {
             repository.set_ref(&format!("refs/takeover/{}/{name}", run.id()), commit).await?;
         }
-        repository.advance(&state.branch(), &state.tip).await?;
+        repository.publish(run.id(), &state.tip, None).await?;
         files::replace_durably(&run.journal_path(), fs::read(staging.path().join(JOURNAL)).at(file)?)?;
         views::Files::rebuild(run.folder(), &records).map(|_| run)
     }

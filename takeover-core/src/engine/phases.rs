@@ -142,11 +142,7 @@ impl Engine {
             return Ok(());
         }
         let repository = &self.site.workspace.repository;
-        repository.set_ref(&format!("refs/takeover/{}/tip", state.run), &state.tip).await?;
-        if let Some(head) = &current.1 {
-            repository.set_ref(&format!("refs/takeover/{}/work", state.run), head).await?;
-        }
-        if let Some(why) = repository.advance(&state.branch(), &state.tip).await? {
+        if let Some(why) = repository.publish(&state.run, &state.tip, current.1.as_ref()).await? {
             let notice =
                 format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
             self.recorder().record(Event::Noted { notice }).await?;

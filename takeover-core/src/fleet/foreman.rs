@@ -168,8 +168,6 @@ impl Crew {
 
     async fn publish(&self) -> Result<()> {
         let (Fleet { id, repository }, tip) = (&self.fleet, self.log().tip().clone());
-        repository.set_ref(&format!("refs/takeover/{id}/tip"), &tip).await?;
-        // If the owner has the branch checked out it stays put, and the status has the commit.
-        repository.advance(&self.fleet.branch(), &tip).await.map(drop)
+        repository.publish(id, &tip, None).await.map(drop)
     }
 }

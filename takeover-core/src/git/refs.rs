@@ -10,6 +10,31 @@ use crate::{Error, Result};
 const ON_A_REMOTE: [&str; 3] = ["--not", "--exclude=*/takeover/*", "--remotes"];
 
 impl Repository {
+    /// Points the run's `tip` ref at `tip`, its `work` ref at any `work`, and its branch at `tip` too, unless that would
+    /// disturb the owner. Returns why the branch was left, if it was.
+    pub(crate) async fn publish(&self, run: &str, tip: &Commit, work: Option<&Commit>) -> Result<Option<&'static str>> {
+        let (branch, ours) = (format!("refs/heads/takeover/{run}"), format!("refs/takeover/{run}/tip"));
+        let listing = self
+            .git
+            .text(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", &branch, &ours])
+            .await?;
+        let find =
+            |name: &str| listing.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.split_once(' '));
+        let mut updates = format!("update {ours} {tip}\n");
+        updates.extend(work.map(|work| format!("update refs/takeover/{run}/work {work}\n")));
+        let mut obstacle = None;
+        match find(&branch) {
+            None => updates.push_str(&format!("create {branch} {tip}\n")),
+            Some((now, _)) if now == tip.as_str() => {}
+            Some((_, checked_out_at)) if !checked_out_at.is_empty() => obstacle = Some("it is checked out"),
+            Some((now, _)) if find(&ours) == Some((now, "")) || self.is_ancestor(now, tip.as_str()).await? => {
+                updates.push_str(&format!("update {branch} {tip} {now}\n"));
+            }
+            Some(_) => obstacle = Some("it has commits that are not the run's"),
+        }
+        self.git.feed(&["update-ref", "--stdin"], updates).await.map(|_| obstacle)
+    }
+
     /// Those that name commits, by their last part.
     pub(crate) async fn refs_of(&self, run: &str) -> Result<BTreeMap<String, Commit>> {
         let format = "--format=%(objecttype) %(objectname) %(refname:lstrip=3)";

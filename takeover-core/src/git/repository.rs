@@ -1,8 +1,10 @@
 //! The owner's repository. Only its object store and refs under `takeover/` are ever written.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use super::{Commit, Git};
+use super::{Commit, Git, TreeId};
 use crate::error::At;
 use crate::platform::RealPath;
 use crate::{Error, Host, Result, Runs, platform, text};
@@ -25,6 +27,8 @@ pub struct Repository {
     pub(crate) disabled_filters: Vec<String>,
     scratch: PathBuf,
     home: PathBuf,
+    /// The trees of the commits that were made most lately, which saves asking git in each cycle.
+    pub(super) trees: Arc<Mutex<VecDeque<(Commit, TreeId)>>>,
 }
 
 impl Repository {
@@ -82,6 +86,7 @@ impl Repository {
             disabled_filters: disabled_filters.into_iter().collect(),
             scratch: std::path::absolute(&scratch).at(&scratch)?,
             home: host.home(),
+            trees: Arc::default(),
             root,
         })
     }
@@ -198,23 +203,6 @@ impl Repository {
 
     pub(crate) async fn set_ref(&self, name: &str, commit: &Commit) -> Result<()> {
         self.git.bytes(&["update-ref", name, commit.as_str()]).await.map(drop)
-    }
-
-    /// Moves a branch forward. It stays put, and the reason is returned, if that would disturb the owner.
-    pub(crate) async fn advance(&self, branch: &str, to: &Commit) -> Result<Option<&'static str>> {
-        let name = format!("refs/heads/{branch}");
-        let found = self.git.text(&["for-each-ref", "--format=%(objectname) %(worktreepath)", &name]).await?;
-        let (now, checked_out_at) = found.split_once(' ').unwrap_or_default();
-        if now == to.as_str() {
-            return Ok(None);
-        }
-        if !checked_out_at.is_empty() {
-            return Ok(Some("it is checked out"));
-        }
-        if !now.is_empty() && !self.is_ancestor(now, to.as_str()).await? {
-            return Ok(Some("it has commits that are not the run's"));
-        }
-        self.git.bytes(&["update-ref", &name, to.as_str(), now]).await.map(|_| None)
     }
 
     pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {

@@ -5,15 +5,15 @@ use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::error::At;
-use crate::event::FORMAT;
+use crate::event::check_format;
 use crate::text::digest;
 use crate::{Error, Lease, Ledger, Record, Result, files, platform};
 
 const SUM: &str = r#","sum":""#;
+const OPENING: &str = r#"{"format":"#;
 
 /// A ledger in a JSONL file.
 ///
@@ -67,19 +67,11 @@ impl Journal {
     }
 
     fn decode(&self, line: &[u8], seq: u64) -> Result<Record> {
-        #[derive(Deserialize)]
-        struct Envelope {
-            format: u32,
-            sum: String,
-        }
         let line = str::from_utf8(line).map_err(|error| self.damaged(seq, error))?;
-        let envelope: Envelope = serde_json::from_str(line).map_err(|_| self.damaged(seq, "it is not a record"))?;
-        if envelope.format > FORMAT {
-            let problem =
-                format!("{} is in format {}; this version reads up to {FORMAT}", self.path.display(), envelope.format);
-            return Err(Error::fault(problem, "Upgrade takeover to open this run."));
-        }
-        if line.rsplit_once(SUM).is_none_or(|(body, _)| digest(body) != envelope.sum) {
+        // A newer format may differ in everything else, so its number is read by itself.
+        let format = line.strip_prefix(OPENING).and_then(|rest| rest.split_once(',')?.0.parse().ok());
+        check_format(format.ok_or_else(|| self.damaged(seq, "it is not a record"))?, &self.path.display())?;
+        if line.trim_end().rsplit_once(SUM).is_none_or(|(body, sum)| sum.strip_suffix("\"}") != Some(&digest(body))) {
             return Err(self.damaged(seq, "it does not match its checksum"));
         }
         let record: Record = serde_json::from_str(line).map_err(|error| self.damaged(seq, error))?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Decision, Outage, Phase, Task, Turn};
-use crate::event::FORMAT;
+use crate::event::check_format;
 use crate::report::SimplifyReport;
 use crate::{
     Claim, Ending, Error, Event, Excuse, Failure, Handover, Record, Referral, Request, Result, Role, Ruling,
@@ -23,10 +23,7 @@ impl State {
         let Some((first @ Record { event: Event::Started(start), at, .. }, rest)) = records.split_first() else {
             return Err(Error::usage("the ledger holds no run", "Start one first."));
         };
-        if let Some(newer) = records.iter().find(|record| record.format > FORMAT) {
-            let problem = format!("the run is in format {}; this version reads up to {FORMAT}", newer.format);
-            return Err(Error::fault(problem, "Upgrade takeover to open this run."));
-        }
+        records.iter().try_for_each(|record| check_format(record.format.into(), &"the run"))?;
         let mut state = Self::new((**start).clone(), *at);
         each(first, &state);
         for record in rest {

@@ -114,6 +114,7 @@ impl CommandWorker {
 
     /// Takes in a line, and returns what it says the agent is doing.
     fn read(&self, line: &str, printed: &mut Printed) -> Option<String> {
+        let line = if line.len() > LARGEST_REPORT { "(too long to be a reply)" } else { line };
         let value = serde_json::from_str::<Value>(line).unwrap_or_default();
         let Some(message) = value.get("takeover") else {
             if printed.text.len() <= LARGEST_REPORT {
@@ -147,7 +148,12 @@ impl CommandWorker {
         Ok(match (usd, message.tokens) {
             (Some(usd), tokens) => Some(Spend::reported(usd).with_tokens(tokens.unwrap_or_default().total())),
             (None, tokens) => {
-                tokens.map(|tokens| self.prices.spend(self.model.as_deref().unwrap_or_default(), &tokens))
+                match tokens.map(|tokens| self.prices.spend(self.model.as_deref().unwrap_or_default(), &tokens)) {
+                    Some(Spend { unpriced: true, .. }) if self.reports == Metering::Dollars => {
+                        return Err("it owes dollars, and gave tokens of a model that has no price".into());
+                    }
+                    spend => spend,
+                }
             }
         })
     }

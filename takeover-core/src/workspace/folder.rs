@@ -11,6 +11,10 @@ use crate::{Finding, Repository, Result, files, platform, text};
 
 /// A larger new file is most likely a build product, and would swell the owner's repository for good.
 const LARGEST_NEW_FILE: u64 = 100 << 20;
+/// Each named path is matched against every file, so beyond this many a reset is quicker.
+const FEW: usize = 50;
+/// Some 3,000 files. Below that, starting git twice more costs more than it saves.
+const LARGE_INDEX: u64 = 256 << 10;
 
 pub(super) struct Folder {
     pub(super) git: Git,
@@ -56,7 +60,37 @@ impl Folder {
     }
 
     pub(super) async fn restore_tracked(&self, tree: &str) -> Result<()> {
+        if self.restore_few(tree).await.unwrap_or(false) {
+            return Ok(());
+        }
         self.git.bytes(&["read-tree", "--reset", "-u", tree]).await.map(drop)
+    }
+
+    /// In a large repository, finding the few files that differ takes a third of the time of a reset. Returns whether
+    /// that was enough.
+    async fn restore_few(&self, tree: &str) -> Result<bool> {
+        let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
+        if !self.index.metadata().is_ok_and(|index| index.len() > LARGE_INDEX) {
+            return Ok(false);
+        }
+        let paths =
+            git.list(&["diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules=dirty", tree]).await?;
+        if paths.len() > FEW {
+            return Ok(false);
+        }
+        if !paths.is_empty() {
+            let restore = [
+                "restore",
+                "--source",
+                tree,
+                "--staged",
+                "--worktree",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            git.feed(&restore, nul_separated(paths)).await?;
+        }
+        Ok(git.answer(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", tree]).await?.is_some())
     }
 
     /// What is neither tracked nor matched by `patterns`, ignored or not. A whole folder is named once.

@@ -27,6 +27,8 @@ pub(crate) struct Workspace {
     submodules: Vec<Submodule>,
     /// Tags, in the form of a `packed-refs` file, for builds that take their version from them.
     tags: Vec<u8>,
+    /// What the work copy's snapshots leave out. It is worked out once for each time that the copy is laid out.
+    excluded: tokio::sync::Mutex<Option<Vec<String>>>,
 }
 
 impl Workspace {
@@ -50,6 +52,7 @@ impl Workspace {
             root: root.real_path().at(&root)?,
             repository,
             project,
+            excluded: Default::default(),
         })
     }
 

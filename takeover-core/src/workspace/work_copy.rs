@@ -46,6 +46,7 @@ impl WorkCopy<'_> {
         }
         files::remove(&self.marker_path())?;
         let folder = workspace.lay_out(NAME, commit).await?;
+        *workspace.excluded.lock().await = None;
         let before_setup = workspace.repository.tree(commit).await?;
         let mut after_setup = before_setup.clone();
         if let Some(setup) = &workspace.project.setup {
@@ -112,6 +113,10 @@ impl WorkCopy<'_> {
 
     /// What is left out of snapshots. A cache is not, if the project tracks files in a folder of that name.
     async fn excluded(&self) -> Result<Vec<String>> {
+        let mut known = self.0.excluded.lock().await;
+        if let Some(excluded) = &*known {
+            return Ok(excluded.clone());
+        }
         let (folder, mut excluded) = (self.0.folder(NAME), self.0.never_work());
         if folder.tracks_any(&excluded).await? {
             for pattern in self.0.cache_patterns() {
@@ -122,7 +127,7 @@ impl WorkCopy<'_> {
         }
         // Claude Code's own worktrees are whole copies of the project.
         excluded.push("**/.claude/worktrees/".into());
-        Ok(excluded)
+        Ok(known.insert(excluded).clone())
     }
 
     /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.

@@ -1,0 +1,98 @@
+//! The crash sweep's supervisor. It starts or resumes a `goal` or a `plan` run, and aborts where it is told to.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::json;
+use takeover_core::{
+    Amendment, Ceilings, Charter, Control, Engine, Invocation, Journal, Lease, Ledger, Order, Outcome, Record, Result,
+    Role, Spend, Usd, Worker, async_trait,
+};
+use takeover_gates::{Gates, Review, When};
+
+fn in_home(name: &str) -> PathBuf {
+    std::env::home_dir().unwrap().join(name)
+}
+
+fn journal() -> Journal {
+    Journal::at(in_home("journal.jsonl"))
+}
+
+/// Each record has two points: before it is written, and after.
+struct Crashing(Journal);
+
+#[async_trait]
+impl Ledger for Crashing {
+    async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
+        let point = |offset: u64| {
+            if std::env::var("CRASH_AT_JOURNAL") == Ok((2 * expected_seq + offset).to_string()) {
+                takeover_testkit::kill(&std::process::id().into());
+            }
+        };
+        point(1);
+        self.0.append(expected_seq, records).await.inspect(|_| point(2))
+    }
+
+    async fn read_from(&self, seq: u64) -> Result<Vec<Record>> {
+        self.0.read_from(seq).await
+    }
+
+    async fn lease(&self) -> Result<Option<Lease>> {
+        self.0.lease().await
+    }
+
+    async fn is_leased(&self) -> Result<bool> {
+        self.0.is_leased().await
+    }
+}
+
+/// It goes by the cycle's number, so it does the same when it is asked again. Each invocation costs a dollar.
+struct Agent;
+
+#[async_trait]
+impl Worker for Agent {
+    async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
+        let spend = Spend::reported(Usd::dollars(1));
+        writeln!(std::fs::File::options().create(true).append(true).open(in_home("charges")).unwrap()).unwrap();
+        invocation.spent(spend);
+        let write = |name: &str, text: &str| std::fs::write(order.folder.join(name), text).unwrap();
+        let question = json!([{ "question": "May this be released?", "kind": "ship" }]);
+        let reply = match (order.role, Control::new(journal()).state().await?.cycles) {
+            (Role::RedCell, _) => json!({ "verdict": "pass" }),
+            (Role::Judge, _) => json!({ "verdict": "approve" }),
+            (_, 0) => {
+                write("first", "broken");
+                json!({ "status": "done", "decisions_needed": question })
+            }
+            (_, cycle) => {
+                write(if cycle == 1 { "first" } else { "second" }, "sound");
+                json!({ "status": "done" })
+            }
+        };
+        Ok(Outcome::replied(reply, spend))
+    }
+
+    async fn recover(&self, _: &Invocation) -> Outcome {
+        let mut outcome = Outcome::default();
+        outcome.spend = Some(Spend::default());
+        outcome
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let gates = Gates::new(["! grep -qs broken first"]);
+    let builder =
+        Engine::builder(".", Agent).ledger(Crashing(journal())).verifier(gates).verifier(Review::new(When::LastClaim));
+    let is_plan = std::env::args().any(|word| word == "plan");
+    let mut settings = takeover_core::Settings::from(Ceilings::new(Usd::dollars(50), 9));
+    settings.simplify = false;
+    let mut engine = match journal().read_from(0).await?.is_empty() {
+        true => {
+            builder.start(if is_plan { Charter::plan("plan.md", Vec::new()) } else { "Work.".into() }, settings).await?
+        }
+        false => builder.resume(Amendment::default()).await?,
+    };
+    println!("{}", json!(engine.run().await?));
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! A crash before and after every journal write, and before and after every git command that changes anything.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use takeover_testkit::{Running, World};
+
+/// Counts git's effects, two points to each, and kills its own parent at the point that `CRASH_AT_GIT` names.
+const GIT: &str = r#"
+point() {
+    echo >> "$HOME/git-points"
+    if [ "$(wc -l < "$HOME/git-points")" = "$CRASH_AT_GIT" ]; then kill -9 $PPID; exit 137; fi
+}
+for word; do
+    case $word in
+    add | clean | commit-tree | hash-object | read-tree | restore | update-index | update-ref | write-tree)
+        point; git.real "$@"; code=$?; point; exit $code;;
+    esac
+done
+exec git.real "$@""#;
+
+const PLAN: &str = "- [ ] 1. First\n- [ ] 2. Second\n";
+
+/// Runs `supervisor`, which is `src/bin/crashing.rs`, to the end, with a crash if one is named.
+fn run(supervisor: &Path, kind: &str, crash: Option<(&str, usize)>) -> (World, String) {
+    let world = World::new(&[("plan.md", PLAN)]);
+    world.sh("mv ~/bin/git ~/bin/git.real");
+    world.script("git", GIT);
+    let start = |crash: Option<(&str, usize)>| {
+        Running::start(world.command(supervisor).arg(kind).envs(crash.map(|(name, point)| (name, point.to_string()))))
+            .finish()
+    };
+    if crash.is_some() {
+        assert_eq!(start(crash).code, None, "{kind} did not crash at {crash:?}");
+    }
+    let status = start(None).expect(0).json();
+    let charged = world.read(world.home.join("charges")).lines().count();
+    assert_eq!(status["spent_usd"], charged as f64, "{kind} lost spend at {crash:?}");
+    let outcome = super::outcome(&world, &status);
+    (world, outcome)
+}
+
+/// Sweeps a `goal` or a `plan` run, and returns how many points there were in the journal and in git.
+pub fn sweep(supervisor: &Path, kind: &str) -> [usize; 2] {
+    let (world, undisturbed) = run(supervisor, kind, None);
+    assert!(undisturbed.starts_with("\"done\""), "{undisturbed}");
+    let in_journal = 2 * world.read(world.home.join("journal.jsonl")).lines().count();
+    let in_git = world.read(world.home.join("git-points")).lines().count();
+    let points = [("CRASH_AT_JOURNAL", in_journal), ("CRASH_AT_GIT", in_git)];
+    let crashes: Vec<_> = points.iter().flat_map(|(name, count)| (1..=*count).map(|point| (*name, point))).collect();
+    let next = AtomicUsize::new(0);
+    let work = || {
+        while let Some(crash) = crashes.get(next.fetch_add(1, Ordering::Relaxed)) {
+            assert_eq!(run(supervisor, kind, Some(*crash)).1, undisturbed, "{kind} differs after {crash:?}");
+        }
+    };
+    std::thread::scope(|scope| (0..2).for_each(|_| drop(scope.spawn(work))));
+    [in_journal, in_git]
+}

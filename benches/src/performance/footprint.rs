@@ -1,0 +1,49 @@
+//! How much memory the supervisor takes, and how many words.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use takeover_testkit::{CALC, World, until};
+
+use super::{Figure, median_of, peak_memory};
+use crate::subject::{DONE, GOING_ON, command, employ, takeover};
+
+const LINES: &str = "yes $(seq -s ' ' 80) | head -c 1G";
+const ONE_LINE: &str = "head -c 1G /dev/zero | tr '\\0' x; echo";
+
+pub fn memory() -> Vec<Figure> {
+    let peak = |worker: &str, gate: &str| {
+        let world = World::new(CALC);
+        employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi"));
+        let mut run = command(&world, "run Work. --max-cycles 1 --yes")
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut peak = 0.0;
+        while run.try_wait().unwrap().is_none() {
+            peak = peak_memory(run.id()).unwrap_or(peak);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        assert!(run.wait().unwrap().success());
+        peak
+    };
+    let cases = [(LINES, "true"), (ONE_LINE, "true"), ("true", LINES), ("true", ONE_LINE)];
+    let worst = cases.map(|(worker, gate)| median_of(|| peak(worker, gate))).into_iter().fold(0.0, f64::max);
+    vec![Figure::new("Peak memory while 1 GB streams through", worst, 16.0, " MB")]
+}
+
+pub fn orders() -> Vec<Figure> {
+    let world = World::new(&[("plan.md", "- [ ] x\n")]);
+    employ(&world, GOING_ON, "true");
+    takeover(&world, "run x --max-cycles 4 --yes");
+    takeover(&world, "run --plan plan.md --max-cycles 4 --yes");
+    takeover(&world, "loop add x x --self-paced 1s..2s --max-cycles 1 --yes").expect(0);
+    until("the loop has fired", || takeover(&world, "loop list --json").json()["loops"][0]["state"] == "halted");
+    // An agent behind a script is also sent the schema, which others get apart from their orders.
+    let sizes = world.sh(
+        "for prompt in .takeover/runs/*/cycles/*/*/prompt.md; do sed '/^End with your reply/,$d' $prompt | wc -c; done",
+    );
+    let largest = sizes.lines().map(|size| size.parse::<f64>().unwrap() / 1024.0).fold(0.0, f64::max);
+    vec![Figure::new("Our own words in a cycle's orders", largest, 4.0, " KB")]
+}

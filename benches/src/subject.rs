@@ -1,0 +1,53 @@
+//! The release binary, in a world of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use takeover_core::{Event, Record};
+use takeover_testkit::{Outcome, Running, World};
+
+/// It is built on first use.
+pub static TAKEOVER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let build = ["build", "--quiet", "--release", "--locked", "--package", "takeover-cli"];
+    assert!(Command::new(env!("CARGO")).args(build).current_dir(root).status().unwrap().success());
+    root.join("target/release/takeover")
+});
+
+/// What a scripted agent prints to go on.
+pub const GOING_ON: &str = r#"echo '{"status": "continue", "summary": "Under way."}'"#;
+/// What it prints to claim that it is done.
+pub const DONE: &str = r#"echo '{"status": "done", "summary": "All finished."}'"#;
+
+/// The command for `line`, which is split as a shell would.
+pub fn command(world: &World, line: &str) -> Command {
+    let mut command = world.command(&*TAKEOVER);
+    command.args(shlex::split(line).unwrap());
+    command
+}
+
+/// Runs it to its end.
+pub fn takeover(world: &World, line: &str) -> Outcome {
+    Running::start(&mut command(world, line)).finish_within(std::time::Duration::from_secs(3600))
+}
+
+/// Makes a shell script the worker, with no reviewers and no simplifying pass.
+pub fn employ(world: &World, script: &str, gate: &str) {
+    let agent = world.script("agent", &format!("echo '{{\"takeover\": {{\"usd\": 0.001}}}}'\n{script}"));
+    let options =
+        format!("model = 'script/any'\nreview = 'off'\nsimplify = false\nmax_usd = 1000\ngates = [{gate:?}]\n");
+    world.write("takeover.toml", &format!("{options}[agents.script]\nreports = 'dollars'\ncommand = [{agent:?}]\n"));
+}
+
+/// The latest run's records.
+pub fn records(world: &World) -> Vec<Record> {
+    serde_json::from_value(takeover(world, "log --json").json()["records"].take()).unwrap()
+}
+
+/// The mean seconds from one cycle's end to the next, over the latest run's last `count` cycles.
+pub fn seconds_per_cycle(world: &World, count: usize) -> f64 {
+    let ends: Vec<_> =
+        records(world).into_iter().filter(|record| matches!(record.event, Event::Concluded(_))).collect();
+    ends[ends.len() - 1].at.since(ends[ends.len() - 1 - count].at).as_secs_f64() / count as f64
+}
