@@ -71,18 +71,22 @@ pub fn in_rust() -> Vec<Figure> {
     let world = World::new(&[
         ("Cargo.toml", "[package]\nname = \"sample\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
         (".gitignore", "/target\n"),
-        ("src/lib.rs", &(0..100).map(|n| format!("pub mod m{n};\n")).collect::<String>()),
-        ("plan.md", &(0..=CYCLES).map(|n| format!("- [ ] Add constant {n}\n")).collect::<String>()),
+        ("src/lib.rs", &(0..40).map(|n| format!("pub mod m{n};\n")).collect::<String>()),
+        ("plan.md", &(0..100).map(|n| format!("- [ ] Add constant {n}\n")).collect::<String>()),
     ]);
-    (0..100).for_each(|n| world.write(format!("src/m{n}.rs"), &module));
+    (0..40).for_each(|n| world.write(format!("src/m{n}.rs"), &module));
     world.sh("cargo test && git add -A && git commit -qm Modules && cp -a . ../own");
-    let edit = r#"sed -i "1i pub const N$(date +%s%N): u32 = 1;" src/m50.rs"#;
+    let edit = r#"sed -i "1i pub const N$(date +%s%N): u32 = 1;" src/m20.rs"#;
     employ(&world, &format!("{edit}; {DONE}"), "cargo test");
+    takeover(&world, "run --plan plan.md --max-cycles 1 --yes").expect(BRAKED);
+    let mut cycles = 1;
     let ours = || {
-        takeover(&world, "run --plan plan.md --fresh --max-cycles 99 --yes").expect(0);
+        cycles += CYCLES + 1;
+        takeover(&world, &format!("resume --max-cycles {cycles}")).expect(BRAKED);
         let mut marks = records(&world);
         marks.retain(|record| matches!(record.event, Event::Settled(_) | Event::Concluded(_)));
-        marks.chunks(2).skip(1).map(|pair| pair[1].at.since(pair[0].at).as_secs_f64()).sum::<f64>() / CYCLES as f64
+        marks.rchunks(2).take(CYCLES).map(|pair| pair[1].at.since(pair[0].at).as_secs_f64()).sum::<f64>()
+            / CYCLES as f64
     };
     let theirs = || per_turn(&world, &format!("(cd ../own; {edit}; cargo test)"));
     vec![Figure::ratio(

@@ -8,6 +8,8 @@ mod long_runs;
 use std::time::Instant;
 
 const ROUNDS: usize = 5;
+/// Two timings are noisier than one.
+const ROUNDS_OF_A_RATIO: usize = 11;
 
 /// One line of the table.
 pub struct Figure {
@@ -43,7 +45,7 @@ impl Figure {
             let early = (round % 2 == 0).then(&mut theirs);
             (ours(), early.unwrap_or_else(&mut theirs))
         };
-        let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+        let rounds: Vec<_> = (0..ROUNDS_OF_A_RATIO).map(round).collect();
         let [ours, theirs] =
             [|it: &(f64, f64)| it.0, |it: &(f64, f64)| it.1].map(|side| 1000.0 * median(rounds.iter().map(side)));
         let detail = format!(" ({ours:.0} ms against {theirs:.0} ms)");

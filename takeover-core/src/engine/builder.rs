@@ -114,8 +114,13 @@ impl Builder {
     }
 
     /// Takes up a run that has ended or was interrupted, and removes the stop file.
-    pub async fn resume(mut self, amendment: Amendment) -> Result<Engine> {
-        let runs = Repository::discover(&self.folder, &self.host).await?.runs();
+    pub async fn resume(self, amendment: Amendment) -> Result<Engine> {
+        let repository = Repository::discover(&self.folder, &self.host).await?;
+        self.resume_in(repository, amendment).await
+    }
+
+    async fn resume_in(mut self, mut repository: Repository, amendment: Amendment) -> Result<Engine> {
+        let runs = repository.runs();
         let ledger = match self.ledger.take() {
             Some(ledger) => ledger,
             None => Arc::new(runs.find(amendment.run.as_deref())?.journal()),
@@ -123,9 +128,6 @@ impl Builder {
         let lease = take_lease(ledger.as_ref()).await?;
         let mut records = ledger.read_from(0).await?;
         let state = State::replay(&records)?;
-        let top = runs.folder.with_file_name("");
-        let project_folder = Some(top.join(&state.folder)).filter(|folder| folder.is_dir()).unwrap_or(top);
-        let mut repository = Repository::discover(project_folder, &self.host).await?;
         repository.prefix.clone_from(&state.folder);
         let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
 
@@ -174,12 +176,13 @@ impl Builder {
 
     /// Takes up the run that has this builder's id, with these settings and verifiers, or else starts it.
     pub(crate) async fn resume_or_start(self, charter: Charter, settings: Settings) -> Result<Engine> {
-        if Repository::discover(&self.folder, &self.host).await?.runs().find(self.id.as_deref()).is_err() {
+        let repository = Repository::discover(&self.folder, &self.host).await?;
+        if repository.runs().find(self.id.as_deref()).is_err() {
             return self.start(charter, settings).await;
         }
         let amendment =
             Amendment { run: self.id.clone(), settings: Some(settings), replace_verifiers: true, reload_plan: false };
-        self.resume(amendment).await
+        self.resume_in(repository, amendment).await
     }
 
     pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {

@@ -30,6 +30,10 @@ pub enum Edit {
 impl Repository {
     /// The files that differ.
     pub async fn changes(&self, base: &Commit, candidate: &Commit) -> Result<Vec<FileChange>> {
+        let range = (base.clone(), candidate.clone());
+        if let Some(changes) = self.memo.changes.get(&range) {
+            return Ok(changes);
+        }
         let listing = self
             .git
             .list(&["diff-tree", "-r", "-z", "--name-status", "--find-renames", base.as_str(), candidate.as_str()])
@@ -40,7 +44,7 @@ impl Repository {
             let renamed_from = if status.starts_with('R') { words.next() } else { None };
             Some(FileChange { path: words.next()?, is_new: status.starts_with(['A', 'R']), renamed_from })
         };
-        Ok(std::iter::from_fn(next).collect())
+        Ok(self.memo.changes.keep(range, std::iter::from_fn(next).collect()))
     }
 
     /// A commit like `commit`, with these paths changed. It is on no branch, and is for checking out straight away.

@@ -2,6 +2,7 @@
 
 mod changes;
 mod inspection;
+mod memo;
 mod merge;
 mod objects;
 mod refs;

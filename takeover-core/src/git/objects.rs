@@ -1,12 +1,7 @@
 //! Reading and making trees and commits, without any checkout.
 
-use std::collections::VecDeque;
-use std::sync::{MutexGuard, PoisonError};
-
 use super::{Commit, Repository, chomped, nul_separated};
 use crate::error::{At, Result};
-
-const TREES_REMEMBERED: usize = 8;
 
 /// A tree's id.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -74,15 +69,11 @@ impl Repository {
     }
 
     pub(crate) async fn tree(&self, commit: &Commit) -> Result<TreeId> {
-        let known = self.known_trees().iter().find(|(known, _)| known == commit).map(|(_, tree)| tree.clone());
-        match known {
-            Some(tree) => Ok(tree),
-            None => self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")]).await.map(TreeId),
+        if let Some(tree) = self.memo.trees.get(commit) {
+            return Ok(tree);
         }
-    }
-
-    fn known_trees(&self) -> MutexGuard<'_, VecDeque<(Commit, TreeId)>> {
-        self.trees.lock().unwrap_or_else(PoisonError::into_inner)
+        let tree = self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
+        Ok(self.memo.trees.keep(commit.clone(), TreeId(tree)))
     }
 
     pub(crate) async fn empty_tree(&self) -> Result<TreeId> {
@@ -149,9 +140,7 @@ impl Repository {
         let mut command = vec!["commit-tree", "--no-gpg-sign", &tree.0];
         command.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         let commit = Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?));
-        let mut known = self.known_trees();
-        known.truncate(TREES_REMEMBERED - 1);
-        known.push_front((commit.clone(), tree.clone()));
+        self.memo.trees.keep(commit.clone(), tree.clone());
         Ok(commit)
     }
 }

@@ -1,10 +1,10 @@
 //! The owner's repository. Only its object store and refs under `takeover/` are ever written.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::{Commit, Git, TreeId};
+use super::memo::Memo;
+use super::{Commit, Git};
 use crate::error::At;
 use crate::platform::RealPath;
 use crate::{Error, Host, Result, Runs, platform, text};
@@ -27,8 +27,7 @@ pub struct Repository {
     pub(crate) disabled_filters: Vec<String>,
     scratch: PathBuf,
     home: PathBuf,
-    /// The trees of the commits that were made most lately, which saves asking git in each cycle.
-    pub(super) trees: Arc<Mutex<VecDeque<(Commit, TreeId)>>>,
+    pub(super) memo: Arc<Memo>,
 }
 
 impl Repository {
@@ -44,7 +43,8 @@ impl Repository {
             "--git-common-dir",
             "--show-object-format",
         ];
-        let output = git.attempt(&question, []).await?;
+        let (output, keys) = tokio::join!(git.attempt(&question, []), git.list(&["config", "--list", "--name-only", "-z"]));
+let output = output?;
         let answer: Vec<_> = output.stdout.split(|byte| *byte == b'\n').collect();
         let (true, [root, git_folder, common_folder, object_format, _]) = (output.status.success(), answer.as_slice())
         else {
@@ -60,7 +60,7 @@ impl Repository {
         let mut git =
             git.inside(&root).env("GIT_DIR", platform::path_from_bytes(git_folder)).env("GIT_WORK_TREE", &root);
 
-        let keys = git.list(&["config", "--list", "--name-only", "-z"]).await?;
+        let keys = keys?;
         let keys: Vec<_> = keys.iter().map(|key| String::from_utf8_lossy(key)).collect();
         let has_identity = FALLBACK_IDENTITY.iter().all(|(field, _)| {
             keys.iter().any(|key| *key == format!("user.{field}"))
@@ -86,7 +86,7 @@ impl Repository {
             disabled_filters: disabled_filters.into_iter().collect(),
             scratch: std::path::absolute(&scratch).at(&scratch)?,
             home: host.home(),
-            trees: Arc::default(),
+            memo: Arc::default(),
             root,
         })
     }

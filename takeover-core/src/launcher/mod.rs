@@ -11,6 +11,7 @@ mod tree;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 pub use helper::serve_helper;
 
 use crate::host::Env;
+use crate::platform::RealPath;
 use crate::time::brief_duration;
 use crate::{Error, Host, Result};
 use tree::Tree;
@@ -201,6 +203,12 @@ async fn drain(
 
 /// Finds the strongest tier under which a fenced command really runs.
 pub(crate) async fn probe(host: &Host) -> Tier {
+    // A fleet asks once for each member. Should bubblewrap break later, a launch fails; it never runs unfenced.
+    static PROVEN: OnceLock<PathBuf> = OnceLock::new();
+    let bubblewrap = host.which("bwrap").and_then(|path| path.real_path().ok());
+    if bubblewrap.is_some() && bubblewrap.as_ref() == PROVEN.get() {
+        return Tier::Bubblewrap;
+    }
     let Ok(temp) = tempfile::tempdir() else { return Tier::Bare };
     for tier in [Tier::Bubblewrap, Tier::Landlock, Tier::Helper] {
         let mut launch = Launch::shell("true", "/", host.env.clone());
@@ -210,6 +218,7 @@ pub(crate) async fn probe(host: &Host) -> Tier {
             Duration::ZERO
         };
         if (Launcher { host: host.clone(), tier }).run(launch, patience, |_, _| {}).await.is_ok_and(Exit::success) {
+            bubblewrap.filter(|_| tier == Tier::Bubblewrap).map(|path| PROVEN.set(path));
             return tier;
         }
     }
