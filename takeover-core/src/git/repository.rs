@@ -43,8 +43,9 @@ impl Repository {
             "--git-common-dir",
             "--show-object-format",
         ];
-        let (output, keys) = tokio::join!(git.attempt(&question, []), git.list(&["config", "--list", "--name-only", "-z"]));
-let output = output?;
+        let (output, keys) =
+            tokio::join!(git.attempt(&question, []), git.list(&["config", "--list", "--name-only", "-z"]));
+        let output = output?;
         let answer: Vec<_> = output.stdout.split(|byte| *byte == b'\n').collect();
         let (true, [root, git_folder, common_folder, object_format, _]) = (output.status.success(), answer.as_slice())
         else {

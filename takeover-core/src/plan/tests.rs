@@ -190,3 +190,30 @@ fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
         earlier.marked(1, Mark::Done, "").unwrap().carried_onto(&earlier, &plan("- [ ] 1. Add PDF\n")).unwrap();
     assert_eq!(outline(&merged), ["1 Open Add PDF"]);
 }
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
+
+    #[test]
+    fn a_plan_that_is_written_back_differs_only_in_the_marker(
+        opening in "(\u{feff})?(# [A-Zé ]{1,9}\n\n)?",
+        items in proptest::collection::vec(("[-*+] ", "[ xX]", "[a-zé長][a-z長 *`\\[\\]<>#]{0,20}", "(  [a-z][a-z \\[\\]]{0,9}\n)?(\n```\n- \\[ \\] no\n```\n)?\n?"), 1..8),
+        chosen: proptest::sample::Index,
+        line_end in "\r?\n",
+    ) {
+        let write = |ticked: Option<usize>| {
+            let line = |(index, (bullet, mark, text, after)): (usize, &(String, String, String, String))| {
+                let mark = if ticked == Some(index) { "x" } else if chosen.index(items.len()) == index { " " } else { mark };
+                format!("{bullet}[{mark}] {}. {text}\n{after}", index + 1)
+            };
+            (opening.clone() + &items.iter().enumerate().map(line).collect::<String>()).replace('\n', &line_end)
+        };
+        let index = chosen.index(items.len());
+        let marked = plan(&write(None)).marked(index as u32 + 1, Mark::Done, "").unwrap();
+        proptest::prop_assert_eq!(marked.source, write(Some(index)));
+    }
+}

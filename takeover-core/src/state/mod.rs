@@ -5,6 +5,8 @@ mod items;
 mod punchlist;
 mod status;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
