@@ -6,6 +6,8 @@ use std::path::Path;
 
 use crate::{Brake, Timestamp};
 
+pub(crate) const FREE_SOME_SPACE: &str = "Free some disk space, then try again.";
+
 /// The result of anything that the engine or one of its parts does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -74,7 +76,7 @@ impl Error {
     /// A file or folder could not be used.
     pub fn file(path: &Path, error: &io::Error) -> Self {
         let remedy = match error.kind() {
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "Free some disk space, then try again.",
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => FREE_SOME_SPACE,
             _ => "Check that the path exists and that you may read and write it, then try again.",
         };
         Self::fault(format!("{}: {error}", path.display()), remedy)

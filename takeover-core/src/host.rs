@@ -9,6 +9,8 @@ use crate::platform;
 
 pub(crate) type Env = BTreeMap<OsString, OsString>;
 
+const LEAST_FREE_DISK: u64 = 200 << 20;
+
 /// Left behind by a git hook or alias, these would point every git command at the owner's repository.
 const GIT_LOCATIONS: [&str; 8] = [
     "GIT_DIR",
@@ -73,6 +75,14 @@ impl Host {
     /// The free space where work copies are kept, in bytes.
     pub fn free_disk(&self) -> Option<u64> {
         self.scratch.ancestors().find_map(|folder| platform::free_bytes(folder).ok())
+    }
+
+    /// On a full disk the gates go red, and cycles would be paid for that cannot help.
+    pub(crate) fn check_disk(&self) -> Result<(), String> {
+        let scarce = self.free_disk().filter(|free| *free < LEAST_FREE_DISK);
+        scarce.map_or(Ok(()), |free| {
+            Err(format!("only {} MB is free for work copies in {}", free >> 20, self.scratch.display()))
+        })
     }
 
     /// The first program of that name on `PATH`. A name with a slash in it is taken as a path.

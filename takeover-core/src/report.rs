@@ -29,6 +29,7 @@ pub struct WorkerReport {
 /// Where the task stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Claim {
     /// There is more to do.
     Continue,

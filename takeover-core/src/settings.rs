@@ -131,6 +131,7 @@ impl Default for Project {
 /// A server that the supervisor runs outside the fence, from the owner's checkout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Service {
     /// What to call it.
     pub name: String,
@@ -141,6 +142,13 @@ pub struct Service {
     /// Stops it. Processes that `up` left behind are ended in any case.
     #[serde(default)]
     pub down: Option<String>,
+}
+
+impl Service {
+    /// One that needs no command to shut it down.
+    pub fn new(name: impl Into<String>, up: impl Into<String>, ready: impl Into<String>) -> Self {
+        Self { name: name.into(), up: up.into(), ready: ready.into(), down: None }
+    }
 }
 
 /// Time limits that the owner set. One that is unset is scaled from how long the baseline took.

@@ -51,8 +51,12 @@ fn check_command(line: &str, must_be_complete: bool, place: &Path) -> bool {
         .unwrap()
         .into_iter()
         .take_while(|word| !["|", ">", ">>", "&&", "||"].contains(&word.as_str()));
-    // A number's placeholder.
-    let words = words.map(|word| if word == "N" { "1".into() } else { word });
+    // Placeholders for values that have a form.
+    let words = words.map(|word| match word.as_str() {
+        "N" => "1".into(),
+        "$until" => "07:00".into(),
+        _ => word,
+    });
     if let Err(refusal) = Cli::try_parse_from(words) {
         let is_only_named = matches!(
             refusal.kind(),

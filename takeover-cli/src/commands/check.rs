@@ -119,7 +119,7 @@ fn unmetered(options: Options) -> Options {
 
 fn excuse(text: &str) -> Result<Excuse> {
     let parts = text.split_once('=').filter(|(id, reason)| !id.is_empty() && !reason.trim().is_empty());
-    parts.map(|(id, reason)| Excuse { finding: id.trim().into(), reason: reason.into() }).ok_or_else(|| {
+    parts.map(|(id, reason)| Excuse::new(id.trim(), reason)).ok_or_else(|| {
         Error::usage(
             format!("`{text}` is not an excuse"),
             "Write it as ID=REASON, with the id that is shown beside the finding.",

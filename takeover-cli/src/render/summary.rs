@@ -89,8 +89,7 @@ impl Commands {
     /// Ready to run: it gives the worker's own recommendation as the answer, if that is short.
     pub fn answer(&self, parked: &Parked) -> String {
         let recommended = one_line(&parked.question.recommendation, usize::MAX);
-        let is_ready =
-            (1..=200).contains(&recommended.len()) && !recommended.starts_with('-') && parked.finding.is_none();
+        let is_ready = (1..=200).contains(&recommended.len()) && !recommended.starts_with('-') && parked.from_worker;
         let text = if is_ready { shell_word(&recommended) } else { "\"TEXT\"".into() };
         self.to(&format!("answer {} {text}", parked.number))
     }

@@ -145,3 +145,19 @@ fn skills_are_installed_where_claude_code_finds_them_and_an_edited_one_is_never_
     assert_eq!(outcome(&["install", "--project"], "talos"), "installed");
     assert!(rig.read(".claude/skills/talos/SKILL.md").starts_with("---\nname: talos\n"));
 }
+
+#[test]
+fn the_build_tool_recipe_passes_its_server_to_the_worker_and_gates_on_its_command() {
+    let rig = Rig::new([tool("mcp__builder__build", json!({})), done(), bash("rm broken.py; touch whole.py"), done()]);
+    let recipe = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("examples/build-tool");
+    rig.sh(&format!(
+        "cp -r '{}/.' . && echo 'def (' > broken.py && git add -A && git commit -qm Tool",
+        recipe.display()
+    ));
+    assert_eq!(rig.takeover(&["run", "Mend the build.", "--yes", "--json"]).expect(DONE).json()["cycles"], 2);
+    let answered = &rig.model.asked(takeover_testkit::model::WORKER)[1].body["messages"];
+    assert!(
+        answered.as_array().unwrap()[1..].iter().any(|message| message.to_string().contains("broken.py:1")),
+        "{answered}"
+    );
+}

@@ -24,6 +24,7 @@ pub trait Authority: Send + Sync {
 /// What became of a question.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Ruling {
     /// It is answered.
     Decide {

@@ -46,6 +46,12 @@ impl Engine {
         if state.turn.is_none() {
             self.check_brakes()?;
         }
+        self.site
+            .confinement
+            .launcher
+            .host
+            .check_disk()
+            .map_err(|problem| Error::fault(problem, crate::error::FREE_SOME_SPACE))?;
         if self.keeps_awake {
             self.site.services.lock().await.keep_awake(context)?;
         }

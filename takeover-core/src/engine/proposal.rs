@@ -14,8 +14,6 @@ use crate::{
 
 /// The charter is repeated in every order.
 pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
-/// With less, a checkout or the journal would soon fail.
-const LEAST_FREE_DISK: u64 = 200 << 20;
 
 /// What a run would do. Show it to the owner, then [`start`](Self::start) it or drop it.
 pub struct Proposal {
@@ -185,10 +183,9 @@ impl Builder {
                 "Name a build folder.",
             ));
         }
-        if let Some(free) = self.host.free_disk().filter(|free| *free < LEAST_FREE_DISK) {
-            let problem = format!("only {} MB is free for work copies in {}", free >> 20, self.host.scratch.display());
-            return Err(Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk."));
-        }
+        self.host.check_disk().map_err(|problem| {
+            Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk.")
+        })?;
         Role::ALL.iter().try_for_each(|role| self.worker.metering(*role).check(*role, &settings.ceilings))?;
         settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
         settings.fence.check(launcher, repository)?;

@@ -252,7 +252,7 @@ impl Fleet {
     }
 
     /// Whether a [`Foreman`] has it.
-    pub fn is_supervised(&self) -> bool {
+    pub(crate) fn is_supervised(&self) -> bool {
         files::is_claimed(&self.folder().join("lease"))
     }
 

@@ -22,7 +22,7 @@ pub(crate) use objects::{Entry, TreeId};
 pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
 
-use crate::error::At;
+use crate::error::{At, FREE_SOME_SPACE};
 use crate::host::Env;
 use crate::{Error, Host, Result, text};
 
@@ -46,6 +46,8 @@ const SETTINGS: [&str; 17] = [
     "merge.conflictStyle=merge",
     "i18n.commitEncoding=UTF-8",
 ];
+
+const FULL_DISK: [&str; 3] = ["No space left on device", "Disk quota exceeded", "Out of diskspace"];
 
 /// A commit's full id.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -118,7 +120,13 @@ impl Git {
         let command =
             command.dir(&self.folder).full_env(&self.env).stdin_bytes(input).stdout_capture().stderr_capture();
         let finished = tokio::task::spawn_blocking(move || command.unchecked().run()).await;
-        finished.map_err(std::io::Error::other).flatten().at(&self.folder)
+        let output = finished.map_err(std::io::Error::other).flatten().at(&self.folder)?;
+        // Callers take other failures for an answer, or for the worker's doing.
+        let said = String::from_utf8_lossy(&output.stderr);
+        match said.lines().find(|line| FULL_DISK.iter().any(|sign| line.trim_end_matches('.').ends_with(sign))) {
+            Some(line) => Err(Error::fault(format!("git: {}", text::one_line(line, 300)), FREE_SOME_SPACE)),
+            None => Ok(output),
+        }
     }
 
     /// Runs git with `input`, and returns what it printed.

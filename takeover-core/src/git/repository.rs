@@ -175,7 +175,7 @@ impl Repository {
     }
 
     /// The repositories in which this user has started a run, and which are still there.
-    pub async fn known(host: &Host) -> Vec<Self> {
+    pub(crate) async fn known(host: &Host) -> Vec<Self> {
         let mut known = Vec::new();
         for noted in
             crate::files::entries(&host.scratch).iter().flat_map(|folder| std::fs::read(folder.join(REGISTRATION)))

@@ -49,7 +49,7 @@ pub enum Tier {
 
 impl Tier {
     /// Whether the operating system keeps agents and gates within the fence.
-    pub fn fences_files(self) -> bool {
+    pub(crate) fn fences_files(self) -> bool {
         matches!(self, Self::Bubblewrap | Self::Landlock)
     }
 }

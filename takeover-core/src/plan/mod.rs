@@ -83,6 +83,7 @@ struct Flaw(usize, String, &'static str);
 
 /// A change to the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct PlanEdit {
     /// What to do.
     pub action: EditAction,
@@ -97,9 +98,17 @@ pub struct PlanEdit {
     pub detail: String,
 }
 
+impl PlanEdit {
+    /// An edit with no detail.
+    pub fn new(action: EditAction, item: u32, text: impl Into<String>) -> Self {
+        Self { action, item, text: text.into(), detail: String::new() }
+    }
+}
+
 /// What an edit does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum EditAction {
     /// Add a new item.
     Add,

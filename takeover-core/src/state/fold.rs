@@ -129,7 +129,7 @@ impl State {
                 self.turn.iter_mut().for_each(|turn| turn.assessment = Some(assessment.clone()))
             }
             Event::Ruled { question, ruling: Ruling::Park { reason } } => {
-                self.park(Referral { question, finding: None }, reason, None)
+                self.park(Referral { question, finding: None }, reason, None, true)
             }
             Event::Ruled { question, ruling: Ruling::Decide { answer, reason } } => {
                 self.turn.iter_mut().for_each(|turn| turn.got_answer = true);

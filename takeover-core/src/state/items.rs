@@ -96,7 +96,7 @@ impl State {
         } else {
             "It changes what the plan delivers."
         };
-        referrals.into_iter().for_each(|referral| self.park(referral, reason.into(), holds_up));
+        referrals.into_iter().for_each(|referral| self.park(referral, reason.into(), holds_up, false));
     }
 
     pub(super) fn begin_fire(&mut self, fire: Fire) {

@@ -23,6 +23,8 @@ pub struct Parked {
     pub finding: Option<String>,
     /// The owner's answer.
     pub answer: Option<String>,
+    /// The worker asked it, so its recommendation is an answer. Otherwise the supervisor did, and that is advice.
+    pub from_worker: bool,
     /// The item that it holds up, if the supervisor asked it.
     #[serde(skip)]
     pub(crate) item: Option<u32>,
@@ -87,10 +89,25 @@ impl State {
         })
     }
 
-    pub(super) fn park(&mut self, Referral { question, finding }: Referral, reason: String, item: Option<u32>) {
+    pub(super) fn park(
+        &mut self,
+        Referral { question, finding }: Referral,
+        reason: String,
+        item: Option<u32>,
+        from_worker: bool,
+    ) {
         if !self.open_questions().any(|parked| parked.question.repeats(&question) && parked.finding == finding) {
             let number = self.punchlist.len() as u32 + 1;
-            self.punchlist.push(Parked { number, question, reason, finding, answer: None, item, is_moot: false });
+            self.punchlist.push(Parked {
+                number,
+                question,
+                reason,
+                finding,
+                answer: None,
+                from_worker,
+                item,
+                is_moot: false,
+            });
         }
     }
 }

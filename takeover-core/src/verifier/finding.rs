@@ -96,9 +96,17 @@ impl fmt::Display for Finding {
 
 /// Lets one suspect finding pass. It does nothing for a blocking one.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Excuse {
     /// The finding's id.
     pub finding: String,
     /// Why it is acceptable. Without a reason, it excuses nothing.
     pub reason: String,
+}
+
+impl Excuse {
+    /// Lets the suspect finding with this id pass.
+    pub fn new(finding: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { finding: finding.into(), reason: reason.into() }
+    }
 }

@@ -82,11 +82,19 @@ impl fmt::Display for Measurement {
 
 /// A directive to change the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Replan {
     /// Why.
     pub reason: String,
     /// How.
     pub edits: Vec<PlanEdit>,
+}
+
+impl Replan {
+    /// Discards the work, and makes these edits to the plan.
+    pub fn new(reason: impl Into<String>, edits: Vec<PlanEdit>) -> Self {
+        Self { reason: reason.into(), edits }
+    }
 }
 
 impl FromIterator<Finding> for Verdict {

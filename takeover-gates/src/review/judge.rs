@@ -103,8 +103,7 @@ impl JudgeRuling {
     fn excuses(&self, numbered: &[&Finding]) -> Vec<Excuse> {
         let excuse = |Pardon { finding, reason }: &Pardon| {
             let finding = numbered.get(usize::try_from(*finding).ok()?.checked_sub(1)?)?;
-            (!reason.trim().is_empty())
-                .then(|| Excuse { finding: finding.id.clone(), reason: text::one_line(reason, 1000) })
+            (!reason.trim().is_empty()).then(|| Excuse::new(&finding.id, text::one_line(reason, 1000)))
         };
         self.excused.iter().filter_map(excuse).collect()
     }
@@ -126,7 +125,6 @@ impl JudgeRuling {
         verdict.findings.extend(unmet.map(|it| {
             Finding::blocking(format!("an exit criterion is not met: {}", it.criterion)).detail(&it.evidence)
         }));
-        verdict.replan =
-            (self.verdict == Decision::Replan).then_some(Replan { reason: self.ruling, edits: self.plan_edits });
+        verdict.replan = (self.verdict == Decision::Replan).then_some(Replan::new(self.ruling, self.plan_edits));
     }
 }

@@ -11,6 +11,7 @@ mod fleets;
 mod journal;
 mod loops;
 mod plans;
+mod properties;
 mod questions;
 mod repositories;
 mod review;

@@ -14,8 +14,8 @@ fn with_redis(moves: impl IntoIterator<Item = Move>, up: &str, gate: &str) -> Sc
             "redis-server --port $PORT --bind 127.0.0.1 --save '' --set-proc-title no --pidfile ~/redis.pid {up}"
         );
         let down = Some("redis-cli -p $PORT ping >> ~/downs; redis-cli -p $PORT shutdown".into());
-        settings.project.services =
-            vec![Service { name: "redis".into(), up, ready: "redis-cli -p $PORT ping".into(), down }];
+        settings.project.services = vec![Service::new("redis", up, "redis-cli -p $PORT ping")];
+        settings.project.services[0].down = down;
     })
 }
 

@@ -206,3 +206,17 @@ fn a_fire_is_idle_only_if_it_has_nothing_at_all_to_show() {
     assert!(others.into_iter().all(|reply| !is_idle(reply, "base", &[])));
     assert!(!Story::goal().reply(quiet).turn().is_idle());
 }
+
+#[test]
+fn a_turn_carries_what_its_invocation_came_to() {
+    let (mut run, said) = (Story::plan(1), || vec!["said".to_owned()]);
+    assert_eq!(run.task().id, 1);
+    run.then(Event::Assigned { item: 1, simplify: true });
+    run.then(Event::Settled(Settlement {
+        denials: said(),
+        notices: said(),
+        ..settlement(Role::Simplifier, 1, None, None)
+    }));
+    assert!(run.turn().is_simplifying && run.turn().denials == said() && run.turn().notices == said());
+    assert_eq!(Story::goal().report("done").efforts[&1].attempts, 1);
+}

@@ -1,0 +1,129 @@
+//! A machine that lets the run down, and programs that misbehave.
+
+use std::process::Stdio;
+
+use takeover_testkit::{CALC, FIX, Outcome, Running, World};
+
+use crate::{BRAKED, DONE, TAKEOVER, USAGE};
+
+const RUN: &str = "run Work. --yes";
+const CLAIM: &str = r#"echo '{"status": "done"}'"#;
+
+fn world(worker: &str, gate: &str) -> World {
+    let world = World::new(CALC);
+    let agent = world.script("agent", &format!("echo '{{\"takeover\": {{\"usd\": 1}}}}'\n{worker}"));
+    let options = format!("model = 'script/any'\nreview = 'off'\nmax_usd = 50\nmax_cycles = 2\ngates = [{gate:?}]\n");
+    world.write("takeover.toml", &format!("{options}[agents.script]\nreports = 'dollars'\ncommand = [{agent:?}]\n"));
+    std::os::unix::fs::symlink(TAKEOVER, world.home.join("bin/takeover")).unwrap();
+    world
+}
+
+fn takeover(world: &World, line: &str) -> Outcome {
+    Running::start(world.command(TAKEOVER).args(line.split(' '))).finish()
+}
+
+/// Runs a script that may mount file systems, which only it and its children see.
+fn with_mounts(world: &World, script: &str) -> Outcome {
+    Running::start(world.command("unshare").args(["--user", "--map-root-user", "--mount", "sh", "-c", script])).finish()
+}
+
+#[test]
+fn a_disk_that_fills_up_under_the_records_fails_the_run_clearly_and_it_resumes() {
+    let world = world(
+        &format!("{FIX}; touch worked; until [ -e ~/full ]; do sleep 0.05; done; seq 9999; {CLAIM}"),
+        "sh check.sh",
+    );
+    let script = format!(
+        "mkdir .takeover; mount -t tmpfs -o size=1m disk .takeover; takeover {RUN} >&2 & \
+         until [ -e ~/.local/state/takeover/*/runs/*/work/worked ]; do sleep 0.05; done; \
+         cat /dev/zero > .takeover/filler 2>/dev/null; touch ~/full; wait $!; echo exited $? >&2; \
+         takeover status >&2; rm .takeover/filler; takeover resume --json"
+    );
+    let outcome = with_mounts(&world, &script)
+        .expect(DONE)
+        .saying("exited 1")
+        .saying("No space left")
+        .saying("Free some disk space");
+    assert!(outcome.json()["spent_usd"].as_f64().unwrap() >= 2.0, "{}", outcome.stdout);
+}
+
+#[test]
+fn a_disk_that_fills_up_under_the_repository_loses_no_work() {
+    let first_time = format!("[ -e noise ] || {{ head -c 4M /dev/urandom > noise; {FIX}; }}");
+    let world = world(&format!("{first_time}; {CLAIM}"), "sh check.sh");
+    let script = format!(
+        "cp -a .git ../git; mount -t tmpfs -o size=1m disk .git; cp -a ../git/. .git; takeover {RUN} --max-cycles 9; \
+         echo exited $? >&2; mount -o remount,size=20m .git; takeover resume >&2 && git cat-file -s $(git branch --list 'takeover/*'):noise"
+    );
+    let outcome = with_mounts(&world, &script).expect(DONE).saying("exited 1").saying("Free some disk space");
+    assert_eq!(outcome.stdout.lines().last(), Some("4194304"));
+}
+
+#[test]
+fn no_cycle_is_paid_for_while_the_disk_under_the_work_copies_is_nearly_full() {
+    let world = world(
+        &format!("[ -e tried ] && {FIX}; [ -e tried ] || head -c 20M /dev/zero > big.local; touch tried; {CLAIM}"),
+        "sh check.sh",
+    );
+    let script = format!(
+        "mkdir ~/.local; mount -t tmpfs -o size=210m disk ~/.local; takeover {RUN} --json; \
+         mount -o remount,size=300m ~/.local; takeover resume >&2"
+    );
+    let failed = with_mounts(&world, &script).expect(DONE).saying("MB is free").json();
+    assert_eq!((failed["state"].as_str(), failed["cycles"].as_u64()), (Some("failed"), Some(1)));
+}
+
+#[test]
+fn read_only_state_is_named_can_still_be_read_and_the_run_resumes_once_it_is_writable() {
+    let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), "sh check.sh");
+    takeover(&world, &format!("{RUN} --max-cycles 1")).expect(BRAKED);
+    for folder in [".takeover", ".local/state/takeover"] {
+        let path = if folder == ".takeover" { folder.into() } else { format!("~/{folder}") };
+        let script = format!("mount -o bind,ro {path} {path}; takeover report && takeover resume --max-cycles 2");
+        with_mounts(&world, &script)
+            .expect(crate::FAILED)
+            .saying("What it cost")
+            .saying("Read-only file system")
+            .saying(folder);
+    }
+    assert_eq!(takeover(&world, "resume --max-cycles 2 --json").expect(DONE).json()["spent_usd"], 2.0);
+}
+
+#[test]
+fn a_run_goes_on_when_nobody_reads_its_output() {
+    let world = world(&format!("{FIX}; {CLAIM}"), "sh check.sh");
+    let mut run =
+        world.command(TAKEOVER).args(RUN.split(' ')).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop((run.stdout.take(), run.stderr.take()));
+    assert!(run.wait().unwrap().success());
+    assert_eq!(world.sh(&format!("takeover {RUN} >&- 2>&- <&-; takeover runs | grep -c done")), "2\n");
+}
+
+#[test]
+fn a_gate_that_prints_binary_or_reads_its_input_is_only_red() {
+    let gate = "cat; read answer; head -c 3M /dev/urandom; printf '\\0\\377\\033[2J'; sh check.sh";
+    let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), gate);
+    let run = takeover(&world, RUN).expect(DONE).saying("claim refused");
+    let prompt = world.sh("cat .takeover/runs/*/cycles/0002/*/prompt.md");
+    assert!(prompt.contains("AssertionError") && prompt.len() < 32 << 10);
+    assert!(!format!("{prompt}{}", run.stderr).contains(['\0', '\u{1b}']));
+}
+
+#[test]
+fn a_worker_that_prints_an_endless_line_is_still_heard_and_its_log_is_bounded() {
+    let world = world(&format!("{FIX}; head -c 140M /dev/zero; echo; {CLAIM}"), "sh check.sh");
+    takeover(&world, RUN).expect(DONE);
+    let size: u64 = world.sh("cat .takeover/runs/*/cycles/0001/*/stream.jsonl | wc -c").trim().parse().unwrap();
+    assert!(((128 << 20)..(129 << 20)).contains(&size), "{size}");
+}
+
+#[test]
+fn files_past_their_size_limit_are_refused_without_being_read_whole() {
+    let world = world(CLAIM, "true");
+    world.sh("truncate -s 50G plan.md fleet.toml");
+    takeover(&world, "plan --plan plan.md").expect(USAGE).saying("1 MB");
+    takeover(&world, "fleet validate").expect(USAGE).saying("1 MB");
+    takeover(&world, "plan --goal-file /dev/zero").expect(USAGE).saying("1 MB");
+    world.sh("truncate -s 50G takeover.toml");
+    takeover(&world, "plan Work.").expect(USAGE).saying("1 MB");
+}
