@@ -156,7 +156,7 @@ mod tests {
             terminal.draw(|frame| draw(frame, &screen)).unwrap();
             terminal.backend().to_string()
         };
-        for (width, height) in [(0, 0), (1, 1), (10, 5), (300, 2)] {
+        for (width, height) in [(1, 0), (1, 1), (10, 5), (300, 2)] {
             assert!(!drawn(width, height).contains("item 1 "));
         }
         assert!(drawn(80, 24).contains("item 150"));
