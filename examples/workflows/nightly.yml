@@ -43,18 +43,29 @@ jobs:
           key: takeover-${{ hashFiles('plan.md') }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: takeover-${{ hashFiles('plan.md') }}-
       - name: Work
+        id: work
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           TAKEOVER_WEBHOOK: ${{ secrets.TAKEOVER_WEBHOOK }}
         run: |
           until=$(date --date '4 hours' +%H:%M)
+          before=0
           # Exit codes from 3 up are a brake, a stop or a question, after which there is still work to keep.
           if [ -e "$RUNNER_TEMP/run.tar" ]; then
-            takeover import "$RUNNER_TEMP/run.tar"
+            before=$(takeover import "$RUNNER_TEMP/run.tar" --json | jq .cycles)
             takeover resume --max-usd 40 --max-cycles 30 --until "$until" || [ $? -ge 3 ]
           else
             takeover run --plan plan.md --max-usd 40 --max-cycles 30 --until "$until" --require-sandbox --yes || [ $? -ge 3 ]
           fi
+          echo "cycles=$(($(takeover status --json | jq .cycles) - before))" >> "$GITHUB_OUTPUT"
+      - name: Open or update the pull request
+        if: steps.work.outputs.cycles > 0
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh auth setup-git
+          # It exits 2 while there is no change to propose.
+          takeover accept --pr || [ $? = 2 ]
       - if: always()
         run: |
           takeover report --markdown >> "$GITHUB_STEP_SUMMARY"
@@ -64,9 +75,3 @@ jobs:
         with:
           path: ${{ runner.temp }}/run.tar
           key: ${{ steps.earlier.outputs.cache-primary-key }}
-      - name: Open or update the pull request
-        env:
-          GH_TOKEN: ${{ github.token }}
-        run: |
-          gh auth setup-git
-          takeover accept --pr

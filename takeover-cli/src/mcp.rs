@@ -227,6 +227,8 @@ impl Call {
     }
 
     async fn made(mut self) -> CallToolResult {
+        // This learns the secrets in the project's files, if there is a project.
+        crate::assembly::Place::here().await.ok();
         self.options.push("--json".into());
         let printed = self.printed().await;
         match printed.as_ref().ok().and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()) {

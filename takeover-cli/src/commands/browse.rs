@@ -42,6 +42,7 @@ pub async fn report(which: &Which, markdown: bool, html: Option<&Path>) -> Resul
     let report = Report::of(&run, &place.repository).await?;
     let text = match html {
         Some(file) => {
+            super::delivery::may_overwrite(file, "html")?;
             std::fs::write(file, report.render(Form::Html)?).map_err(|error| Error::file(file, &error))?;
             format!("The report is in {}", file.display())
         }

@@ -23,6 +23,9 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
         true => Landing::forced(repository, run).await?,
         false => Landing::verified(repository, run).await?,
     };
+    if landing.leaves_commits_behind().await? {
+        terminal::aside(&format!("Your own commits on {} are not part of the work, and stay there.", state.branch()));
+    }
     if how.pr {
         return pull_request::open(&landing, run, place).await;
     }
@@ -34,7 +37,8 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
         Ok(parts::commands_only(&repository.root().join(&state.folder), &options)?.observer(Progress))
     };
     let (landed, branch) = (landing.merge(verifiers).await?, repository.current_branch().await?.unwrap_or_default());
-    let is_verified = state.verified_work() == Some(landing.work());
+    let is_unchecked = matches!(&landed, Landed::Merged { commit, assessment: None, .. } if commit != landing.work());
+    let is_verified = state.verified_work() == Some(landing.work()) && !is_unchecked;
     let mut output =
         Output::new("", json!({ "run": run.id(), "into": branch, "merged": true, "verified": is_verified }));
     output.text = match &landed {
@@ -53,13 +57,13 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
             (output.code, output.json["merged"], output.json["verified"]) =
                 (Code::Rejected, false.into(), false.into());
             output.json["findings"] = check::described(assessment)["findings"].take();
-            let remedy = "Put that right on your branch, or add --force to merge anyway.";
+            let remedy = "Put that right on your branch and try again, or start a run from there.";
             format!(
                 "{}\nThe work fails together with {branch}, so nothing was changed. {remedy}",
                 check::listed(assessment, false)
             )
         }
-        _ => format!("{branch} has the work of run {} already.", run.id()),
+        _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
@@ -91,12 +95,7 @@ pub fn discarded(id: &str, kept: &[String]) -> Output {
 pub async fn export(which: &Which, file: Option<PathBuf>) -> Result<Output> {
     let (place, run) = control::find(which).await?;
     let file = file.unwrap_or_else(|| format!("takeover-{}.tar", run.id()).into());
-    if file.exists() && file.extension().is_none_or(|extension| extension != "tar") {
-        return Err(Error::usage(
-            format!("{} exists", file.display()),
-            "Name another file. Only a .tar is overwritten.",
-        ));
-    }
+    may_overwrite(&file, "tar")?;
     run.export(&place.repository, &file).await?;
     let text = format!("Run {} is in {}. It holds the journal, so keep it private.", run.id(), file.display());
     Ok(Output::new(text, json!({ "run": run.id(), "path": file.to_string_lossy() })))
@@ -106,4 +105,15 @@ pub async fn import(file: &Path) -> Result<Output> {
     let repository = Place::here().await?.repository;
     let run = Run::import(&repository, file).await?;
     control::status_of(&run, &repository.runs()).await
+}
+
+/// A slip of the hand must not cost the owner a source file.
+pub fn may_overwrite(file: &Path, extension: &str) -> Result<()> {
+    match file.is_file() && file.extension().is_none_or(|found| !found.eq_ignore_ascii_case(extension)) {
+        true => Err(Error::usage(
+            format!("{} exists", file.display()),
+            format!("Name another file. Only a .{extension} is overwritten."),
+        )),
+        false => Ok(()),
+    }
 }

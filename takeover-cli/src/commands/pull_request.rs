@@ -14,7 +14,7 @@ use crate::report::{Form, Report};
 pub async fn open(landing: &Landing, run: &Run, Place { host, repository }: &Place) -> Result<Output> {
     let no_gh = || Error::usage("gh, the GitHub CLI, is not on PATH", "Install it, and run `gh auth login`.");
     let (program, state) = (host.which("gh").ok_or_else(no_gh)?, run.control().state().await?);
-    if *landing.work() == state.base {
+    if repository.changes(&state.base, landing.work()).await?.is_empty() {
         return Err(Error::usage(format!("run {} has changed nothing", run.id()), "There is nothing to propose."));
     }
     let gh = |arguments: &[&str]| ask(&program, repository.root(), arguments);

@@ -20,8 +20,11 @@ pub fn of_run(state: &State, status: &Status, runs: &Runs) -> Output {
         .map(|ending| format!(": {ending}"));
     let doing = state.in_flight.as_ref().filter(|_| status.state == RunState::Running);
     let doing = doing.map(|call| format!("the {} is at work on cycle {}", call.role, call.cycle));
-    let last =
-        state.last_turn.as_ref().map(|turn| format!("claimed: {}; verified: {}", turn.claimed(), turn.verified()));
+    let last = state
+        .last_turn
+        .as_ref()
+        .filter(|turn| !turn.is_simplifying)
+        .map(|turn| format!("claimed: {}; verified: {}", turn.claimed(), turn.verified()));
     let rows = [
         ("Run", format!("{}, {}{}", status.run, status.state, reason.collect::<String>())),
         ("Goal", one_line(&state.charter.goal, 100)),

@@ -124,8 +124,9 @@ fn headline(state: &State, status: &Status) -> String {
     let done = status.items.iter().filter(|item| item.status == ItemStatus::Done).count();
     let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", status.items.len()));
     let verdict = match &status.ending {
+        Some(Ending::Done) if status.verified_commit.is_none() => "There was nothing to do, and the gates pass.".into(),
         Some(Ending::Done) => "Done and verified.".into(),
-        Some(Ending::Resting) => "The loop waits for its next fire.".into(),
+        Some(Ending::Resting) => "The loop is between fires.".into(),
         Some(ending) => format!("Not done: {ending}."),
         None if status.state == RunState::Running => "Not done yet: it is running.".into(),
         None => "Not done: the supervisor was interrupted.".into(),

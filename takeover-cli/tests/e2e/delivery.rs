@@ -56,6 +56,8 @@ fn a_branch_that_has_moved_is_verified_together_with_the_work() {
     rig.refuses(&["accept", "--force"], USAGE).saying("conflicts with your branch in calc.py");
     rig.sh("git reset -q --hard HEAD~ && sed -i '1i test -e new.txt && exit 1' check.sh && git commit -qam Clash");
     rig.refuses(&["accept"], REJECTED).saying("fails together with main");
+    assert_eq!(rig.takeover(&["accept", "--force", "--json"]).expect(DONE).json()["verified"], false);
+    rig.sh("git reset -q --hard HEAD~");
     rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
     assert_eq!(rig.takeover(&["accept", "--json"]).expect(DONE).json()["verified_again"], true);
     assert_eq!(
@@ -88,8 +90,7 @@ fn a_plans_accepted_items_replace_the_uncommitted_plan_unless_it_was_edited_sinc
     let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), going_on()]);
     let plan = "- [ ] 1. Write a\r\n- [ ] 2. Write b\r\n";
     rig.write("plan.md", plan);
-    let run = "run --plan plan.md --gate true --max-usd 9 --max-cycles 2 --review off --no-simplify --yes";
-    rig.takeover(&run.split(' ').collect::<Vec<_>>()).expect(BRAKED);
+    run_plan(&rig, "true", "2").expect(BRAKED);
     rig.write("plan.md", &format!("{plan}- [ ] 3. Mine\r\n"));
     rig.refuses(&["accept"], USAGE).saying("plan.md");
     rig.write("plan.md", plan);
@@ -163,6 +164,7 @@ fn discarding_asks_first_spares_what_is_live_or_the_owners_and_leaves_nothing_el
     rig.model.script(WORKER, [bash(FIX), done()]);
     let branch = rig.goal(&[]).expect(DONE).json()["branch"].as_str().unwrap().to_owned();
     rig.sh(&format!("git switch -q {branch} && git commit -q --allow-empty -m Mine && git switch -q main"));
+    rig.takeover(&["accept"]).expect(DONE).saying("Your own commits");
     assert_eq!(rig.takeover(&["discard", "--yes", "--json"]).expect(DONE).json()["kept_branches"], json!([branch]));
 }
 
@@ -171,7 +173,8 @@ fn a_run_is_carried_to_another_clone_and_back_with_its_work_and_spend() {
     let rig = Rig::new([bash("echo half > half.txt"), going_on().costing(1.0), bash(FIX), done().costing(2.0)]);
     rig.add_remote();
     rig.goal(&["--max-cycles", "1", "--model", "sonnet"]).expect(BRAKED);
-    rig.takeover(&["export", "calc.py"]).expect(USAGE).saying("exists");
+    rig.refuses(&["export", "calc.py"], USAGE).saying("exists");
+    rig.refuses(&["report", "--html", "calc.py"], USAGE).saying("exists");
     rig.takeover(&["export", "../first.tar"]).expect(DONE);
     rig.sh("git clone -q ../remote.git ../other; git init -q ../stranger; head -c 1500 ../first.tar > ../cut.tar");
     let at = |folder: &str, arguments: &[&str]| {
@@ -185,7 +188,7 @@ fn a_run_is_carried_to_another_clone_and_back_with_its_work_and_spend() {
     at("other", &["import", "../first.tar"]).expect(DONE).saying("resume --max-cycles 2");
     let finished = at("other", &["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();
     assert!((3.0..3.01).contains(&finished["spent_usd"].as_f64().unwrap()), "{finished}");
-    at("other", &["import", "../first.tar"]).expect(USAGE).saying("has gone further");
+    at("other", &["import", "../first.tar"]).expect(USAGE).saying("events that the file lacks");
     at("other", &["export", "../second.tar"]).expect(DONE);
 
     assert_dollars(
@@ -219,4 +222,63 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
         rig.sh("cat a.txt b.txt; git for-each-ref --format='%(refname)'; ls .takeover/runs"),
         "a\nb\nrefs/heads/main\n"
     );
+}
+
+fn run_plan(rig: &Rig, gate: &str, cycles: &str) -> Outcome {
+    let options = "--plan plan.md --max-usd 9 --review off --no-simplify --yes".split(' ');
+    rig.takeover(&["run", "--gate", gate, "--max-cycles", cycles].into_iter().chain(options).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_plan_is_accepted_in_two_parts_onto_a_branch_that_was_rewritten() {
+    let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), done()]);
+    rig.sh("printf -- '- [ ] a\\n- [ ] b\\n' > plan.md && git add -A && git commit -qm Plan");
+    run_plan(&rig, "true", "1").expect(BRAKED);
+    rig.sh("git commit -q --amend -m Reworded");
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("cat plan.md *.txt; git log --oneline --grep '^Plan'"), "- [x] a\n- [x] b\na\nb\n");
+}
+
+#[test]
+fn a_push_replaces_its_own_draft_and_nobody_elses_commits() {
+    let rig = Rig::new([bash("touch broken"), done(), bash("mv broken a.txt"), done()]);
+    rig.sh("echo '- [ ] a' > plan.md && git add -A && git commit -qm Plan");
+    rig.add_remote();
+    rig.script("gh", "true");
+    run_plan(&rig, "test ! -e broken", "1").expect(BRAKED);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    let run = rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();
+    let (branch, remote) = (run["branch"].as_str().unwrap(), "git -C ../remote.git");
+    rig.sh(&format!("{remote} branch -f {branch} $({remote} commit-tree -p {branch} -m Theirs {branch}^{{tree}})"));
+    rig.takeover(&["accept", "--pr"]).expect(crate::FAILED);
+    rig.sh(&format!("{remote} branch -f {branch} {branch}~"));
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    assert_eq!(rig.sh(&format!("{remote} rev-parse {branch}")).trim(), run["verified_commit"]);
+}
+
+#[test]
+fn a_loops_work_neither_restores_nor_publishes_a_commit_that_the_owner_has_dropped() {
+    let rig = Rig::new([bash("echo a >> log.txt"), done(), bash("echo b >> log.txt"), done()]);
+    rig.add_remote();
+    rig.script("gh", "true");
+    rig.sh("echo oops > oops.txt && git add -A && git commit -qm Oops");
+    rig.add_loop("log", &["--every", "1h", "--count", "2", "--gate", "true", "--review", "off"]).expect(DONE);
+    rig.until_loop("log", "fires", 1);
+    rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
+    rig.takeover(&["loop", "edit", "log", "--every", "1s"]).expect(DONE);
+    rig.until_loop("log", "fires", 2);
+    rig.refuses(&["accept", "--pr", "--run", "loop-log"], USAGE).saying("none of your branches");
+    rig.takeover(&["accept", "--run", "loop-log"]).expect(DONE);
+    assert_eq!(rig.sh("cat *.txt; git log --oneline --grep Oops"), "a\nb\nmore\n");
+}
+
+#[test]
+fn a_plan_that_comes_ticked_is_done_only_if_the_gates_pass() {
+    let rig = Rig::new([]);
+    rig.write("plan.md", "- [x] a\n");
+    run_plan(&rig, "false", "1").expect(USAGE).saying("baseline is red");
+    run_plan(&rig, "true", "1").expect(DONE);
+    rig.takeover(&["report"]).saying("There was nothing to do");
 }

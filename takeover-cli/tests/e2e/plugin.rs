@@ -91,8 +91,9 @@ fn claude_code_installs_the_plugin_lists_its_skills_and_calls_its_tools_but_star
 
 #[test]
 fn the_tools_need_figures_to_spend_and_take_no_text_for_an_option() {
-    let rig = Rig::new([crate::asking("continue", "May this be released?"), bash(FIX), done()]);
+    let rig = Rig::new([crate::asking("continue", "May from-the-env-file be released?"), bash(FIX), done()]);
     rig.write("takeover.toml", "review = 'off'\nmax_usd = 100\nmax_cycles = 100\n");
+    rig.write(".env", "API_KEY=from-the-env-file\n");
     let work = json!({ "goal": "--help", "gates": [GATE], "criteria": ["--yes"], "max_usd": 5, "max_cycles": 1 });
     let answers = rig.call_tools(&[
         ("status", json!({})),
@@ -117,7 +118,7 @@ fn the_tools_need_figures_to_spend_and_take_no_text_for_an_option() {
         ("resume", json!({ "max_usd": 6.5, "max_cycles": 2 })),
     ]);
     assert!(answers.iter().all(|it| it["result"]["isError"] == false), "{answers:#?}");
-    assert_eq!(answers[0]["result"]["structuredContent"]["punchlist"][0]["question"], "May this be released?");
+    assert_eq!(answers[0]["result"]["structuredContent"]["punchlist"][0]["question"], "May [masked] be released?");
     assert!(answers[5]["result"]["structuredContent"]["markdown"].as_str().unwrap().contains("**Goal:** --help"));
     until("the run is done", || rig.status()["state"] == "done");
     assert!(rig.shown().contains("--excuse") && rig.shown().contains("--run=other"));

@@ -65,7 +65,10 @@ impl Run {
         let _lease = run.idle_lease().await?;
         if !records.starts_with(&run.control().records().await?) {
             let remedy = format!("To replace it, first: takeover discard --run {}", run.id());
-            return Err(Error::usage(format!("run {} is here already, and has gone further", run.id()), remedy));
+            return Err(Error::usage(
+                format!("run {} is here already, with events that the file lacks", run.id()),
+                remedy,
+            ));
         }
         if run.has_begun() {
             run.stored_state().await?;

@@ -1,5 +1,6 @@
 //! Brings a run's work to the owner's branch, or to a remote. Nothing else writes the owner's checkout, or pushes.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use tokio_util::sync::CancellationToken;
@@ -11,11 +12,16 @@ use crate::{
     text,
 };
 
+const OWNERS_HISTORY: [&str; 6] =
+    ["HEAD", "--tags", "--exclude=takeover/*", "--branches", "--exclude=*/takeover/*", "--remotes"];
+
 /// A run's work, on its way out of the run's branch.
 pub struct Landing {
     repository: Repository,
     run: Run,
     state: State,
+    /// The owner's commits that the run has built on, oldest first. There is at least one.
+    bases: Vec<Commit>,
     work: Commit,
     is_forced: bool,
     stop: CancellationToken,
@@ -44,7 +50,7 @@ impl Landing {
     pub async fn verified(repository: &Repository, run: &Run) -> Result<Self> {
         let this = Self::forced(repository, run).await?;
         let unverified = || {
-            let remedy = "Resume it until it is done. To take the work as it is, add --force.";
+            let remedy = "Its report says how far it got. To take the work as it is, add --force.";
             Error::usage(format!("run {} has no verified work", run.id()), remedy)
         };
         Ok(Self { work: this.state.verified_work().ok_or_else(unverified)?.clone(), is_forced: false, ..this })
@@ -52,9 +58,14 @@ impl Landing {
 
     /// All of `run`'s work, verified or not. No verifier will be asked.
     pub async fn forced(repository: &Repository, run: &Run) -> Result<Self> {
-        let state = run.control().state().await?;
+        let mut bases = Vec::new();
+        let state = State::replay_with(&run.control().records().await?, |_, state| {
+            bases.extend(Some(state.base.clone()).filter(|base| bases.last() != Some(base)));
+        })?;
+        // A member's bases are the other members' work.
+        let bases = Fleet::of(repository, run).map_or(Ok(bases), |fleet| fleet.base().map(|base| vec![base]))?;
         let (repository, run, work) = (repository.clone(), run.clone(), state.head().clone());
-        Ok(Self { repository, run, state, work, is_forced: true, stop: CancellationToken::new() })
+        Ok(Self { repository, run, state, bases, work, is_forced: true, stop: CancellationToken::new() })
     }
 
     /// The commit that holds the work.
@@ -93,11 +104,14 @@ impl Landing {
         if self.position().await? != *before {
             return Err(Error::usage("your branch moved while the merge was being verified", "Try again."));
         }
-        self.fast_forward(&commit).await.map(|()| Landed::Merged { commit, assessment })
+        self.fast_forward(&commit).await?;
+        repository.set_ref(&self.own_ref("accepted"), &self.work).await?;
+        repository.set_ref(&self.own_ref("landed"), &commit).await?;
+        Ok(Landed::Merged { commit, assessment })
     }
 
     /// Pushes the work, under the run's branch name, to the remote of the owner's branch, or else to `origin`.
-    /// Returns the remote's name. It never forces.
+    /// Returns the remote's name. It replaces nothing there but its own last push.
     pub async fn push(&self) -> Result<String> {
         let git = self.repository.git.clone().for_the_owner();
         let tracked = format!("branch.{}.remote", self.repository.current_branch().await?.unwrap_or_default());
@@ -107,8 +121,67 @@ impl Landing {
         let remote = known.chain(remotes.lines()).next().ok_or_else(|| {
             Error::usage("this repository has no remote to push to", "Add one with `git remote add origin URL`.")
         })?;
-        let refspec = format!("{}:refs/heads/{}", self.work, self.state.branch());
-        git.bytes(&["push", "--no-follow-tags", "--", remote, &refspec]).await.map(|_| remote.into())
+        if let Some(dropped) = self.base_beyond(&OWNERS_HISTORY).await? {
+            let problem = format!("the work builds on {}, which is on none of your branches any more", dropped.short());
+            return Err(Error::usage(
+                problem,
+                "A push would publish it. Accept the work on a new branch, and push that.",
+            ));
+        }
+        // A plan's accepted item takes the place of the snapshots that a draft may have shown.
+        let (branch, pushed) = (format!("refs/heads/{}", self.state.branch()), self.own_ref("pushed"));
+        let lease = match self.repository.resolve(&pushed).await? {
+            Some(last) if !self.is_in_the_work(&last).await? => format!("--force-with-lease={branch}:{last}"),
+            _ => "--no-force".into(),
+        };
+        git.bytes(&["push", "--no-follow-tags", &lease, "--", remote, &format!("{}:{branch}", self.work)]).await?;
+        self.repository.set_ref(&pushed, &self.work).await.map(|()| remote.into())
+    }
+
+    /// Whether the owner has commits of their own on the run's branch. They are no part of the work.
+    pub async fn leaves_commits_behind(&self) -> Result<bool> {
+        let branch = self.repository.resolve(&format!("refs/heads/{}", self.state.branch())).await?;
+        let Some(branch) = branch else { return Ok(false) };
+        Ok(!self.repository.is_ancestor(branch.as_str(), self.state.tip.as_str()).await?
+            && !self.repository.has_merged(&branch).await?)
+    }
+
+    fn own_ref(&self, name: &str) -> String {
+        format!("refs/takeover/{}/{name}", self.state.run)
+    }
+
+    async fn is_in_the_work(&self, commit: &Commit) -> Result<bool> {
+        self.repository.is_ancestor(commit.as_str(), self.work.as_str()).await
+    }
+
+    /// One of the owner's commits that the work builds on, and that these `revisions` do not reach.
+    async fn base_beyond(&self, revisions: &[&str]) -> Result<Option<&Commit>> {
+        let beyond = self
+            .repository
+            .git
+            .text(&[&["rev-list", self.work.as_str(), "--not"], revisions, &["--"]].concat())
+            .await?;
+        let beyond: HashSet<_> = beyond.lines().collect();
+        Ok(self.bases.iter().find(|base| beyond.contains(base.as_str())))
+    }
+
+    /// Where the part of the work begins that the owner does not have yet.
+    async fn start_of_what_is_new(&self) -> Result<Commit> {
+        let mut start = self.bases[0].clone();
+        for base in self.bases.iter().rev() {
+            if self.is_in_the_work(base).await? {
+                start = base.clone();
+                break;
+            }
+        }
+        let Some(accepted) = self.repository.resolve(&self.own_ref("accepted")).await? else { return Ok(start) };
+        let is_later = self.repository.is_ancestor(start.as_str(), accepted.as_str()).await?
+            && self.is_in_the_work(&accepted).await?;
+        Ok(if is_later && self.repository.is_ancestor(&self.own_ref("landed"), "HEAD").await? {
+            accepted
+        } else {
+            start
+        })
     }
 
     async fn position(&self) -> Result<(String, Commit)> {
@@ -118,18 +191,22 @@ impl Landing {
 
     async fn merged_with(&self, head: &Commit) -> Result<Commit> {
         let repository = &self.repository;
-        let base = Fleet::of(repository, &self.run).map_or(Ok(self.state.base.clone()), |fleet| fleet.base())?;
         let message = format!("Merge {}: {}", self.state.branch(), text::one_line(&self.state.charter.goal, 60));
-        let merged = match repository.is_ancestor(base.as_str(), head.as_str()).await? {
-            true => repository.merge(head, &self.work, &message).await?,
+        let work = self.work.short();
+        let (merged, by_hand) = match self.base_beyond(&[head.as_str()]).await? {
+            None => (repository.merge(head, &self.work, &message).await?, format!("git merge {work}")),
             // A merge would also bring in commits that the owner has rewritten, or that are another branch's.
-            false => repository.transplant(&base, &self.work, head, &message).await?,
+            Some(_) => {
+                let start = self.start_of_what_is_new().await?;
+                let by_hand = format!("git diff --binary {} {work} | git apply --3way", start.short());
+                (repository.transplant(&start, &self.work, head, &message).await?, by_hand)
+            }
         };
         match merged.conflicts.as_slice() {
             [] => Ok(merged.commit),
             paths => Err(Error::usage(
                 format!("the work conflicts with your branch in {}", text::one_line(&paths.join(", "), 300)),
-                format!("Nothing was changed. To settle it yourself: git merge {}", self.work.short()),
+                format!("Nothing was changed. To settle it yourself: {by_hand}"),
             )),
         }
     }

@@ -103,7 +103,7 @@ impl Engine {
     async fn cycle(&mut self, context: &Context) -> Result<()> {
         self.recover(context).await?;
         if self.state().natural_ending().is_some() {
-            return Ok(());
+            return self.doubt_a_ticked_plan(context).await;
         }
         self.prepare(context).await?;
         let seal = seal::Seal::around(context);

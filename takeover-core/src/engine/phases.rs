@@ -55,12 +55,7 @@ impl Engine {
         if self.keeps_awake {
             self.site.services.lock().await.keep_awake(context)?;
         }
-        if state.baseline.is_none() {
-            let began = Instant::now();
-            let assessment = self.assessor.baseline(&state, context).await?;
-            agenda::of(&state).accept_baseline(&assessment)?;
-            self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await?;
-        }
+        self.take_baseline(context).await?;
         context.ensure_services().await?;
         if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
             self.recorder().record(Event::Assigned { item, simplify: state.to_simplify.is_some() }).await?;
@@ -70,6 +65,23 @@ impl Engine {
         }
         let task = in_hand(self.state().task)?;
         self.work_copy().prepare(task.id, &task.head, context).await
+    }
+
+    async fn take_baseline(&mut self, context: &Context) -> Result<()> {
+        let (state, began) = (self.state(), Instant::now());
+        if state.baseline.is_some() {
+            return Ok(());
+        }
+        let assessment = self.assessor.baseline(&state, context).await?;
+        agenda::of(&state).accept_baseline(&assessment)?;
+        self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
+    }
+
+    /// A plan that came with every box ticked is not done on its own word.
+    pub(super) async fn doubt_a_ticked_plan(&mut self, context: &Context) -> Result<()> {
+        let state = self.state();
+        let is_unproven = state.natural_ending() == Some(crate::Ending::Done) && state.verified_commit.is_none();
+        if is_unproven { self.take_baseline(context).await } else { Ok(()) }
     }
 
     pub(super) fn next_order(&self, context: &Context) -> Result<Order> {

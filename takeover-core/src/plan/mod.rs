@@ -139,6 +139,13 @@ impl Plan {
         }
         let source = String::from_utf8(bytes).ok().filter(|source| !source.contains('\0'));
         let source = source.ok_or_else(|| Error::usage(format!("{name} is not UTF-8 text"), "Save it as UTF-8."))?;
+        // Before a box, one would hide the item.
+        if let Some(index) = source.lines().position(|line| line.contains('\u{1b}')) {
+            return Err(Error::usage(
+                format!("{name}, line {}: there is a terminal escape code", index + 1),
+                "Remove it.",
+            ));
+        }
         let plan = Self::unchecked(name, source, sections)?;
         plan.check().map_err(|flaw| flaw.in_file(name))?;
         Ok(plan)

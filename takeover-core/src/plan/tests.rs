@@ -191,6 +191,11 @@ fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
     assert_eq!(outline(&merged), ["1 Open Add PDF"]);
 }
 
+#[test]
+fn an_item_that_was_pasted_with_its_colour_is_not_passed_over() {
+    assert!(refusal("plan.md", "- [ ] One\n\u{1b}[31m- [ ] Two\u{1b}[0m\n").contains("line 2"));
+}
+
 proptest::proptest! {
     #![proptest_config(proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

@@ -230,3 +230,26 @@ async fn opening_a_folder_above_the_owners_checkout_leaves_that_read_only_and_it
         Scene::in_world(world, [Move::run(work).done("")]).with(|settings| settings.fence.add_dirs = vec!["..".into()]);
     assert_eq!(scene.with(cycles(1)).run().await.state, RunState::Done);
 }
+
+#[tokio::test]
+async fn a_large_checkout_is_as_clean_as_a_small_one_whatever_the_last_gate_did_to_it() {
+    let world = takeover_testkit::World::new(&[
+        ("keep", "keep\n"),
+        ("folder/inner", "inner\n"),
+        ("gone", "gone\n"),
+        ("swapped", "file\n"),
+    ]);
+    (0..3500).for_each(|number| world.write(format!("many/file-with-a-long-name-{number}"), ""));
+    world.sh("git add -A && git commit -qm Many");
+    let damage = "echo x > keep; chmod +x keep; rm -rf folder; ln -s many folder; rm -f many/*-7; mkdir many/file-with-a-long-name-7; \
+                  touch many/file-with-a-long-name-7/x '*'";
+    let gate =
+        format!("git diff --exit-code HEAD && test -z \"$(git status --porcelain --ignored)\" && {{ {damage}; }}");
+    let moves = ["echo new > ':(new)*'", "rm gone", "rm swapped; mkdir swapped; touch swapped/x", "echo more >> keep"];
+    let scene = Scene::in_world(world, moves.map(|edit| Move::run(edit).going_on(""))).gate(&gate);
+    let mut engine = scene.start().await;
+    for _ in moves {
+        engine.step().await.unwrap();
+        assert_eq!(engine.state().last_turn.unwrap().verified(), "nothing stands against it");
+    }
+}

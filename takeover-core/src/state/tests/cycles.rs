@@ -185,6 +185,7 @@ fn a_turn_says_what_was_claimed_and_what_was_verified() {
     );
     unexamined.checks[0].verdict.replan = Some(Replan { reason: String::new(), edits: Vec::new() });
     assert_eq!(said(run.then(Event::Verified(unexamined))), "more to do; the plan should change");
+    assert_eq!(said(run.verify(Stage::Gate, &[Finding::blocking("red")])), "more to do; red");
     assert_eq!(said(run.fail(Role::Worker, 1, Failure::OutOfBudget)), "nothing (the budget ran out); not yet");
 }
 
