@@ -4,12 +4,12 @@ mod args;
 mod assembly;
 mod commands;
 mod config;
+mod machine;
 mod mcp;
 mod notify;
 mod platform;
 mod render;
 mod report;
-mod watch;
 
 use std::process::ExitCode;
 

@@ -16,23 +16,13 @@ pub use parts::review;
 pub use settings::{amended, recall, record, settings};
 
 use crate::config::{ConfigFile, Options, read_text};
-use crate::notify::WEBHOOK_VARIABLE;
+use crate::machine::host;
 use crate::render::Progress;
 
 /// Where the command was typed.
 pub struct Place {
     pub host: Host,
     pub repository: Repository,
-}
-
-/// This machine, with this program as the helper.
-pub fn host() -> Host {
-    // The webhook is kept even from a worker that has no fence.
-    with_helper(Host::with_env(std::env::vars_os().filter(|(name, _)| name != WEBHOOK_VARIABLE)))
-}
-
-pub fn with_helper(host: Host) -> Host {
-    std::env::current_exe().into_iter().fold(host, Host::helper)
 }
 
 impl Place {

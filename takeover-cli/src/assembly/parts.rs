@@ -15,7 +15,7 @@ pub fn bare_builder(folder: &Path, options: &Options) -> Result<Builder> {
     (project.env, project.copy) = (options.env.clone(), options.copy.clone());
     secrets::learn_of(&project, folder);
     let authority = Rules::before(Operator).also_park(&options.park);
-    Ok(Engine::builder(folder, super::agents::cast(options)?).host(super::host()).authority(authority))
+    Ok(Engine::builder(folder, super::agents::cast(options)?).host(crate::machine::host()).authority(authority))
 }
 
 /// The engine of a run.

@@ -8,12 +8,12 @@ use takeover_core::text::one_line;
 use takeover_core::{Checkpoint, Error, Event, Limit, Result, Unattended};
 
 use super::{detach, loops};
-use crate::assembly;
 use crate::config::read_json_argument;
+use crate::machine;
 use crate::render::{Output, table, terminal};
 
 pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Output> {
-    let (host, tasks) = (assembly::host(), tasks.map(read_tasks).transpose()?.unwrap_or_default());
+    let (host, tasks) = (machine::host(), tasks.map(read_tasks).transpose()?.unwrap_or_default());
     let checkpoint = Checkpoint::take(&host, Path::new("."), note, tasks).await?;
     let (began, mut busy) = (Instant::now(), checkpoint.still_at_work(&host).await);
     if !busy.is_empty() {
@@ -31,7 +31,7 @@ pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) 
 }
 
 pub async fn restore(is_dry: bool) -> Result<Output> {
-    let host = assembly::host();
+    let host = machine::host();
     let checkpoint = Checkpoint::read(&host)?;
     let mut output = describe(&checkpoint);
     if is_dry {

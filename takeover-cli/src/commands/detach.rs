@@ -1,7 +1,7 @@
 //! Hands work to a process that has no terminal.
 
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
 use takeover_core::fleet::Fleet;
@@ -10,23 +10,16 @@ use takeover_core::{Engine, Error, Event, Result, Run, RunState, Runs};
 use super::{control, supervise};
 use crate::args::Which;
 use crate::config::Options;
-use crate::platform;
 use crate::render::{Code, Output, terminal};
+use crate::{machine, platform};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Starts this program again, in `folder`, with its output added to `log`.
 pub fn spawn(arguments: &[&str], folder: &Path, log: &Path) -> Result<Child> {
-    command(arguments, folder, log).and_then(|mut command| command.spawn()).map_err(|error| Error::file(log, &error))
-}
-
-/// This program, with its output going to `log`.
-pub fn command(arguments: &[&str], folder: &Path, log: &Path) -> std::io::Result<Command> {
-    let output = platform::private_file().create(true).append(true).open(log)?;
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(arguments).current_dir(folder).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-    platform::prepare_to_detach(&mut command);
-    Ok(command)
+    machine::in_background(arguments, folder, log)
+        .and_then(|mut command| command.spawn())
+        .map_err(|error| Error::file(log, &error))
 }
 
 pub fn log_in(folder: &Path) -> PathBuf {

@@ -7,8 +7,9 @@ use takeover_core::{Error, Result, Tier};
 use takeover_gates::Canary;
 
 use super::start;
-use crate::assembly::{self, Place};
+use crate::assembly::Place;
 use crate::config::Options;
+use crate::machine;
 use crate::render::{Code, Output};
 
 /// Build folders for the worker, the gates and the reviewers add up.
@@ -86,7 +87,7 @@ pub async fn doctor(mut flags: Options, with_canary: bool) -> Output {
 }
 
 async fn machine(checks: &mut Checks) {
-    let host = assembly::host();
+    let host = machine::host();
     if let Some(version) = checks.unless_failed("git", host.git_version().await) {
         checks.add("git", Health::Ok, version, "");
     }

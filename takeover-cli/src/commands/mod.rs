@@ -3,20 +3,21 @@
 mod browse;
 mod check;
 mod checkpoint;
-pub mod control;
+mod control;
 mod delivery;
 mod demo;
-pub mod detach;
+mod detach;
 mod doctor;
 mod draft;
 mod fleet;
-pub mod loops;
+mod loops;
 mod manual;
 mod notify;
 mod pull_request;
 mod skills;
 mod start;
 mod supervise;
+mod watch;
 
 use takeover_core::{Error, INSIDE_FENCE, Result};
 
@@ -73,7 +74,7 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,
         Command::Restore { dry_run } => checkpoint::restore(dry_run).await,
         Command::Report { markdown, html, which } => browse::report(&which, markdown, html.as_deref()).await,
-        Command::Watch(which) => crate::watch::watch(&which).await,
+        Command::Watch(which) => watch::watch(&which).await,
         Command::Accept { how, which } => delivery::accept(&which, &how).await,
         Command::Discard { yes, which } => delivery::discard(&which, yes).await,
         Command::Export { file, which } => delivery::export(&which, file).await,

@@ -8,7 +8,8 @@ use serde_json::json;
 use takeover_core::{Error, Result, text};
 
 use crate::args::SkillsAction;
-use crate::assembly::{self, Place};
+use crate::assembly::Place;
+use crate::machine;
 use crate::render::Output;
 
 macro_rules! skills {
@@ -22,7 +23,7 @@ const SEAL: &str = "\n<!-- Written by `takeover skills`, which leaves it alone o
 pub async fn skills(action: SkillsAction, in_project: bool) -> Result<Output> {
     let folder = match in_project {
         true => Place::here().await?.repository.root().join(".claude/skills"),
-        false => assembly::host().folder("CLAUDE_CONFIG_DIR", ".claude").join("skills"),
+        false => machine::host().folder("CLAUDE_CONFIG_DIR", ".claude").join("skills"),
     };
     let (mut text, mut outcomes) = (format!("In {}:\n", folder.display()), serde_json::Map::new());
     for (name, skill) in SKILLS {

@@ -7,11 +7,9 @@ use takeover_core::{Error, Result};
 use ureq::http::Uri;
 
 use super::notice::Kind;
+use crate::config::read_text;
+use crate::machine::{self, WEBHOOK_VARIABLE};
 use crate::render::secrets;
-use crate::{assembly, config::read_text};
-
-/// One more webhook, for CI, where secrets come as variables.
-pub const WEBHOOK_VARIABLE: &str = "TAKEOVER_WEBHOOK";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -46,7 +44,7 @@ pub enum Format {
 
 impl Targets {
     pub fn path() -> PathBuf {
-        assembly::host().folder("XDG_CONFIG_HOME", ".config").join("takeover/notify.toml")
+        machine::host().folder("XDG_CONFIG_HOME", ".config").join("takeover/notify.toml")
     }
 
     pub fn read() -> Result<Self> {

@@ -9,8 +9,8 @@ use tokio::task::JoinSet;
 
 use super::config::{Format, Targets, Webhook};
 use super::notice::{Kind, Notice};
-use crate::report::without_mentions;
-use crate::{assembly, platform};
+use crate::render::without_mentions;
+use crate::{machine, platform};
 
 const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
@@ -43,7 +43,7 @@ async fn run(command: &str, notice: &Notice) -> Result<(), String> {
         ("TAKEOVER_MESSAGE", notice.message.clone()),
     ];
     let env = std::env::vars_os().chain(told.map(|(name, value)| (name.into(), value.into())));
-    match assembly::with_helper(Host::with_env(env)).shell(command, input.path(), HOOK_PATIENCE).await {
+    match machine::with_helper(Host::with_env(env)).shell(command, input.path(), HOOK_PATIENCE).await {
         Ok((exit, _)) if exit.success() => Ok(()),
         Ok((exit, output)) => Err(format!("it {exit}. {}", one_line(&output, 300))),
         Err(error) => Err(error.to_string()),

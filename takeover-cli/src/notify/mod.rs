@@ -10,12 +10,11 @@ use std::process::{Child, Stdio};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-pub use config::{Targets, WEBHOOK_VARIABLE};
+pub use config::Targets;
 pub use delivery::deliver;
 pub use notice::{Notice, Notifier};
 
-use crate::commands::detach;
-use crate::{assembly, render::terminal};
+use crate::{machine, render::terminal};
 
 /// A CI job ends every process when its last command exits, so the last notice gets a head start.
 const LINGER: Duration = Duration::from_secs(2);
@@ -27,10 +26,10 @@ pub fn send(notice: &Notice) {
     if Targets::read().is_ok_and(|targets| targets.is_empty()) {
         return;
     }
-    let folder = assembly::host().state_folder().to_owned();
+    let folder = machine::host().state_folder().to_owned();
     let dispatch = || {
         std::fs::create_dir_all(&folder)?;
-        let mut command = detach::command(&["notify", "--deliver"], &folder, &folder.join("notifications.log"))?;
+        let mut command = machine::in_background(&["notify", "--deliver"], &folder, &folder.join("notifications.log"))?;
         let mut courier = command.stdin(Stdio::piped()).spawn()?;
         // A notice is far smaller than a pipe's buffer.
         courier.stdin.take().map(|mut input| write!(input, "{}", notice.json()));

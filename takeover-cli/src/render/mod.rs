@@ -115,3 +115,8 @@ pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>)
 pub fn counted(count: u32, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
+pub fn without_mentions(text: &str) -> String {
+    text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
+}

@@ -86,7 +86,8 @@ impl History {
                 self.rulings.extend(ruling);
             }
             Event::Concluded(conclusion) => {
-                let turn = state.last_turn.iter().filter(|turn| !turn.is_idle());
+                let turn =
+                    state.last_turn.iter().filter(|turn| !turn.is_idle() && (turn.changed || !turn.is_simplifying));
                 turn.for_each(|turn| self.conclude(turn, &conclusion.next, state));
             }
             Event::Requested { request: Request::Steer(order), .. } => self.orders.push(order.clone()),

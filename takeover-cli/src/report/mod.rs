@@ -12,7 +12,7 @@ use takeover_core::text::{clipped, escaped, fenced, one_line};
 use takeover_core::{Ending, Error, ItemStatus, Parked, Repository, Result, Run, RunState, State, Status};
 
 use crate::render::summary::{self, Commands};
-use crate::render::{briefing, counted, secrets};
+use crate::render::{briefing, counted, secrets, without_mentions};
 use history::History;
 
 /// GitHub refuses a pull request's text past 65,536 characters.
@@ -113,11 +113,6 @@ impl Report {
             text.map_err(|error| Error::fault(format!("the report cannot be written: {error}"), "Use --json."))?;
         Ok(if let Form::Markdown = form { clipped(&text, LONGEST_MARKDOWN) } else { text })
     }
-}
-
-/// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
-pub fn without_mentions(text: &str) -> String {
-    text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
 }
 
 fn headline(state: &State, status: &Status) -> String {

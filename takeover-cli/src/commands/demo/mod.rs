@@ -10,7 +10,7 @@ use takeover_core::{Ceilings, Charter, Engine, Error, Repository, Result, Settin
 use takeover_gates::{Gates, Review, When};
 
 use super::supervise::supervise;
-use crate::assembly;
+use crate::machine;
 use crate::render::{Output, Progress, terminal};
 
 const FILES: [(&str, &str); 2] =
@@ -35,7 +35,7 @@ pub async fn demo(is_full: bool) -> Result<Output> {
     ));
     terminal::aside("");
 
-    let host = assembly::host().scratch(folder.join("scratch"));
+    let host = machine::host().scratch(folder.join("scratch"));
     let runs = Repository::discover(&project, &host).await?.runs();
     let builder = Engine::builder(&project, worker).host(host).verifier(Gates::new([GATE])).observer(Progress);
     let mut settings = Settings::from(Ceilings::new(Usd::dollars(5), 8));

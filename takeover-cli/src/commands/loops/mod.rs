@@ -10,12 +10,13 @@ use takeover_core::{Error, Result};
 pub use scheduler::{ensure_scheduler, stop};
 
 use crate::args::loops::{Chosen, LoopCommand, Terms};
-use crate::assembly::{self, Place};
+use crate::assembly::Place;
 use crate::config::{Options, read_json_argument, read_text};
+use crate::machine;
 use crate::render::{Output, loops as render, terminal};
 
 pub fn store() -> Loops {
-    Loops::of(assembly::host())
+    Loops::of(machine::host())
 }
 
 pub async fn dispatch(command: LoopCommand) -> Result<Output> {
