@@ -8,8 +8,7 @@ use takeover_testkit::{Running, World};
 /// Counts git's effects, two points to each, and kills its own parent at the point that `CRASH_AT_GIT` names.
 const GIT: &str = r#"
 point() {
-    echo >> "$HOME/git-points"
-    if [ "$(wc -l < "$HOME/git-points")" = "$CRASH_AT_GIT" ]; then kill -9 $PPID; exit 137; fi
+    if [ "$(flock ~/git-points sh -c 'echo >> ~/git-points; wc -l < ~/git-points')" = "$CRASH_AT_GIT" ]; then kill -9 $PPID; exit 137; fi
 }
 for word; do
     case $word in

@@ -8,7 +8,7 @@ use takeover_testkit::{CALC, World, until};
 use super::{Figure, median_of, peak_memory};
 use crate::subject::{DONE, GOING_ON, command, employ, takeover};
 
-const LINES: &str = "yes $(seq -s ' ' 80) | head -c 1G";
+const LINES: &str = "yes $(seq -s ' ' 80) | head -c 1G; echo";
 const ONE_LINE: &str = "head -c 1G /dev/zero | tr '\\0' x; echo";
 
 pub fn memory() -> Vec<Figure> {

@@ -60,13 +60,17 @@ pub async fn validate(file: &Path) -> Result<Output> {
 }
 
 async fn proposals(place: &Place, roster: &Roster) -> Result<Vec<Proposal>> {
+    let propose = |member: &Member| {
+        let ((charter, settings), folder) = (roster.terms(member), place.repository.project_folder());
+        let builder = assembly::fleet::builder(&folder, member, &[]);
+        tokio::spawn(async { builder?.propose(charter, settings).await })
+    };
     let mut proposals = Vec::new();
-    for member in &roster.members {
-        let (charter, settings) = roster.terms(member);
-        let proposal = async {
-            assembly::fleet::builder(&place.repository.project_folder(), member, &[])?.propose(charter, settings).await
-        };
-        proposals.push(proposal.await.map_err(|error| assembly::fleet::about(&member.name, &error))?);
+    for members in roster.members.chunks(roster.jobs) {
+        for (member, task) in members.iter().zip(members.iter().map(propose).collect::<Vec<_>>()) {
+            let proposal = task.await.unwrap_or_else(|panic| Err(Error::fault(panic, "Try again.")));
+            proposals.push(proposal.map_err(|error| assembly::fleet::about(&member.name, &error))?);
+        }
     }
     Ok(proposals)
 }

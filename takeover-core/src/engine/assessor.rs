@@ -1,5 +1,7 @@
 //! Puts a change before the verifiers, cheapest first.
 
+use tokio::sync::Mutex;
+
 use crate::{
     Assessment, Change, Check, Commit, Context, Error, Excuse, Finding, Occasion, Result, Stage, State, Verdict,
     Verifier, VerifierInfo,
@@ -13,13 +15,16 @@ struct Seat {
     verifier: Box<dyn Verifier>,
     /// Its latest verdict, and the base, candidate and occasion that it was on. A resume starts without, since the owner may
     /// have put the machine right in the meantime.
-    latest: Option<((Commit, Commit, Occasion), Verdict)>,
+    latest: Mutex<Option<(Subject, Verdict)>>,
 }
+
+/// The base, the candidate, and why it was examined.
+type Subject = (Commit, Commit, Occasion);
 
 impl Assessor {
     pub(super) fn new(mut verifiers: Vec<Box<dyn Verifier>>) -> Self {
         verifiers.sort_by_key(|verifier| verifier.stage());
-        Self { verifiers: verifiers.into_iter().map(|verifier| Seat { verifier, latest: None }).collect() }
+        Self { verifiers: verifiers.into_iter().map(|verifier| Seat { verifier, latest: Mutex::default() }).collect() }
     }
 
     pub(super) fn in_force(verifiers: &[Box<dyn Verifier>]) -> Vec<VerifierInfo> {
@@ -27,7 +32,7 @@ impl Assessor {
     }
 
     /// Runs the gates on the run's tip: the untouched project, unless they were amended since. Whatever cannot run now is the owner's to fix, not a reason to wait.
-    pub(super) async fn baseline(&mut self, state: &State, context: &Context) -> Result<Assessment> {
+    pub(super) async fn baseline(&self, state: &State, context: &Context) -> Result<Assessment> {
         let change = Change { occasion: Occasion::Baseline, ..state.change(&state.tip, &state.tip) };
         let assess = async {
             context.ensure_services().await?;
@@ -45,7 +50,7 @@ impl Assessor {
 
     /// `findings` are the supervisor's own, and `excuses` the owner's.
     pub(super) async fn assess(
-        &mut self,
+        &self,
         mut change: Change,
         findings: Vec<Finding>,
         excuses: &[Excuse],
@@ -61,7 +66,7 @@ impl Assessor {
             claimed: change.occasion.is_claim(),
             checks: own.map(|(name, verdict)| Check { verifier: name.into(), stage: Stage::Gate, verdict }).collect(),
         };
-        for seat in &mut self.verifiers {
+        for seat in &self.verifiers {
             let stage = seat.verifier.stage();
             change.findings =
                 assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
@@ -76,9 +81,10 @@ impl Assessor {
 }
 
 impl Seat {
-    async fn verdict(&mut self, change: &Change, context: &Context) -> Result<Verdict> {
+    async fn verdict(&self, change: &Change, context: &Context) -> Result<Verdict> {
         let subject = (change.base.clone(), change.candidate.clone(), change.occasion);
-        if let Some((_, verdict)) = self.latest.as_ref().filter(|(earlier, _)| *earlier == subject) {
+        let mut latest = self.latest.lock().await;
+        if let Some((_, verdict)) = latest.as_ref().filter(|(earlier, _)| *earlier == subject) {
             return Ok(verdict.clone());
         }
         let verdict = match context.unless_stopped(self.verifier.verify(change, context)).await {
@@ -89,7 +95,7 @@ impl Seat {
         };
         // A verifier that was cut short may have swallowed the error.
         context.carry_on()?;
-        self.latest = (self.verifier.stage() != Stage::Review).then(|| (subject, verdict.clone()));
+        *latest = (self.verifier.stage() != Stage::Review).then(|| (subject, verdict.clone()));
         Ok(verdict)
     }
 }

@@ -162,7 +162,7 @@ impl Builder {
             }
             records.extend(ledger.read_from(state.records).await?);
         }
-        let mut engine =
+        let engine =
             self.assemble(Footing { run: runs.named(state.run), ledger, lease, records }, launcher, repository).await?;
         if amendment.reload_plan {
             engine.reload_plan().await?;
@@ -202,7 +202,7 @@ impl Builder {
             stop: Default::default(),
             keeps_awake: self.keeps_awake,
             leash: None,
-            published: None,
+            published: Default::default(),
             _lease: lease,
         })
     }

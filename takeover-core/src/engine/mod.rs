@@ -40,7 +40,7 @@ pub struct Engine {
     keeps_awake: bool,
     leash: Option<upkeep::Leash>,
     /// What the refs were last set to: the run's tip, and the latest snapshot.
-    published: Option<(Commit, Option<Commit>)>,
+    published: tokio::sync::Mutex<Option<(Commit, Option<Commit>)>>,
     _lease: Lease,
 }
 
@@ -100,7 +100,7 @@ impl Engine {
         }
     }
 
-    async fn cycle(&mut self, context: &Context) -> Result<()> {
+    async fn cycle(&self, context: &Context) -> Result<()> {
         self.recover(context).await?;
         if self.state().natural_ending().is_some() {
             return self.doubt_a_ticked_plan(context).await;
@@ -112,16 +112,19 @@ impl Engine {
             let order = self.next_order(context)?;
             let setback = self.work(order, context).await?;
             self.snapshot().await?;
-            setback.map_or(Ok(()), Err)?;
+            if let Some(setback) = setback {
+                return self.publish().await.and(Err(setback));
+            }
         }
-        self.verify(context).await?;
+        let (published, verified) = tokio::join!(self.publish(), self.verify(context));
+        published.and(verified)?;
         self.rule(context).await?;
         seal.check(context).await?;
         self.conclude(context).await
     }
 
     /// Runs a cycle while looking out for the owner's stop, the deadline, and ceilings that draw near.
-    async fn watched_cycle(&mut self, context: &Context) -> Result<()> {
+    async fn watched_cycle(&self, context: &Context) -> Result<()> {
         let recorder = &context.site.recorder;
         let mut is_over = false;
         let over = CancellationToken::new();
@@ -172,7 +175,7 @@ impl Engine {
     }
 
     /// Turns what cut a cycle short into a wait or an ending.
-    async fn fall_short(&mut self, error: Error) -> Result<Step> {
+    async fn fall_short(&self, error: Error) -> Result<Step> {
         let (state, now) = (self.state(), self.recorder().now());
         let ending = match error {
             Error::CouldNotRun { reason, until } => match state.retry_at(until, now) {
@@ -211,7 +214,7 @@ impl Engine {
         self.end(Some(ending)).await
     }
 
-    async fn end(&mut self, ending: Option<Ending>) -> Result<Step> {
+    async fn end(&self, ending: Option<Ending>) -> Result<Step> {
         let Some(ending) = ending else { return Ok(Step::Worked) };
         let grace = if ending == Ending::Stopped { crate::launcher::GRACE } else { Duration::from_secs(60) };
         self.site.services.lock().await.stop(grace).await;

@@ -21,13 +21,14 @@ impl Engine {
     }
 
     /// Books the spend and stores the work that a dead supervisor left behind.
-    pub(super) async fn recover(&mut self, context: &Context) -> Result<()> {
+    pub(super) async fn recover(&self, context: &Context) -> Result<()> {
         context.recover().await?;
-        self.snapshot().await
+        self.snapshot().await?;
+        self.publish().await
     }
 
     /// Work in hand is stored and kept first, since its item may be about to go.
-    pub(super) async fn reload_plan(&mut self) -> Result<()> {
+    pub(super) async fn reload_plan(&self) -> Result<()> {
         self.tidy().await?;
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         let Some(file) = &state.charter.plan else { return Ok(()) };
@@ -41,7 +42,7 @@ impl Engine {
     }
 
     /// Gets everything ready that costs no money: services, the baseline, the next item and its work copy.
-    pub(super) async fn prepare(&mut self, context: &Context) -> Result<()> {
+    pub(super) async fn prepare(&self, context: &Context) -> Result<()> {
         let state = self.state();
         if state.turn.is_none() {
             self.check_brakes()?;
@@ -67,7 +68,7 @@ impl Engine {
         self.work_copy().prepare(task.id, &task.head, context).await
     }
 
-    async fn take_baseline(&mut self, context: &Context) -> Result<()> {
+    async fn take_baseline(&self, context: &Context) -> Result<()> {
         let (state, began) = (self.state(), Instant::now());
         if state.baseline.is_some() {
             return Ok(());
@@ -78,7 +79,7 @@ impl Engine {
     }
 
     /// A plan that came with every box ticked is not done on its own word.
-    pub(super) async fn doubt_a_ticked_plan(&mut self, context: &Context) -> Result<()> {
+    pub(super) async fn doubt_a_ticked_plan(&self, context: &Context) -> Result<()> {
         let state = self.state();
         let is_unproven = state.natural_ending() == Some(crate::Ending::Done) && state.verified_commit.is_none();
         if is_unproven { self.take_baseline(context).await } else { Ok(()) }
@@ -108,8 +109,8 @@ impl Engine {
         })
     }
 
-    /// Stores the work copy as a commit, if the worker has run since the last one, and brings the refs up to date.
-    pub(super) async fn snapshot(&mut self) -> Result<()> {
+    /// Stores the work copy as a commit, if the worker has run since the last one.
+    pub(super) async fn snapshot(&self) -> Result<()> {
         let state = self.state();
         if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
             let repository = &self.site.workspace.repository;
@@ -127,7 +128,7 @@ impl Engine {
             };
             self.recorder().record(Event::Snapshotted { commit, left_out }).await?;
         }
-        self.publish().await
+        Ok(())
     }
 
     /// The work, with a plan's records as they were when the item began.
@@ -152,11 +153,12 @@ impl Engine {
     }
 
     /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
-    pub(super) async fn publish(&mut self) -> Result<()> {
+    pub(super) async fn publish(&self) -> Result<()> {
         let state = self.state();
         let current =
             (state.tip.clone(), state.task.as_ref().map(|task| task.head.clone()).filter(|head| *head != state.tip));
-        if self.published.as_ref() == Some(&current) {
+        let mut published = self.published.lock().await;
+        if published.as_ref() == Some(&current) {
             return Ok(());
         }
         let repository = &self.site.workspace.repository;
@@ -165,11 +167,11 @@ impl Engine {
                 format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
             self.recorder().record(Event::Noted { notice }).await?;
         }
-        self.published = Some(current);
+        *published = Some(current);
         Ok(())
     }
 
-    pub(super) async fn verify(&mut self, context: &Context) -> Result<()> {
+    pub(super) async fn verify(&self, context: &Context) -> Result<()> {
         let state = self.state();
         let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
             return Ok(());
@@ -224,7 +226,7 @@ impl Engine {
         Ok(())
     }
 
-    pub(super) async fn conclude(&mut self, context: &Context) -> Result<()> {
+    pub(super) async fn conclude(&self, context: &Context) -> Result<()> {
         // A conclusion holds only for the state that it was drawn from, and the owner may speak at any moment.
         loop {
             let state = &self.state();

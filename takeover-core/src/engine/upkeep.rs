@@ -19,12 +19,12 @@ impl Engine {
     }
 
     /// Books the spend and stores the work that a dead supervisor left behind, and does no more.
-    pub(crate) async fn tidy(&mut self) -> Result<()> {
+    pub(crate) async fn tidy(&self) -> Result<()> {
         self.recover(&self.context()).await
     }
 
     /// Merges `upstream` into the work. It waits for another time if that would disturb a cycle or lose an edit.
-    pub(crate) async fn follow(&mut self, upstream: Commit) -> Result<()> {
+    pub(crate) async fn follow(&self, upstream: Commit) -> Result<()> {
         self.tidy().await?;
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         if upstream == state.base || state.turn.is_some() || state.task.as_ref().is_some_and(|task| task.is_unsettled())
@@ -50,7 +50,7 @@ impl Engine {
 
     /// Merges work that is done with `upstream`, and opens the run again until the result is verified. Returns whether
     /// that can be tried without the worker.
-    pub(crate) async fn merge(&mut self, upstream: Commit) -> Result<bool> {
+    pub(crate) async fn merge(&self, upstream: Commit) -> Result<bool> {
         let (state, repository) = (self.state(), &self.site.workspace.repository);
         let mut merged = repository.merge(&upstream, &state.tip, &format!("takeover: merge {}", state.run)).await?;
         if let Some([_, decisions]) = state.charter.plan.as_ref().map(PlanFile::records) {

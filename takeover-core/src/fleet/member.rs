@@ -47,7 +47,7 @@ impl Crew {
     /// Books and stores what a dead supervisor left, and returns all that the member has spent.
     pub(super) async fn tidy(&self, member: &Member, state: &State) -> Result<Spend> {
         let (charter, settings) = self.log().roster.terms(member);
-        let mut engine = self.builder(member, &state.base)?.resume_or_start(charter, settings).await?;
+        let engine = self.builder(member, &state.base)?.resume_or_start(charter, settings).await?;
         engine.tidy().await.map(|()| engine.state().spend)
     }
 

@@ -34,14 +34,9 @@ impl Entry {
 impl Repository {
     /// A file's contents in `commit`, by its path from the repository's root.
     pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
-        let Some(entry) = self.entry(commit.as_str(), path).await?.filter(|entry| entry.mode.starts_with('1')) else {
-            return Ok(None);
-        };
-        if entry.is_submodule() {
-            Ok(None)
-        } else {
-            self.git.bytes(&["cat-file", "blob", &entry.object]).await.map(Some)
-        }
+        let answer = self.git.feed(&["cat-file", "-z", "--batch=%(objecttype)"], format!("{commit}:{path}\0")).await?;
+        // Anything else is a folder, a submodule, or the question again with "missing".
+        Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
     }
 
     /// The files in `commit` that are at or beneath any of `within`; all of them if that is empty.

@@ -32,13 +32,15 @@ impl PlanFile {
 impl<'a> Book<'a> {
     /// The files at the run's tip, with any item that the owner has since reopened marked as open.
     pub(crate) async fn open(state: &State, file: &'a PlanFile, repository: &'a Repository) -> Result<Self> {
-        let mut plan = file.as_of(&state.tip, repository).await?;
+        let [_, decisions] = file.records();
+        let (mut plan, decisions) =
+            tokio::try_join!(file.as_of(&state.tip, repository), repository.file(&state.tip, &decisions))?;
         for item in state.items.iter().filter(|item| item.status == ItemStatus::Open) {
             if plan.entry(item.number).is_some_and(|entry| entry.mark == Mark::Blocked) {
                 plan = plan.marked(item.number, Mark::Open, "")?;
             }
         }
-        let decisions = repository.file(&state.tip, &file.records()[1]).await?;
+
         Ok(Self { repository, file, tip: state.tip.clone(), plan, decisions })
     }
 

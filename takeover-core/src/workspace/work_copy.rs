@@ -139,14 +139,13 @@ impl WorkCopy<'_> {
         let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
         let clutter = ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "*.egg-info/", ".DS_Store"];
         let expected = [workspace.never_work(), clutter.map(String::from).into()].concat();
-        let mut paths =
-            [folder.strays(&expected).await?, folder.unignored_strays(&workspace.copy_patterns()).await?].concat();
-        paths.extend(
-            folder
-                .git
-                .list(&["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()])
-                .await?,
+        let (copies, added) = (
+            workspace.copy_patterns(),
+            ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()],
         );
+        let paths =
+            tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
+        let paths = <[_; 3]>::from(paths).concat();
         let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
 
         let contents = |folder: PathBuf, path: &String| {

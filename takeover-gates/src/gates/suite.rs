@@ -66,7 +66,8 @@ impl Suite {
     pub(crate) async fn at_base(&self, change: &Change, context: &Context) -> Result<Runs> {
         let key = (change.base.clone(), false);
         if let (Some(plan), None) = (&change.plan, self.recall(&key)) {
-            let remembered: Vec<_> = self.lock().iter().rev().cloned().collect();
+            let mut remembered: Vec<_> = self.lock().iter().rev().cloned().collect();
+            remembered.sort_by_key(|((commit, _), _)| *commit == change.candidate);
             for ((commit, _), runs) in remembered {
                 if context
                     .repository()
