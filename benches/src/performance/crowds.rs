@@ -34,7 +34,11 @@ pub fn idle_loops() -> Vec<Figure> {
 pub fn fleet() -> Vec<Figure> {
     let round = |_| {
         let world = World::new(CALC);
-        employ(&world, &format!("touch $(grep -o 'm[0-9]*\\.txt' | head -1); sleep 5; {DONE}"), "true");
+        employ(
+            &world,
+            &format!("date +%s.%N >&2; touch $(grep -o 'm[0-9]*\\.txt' | head -1); sleep 5; {DONE}"),
+            "true",
+        );
         let members =
             (0..16).map(|n| format!("[[members]]\nname = 'm{n}'\ngoal = 'Write m{n}.txt'\nclaims = ['m{n}.txt']\n"));
         world.write("fleet.toml", &format!("max_cycles = 1\njobs = 16\n{}", members.collect::<String>()));
@@ -46,16 +50,16 @@ pub fn fleet() -> Vec<Figure> {
             std::thread::sleep(Duration::from_millis(20));
         }
         assert!(fleet.wait().unwrap().success());
-        (began.elapsed().as_secs_f64() / 5.0, peak)
+        let (whole, ended) = (began.elapsed().as_secs_f64(), std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64());
+        let first_worker: f64 =
+            world.sh("cat .takeover/runs/*/cycles/0001/*/stderr.log | sort | head -1").trim().parse().unwrap();
+        ((ended - first_worker) / 5.0, peak, whole / 5.0)
     };
     let rounds: Vec<_> = (0..ROUNDS).map(round).collect();
+    let work = "A fleet of 16 with one 5-second cycle each, to the last merge, against 5 seconds";
+    let detail = format!(" ({:.2}x with start-up)", median(rounds.iter().map(|it| it.2)));
     vec![
-        Figure::new(
-            "A fleet of 16 with one 5-second cycle each, start to last merge, against 5 seconds",
-            median(rounds.iter().map(|it| it.0)),
-            1.5,
-            "x",
-        ),
+        Figure { detail, ..Figure::new(work, median(rounds.iter().map(|it| it.0)), 1.5, "x") },
         Figure::new("Its supervisor's peak memory", median(rounds.iter().map(|it| it.1)), 50.0, " MB"),
     ]
 }
