@@ -12,7 +12,7 @@ use crate::{platform, text};
 const LOG_HEAD: usize = 128 << 20;
 const LOG_TAIL: usize = 256 << 10;
 /// Whatever follows in a longer line is dropped.
-const LONGEST_LINE: usize = 4 << 20;
+const LONGEST_LINE: usize = 1 << 20;
 
 /// A log file of bounded size. A write that fails is reported by `finish`, so the command is not left blocked.
 pub(crate) struct Log {
