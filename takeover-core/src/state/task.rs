@@ -114,7 +114,7 @@ impl Turn {
     }
 
     /// Whether the worker was blocked or gave no report, or a finding stands against the work.
-    pub(crate) fn fell_short(&self) -> bool {
+    pub fn fell_short(&self) -> bool {
         self.claim().is_none_or(|claim| claim == Claim::Blocked)
             || self.assessment.iter().flat_map(Assessment::obstacles).next().is_some()
     }
