@@ -1,6 +1,6 @@
 //! `kill -9` at random moments of runs with the real binary and the real Claude Code.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 use takeover_testkit::model::{JUDGE, Model, RED_CELL, Step, WORKER, bash, done, reply};
@@ -46,7 +46,9 @@ fn world() -> (World, Model) {
 fn next_command(world: &World, work: &str) -> String {
     match takeover(world, "status").code {
         Some(0) => "resume --json".into(),
-        _ => format!("run {work} --gate true --model sonnet --no-simplify --max-usd 50 --max-cycles 9 --yes --json"),
+        _ => format!(
+            "run {work} --gate true --model sonnet --checker sonnet --no-simplify --max-usd 50 --max-cycles 9 --yes --json"
+        ),
     }
 }
 
@@ -54,15 +56,21 @@ fn next_command(world: &World, work: &str) -> String {
 pub fn kill(count: usize, seed: u64) -> Tally {
     let (mut random, mut tally) = (fastrand::Rng::with_seed(seed), Tally::default());
     let undisturbed = ["Work.", "--plan plan.md"].map(|work| {
-        let ((world, _model), began) = (world(), Instant::now());
+        let (world, _model) = world();
         let status = takeover(&world, &next_command(&world, work)).expect(0).json();
-        (work, began.elapsed(), super::outcome(&world, &status))
+        (work, super::outcome(&world, &status))
     });
     while tally.kills < count {
-        let ((work, length, expected), (world, model), before) = (&undisturbed[tally.runs % 2], world(), tally.kills);
+        let ((work, expected), (world, model), before) = (&undisturbed[tally.runs % 2], world(), tally.kills);
         let status = loop {
-            let mut supervisor = Running::start(&mut command(&world, &next_command(&world, work)));
-            std::thread::sleep(Duration::from_secs_f64(length.as_secs_f64() * random.f64() * 0.7));
+            let recorded = || world.sh("cat .takeover/runs/*/journal.jsonl 2>/dev/null | wc -l");
+            let (earlier, mut supervisor) =
+                (recorded(), Running::start(&mut command(&world, &next_command(&world, work))));
+            // Otherwise, most kills would fall in start-up, when there is least to lose.
+            if random.f64() < 0.9 {
+                until("the run is under way", || recorded() != earlier || supervisor.has_ended());
+            }
+            std::thread::sleep(Duration::from_secs_f64(random.f64()));
             if supervisor.has_ended() || tally.kills == count {
                 break supervisor.finish().expect(0).json();
             }
