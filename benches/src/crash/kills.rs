@@ -11,6 +11,8 @@ use crate::subject::{command, takeover};
 const PLAN: &str = "- [ ] 1. First\n- [ ] 2. Second\n";
 /// What each of the scripted model's responses costs.
 const CENT: f64 = 0.01;
+/// A review takes longer than the time between kills, and would otherwise draw nearly all of them.
+const KILLS_PER_RUN: usize = 10;
 
 /// What the kills came to.
 #[derive(Debug, Default)]
@@ -71,7 +73,7 @@ pub fn kill(count: usize, seed: u64) -> Tally {
                 until("the run is under way", || recorded() != earlier || supervisor.has_ended());
             }
             std::thread::sleep(Duration::from_secs_f64(random.f64()));
-            if supervisor.has_ended() || tally.kills == count {
+            if supervisor.has_ended() || tally.kills == count.min(before + KILLS_PER_RUN) {
                 break supervisor.finish().expect(0).json();
             }
             supervisor.signal(Signal::KILL);
