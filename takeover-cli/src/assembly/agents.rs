@@ -74,6 +74,7 @@ fn claude(options: &Options) -> ClaudeCode {
     claude.fallback_model.clone_from(&options.fallback_model);
     claude.permissions = options.permissions.clone();
     claude.mcp_servers.clone_from(&options.mcp_servers);
+    claude.skills.clone_from(&options.skills);
     claude.prices = options.prices.clone();
     claude.payer = options.pay;
     claude.allow_overage = options.allow_overage.unwrap_or_default();

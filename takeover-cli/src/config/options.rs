@@ -157,6 +157,9 @@ pub struct Options {
     /// One of your MCP servers to pass to the worker, by name (repeatable)
     #[arg(long = "mcp", value_name = "NAME", help_heading = "The fence")]
     pub mcp_servers: Vec<String>,
+    /// One of your own Claude Code skills to pass to the worker, by name (repeatable)
+    #[arg(long = "skill", value_name = "NAME", help_heading = "The fence")]
+    pub skills: Vec<String>,
     /// Refuse to run without bubblewrap
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "The fence")]
     pub require_sandbox: Option<bool>,

@@ -71,6 +71,8 @@ pub enum Role {
     Simplifier,
     /// Turns a brief into a plan. It may only read.
     Planner,
+    /// Finds out how a project is set up and tested. It may read and run commands.
+    Explorer,
     /// Answers a question, with no tools.
     Operator,
     /// Tries to refute a change. It may read and run commands.
@@ -82,7 +84,7 @@ pub enum Role {
 impl Role {
     /// Every role.
     pub const ALL: &[Self] =
-        &[Self::Worker, Self::Simplifier, Self::Planner, Self::Operator, Self::RedCell, Self::Judge];
+        &[Self::Worker, Self::Simplifier, Self::Planner, Self::Explorer, Self::Operator, Self::RedCell, Self::Judge];
 
     /// Whether its edits are the point, so that it works in the work copy under the project's instructions.
     pub fn edits(self) -> bool {
@@ -96,6 +98,7 @@ impl fmt::Display for Role {
             Self::Worker => "worker",
             Self::Simplifier => "simplifier",
             Self::Planner => "planner",
+            Self::Explorer => "explorer",
             Self::Operator => "operator",
             Self::RedCell => "red-cell",
             Self::Judge => "judge",

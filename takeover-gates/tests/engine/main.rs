@@ -6,15 +6,18 @@ mod checkouts;
 mod commands;
 mod conformance;
 mod cycles;
+mod environment;
 mod evidence;
 mod fleets;
 mod journal;
 mod loops;
 mod plans;
+mod prompts;
 mod properties;
 mod questions;
 mod repositories;
 mod review;
+mod runners;
 mod services;
 
 use std::sync::Arc;

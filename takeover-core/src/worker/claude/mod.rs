@@ -50,6 +50,8 @@ pub struct ClaudeCode {
     pub permissions: Permissions,
     /// The names of the owner's MCP servers that the worker gets.
     pub mcp_servers: Vec<String>,
+    /// The names of the owner's own skills that the worker gets.
+    pub skills: Vec<String>,
     /// For when spend must be estimated.
     pub prices: Prices,
     /// Who pays. It must be given when both an API key and a subscription are present.

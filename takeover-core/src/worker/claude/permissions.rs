@@ -143,7 +143,7 @@ impl Permissions {
 pub(super) fn tools(role: Role, subagents: bool, workflows: bool) -> String {
     let own = match role {
         Role::Operator => "",
-        Role::RedCell => "Read,Glob,Grep,Bash",
+        Role::RedCell | Role::Explorer => "Read,Glob,Grep,Bash",
         _ if role.edits() => "Read,Glob,Grep,Bash,Edit,Write,NotebookEdit,WebFetch,WebSearch",
         _ => "Read,Glob,Grep",
     };

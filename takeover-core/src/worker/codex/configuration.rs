@@ -41,7 +41,7 @@ pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<St
 pub(super) fn sandbox(order: &Order) -> &'static str {
     match order.role {
         _ if order.is_sandboxed || order.profile == Profile::Open => "danger-full-access",
-        Role::Worker | Role::Simplifier | Role::RedCell => "workspace-write",
+        Role::Worker | Role::Simplifier | Role::RedCell | Role::Explorer => "workspace-write",
         _ => "read-only",
     }
 }

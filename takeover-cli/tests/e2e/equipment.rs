@@ -1,0 +1,1 @@
+//! What the worker is given of the project's and the owner's Claude Code.

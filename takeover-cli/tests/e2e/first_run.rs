@@ -1,0 +1,1 @@
+//! A run with no configuration, on projects as people have them.

@@ -1,0 +1,1 @@
+//! Results are read by name from the real test runners.
