@@ -3,6 +3,7 @@
 pub mod corpus;
 pub mod cost;
 pub mod crash;
+pub mod first_run;
 pub mod history;
 pub mod performance;
 pub mod subject;

@@ -7,8 +7,11 @@ use std::sync::LazyLock;
 use takeover_core::{Event, Record};
 use takeover_testkit::{Outcome, Running, World};
 
-/// It is built on first use.
+/// It is built on first use, unless `TAKEOVER_BIN` names one.
 pub static TAKEOVER: LazyLock<PathBuf> = LazyLock::new(|| {
+    if let Some(named) = std::env::var_os("TAKEOVER_BIN") {
+        return std::path::absolute(named).unwrap();
+    }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let build = ["build", "--quiet", "--release", "--locked", "--package", "takeover-cli"];
     assert!(Command::new(env!("CARGO")).args(build).current_dir(root).status().unwrap().success());

@@ -112,6 +112,17 @@ fn unlock(folder: &Path) {
     entries(folder).iter().filter(|entry| is_real_folder(entry)).for_each(|entry| unlock(entry));
 }
 
+/// `path` without `.` and `..`, going by its spelling alone.
+pub(crate) fn normalised(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut path, part| {
+        match part {
+            std::path::Component::ParentDir => drop(path.pop()),
+            part => path.push(part),
+        }
+        path
+    })
+}
+
 /// Whether `path` is a folder, and not a link to one.
 pub(crate) fn is_real_folder(path: &Path) -> bool {
     fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())

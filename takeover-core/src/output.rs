@@ -158,10 +158,11 @@ impl Excerpt {
 fn tells_of_failure(line: &str) -> bool {
     const SIGNS: [&str; 11] =
         ["FAIL", "ERROR", "Error:", "error:", "error[", "error TS", "panic", "Traceback", "not ok", "✕", "●"];
+    const OF_THE_MACHINE: [&str; 4] = ["No module named", "Read-only file system", ": not found", "command not found"];
     let line = line.trim();
     let passed =
         line.ends_with(" ok") || line.starts_with("ok ") || line.contains("PASS") || line.starts_with(['✓', '✔']);
-    !passed && (line.starts_with("E ") || SIGNS.iter().any(|sign| line.contains(sign)))
+    !passed && (line.starts_with("E ") || SIGNS.iter().chain(&OF_THE_MACHINE).any(|sign| line.contains(sign)))
 }
 
 #[cfg(test)]

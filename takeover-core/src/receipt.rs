@@ -65,7 +65,7 @@ impl Receipt {
                 .collect(),
             folder: state.folder.clone(),
             project: state.settings.project.clone(),
-            verifiers: state.verifiers.clone(),
+            verifiers: state.verifiers_as_applied(),
             checks: turn.assessment.clone()?.checks,
             spend: Spend { usd: state.efforts.get(&turn.item)?.spend, ..state.spend },
             tier: state.tier,

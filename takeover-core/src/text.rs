@@ -22,6 +22,14 @@ pub fn clipped(text: &str, limit: usize) -> String {
     }
 }
 
+/// The last `limit` characters, after an ellipsis if there were more.
+pub fn tail(text: &str, limit: usize) -> String {
+    match text.char_indices().nth_back(limit) {
+        Some((before, c)) => format!("…{}", &text[before + c.len_utf8()..]),
+        None => text.to_owned(),
+    }
+}
+
 /// A Markdown code block whose fence is longer than any run of backticks within, so the text cannot close it.
 pub fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();

@@ -13,6 +13,7 @@
 
 mod canary;
 mod detection;
+mod exploration;
 mod gates;
 mod holdout;
 mod integrity;
@@ -23,6 +24,7 @@ mod review;
 
 pub use canary::{Canary, canary};
 pub use detection::Detected;
+pub use exploration::{ProjectCommands, explore};
 pub use gates::{Gates, Ratchet};
 pub use holdout::Holdout;
 pub use integrity::Integrity;

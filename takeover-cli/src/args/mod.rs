@@ -50,6 +50,9 @@ pub enum Command {
     Init {
         #[command(flatten)]
         options: Options,
+        /// Have an agent find setup and gates, which are saved once proved. It spends up to --max-usd, or $2
+        #[arg(long, conflicts_with_all = ["gates", "setup"])]
+        explore: bool,
         #[arg(long, short, hide = true)]
         yes: bool,
     },

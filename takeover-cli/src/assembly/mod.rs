@@ -8,7 +8,7 @@ mod settings;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use takeover_core::{Builder, Charter, Error, Host, Plan, Repository, Result, Settings, Timestamp, claude};
+use takeover_core::{Builder, Charter, Error, Host, Plan, Proposal, Repository, Result, Settings, Timestamp, claude};
 use takeover_gates::Detected;
 
 pub use agents::{routing, who_pays};
@@ -60,21 +60,45 @@ impl Place {
         self.detect(&mut options).await.map(|()| options)
     }
 
-    /// Fills in gates, setup and copies that the owner did not give.
+    /// Fills in the gates, checks, setup, copies and caches that the owner did not give.
     pub async fn detect(&self, options: &mut Options) -> Result<()> {
         self.detect_at("HEAD", options).await
     }
 
     pub async fn detect_at(&self, revision: &str, options: &mut Options) -> Result<()> {
-        let detected = Detected::at(revision, &self.repository).await?;
+        let detected = Detected::at(revision, &self.repository, &self.host).await?;
         if options.gates.is_empty() {
             options.gates = detected.gates();
+            if !detected.is_owners() {
+                options.detected_gates = detected.gates();
+                options.checks =
+                    Some(options.checks.clone()).filter(|it| !it.is_empty()).unwrap_or(detected.checks(&options.gates));
+            }
         }
-        options.setup = options.setup.take().or_else(|| detected.setup(&options.gates));
-        let copies: Vec<_> =
-            detected.copies(&options.gates).into_iter().filter(|path| !options.copy.contains(path)).collect();
-        options.copy.extend(copies);
+        let setup = detected.setup(&options.gates, &options.checks());
+        options.setup = options.setup.take().or(setup);
+        let add = |list: &mut Vec<String>, more: Vec<String>| {
+            list.extend(more.into_iter().filter(|it| !list.contains(it)).collect::<Vec<_>>());
+        };
+        add(&mut options.copy, detected.copies(&options.gates));
+        add(&mut options.caches, detected.caches(&options.gates));
         Ok(())
+    }
+
+    /// What the project has that a run with these options would go without.
+    pub async fn left_out(&self, options: &Options, proposal: &Proposal) -> Result<Vec<String>> {
+        let detected = Detected::at(proposal.base().as_str(), &self.repository, &self.host).await?;
+        let unused = detected.checks(&[options.gates.clone(), options.checks()].concat());
+        let env_files = self.repository.uncopied_env_files(proposal.base(), &proposal.settings().project).await?;
+        let lists = [
+            (unused, "These checks of the project's are no gates; --check adds one"),
+            (detected.out_of_reach().into(), "These checks of the project's can run only in its workflows"),
+            (env_files, "Checkouts lack these env files of yours; if tests need one, pass it with --copy"),
+        ];
+        let notice = |(list, words): (Vec<String>, &str)| {
+            (!list.is_empty()).then(|| format!("{words}: {}.", takeover_core::text::one_line(&list.join("; "), 600)))
+        };
+        Ok(lists.into_iter().filter_map(notice).collect())
     }
 
     /// The test commands that the plan names, if there is a plan.

@@ -67,7 +67,8 @@ fn gates(options: &Options) -> Result<Gates> {
             "Give the command that tests the project: --gate \"make test\"",
         ));
     }
-    let (gates, mut ratchet) = (Gates::new(&options.gates), Ratchet::default());
+    let gates = Gates::new(&options.gates).checks(options.checks()).detected(&options.detected_gates);
+    let mut ratchet = Ratchet::default();
     ratchet.only.clone_from(&options.allow_red);
     Ok(if options.ratchet.unwrap_or(!options.allow_red.is_empty()) { gates.ratchet(ratchet) } else { gates })
 }

@@ -33,7 +33,7 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
     let verifiers = || {
         terminal::aside("Your branch has moved, so the merged result is verified first.");
         let (mut options, _) = assembly::recall(&state.settings)?;
-        options.gates = state.gate_commands();
+        (options.gates, options.checks) = (state.gate_commands(), Vec::new());
         Ok(parts::commands_only(&repository.root().join(&state.folder), &options)?.observer(Progress))
     };
     let (landed, branch) = (landing.merge(verifiers).await?, repository.current_branch().await?.unwrap_or_default());

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::json;
-use takeover_core::{Error, Result, Tier};
+use takeover_core::{Error, Finding, Result, Tier, Weight};
 
 use takeover_gates::Canary;
 
@@ -121,7 +121,8 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
         format!("{} at {}", place.repository.project_folder().display(), proposal.base().short()),
         "",
     );
-    proposal.notices().iter().for_each(|notice| checks.add("project", Health::Warn, notice, ""));
+    let left_out = checks.unless_failed("project", place.left_out(&options, &proposal).await)?;
+    proposal.notices().iter().chain(&left_out).for_each(|notice| checks.add("project", Health::Warn, notice, ""));
     if let Some(facts) = checks.unless_failed("agent", proposal.preflight().await) {
         facts
             .iter()
@@ -146,18 +147,15 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
             baseline
         }
         .await;
-        let red: Vec<_> = checks
-            .unless_failed("gates", baseline)?
-            .obstacles()
-            .map(|it| format!("{it}\n{}", takeover_core::text::clipped(&it.detail, 600)))
-            .collect();
+        let baseline = checks.unless_failed("gates", baseline)?;
+        let described = |finding: &Finding| format!("{finding}\n{}", finding.detail);
+        for note in baseline.findings().filter(|finding| finding.weight == Weight::Note) {
+            checks.add("gates", Health::Warn, described(note), "");
+        }
+        let red: Vec<_> = baseline.obstacles().map(described).collect();
+        let green: Vec<_> = baseline.measurements().map(|gate| gate.command.as_str()).collect();
         match red.is_empty() {
-            true => checks.add(
-                "gates",
-                Health::Ok,
-                format!("they pass on a fresh checkout: {}", options.gates.join("; ")),
-                "",
-            ),
+            true => checks.add("gates", Health::Ok, format!("they pass on a fresh checkout: {}", green.join("; ")), ""),
             false => checks.add(
                 "gates",
                 Health::Warn,

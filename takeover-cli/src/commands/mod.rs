@@ -10,6 +10,7 @@ mod detach;
 mod doctor;
 mod draft;
 mod fleet;
+mod init;
 mod loops;
 mod manual;
 mod notify;
@@ -49,7 +50,7 @@ pub async fn dispatch(command: Command) -> Result<Output> {
     match command {
         Command::Run { options, fresh, go } => start::run(options, fresh, &go).await,
         Command::Plan { options, .. } => start::plan(options).await,
-        Command::Init { options, .. } => start::init(options).await,
+        Command::Init { options, explore, .. } => init::init(options, explore).await,
         Command::Resume { which, reload, options, go } => supervise::resume(&which, options, &reload, go.detach).await,
         Command::Supervise(which) => detach::carry_on(&which).await,
         Command::Status(which) => control::status(&which).await,

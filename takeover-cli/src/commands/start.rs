@@ -1,8 +1,8 @@
-//! `init`, `plan` and `run`: from options to the go.
+//! `plan` and `run`: from options to the go.
 
 use serde_json::json;
 use takeover_core::claude::{Mode, Route, Seat};
-use takeover_core::{Proposal, Result};
+use takeover_core::{Fact, Proposal, Result};
 
 use super::supervise;
 use crate::args::{Go, Reload, Which};
@@ -13,28 +13,6 @@ use crate::render::{Output, briefing, terminal};
 
 /// Before the go; a dry run shows them all.
 const ITEMS_SHOWN: usize = 15;
-
-pub async fn init(mut flags: Options) -> Result<Output> {
-    let (place, file) = Place::here().await?.configured(&mut flags).await?;
-    let mut options = flags.over(&file.options)?;
-    flags.roles.extend(ask_for_roles(&options));
-    let is_gated_by_plan = options.gates.is_empty() && !place.plans_gates(&options)?.is_empty();
-    place.detect(&mut options).await?;
-    if is_gated_by_plan {
-        options.gates.clear();
-    }
-    let found = |own: &Vec<String>, all: Vec<String>| if *own == all { Vec::new() } else { all };
-    flags.gates = found(&file.options.gates, options.gates);
-    flags.copy = found(&file.options.copy, options.copy);
-    flags.setup = options.setup.filter(|setup| file.options.setup.as_ref() != Some(setup));
-    file.save(&flags, &place.repository.runs())?;
-    let saved = crate::config::read_text(&file.path())?;
-    let text = format!("Saved in {}:\n\n{saved}\n`takeover plan` shows what a run would do.", file.path().display());
-    Ok(Output::new(
-        text,
-        json!({ "path": file.path().to_string_lossy(), "options": flags.over(&file.options)?.given()? }),
-    ))
-}
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
 pub async fn plan(mut flags: Options) -> Result<Output> {
@@ -49,7 +27,7 @@ pub async fn plan(mut flags: Options) -> Result<Output> {
     let options = given.over(&unlimited)?;
     let proposal = propose(&place, &options, &flags).await?;
     let (mut facts, preflight) = (briefing::facts(&proposal, &options, usize::MAX), proposal.preflight().await);
-    facts.extend(preflight.iter().flatten().cloned());
+    facts.extend(notes(&place, &options, &proposal).await?.into_iter().chain(preflight.iter().flatten().cloned()));
     for fact in &mut facts {
         match fact.name.as_str() {
             "Ceilings" if given.max_usd.is_none() || given.max_cycles.is_none() => {
@@ -59,7 +37,7 @@ pub async fn plan(mut flags: Options) -> Result<Output> {
             _ => {}
         }
     }
-    let json = json!({ "items": proposal.items(), "gates": given.gates, "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
+    let json = json!({ "items": proposal.items(), "gates": given.gates, "checks": given.checks(), "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
     let output = Output::new(briefing::table(&facts), json);
     Ok(match preflight {
         Ok(_) => output,
@@ -76,7 +54,8 @@ pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Output> {
     let options = flags.over(&options)?;
 
     let proposal = propose(&place, &options, &flags).await?;
-    let facts = [briefing::facts(&proposal, &options, ITEMS_SHOWN), proposal.preflight().await?].concat();
+    let notes = notes(&place, &options, &proposal).await?;
+    let facts = [briefing::facts(&proposal, &options, ITEMS_SHOWN), notes, proposal.preflight().await?].concat();
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
     if let (false, Some(earlier)) = (fresh, proposal.unmerged_run().await) {
@@ -107,6 +86,10 @@ pub async fn resolve(flags: &mut Options) -> Result<(Place, Options)> {
     Ok((place, options))
 }
 
+async fn notes(place: &Place, options: &Options, proposal: &Proposal) -> Result<Vec<Fact>> {
+    Ok(place.left_out(options, proposal).await?.into_iter().map(|notice| Fact::new("Note", notice)).collect())
+}
+
 async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<Proposal> {
     let (charter, mut settings) = (place.charter(options)?, place.settings(options)?);
     settings.parts = assembly::record(options, flags)?;
@@ -114,7 +97,7 @@ async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<Pr
 }
 
 /// In custom mode, asks whoever is at the terminal for each role that has no model.
-fn ask_for_roles(options: &Options) -> Vec<(Seat, Route)> {
+pub fn ask_for_roles(options: &Options) -> Vec<(Seat, Route)> {
     if options.mode != Some(Mode::Custom) || !terminal::is_attended() {
         return Vec::new();
     }

@@ -58,7 +58,7 @@ pub async fn resume(which: &Which, mut flags: Options, reload: &Reload, detached
     let state = engine.state();
     let terms = [
         ("Resuming", state.run.clone()),
-        ("Gates", options.gates.join("\n")),
+        ("Gates", state.gate_commands().join("\n")),
         ("Ceilings", briefing::ceilings(&state.settings.ceilings)),
     ];
     terminal::aside(&format!(

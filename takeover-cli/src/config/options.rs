@@ -47,6 +47,12 @@ pub struct Options {
     /// A shell command that must exit 0 (repeatable) [default: detected]
     #[arg(long = "gate", value_name = "CMD", help_heading = "Verifying")]
     pub gates: Vec<String>,
+    /// A command that becomes a gate if it passes at the base, or `none` (repeatable) [default: detected, with the gates]
+    #[arg(long = "check", value_name = "CMD", help_heading = "Verifying")]
+    pub checks: Vec<String>,
+    /// The gates that were detected, as a run records them.
+    #[arg(skip)]
+    pub detected_gates: Vec<String>,
     /// A shell command that installs dependencies in a fresh checkout, or `none` [default: detected]
     #[arg(long, value_name = "CMD", help_heading = "Verifying")]
     pub setup: Option<String>,
@@ -225,11 +231,19 @@ impl Options {
         if self.has_goal() && lower.has_goal() {
             keys.extend(GOALS.into_iter().chain(["criteria"]));
         }
+        if !self.gates.is_empty() {
+            keys.extend(["checks", "detected_gates"]);
+        }
         if self.roles.iter().any(|(seat, _)| *seat == Seat::Orchestrator) {
             keys.extend(["model", "effort"]);
         }
         keys.extend(self.model.iter().filter(|route| route.effort.is_some()).map(|_| "effort"));
         keys
+    }
+
+    /// The checks, unless they are turned off.
+    pub fn checks(&self) -> Vec<String> {
+        self.checks.iter().filter(|check| !check.eq_ignore_ascii_case("none")).cloned().collect()
     }
 
     pub fn has_goal(&self) -> bool {

@@ -23,6 +23,7 @@ pub fn facts(proposal: &Proposal, options: &Options, items_shown: usize) -> Vec<
             format!("HEAD ({}), in a copy; your checkout is not touched", proposal.base().short()),
         ),
         Fact::new("Gates", options.gates.join("\n")),
+        Fact::new("Checks", checks(options)),
         Fact::new(
             "Held out",
             options
@@ -54,6 +55,13 @@ pub fn facts(proposal: &Proposal, options: &Options, items_shown: usize) -> Vec<
     facts.extend(proposal.notices().iter().map(|notice| Fact::new("Note", notice)));
     facts.retain(|fact| !fact.value.is_empty());
     facts
+}
+
+fn checks(options: &Options) -> String {
+    let terms =
+        "Each becomes a gate if it passes at the base. One that does not is named, and left out, before any spend.";
+    let checks = options.checks();
+    if checks.is_empty() { String::new() } else { format!("{}\n{terms}", checks.join("\n")) }
 }
 
 fn items(items: &[Item], shown: usize) -> String {

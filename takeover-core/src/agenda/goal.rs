@@ -18,7 +18,7 @@ impl Agenda for Goal {
         if let Some(accepted) = turn.assessment.as_ref().filter(|assessment| assessment.accepts()) {
             return super::accept(accepted.commit.clone(), context).await;
         }
-        Ok(match Impasse::of(task, turn, DISPUTES_ALLOWED) {
+        Ok(match Impasse::of(state, task, turn, DISPUTES_ALLOWED) {
             Some(impasse) => Conclusion { referrals: impasse.referrals(state, turn), ..Next::Park.into() },
             None if needs_change_of_tack(task, turn) => Next::ChangeTack.into(),
             None => Next::Continue.into(),

@@ -17,6 +17,9 @@ use crate::{Assessment, Claim, Conclusion, Context, Occasion, Question, Referral
 const IDLE_BEFORE_TACK: u32 = 3;
 /// Cycles in a row with no change, after which the owner is asked.
 const IDLE_BEFORE_OWNER: u32 = 5;
+/// Cycles in which no test ran and the gates failed as at the baseline, after which the owner is asked.
+const UNTESTED_BEFORE_OWNER: u32 = 2;
+const UNTESTED: &str = "No test has run, and the gates fail just as they did before any work";
 
 #[async_trait]
 pub(crate) trait Agenda: Send + Sync {
@@ -70,10 +73,12 @@ enum Impasse {
     Suspects,
     /// Reviewers keep refusing its claims.
     Disputed,
+    /// No test runs, whatever it does, so the environment may be at fault.
+    Untested,
 }
 
 impl Impasse {
-    fn of(task: &Task, turn: &Turn, disputes_allowed: u32) -> Option<Self> {
+    fn of(state: &State, task: &Task, turn: &Turn, disputes_allowed: u32) -> Option<Self> {
         let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
         if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
             Some(Self::Suspects)
@@ -81,6 +86,12 @@ impl Impasse {
             Some(Self::Disputed)
         } else if streaks.blocked >= 2 {
             Some(Self::Blocked)
+        } else if streaks.untested.is_some_and(|(failure, cycles)| {
+            let at_first = state.baseline.as_ref().and_then(|(_, baseline)| baseline.failure_without_tests());
+            let was_asked = state.punchlist.iter().any(|parked| parked.question.question.starts_with(UNTESTED));
+            cycles >= UNTESTED_BEFORE_OWNER && at_first == Some(failure) && !was_asked
+        }) {
+            Some(Self::Untested)
         } else {
             (streaks.idle >= IDLE_BEFORE_OWNER).then_some(Self::Stalled)
         }
@@ -119,6 +130,16 @@ impl Impasse {
                 ),
                 "Read the worklog, then answer with a different approach.",
             ),
+            Self::Untested => {
+                let failure = turn.assessment.iter().flat_map(Assessment::obstacles).next();
+                let output = failure.map(|finding| text::tail(&finding.detail, 400)).unwrap_or_default();
+                refer(
+                    format!("{UNTESTED}: {}. Is the environment right? {}", turn.verified(), said(&output))
+                        .trim()
+                        .into(),
+                    "If not, resume with another --gate, --setup or --copy. If it is, resume, and the work goes on.",
+                )
+            }
             Self::Disputed => refer(
                 format!("The reviewers keep refusing the work, most lately with: {}. Who is right?", turn.verified()),
                 "Read the findings in the worklog, then say what is required.",

@@ -21,10 +21,7 @@ pub(crate) struct PlanAgenda(pub(crate) PlanFile);
 impl Agenda for PlanAgenda {
     fn accept_baseline(&self, baseline: &Assessment) -> Result<()> {
         baseline.obstacles().next().map_or(Ok(()), |red| {
-            let problem = format!(
-                "the baseline is red, so no item could be verified: {red}\n{}",
-                text::clipped(&red.detail, 1000)
-            );
+            let problem = format!("the baseline is red, so no item could be verified: {red}\n{}", red.detail);
             Err(Error::usage(
                 problem.trim_end(),
                 "Fix that with a goal run first, such as: takeover run \"Get the tests passing\"",
@@ -62,7 +59,7 @@ impl Agenda for PlanAgenda {
         }
         let was_reviewed =
             assessment.is_some_and(|assessment| assessment.checks.iter().any(|check| check.stage == Stage::Review));
-        match Impasse::of(task, turn, u32::MAX) {
+        match Impasse::of(state, task, turn, u32::MAX) {
             _ if task.attempts_after(turn).len() >= ATTEMPTS => {
                 desk.block("three attempts were refused", Vec::new()).await
             }

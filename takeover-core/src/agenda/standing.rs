@@ -25,7 +25,7 @@ impl Agenda for Standing {
         if let Some(accepted) = turn.assessment.as_ref().filter(|it| it.accepts() && !has_more_to_hear) {
             return super::accept(accepted.commit.clone(), context).await;
         }
-        let referrals = match Impasse::of(task, turn, DISPUTES_ALLOWED) {
+        let referrals = match Impasse::of(state, task, turn, DISPUTES_ALLOWED) {
             // Waiting is what loops are for.
             None | Some(Impasse::Stalled) => Vec::new(),
             // Every fire would word it anew.

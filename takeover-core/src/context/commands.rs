@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::fence::{Caches, Reach};
+use crate::fence::{self, Caches, Reach};
 use crate::launcher::{GRACE, Launch};
 use crate::output::{self, Log};
 use crate::platform::RealPath;
-use crate::workspace::Services;
-use crate::{Activity, Checkout, Context, Error, Exit, Opening, Result};
+use crate::workspace::{GATES, Services};
+use crate::{Activity, Checkout, Context, Error, Exit, Result, State};
 
 /// A command that has run.
 #[derive(Clone, Debug)]
@@ -55,50 +55,62 @@ impl Context {
 
     /// Like [`run`](Self::run), with more in its environment.
     pub async fn run_with(&self, checkout: &Checkout, command: &str, extras: &Extras) -> Result<Ran> {
-        let fence = &self.site.confinement.fence;
-        let mut reach =
-            reach(if checkout.caches == Caches::Agents { &fence.worker } else { &fence.gates }, checkout.caches);
-        let is_held_out = checkout.caches == Caches::HeldOut;
-        reach.readable.extend(fence.held_out.iter().filter(|_| is_held_out).map(|path| self.repository().locate(path)));
-        let ran =
-            self.shell(if is_held_out { "held-out" } else { "gate" }, command, checkout.root(), reach, extras).await?;
+        let kind = if checkout.caches == Caches::HeldOut { "held-out" } else { "gate" };
+        let ran = self.shell(kind, command, self.reach_in(checkout.root(), checkout.caches, command), extras).await?;
         if !ran.exit.success() {
             Services::check(&self.site.recorder.read(|state| state.settings.project.services.clone()), self).await?;
         }
         Ok(ran)
     }
 
+    /// What the owner can do, if the `output` of the latest gate shows that it lacked something which they have: an
+    /// uncommitted file, or a path or a variable that the fence keeps from it.
+    pub fn remedy_for_gate(&self, output: &str) -> Result<Option<String>> {
+        let root = self.site.workspace.root.join(GATES);
+        self.site.confinement.remedy(self.reach_in(&root, Caches::Gates, ""), "gates", output)
+    }
+
+    /// The same for a setup command.
+    pub(crate) fn remedy_for_setup(&self, command: &str, output: &str) -> Result<Option<String>> {
+        let root = self.site.workspace.root.join(GATES);
+        self.site.confinement.remedy(self.reach_of_setup(&root, Caches::Gates, command), "setup", output)
+    }
+
     pub(crate) async fn set_up(&self, command: &str, root: &Path, caches: Caches) -> Result<()> {
-        let ran = self
-            .shell("setup", command, root, reach(&self.site.confinement.fence.setup, caches), &Extras::default())
-            .await?;
+        let ran = self.shell("setup", command, self.reach_of_setup(root, caches, command), &Extras::default()).await?;
         match ran.exit {
             Exit::Code(0) => Ok(()),
             exit => Err(Error::SetupFailed { command: command.into(), exit, output: ran.excerpt() }),
         }
     }
 
-    async fn shell(
-        &self,
-        kind: &str,
-        command: &str,
-        root: &Path,
-        mut reach: Reach<'_>,
-        extras: &Extras,
-    ) -> Result<Ran> {
+    fn reach_of_setup<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> Reach<'a> {
+        let (opening, commands) = (&self.site.confinement.fence.setup, vec![command.into()]);
+        Reach { opening, caches, root, commands, readable: Vec::new(), writable: Vec::new() }
+    }
+
+    /// A command in an agents' checkout may be a model's, so what it names is not shown for that.
+    pub(crate) fn reach_in<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> Reach<'a> {
+        let (fence, mut commands) = (&self.site.confinement.fence, self.site.recorder.read(State::gate_commands));
+        commands.extend((caches != Caches::Agents).then(|| command.into()));
+        let held_out = fence.held_out.iter().filter(|_| caches == Caches::HeldOut);
+        let readable = held_out.map(|path| self.repository().locate(path)).collect();
+        let opening = if caches == Caches::Agents { &fence.worker } else { &fence.gates };
+        Reach { opening, caches, root, commands, readable, writable: Vec::new() }
+    }
+
+    async fn shell(&self, kind: &str, command: &str, reach: Reach<'_>, extras: &Extras) -> Result<Ran> {
         self.carry_on()?;
         self.site.recorder.show(&Activity::Command { command: command.into() });
         let mut log = Log::create(self.log_path(kind))?;
-        let folder = self.repository().within(root);
+        let folder = self.repository().within(reach.root);
         if !folder.real_path().is_ok_and(|real| real == folder && real.is_dir()) {
             log.write(format!("the project's folder, {}, is gone\n", self.repository().prefix).as_bytes());
             return Ok(Ran { exit: Exit::Code(1), log: log.finish()? });
         }
-        reach.writable.push(root.into());
         let (mut env, walls, _temp) = self.site.confinement.around(reach)?;
         for [name, separator, value] in &extras.0 {
-            let variable = env.entry(name.into()).or_default();
-            variable.push(format!("{}{value}", if variable.is_empty() { "" } else { separator }));
+            fence::append(&mut env, name, separator, value);
         }
         let launch = Launch { walls: Some(walls), ..Launch::shell(command, folder, env) };
         let limit = self.site.recorder.read(|state| state.time_limits().gate);
@@ -110,8 +122,4 @@ impl Context {
         self.carry_on()?;
         Ok(Ran { exit: if exit == Exit::Ended { Exit::TimedOut(limit) } else { exit }, log: log.finish()? })
     }
-}
-
-fn reach(opening: &Opening, caches: Caches) -> Reach<'_> {
-    Reach { opening, caches, readable: Vec::new(), writable: Vec::new() }
 }

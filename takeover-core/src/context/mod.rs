@@ -19,7 +19,7 @@ pub(crate) use purse::Purse;
 use crate::fence::{Caches, Confinement};
 use crate::launcher::Launcher;
 use crate::recorder::Recorder;
-use crate::workspace::{Services, Workspace};
+use crate::workspace::{GATES, Services, Workspace};
 use crate::{Checkout, Commit, Error, Repository, Result, State, Worker, prompts};
 
 /// How long code that is not ours gets to return after a stop, before it is dropped.
@@ -48,9 +48,11 @@ impl Site {
         scratch: PathBuf,
         logs: PathBuf,
     ) -> Result<Arc<Self>> {
-        let State { settings, base, .. } = recorder.read(State::clone);
-        let workspace = Workspace::open(repository, scratch, settings.project.clone(), &base, &launcher.host).await?;
-        let confinement = Confinement::new(launcher, &settings, &workspace.repository, &workspace.root).await?;
+        let state @ State { settings, base, .. } = &recorder.read(State::clone);
+        let workspace = Workspace::open(repository, scratch, settings.project.clone(), base, &launcher.host).await?;
+        let surroundings = workspace.surroundings(state, &launcher.host).await?;
+        let confinement =
+            Confinement::new(launcher, settings, &workspace.repository, &workspace.root, surroundings).await?;
         let (services, purse, logs_written) = Default::default();
         Ok(Arc::new(Self {
             recorder,
@@ -69,7 +71,7 @@ impl Site {
 #[derive(Clone)]
 pub struct Context {
     pub(crate) site: Arc<Site>,
-    cancel: CancellationToken,
+    pub(crate) cancel: CancellationToken,
 }
 
 impl Context {
@@ -126,7 +128,7 @@ impl Context {
 
     /// The gates' checkout, made clean at `commit`. No agent can write to it.
     pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
-        self.site.workspace.checkout("gates", Caches::Gates, commit, self).await
+        self.site.workspace.checkout(GATES, Caches::Gates, commit, self).await
     }
 
     /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,

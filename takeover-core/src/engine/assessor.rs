@@ -40,9 +40,12 @@ impl Assessor {
         };
         assess.await.map_err(|error| match error {
             Error::CouldNotRun { reason, .. } => Error::usage(reason, "Put that right, then try again."),
-            Error::SetupFailed { ref output, .. } => Error::usage(
+            Error::SetupFailed { ref command, ref output, .. } => Error::usage(
                 format!("{error} on a fresh checkout\n{output}").trim(),
-                "Correct the setup command. If it needs a token or a path that the sandbox hides, open the fence for it.",
+                context.remedy_for_setup(command, output).ok().flatten().as_deref().unwrap_or(
+                    "Give another with --setup, or `--setup none`. If it needs a token or a path that the sandbox \
+                     hides, open the fence for it.",
+                ),
             ),
             error => error,
         })

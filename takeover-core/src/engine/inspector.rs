@@ -88,6 +88,11 @@ impl Inspector {
         Stopper(self.stop.clone())
     }
 
+    /// Makes it stop when whatever lent `context` does.
+    pub fn stop_with(&mut self, context: &Context) {
+        self.tether(context.cancel.child_token());
+    }
+
     pub(crate) fn tether(&mut self, stop: CancellationToken) {
         (self.context, self.stop) = (Context::new(self.context.site.clone(), stop.clone()), stop);
     }

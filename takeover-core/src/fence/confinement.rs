@@ -4,33 +4,50 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, secrets};
+use super::diagnosis::Diagnosis;
+use super::home::{self, Home};
+use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, caches, secrets, variables};
 use crate::error::At;
 use crate::host::Env;
 use crate::launcher::{Launcher, Walls};
 use crate::platform::RealPath;
-use crate::{Error, Repository, Result, Settings, Tier, files, platform};
+use crate::{Error, Project, Repository, Result, Settings, Tier, files, platform};
+
+/// The name of a command's own home folder, beside its temporary one.
+pub(super) const OWN_HOME: &str = "takeover-home";
 
 /// What one command needs beyond the fence's defaults.
 pub(crate) struct Reach<'a> {
     pub(crate) opening: &'a Opening,
     pub(crate) caches: Caches,
+    /// The top of the checkout that it works in.
+    pub(crate) root: &'a Path,
+    /// The owner's own commands, which may name something in their home folder.
+    pub(crate) commands: Vec<String>,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
+}
+
+/// What lies beside the repository, and the links that put it beside each checkout.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
 }
 
 /// The fence of one run.
 pub(crate) struct Confinement {
     pub(crate) launcher: Launcher,
     pub(crate) fence: Fence,
-    repository: Repository,
+    pub(super) repository: Repository,
+    pub(super) home: Home,
     /// The host's environment with the project's variables.
     env: Env,
-    project_variables: Vec<String>,
-    hidden: Vec<PathBuf>,
-    /// What must stay in view, should it lie in a runtime folder.
-    needed: Vec<PathBuf>,
-    caches: PathBuf,
+    project: Project,
+    /// What is shown only if the owner opens it.
+    secret: Vec<PathBuf>,
+    surroundings: Surroundings,
     temp: PathBuf,
 }
 
@@ -40,41 +57,37 @@ impl Confinement {
         settings: &Settings,
         repository: &Repository,
         scratch: &Path,
+        mut surroundings: Surroundings,
     ) -> Result<Self> {
         let host = &launcher.host;
         let mut env = host.env.clone();
+        variables::as_in_ci(&mut env);
         env.extend(settings.project.env.iter().map(|(name, value)| (name.into(), value.into())));
         // Version managers put links to their programs in the runtime folders.
-        let search_path: Vec<_> = std::env::split_paths(env.get(std::ffi::OsStr::new("PATH")).unwrap_or(&"".into()))
-            .map(|folder| if is_in_runtime_folder(&folder) { folder.real_path().unwrap_or(folder) } else { folder })
-            .collect();
+        let resolve = |folder: PathBuf| match secrets::is_in_runtime_folder(&folder) {
+            true => folder.real_path().unwrap_or(folder),
+            false => folder,
+        };
+        let search_path: Vec<_> =
+            env.get(std::ffi::OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths).map(resolve).collect();
         env.extend(
             std::env::join_paths(&search_path).ok().filter(|path| !path.is_empty()).map(|path| ("PATH".into(), path)),
         );
 
-        let mut hidden = secrets::credential_paths(host);
-        hidden.extend(secrets::RUNTIME_FOLDERS.map(PathBuf::from));
-        hidden.push(host.scratch.clone());
-        hidden.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
-        hidden.extend(repository.private_paths().await?);
-        let mut needed = vec![host.home(), host.folder("CARGO_HOME", ".cargo"), host.folder("RUSTUP_HOME", ".rustup")];
-
-        needed.extend(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from).into_iter().chain(search_path));
+        let mut secret = secrets::credential_paths(host);
+        secret.push(host.scratch.clone());
+        secret.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
+        secret.extend(repository.private_paths().await?);
+        secret.append(&mut surroundings.hidden);
+        let home = Home::survey(host, &search_path, &real(secret.clone()));
+        secret.extend(home.with_tokens().cloned());
+        surroundings.readable.retain(|path| !real(secret.clone()).iter().any(|secret| path.starts_with(secret)));
 
         let temp = scratch.join("tmp");
         files::remove(&temp)?;
         platform::create_private_folder(&temp).at(&temp)?;
-        Ok(Self {
-            fence: settings.fence.clone(),
-            repository: repository.clone(),
-            project_variables: settings.project.env.keys().cloned().collect(),
-            needed: real(needed).into_iter().filter(|path| is_in_runtime_folder(path)).collect(),
-            caches: repository.scratch().join("caches"),
-            launcher,
-            env,
-            hidden,
-            temp,
-        })
+        let (fence, project, repository) = (settings.fence.clone(), settings.project.clone(), repository.clone());
+        Ok(Self { launcher, fence, repository, home, env, project, secret, surroundings, temp })
     }
 
     /// The environment of a command that runs outside the fence.
@@ -82,37 +95,121 @@ impl Confinement {
         self.env.clone()
     }
 
-    /// The environment and walls for a command, and its temporary folder, which is removed when dropped.
+    /// The environment and walls for a command, and its own folders, which are removed when dropped.
     pub(crate) fn around(&self, reach: Reach<'_>) -> Result<(Env, Walls, Option<TempDir>)> {
         let mut env = self.env.clone();
         env.insert(INSIDE_FENCE.into(), "1".into());
+        if self.project.setup.is_some() {
+            variables::activate(&self.repository.within(reach.root), reach.root, &mut env);
+        }
         if self.fence.profile == Profile::Open {
             return Ok((env, Walls::open(), None));
         }
-        let Reach { opening, caches, mut readable, mut writable } = reach;
-        env.retain(|name, value| {
-            let name = name.to_string_lossy();
-            let is_given = opening.pass_env.iter().chain(&self.project_variables).any(|given| *given == name);
-            is_given || !secrets::is_secret_variable(&name, &value.to_string_lossy())
-        });
-        self.forbid_pushes(&mut env, caches == Caches::Agents);
-        writable.push(caches.prepare(&self.caches, &self.launcher.host, &mut env)?);
+        let withheld = self.withheld(reach.opening);
+        env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
+        self.forbid_pushes(&mut env, reach.caches == Caches::Agents);
 
         // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.
-        let temp = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
-        let temp = temp.at(&self.temp)?;
+        let own = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
+        let own = own.at(&self.temp)?;
+        let (mut walls, opened) = self.walls(&reach, own.path())?;
+        self.move_home(&own.path().join(OWN_HOME), &opened, &mut walls, &mut env)?;
+        self.move_caches(reach.caches, &mut walls, &mut env)?;
+        env.extend(self.temp_as_seen(&walls).map(|temp| ("TMPDIR".into(), temp.into())));
+        Ok((env, walls, Some(own)))
+    }
+
+    /// The names of the owner's variables that a command does not get.
+    fn withheld(&self, opening: &Opening) -> Vec<String> {
+        let is_given = |name: &String| opening.pass_env.contains(name) || self.project.env.contains_key(name);
+        let variables = self.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+        let secret = variables.filter(|(name, value)| secrets::is_secret_variable(name, value));
+        secret.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
+    }
+
+    /// The walls, and the paths that were opened in them as they were spelt.
+    fn walls(&self, reach: &Reach<'_>, own: &Path) -> Result<(Walls, Vec<PathBuf>)> {
+        let Reach { opening, commands, .. } = reach;
+        let spelt = |path: &PathBuf| files::normalised(&self.repository.project_folder().join(self.home.expand(path)));
+        let secret = real(self.secret.clone());
+        let mut readable: Vec<_> = opening.read.iter().chain(&opening.sockets).map(spelt).collect();
+        readable.extend(reach.readable.iter().cloned());
+        readable.extend(commands.iter().chain(self.project.env.values()).flat_map(|it| self.named_in(it, &secret)));
+        let writable: Vec<_> = opening.write.iter().map(spelt).chain(reach.writable.iter().cloned()).collect();
+        let opened = [readable.clone(), writable.clone()].concat();
+
+        let writable = real(writable.into_iter().chain([reach.root.into()]));
+        let essentials = real(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from));
+        let essentials = essentials.iter().filter(|path| secrets::is_in_runtime_folder(path));
+        let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
+        let is_writable = |path: &PathBuf| writable.iter().any(|folder| path.starts_with(folder));
+        readable.extend(needed.filter(|path| !is_writable(path)).cloned());
         // Named, so that opening a folder above them does not make them writable.
         readable.extend([self.repository.root().into(), self.repository.common_folder().into()]);
-        readable.extend(opening.read.iter().chain(&opening.sockets).map(|path| self.repository.locate(path)));
-        writable.extend(opening.write.iter().map(|path| self.repository.locate(path)));
-        let mut hidden = real(self.hidden.iter().cloned());
+        let mut hidden = real(secret.into_iter().chain(secrets::RUNTIME_FOLDERS.map(PathBuf::from)));
         if self.launcher.tier == Tier::Bubblewrap {
             hidden.retain(|path| path != Path::new("/tmp"));
         }
-        let readable = self.needed.iter().cloned().chain(real(readable)).collect();
-        let walls = Walls { hidden, readable, writable: real(writable), temp: temp.path().into() };
-        env.extend(self.temp_as_seen(&walls).map(|temp| ("TMPDIR".into(), temp.into())));
-        Ok((env, walls, Some(temp)))
+        let temp = own.join("t");
+        platform::create_private_folder(&temp).at(&temp)?;
+        let links = self.surroundings.links.clone();
+        Ok((Walls { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
+    }
+
+    /// What a command of the owner's names in their home folder, secrets aside.
+    fn named_in(&self, command: &str, secret: &[PathBuf]) -> Vec<PathBuf> {
+        let words = command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c)).map(String::from);
+        let words = words.chain(shlex::Shlex::new(command)).chain([command.into()]);
+        let may_be_shown =
+            |real: PathBuf| !self.home.is_within(&real) && !secret.iter().any(|secret| real.starts_with(secret));
+        let paths = words.map(|word| self.home.expand(Path::new(&word)));
+        paths.filter(|path| self.home.holds(path) && path.real_path().is_ok_and(may_be_shown)).collect()
+    }
+
+    /// Hides the owner's home, and makes `own` the command's. Where files are not fenced that would protect nothing.
+    fn move_home(&self, own: &Path, opened: &[PathBuf], walls: &mut Walls, env: &mut Env) -> Result<()> {
+        let is_opened = |home: &PathBuf| walls.readable.contains(home) || walls.writable.contains(home);
+        if !self.launcher.tier.fences_files() || self.home.real.as_ref().is_some_and(is_opened) {
+            return Ok(());
+        }
+        // Toolchains have their own paths written into them, so the home keeps its path where it can.
+        let place = self.home.real.clone().filter(|_| self.launcher.tier == Tier::Bubblewrap);
+        platform::create_private_folder(own).at(own)?;
+        self.home.furnish(own, opened, place.is_some())?;
+        let movers = || home::MOVERS.iter().map(|(name, _)| *name).filter(|name| !self.project.env.contains_key(*name));
+        env.retain(|name, _| !movers().any(|mover| name == mover));
+        walls.hidden.extend(self.home.real.clone());
+        match place {
+            Some(place) => walls.home = Some((own.into(), place)),
+            None => {
+                walls.writable.push(own.into());
+                env.insert(platform::HOME.into(), own.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn move_caches(&self, caches: Caches, walls: &mut Walls, env: &mut Env) -> Result<()> {
+        let (host, folder) = (&self.launcher.host, caches.folder(&self.repository.caches()));
+        caches::prepare(&folder, host, &self.home, env)?;
+        // Java takes the home folder from the system, and not from the environment.
+        let home = env.get(std::ffi::OsStr::new(platform::HOME)).map(|home| format!("-Duser.home={}", home.display()));
+        let owners = host.home().join(".m2/repository");
+        let is_opened = walls.writable.iter().any(|folder| owners.starts_with(folder));
+        let options = home.into_iter().chain(caches::maven_options(&folder, host).into_iter().filter(|_| !is_opened));
+        for option in options.filter(|option| !option.contains(char::is_whitespace)).collect::<Vec<_>>() {
+            variables::append(env, "MAVEN_OPTS", " ", &option);
+        }
+        walls.writable.push(folder.real_path().at(&folder)?);
+        Ok(())
+    }
+
+    /// What the owner can do, if a command's `output` shows that it lacked something which they have.
+    pub(crate) fn remedy(&self, reach: Reach<'_>, table: &str, output: &str) -> Result<Option<String>> {
+        let (root, is_open) = (reach.root, self.fence.profile == Profile::Open);
+        let withheld = if is_open { Vec::new() } else { self.withheld(reach.opening) };
+        let walls = if self.launcher.tier.fences_files() { self.around(reach)?.1 } else { Walls::open() };
+        Ok(Diagnosis { confinement: self, walls, withheld, root, table }.remedy(output))
     }
 
     /// Where a command within `walls` finds its own temporary folder, if it has one.
@@ -158,10 +255,6 @@ impl Fence {
             ))
         })
     }
-}
-
-fn is_in_runtime_folder(path: &Path) -> bool {
-    secrets::RUNTIME_FOLDERS.iter().any(|folder| path.starts_with(folder) && path != Path::new(folder))
 }
 
 /// The paths that exist, with links resolved, once each.

@@ -39,6 +39,17 @@ const SIGNS: [&str; 14] = [
     "://",
 ];
 
+/// The names and values that a file sets, if it is small and in the manner of `.env`.
+pub(super) fn env_file_variables(path: &Path) -> Vec<(String, String)> {
+    let is_small = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_ENV_FILE);
+    let text = is_small.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+    let variable = |(name, value): (&str, &str)| {
+        let name = name.trim_start_matches('\u{feff}').split_whitespace().last().unwrap_or_default();
+        (name.into(), shlex::split(value.trim()).map_or(value.into(), |words| words.join(" ")))
+    };
+    text.lines().filter_map(|line| line.split_once('=')).map(variable).collect()
+}
+
 /// The secrets that are known, and a way to hide them. One that was encoded or split up is not recognised.
 #[derive(Clone, Default)]
 pub struct Secrets(BTreeSet<String>);
@@ -62,13 +73,7 @@ impl Secrets {
         let is_env = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"));
         let found = files::entries(folder).into_iter().filter(|path| is_env(path));
         let paths = found.chain(project.copy.iter().map(|path| folder.join(path)));
-        let small = paths.filter(|path| path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_ENV_FILE));
-        for text in small.flat_map(std::fs::read_to_string) {
-            for (name, value) in text.lines().filter_map(|line| line.split_once('=')) {
-                let name = name.split_whitespace().last().unwrap_or_default();
-                self.add_variable(name, &shlex::split(value.trim()).map_or(value.into(), |words| words.join(" ")));
-            }
-        }
+        paths.flat_map(|path| env_file_variables(&path)).for_each(|(name, value)| self.add_variable(&name, &value));
     }
 
     fn add_variable(&mut self, name: &str, value: &str) {

@@ -2,8 +2,13 @@
 
 mod caches;
 mod confinement;
+mod diagnosis;
+mod home;
 mod masking;
 mod secrets;
+mod tool_settings;
+mod toolchains;
+mod variables;
 
 use std::fmt;
 use std::path::PathBuf;
@@ -11,8 +16,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use caches::Caches;
-pub(crate) use confinement::{Confinement, Reach};
+pub(crate) use confinement::{Confinement, Reach, Surroundings};
 pub use masking::Secrets;
+pub(crate) use secrets::is_env_file;
+pub(crate) use variables::append;
 
 /// Set for every fenced process, so that a program can refuse the owner's commands there.
 pub const INSIDE_FENCE: &str = "TAKEOVER_INSIDE";

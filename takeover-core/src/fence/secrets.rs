@@ -1,6 +1,6 @@
 //! What counts as a credential, among files and variables.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Host;
 
@@ -13,7 +13,6 @@ const CREDENTIALS: &[&str] = &[
     ".kube",
     ".docker",
     ".netrc",
-    ".npmrc",
     ".pypirc",
     ".pgpass",
     ".my.cnf",
@@ -27,6 +26,7 @@ const CREDENTIALS: &[&str] = &[
     ".wrangler",
     ".fly",
     ".gem/credentials",
+    ".local/share/gem/credentials",
     ".cache/git/credential",
     ".cache/huggingface/token",
     ".local/share/keyrings",
@@ -64,25 +64,23 @@ const CONFIGURED_CREDENTIALS: &[&str] = &[
     "chromium",
 ];
 
-/// In the home folder. They are hidden only if they hold a password, since they also name mirrors.
-const SETTINGS: &[&str] = &[
-    ".gitconfig",
-    ".config/git/config",
-    ".config/pip/pip.conf",
-    ".pip/pip.conf",
-    ".config/uv/uv.toml",
-    ".yarnrc.yml",
-    ".cargo/config.toml",
-    ".m2/settings.xml",
-    ".gradle/gradle.properties",
-];
-
 /// Agent, Docker and desktop sockets live here.
 pub(super) const RUNTIME_FOLDERS: [&str; 3] = ["/run", "/var/run", "/tmp"];
 
 /// The parts of the runtime folders that ordinary programs need.
 pub(super) const RUNTIME_ESSENTIALS: [&str; 4] =
     ["/etc/resolv.conf", "/run/systemd/resolve", "/run/current-system", "/run/opengl-driver"];
+
+pub(super) fn is_in_runtime_folder(path: &Path) -> bool {
+    RUNTIME_FOLDERS.iter().any(|folder| path.starts_with(folder) && path != Path::new(folder))
+}
+
+/// Whether it is named like `.env` or `.env.local`, and is no template for such a file.
+pub(crate) fn is_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
+    (name == ".env" || name.starts_with(".env.")) && !is_template && path.is_file()
+}
 
 pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
     let (home, config) = (host.home(), host.folder("XDG_CONFIG_HOME", ".config"));
@@ -97,17 +95,14 @@ pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
         "DOCKER_CONFIG",
         "AWS_SHARED_CREDENTIALS_FILE",
         "GOOGLE_APPLICATION_CREDENTIALS",
-        "NPM_CONFIG_USERCONFIG",
         "SSH_AUTH_SOCK",
         "XDG_RUNTIME_DIR",
     ];
     let docker = host.var("DOCKER_HOST").and_then(|url| url.to_str()?.strip_prefix("unix://"));
-    let holds_password = |path: &PathBuf| std::fs::read_to_string(path).is_ok_and(|text| names_a_password(&text));
     CREDENTIALS
         .iter()
         .map(|path| home.join(path))
         .chain(CONFIGURED_CREDENTIALS.iter().map(|path| config.join(path)))
-        .chain(SETTINGS.iter().map(|path| home.join(path)).filter(holds_password))
         .chain(["credentials", "credentials.toml"].map(|name| cargo.join(name)))
         .chain(named.iter().filter_map(|name| host.var(name)).map(PathBuf::from))
         .chain(docker.map(PathBuf::from))
@@ -141,21 +136,21 @@ pub(super) fn is_named_as_a_secret(name: &str) -> bool {
     ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))
 }
 
-fn names_a_password(text: &str) -> bool {
-    let assigns = |line: &str| {
-        let key = line.split(['=', ':', '>']).next().unwrap_or_default().trim().to_lowercase();
-        !key.starts_with('#') && ["token", "password", "extraheader"].iter().any(|word| key.ends_with(word))
-    };
-    has_url_with_password(text) || text.lines().any(assigns)
+pub(super) fn has_url_with_password(text: &str) -> bool {
+    without_url_passwords(text).len() != text.len()
 }
 
-pub(super) fn has_url_with_password(text: &str) -> bool {
-    text.match_indices("://").any(|(at, _)| {
-        let authority = text[at + 3..].split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
-        let is_web = text[..at].ends_with("http") || text[..at].ends_with("https");
+pub(super) fn without_url_passwords(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let authority = piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
         // On the web, a token is often given as the user's name.
-        authority.rsplit_once('@').is_some_and(|(user, _)| is_web || user.contains(':'))
-    })
+        let is_web = kept.ends_with("http") || kept.ends_with("https");
+        let login = authority.rsplit_once('@').map(|(login, _)| login).filter(|login| is_web || login.contains(':'));
+        kept.extend(["://", &piece[login.map_or(0, |login| login.len() + 1)..]]);
+    }
+    kept
 }
 
 #[cfg(test)]
@@ -181,13 +176,5 @@ mod tests {
         assert!(!is_secret_variable("DATABASE_URL", "postgres://app@localhost/app"));
         assert!(!is_secret_variable("REGISTRY", "https://example.com/@scope/name"));
         assert!(!is_secret_variable("https_proxy", "http://me:pw@proxy:8080"));
-    }
-
-    #[test]
-    fn a_settings_file_is_secret_only_with_a_password_in_it() {
-        assert!(names_a_password("npmRegistryServer: x\nnpmAuthToken: abc"));
-        assert!(!names_a_password(
-            "[registry]\nglobal-credential-providers = [\"cargo:token\"]\n[url \"ssh://git@host/\"]"
-        ));
     }
 }

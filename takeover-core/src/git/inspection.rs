@@ -29,6 +29,13 @@ impl Repository {
             notices
                 .push(format!("Your uncommitted changes ({first}{others}) are left alone: the run starts from HEAD."));
         }
+        notices.extend(self.lag(base).await?);
+        let neighbours = self.neighbours(base, &[], host).await?;
+        if !neighbours.is_empty() {
+            let folders: Vec<_> = neighbours.iter().map(|folder| folder.to_string_lossy()).collect();
+            let folders = text::one_line(&folders.join(", "), 600);
+            notices.push(format!("The project names these beside it, so they are shown, read-only: {folders}."));
+        }
         let submodules = self.submodules(base, host).await?;
         if !submodules.is_empty() {
             notices.push(
@@ -46,6 +53,32 @@ impl Repository {
             self.check_lfs(base).await?;
         }
         Ok(notices)
+    }
+
+    /// Says how far `base` is behind the upstream of the owner's branch, as of their last fetch.
+    async fn lag(&self, base: &Commit) -> Result<Option<String>> {
+        let Some(upstream) = self.git.answer(&["rev-parse", "--abbrev-ref", "@{upstream}"]).await? else {
+            return Ok(None);
+        };
+        let behind = self.git.answer(&["rev-list", "--count", &format!("{base}..@{{upstream}}")]).await?;
+        Ok(behind.filter(|count| count != "0").map(|count| {
+            let commits = if count == "1" { "commit" } else { "commits" };
+            format!("The start is {count} {commits} behind {upstream}. Pull first, if the work should build on that.")
+        }))
+    }
+
+    /// Names the env files that the owner has and that checkouts will not.
+    pub async fn uncopied_env_files(&self, base: &Commit, project: &Project) -> Result<Vec<String>> {
+        let mut uncopied = Vec::new();
+        for path in crate::files::entries(&self.project_folder()).iter().filter(|path| crate::fence::is_env_file(path))
+        {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            if !project.copy.contains(&name) && self.entry(base.as_str(), &self.path_from_root(&name)).await?.is_none()
+            {
+                uncopied.push(name);
+            }
+        }
+        Ok(uncopied)
     }
 
     async fn check_layout(&self, base: &Commit) -> Result<()> {

@@ -169,6 +169,11 @@ impl Repository {
         &self.scratch
     }
 
+    /// The folder that holds each set of package caches.
+    pub(crate) fn caches(&self) -> PathBuf {
+        self.scratch.join("caches")
+    }
+
     /// Notes that this repository has runs, so that they can be found from anywhere.
     pub(crate) fn register(&self) -> Result<()> {
         crate::files::replace(&self.scratch.join(REGISTRATION), self.root.as_os_str().as_encoded_bytes())

@@ -24,7 +24,9 @@ pub(super) fn argv(program: PathBuf, launch: &Launch) -> Result<Vec<OsString>> {
             // Outside the folder that the command can write.
             let empty = walls.temp.with_file_name("empty");
             for (path, mount) in mounts(walls) {
+                let own_home = walls.home.as_ref().filter(|(_, place)| place == path).map(|(own, _)| own);
                 match mount {
+                    Mount::Hidden if let Some(own) = own_home => push(&[&"--bind", own, path]),
                     Mount::Hidden if path.is_dir() => push(&[&"--tmpfs", path]),
                     Mount::Hidden => {
                         if !empty.exists() {
@@ -36,6 +38,7 @@ pub(super) fn argv(program: PathBuf, launch: &Launch) -> Result<Vec<OsString>> {
                     Mount::Writable => push(&[&"--bind", path, path]),
                 }
             }
+            walls.links.iter().for_each(|(link, target)| push(&[&"--symlink", target, link]));
         }
         _ => push(&[&"--dev-bind", &"/", &"/", &"--proc", &"/proc"]),
     }
@@ -43,29 +46,23 @@ pub(super) fn argv(program: PathBuf, launch: &Launch) -> Result<Vec<OsString>> {
     Ok(argv)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mount {
     Hidden,
     Readable,
     Writable,
 }
 
-/// Shallowest first, since a later mount covers an earlier one.
+/// Shallowest first, since a later mount covers an earlier one. Each takes time, so one that changes nothing is left out.
 fn mounts(walls: &Walls) -> Vec<(&PathBuf, Mount)> {
     let kinds =
         [(&walls.hidden, Mount::Hidden), (&walls.readable, Mount::Readable), (&walls.writable, Mount::Writable)];
-    let mut mounts: Vec<_> = kinds.iter().flat_map(|(paths, mount)| paths.iter().map(|path| (path, *mount))).collect();
-    mounts.sort_by_key(|(path, _)| path.components().count());
-    mounts
-}
-
-impl Walls {
-    /// Walls that stop nothing, for a command that still needs its descendants ended.
-    pub(crate) fn open() -> Self {
-        Self { writable: vec!["/".into()], ..Self::default() }
-    }
-
-    pub(crate) fn is_open(&self) -> bool {
-        self.hidden.is_empty() && self.writable == [Path::new("/")]
-    }
+    let mut all: Vec<_> = kinds.iter().flat_map(|(paths, mount)| paths.iter().map(|path| (path, *mount))).collect();
+    all.sort_by_key(|(path, _)| path.components().count());
+    all.into_iter().fold(Vec::new(), |mut mounts, (path, mount)| {
+        let around = mounts.iter().rev().find(|(outer, _)| path.starts_with(outer)).map(|(_, mount)| *mount);
+        let is_home = walls.home.as_ref().is_some_and(|(_, place)| place == path);
+        mounts.extend((around != Some(mount) || is_home).then_some((path, mount)));
+        mounts
+    })
 }

@@ -10,7 +10,7 @@ mod tree;
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -103,6 +103,29 @@ pub(crate) struct Walls {
     pub(crate) writable: Vec<PathBuf>,
     /// An empty folder of its own, for temporary files.
     pub(crate) temp: PathBuf,
+    /// A folder to show in place of the hidden home folder, and that place. Only bubblewrap can.
+    pub(crate) home: Option<(PathBuf, PathBuf)>,
+    /// Links in hidden folders that must still be followed, and their targets.
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Walls {
+    /// Walls that stop nothing, for a command that still needs its descendants ended.
+    pub(crate) fn open() -> Self {
+        Self { writable: vec!["/".into()], ..Self::default() }
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.hidden.is_empty() && self.writable == [Path::new("/")]
+    }
+
+    /// Whether nothing of what is at this real path shows.
+    pub(crate) fn hides(&self, path: &Path) -> bool {
+        let shown = || self.readable.iter().chain(&self.writable);
+        let depth = |wall: &PathBuf| path.starts_with(wall).then(|| wall.components().count());
+        self.hidden.iter().filter_map(depth).max() > shown().filter_map(depth).max()
+            && !shown().any(|shown| shown.starts_with(path))
+    }
 }
 
 /// A command, ready to start.

@@ -198,7 +198,17 @@ impl State {
 
     /// The commands that agents are told must pass.
     pub fn gate_commands(&self) -> Vec<String> {
-        self.verifiers.iter().flat_map(|verifier| verifier.commands.clone()).collect()
+        self.verifiers_as_applied().into_iter().flat_map(|verifier| verifier.commands).collect()
+    }
+
+    /// The verifiers, without the commands that the baseline left out.
+    pub(crate) fn verifiers_as_applied(&self) -> Vec<VerifierInfo> {
+        let checks = || self.baseline.iter().flat_map(|(_, assessment)| &assessment.checks);
+        let mut verifiers = self.verifiers.clone();
+        for verifier in &mut verifiers {
+            verifier.commands.retain(|command| !checks().any(|check| check.verdict.left_out.contains(command)));
+        }
+        verifiers
     }
 
     /// The cycle that is in progress, or about to be.

@@ -63,6 +63,8 @@ pub(crate) struct Streaks {
     /// The suspect findings that the worker was last given.
     pub(crate) suspects: Vec<String>,
     pub(crate) changed_tack: bool,
+    /// How the gates last failed without running a test, and in how many cycles in a row they did just that.
+    pub(crate) untested: Option<(String, u32)>,
 }
 
 /// One cycle: what the worker claimed, beside what was verified.
@@ -174,6 +176,10 @@ impl Streaks {
                 self.suspects.clone()
             },
             changed_tack: self.changed_tack && !turn.changed,
+            untested: turn.assessment.as_ref().and_then(Assessment::failure_without_tests).map(|failure| {
+                let before = self.untested.as_ref().filter(|(earlier, _)| *earlier == failure);
+                (failure, before.map_or(1, |(_, cycles)| cycles + 1))
+            }),
         }
     }
 }

@@ -78,6 +78,17 @@ impl Assessment {
         self.checks.iter().any(|check| !["supervisor", "owner"].contains(&check.verifier.as_str()))
     }
 
+    /// If a gate is red and no test ran, a digest of how it failed. Numbers are left out, since most are times.
+    pub(crate) fn failure_without_tests(&self) -> Option<String> {
+        let is_red = self.measurements().any(|gate| gate.exit_code != Some(0));
+        let has_run = self.measurements().filter_map(|gate| gate.tests).any(|tests| tests.passed + tests.failed > 0);
+        let gates = self.checks.iter().filter(|check| !check.verdict.measurements.is_empty());
+        let blocking = gates.flat_map(|check| &check.verdict.findings).filter(|it| it.weight == Weight::Blocking);
+        let words = blocking.flat_map(|finding| crate::text::words(&format!("{} {}", finding.title, finding.detail)));
+        let steady = words.filter(|word| !word.contains(|c: char| c.is_ascii_digit()));
+        (is_red && !has_run).then(|| crate::text::digest(steady.collect::<Vec<_>>().join(" ")))
+    }
+
     /// Whether a reviewer, rather than a deterministic check, refused the work.
     pub(crate) fn is_disputed(&self) -> bool {
         let mut reviews = self.checks.iter().filter(|check| check.stage == Stage::Review).map(|check| &check.verdict);

@@ -23,6 +23,9 @@ pub struct Verdict {
     /// The commands that it ran, for the record.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub measurements: Vec<Measurement>,
+    /// At a baseline, those of its [commands](crate::Verifier::commands) that the work will not be held to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 /// What one command came to.

@@ -163,15 +163,18 @@ impl Invocation {
         self.logs.join("stream.jsonl")
     }
 
-    fn reach(&self, order: &Order, readable: Vec<PathBuf>, mut writable: Vec<PathBuf>) -> Reach<'_> {
-        writable.extend(order.add_dirs.iter().chain([&order.root]).cloned());
-        let opening = &self.context.site.confinement.fence.worker;
-        Reach { opening, caches: Caches::Agents, readable, writable }
+    fn reach<'a>(&'a self, order: &'a Order, program: &Program) -> Reach<'a> {
+        let mut reach = self.context.reach_in(&order.root, Caches::Agents, "");
+        let arguments = program.argv.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
+        reach.commands.extend(arguments.map(|path| path.to_string_lossy().into_owned()));
+        reach.readable.extend(program.readable.iter().cloned());
+        reach.writable.extend(program.writable.iter().chain(&order.add_dirs).cloned());
+        reach
     }
 
     /// What the fence would be, for an agent that has to put it up itself.
     pub(crate) fn walls(&self, order: &Order) -> Result<Walls> {
-        Ok(self.context.site.confinement.around(self.reach(order, Vec::new(), Vec::new()))?.1)
+        Ok(self.context.site.confinement.around(self.reach(order, &Program::default()))?.1)
     }
 
     /// Runs the agent within the fence, with the order's prompt on its standard input.
@@ -184,9 +187,9 @@ impl Invocation {
         program: Program,
         mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
     ) -> Result<Finished> {
-        let Program { argv, env: changes, temp_variables, readable, writable } = program;
         let confinement = &self.context.site.confinement;
-        let (mut env, walls, _temp) = confinement.around(self.reach(order, readable, writable))?;
+        let (mut env, walls, _own_folders) = confinement.around(self.reach(order, &program))?;
+        let Program { argv, env: changes, temp_variables, .. } = program;
         for (name, value) in changes {
             env.remove(&name);
             env.extend(value.map(|value| (name, value)));

@@ -1,43 +1,12 @@
 //! Clean, warm checkouts for verifiers.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::Workspace;
 use super::folder::Folder;
 use crate::fence::Caches;
 use crate::platform::RealPath;
-use crate::{Commit, Context, Result, files, text};
-
-/// When one of these changes, at any depth, setup runs again.
-const MANIFESTS: [&str; 27] = [
-    "Cargo.toml",
-    "rust-toolchain*",
-    "package.json",
-    "package-lock.json",
-    "npm-shrinkwrap.json",
-    "pnpm-*.yaml",
-    ".npmrc",
-    ".yarnrc*",
-    "bun.lockb",
-    "pyproject.toml",
-    "setup.py",
-    "setup.cfg",
-    "requirements*.txt",
-    "requirements/*",
-    "constraints*.txt",
-    "Pipfile",
-    ".python-version",
-    "go.mod",
-    "go.sum",
-    "go.work",
-    "Gemfile",
-    "composer.json",
-    "pom.xml",
-    "*.gradle*",
-    "mix.exs",
-    "patches/*",
-    "*.lock",
-];
+use crate::{Commit, Context, Result, files};
 
 /// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
 ///
@@ -109,67 +78,7 @@ impl Workspace {
         context: &Context,
     ) -> Result<Checkout> {
         let folder = self.lay_out(name, commit).await?;
-        let checkout =
-            Checkout { project_folder: self.repository.within(&folder.root), commit: commit.clone(), caches, folder };
-        if let Some(setup) = &self.project.setup {
-            self.set_up(&checkout, setup, context).await?;
-        }
-        Ok(checkout)
-    }
-
-    async fn set_up(&self, checkout: &Checkout, setup: &str, context: &Context) -> Result<()> {
-        let Checkout { folder, caches, .. } = checkout;
-        let (manifests, stamp_path) = (self.manifests(folder, setup).await?, folder.setup_stamp());
-        let sources = if self.builds_from_sources(folder, setup).await? { checkout.commit.as_str() } else { "any" };
-        let (stamp, last) = (format!("{manifests} {sources}"), std::fs::read_to_string(&stamp_path).ok());
-        if last.as_ref() == Some(&stamp) {
-            return Ok(());
-        }
-        if last.is_some_and(|last| !last.starts_with(&manifests)) {
-            // Not every installer removes a dependency that is no longer asked for.
-            let is_installed = |pattern: &String| pattern.ends_with("node_modules/") || pattern.ends_with(".venv/");
-            folder
-                .clean(&self.never_work().into_iter().filter(|pattern| !is_installed(pattern)).collect::<Vec<_>>())
-                .await?;
-        }
-        files::replace(&stamp_path, format!("{manifests} unfinished"))?;
-        context.set_up(setup, &folder.root, *caches).await?;
-        checkout.restore().await?;
-        // What setup leaves outside the caches could go stale, so it goes with the next clean, and setup runs again.
-        if folder.strays(&self.never_work()).await?.is_empty() {
-            files::replace(&stamp_path, stamp)?;
-        }
-        Ok(())
-    }
-
-    /// Whether setup may put something made from the project's own files into a cache, as Prisma's hook does.
-    async fn builds_from_sources(&self, folder: &Folder, setup: &str) -> Result<bool> {
-        let words: Vec<_> = setup.split_whitespace().collect();
-        let installs_a_copy = words
-            .windows(2)
-            .any(|pair| (pair[1] == "." || pair[1].starts_with(".[")) && !["-e", "--editable"].contains(&pair[0]));
-        let generates = text::words(setup)
-            .iter()
-            .any(|word| ["generate", "codegen", "build", "compile", "develop"].contains(&word.as_str()));
-        let hooks = ["grep", "--cached", "-hE", r#""((pre|post)?install|prepare)" *:"#, "--", ":(glob)**/package.json"];
-        let hooks = folder.git.answer(&hooks).await?.unwrap_or_default();
-        Ok(installs_a_copy || generates || hooks.lines().any(|hook| !hook.contains("\"husky")))
-    }
-
-    /// A digest of what setup depends on: the manifests, and any file that the command names.
-    async fn manifests(&self, folder: &Folder, setup: &str) -> Result<String> {
-        let is_within = |word: &&String| {
-            Path::new(word).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-                && self.repository.within(&folder.root).join(word).is_file()
-        };
-        let words = shlex::split(setup).unwrap_or_default();
-        let named = words.iter().filter(is_within).map(|word| format!(":(literal){}{word}", self.repository.prefix));
-        let makefile = words.iter().any(|word| word == "make").then_some("Makefile");
-        let paths: Vec<_> =
-            MANIFESTS.into_iter().chain(makefile).map(|name| format!(":(glob)**/{name}")).chain(named).collect();
-        let listing: Vec<_> =
-            ["ls-files", "-z", "--stage", "--"].into_iter().chain(paths.iter().map(String::as_str)).collect();
-        let inputs = folder.git.bytes(&listing).await?;
-        Ok(text::digest([format!("{:?}", self.project).as_bytes(), &inputs].concat()))
+        self.set_up(&folder, caches, commit, context).await?;
+        Ok(Checkout { project_folder: self.repository.within(&folder.root), commit: commit.clone(), caches, folder })
     }
 }

@@ -11,18 +11,51 @@ use crate::error::At;
 use crate::git::FALLBACK_IDENTITY;
 use crate::{Commit, Repository, Result, files};
 
-pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Commit, tags: &[u8]) -> Result<()> {
+/// The owner's branches and tags, for gates that compare with one and builds that take their version from one.
+#[derive(Default)]
+pub(super) struct Refs {
+    /// In the form of a `packed-refs` file.
+    packed: String,
+    /// Each name, such as that of a remote's `HEAD`, and what its file holds.
+    symbolic: Vec<(String, String)>,
+    /// What the owner's branch follows, or else that branch.
+    upstream: Option<String>,
+}
+
+impl Refs {
+    pub(super) async fn of(source: &Repository) -> Result<Self> {
+        let format = "--format=%(objectname)\t%(refname)\t%(symref)\t%(HEAD)\t%(upstream)";
+        let listing = source.git.text(&["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"]).await?;
+        let mut refs = Self::default();
+        for line in listing.lines() {
+            let [object, name, target, head, upstream] = line.split('\t').collect::<Vec<_>>()[..] else { continue };
+            let branch = name.strip_prefix("refs/heads/").and_then(|branch| branch.split('/').next());
+            match target {
+                _ if matches!(branch, Some("work" | "takeover")) => continue,
+                "" => refs.packed.push_str(&format!("{object} {name}\n")),
+                target => refs.symbolic.push((name.into(), format!("ref: {target}\n"))),
+            }
+            if head == "*" {
+                refs.upstream = Some(if upstream.is_empty() { name } else { upstream }.into());
+            }
+        }
+        Ok(refs)
+    }
+}
+
+pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Commit, refs: &Refs) -> Result<()> {
     let git = folder.root.join(".git");
     files::remove(&git)?;
     let objects = source.common_folder().join("objects");
     let contents: [(&str, &[u8]); 5] = [
         ("HEAD", b"ref: refs/heads/work\n"),
         ("refs/heads/work", commit.as_str().as_bytes()),
-        ("packed-refs", tags),
+        ("packed-refs", refs.packed.as_bytes()),
         ("objects/info/alternates", objects.as_os_str().as_encoded_bytes()),
-        ("config", &config(source).into_bytes()),
+        ("config", &config(source, refs).into_bytes()),
     ];
-    for (name, bytes) in contents {
+    let symbolic = refs.symbolic.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
+    for (name, bytes) in contents.into_iter().chain(symbolic) {
         let path = git.join(name);
         path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, bytes)).at(&path)?;
     }
@@ -41,7 +74,7 @@ pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Co
     Ok(())
 }
 
-fn config(source: &Repository) -> String {
+fn config(source: &Repository, refs: &Refs) -> String {
     // The owner's signing keys are out of reach.
     let mut config = String::from("[commit]\ngpgsign = false\n[tag]\ngpgsign = false\n[gc]\nauto = 0\n");
     if source.object_format != "sha1" {
@@ -50,6 +83,9 @@ fn config(source: &Repository) -> String {
             "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {}",
             source.object_format
         );
+    }
+    if let Some(upstream) = &refs.upstream {
+        let _ = writeln!(config, "[branch \"work\"]\nremote = .\nmerge = \"{}\"", upstream.replace('"', "\\\""));
     }
     // Commits made here are never kept, and the owner's name may be in a file that the fence hides.
     for (field, value) in FALLBACK_IDENTITY {

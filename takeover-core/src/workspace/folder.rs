@@ -40,6 +40,11 @@ impl Folder {
         self.index.with_extension("setup")
     }
 
+    /// Where a copy is kept of what setup made outside the caches.
+    pub(super) fn setup_products(&self) -> PathBuf {
+        self.index.with_extension("products")
+    }
+
     /// Makes the folder hold `tree` and, of everything else, only what matches `keep`. Unchanged files are not
     /// touched, so builds stay warm.
     pub(super) async fn reset(&self, tree: &str, keep: &[String]) -> Result<()> {
@@ -98,6 +103,15 @@ impl Folder {
         self.git
             .list(&with_patterns(&["ls-files", "-z", "--others", "--directory", "--no-empty-directory"], patterns))
             .await
+    }
+
+    /// The outermost untracked folders that match `patterns`.
+    pub(super) async fn untracked_folders(&self, patterns: &[String]) -> Result<Vec<Vec<u8>>> {
+        let listing = ["ls-files", "-z", "--others", "--ignored", "--directory"];
+        let mut folders = self.git.list(&with_patterns(&listing, patterns)).await?;
+        folders.retain(|path| patterns.iter().any(|pattern| path.ends_with(pattern.as_bytes())));
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(folders)
     }
 
     /// Like [`strays`](Self::strays), without what git ignores.

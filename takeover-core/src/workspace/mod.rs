@@ -4,6 +4,9 @@ mod checkout;
 mod clone;
 mod folder;
 mod services;
+mod setup;
+mod surroundings;
+mod transplant;
 mod work_copy;
 
 use std::fs;
@@ -19,14 +22,16 @@ use crate::platform::RealPath;
 use crate::{Commit, Error, Host, Project, Repository, Result, files, platform};
 use folder::Folder;
 
+/// The name of the gates' checkout.
+pub(crate) const GATES: &str = "gates";
+
 /// Makes folders that hold the project at some commit.
 pub(crate) struct Workspace {
     pub(crate) repository: Repository,
     pub(crate) root: PathBuf,
     project: Project,
     submodules: Vec<Submodule>,
-    /// Tags, in the form of a `packed-refs` file, for builds that take their version from them.
-    tags: Vec<u8>,
+    refs: clone::Refs,
     /// What the work copy's snapshots leave out. It is worked out once for each time that the copy is laid out.
     excluded: tokio::sync::Mutex<Option<Vec<String>>>,
 }
@@ -48,7 +53,7 @@ impl Workspace {
         locks.into_iter().try_for_each(|lock| files::remove(&lock))?;
         Ok(Self {
             submodules: repository.submodules(base, host).await?,
-            tags: repository.git.bytes(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).await?,
+            refs: clone::Refs::of(&repository).await?,
             root: root.real_path().at(&root)?,
             repository,
             project,
@@ -82,7 +87,7 @@ impl Workspace {
         for (submodule, within) in self.submodules_of(name, commit.as_str()).await? {
             within.reset(&submodule.tree.0, &[]).await?;
         }
-        clone::write_git_folder(&folder, &self.repository, commit, &self.tags)?;
+        clone::write_git_folder(&folder, &self.repository, commit, &self.refs)?;
         for path in &self.project.copy {
             let target = self.repository.within(&folder.root).join(path);
             copy_in(&self.repository.project_folder().join(path), &target, &folder.root)?;

@@ -49,8 +49,10 @@ impl WorkCopy<'_> {
         *workspace.excluded.lock().await = None;
         let before_setup = workspace.repository.tree(commit).await?;
         let mut after_setup = before_setup.clone();
-        if let Some(setup) = &workspace.project.setup {
-            match context.set_up(setup, &folder.root, Caches::Agents).await {
+        if workspace.project.setup.is_some() {
+            // The worker may have installed anything since.
+            files::remove(&folder.setup_stamp())?;
+            match workspace.set_up(&folder, Caches::Agents, commit, context).await {
                 // It worked at the baseline, so this is the work's own doing, or passing trouble. The gates will tell.
                 Ok(()) | Err(crate::Error::SetupFailed { .. }) => folder.restore_tracked(commit.as_str()).await?,
                 Err(error) => return Err(error),

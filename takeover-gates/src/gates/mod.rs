@@ -1,18 +1,20 @@
 //! The command gate.
 
+mod baseline;
 mod startup;
 mod suite;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait, text};
+use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait};
 
 pub(crate) use startup::could_not_start;
 pub(crate) use suite::Suite;
 
 use crate::Integrity;
 use crate::results::{GateRun, Outcome};
+use baseline::RedBaseline;
 
 /// How many more times the base is run to see whether a test flakes there too.
 const FLAKE_HUNTS: usize = 3;
@@ -26,6 +28,7 @@ const FLAKE_HUNTS: usize = 3;
 pub struct Gates {
     suite: Arc<Suite>,
     ratchet: Option<Ratchet>,
+    detected: Vec<String>,
 }
 
 /// Allows a red baseline: a test that failed at the base may go on failing, and no other may.
@@ -39,13 +42,29 @@ pub struct Ratchet {
 impl Gates {
     /// Gates from shell commands.
     pub fn new(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { suite: Arc::new(Suite::new(commands.into_iter().map(Into::into).collect(), false)), ratchet: None }
+        let suite = Suite::new(commands.into_iter().map(Into::into).collect(), Vec::new(), false);
+        Self { suite: suite.into(), ratchet: None, detected: Vec::new() }
     }
 
     /// Lets failures that were there at the base stand. It needs gates whose tests can be read by name.
     #[must_use]
     pub fn ratchet(self, ratchet: Ratchet) -> Self {
-        Self { suite: Arc::new(Suite::new(self.suite.commands.clone(), true)), ratchet: Some(ratchet) }
+        let suite = Suite::new(self.suite.gates.clone(), self.suite.checks.clone(), true);
+        Self { suite: suite.into(), ratchet: Some(ratchet), ..self }
+    }
+
+    /// Commands, such as a linter's, that become gates if they pass at the base, and are left out if they do not.
+    #[must_use]
+    pub fn checks(self, commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let checks = commands.into_iter().map(Into::into).filter(|it| !self.suite.gates.contains(it)).collect();
+        Self { suite: Suite::new(self.suite.gates.clone(), checks, self.ratchet.is_some()).into(), ..self }
+    }
+
+    /// Marks gates that were [detected](crate::Detected), and not chosen by the owner. If such a gate is red at the
+    /// baseline without naming a test that fails, the environment is taken to be at fault, and the run does not begin.
+    #[must_use]
+    pub fn detected(self, commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { detected: commands.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// The verifier that checks that green means something. It shares these gates' runs, so add both to the engine.
@@ -55,9 +74,6 @@ impl Gates {
 
     async fn judge(&self, index: usize, run: &GateRun, change: &Change, context: &Context) -> Result<Vec<Finding>> {
         let red = Finding::blocking(format!("the gate `{}` {}", run.name(), run.exit)).detail(&run.output);
-        if let Some(note) = self.tolerate(index, run, change, context).await? {
-            return Ok(vec![note]);
-        }
         if !change.occasion.is_claim() || change.candidate == change.base || !matches!(run.exit, Exit::Code(_)) {
             return Ok(vec![red]);
         }
@@ -133,7 +149,7 @@ impl Verifier for Gates {
     }
 
     fn commands(&self) -> Vec<String> {
-        self.suite.commands.clone()
+        [self.suite.gates.as_slice(), &self.suite.checks].concat()
     }
 
     fn settings(&self) -> serde_json::Value {
@@ -141,26 +157,30 @@ impl Verifier for Gates {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        if self.suite.commands.is_empty() {
+        if self.suite.gates.is_empty() {
             return Err(Error::usage("there is no gate, so none could fail", "Give a command that tests the project."));
         }
+        let left_out = self.suite.choose_checks(change, context).await?;
         let runs = self.suite.at(&change.candidate, context).await?;
-        let mut verdict = Verdict::default();
+        let mut verdict = Verdict::from_iter(left_out.iter().map(|run| {
+            let title = format!("the check `{}` is left out, because it {} at the base", run.name(), run.exit);
+            Finding::note(title).detail(takeover_core::text::tail(&run.output, 300))
+        }));
+        verdict.left_out = left_out.into_iter().map(|run| run.command).collect();
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
+        let mut is_first_failure = true;
         for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.exit.success()) {
-            if change.occasion == Occasion::Baseline
-                && could_not_start(&run.command, run.exit, &run.output, verdict.findings.is_empty())
-            {
-                return Err(Error::usage(
-                    format!(
-                        "the gate `{}` cannot start on a fresh checkout:\n{}",
-                        run.name(),
-                        text::clipped(&run.output, 1000)
-                    ),
-                    "Correct the command, commit what it needs, or install that with a setup command.",
-                ));
+            match self.tolerate(index, run, change, context).await? {
+                Some(note) => verdict.findings.push(note),
+                None => {
+                    if change.occasion == Occasion::Baseline {
+                        let is_detected = self.detected.contains(&run.command);
+                        RedBaseline { run, is_first_failure, is_detected }.check(context).await?;
+                    }
+                    verdict.findings.extend(self.judge(index, run, change, context).await?);
+                }
             }
-            verdict.findings.extend(self.judge(index, run, change, context).await?);
+            is_first_failure = false;
         }
         Ok(verdict)
     }

@@ -1,9 +1,9 @@
 //! Runs the gate commands on a commit, and remembers what they did.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use takeover_core::{Change, Commit, Context, Result};
+use takeover_core::{Change, Commit, Context, Error, Occasion, Result};
 
 use crate::results::GateRun;
 
@@ -14,21 +14,58 @@ pub(crate) type Runs = Arc<Vec<GateRun>>;
 
 #[derive(Debug)]
 pub(crate) struct Suite {
-    pub(crate) commands: Vec<String>,
+    pub(super) gates: Vec<String>,
+    pub(super) checks: Vec<String>,
+    /// The checks that pass at the base, once that is known.
+    chosen: OnceLock<Vec<String>>,
     runs_to_the_end: bool,
     /// By commit, and whether it is the second run; the most recently used is last.
     memory: Mutex<VecDeque<((Commit, bool), Runs)>>,
 }
 
 impl Suite {
-    pub(crate) fn new(commands: Vec<String>, runs_to_the_end: bool) -> Self {
-        Self { commands, runs_to_the_end, memory: Mutex::default() }
+    pub(crate) fn new(gates: Vec<String>, checks: Vec<String>, runs_to_the_end: bool) -> Self {
+        Self { gates, checks, chosen: OnceLock::new(), runs_to_the_end, memory: Mutex::default() }
+    }
+
+    /// The gates, and the checks that are in force.
+    pub(crate) fn commands(&self) -> Vec<String> {
+        [self.gates.as_slice(), self.chosen.get().unwrap_or(&self.checks)].concat()
+    }
+
+    /// Settles which checks are in force, and returns the runs of those that it has just left out. They are tried on the
+    /// run's own base, so that a check which the work has broken cannot drop out at a later baseline.
+    pub(super) async fn choose_checks(&self, change: &Change, context: &Context) -> Result<Vec<GateRun>> {
+        if self.checks.is_empty() || self.chosen.get().is_some() {
+            return Ok(Vec::new());
+        }
+        let state = context.state();
+        if change.occasion != Occasion::Baseline && state.last_assessment().is_some() {
+            self.chosen
+                .get_or_init(|| state.gate_commands().into_iter().filter(|it| self.checks.contains(it)).collect());
+            return Ok(Vec::new());
+        }
+        let is_untouched = change.occasion == Occasion::Baseline && state.cycles == 0;
+        let base = if is_untouched { &change.candidate } else { &state.base };
+        let runs = match self.run(base, false, context).await {
+            // The change may be what mends it, and then every check counts.
+            Err(Error::SetupFailed { .. }) if !is_untouched => {
+                self.chosen.get_or_init(|| self.checks.clone());
+                return Ok(Vec::new());
+            }
+            runs => runs?,
+        };
+        let (kept, left_out): (Vec<_>, _) =
+            runs.into_iter().partition(|it| it.exit.success() || self.gates.contains(&it.command));
+        self.chosen.get_or_init(|| kept[self.gates.len()..].iter().map(|run| run.command.clone()).collect());
+        self.remember((base.clone(), false), kept.into());
+        Ok(left_out)
     }
 
     /// Runs every command afresh.
     pub(crate) async fn run(&self, commit: &Commit, to_the_end: bool, context: &Context) -> Result<Vec<GateRun>> {
         let (checkout, mut runs) = (context.checkout(commit).await?, Vec::new());
-        for command in &self.commands {
+        for command in &self.commands() {
             if !runs.is_empty() {
                 checkout.restore().await?;
             }

@@ -45,7 +45,7 @@ impl Integrity {
                     output: output.clone(),
                     results: Default::default(),
                 };
-                Ok(self.suite.commands.iter().map(failed).collect())
+                Ok(self.suite.commands().iter().map(failed).collect())
             }
             runs => runs,
         }
@@ -91,7 +91,7 @@ impl Verifier for Integrity {
             Err(Error::SetupFailed { .. }) => Arc::default(),
             base => base?,
         };
-        let tests = TestChanges::of(change, &self.suite.commands, context).await?;
+        let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
         let old = if tests.is_empty() { Vec::new() } else { self.crossed(&tests, Side::Base, context).await? };
         let mut findings = Vec::from_iter(bookkeeping::alone(change, context).await?);
         for (index, now) in now.iter().enumerate() {

@@ -1,0 +1,130 @@
+//! A project's lint, type and format checks: those in its scripts, its workflows, tox and pre-commit.
+
+use takeover_core::text;
+
+use super::node::Package;
+use super::python;
+use super::tree::Tree;
+use super::workflows::Workflows;
+
+/// Each is also the name under which pip installs it.
+pub(super) const PYTHON_CHECKERS: &str =
+    "ruff mypy pyright basedpyright ty pyrefly flake8 pylint black isort pycodestyle pydocstyle codespell pre-commit";
+const OTHER_CHECKERS: &str =
+    "eslint prettier tsc biome oxlint xo standard stylelint dprint golangci-lint staticcheck shellcheck clang-format";
+const SUBCOMMANDS: [&str; 5] = ["cargo fmt", "cargo clippy", "go vet", "deno lint", "deno fmt"];
+/// These rewrite files, and pass, unless they are told only to check.
+const FORMATTERS: [&str; 8] =
+    ["black", "isort", "ruff format", "prettier", "cargo fmt", "deno fmt", "dprint", "clang-format"];
+const ONLY_CHECKING: [&str; 7] = ["--check", "--check-only", "check", "-c", "--list-different", "-l", "--dry-run"];
+const CHANGING: [&str; 6] = ["--fix", "--write", "-w", "--watch", "--apply", "install"];
+/// They run a program in the project's environment, which is active anyway.
+const WRAPPERS: [&str; 12] = [
+    "uv run",
+    "uvx",
+    "poetry run",
+    "pdm run",
+    "pipenv run",
+    "pipx run",
+    "python -m",
+    "python3 -m",
+    "python -Im",
+    "npx",
+    "pnpm exec",
+    "bunx",
+];
+const CHECK_WORDS: &str = "lint lints linting eslint tsc typecheck typechecks typing types type mypy pyright flake8 \
+                           ruff clippy vet style format formatting fmt prettier biome check checks";
+const NOT_CHECK_WORDS: &str = "fix write watch staged build generate gen update install report coverage size commit \
+                               release publish links deps licenses updates docs";
+const PRE_COMMIT: &str = "pre-commit run --all-files --show-diff-on-failure";
+const GOFMT: &str = "! gofmt -l . | grep .";
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Checks {
+    pub(super) commands: Vec<String>,
+    /// Actions, and commands that need a workflow's variables.
+    pub(super) out_of_reach: Vec<String>,
+}
+
+impl Checks {
+    pub(super) fn of(tree: &Tree, workflows: &Workflows) -> Self {
+        let mut checks =
+            Self { commands: Package::of(tree).map(|it| it.checks()).unwrap_or_default(), ..Self::default() };
+        for command in workflows.commands().cloned().chain(python::tox_checks(tree)) {
+            checks.consider(&command, tree);
+        }
+        for action in workflows.jobs.iter().flat_map(|job| &job.actions) {
+            match action.as_str() {
+                "astral-sh/ruff-action" | "chartboost/ruff-action" => checks.add("ruff check"),
+                "psf/black" => checks.add("black --check ."),
+                "golangci/golangci-lint-action" => checks.add("golangci-lint run"),
+                _ if ["lint", "clippy", "fmt"].iter().any(|word| action.contains(word)) => checks.leave_out(action),
+                _ => {}
+            }
+        }
+        if tree.has(".pre-commit-config.yaml") {
+            checks.add(PRE_COMMIT);
+        }
+        if checks.commands.is_empty() {
+            let targets = ["lint", "typecheck", "format-check", "check-format", "fmt-check"].into_iter();
+            checks.commands.extend(targets.filter(|it| tree.has_make_target(it)).map(|it| format!("make {it}")));
+        }
+        checks
+    }
+
+    fn consider(&mut self, command: &str, tree: &Tree) {
+        let bare = unwrapped(command);
+        let words: Vec<_> = bare.split(' ').filter(|word| !word.starts_with('+')).collect();
+        let (program, with_subcommand) = (words[0], words[..words.len().min(2)].join(" "));
+        let has_any = |flags: &[&str]| words.iter().any(|word| flags.contains(word));
+        let is_checker = [PYTHON_CHECKERS, OTHER_CHECKERS].iter().any(|all| all.split(' ').any(|it| it == program));
+        let is_formatter = FORMATTERS.iter().any(|it| *it == program || *it == with_subcommand);
+        let is_check = match words[..] {
+            _ if bare.contains("gofmt ") && tree.has("go.mod") => return self.add(GOFMT),
+            ["pre-commit", ..] | [_, "--version"] => false,
+            ["make", target] => is_named_as_a_check(target) && target != "check" && tree.has_make_target(target),
+            _ if is_formatter => has_any(&ONLY_CHECKING),
+            _ => is_checker || SUBCOMMANDS.contains(&with_subcommand.as_str()),
+        };
+        match () {
+            () if !is_check || has_any(&CHANGING) || bare.contains("||") => {}
+            () if bare.contains(['$', '{']) => self.leave_out(command),
+            () => self.add(&bare),
+        }
+    }
+
+    fn add(&mut self, command: &str) {
+        self.commands.extend((!self.commands.iter().any(|known| known == command)).then(|| command.into()));
+    }
+
+    fn leave_out(&mut self, what: &str) {
+        let what = text::one_line(what, 200);
+        self.out_of_reach.extend((!self.out_of_reach.contains(&what)).then_some(what));
+    }
+}
+
+/// `command` without what only finds its program.
+pub(super) fn unwrapped(command: &str) -> String {
+    let Some(rest) = WRAPPERS.iter().find_map(|wrapper| command.strip_prefix(wrapper)?.strip_prefix(' ')) else {
+        return command.into();
+    };
+    let mut words = rest.split(' ').peekable();
+    while let Some(option) = words.next_if(|word| word.starts_with('-')) {
+        words.next_if(|_| {
+            ["--group", "--only-group", "--extra", "--with", "--python", "-p", "--from"].contains(&option)
+        });
+    }
+    unwrapped(&words.collect::<Vec<_>>().join(" "))
+}
+
+/// For the name of a script, a target or a group of dependencies.
+pub(super) fn is_named_as_a_check(name: &str) -> bool {
+    let has_any = |list: &str| text::words(name).iter().any(|word| list.split_whitespace().any(|it| it == word));
+    has_any(CHECK_WORDS) && !has_any(NOT_CHECK_WORDS)
+}
+
+/// Whether a script would rewrite files or never end.
+pub(super) fn changes_files(script: &str) -> bool {
+    script.split_whitespace().any(|word| CHANGING.contains(&word))
+}

@@ -1,0 +1,141 @@
+//! Proposes gates, checks and a setup command from what a project has committed.
+
+mod checks;
+mod compiled;
+mod node;
+mod python;
+mod tree;
+mod workflows;
+
+use takeover_core::{Host, Repository, Result};
+
+use tree::Tree;
+use workflows::Workflows;
+
+const OWNERS_SCRIPT: &str = ".takeover/gates.sh";
+
+/// How a project seems to be tested and set up. Show it to the owner before relying on it.
+#[derive(Clone, Debug, Default)]
+pub struct Detected {
+    toolchains: Vec<Toolchain>,
+    checks: checks::Checks,
+    make_target: Option<String>,
+    has_owners_script: bool,
+    commits_owners_script: bool,
+}
+
+/// One ecosystem's commands.
+#[derive(Clone, Debug, Default)]
+struct Toolchain {
+    gate: Option<String>,
+    setup: Option<String>,
+    /// What the checks need besides. If it fails, they are red at the base and are left out.
+    setup_for_checks: Option<String>,
+    /// Build folders that are not caches by default.
+    caches: Vec<String>,
+    /// The programs by which a command is known to belong to it.
+    programs: &'static str,
+}
+
+impl Toolchain {
+    fn owns(&self, command: &str) -> bool {
+        let steps = command.split(['&', '|', ';', '(']);
+        let mut programs = steps.filter_map(|step| step.split_whitespace().find(|word| !word.contains('=')));
+        programs.any(|program| self.programs.split(' ').any(|own| program.rsplit('/').next() == Some(own)))
+    }
+}
+
+impl Detected {
+    /// Looks at the project's folder in a revision. A package manager that `host` lacks is fetched by the commands.
+    pub async fn at(revision: &str, repository: &Repository, host: &Host) -> Result<Self> {
+        let tree = Tree::at(&repository.commit(revision).await?, repository, host).await?;
+        Ok(Self { has_owners_script: repository.project_folder().join(OWNERS_SCRIPT).is_file(), ..Self::of(&tree) })
+    }
+
+    fn of(tree: &Tree) -> Self {
+        let workflows = Workflows::of(tree);
+        let checks = checks::Checks::of(tree, &workflows);
+        let usual = [
+            compiled::cargo(tree),
+            node::toolchain(tree, &workflows),
+            python::toolchain(tree, &workflows, &checks),
+            compiled::go(tree),
+            compiled::jvm(tree),
+        ];
+        let mut toolchains: Vec<_> = usual.into_iter().flatten().collect();
+        // Beside another ecosystem, CMake most often builds a part of that.
+        toolchains.extend(compiled::cmake(tree).filter(|_| toolchains.iter().all(|other| other.gate.is_none())));
+        let make_target =
+            ["test", "check", "tests"].into_iter().find(|name| tree.has_make_target(name)).map(String::from);
+        Self {
+            toolchains,
+            checks,
+            make_target,
+            has_owners_script: false,
+            commits_owners_script: tree.has(OWNERS_SCRIPT),
+        }
+    }
+
+    /// The owner's `.takeover/gates.sh`; else the test command of each ecosystem in use; else a Makefile's.
+    pub fn gates(&self) -> Vec<String> {
+        let gates: Vec<_> = self.toolchains.iter().filter_map(|toolchain| toolchain.gate.clone()).collect();
+        match gates.is_empty() {
+            _ if self.has_owners_script => vec![format!("bash {OWNERS_SCRIPT}")],
+            true => self.make_target.iter().map(|target| format!("make {target}")).collect(),
+            false => gates,
+        }
+    }
+
+    /// Whether the gates are the owner's own script, and so no guess.
+    pub fn is_owners(&self) -> bool {
+        self.has_owners_script
+    }
+
+    /// The project's lint, type and format checks, other than those that are among `gates`.
+    pub fn checks(&self, gates: &[String]) -> Vec<String> {
+        let is_new = |check: &&String| !gates.iter().any(|gate| gate.contains(*check));
+        self.checks.commands.iter().filter(is_new).cloned().collect()
+    }
+
+    /// The checks in the project's workflows that cannot be run outside them.
+    pub fn out_of_reach(&self) -> &[String] {
+        &self.checks.out_of_reach
+    }
+
+    /// What a fresh checkout needs before these gates and checks can run.
+    pub fn setup(&self, gates: &[String], checks: &[String]) -> Option<String> {
+        let steps = self.toolchains.iter().filter_map(|toolchain| {
+            let setup = toolchain.setup.clone()?;
+            let is_for_checks = checks.iter().any(|check| self.may_need(check, toolchain));
+            let for_checks = toolchain.setup_for_checks.as_ref().filter(|_| is_for_checks);
+            match gates.iter().any(|gate| self.may_need(gate, toolchain)) {
+                true => Some(for_checks.iter().fold(setup, |setup, more| format!("{setup} && ({more} || true)"))),
+                false => checks.iter().any(|check| toolchain.owns(check)).then(|| {
+                    format!("({} || true)", for_checks.iter().fold(setup, |setup, more| format!("{setup} && {more}")))
+                }),
+            }
+        });
+        Some(steps.collect::<Vec<_>>().join(" && ")).filter(|setup| !setup.is_empty())
+    }
+
+    /// The build folders of these gates, beyond those that are caches by default.
+    pub fn caches(&self, gates: &[String]) -> Vec<String> {
+        let is_used = |toolchain: &&Toolchain| toolchain.gate.as_ref().is_some_and(|gate| gates.contains(gate));
+        self.toolchains.iter().filter(is_used).flat_map(|toolchain| toolchain.caches.clone()).collect()
+    }
+
+    /// Untracked files that these gates need copied in.
+    pub fn copies(&self, gates: &[String]) -> Vec<String> {
+        let is_untracked = self.has_owners_script && !self.commits_owners_script;
+        let is_needed = is_untracked && gates.iter().any(|gate| gate.contains(OWNERS_SCRIPT));
+        is_needed.then(|| OWNERS_SCRIPT.into()).into_iter().collect()
+    }
+
+    /// A script or a Makefile may call anything.
+    fn may_need(&self, command: &str, toolchain: &Toolchain) -> bool {
+        toolchain.owns(command) || !self.toolchains.iter().any(|other| other.owns(command))
+    }
+}
+
+#[cfg(test)]
+mod tests;

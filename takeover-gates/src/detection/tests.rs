@@ -1,0 +1,1 @@
+//! What is detected in projects of each kind.

@@ -1,0 +1,147 @@
+//! The files of one commit that say how a project is built and tested.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use takeover_core::{Commit, Host, Repository, Result};
+
+/// In the project's folder, or in one above it.
+const TELLING: &str = "Cargo.toml package.json pnpm-workspace.yaml yarn.lock pyproject.toml uv.lock setup.py setup.cfg tox.ini \
+    tox.toml pytest.ini Pipfile CMakeLists.txt Makefile GNUmakefile";
+/// Package managers that a project may ask for, and that the owner may not have.
+const OPTIONAL_PROGRAMS: [&str; 7] = ["pnpm", "yarn", "bun", "uv", "poetry", "pdm", "pipenv"];
+/// Of requirements files, of workflows, and of Python's tests.
+const MOST_OF_A_KIND: usize = 12;
+const LARGEST_FILE: usize = 1 << 20;
+
+/// Names are from the project's folder, and may begin with `../`.
+#[derive(Default)]
+pub(super) struct Tree {
+    /// The project's folder from the repository's root, ending in a slash.
+    pub(super) prefix: String,
+    paths: BTreeSet<String>,
+    texts: BTreeMap<String, String>,
+    installed: Vec<&'static str>,
+}
+
+impl Tree {
+    pub(super) async fn at(commit: &Commit, repository: &Repository, host: &Host) -> Result<Self> {
+        let mut tree = Self {
+            prefix: repository.path_from_root(""),
+            paths: repository.paths(commit, &[]).await?.into_iter().collect(),
+            texts: BTreeMap::new(),
+            installed: OPTIONAL_PROGRAMS.into_iter().filter(|program| host.which(program).is_some()).collect(),
+        };
+        let named = tree.upward().flat_map(|up| TELLING.split_whitespace().map(move |name| format!("{up}{name}")));
+        let kinds = [tree.requirements(), tree.workflows(), tree.python_tests()];
+        let names: Vec<_> =
+            named.chain(kinds.into_iter().flat_map(|kind| kind.into_iter().take(MOST_OF_A_KIND))).collect();
+        for path in names.iter().filter(|name| tree.has(name)).map(|name| tree.path_of(name)).collect::<Vec<_>>() {
+            let bytes = repository.file(commit, &path).await?.unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LARGEST_FILE)]);
+            tree.texts.insert(path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        }
+        Ok(tree)
+    }
+
+    #[cfg(test)]
+    pub(super) fn of(prefix: &str, files: &[(&str, &str)], lacking: &[&str]) -> Self {
+        Self {
+            prefix: prefix.into(),
+            paths: files.iter().map(|(path, _)| (*path).into()).collect(),
+            texts: files.iter().map(|(path, text)| ((*path).into(), (*text).into())).collect(),
+            installed: OPTIONAL_PROGRAMS.into_iter().filter(|program| !lacking.contains(program)).collect(),
+        }
+    }
+
+    /// The way to the project's folder, and then to each above it: nothing, `../`, `../../` and so on.
+    pub(super) fn upward(&self) -> impl DoubleEndedIterator<Item = String> + use<> {
+        (0..=self.prefix.matches('/').count()).map(|levels| "../".repeat(levels))
+    }
+
+    fn path_of(&self, name: &str) -> String {
+        let (rest, folders) = (name.trim_start_matches("../"), self.prefix.split_inclusive('/'));
+        let kept = folders.clone().count().saturating_sub((name.len() - rest.len()) / "../".len());
+        folders.take(kept).chain([rest]).collect()
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.paths.contains(&self.path_of(name))
+    }
+
+    pub(super) fn has_folder(&self, name: &str) -> bool {
+        self.beneath(&format!("{}/", name.trim_end_matches('/'))).next().is_some()
+    }
+
+    /// The names of the files in `folder`, at any depth. It is empty, or ends in a slash.
+    pub(super) fn beneath(&self, folder: &str) -> impl Iterator<Item = String> {
+        let (path, folder) = (self.path_of(folder), folder.to_owned());
+        let within = self.paths.range(path.clone()..).map_while(move |it| it.strip_prefix(&path));
+        within.map(move |rest| format!("{folder}{rest}"))
+    }
+
+    pub(super) fn text(&self, name: &str) -> &str {
+        self.texts.get(&self.path_of(name)).map_or("", String::as_str)
+    }
+
+    /// A JSON, YAML or TOML file; null if it is missing or broken, which its own tool will report.
+    pub(super) fn data(&self, name: &str) -> Value {
+        match name.rsplit('.').next() {
+            _ if !self.has(name) => None,
+            Some("json") => serde_json::from_str(self.text(name)).ok(),
+            Some("yml" | "yaml") => serde_saphyr::from_str(self.text(name)).ok(),
+            _ => toml::from_str(self.text(name)).ok(),
+        }
+        .unwrap_or_default()
+    }
+
+    pub(super) fn is_installed(&self, program: &str) -> bool {
+        self.installed.contains(&program)
+    }
+
+    pub(super) fn has_make_target(&self, name: &str) -> bool {
+        let lines = ["Makefile", "GNUmakefile"].into_iter().flat_map(|file| self.text(file).lines());
+        let mut rules = lines.filter_map(|line| line.split_once(':')).filter(|(_, rest)| !rest.starts_with('='));
+        rules.any(|(targets, _)| !targets.starts_with(['\t', '#']) && targets.split_whitespace().any(|it| it == name))
+    }
+
+    pub(super) fn requirements(&self) -> Vec<String> {
+        let is_requirements = |name: &String| {
+            let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
+            let is_named_so = ["", "test", "tests"].contains(&folder) && file.contains("requirements");
+            file.ends_with(".txt") && (is_named_so || folder == "requirements")
+        };
+        self.beneath("").filter(is_requirements).collect()
+    }
+
+    pub(super) fn workflows(&self) -> Vec<String> {
+        let folder = format!("{}.github/workflows/", self.upward().next_back().unwrap_or_default());
+        let mut files: Vec<_> =
+            self.beneath(&folder).filter(|name| name.ends_with(".yml") || name.ends_with(".yaml")).collect();
+        files.sort_by_key(|name| {
+            !["ci", "test", "lint", "check", "main"].iter().any(|word| name[folder.len()..].contains(word))
+        });
+        files
+    }
+
+    /// The shallowest first.
+    pub(super) fn python_tests(&self) -> Vec<String> {
+        let is_test = |name: &String| {
+            let file = name.rsplit('/').next().unwrap_or(name);
+            file.ends_with(".py") && (file.starts_with("test") || file.ends_with("_test.py"))
+        };
+        let mut tests: Vec<_> = self.beneath("").filter(is_test).collect();
+        tests.sort_by_key(|name| name.matches('/').count());
+        tests
+    }
+}
+
+/// The strings in an array, or the one string that it is.
+pub(super) fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().into_iter().flatten().chain([value]).filter_map(Value::as_str)
+}
+
+/// The keys of a table.
+pub(super) fn keys(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_object().into_iter().flatten().map(|(key, _)| key.as_str())
+}

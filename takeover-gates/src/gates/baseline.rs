@@ -1,0 +1,73 @@
+//! Refuses a baseline that is red for a reason which no work on the code would mend.
+
+use takeover_core::{Context, Error, Exit, Result, text};
+
+use super::could_not_start;
+use crate::results::GateRun;
+
+/// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
+const MISSING_DEPENDENCY: [&str; 3] = ["No module named '", "Cannot find module '", "Cannot find package '"];
+const MISSING_SURROUNDINGS: [&str; 6] = [
+    ": command not found",
+    "Connection refused",
+    "ECONNREFUSED",
+    "ENOTFOUND",
+    "Temporary failure in name resolution",
+    "Name or service not known",
+];
+
+/// What is known of a gate that failed at the baseline.
+pub(super) struct RedBaseline<'a> {
+    pub(super) run: &'a GateRun,
+    pub(super) is_first_failure: bool,
+    /// The owner did not choose it, so its failure is not known to be the work.
+    pub(super) is_detected: bool,
+}
+
+impl RedBaseline<'_> {
+    /// Fails, with the cause and the remedy, unless a worker could turn the gate green.
+    pub(super) async fn check(&self, context: &Context) -> Result<()> {
+        let GateRun { command, exit, output, results } = self.run;
+        let refuse = |what: &str, remedy: &str| {
+            Err(Error::usage(format!("the gate `{}` {what}\n{output}", self.run.name()).trim_end(), remedy))
+        };
+        let cannot_start = could_not_start(command, *exit, output, self.is_first_failure);
+        // After an amendment, the baseline is taken on the worker's own unfinished work.
+        if context.state().cycles > 0 && !cannot_start {
+            return Ok(());
+        }
+        let as_work = format!("If mending this is the work, say so with --gate {}.", text::shell_word(command));
+        let to_set_up = "Give the right commands with --gate and --setup, or let `takeover init --explore` find them.";
+        match (context.remedy_for_gate(output)?, exit) {
+            (Some(remedy), _) if cannot_start => refuse("cannot start on a fresh checkout:", &remedy),
+            (None, _) if cannot_start => refuse(
+                "cannot start on a fresh checkout:",
+                "Correct the command, commit what it needs, or install that with a setup command.",
+            ),
+            (Some(remedy), _) => refuse("lacks something that you have:", &remedy),
+            (None, Exit::TimedOut(_)) => refuse(
+                &format!("{exit} before any work:"),
+                "If it waits for changes or for input, give a command that ends. If it is slow, raise --gate-timeout.",
+            ),
+            _ if !self.is_detected => Ok(()),
+            _ if results.with(crate::results::Outcome::Failed).next().is_none() => {
+                refuse("was detected, and is red without naming a test that fails:", &format!("{to_set_up} {as_work}"))
+            }
+            _ if self.lacks_a_dependency(context).await? => {
+                refuse("was detected, and its tests lack a dependency or a service:", &format!("{to_set_up} {as_work}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn lacks_a_dependency(&self, context: &Context) -> Result<bool> {
+        let output = &self.run.output;
+        let paths = context.repository().paths(&context.state().base, &[]).await?;
+        let is_own = |name: &str| paths.iter().any(|path| path.split(['/', '.']).any(|part| part == name));
+        let named = MISSING_DEPENDENCY.iter().flat_map(|sign| output.split(sign).skip(1));
+        let mut packages = named.filter_map(|rest| rest.split(['\'', '.', '/']).next());
+        let lacks_a_plugin = output.lines().any(|line| line.contains("fixture '") && line.ends_with("' not found"));
+        let lacks_surroundings = MISSING_SURROUNDINGS.iter().any(|sign| output.contains(sign));
+        Ok(lacks_a_plugin || lacks_surroundings || packages.any(|name| !name.is_empty() && !is_own(name)))
+    }
+}
