@@ -165,7 +165,8 @@ impl World {
     }
 
     fn pids(&self) -> Vec<(i32, String)> {
-        let ours = format!("HOME={}\0", self.home.display());
+        // A fenced command may have another home, but it keeps the owner's programs.
+        let ours = format!("{}/bin:", self.home.display());
         let inspect = |folder: PathBuf| {
             let read =
                 |name| fs::read(folder.join(name)).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

@@ -37,12 +37,17 @@ impl Repository {
             notices.push(format!("The project names these beside it, so they are shown, read-only: {folders}."));
         }
         let submodules = self.submodules(base, host).await?;
-        if !submodules.is_empty() {
+        let (present, absent): (Vec<_>, Vec<_>) =
+            submodules.iter().partition(|submodule| self.root().join(&submodule.path).join(".git").exists());
+        if !present.is_empty() {
             notices.push(
                 "Submodules are as you have them checked out, at their pinned commits; the worker cannot change them."
                     .into(),
             );
         }
+        notices.extend(absent.first().map(|Submodule { path, .. }| {
+            format!("The submodule {path} is empty. If tests need it, run `git submodule update --init --recursive`.")
+        }));
         for filter in &self.disabled_filters {
             if self.uses_filter(base, filter).await? {
                 notices

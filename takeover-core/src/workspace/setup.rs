@@ -151,9 +151,9 @@ impl Workspace {
     /// Whether setup may put something made from the project's own files into a cache, as Prisma's hook does.
     async fn builds_from_sources(&self, folder: &Folder, setup: &str) -> Result<bool> {
         let words: Vec<_> = setup.split_whitespace().collect();
-        let installs_a_copy = words
-            .windows(2)
-            .any(|pair| (pair[1] == "." || pair[1].starts_with(".[")) && !["-e", "--editable"].contains(&pair[0]));
+        let installs_a_copy = words.windows(2).any(|pair| {
+            (pair[1] == "." || pair[1].starts_with(".[")) && !["-e", "--editable", "&&"].contains(&pair[0])
+        });
         let generates = text::words(setup)
             .iter()
             .any(|word| ["generate", "codegen", "build", "compile", "develop"].contains(&word.as_str()));

@@ -59,7 +59,9 @@ impl Checks {
                 "astral-sh/ruff-action" | "chartboost/ruff-action" => checks.add("ruff check"),
                 "psf/black" => checks.add("black --check ."),
                 "golangci/golangci-lint-action" => checks.add("golangci-lint run"),
-                _ if ["lint", "clippy", "fmt"].iter().any(|word| action.contains(word)) => checks.leave_out(action),
+                _ if ["lint", "clippy", "fmt", "dprint"].iter().any(|word| action.contains(word)) => {
+                    checks.leave_out(action)
+                }
                 _ => {}
             }
         }
@@ -67,6 +69,9 @@ impl Checks {
             checks.add(PRE_COMMIT);
         }
         if checks.commands.is_empty() {
+            let tools = tree.data("pyproject.toml")["tool"].take();
+            checks.commands.extend(tools["ruff"].is_object().then(|| "ruff check".into()));
+            checks.commands.extend((!tools["mypy"]["files"].is_null()).then(|| "mypy".into()));
             let targets = ["lint", "typecheck", "format-check", "check-format", "fmt-check"].into_iter();
             checks.commands.extend(targets.filter(|it| tree.has_make_target(it)).map(|it| format!("make {it}")));
         }
@@ -83,7 +88,10 @@ impl Checks {
         let is_check = match words[..] {
             _ if bare.contains("gofmt ") && tree.has("go.mod") => return self.add(GOFMT),
             ["pre-commit", ..] | [_, "--version"] => false,
-            ["make", target] => is_named_as_a_check(target) && target != "check" && tree.has_make_target(target),
+            ["make", ..] => {
+                let targets = words.iter().filter(|target| is_named_as_a_check(target) && is_make_check(target, tree));
+                return targets.for_each(|target| self.add(&format!("make {target}")));
+            }
             _ if is_formatter => has_any(&ONLY_CHECKING),
             _ => is_checker || SUBCOMMANDS.contains(&with_subcommand.as_str()),
         };
@@ -94,14 +102,22 @@ impl Checks {
         }
     }
 
+    /// Of those that differ only in a version, such as one run of mypy for each Python, the first will do.
     fn add(&mut self, command: &str) {
-        self.commands.extend((!self.commands.iter().any(|known| known == command)).then(|| command.into()));
+        let shape = |command: &str| command.replace(|c: char| c.is_ascii_digit(), "");
+        self.commands
+            .extend((!self.commands.iter().any(|known| shape(known) == shape(command))).then(|| command.into()));
     }
 
     fn leave_out(&mut self, what: &str) {
         let what = text::one_line(what, 200);
         self.out_of_reach.extend((!self.out_of_reach.contains(&what)).then_some(what));
     }
+}
+
+/// Where no other target runs the tests, `check` does.
+fn is_make_check(target: &str, tree: &Tree) -> bool {
+    tree.has_make_target(target) && (target != "check" || tree.has_make_target("test"))
 }
 
 /// `command` without what only finds its program.

@@ -1,1 +1,173 @@
 //! What is detected in projects of each kind.
+
+use super::*;
+
+const PIP: &str = "python3 -m venv --clear .venv && .venv/bin/pip install --quiet";
+const VITEST: (&str, &str) = ("package.json", r#"{"scripts": {"test": "vitest"}, "devDependencies": {"vitest": "3"}}"#);
+const A_TEST: (&str, &str) = ("tests/test_a.py", "def test_a(): pass");
+
+fn detected(files: &[(&str, &str)]) -> Detected {
+    Detected::of(&Tree::of("", files, &[]))
+}
+
+/// The gates, and the setup for them and their checks.
+fn commands(detected: &Detected) -> (String, String) {
+    let gates = detected.gates();
+    (gates.join("; "), detected.setup(&gates, &detected.checks(&gates)).unwrap_or_default())
+}
+
+fn proposed(files: &[(&str, &str)]) -> (String, String) {
+    commands(&detected(files))
+}
+
+fn workflow(steps: &str) -> String {
+    format!("on: [push]\njobs:\n  ci:\n    steps:\n{steps}")
+}
+
+#[test]
+fn the_lockfile_chooses_the_package_manager() {
+    let cases = [
+        (("package-lock.json", ""), "npm test", "npm ci"),
+        (("pnpm-lock.yaml", ""), "pnpm test", "pnpm install --frozen-lockfile"),
+        (("yarn.lock", "# yarn lockfile v1"), "yarn test", "yarn install --frozen-lockfile"),
+        (("yarn.lock", "__metadata:"), "yarn test", "yarn install --immutable"),
+        (("bun.lock", ""), "bun run test", "bun install --frozen-lockfile"),
+        (("README.md", ""), "npm test", "npm install --no-package-lock"),
+    ];
+    for (lockfile, gate, setup) in cases {
+        assert_eq!(proposed(&[VITEST, lockfile]), (gate.into(), setup.into()));
+    }
+}
+
+#[test]
+fn a_manager_that_the_owner_lacks_is_fetched_at_the_pinned_version() {
+    let package = r#"{"packageManager": "pnpm@9.1.0+sha512.ab", "scripts": {"test": "x"}, "dependencies": {}}"#;
+    let node = Detected::of(&Tree::of("", &[("package.json", package), ("pnpm-lock.yaml", "")], &["pnpm"]));
+    assert_eq!(commands(&node).0, "npx --yes pnpm@9.1.0 test");
+    let python = Detected::of(&Tree::of("", &[("pyproject.toml", "a = \"pytest\""), ("uv.lock", "")], &["uv"]));
+    assert!(commands(&python).1.ends_with("pip install --quiet uv && $t/bin/uv sync --frozen"));
+}
+
+#[test]
+fn a_package_in_a_workspace_is_installed_from_the_top() {
+    let member = ("packages/a/package.json", VITEST.1);
+    let npm = [member, ("package.json", r#"{"workspaces": ["packages/*"]}"#), ("package-lock.json", "")];
+    let in_npm = commands(&Detected::of(&Tree::of("packages/a/", &npm, &[])));
+    assert_eq!(in_npm, ("npm test".into(), "(cd ../.. && npm ci)".into()));
+    assert_eq!(proposed(&npm), ("npm test --workspaces --if-present".into(), "npm ci".into()));
+
+    let pnpm = [member, ("pnpm-workspace.yaml", "packages: ['packages/*']"), ("pnpm-lock.yaml", "")];
+    let in_pnpm = commands(&Detected::of(&Tree::of("packages/a/", &pnpm, &[])));
+    assert_eq!(in_pnpm, ("pnpm test".into(), "(cd ../.. && pnpm install --frozen-lockfile)".into()));
+}
+
+#[test]
+fn a_placeholder_or_a_watcher_is_no_gate() {
+    let placeholder = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
+    assert_eq!(proposed(&[("package.json", placeholder)]), Default::default());
+    let watcher = r#"{"scripts": {"test": "jest --watch", "test:ci": "jest"}}"#;
+    assert_eq!(proposed(&[("package.json", watcher)]).0, "npm run test:ci");
+}
+
+#[test]
+fn a_project_that_ci_builds_before_its_tests_is_built_by_the_gate() {
+    let package = ("package.json", r#"{"scripts": {"build": "tsc", "test": "node --test dist"}}"#);
+    let ci = workflow("      - run: npm ci && npm run build\n      - run: npm test\n");
+    assert_eq!(proposed(&[package, (".github/workflows/ci.yml", &ci)]).0, "npm run build && npm test");
+}
+
+#[test]
+fn scripts_that_check_are_taken_once_and_those_that_change_files_never() {
+    let package = r#"{"scripts": {"test": "jest", "pretest": "npm run types", "types": "tsc", "lint": "run-s lint:*",
+        "lint:js": "eslint .", "format": "prettier --write .", "format:check": "prettier --check .",
+        "fix:lint": "eslint --fix .", "check": "npm run lint && npm test", "build:types": "tsc -b"}}"#;
+    assert_eq!(detected(&[("package.json", package)]).checks(&[]), ["npm run format:check", "npm run lint"]);
+}
+
+#[test]
+fn a_workflows_checks_are_taken_and_those_that_need_it_are_named() {
+    let ci = workflow(
+        "      - run: |\n          cargo fmt --all \\\n            --check\n          cargo publish\n          cargo fmt\n\
+         \x20     - run: cargo clippy ${{ matrix.flags }}\n      - run: uv run --group lint ruff check .\n\
+         \x20     - {run: mypy ., continue-on-error: true}\n      - {run: eslint ., working-directory: web}\n\
+         \x20     - uses: super-linter/super-linter@v7\n",
+    );
+    let nightly = ci.replace("[push]", "{schedule: []}").replace("ruff check", "flake8");
+    let found = detected(&[(".github/workflows/ci.yml", &ci), (".github/workflows/nightly.yml", &nightly)]);
+    assert_eq!(found.checks(&[]), ["cargo fmt --all --check", "ruff check ."]);
+    assert_eq!(found.out_of_reach(), ["cargo clippy ${{ matrix.flags }}", "super-linter/super-linter"]);
+}
+
+#[test]
+fn what_pythons_tests_need_is_installed_however_it_is_declared() {
+    let package = "[build-system]\n[project]\nname = 'calc'\n";
+    let extras = format!("{package}[project.optional-dependencies]\ntest = ['pytest']\ndocs = ['sphinx']\ndev = ['x']");
+    let groups = format!("{package}[dependency-groups]\ndev = ['pytest']");
+    let tox = "[testenv]\ndeps =\n    pytest\n    py27: mock\n    -r{toxinidir}/requirements/ci.txt\nextras = fast\n";
+    let cases: [(&[(&str, &str)], String); 6] = [
+        (&[("pyproject.toml", &extras)], format!("{PIP} -e '.[test]' pytest")),
+        (
+            &[("pyproject.toml", &groups)],
+            format!("{PIP} --upgrade pip && .venv/bin/pip install --quiet -e . --group dev pytest"),
+        ),
+        (&[("setup.py", "setup(extras_require={'testing': ['pytest']})")], format!("{PIP} -e '.[testing]' pytest")),
+        (&[("pyproject.toml", "[project]\nname = 'app'\ndependencies = ['a>1']")], format!("{PIP} 'a>1' pytest")),
+        (
+            &[("requirements-test.txt", ""), ("requirements-docs.txt", "")],
+            format!("{PIP} -r requirements-test.txt && .venv/bin/pip install --quiet pytest"),
+        ),
+        (
+            &[("tox.ini", tox), ("requirements/ci.txt", ""), ("setup.py", "extras_require={'fast': []}")],
+            format!("{PIP} -r requirements/ci.txt && .venv/bin/pip install --quiet -e '.[fast]' pytest"),
+        ),
+    ];
+    for (files, setup) in cases {
+        assert_eq!(proposed(&[files, &[A_TEST]].concat()), ("python3 -m pytest".into(), setup));
+    }
+}
+
+#[test]
+fn pythons_lockfile_chooses_its_manager() {
+    let active = "python3 -m venv --clear .venv && . .venv/bin/activate &&";
+    let extra = "[project.optional-dependencies]\ntests = [\"pytest\"]";
+    let optional = "[tool.poetry.group.test]\noptional = true\n[tool.poetry.group.test.dependencies]\npytest = '*'";
+    let cases = [
+        ("uv.lock", extra, "uv sync --frozen --extra tests".to_owned()),
+        ("pdm.lock", extra, format!("{active} pdm install --dev --group tests")),
+        ("poetry.lock", optional, format!("{active} poetry install --with test")),
+    ];
+    for (lockfile, pyproject, setup) in cases {
+        assert_eq!(proposed(&[(lockfile, ""), ("pyproject.toml", pyproject), A_TEST]).1, setup);
+    }
+}
+
+#[test]
+fn plain_unittest_needs_no_setup() {
+    let test = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass";
+    assert_eq!(proposed(&[("tests/test_a.py", test)]), ("python3 -m unittest discover -s tests".into(), String::new()));
+    assert_eq!(proposed(&[("tests/test_a.py", test), ("tests/__init__.py", "")]).0, "python3 -m unittest discover");
+    assert_eq!(proposed(&[("tools/test_a.py", test), ("go.mod", "")]).0, "go test ./...");
+}
+
+#[test]
+fn each_ecosystem_gets_a_gate_and_make_is_the_last_resort() {
+    let makefile = ("Makefile", "pretest:\n\ttrue\nall test: pretest\n");
+    let cmake = ("CMakeLists.txt", "include(CTest)");
+    let both = [("Cargo.toml", "[workspace]"), ("go.mod", ""), makefile, cmake];
+    assert_eq!(proposed(&both).0, "cargo test --workspace; go test ./...");
+    assert_eq!(proposed(&[makefile]).0, "make test");
+    assert_eq!(proposed(&[("pom.xml", ""), ("mvnw", "")]).0, "sh mvnw -B test");
+    assert!(proposed(&[("build.gradle.kts", "")]).0.starts_with("gradle test"));
+    let found = detected(&[cmake, makefile]);
+    assert!(found.gates()[0].contains("ctest --test-dir build"));
+    assert_eq!(found.caches(&found.gates()), ["/build/"]);
+}
+
+#[test]
+fn an_ecosystem_is_set_up_for_its_own_gates_and_for_scripts() {
+    let found = detected(&[("requirements.txt", "pytest"), ("Cargo.toml", "")]);
+    let setup = |gate: &str| found.setup(&[gate.into()], &[]).unwrap();
+    assert!(setup("pytest -x").starts_with(PIP));
+    assert_eq!(setup("RUST_LOG=1 cargo test"), "cargo fetch");
+    assert!(setup("make test").starts_with(&format!("cargo fetch && {PIP}")));
+}

@@ -56,12 +56,18 @@ impl Environment {
 
     fn in_section(ini: &str, section: &str) -> Self {
         let list = |key: &str| values(ini, section, key).into_iter().filter_map(for_every_factor).filter_map(plain);
-        let names =
-            |key: &str| list(key).flat_map(|line| line.split(',').map(|it| it.trim().into()).collect::<Vec<_>>());
+        let names = |lines: Vec<String>| lines.iter().flat_map(|it| it.split(',')).map(|it| it.trim().into()).collect();
         Self {
             dependencies: list("deps").collect(),
-            extras: names("extras").collect(),
-            groups: names("dependency_groups").collect(),
+            // Without one of its extras, a project's tests for that are skipped.
+            extras: names(
+                values(ini, section, "extras")
+                    .into_iter()
+                    .filter_map(|it| it.rsplit(": ").next())
+                    .map(String::from)
+                    .collect(),
+            ),
+            groups: names(list("dependency_groups").collect()),
             variables: list("setenv").chain(list("set_env")).map(|line| line.replace(" = ", "=")).collect(),
             commands: list("commands").collect(),
         }
