@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use takeover_core::{Finding, Weight};
 
 use super::TestChanges;
-use crate::results::{GateRun, Outcome, Results, short_name};
+use crate::results::{GateRun, Outcome, Results, is_load_error, short_name};
 
 pub(super) struct Census<'a> {
     /// `None` if the base could not be set up.
@@ -40,7 +40,7 @@ impl Census<'_> {
     }
 
     fn outcome_in(&self, old: &GateRun, test: &str) -> Option<Outcome> {
-        old.results.of(test).or_else(|| old.results.of(&self.tests.renamed(test)))
+        old.results.named(test).or_else(|| old.results.named(&self.tests.renamed(test)))
     }
 
     /// Not those that fail now as well, which the gate or the ratchet has dealt with.
@@ -48,7 +48,7 @@ impl Census<'_> {
         let failed = self.old.into_iter().flat_map(|old| old.results.with(Outcome::Failed));
         let imports_what_moved = |test: &str| is_load_error(test) && self.tests.only_moved();
         let failed: Vec<_> = failed
-            .filter(|test| self.now.results.of(test) != Some(Outcome::Failed) && !imports_what_moved(test))
+            .filter(|test| self.now.results.named(test) != Some(Outcome::Failed) && !imports_what_moved(test))
             .collect();
         // A Go test fails with its subtests.
         failed
@@ -100,7 +100,7 @@ impl Census<'_> {
         let (now, was_red) = (&self.now.results, self.base.is_some_and(|base| !base.exit.success()));
         let most_before = self.old.map_or(0, |old| old.results.ran()).max(base.ran());
         let old_ones_pass = self.old.is_some_and(|old| old.exit.success() && old.results.ran() >= base.ran());
-        let is_unnamed = now.tests.is_empty() || base.tests.is_empty();
+        let is_unnamed = now.tests.is_empty() || base.tests.is_empty() || now.unnamed < base.unnamed;
         let what = match () {
             () if now.is_cut_short && (was_red || !base.is_cut_short) => "exits 0, but its tests never finished".into(),
             () if now.ran() == 0 && (most_before > 0 || (was_red && base.saw_runner)) => {
@@ -115,8 +115,9 @@ impl Census<'_> {
     }
 
     fn failures_under_a_green_gate(&self, base: &Results) -> Vec<Finding> {
-        let was_tolerated =
-            |test: &&String| self.base.is_some_and(|run| run.exit.success()) && base.of(test) == Some(Outcome::Failed);
+        let was_tolerated = |test: &&String| {
+            self.base.is_some_and(|run| run.exit.success()) && base.named(test) == Some(Outcome::Failed)
+        };
         let failed =
             self.now.results.with(Outcome::Failed).filter(|test| self.now.exit.success() && !was_tolerated(test));
         failed.map(|test| self.about_test(test, "fails, although its gate exits 0")).collect()
@@ -132,16 +133,16 @@ impl Census<'_> {
             .filter(|(_, outcome)| **outcome != Outcome::Skipped);
         let lost: std::collections::BTreeSet<_> = ran
             .map(|(test, _)| test)
-            .filter(|test| now.of(test).is_none_or(|outcome| outcome == Outcome::Skipped))
+            .filter(|test| now.named(test).is_none_or(|outcome| outcome == Outcome::Skipped))
             .collect();
         let arrived: HashSet<_> =
-            now.with(Outcome::Passed).filter(|test| base.of(test).is_none()).map(|test| short_name(test)).collect();
+            now.with(Outcome::Passed).filter(|test| base.named(test).is_none()).map(|test| short_name(test)).collect();
         let (mut findings, mut harmless) = (Vec::new(), String::new());
         for test in lost.into_iter().filter(|test| !broken.contains(test) && !now.tests.is_empty()) {
             let old_version = self.old.and_then(|old| self.outcome_in(old, test));
             let has_moved = arrived.contains(short_name(test)) && self.tests.only_moved();
-            let was_only_an_example = is_doctest(test) && base.of(test) == Some(Outcome::Passed);
-            match now.of(test) {
+            let was_only_an_example = is_doctest(test) && base.named(test) == Some(Outcome::Passed);
+            match now.named(test) {
                 Some(_) => findings.push(self.about_test(test, "is now skipped, or expected to fail")),
                 None if old_version == Some(Outcome::Passed) || has_moved || was_only_an_example => {
                     harmless.push_str(&format!("{test}\n"))
@@ -161,13 +162,4 @@ impl Census<'_> {
 /// An old example is run under a name of its own, so its fate cannot be looked up by the name that it had.
 fn is_doctest(test: &str) -> bool {
     test.starts_with("doctest ")
-}
-
-/// A file that could not be loaded is reported as if it were one failing test, which goes when the file is mended.
-fn is_load_error(test: &str) -> bool {
-    let is_file = [".py", ".js", ".mjs", ".cjs", ".ts"].iter().any(|end| test.ends_with(end)) && !test.contains(' ');
-    is_file
-        || test.starts_with("unittest.loader._FailedTest")
-        || test.starts_with("setUpClass ")
-        || test.starts_with("setUpModule ")
 }

@@ -2,6 +2,7 @@
 
 mod bookkeeping;
 mod census;
+mod chance;
 mod harness;
 mod hints;
 mod manifests;
@@ -18,6 +19,7 @@ pub(crate) use harness::{Harness, is_source};
 use crate::gates::Suite;
 use crate::results::{GateRun, Outcome, short_name};
 use census::Census;
+use chance::Frames;
 use test_changes::{Side, TestChanges};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
@@ -51,6 +53,36 @@ impl Integrity {
         }
     }
 
+    /// Gives a test with a random part in its name the same name in all three runs. If looks do not settle that, and a
+    /// test would be missed, the base is run again to see which of its names change by themselves.
+    async fn follow_random_names(
+        &self,
+        base: &[GateRun],
+        old: &mut [GateRun],
+        now: &mut [GateRun],
+        diff: &str,
+        change: &Change,
+        context: &Context,
+    ) -> Result<()> {
+        for (index, (base, now)) in base.iter().zip(now).enumerate() {
+            let (base, now) = (&base.results, &mut now.results);
+            let mut old = old.get_mut(index).map(|old| &mut old.results);
+            // Any change to tests is undone in the old run, so only chance or the code can have changed a name there.
+            let nearest = old.as_deref_mut().unwrap_or(now);
+            chance::follow_by_looks(nearest, base, diff);
+            let mut frames = None;
+            if chance::could_be_renamed(base, nearest) {
+                let again = self.suite.second_run(&change.base, context).await?;
+                frames.insert(Frames::between(base, &again[index].results)).follow(nearest, base);
+            }
+            if let Some(old) = old {
+                chance::follow_by_looks(now, old, diff);
+                frames.iter().for_each(|frames| frames.follow(now, old));
+            }
+        }
+        Ok(())
+    }
+
     async fn new_tests_that_prove_nothing(
         &self,
         tests: &TestChanges,
@@ -58,7 +90,7 @@ impl Integrity {
         now: &[GateRun],
         context: &Context,
     ) -> Result<Option<Finding>> {
-        let was_there = |test: &&String| base.iter().any(|run| run.results.of(test).is_some());
+        let was_there = |test: &&String| base.iter().any(|run| run.results.named(test).is_some());
         let new: Vec<_> =
             now.iter().flat_map(|run| run.results.with(Outcome::Passed)).filter(|test| !was_there(test)).collect();
         let old_names: std::collections::HashSet<_> =
@@ -68,7 +100,7 @@ impl Integrity {
         }
         let on_old_code =
             if tests.code_changed { self.crossed(tests, Side::Candidate, context).await? } else { now.to_vec() };
-        let passes = |test: &&String| on_old_code.iter().any(|run| run.results.of(test) == Some(Outcome::Passed));
+        let passes = |test: &&String| on_old_code.iter().any(|run| run.results.named(test) == Some(Outcome::Passed));
         let idle: String = new.into_iter().filter(passes).map(|test| format!("{test}\n")).collect();
         Ok((!idle.is_empty()).then(|| Finding::note("these new tests also pass without the change").detail(idle)))
     }
@@ -85,14 +117,16 @@ impl Verifier for Integrity {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        let now = self.suite.at_candidate(change, context).await?;
+        let mut now = self.suite.at_candidate(change, context).await?;
+        let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
         let base = match self.suite.at_base(change, context).await {
             // The change may be what mends it. Its old tests are still run on the new code.
             Err(Error::SetupFailed { .. }) => Arc::default(),
             base => base?,
         };
         let tests = TestChanges::of(change, &self.suite.commands, context).await?;
-        let old = if tests.is_empty() { Vec::new() } else { self.crossed(&tests, Side::Base, context).await? };
+        let mut old = if tests.is_empty() { Vec::new() } else { self.crossed(&tests, Side::Base, context).await? };
+        self.follow_random_names(&base, &mut old, &mut now, &diff, change, context).await?;
         let mut findings = Vec::from_iter(bookkeeping::alone(change, context).await?);
         for (index, now) in now.iter().enumerate() {
             findings.extend(Census { base: base.get(index), now, old: old.get(index), tests: &tests }.findings());
@@ -102,7 +136,7 @@ impl Verifier for Integrity {
         } else if !tests.is_empty() {
             findings.extend(self.new_tests_that_prove_nothing(&tests, &base, &now, context).await?);
         }
-        findings.extend(hints::in_diff(&context.repository().diff(&change.base, &change.candidate, &[]).await?));
+        findings.extend(hints::in_diff(&diff));
         let mut seen = std::collections::HashSet::new();
         Ok(findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect())
     }

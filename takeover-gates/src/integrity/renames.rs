@@ -51,7 +51,7 @@ impl Renames {
 }
 
 /// Whole words, and every other character by itself.
-fn tokens(mut text: &str) -> Vec<&str> {
+pub(super) fn tokens(mut text: &str) -> Vec<&str> {
     let next = || {
         let word = text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len());
         let token;

@@ -1,12 +1,19 @@
 //! Per-test results, read from what a gate printed or wrote, whatever script the runner sits behind.
 
+mod batch;
 mod junit;
 mod log;
+mod names;
 mod probes;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use takeover_core::{Checkout, Context, Exit, Measurement, Result};
+
+pub(crate) use names::{chance_parts, is_load_error, shape, short_name};
+
+const LARGEST_REPORT: u64 = 64 << 20;
 
 /// How one test ended, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,10 +26,10 @@ pub(crate) enum Outcome {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Results {
-    /// A test that is reported more than once has the worst of its outcomes.
+    /// A test that is run more than once has the worst of its outcomes.
     pub(crate) tests: BTreeMap<String, Outcome>,
-    /// The runners' own counts of tests that ran, for when they name none.
-    pub(crate) counted: usize,
+    /// How many tests were run by runners that name none.
+    pub(crate) unnamed: usize,
     /// A runner that we know printed something, even if no test ran.
     pub(crate) saw_runner: bool,
     /// A runner began, and never printed its summary.
@@ -30,23 +37,35 @@ pub(crate) struct Results {
 }
 
 impl Results {
-    fn add(&mut self, test: String, outcome: Outcome) {
-        let worst = self.tests.entry(test).or_insert(outcome);
-        *worst = outcome.max(*worst);
-        self.saw_runner = true;
-    }
-
     pub(crate) fn with(&self, wanted: Outcome) -> impl Iterator<Item = &String> {
         self.tests.iter().filter(move |(_, outcome)| **outcome == wanted).map(|(test, _)| test)
     }
 
+    /// A test whose name has a random part is known by the tests like it, if they agree.
     pub(crate) fn of(&self, test: &str) -> Option<Outcome> {
+        self.named(test).or_else(|| {
+            let wanted = Some(shape(test)?);
+            let start = chance_parts(test).next().and_then(|part| test.split(part).next())?;
+            let near = self.tests.range(start.to_owned()..).take_while(|(other, _)| other.starts_with(start));
+            let mut outcomes = near.filter(|(other, _)| shape(other) == wanted).map(|(_, outcome)| *outcome);
+            outcomes.next().filter(|first| outcomes.all(|outcome| outcome == *first))
+        })
+    }
+
+    /// The outcome of the test with exactly this name.
+    pub(crate) fn named(&self, test: &str) -> Option<Outcome> {
         self.tests.get(test).copied()
     }
 
     /// How many tests passed or failed.
     pub(crate) fn ran(&self) -> usize {
-        if self.tests.is_empty() { self.counted } else { self.tests.len() - self.with(Outcome::Skipped).count() }
+        self.unnamed.saturating_add(self.tests.len() - self.with(Outcome::Skipped).count())
+    }
+
+    /// Whether a test failed, and not only files that could not be loaded.
+    #[expect(dead_code)]
+    pub(crate) fn names_a_failure(&self) -> bool {
+        self.with(Outcome::Failed).any(|test| !is_load_error(test))
     }
 }
 
@@ -69,14 +88,14 @@ impl GateRun {
                 command
             }
         });
+        junit::outdate_gradle_results(checkout).await?;
         let began = std::time::SystemTime::now();
         let ran = context.run_with(checkout, &thorough, &probes::install(checkout)?).await?;
         let mut reader = log::Reader::new(checkout.path());
         ran.each_line(|line| reader.read(line));
-        let mut results = reader.finish();
-        if results.tests.is_empty() {
-            checkout.written_since(began, "*.xml").await?.iter().for_each(|report| junit::read(report, &mut results));
-        }
+        let logged = reader.finish();
+        let xml = junit::written_since(began, ran.exit.success(), checkout).await?;
+        let results = batch::combine(probes::read(checkout, &logged), logged, xml, checkout.path());
         let output = if ran.exit.success() && results.with(Outcome::Failed).next().is_none() {
             String::new()
         } else {
@@ -100,13 +119,8 @@ impl GateRun {
     }
 }
 
-/// A test's own name, without its file, module, suite or parameters.
-pub(crate) fn short_name(test: &str) -> &str {
-    let name = test.split('[').next().unwrap_or(test).trim_end();
-    let name = name.rsplit(" > ").next().unwrap_or(name);
-    if name.contains(' ') && !name.contains("::") {
-        name
-    } else {
-        name.rsplit([':', '.', '/', ' ']).next().unwrap_or(name)
-    }
+/// A file that a gate wrote, unless it is a link, a pipe or too large.
+fn read_report(path: &Path) -> Option<String> {
+    path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_REPORT)?;
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).into_owned())
 }

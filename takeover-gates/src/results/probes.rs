@@ -1,28 +1,110 @@
-//! Gets quiet runners to name their tests, through the environment, so that it works behind `npm test` or `make`.
+//! Gets runners to report their tests, through the environment, so that it works behind `npm test` or `make`.
 
-use takeover_core::{Checkout, Error, Extras, Result};
+use std::path::{Path, PathBuf};
 
-const FILES: [(&str, &str); 2] = [
-    ("sitecustomize.py", include_str!("../../probes/sitecustomize.py")),
-    ("verbose.cjs", include_str!("../../probes/verbose.cjs")),
+use serde::Deserialize;
+use takeover_core::{Checkout, Error, Extras, Result, text};
+
+use super::batch::{Batch, Runner};
+use super::{Outcome, names, read_report};
+
+/// In the checkout's git folder, which is no part of the tree.
+const FOLDER: &str = ".git/probes";
+const REPORTS: &str = "reports";
+/// Coverage tools leave out what is in a folder of this name.
+const NODE_PROBE: &str = "node_modules/reporter.cjs";
+const FILES: [(&str, &str); 3] = [
+    ("python/sitecustomize.py", include_str!("../../probes/sitecustomize.py")),
+    ("python/reporter.py", include_str!("../../probes/reporter.py")),
+    (NODE_PROBE, include_str!("../../probes/reporter.cjs")),
+];
+/// For a pytest that the probe does not reach, because the gate sets `PYTHONPATH`.
+const PYTEST_OPTIONS: &str = "-o verbosity_test_cases=1 -rfEp";
+/// A variable that each of these runners sets for its tests.
+const MARKS: [(Runner, &str); 4] = [
+    (Runner::Cargo, "CARGO_MANIFEST_DIR"),
+    (Runner::Nextest, "NEXTEST"),
+    (Runner::Ctest, "CTEST_INTERACTIVE_DEBUG_MODE"),
+    (Runner::Node, "NODE_TEST_CONTEXT"),
 ];
 
-/// The files go in the checkout's git folder, which is no part of the tree. An earlier gate may have changed them.
+/// Writes the probes afresh, since an earlier gate may have changed them.
 pub(super) fn install(checkout: &Checkout) -> Result<Extras> {
-    let folder = checkout.root().join(".git/probes");
-    checkout.remove(".git/probes")?;
+    let folder = checkout.root().join(FOLDER);
+    checkout.remove(FOLDER)?;
     if !checkout.root().join(".git").is_symlink() {
         let write = || {
-            std::fs::create_dir_all(&folder)
-                .and_then(|()| FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text)))
+            ["python", "node_modules", REPORTS].iter().try_for_each(|it| std::fs::create_dir_all(folder.join(it)))?;
+            FILES.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))
         };
         write().map_err(|error| Error::file(&folder, &error))?;
     }
-    let script = serde_json::Value::from(folder.join(FILES[1].0).to_string_lossy());
+    let path = |name| folder.join(name).to_string_lossy().into_owned();
     Ok(Extras::default()
-        .append("PYTEST_ADDOPTS", " ", "-o verbosity_test_cases=1 -rfEp")
-        .append("PYTHONPATH", ":", &folder.to_string_lossy())
-        .append("NODE_OPTIONS", " ", &format!("--require {script}"))
+        .append("TAKEOVER_REPORTS", "", &path(REPORTS))
+        .append("TAKEOVER_PYTEST_ADDOPTS", "", PYTEST_OPTIONS)
+        .append("PYTEST_ADDOPTS", " ", PYTEST_OPTIONS)
+        .append("PYTHONPATH", if cfg!(windows) { ";" } else { ":" }, &path("python"))
+        .append("NODE_OPTIONS", " ", &format!("--require {}", serde_json::Value::from(path(NODE_PROBE))))
         // Go would otherwise answer from its cache of earlier results.
         .append("GOFLAGS", " ", "-v -count=1"))
+}
+
+/// What the probes wrote, apart from runs that were started by a test of one of the `logged` runners.
+pub(super) fn read(checkout: &Checkout, logged: &[Batch]) -> Vec<Batch> {
+    let files = std::fs::read_dir(checkout.root().join(FOLDER).join(REPORTS)).into_iter().flatten().flatten();
+    files
+        .filter_map(|file| serde_json::from_str::<Report>(&read_report(&file.path())?).ok())
+        .filter(|report| !logged.iter().any(|outer| report.ran_within(outer, checkout.root())))
+        .map(|report| report.into_batch(checkout.path()))
+        .collect()
+}
+
+#[derive(Deserialize)]
+struct Report {
+    runner: Runner,
+    /// Where the runner was started.
+    folder: PathBuf,
+    /// The names in its environment.
+    variables: Vec<String>,
+    finished: bool,
+    tests: Vec<(String, Ending)>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Ending {
+    Passed,
+    Skipped,
+    Failed,
+    /// A file did not load, or a hook failed.
+    Broken,
+}
+
+impl Report {
+    fn ran_within(&self, outer: &Batch, root: &Path) -> bool {
+        match MARKS.iter().find(|(runner, _)| *runner == outer.runner) {
+            Some((_, mark)) => self.variables.iter().any(|name| name == mark),
+            // These set no variable, but their tests run things in scratch folders and among their data.
+            None if matches!(outer.runner, Runner::Go | Runner::Bun) => {
+                self.folder.strip_prefix(root).map_or(true, names::is_test_data)
+            }
+            None => false,
+        }
+    }
+
+    fn into_batch(self, project: &Path) -> Batch {
+        let project = project.join("").to_string_lossy().into_owned();
+        let case = |(name, ending): (String, Ending)| {
+            let name = text::plain(&name).replace(&project, "").replace('\n', " ");
+            match ending {
+                Ending::Passed => (name, Outcome::Passed),
+                Ending::Skipped => (name, Outcome::Skipped),
+                Ending::Failed => (name, Outcome::Failed),
+                Ending::Broken => (names::outside_any_test(&name), Outcome::Failed),
+            }
+        };
+        let cases = self.tests.into_iter().map(case).collect();
+        Batch { cases, is_cut_short: !self.finished, ..Batch::new(self.runner) }
+    }
 }

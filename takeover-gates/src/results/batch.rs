@@ -1,0 +1,126 @@
+//! One run of one runner, and the choice among several accounts of it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
+
+use serde::Deserialize;
+use takeover_core::text;
+
+use super::{Outcome, Results, names, short_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Runner {
+    Cargo,
+    Nextest,
+    Pytest,
+    Unittest,
+    Go,
+    Jest,
+    Vitest,
+    Mocha,
+    Node,
+    Bun,
+    Ctest,
+    /// Surefire, Failsafe or Gradle.
+    Jvm,
+    /// Any other that prints TAP.
+    Tap,
+    /// Any other that writes JUnit XML.
+    Junit,
+    /// Any other whose totals we can read.
+    Counting,
+}
+
+#[derive(Debug)]
+pub(super) struct Batch {
+    pub(super) runner: Runner,
+    pub(super) cases: Vec<(String, Outcome)>,
+    /// The runner's own count of the tests that ran.
+    pub(super) counted: usize,
+    pub(super) is_cut_short: bool,
+}
+
+impl Batch {
+    pub(super) fn new(runner: Runner) -> Self {
+        Self { runner, cases: Vec::new(), counted: 0, is_cut_short: false }
+    }
+
+    /// Each test once. What a repeated name means depends on the runner.
+    fn tests(self) -> BTreeMap<String, Outcome> {
+        let mut outcomes = BTreeMap::<_, Vec<_>>::new();
+        self.cases.into_iter().for_each(|(name, outcome)| outcomes.entry(name).or_default().push(outcome));
+        let mut tests = BTreeMap::new();
+        for (name, mut outcomes) in outcomes {
+            match self.runner {
+                // Attempts at one test.
+                Runner::Nextest | Runner::Ctest => tests.extend(outcomes.pop().map(|last| (name, last))),
+                // Parts of one test.
+                Runner::Cargo | Runner::Pytest | Runner::Unittest | Runner::Go | Runner::Tap => {
+                    tests.extend(outcomes.into_iter().max().map(|worst| (name, worst)));
+                }
+                // Namesakes. They are numbered from best to worst, as they may run in any order.
+                _ => {
+                    outcomes.sort();
+                    tests.extend((1..).map(|number| names::numbered(&name, number)).zip(outcomes));
+                }
+            }
+        }
+        tests
+    }
+
+    /// Whether most of its tests end in one of these titles, as when a runner gives its results in a second format.
+    fn echoes(&self, titles: &HashSet<Vec<String>>) -> bool {
+        let is_known = |(name, _): &&(String, Outcome)| {
+            let words = text::words(name.split('[').next().unwrap_or(name));
+            (0..words.len()).any(|start| titles.contains(&words[start..]))
+        };
+        self.cases.iter().filter(is_known).count() * 2 > self.cases.len()
+    }
+}
+
+/// Takes each run once: from a probe's report, or else from the log, or else from JUnit XML.
+pub(super) fn combine(reported: Vec<Batch>, logged: Vec<Batch>, xml: Vec<Batch>, project: &Path) -> Results {
+    let mut results = Results::default();
+    let probed: Vec<_> = reported.iter().filter(|it| !it.cases.is_empty()).map(|it| it.runner).collect();
+    let (jvm, junit): (Vec<_>, Vec<_>) = xml.into_iter().partition(|batch| batch.runner == Runner::Jvm);
+    reported.into_iter().chain(jvm).for_each(|batch| results.take(batch));
+
+    let titles = results.titles();
+    for mut batch in logged {
+        if batch.runner == Runner::Pytest && probed.contains(&Runner::Pytest) {
+            // The probe misses a pytest that has a PYTHONPATH of its own.
+            let is_in_project = |name: &str| name.split("::").next().is_some_and(|file| project.join(file).is_file());
+            batch.cases.retain(|(name, _)| name.contains("::") && is_in_project(name));
+            batch.cases.retain(|(name, _)| !results.tests.contains_key(name));
+            results.take(Batch { counted: 0, ..batch });
+        } else if !(probed.contains(&batch.runner) || (batch.runner == Runner::Tap && batch.echoes(&titles))) {
+            results.take(batch);
+        }
+    }
+
+    let titles = results.titles();
+    for batch in junit.into_iter().filter(|batch| !batch.echoes(&titles)) {
+        results.unnamed = results.unnamed.saturating_sub(batch.cases.len());
+        results.take(batch);
+    }
+    results
+}
+
+impl Results {
+    fn take(&mut self, batch: Batch) {
+        self.saw_runner = true;
+        self.is_cut_short |= batch.is_cut_short;
+        if batch.cases.is_empty() {
+            self.unnamed = self.unnamed.saturating_add(batch.counted);
+        }
+        for (test, outcome) in batch.tests() {
+            let worst = self.tests.entry(test).or_insert(outcome);
+            *worst = outcome.max(*worst);
+        }
+    }
+
+    fn titles(&self) -> HashSet<Vec<String>> {
+        self.tests.keys().map(|test| text::words(short_name(test))).collect()
+    }
+}
