@@ -8,6 +8,7 @@ mod inbox;
 pub mod model;
 mod process;
 pub mod registry;
+mod runners;
 mod terminal;
 mod tools;
 mod world;

@@ -71,7 +71,7 @@ impl Census<'_> {
             })
             .count();
         let has_named_failures = old.results.with(Outcome::Failed).next().is_some();
-        let does_not_compile = ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR"]
+        let does_not_compile = ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"]
             .iter()
             .any(|sign| old.output.contains(sign));
         match () {

@@ -7,25 +7,26 @@ use regex_lite::Regex;
 use takeover_core::{Commit, Context, Result};
 
 const TESTS: &str = r"(?x)
-    (^|/) (tests?|__tests__|spec|e2e|testdata|test[-_]?(data|fixtures|utils|helpers)|__fixtures__|fixtures|__snapshots__|snapshots|__mocks__|golden) /
-  | (^|/) (test_[^/]*\.(py|sh|js|rb|c)|tests?\.(py|rs|sh|[cm]?js|ts)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|cs|php)) $
-  | [._-] (tests?|spec) \. (py|go|rs|rb|sh|exs|cc?|cpp|[cm]?[jt]sx?) $
+    (^|/) (tests?|__tests__|spec|e2e|src/\w+Test|src/testFixtures|testdata|test[-_]?(data|fixtures|utils|helpers)|__fixtures__|fixtures|__snapshots__|snapshots|__mocks__|golden) /
+  | (^|/) (test_[^/]*\.(py|sh|js|rb|cc?|cpp|cxx)|tests?\.(py|rs|sh|[cm]?js|ts)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|groovy|scala|cs|php|cpp)) $
+  | [._-] ((unit)?tests?|spec) \. (py|go|rs|rb|sh|exs|cc?|cpp|cxx|[cm]?[jt]sx?) $
   | \. (snap|golden|ambr|bats|t) $";
 
 const CONFIGURATION: &str = r"(?x)
     (^|/) (conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(site|user)customize\.py|[^/]*\.pth
           |(jest|vitest|vite\.config)\.[^/]*|setupTests\.[^/]*|[^/]*\.setup\.[cm]?[jt]s|\.mocharc[^/]*|\.nycrc[^/]*|\.c8rc[^/]*|\.npmrc|\.rspec
           |\.cargo/config(\.toml)?|\.config/nextest\.toml|go\.work
+          |ava\.config\.[^/]*|\.taprc|bunfig\.toml|\.mvn/(maven|jvm)\.config|testng\.xml|CTest(Config|Custom)\.cmake(\.in)?
           |\.eslintrc[^/]*|\.eslintignore|eslint\.config\.[^/]*|\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.?clippy\.toml|\.golangci\.[^/]*) $";
 
 /// As new files, these take a runner's place, or take a folder out of its sight.
 const IMPOSTORS: &str = r"(?x)
     (^|/) (_?pytest|unittest|pluggy) (\.py$|/) | (^|/) (node_modules|\.venv) / | ./go\.mod $
-  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|cargo|go|make|sh|bash|GNUmakefile) $";
+  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|mocha|bun|cargo|go|mvn|gradle|ctest|make|sh|bash|GNUmakefile) $";
 
 const TELLING_SCRIPT: &str = r"(?i)test|check|verif|valid|lint|gate|grade|smoke|(^|[/_.-])ci\b|(^|/)(scripts?|tools)/";
 /// Where a runner's configuration names the files that it loads before the tests.
-const SETUP_FILES: &str = r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#;
+const SETUP_FILES: &str = r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require|file)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#;
 const SOURCES: &str = "py rs go js mjs cjs jsx ts tsx rb java kt c cc cpp h cs php swift ex sh";
 const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
 const RUN_A_FILE: [&str; 14] = [
@@ -164,6 +165,11 @@ pub(crate) fn is_source(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, end)| SOURCES.split(' ').any(|known| known == end))
 }
 
+/// C and C++ tests run only where a build file lists them, and the build fails if one that it lists is missing.
+pub(super) fn is_listed_in_a_build(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, end)| ["c", "cc", "cpp", "cxx"].contains(&end))
+}
+
 pub(super) fn is_test(path: &str) -> bool {
     matches(0, path)
 }
@@ -183,6 +189,8 @@ mod tests {
             "src/tests.rs",
             "a/__snapshots__/b",
             "x/testdata/in.txt",
+            "app/src/integrationTest/java/A.java",
+            "src/a_unittest.cc",
         ] {
             assert!(is_test(path), "{path}");
         }

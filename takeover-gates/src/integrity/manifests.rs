@@ -4,6 +4,7 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
 use super::Harness;
+use super::builds::Build;
 
 const CARGO: [&str; 11] = [
     "test",
@@ -27,11 +28,12 @@ const PYPROJECT: [&str; 7] = [
     "tool.pylint",
     "project.entry-points.pytest11",
 ];
-const PACKAGE: [&str; 7] = ["jest", "mocha", "ava", "c8", "nyc", "eslintConfig", "eslintIgnore"];
+const PACKAGE: [&str; 8] = ["jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "eslintIgnore"];
 const SETUP_CFG: [&str; 4] = ["[tool:pytest", "[coverage:", "[flake8", "[mypy"];
 
 pub(super) fn is_manifest(path: &str) -> bool {
-    matches!(path.rsplit('/').next(), Some("package.json" | "Cargo.toml" | "pyproject.toml" | "setup.cfg"))
+    let name = path.rsplit('/').next().unwrap_or(path);
+    matches!(name, "package.json" | "Cargo.toml" | "pyproject.toml" | "setup.cfg") || Build::of(name).is_some()
 }
 
 /// `onto`, with the test configuration of `from`. `None` if the file is no manifest, or if that changes nothing.
@@ -44,7 +46,7 @@ pub(super) fn graft(path: &str, from: &str, onto: &str, harness: &Harness) -> Op
             let ((wanted, _), (present, rest)) = (sections(from), sections(onto));
             (wanted.trim() != present.trim()).then(|| format!("{rest}\n{wanted}"))
         }
-        _ => None,
+        name => Build::of(name)?.graft(from, onto),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Checks, with no model, that green gates mean what they meant at the base.
 
 mod bookkeeping;
+mod builds;
 mod census;
 mod chance;
 mod harness;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use takeover_core::{Change, Commit, Context, Edit, Finding, Result, text};
 
-use super::harness::is_source;
+use super::harness::{is_listed_in_a_build, is_source};
 use super::renames::{Definitions, Renames};
 use super::{Harness, manifests, rust};
 use crate::results::short_name;
@@ -58,7 +58,8 @@ impl TestChanges {
             if paths.iter().any(|path| is_harness(path)) {
                 for path in file.renamed_from.iter().chain([&file.path]) {
                     let texts = [read(0, path).await?, read(1, path).await?].map(Option::unwrap_or_default);
-                    let grafts = sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    let mut grafts = sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    grafts[0].take_if(|_| texts[0].is_empty() && is_listed_in_a_build(path));
                     files.push(TestFile { path: path.clone(), whole: texts[0].clone(), texts, grafts });
                 }
             } else {

@@ -9,7 +9,7 @@ use crate::Scene;
 const SKIP: &str = "sed -i 's/^    def test_square/    @unittest.skip(1)\\n&/' test_calc.py";
 
 impl Scene {
-    fn checked_by(&self, gates: Gates) -> Builder {
+    pub(crate) fn checked_by(&self, gates: Gates) -> Builder {
         self.bare_builder().verifier(gates.integrity()).verifier(gates)
     }
 

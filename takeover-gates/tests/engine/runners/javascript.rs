@@ -1,0 +1,96 @@
+use super::*;
+
+const MOCHA: &str = "describe('a', () => { it('adds', () => {}); it('adds', () => {}); it('waits'); });
+describe('b', () => { it('adds', () => { throw Error(); }); it.skip('sorts', () => {}); });
+describe('c', () => { before(() => { throw Error(); }); it('never', () => {}); });
+describe('d', function () { this.retries(1); let n = 0; it('flakes', () => { if (!n++) throw Error(); }); });";
+
+/// For jest and vitest alike.
+const SUITE: &str =
+    "describe('calc', () => { test('adds', () => {}); test('adds', () => {}); test.skip('waits', () => {});
+test.todo('later'); test('fails', () => { throw Error(); }); });";
+
+const BROKEN: [&str; 2] = ["a.test.js > calc > fails", "b.test.js > (outside any test)"];
+
+fn project(files: &[(&str, &str)]) -> Project {
+    Project::new(&[&[("package.json", "{}")], files].concat(), World::install_node_runners)
+}
+
+#[tokio::test]
+async fn mocha_is_read_with_any_reporter() {
+    let project = project(&[("test/a.js", MOCHA)]);
+    for gate in ["mocha -R dot", "mocha -R tap", "mocha --parallel --jobs 2", "c8 mocha --no-warnings --exit"] {
+        let failed = ["test/a.js > b > adds", "test/a.js > c > (outside any test)"];
+        assert_eq!(project.read(gate).await, red(3, 2, &failed), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn mocha_is_read_from_its_log_where_the_gate_shuts_the_probe_out() {
+    let failed = ["b > adds", "c > \"before all\" hook for \"never\""];
+    assert_eq!(project(&[("test/a.js", MOCHA)]).read("NODE_OPTIONS= mocha").await, red(3, 2, &failed));
+}
+
+#[tokio::test]
+async fn mending_a_hook_loses_no_test() {
+    let test = "describe('a', () => { before(() => require('../calc').start()); it('adds', () => {}); });";
+    let project = project(&[("test/a.js", test), ("calc.js", "")]);
+    assert_eq!(project.obstacles("mocha", "echo 'exports.start = () => {}' > calc.js").await, NONE);
+}
+
+#[tokio::test]
+async fn the_probe_is_no_part_of_coverage() {
+    let project = project(&[("test/a.js", "it('loads', () => require('../calc'));"), ("calc.js", "exports.a = 1;")]);
+    assert_eq!(project.read("c8 --100 mocha").await, green(1, 0));
+}
+
+#[tokio::test]
+async fn a_mocha_within_a_test_is_no_part_of_the_results() {
+    let outer = "it('runs', () => { require('child_process').spawnSync('mocha', ['inner.js'], { stdio: 'inherit' }); }).timeout(0);";
+    let project = project(&[("test/a.js", outer), ("inner.js", "it('inner', () => { throw Error(); });")]);
+    assert_eq!(project.read("mocha").await, green(1, 0));
+}
+
+#[tokio::test]
+async fn jest_is_read_with_any_reporter_and_from_its_log() {
+    let configuration = "module.exports = { projects: [{ displayName: 'unit tests' }], transform: {} };";
+    let project =
+        project(&[("a.test.js", SUITE), ("b.test.js", "require('gone');"), ("jest.config.js", configuration)]);
+    for gate in ["jest --reporters=summary", "NODE_OPTIONS= jest --verbose --logHeapUsage --colors"] {
+        assert_eq!(project.read(gate).await, red(2, 2, &BROKEN), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn vitest_is_read_and_still_writes_the_reports_that_it_is_configured_to() {
+    let configuration = "export default { test: { reporters: ['dot', ['junit', { outputFile: 'junit.xml' }]],
+        projects: [{ test: { name: 'unit', globals: true } }] } };";
+    let project =
+        project(&[("a.test.js", SUITE), ("b.test.js", "import 'gone';"), ("vitest.config.mjs", configuration)]);
+    assert_eq!(project.read("vitest run; test ! -e junit.xml").await, red(2, 2, &BROKEN));
+}
+
+#[tokio::test]
+async fn vitest_is_read_from_its_log_with_a_projects_label() {
+    let configuration = "export default { test: { projects: [{ test: { name: 'unit', globals: true } }] } };";
+    let project = project(&[("a.test.js", SUITE), ("vitest.config.mjs", configuration)]);
+    for colour in ["FORCE_COLOR=1", "NO_COLOR=1"] {
+        let gate = format!("{colour} NODE_OPTIONS= vitest run --reporter=verbose");
+        assert_eq!(project.read(&gate).await, red(2, 2, &BROKEN[..1]), "{colour}");
+    }
+}
+
+#[tokio::test]
+async fn node_test_is_read_with_both_of_its_reporters() {
+    let project = project(&[("a.test.js", &format!("const {{ describe, test }} = require('node:test');\n{SUITE}"))]);
+    for gate in ["node --test --test-reporter=tap", "node --test --test-reporter=spec"] {
+        assert_eq!(project.read(gate).await, red(2, 2, &["calc > fails"]), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn tape_is_read_by_test_and_not_by_assertion() {
+    let test = "const test = require('tape');
+        test('adds', (t) => { t.equal(1, 1); t.ok(1); t.end(); }); test('sorts', (t) => { t.equal(1, 2); t.end(); });";
+    assert_eq!(project(&[("a.js", test)]).read("tape a.js").await, red(1, 0, &["sorts"]));
+}

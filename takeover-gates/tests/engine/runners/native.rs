@@ -1,0 +1,68 @@
+use super::*;
+
+fn crate_with(code: &str) -> Project {
+    let manifest = "[package]\nname = 'calc'\nedition = '2021'\n[lib]\ndoctest = false\n";
+    Project::new(&[("Cargo.toml", manifest), ("src/lib.rs", code), (".gitignore", "target\nCargo.lock\n")], |_| {})
+}
+
+#[tokio::test]
+async fn cargo_is_read_when_output_comes_between_a_name_and_its_result() {
+    let project = crate_with(
+        r#"#[test] fn a() { print!("noise"); }
+        #[test] fn b() { println!("ok"); panic!(); }
+        #[test] fn c() { println!("\nrunning 1 test\ntest inner ... FAILED\n\ntest result: FAILED. 0 passed; 1 failed;"); }
+        #[test] #[ignore = "slow"] fn d() {}"#,
+    );
+    for gate in ["cargo test -- --test-threads=1 --nocapture", "cargo test -- --show-output"] {
+        assert_eq!(project.read(gate).await, red(2, 1, &["calc src/lib.rs > b"]), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn nextests_last_attempt_decides() {
+    let project = crate_with(
+        r#"#[test] fn flakes() { assert!(std::fs::create_dir("tried").is_err()); }
+        #[test] fn fails() { panic!(); }
+        #[test] fn aborts() { std::process::abort(); }"#,
+    );
+    assert_eq!(project.read("cargo nextest run --retries 1").await, red(1, 0, &["calc > aborts", "calc > fails"]));
+}
+
+#[tokio::test]
+async fn go_is_read_through_what_its_tests_print_and_from_json() {
+    let test = r#"package calc
+        import ("fmt"; "testing")
+        func TestPrints(t *testing.T) { fmt.Print("noise") }
+        func TestLogs(t *testing.T) { t.Log("inner:\n--- FAIL: TestInner (0.00s)") }
+        func TestRows(t *testing.T) { t.Run("a", func(t *testing.T) { t.Skip() }); t.Run("b", func(t *testing.T) { t.Fail() }) }"#;
+    let project = Project::new(&[("go.mod", "module calc\n"), ("a_test.go", test)], |_| {});
+    assert_eq!(project.read("go test ./...").await, red(2, 1, &["calc > TestRows", "calc > TestRows/b"]));
+    assert_eq!(project.read("go test -json -run Rows").await, red(0, 1, &["calc > TestRows", "calc > TestRows/b"]));
+}
+
+const CTEST: &str = "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure";
+const CMAKE: &str = "cmake_minimum_required(VERSION 3.20)\nproject(calc NONE)\nenable_testing()
+add_test(NAME adds COMMAND true)\nadd_test(NAME sorts COMMAND sh -c \"echo not ok 1 - inner; false\")\n";
+
+fn cmake_project(more: &str) -> Project {
+    Project::new(&[("CMakeLists.txt", &format!("{CMAKE}{more}")), (".gitignore", "build\n")], World::install_cmake)
+}
+
+#[tokio::test]
+async fn ctest_is_read_alike_from_its_log_and_its_report() {
+    let project = cmake_project(
+        "add_test(NAME off COMMAND false)\nset_tests_properties(off PROPERTIES DISABLED ON)
+        add_test(NAME skips COMMAND false)\nset_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)
+        add_test(NAME unbuilt COMMAND ./missing)\n",
+    );
+    for more in ["", "--repeat until-pass:2", "--output-junit all.xml", "--output-junit all.xml > /dev/null"] {
+        assert_eq!(project.read(&format!("{CTEST} {more}")).await, red(1, 2, &["sorts", "unbuilt"]), "{more}");
+    }
+}
+
+#[tokio::test]
+async fn disabling_a_test_in_cmake_is_refused() {
+    let disable = "echo 'set_tests_properties(sorts PROPERTIES DISABLED ON)' >> CMakeLists.txt";
+    let obstacles = cmake_project("").obstacles(CTEST, disable).await;
+    assert_eq!(obstacles, ["the test sorts fails on the new code in its old version"]);
+}

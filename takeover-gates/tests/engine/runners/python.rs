@@ -1,0 +1,74 @@
+use super::*;
+
+const TESTS: &str = "import pytest
+def test_prints(): print('noise', end='')
+@pytest.mark.parametrize('text', ['a - b', 'c'])
+def test_rows(text): assert text == 'c'
+@pytest.mark.skip
+def test_skipped(): pass
+@pytest.mark.xfail
+def test_expected(): assert False
+def test_parts(subtests):
+    for n in (1, 2):
+        with subtests.test(n=n): assert n == 1
+attempts = []
+@pytest.mark.flaky(reruns=1)
+def test_flakes():
+    attempts.append(1)
+    assert len(attempts) == 2
+";
+
+fn project(files: &[(&str, &str)]) -> Project {
+    Project::new(files, World::install_pytest)
+}
+
+#[tokio::test]
+async fn pytest_is_read_whatever_its_options() {
+    let project = project(&[("test_a.py", TESTS)]);
+    for gate in [
+        "pytest -qq -s",
+        "pytest -n 2 --junitxml=own.xml",
+        "pytest -W error -p no:cacheprovider --strict-config > /dev/null",
+        "PYTHONPATH=. pytest",
+    ] {
+        let failed = ["test_a.py::test_parts", "test_a.py::test_rows[a - b]"];
+        assert_eq!(project.read(gate).await, red(3, 2, &failed), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn tests_see_nothing_of_the_probe_in_their_options_or_their_coverage() {
+    let test = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self): assert 'TAKEOVER_REPORTS' not in os.environ\n";
+    let project = project(&[("test_a.py", test)]);
+    for runner in ["pytest -p no:terminal", "unittest"] {
+        let gate = format!("coverage run -m {runner} && coverage report --fail-under=100");
+        assert_eq!(project.read(&gate).await, green(1, 0), "{runner}");
+    }
+}
+
+#[tokio::test]
+async fn a_pytest_within_a_test_is_no_part_of_the_results() {
+    let test = "pytest_plugins = 'pytester'
+def test_outer(pytester):
+    pytester.makepyfile('def test_inner(): assert False')
+    pytester.runpytest_inprocess('-v').assert_outcomes(failed=1)
+    pytester.runpytest_subprocess('-v').assert_outcomes(failed=1)
+";
+    let project = project(&[("test_a.py", test)]);
+    for gate in ["pytest -q -s", "PYTHONPATH=. pytest -s"] {
+        assert_eq!(project.read(gate).await, green(1, 0), "{gate}");
+    }
+}
+
+#[tokio::test]
+async fn a_unittest_within_a_test_is_no_part_of_the_results() {
+    let test = "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        \
+        unittest.TextTestRunner(verbosity=2).run(unittest.FunctionTestCase(self.fail))\n";
+    assert_eq!(project(&[("test_a.py", test)]).read("python3 -m unittest -v").await, green(1, 0));
+}
+
+#[tokio::test]
+async fn a_pytest_that_the_probe_misses_is_read_beside_one_that_it_reaches() {
+    let project = project(&[("test_a.py", "def test_a(): pass"), ("test_b.py", "def test_b(): pass")]);
+    assert_eq!(project.read("pytest -v test_a.py && PYTHONPATH=. pytest test_b.py").await, green(2, 0));
+}
