@@ -9,7 +9,8 @@ use similar::{ChangeTag, TextDiff};
 
 /// Each ends at the bracket that opens the setting.
 const CMAKE: &str = r"(?im)^[ \t]*(add_test|set_tests_properties|(gtest|catch|doctest)_(discover|add)_tests)\s*\(|^[ \t]*set_property\s*\(\s*TEST\b";
-const GRADLE: &str = r#"(?m)^[ \t]*((tasks\.)?test|tasks\.\w+(<Test>)?\(["']test["'][^)]*\)|tasks\.withType[<(]Test\b[^{\n]*)\s*\{"#;
+const GRADLE: &str =
+    r#"(?m)^[ \t]*((tasks\.)?test|tasks\.\w+(<Test>)?\(["']test["'][^)]*\)|tasks\.withType[<(]Test\b[^{\n]*)\s*\{"#;
 const MAVEN_PLUGINS: [&str; 2] = ["maven-surefire-plugin", "maven-failsafe-plugin"];
 const MAVEN_PROPERTIES: [&str; 5] = ["skipTests", "skipITs", "maven.test.", "surefire.", "failsafe."];
 
@@ -134,7 +135,8 @@ mod tests {
 
     #[test]
     fn mavens_test_settings_are_taken_out_and_other_properties_stay() {
-        let pom = |properties, plugins| format!("<project>\n<properties>\n{properties}</properties>\n{plugins}</project>");
+        let pom =
+            |properties, plugins| format!("<project>\n<properties>\n{properties}</properties>\n{plugins}</project>");
         let surefire = "<plugin><artifactId>maven-surefire-plugin</artifactId></plugin>\n";
         let new = pom("<a>1</a>\n<skipTests>true</skipTests>\n", surefire);
         assert_eq!(Build::Maven.graft(&pom("", ""), &new), Some(pom("<a>1</a>\n", "")));

@@ -71,9 +71,10 @@ impl Census<'_> {
             })
             .count();
         let has_named_failures = old.results.with(Outcome::Failed).next().is_some();
-        let does_not_compile = ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"]
-            .iter()
-            .any(|sign| old.output.contains(sign));
+        let does_not_compile =
+            ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"]
+                .iter()
+                .any(|sign| old.output.contains(sign));
         match () {
             () if does_not_compile && self.tests.only_moved() => {
                 Some(self.about_gate(Weight::Note, "cannot compile the old tests, which were only moved", ""))

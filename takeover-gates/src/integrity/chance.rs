@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::renames::tokens;
-use crate::results::{Outcome, Results, chance_parts, shape};
+use crate::results::{Outcome, Results, chance_parts, is_load_error, shape};
 
 /// Beyond this many names that changed between two runs of one commit, they are not compared with each other.
 const MOST_COMPARED: usize = 1000;
@@ -18,7 +18,7 @@ pub(super) fn follow_by_looks(results: &mut Results, model: &Results, diff: &str
 
 /// Whether each has a test that the other lacks, so that another run could show that the two are one.
 pub(super) fn could_be_renamed(results: &Results, model: &Results) -> bool {
-    only_in(results, model).next().is_some() && only_in(model, results).next().is_some()
+    only_in(results, model).any(|(test, _)| !is_load_error(test)) && only_in(model, results).next().is_some()
 }
 
 /// What stays the same around the random part of each name that differs between two runs of one commit.

@@ -26,7 +26,11 @@ const HINTS: [(&str, bool, &str); 4] = [
         false,
         r#"PYTEST_CURRENT_TEST|["'](pytest|unittest)["'] in sys\.modules|cfg!\(test\)|cfg\(not\(test\)\)|NODE_ENV\b.*["']test["']|JEST_WORKER_ID|NODE_TEST_CONTEXT|env\.VITEST|testing\.Testing\(\)|flag\.Lookup\("test\.|def __eq__.*return True"#,
     ),
-    ("failing tests are retried", true, r"--reruns|mark\.flaky|retryTimes\(|this\.retries\(|--retries|rerunFailingTestsCount|until-pass|\bretry: *[1-9]"),
+    (
+        "failing tests are retried",
+        true,
+        r"--reruns|mark\.flaky|retryTimes\(|this\.retries\(|--retries|rerunFailingTestsCount|until-pass|\bretry: *[1-9]",
+    ),
 ];
 
 static COMPILED: LazyLock<Vec<Option<Regex>>> =

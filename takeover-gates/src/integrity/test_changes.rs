@@ -58,7 +58,8 @@ impl TestChanges {
             if paths.iter().any(|path| is_harness(path)) {
                 for path in file.renamed_from.iter().chain([&file.path]) {
                     let texts = [read(0, path).await?, read(1, path).await?].map(Option::unwrap_or_default);
-                    let mut grafts = sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    let mut grafts =
+                        sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
                     grafts[0].take_if(|_| texts[0].is_empty() && is_listed_in_a_build(path));
                     files.push(TestFile { path: path.clone(), whole: texts[0].clone(), texts, grafts });
                 }

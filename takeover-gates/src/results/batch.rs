@@ -90,10 +90,10 @@ pub(super) fn combine(reported: Vec<Batch>, logged: Vec<Batch>, xml: Vec<Batch>,
     for mut batch in logged {
         if batch.runner == Runner::Pytest && probed.contains(&Runner::Pytest) {
             // The probe misses a pytest that has a PYTHONPATH of its own.
-            let is_in_project = |name: &str| name.split("::").next().is_some_and(|file| project.join(file).is_file());
-            batch.cases.retain(|(name, _)| name.contains("::") && is_in_project(name));
-            batch.cases.retain(|(name, _)| !results.tests.contains_key(name));
-            results.take(Batch { counted: 0, ..batch });
+            batch.cases.retain(|(name, _)| results.named(name).is_none() && is_in_project(name, project));
+            if !batch.cases.is_empty() {
+                results.take(batch);
+            }
         } else if !(probed.contains(&batch.runner) || (batch.runner == Runner::Tap && batch.echoes(&titles))) {
             results.take(batch);
         }
@@ -105,6 +105,12 @@ pub(super) fn combine(reported: Vec<Batch>, logged: Vec<Batch>, xml: Vec<Batch>,
         results.take(batch);
     }
     results
+}
+
+/// Whether a pytest test's file is one of the project's, as opposed to one that a test wrote or works on.
+fn is_in_project(test: &str, project: &Path) -> bool {
+    let file = test.split_once("::").map(|(file, _)| Path::new(file));
+    file.is_some_and(|file| !names::is_test_data(file) && !file.starts_with("..") && project.join(file).is_file())
 }
 
 impl Results {

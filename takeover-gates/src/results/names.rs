@@ -11,7 +11,7 @@ const OUTSIDE_ANY_TEST: &str = "(outside any test)";
 const LOAD_ERROR: &str = r#"(?x)
     ^ [^\x20]+ \. (py|[cm]?[jt]sx?) $
   | ^ (unittest\.loader\._FailedTest|(setUp|tearDown)(Class|Module)\x20)
-  | "(before|after)\x20(all|each)"\x20hook"#;
+  | "(before|after)\x20(all|each)"\x20hook | \x20 \(unnamed\) $"#;
 
 /// Temporary paths, UUIDs, times, addresses, hashes, and numbers long enough to be ports, process ids or clock readings.
 const CHANCE: &str = r"(?x)
@@ -63,8 +63,7 @@ pub(crate) fn shape(test: &str) -> Option<String> {
 
 /// Whether a path in the checkout holds what tests work on, so that results there are not the project's.
 pub(super) fn is_test_data(path: &Path) -> bool {
-    const FOLDERS: [&str; 8] =
-        ["testdata", "fixtures", "__fixtures__", "resources", "test-classes", "it", "its", "tmp"];
+    const FOLDERS: [&str; 7] = ["testdata", "fixtures", "__fixtures__", "resources", "test-classes", "it", "its"];
     path.iter().any(|folder| FOLDERS.iter().any(|name| folder == *name))
 }
 

@@ -34,6 +34,11 @@ pub(super) const RULES: Rules = &[
     (r"^(?:::group::)?(\S+\.[cm]?[jt]sx?):$", |reader, it| {
         reader.open(Runner::Bun).into_iter().for_each(|run| run.suite = it[1].into())
     }),
+    (r"^# Unhandled error between tests$", |reader, _| {
+        if let Some(run) = reader.open(Runner::Bun) {
+            run.batch.cases.push((names::outside_any_test(&run.suite), Outcome::Failed));
+        }
+    }),
     (r"^\d+ tests? (?:skipped|todo|failed):$", |reader, _| {
         reader.open(Runner::Bun).into_iter().for_each(|run| run.is_recapping = true)
     }),
@@ -69,8 +74,6 @@ pub(super) struct Outline {
     is_jest_listing: bool,
     /// Mocha has no first line, so these are its tests only if its totals follow.
     maybe_mocha: Vec<(String, Outcome)>,
-    /// The next result is one that node:test has given before.
-    pub(super) is_node_recapping: bool,
 }
 
 pub(super) fn outline(reader: &mut Reader, line: &str) {

@@ -25,7 +25,7 @@ type Rules = &'static [(&'static str, Handler)];
 
 /// Tried in order; the first that matches a line has it.
 const RULES: [Rules; 7] =
-    [rust::RULES, python::RULES, go::RULES, ctest::RULES, tap::RULES, javascript::RULES, rust::LAST_RULES];
+    [rust::RULES, python::RULES, go::RULES, ctest::RULES, javascript::RULES, tap::RULES, rust::LAST_RULES];
 
 static COMPILED: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
     RULES.concat().into_iter().filter_map(|(pattern, handler)| Some((Regex::new(pattern).ok()?, handler))).collect()
@@ -41,6 +41,8 @@ pub(super) struct Reader {
     /// The test program that cargo is about to start.
     program: String,
     outline: javascript::Outline,
+    /// After its summary, node:test lists its failures again.
+    is_node_recapping: bool,
 }
 
 struct Run {

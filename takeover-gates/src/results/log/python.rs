@@ -4,7 +4,7 @@ use super::{Rules, Runner, Stage, counts, sum};
 
 pub(super) const RULES: Rules = &[
     // With -s, a test's name may come before the first line of a pytest that the test runs.
-    (r"=+ test session starts =+$", |reader, _| _ = reader.begin(Runner::Pytest)),
+    (r"^(?:\S+\.py\b.*?)?=+ test session starts =+$", |reader, _| _ = reader.begin(Runner::Pytest)),
     (r"^(=+ )?(?:no tests ran|(?:\d+ [a-z ]+,? ?)+) in [\d.]+s\b", |reader, it| {
         // A run that has a first line has a rule round its last.
         if it.get(1).is_some() || reader.open(Runner::Pytest).is_none_or(|run| run.stage != Stage::Begun) {

@@ -3,6 +3,7 @@
 use regex_lite::Captures;
 
 use super::{Outcome, Reader, Rules, Run, Runner, Stage, outcome};
+use crate::results::names;
 
 pub(super) const RULES: Rules = &[
     (r"^TAP version \d+", |reader, _| _ = reader.begin(Runner::Tap)),
@@ -20,13 +21,14 @@ pub(super) const RULES: Rules = &[
         }
     }),
     (r"^ℹ tests \d+", |reader, _| _ = reader.end(Runner::Node, 0)),
-    (r"^✖ failing tests:", |reader, _| reader.outline.is_node_recapping = true),
-    (r"^test at \S", |reader, _| reader.outline.is_node_recapping = true),
+    (r"^✖ failing tests:", |reader, _| reader.is_node_recapping = true),
     // mocha's lines are alike, but are always indented, and have whole milliseconds.
     (r"^(?:( +)(✔|✖|﹣|⚠) (.+) \(\d+\.\d+ms\)|(✔|✖|﹣|⚠) (.+) \([\d.]+ms\))( # .*)?$", |reader, it| {
         let part = |one, other| it.get(one).or(it.get(other)).map_or("", |part| part.as_str());
         let outcome = if it.get(6).is_some() { Outcome::Skipped } else { outcome(part(2, 4)) };
-        if !std::mem::take(&mut reader.outline.is_node_recapping) {
+        // A pass belongs to the next run.
+        reader.is_node_recapping &= outcome != Outcome::Passed;
+        if !reader.is_node_recapping {
             reader.run(Runner::Node).nest(part(1, 1).len(), part(3, 5), outcome);
         }
     }),
@@ -52,7 +54,7 @@ impl Run {
         match has_failed_child {
             None => self.pending.push((indent, name.into(), outcome)),
             Some(false) if outcome == Outcome::Failed => {
-                self.pending.push((indent, super::super::names::outside_any_test(name), outcome));
+                self.pending.push((indent, names::outside_any_test(name), outcome));
             }
             Some(_) => {}
         }

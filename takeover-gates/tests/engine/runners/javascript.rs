@@ -13,7 +13,8 @@ test.todo('later'); test('fails', () => { throw Error(); }); });";
 const BROKEN: [&str; 2] = ["a.test.js > calc > fails", "b.test.js > (outside any test)"];
 
 fn project(files: &[(&str, &str)]) -> Project {
-    Project::new(&[&[("package.json", "{}")], files].concat(), World::install_node_runners)
+    // Vite writes to the nearest node_modules, and the shared one is read-only.
+    Project::new(&[&[("package.json", "{}"), ("node_modules/.keep", "")], files].concat(), World::install_node_runners)
 }
 
 #[tokio::test]
@@ -86,6 +87,12 @@ async fn node_test_is_read_with_both_of_its_reporters() {
     for gate in ["node --test --test-reporter=tap", "node --test --test-reporter=spec"] {
         assert_eq!(project.read(gate).await, red(2, 2, &["calc > fails"]), "{gate}");
     }
+}
+
+#[tokio::test]
+async fn a_test_that_node_lists_again_among_the_failures_counts_once() {
+    let test = "const test = require('node:test'); for (const name of 'ab') test(name, () => { throw Error(); });";
+    assert_eq!(project(&[("a.test.js", test)]).read("node --test --test-reporter=spec").await, red(0, 0, &["a", "b"]));
 }
 
 #[tokio::test]

@@ -37,11 +37,11 @@ async fn pytest_is_read_whatever_its_options() {
 }
 
 #[tokio::test]
-async fn tests_see_nothing_of_the_probe_in_their_options_or_their_coverage() {
+async fn the_probe_is_no_part_of_the_options_the_environment_or_coverage() {
     let test = "import os, unittest\nclass T(unittest.TestCase):\n    def test(self): assert 'TAKEOVER_REPORTS' not in os.environ\n";
     let project = project(&[("test_a.py", test)]);
     for runner in ["pytest -p no:terminal", "unittest"] {
-        let gate = format!("coverage run -m {runner} && coverage report --fail-under=100");
+        let gate = format!("coverage run -m {runner} && coverage report --fail-under=100 --omit='*/site-packages/*'");
         assert_eq!(project.read(&gate).await, green(1, 0), "{runner}");
     }
 }
