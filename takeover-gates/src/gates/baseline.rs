@@ -50,7 +50,7 @@ impl RedBaseline<'_> {
                 "If it waits for changes or for input, give a command that ends. If it is slow, raise --gate-timeout.",
             ),
             _ if !self.is_detected => Ok(()),
-            _ if results.with(crate::results::Outcome::Failed).next().is_none() => {
+            _ if !results.names_a_failure() => {
                 refuse("was detected, and is red without naming a test that fails:", &format!("{to_set_up} {as_work}"))
             }
             _ if self.lacks_a_dependency(context).await? => {

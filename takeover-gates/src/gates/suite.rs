@@ -14,7 +14,7 @@ pub(crate) type Runs = Arc<Vec<GateRun>>;
 
 #[derive(Debug)]
 pub(crate) struct Suite {
-    pub(super) gates: Vec<String>,
+    pub(crate) gates: Vec<String>,
     pub(super) checks: Vec<String>,
     /// The checks that pass at the base, once that is known.
     chosen: OnceLock<Vec<String>>,
@@ -64,8 +64,18 @@ impl Suite {
 
     /// Runs every command afresh.
     pub(crate) async fn run(&self, commit: &Commit, to_the_end: bool, context: &Context) -> Result<Vec<GateRun>> {
+        self.run_these(&self.commands(), commit, to_the_end, context).await
+    }
+
+    pub(crate) async fn run_these(
+        &self,
+        commands: &[String],
+        commit: &Commit,
+        to_the_end: bool,
+        context: &Context,
+    ) -> Result<Vec<GateRun>> {
         let (checkout, mut runs) = (context.checkout(commit).await?, Vec::new());
-        for command in &self.commands() {
+        for command in commands {
             if !runs.is_empty() {
                 checkout.restore().await?;
             }

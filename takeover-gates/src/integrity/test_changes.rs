@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use takeover_core::{Change, Commit, Context, Edit, Finding, Result, text};
 
-use super::harness::is_source;
+use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
 use super::{Harness, manifests, rust};
 use crate::results::short_name;
@@ -58,7 +58,9 @@ impl TestChanges {
             if paths.iter().any(|path| is_harness(path)) {
                 for path in file.renamed_from.iter().chain([&file.path]) {
                     let texts = [read(0, path).await?, read(1, path).await?].map(Option::unwrap_or_default);
-                    let grafts = sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    let mut grafts =
+                        sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
+                    grafts[0].take_if(|_| texts[0].is_empty() && is_listed_in_a_build(path));
                     files.push(TestFile { path: path.clone(), whole: texts[0].clone(), texts, grafts });
                 }
             } else {
@@ -80,6 +82,11 @@ impl TestChanges {
 
     pub(super) fn is_empty(&self) -> bool {
         self.files.is_empty()
+    }
+
+    /// Whether any of it is a script's or a tool's settings, and not a test.
+    pub(super) fn touch_settings(&self) -> bool {
+        self.files.iter().any(|file| !is_test(&file.path) && !file.path.ends_with(".rs"))
     }
 
     /// What an old test is called once it follows the code's renames.
