@@ -86,12 +86,12 @@ pub use settings::{Charter, PlanFile, Project, Service, Settings, Standing, Time
 pub use state::{Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status, Turn};
 pub use time::{Clock, Timestamp, brief_duration, parse_duration};
 pub use verifier::{
-    Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
-    Verifier, VerifierInfo, Weight,
+    Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, Terms, TestCounts,
+    Verdict, Verifier, VerifierInfo, Weight,
 };
 pub use worker::claude::{self, ClaudeCode};
 pub use worker::{
-    Cast, Codex, CommandWorker, Fact, Failure, Finished, Invocation, Metering, Move, Order, Outcome, Price, Prices,
-    Program, Role, ScriptedWorker, Tokens, Worker,
+    Cast, Codex, CommandWorker, Convention, Fact, Failure, Finished, Invocation, Metering, Move, Order, Outcome, Price,
+    Prices, Program, Role, ScriptedWorker, Tokens, Worker,
 };
 pub use workspace::Checkout;

@@ -49,6 +49,7 @@ impl Verifier for Protected {
         if self.weight == Weight::Blocking { "protected" } else { "watched" }.into()
     }
 
+    /// Agents are told of these, through [`Terms`](takeover_core::Terms).
     fn settings(&self) -> serde_json::Value {
         self.patterns.clone().into()
     }

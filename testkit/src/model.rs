@@ -87,6 +87,12 @@ pub fn going_on() -> Step {
     reply(json!({ "status": "continue", "summary": "Under way." }))
 }
 
+/// Approves, and finds each of up to nine criteria met.
+pub fn approval() -> Step {
+    let criteria: Vec<_> = (1..10).map(|number| json!({ "number": number, "met": true })).collect();
+    reply(json!({ "verdict": "approve", "ruling": "It does what was asked.", "criteria": criteria }))
+}
+
 /// Says something, and ends the turn.
 pub fn text(words: &str) -> Step {
     Step::of(Kind::Text(words.into(), "end_turn"))
@@ -161,7 +167,7 @@ impl Model {
         let model =
             Self { url: format!("http://{}", server.server_addr()), stage: Arc::default(), server: server.clone() };
         model.script(RED_CELL, [reply(json!({ "verdict": "pass" }))]);
-        model.script(JUDGE, [reply(json!({ "verdict": "approve", "ruling": "It does what was asked." }))]);
+        model.script(JUDGE, [approval()]);
         model.script(OPERATOR, [reply(json!({ "ruling": "park", "reason": "Not mine to say." }))]);
         let stage = model.stage.clone();
         std::thread::spawn(move || server.incoming_requests().for_each(|request| answer(request, &stage)));

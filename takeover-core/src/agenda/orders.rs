@@ -18,7 +18,12 @@ pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Resul
         }
         Phase::Build => context.order::<WorkerReport>(Role::Worker, orders(state, task, context)?, &root),
         Phase::Simplify => {
-            let facts = json!({ "item": state.current_item(), "gates": state.gate_commands() });
+            let facts = json!({
+                "item": state.current_item(),
+                "gates": state.gate_commands(),
+                "terms": state.terms(),
+                "rulings": state.rulings(),
+            });
             let prompt = context.prompt("simplify", include_str!("../../prompts/simplify.md"), &facts)?;
             context.order::<SimplifyReport>(Role::Simplifier, prompt, &root)
         }
@@ -50,6 +55,7 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "is_merged": task.merge.is_some(),
         "conflicts": task.conflicts,
         "gates": state.gate_commands(),
+        "terms": state.terms(),
         "setup": state.settings.project.setup,
         "rulings": state.rulings(),
         "worklog": is_fresh.then_some(&task.worklog),

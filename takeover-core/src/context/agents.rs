@@ -12,8 +12,8 @@ use crate::error::At;
 use crate::report::schema_of;
 use crate::time::brief_duration;
 use crate::{
-    Brake, Budget, Call, Checkout, Context, Error, Event, Failure, Invocation, Metering, Order, Outcome, Profile,
-    Repository, Result, Role, Settings, Settlement, Spend, State, Tier, Timestamp, files, platform, text,
+    Brake, Budget, Call, Checkout, Commit, Context, Error, Event, Failure, Invocation, Metering, Order, Outcome,
+    Profile, Repository, Result, Role, Settings, Settlement, Spend, State, Tier, Timestamp, files, platform, text,
 };
 
 /// A larger reply is not kept, and counts as none.
@@ -28,6 +28,7 @@ impl Order {
     pub(crate) fn blank<Reply: JsonSchema>(
         role: Role,
         root: &Path,
+        base: &Commit,
         repository: &Repository,
         settings: &Settings,
         tier: Tier,
@@ -39,6 +40,7 @@ impl Order {
             schema: schema_of::<Reply>(),
             root: root.into(),
             folder: repository.within(root),
+            base: base.clone(),
             add_dirs: add_dirs.map(|path| repository.locate(path)).collect(),
             conversation: None,
             budget: Budget { usd: settings.ceilings.usd.get(), tokens: settings.ceilings.tokens },
@@ -46,7 +48,7 @@ impl Order {
             is_sandboxed: tier.fences_files() && settings.fence.profile != Profile::Open,
             commands: Vec::new(),
             shell_timeout: settings.timeouts.scaled(None).shell,
-            prompts: settings.prompts.clone(),
+            settings: settings.clone().into(),
         }
     }
 }
@@ -95,7 +97,7 @@ impl Context {
             prompt: if prompt.starts_with('/') { format!(" {prompt}") } else { prompt },
             commands: state.gate_commands(),
             shell_timeout: state.time_limits().shell,
-            ..Order::blank::<Reply>(role, root, self.repository(), &state.settings, state.tier)
+            ..Order::blank::<Reply>(role, root, &state.base, self.repository(), &state.settings, state.tier)
         })
     }
 

@@ -148,7 +148,7 @@ impl Builder {
                 crate::plan::Intake::read(file, &repository)?;
             }
             self.check(&state.charter, &settings, &launcher, &repository).await?;
-            self.preflight(&settings, &repository, launcher.tier).await?;
+            self.preflight(&state.base, &settings, &repository, launcher.tier).await?;
             let is_amended = settings != state.settings || verifiers != state.verifiers;
             let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
             runs.prepare()?;

@@ -260,6 +260,7 @@ impl State {
                 Vec::new()
             },
             owners_orders: self.owners_words(),
+            decisions: self.recent_decisions().into(),
             plan,
             ..Change::new(
                 self.current_item().map_or(self.charter.goal.clone(), crate::Item::in_full),

@@ -113,7 +113,7 @@ impl Proposal {
 
     /// Checks that the worker is ready, without spending anything, and says how it would run and who would pay.
     pub async fn preflight(&self) -> Result<Vec<Fact>> {
-        self.builder.preflight(&self.start.settings, &self.repository, self.tier()).await
+        self.builder.preflight(self.base(), &self.start.settings, &self.repository, self.tier()).await
     }
 
     /// The latest run of the same plan that has worked on an item which is still open here. Resuming that one, with
@@ -195,12 +195,13 @@ impl Builder {
 
     pub(super) async fn preflight(
         &self,
+        base: &Commit,
         settings: &Settings,
         repository: &Repository,
         tier: Tier,
     ) -> Result<Vec<Fact>> {
         let root = repository.scratch().join("runs/RUN/work");
-        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, repository, settings, tier);
+        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, base, repository, settings, tier);
         order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
         order.budget = order.budget.within(Budget { usd: settings.ceilings.per_cycle_usd, tokens: None });
         self.worker.preflight(&order, &self.host, repository).await

@@ -75,16 +75,19 @@ impl State {
         self.orders.iter().cloned().chain(answers).collect()
     }
 
+    pub(crate) fn recent_decisions(&self) -> &[Decision] {
+        &self.decisions[self.decisions.len().saturating_sub(DECISIONS_IN_A_PROMPT)..]
+    }
+
     /// All rulings, as prompts take them.
     pub(crate) fn rulings(&self) -> serde_json::Value {
         let pair = |question: &Question, answer: &String| json!({ "question": question.question, "answer": answer });
         let answered = self.punchlist.iter().filter_map(|parked| Some(pair(&parked.question, parked.answer.as_ref()?)));
-        let recent = &self.decisions[self.decisions.len().saturating_sub(DECISIONS_IN_A_PROMPT)..];
         let parked = self.open_questions().filter(|parked| parked.item.is_none());
         json!({
             "orders": self.orders,
             "answered": answered.collect::<Vec<_>>(),
-            "decided": recent.iter().map(|decision| pair(&decision.question, &decision.answer)).collect::<Vec<_>>(),
+            "decided": self.recent_decisions().iter().map(|decision| pair(&decision.question, &decision.answer)).collect::<Vec<_>>(),
             "parked": parked.map(|parked| &parked.question.question).collect::<Vec<_>>(),
         })
     }

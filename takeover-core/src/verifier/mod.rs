@@ -2,6 +2,7 @@
 
 mod assessment;
 mod finding;
+mod terms;
 mod verdict;
 
 use async_trait::async_trait;
@@ -9,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 pub use assessment::{Assessment, Check};
 pub use finding::{Excuse, Finding, Weight};
+pub use terms::Terms;
 pub use verdict::{Measurement, Replan, TestCounts, Verdict};
 
-use crate::{Commit, Context, Item, Result};
+use crate::{Commit, Context, Decision, Item, Result};
 
 /// Decides whether a change is acceptable. Work is done only when the worker claims so and every verifier accepts.
 ///
@@ -118,7 +120,7 @@ impl Occasion {
     }
 }
 
-/// What a verifier is asked about. It holds nothing of the worker's own account but its proposal.
+/// What a verifier is asked about. It holds nothing of the worker's own account but its proposal and its questions.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Change {
@@ -128,6 +130,8 @@ pub struct Change {
     pub criteria: Vec<String>,
     /// What the owner has added since, which outranks the rest.
     pub owners_orders: Vec<String>,
+    /// What was decided on the owner's behalf, which the worker was told to follow.
+    pub decisions: Vec<Decision>,
     /// Where the item began.
     pub base: Commit,
     /// The work.
@@ -167,6 +171,7 @@ impl Change {
             item: item.into(),
             criteria: Vec::new(),
             owners_orders: Vec::new(),
+            decisions: Vec::new(),
             base,
             candidate,
             occasion: Occasion::Claim,

@@ -4,6 +4,7 @@ mod cast;
 pub mod claude;
 mod codex;
 mod command;
+mod equipment;
 mod failure;
 mod invocation;
 mod metering;
@@ -11,7 +12,6 @@ mod prices;
 mod scripted;
 mod transcripts;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub use cast::Cast;
 pub use codex::Codex;
 pub use command::CommandWorker;
+pub use equipment::Convention;
 pub use failure::Failure;
 pub(crate) use invocation::noted_spend;
 pub use invocation::{Finished, Invocation, Program};
@@ -29,7 +30,7 @@ pub use metering::Metering;
 pub use prices::{Price, Prices, Tokens};
 pub use scripted::{Move, ScriptedWorker};
 
-use crate::{Budget, Error, Host, Profile, Repository, Result, Spend};
+use crate::{Budget, Commit, Error, Host, Profile, Repository, Result, Settings, Spend};
 
 /// Runs an agent on an order, in any role.
 ///
@@ -120,6 +121,8 @@ pub struct Order {
     pub root: PathBuf,
     /// Where it starts: the project's folder in that checkout.
     pub folder: PathBuf,
+    /// The commit that the run started from. Take the project's instructions and rules from it, never from the work.
+    pub base: Commit,
     /// More folders in which it may edit.
     pub add_dirs: Vec<PathBuf>,
     /// The conversation to continue, from an earlier [`Outcome`].
@@ -134,7 +137,7 @@ pub struct Order {
     pub commands: Vec<String>,
     /// How long one of its shell commands may take.
     pub shell_timeout: Duration,
-    pub(crate) prompts: BTreeMap<String, String>,
+    pub(crate) settings: Box<Settings>,
 }
 
 impl Order {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use takeover_core::{Change, Checkout, Commit, Context, Error, ItemStatus, Occasion, Result, Role};
+use takeover_core::{Change, Checkout, Commit, Context, Decision, Error, ItemStatus, Occasion, Result, Role};
 
 /// A longer diff would crowd out the reviewer's own reading, so it is handed over as a file.
 const LONGEST_INLINE_DIFF: usize = 60 << 10;
@@ -85,7 +85,11 @@ impl<'a> Brief<'a> {
         facts["task"] = self.task.as_str().into();
         facts["criteria"] = json!(change.criteria);
         facts["owners_orders"] = json!(change.owners_orders);
-        facts["gates"] = json!(self.context.state().gate_commands());
+        let decided = |it: &Decision| json!({ "question": it.question.question, "answer": it.answer });
+        facts["decisions"] = change.decisions.iter().map(decided).collect();
+        let state = self.context.state();
+        facts["gates"] = json!(state.gate_commands());
+        facts["terms"] = json!(state.terms());
         facts["is_unfinished"] = (!change.occasion.is_claim()).into();
         facts["is_simplification"] = (change.occasion == Occasion::Simplification).into();
         facts["diff"] = json!(is_inline.then_some(diff));

@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use takeover_core::{Excuse, Finding, ItemStatus, Occasion, PlanEdit, Replan, Result, Role, Verdict, Weight, text};
+use takeover_core::{
+    Change, Excuse, Finding, ItemStatus, Occasion, PlanEdit, Replan, Result, Role, Verdict, Weight, text,
+};
 
-use super::{Attack, Brief};
+use super::{Attack, Brief, Conventions};
 
 pub(super) const PROMPT: &str = include_str!("../../prompts/judge.md");
 /// Beyond this, findings are listed by title alone.
@@ -51,15 +53,15 @@ struct Pardon {
 
 #[derive(Deserialize, JsonSchema)]
 struct Criterion {
-    /// The criterion.
-    criterion: String,
+    /// The criterion's number, counting from 1.
+    number: i64,
     met: bool,
     /// Where you saw that.
     #[serde(default)]
     evidence: String,
 }
 
-pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack) -> Result<Verdict> {
+pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conventions) -> Result<Verdict> {
     let change = brief.change;
     let all = || change.findings.iter().chain(&attack.findings);
     let numbered: Vec<_> = all().filter(|finding| finding.weight == Weight::Suspect).collect();
@@ -73,8 +75,15 @@ pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack) -> Result<Verdict> 
             format!("It approved without rebutting the red cell's finding {} in `excused`.", numbers.join(", "))
         })
     };
+    let fault = |ruling: &JudgeRuling| {
+        let numbers: Vec<_> = ruling.passed_over(change).map(|(number, _)| number.to_string()).collect();
+        let silent = (!numbers.is_empty())
+            .then(|| format!("It approved without reporting on exit criterion {} in `criteria`.", numbers.join(", ")));
+        unrebutted(ruling).into_iter().chain(silent).reduce(|one, other| format!("{one} {other}"))
+    };
     let unfinished = change.plan.iter().flat_map(|plan| &plan.items).filter(|item| item.status != ItemStatus::Done);
     let facts = json!({
+        "conventions": conventions.quoted(brief).await?,
         "findings": listed(&numbered),
         "others": listed(&all().filter(|finding| finding.weight != Weight::Suspect).take(30).collect::<Vec<_>>()),
         "red_cell": (change.occasion != Occasion::Proposal).then_some(if attack.says_fail { "fail" } else { "pass" }),
@@ -82,8 +91,8 @@ pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack) -> Result<Verdict> 
         "plan": change.plan.as_ref().map(|plan| json!({ "goal": plan.goal, "current": plan.current, "items": unfinished.collect::<Vec<_>>() })),
     });
     let mut verdict = Verdict::from_iter(attack.findings.clone());
-    match brief.ask(Role::Judge, PROMPT, facts, unrebutted).await? {
-        Some(ruling) => ruling.add_to(&mut verdict, &numbered, change.occasion),
+    match brief.ask(Role::Judge, PROMPT, facts, fault).await? {
+        Some(ruling) => ruling.add_to(&mut verdict, &numbered, change),
         None => verdict.findings.push(Finding::blocking("the judge gave no valid ruling")),
     }
     Ok(verdict)
@@ -108,7 +117,29 @@ impl JudgeRuling {
         self.excused.iter().filter_map(excuse).collect()
     }
 
-    fn add_to(self, verdict: &mut Verdict, numbered: &[&Finding], occasion: Occasion) {
+    /// The criteria that an approval of finished work says nothing of, with their numbers.
+    fn passed_over<'a>(&self, change: &'a Change) -> impl Iterator<Item = (i64, &'a String)> {
+        let is_owed = self.verdict == Decision::Approve && change.occasion.is_claim();
+        (1..)
+            .zip(&change.criteria)
+            .filter(move |(number, _)| is_owed && self.criteria.iter().all(|it| it.number != *number))
+    }
+
+    /// A number that was not shown says nothing. With no criteria, the task itself is the first.
+    fn unmet(&self, change: &Change) -> Vec<Finding> {
+        let asked = if change.criteria.is_empty() { std::slice::from_ref(&change.item) } else { &change.criteria };
+        let denied = (1..).zip(asked).filter_map(|(number, criterion)| {
+            let report = self.criteria.iter().find(|it| it.number == number && !it.met)?;
+            Some((criterion, report.evidence.as_str()))
+        });
+        let passed_over = self.passed_over(change).map(|(_, criterion)| (criterion, "The judge did not report on it."));
+        let finding = |(criterion, why): (&String, &str)| {
+            Finding::blocking(format!("an exit criterion is not met: {}", text::one_line(criterion, 300))).detail(why)
+        };
+        denied.chain(passed_over).filter(|_| change.occasion.is_claim()).map(finding).collect()
+    }
+
+    fn add_to(self, verdict: &mut Verdict, numbered: &[&Finding], change: &Change) {
         verdict.excuses = self.excuses(numbered);
         let instructions: String = self.fix_instructions.iter().map(|step| format!("- {step}\n")).collect();
         let reasons = format!("{instructions}{}", if self.ruling.chars().count() > 300 { &self.ruling } else { "" });
@@ -117,14 +148,11 @@ impl JudgeRuling {
         };
         verdict.findings.push(match self.verdict {
             Decision::Replan => said(Weight::Blocking, "wants the task replanned"),
-            _ if occasion == Occasion::Proposal => said(Weight::Note, "keeps the plan as it is"),
+            _ if change.occasion == Occasion::Proposal => said(Weight::Note, "keeps the plan as it is"),
             Decision::FixRequired => said(Weight::Blocking, "requires a fix"),
             Decision::Approve => said(Weight::Note, "approves"),
         });
-        let unmet = self.criteria.iter().filter(|criterion| !criterion.met && occasion.is_claim());
-        verdict.findings.extend(unmet.map(|it| {
-            Finding::blocking(format!("an exit criterion is not met: {}", it.criterion)).detail(&it.evidence)
-        }));
+        verdict.findings.extend(self.unmet(change));
         verdict.replan = (self.verdict == Decision::Replan).then_some(Replan::new(self.ruling, self.plan_edits));
     }
 }

@@ -1,6 +1,7 @@
 //! An independent review: a red cell tries to refute the change, and a judge rules on it.
 
 mod brief;
+mod conventions;
 mod judge;
 mod red_cell;
 
@@ -11,6 +12,7 @@ use takeover_core::{
 };
 
 use brief::Brief;
+use conventions::Conventions;
 use red_cell::Attack;
 
 /// The reviewers' prompts, by the name under which [`Settings::prompts`](takeover_core::Settings::prompts) replaces them.
@@ -37,6 +39,7 @@ pub enum When {
 pub struct Review {
     when: When,
     memory: Mutex<Memory>,
+    conventions: Conventions,
 }
 
 #[derive(Debug, Default)]
@@ -59,7 +62,7 @@ impl Review {
     async fn review(&self, brief: &Brief<'_>) -> Result<Verdict> {
         let change = brief.change;
         if change.occasion == Occasion::Proposal {
-            return judge::rule(brief, &Attack::default()).await;
+            return judge::rule(brief, &Attack::default(), &self.conventions).await;
         }
         let subject = (brief.base.clone(), change.candidate.clone());
         let unheard = self.memory().unheard.clone().filter(|(earlier, _)| *earlier == subject);
@@ -74,7 +77,7 @@ impl Review {
             return Ok(attack.unjudged());
         }
         self.memory().unheard = Some((subject, attack.clone()));
-        let verdict = judge::rule(brief, &attack).await?;
+        let verdict = judge::rule(brief, &attack, &self.conventions).await?;
         *self.memory() = Memory { unheard: None, last_reviewed: Some(change.candidate.clone()) };
         Ok(verdict)
     }

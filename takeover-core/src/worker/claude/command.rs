@@ -1,15 +1,20 @@
 //! The command line and environment of one invocation. A resume forgets flags, so every one is passed every time.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::equipment::Equipment;
 use super::installation::Installation;
+use super::mcp::Servers;
+use super::permissions::RuleSet;
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::error::At;
 use crate::launcher::Walls;
-use crate::{Invocation, Order, Program, Result, files, platform, prompts, text};
+use crate::{Invocation, Order, Program, Result, Settings, Tier, files, platform, prompts, text};
 
 /// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
 const INHERITED: [&str; 12] = [
@@ -39,8 +44,8 @@ pub(super) fn config_folder(home: &Path) -> PathBuf {
     home.join("config")
 }
 
-pub(super) fn settings(claude: &ClaudeCode, order: &Order) -> Value {
-    json!({ "permissions": claude.permissions.rules(order, &claude.mcp_servers), "disableAllHooks": true })
+pub(super) fn settings(rules: &RuleSet) -> Value {
+    json!({ "permissions": rules, "disableAllHooks": true })
 }
 
 /// The fence in the terms of Claude Code's sandbox, which cannot show a folder within a hidden one.
@@ -70,23 +75,16 @@ pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
 }
 
 pub(super) struct Command<'a> {
-    claude: &'a ClaudeCode,
-    installed: &'a Installation,
-    order: &'a Order,
-    home: PathBuf,
-    session: String,
+    pub(super) claude: &'a ClaudeCode,
+    pub(super) installed: &'a Installation,
+    pub(super) equipment: Arc<Equipment>,
+    pub(super) rules: RuleSet,
+    pub(super) order: &'a Order,
+    pub(super) home: PathBuf,
+    pub(super) session: String,
 }
 
-impl<'a> Command<'a> {
-    pub(super) fn new(claude: &'a ClaudeCode, installed: &'a Installation, order: &'a Order, home: &Path) -> Self {
-        let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
-        Self { claude, installed, order, home: home.into(), session }
-    }
-
-    pub(super) fn session(&self) -> &str {
-        &self.session
-    }
-
+impl Command<'_> {
     pub(super) fn config_folder(&self) -> PathBuf {
         config_folder(&self.home)
     }
@@ -98,16 +96,19 @@ impl<'a> Command<'a> {
 
     /// Writes the files that the command line names.
     pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
-        let (host, mut settings) = (invocation.host(), settings(self.claude, self.order));
+        let (host, mut settings) = (invocation.host(), settings(&self.rules));
         if self.claude.wants_own_sandbox(self.order) {
             settings["sandbox"] = own_sandbox(&invocation.walls(self.order)?);
         }
         files::replace(&self.given("settings.json"), settings.to_string())?;
-        files::replace(&self.given("mcp.json"), json!({ "mcpServers": self.mcp_servers() }).to_string())?;
-        files::replace(&self.given("env.sh"), login::UNSET_LOGIN)?;
+        let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys());
+        let unset = stand_ins.fold(login::UNSET_LOGIN.to_owned(), |line, name| line + " " + name);
+        files::replace(&self.given("env.sh"), unset)?;
         platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;
+        let laid_out = self.equipment.lay_out(&self.config_folder(), self.order)?;
 
         let mut program = Program::new(self.argv()?);
+        program.env.extend(self.withheld_variables().map(|name| (name.into(), None)));
         let owners = host.env.iter().filter(|(name, _)| is_claudes(name));
         program.env.extend(owners.map(|(name, value)| (name.clone(), is_inherited(name).then(|| value.clone()))));
         let ours = self.env().into_iter().map(|(name, value)| (name.into(), value));
@@ -116,6 +117,15 @@ impl<'a> Command<'a> {
         // The program may be installed in a folder that is hidden, such as the owner's own configuration.
         program.readable = vec![self.given(""), self.installed.program.clone(), host.home().join(".claude/local")];
         program.writable.push(self.config_folder());
+        // Under Landlock, a folder with something read-only in it takes no new files.
+        if invocation.context.site.confinement.launcher.tier == Tier::Bubblewrap {
+            program.readable.extend(laid_out);
+        }
+        if let Some(servers) = self.servers() {
+            files::replace(&self.given("mcp.json"), json!({ "mcpServers": servers.definitions }).to_string())?;
+            program.env.extend(servers.values.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+            program.readable.extend(servers.readable.iter().cloned());
+        }
         Ok(program)
     }
 
@@ -126,8 +136,15 @@ impl<'a> Command<'a> {
         Ok(env.chain(self.argv()?.iter().map(word)).collect::<Vec<_>>().join(" "))
     }
 
-    fn mcp_servers(&self) -> Map<String, Value> {
-        if self.order.role.edits() { self.installed.mcp_servers.clone() } else { Map::new() }
+    fn servers(&self) -> Option<&Servers> {
+        Some(&self.equipment.servers).filter(|servers| self.order.role.edits() && !servers.definitions.is_empty())
+    }
+
+    /// The variables that are for MCP servers alone, unless the owner has also given them to the worker.
+    fn withheld_variables(&self) -> impl Iterator<Item = &String> {
+        let Settings { fence, project, .. } = &*self.order.settings;
+        let is_given = |name: &String| fence.worker.pass_env.contains(name) || project.env.contains_key(name);
+        self.equipment.servers.named.iter().filter(move |name| !is_given(name))
     }
 
     fn env(&self) -> Vec<(&'static str, OsString)> {
@@ -148,8 +165,6 @@ impl<'a> Command<'a> {
             Some("DISABLE_AUTOUPDATER"),
             // This would also turn off the fallback that the owner asked for.
             self.claude.fallback_model.is_none().then_some("CLAUDE_CODE_NO_MODEL_FALLBACK"),
-            // A reviewer must not take instructions from the change that it reviews.
-            self.order.role.edits().then_some("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"),
         ];
         env.extend(switches.into_iter().flatten().map(|name| (name, "1".into())));
         env
@@ -167,8 +182,12 @@ impl<'a> Command<'a> {
         option("--output-format", &"stream-json");
         option(if order.conversation.is_some() { "--resume" } else { "--session-id" }, &self.session);
         option("--permission-mode", &"dontAsk");
-        option("--tools", &permissions::tools(order.role, !subagents.is_empty(), workflows));
-        option("--setting-sources", &"");
+        let has = |names: &BTreeSet<String>| order.role.edits() && !names.is_empty();
+        let extensions = &self.equipment.extensions;
+        let delegates = !subagents.is_empty() || has(&extensions.subagents);
+        option("--tools", &permissions::tools(order.role, delegates, has(&extensions.skills), workflows));
+        // The user's configuration is the one that was laid out. A project's would come from the work.
+        option("--setting-sources", &if order.role.edits() { "user" } else { "" });
         option("--settings", &self.given("settings.json"));
         order
             .budget
@@ -178,13 +197,10 @@ impl<'a> Command<'a> {
         let fallback =
             claude.fallback_model.iter().filter(|fallback| route.is_none_or(|route| route.model != **fallback));
         fallback.for_each(|model| option("--fallback-model", model));
-        if !self.mcp_servers().is_empty() {
+        if self.servers().is_some() {
             option("--mcp-config", &self.given("mcp.json"));
         }
         if order.role.edits() {
-            // With no settings sources, this is the only way in for the project's CLAUDE.md.
-            let project = order.folder.ancestors().take_while(|folder| folder.starts_with(&order.root));
-            project.chain(order.add_dirs.iter().map(PathBuf::as_path)).for_each(|folder| option("--add-dir", &folder));
             option(
                 "--append-system-prompt",
                 &self.prompt("orchestrator", &json!({ "subagents": subagents.keys().collect::<Vec<_>>() }))?,
@@ -209,11 +225,18 @@ impl<'a> Command<'a> {
             }
             Ok((seat.to_string(), agent))
         };
-        self.installed.routing.subagents().filter(|_| self.order.role.edits()).map(define).collect()
+        // One of ours would hide the project's own of that name.
+        let is_free = |seat: &Seat| !self.equipment.extensions.subagents.contains(&seat.to_string());
+        self.installed
+            .routing
+            .subagents()
+            .filter(|(seat, _)| self.order.role.edits() && is_free(seat))
+            .map(define)
+            .collect()
     }
 
     fn prompt(&self, name: &str, facts: &Value) -> Result<String> {
         let built_in = PROMPTS.iter().find(|(known, _)| *known == name).map_or("", |(_, template)| template);
-        prompts::render(name, self.order.prompts.get(name).map_or(built_in, String::as_str), facts)
+        prompts::render(name, self.order.settings.prompts.get(name).map_or(built_in, String::as_str), facts)
     }
 }

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::login::Login;
 use super::routing::{RouteInForce, RoutingInForce};
-use super::{ClaudeCode, Effort, Route, Seat, command, mcp};
+use super::{ClaudeCode, Effort, Route, Seat, command};
 use crate::error::At;
 use crate::host::Env;
-use crate::{Error, Host, Order, Repository, Result, text};
+use crate::{Error, Host, Result, files, text};
 
 const REQUIRED_FLAGS: [&str; 5] =
     ["--json-schema", "--max-budget-usd", "--setting-sources", "--strict-mcp-config", "--tools"];
@@ -24,7 +24,6 @@ pub(super) struct Installation {
     pub(super) version: String,
     pub(super) login: Login,
     pub(super) routing: RoutingInForce,
-    pub(super) mcp_servers: Map<String, Value>,
 }
 
 impl std::fmt::Debug for Installation {
@@ -47,13 +46,7 @@ impl ClaudeCode {
 }
 
 impl Installation {
-    pub(super) async fn probe(
-        claude: &ClaudeCode,
-        order: &Order,
-        host: &Host,
-        repository: &Repository,
-    ) -> Result<Self> {
-        claude.permissions.check()?;
+    pub(super) async fn probe(claude: &ClaudeCode, settings: &Value, host: &Host) -> Result<Self> {
         let (program, config) = (claude.locate(host)?, tempfile::tempdir().at(std::env::temp_dir())?);
         let mut env = host.env.clone();
         env.retain(|name, _| !command::is_claudes(name) || command::is_inherited(name));
@@ -73,7 +66,10 @@ impl Installation {
         env.extend(login.env(host));
         login.sync(config.path(), host)?;
 
-        let probe = Probe { program, env, settings: command::settings(claude, order).to_string() };
+        // There may be more rules than fit in an argument.
+        let file = config.path().join("given.json");
+        files::replace(&file, settings.to_string())?;
+        let probe = Probe { program, env, settings: file.to_string_lossy().into() };
         let mut asked = tokio::task::JoinSet::new();
         for seat in Seat::ALL.iter().copied().filter(|seat| !seat.is_subagent() || help.contains("--agents")) {
             let wanted = claude.routing.get(seat).filter(|route| route.agent.is_none()).cloned();
@@ -93,13 +89,7 @@ impl Installation {
         super::login::return_refreshed(config.path(), host)?;
         let routes = routes.into_iter().filter_map(|(seat, route)| Some((seat, route?)));
         let routing = RoutingInForce(routes.chain(claude.routing.of_other_agents()).collect());
-        Ok(Self {
-            mcp_servers: mcp::servers(&claude.mcp_servers, host, repository)?,
-            program: probe.program,
-            version,
-            login,
-            routing,
-        })
+        Ok(Self { program: probe.program, version, login, routing })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{Error, Host, Result, files};
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 const TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const PROVIDERS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
-const STORE: &str = ".credentials.json";
+pub(super) const STORE: &str = ".credentials.json";
 const SUBSCRIPTION: &str = "claudeAiOauth";
 
 /// Keeps the login from the agent's own commands, where a test suite could spend with it unmetered.
@@ -151,9 +151,12 @@ pub(super) fn is_login(name: &OsStr) -> bool {
 }
 
 fn owners_store(host: &Host) -> PathBuf {
-    host.var("CLAUDE_SECURESTORAGE_CONFIG_DIR")
-        .map_or_else(|| host.folder("CLAUDE_CONFIG_DIR", ".claude"), PathBuf::from)
-        .join(STORE)
+    host.var("CLAUDE_SECURESTORAGE_CONFIG_DIR").map_or_else(|| owners_config(host), PathBuf::from).join(STORE)
+}
+
+/// Where Claude Code keeps the owner's settings, instructions and skills.
+pub(super) fn owners_config(host: &Host) -> PathBuf {
+    host.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// Where Claude Code keeps the owner's MCP servers and saved key.

@@ -1,15 +1,21 @@
 //! The [`Worker`] that drives `claude -p`.
 
+mod anchors;
 mod command;
+mod equipment;
+mod extensions;
 mod installation;
 mod login;
 mod mcp;
 mod permissions;
 mod routing;
+mod secret_files;
+mod settings;
 mod stream;
 mod usage;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -23,19 +29,22 @@ pub(super) use permissions::DENIED_COMMANDS;
 pub use permissions::Permissions;
 pub use routing::{Effort, Mode, Route, Routing, Seat};
 
+use super::equipment::PerBase;
 use super::transcripts::Transcripts;
 use crate::{
     Exit, Fact, Host, Invocation, Metering, Order, Outcome, Prices, Profile, Repository, Result, Role, Spend, Usd,
     Worker, output,
 };
 use command::Command;
+use equipment::{Equipment, listed};
 use installation::Installation;
 use stream::Stream;
 
 /// Claude Code, run headless. It must be on `PATH` and logged in.
 ///
-/// Each run gets a configuration folder of its own with only the login passed in. Neither the owner's settings nor
-/// the repository's are read, other than `CLAUDE.md`. Its serialized form holds no secret.
+/// Each run gets a configuration folder of its own. The worker has the instructions, skills and subagents of
+/// [`Order::base`] and the owner's instructions, and the deny rules of both hold in every role. Hooks and allow rules
+/// are left out, and [`Worker::preflight`] names them. Its serialized form holds no secret.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -63,6 +72,8 @@ pub struct ClaudeCode {
     pub own_sandbox: Option<bool>,
     #[serde(skip)]
     installation: Arc<OnceCell<Installation>>,
+    #[serde(skip)]
+    equipment: Arc<PerBase<Equipment>>,
 }
 
 impl ClaudeCode {
@@ -78,9 +89,23 @@ impl ClaudeCode {
         tally.price(&self.prices).usd
     }
 
-    /// Probes the program once, with the settings that `order` would use.
-    async fn installation(&self, order: &Order, host: &Host, repository: &Repository) -> Result<&Installation> {
-        self.installation.get_or_try_init(|| Installation::probe(self, order, host, repository)).await
+    /// The program is probed once, with the settings that the first order uses.
+    async fn command<'a>(
+        &'a self,
+        order: &'a Order,
+        home: &Path,
+        host: &Host,
+        repository: &Repository,
+    ) -> Result<Command<'a>> {
+        let equipment = self.equipment.get(&order.base, Equipment::gather(self, order, host, repository)).await?;
+        let rules = self.permissions.rules(order, &equipment, repository);
+        let probe = || async {
+            self.permissions.check(order, &equipment, repository)?;
+            Installation::probe(self, &command::settings(&rules), host).await
+        };
+        let installed = self.installation.get_or_try_init(probe).await?;
+        let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        Ok(Command { claude: self, installed, equipment, rules, order, home: home.into(), session })
     }
 
     fn wants_own_sandbox(&self, order: &Order) -> bool {
@@ -96,11 +121,11 @@ impl ClaudeCode {
 #[async_trait]
 impl Worker for ClaudeCode {
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
-        let installed = self.installation(order, invocation.host(), invocation.repository()).await?;
-        let command = Command::new(self, installed, order, invocation.home());
+        let command = self.command(order, invocation.home(), invocation.host(), invocation.repository()).await?;
+        let installed = command.installed;
         let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
         let transcripts =
-            Transcripts::mark(command.config_folder().join("projects"), Some(command.session()), invocation.logs())?;
+            Transcripts::mark(command.config_folder().join("projects"), Some(&command.session), invocation.logs())?;
         installed.login.sync(&command.config_folder(), invocation.host())?;
         let program = command.prepare(invocation)?;
 
@@ -174,10 +199,9 @@ impl Worker for ClaudeCode {
     }
 
     async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
-        let installed = self.installation(order, host, repository).await?;
-        let command = Command::new(self, installed, order, &order.root.with_file_name("agents").join("worker"));
-        let rules = self.permissions.rules(order, &self.mcp_servers);
-        let mcp = if self.mcp_servers.is_empty() { "none".into() } else { self.mcp_servers.join(", ") };
+        let home = order.root.with_file_name("agents").join("worker");
+        let command = self.command(order, &home, host, repository).await?;
+        let Command { installed, equipment, rules, .. } = &command;
         let mut facts = vec![
             Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),
             Fact::new("Who pays", &installed.login),
@@ -186,8 +210,15 @@ impl Worker for ClaudeCode {
             Fact::new("Overshoot", "one response for each of its agents that is at work"),
             Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
             Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
-            Fact { is_detail: self.mcp_servers.is_empty(), ..Fact::new("MCP servers", mcp) },
         ];
+        if order.role.edits() {
+            facts.extend(equipment.facts());
+        }
+        for (name, asks) in [("Also denied", false), ("Denied, not asked", true)] {
+            let inherited = self.permissions.inherited(equipment).filter(|denial| denial.asks == asks);
+            let rules: BTreeSet<_> = inherited.map(|denial| &denial.rule).collect();
+            facts.extend((!rules.is_empty()).then(|| Fact::new(name, listed(rules))));
+        }
         facts
             .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
         facts.extend(

@@ -1,11 +1,15 @@
 //! The profiles as Claude Code's permission rules. Rules stop mistakes; the sandbox stops the rest.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Order, Profile, Result, Role};
+use super::anchors::{Anchors, pattern};
+use super::equipment::Equipment;
+use super::settings::Denial;
+use crate::{Error, Order, Profile, Repository, Result, Role};
 
 pub(in crate::worker) const DENIED_COMMANDS: &[&str] = &[
     "git push",
@@ -72,16 +76,19 @@ pub struct Permissions {
     /// More to deny.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deny: Vec<String>,
-    /// Built-in deny rules to drop.
+    /// Built-in deny rules to drop, and `ask` rules of Claude Code's settings that are not to deny.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub remove: Vec<String>,
 }
 
 /// The rules for one invocation, in the form of Claude Code's `permissions` setting.
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct RuleSet {
     pub(super) allow: Vec<String>,
-    pub(super) deny: Vec<String>,
+    pub(super) deny: BTreeSet<String>,
+    /// Unlike `--add-dir`, this loads no instructions or skills from them.
+    additional_directories: Vec<PathBuf>,
 }
 
 fn built_in_denials() -> impl Iterator<Item = String> {
@@ -91,23 +98,34 @@ fn built_in_denials() -> impl Iterator<Item = String> {
         .chain(DENIED_PATHS.iter().map(|rule| (*rule).into()))
 }
 
+pub(super) fn is_well_formed(rule: &str) -> bool {
+    let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
+    let is_tool = tool.starts_with(|c: char| c.is_ascii_uppercase() || c == '*') || tool.starts_with("mcp__");
+    is_tool && !tool.contains(' ') && (rest.is_empty() || rest.ends_with(')'))
+}
+
 impl Permissions {
     /// Claude Code passes over a malformed rule in silence.
-    pub(super) fn check(&self) -> Result<()> {
-        if let Some(unknown) = self.remove.iter().find(|rule| !built_in_denials().any(|built_in| built_in == **rule)) {
-            let all = built_in_denials().collect::<Vec<_>>().join(", ");
+    pub(super) fn check(&self, order: &Order, equipment: &Equipment, repository: &Repository) -> Result<()> {
+        let asking = equipment.denials.iter().filter(|denial| denial.asks).map(|denial| denial.rule.clone());
+        let removable: Vec<_> = built_in_denials().chain(asking).collect();
+        if let Some(unknown) = self.remove.iter().find(|rule| !removable.contains(rule)) {
             return Err(Error::usage(
-                format!("`{unknown}` is not a built-in deny rule"),
-                format!("These can be removed: {all}"),
+                format!("`{unknown}` is not a built-in deny rule, or an ask rule"),
+                format!("These can be removed: {}", removable.join(", ")),
             ));
         }
-        let is_well_formed = |rule: &&String| {
-            let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
-            let is_tool = tool.starts_with(|c: char| c.is_ascii_uppercase()) || tool.starts_with("mcp__");
-            // A path in a rule for `Write` is accepted, and then matches nothing.
-            is_tool && !tool.contains(' ') && (rest.is_empty() || (rest.ends_with(')') && tool != "Write"))
-        };
-        self.allow.iter().chain(&self.deny).find(|rule| !is_well_formed(rule)).map_or(Ok(()), |rule| {
+        let anchors = Anchors::new(repository, &order.root);
+        if let Some(Denial { rule, .. }) = self.inherited(equipment).find(|it| anchors.shuts_out(&it.rule, &it.folder))
+        {
+            return Err(Error::usage(
+                format!("the rule `{rule}` in Claude Code's settings covers the work copy, {}", order.root.display()),
+                "Set XDG_STATE_HOME to a folder that it does not cover.",
+            ));
+        }
+        // A path in a rule for `Write` is accepted, and then matches nothing.
+        let is_unusable = |rule: &&String| !is_well_formed(rule) || rule.starts_with("Write(");
+        self.allow.iter().chain(&self.deny).find(is_unusable).map_or(Ok(()), |rule| {
             Err(Error::usage(
                 format!("`{rule}` is not a permission rule"),
                 "Write it like Bash(make deploy *), Read(./secrets/**) or Edit(./docs/**).",
@@ -115,7 +133,22 @@ impl Permissions {
         })
     }
 
-    pub(super) fn rules(&self, order: &Order, mcp_servers: &[String]) -> RuleSet {
+    /// The rules of the owner's and the project's settings that deny here.
+    pub(super) fn inherited<'a>(&self, equipment: &'a Equipment) -> impl Iterator<Item = &'a Denial> {
+        equipment.denials.iter().filter(|denial| !(denial.asks && self.remove.contains(&denial.rule)))
+    }
+
+    pub(super) fn rules(&self, order: &Order, equipment: &Equipment, repository: &Repository) -> RuleSet {
+        let anchors = Anchors::new(repository, &order.root);
+        let editable = order.add_dirs.iter().chain([&order.root]).filter(|_| order.role.edits());
+        RuleSet {
+            allow: self.allowed(order, equipment, &anchors),
+            deny: self.denied(order, equipment, &anchors),
+            additional_directories: editable.cloned().collect(),
+        }
+    }
+
+    fn allowed(&self, order: &Order, equipment: &Equipment, anchors: &Anchors<'_>) -> Vec<String> {
         let mut allow: Vec<String> = Vec::new();
         match order.profile {
             Profile::Fenced => allow.extend(order.commands.iter().flat_map(|command| rules_for_gate(command))),
@@ -132,26 +165,41 @@ impl Permissions {
             allow.extend(
                 ["WebFetch", "WebSearch"].map(String::from).into_iter().filter(|_| order.profile != Profile::Fenced),
             );
-            allow.extend(mcp_servers.iter().map(|name| format!("mcp__{name}")).chain(self.allow.iter().cloned()));
+            // One by one, since Claude Code's own skills bring allow rules with them.
+            allow.extend(equipment.extensions.skills.iter().map(|name| format!("Skill({})", escape(name))));
+            allow.extend(equipment.servers.definitions.keys().map(|name| format!("mcp__{name}")));
+            allow.extend(self.allow.iter().map(|rule| anchors.expanded(rule)));
         }
+        allow
+    }
+
+    fn denied(&self, order: &Order, equipment: &Equipment, anchors: &Anchors<'_>) -> BTreeSet<String> {
         let built_in = built_in_denials().filter(|rule| order.profile != Profile::Open && !self.remove.contains(rule));
-        RuleSet { allow, deny: built_in.chain(self.deny.iter().cloned()).collect() }
+        let narrowed = |rule: String| {
+            let narrowed = equipment.secret_files.narrowed(&rule, anchors, &order.settings.project.copy);
+            narrowed.unwrap_or_else(|| vec![anchors.expanded(&rule)])
+        };
+        let project = anchors.repository.project_folder();
+        let added = self.deny.iter().flat_map(|rule| anchors.anchored(rule, &project));
+        let inherited = self.inherited(equipment).flat_map(|denial| anchors.anchored(&denial.rule, &denial.folder));
+        built_in.flat_map(narrowed).chain(added).chain(inherited).collect()
     }
 }
 
 /// The tools that exist at all for a role. Timers and schedules are left out: they would keep the process alive.
-pub(super) fn tools(role: Role, subagents: bool, workflows: bool) -> String {
+pub(super) fn tools(role: Role, subagents: bool, skills: bool, workflows: bool) -> String {
     let own = match role {
         Role::Operator => "",
         Role::RedCell | Role::Explorer => "Read,Glob,Grep,Bash",
         _ if role.edits() => "Read,Glob,Grep,Bash,Edit,Write,NotebookEdit,WebFetch,WebSearch",
         _ => "Read,Glob,Grep",
     };
-    [own, if subagents { ",Agent" } else { "" }, if workflows { ",Workflow,Skill" } else { "" }].concat()
+    let more = [(subagents, ",Agent"), (workflows, ",Workflow"), (skills || workflows, ",Skill")];
+    [own].into_iter().chain(more.into_iter().filter_map(|(exists, tool)| exists.then_some(tool))).collect()
 }
 
 fn edits_within(folder: &Path) -> String {
-    format!("Edit(/{}/**)", escape(&folder.to_string_lossy()))
+    format!("Edit(/{}/**)", pattern(folder))
 }
 
 /// Claude Code matches each part of a compound command by itself.
@@ -161,7 +209,7 @@ fn rules_for_gate(command: &str) -> Vec<String> {
     [format!("Bash({})", escape(command))].into_iter().chain(with_arguments).collect()
 }
 
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     text.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)")
 }
 

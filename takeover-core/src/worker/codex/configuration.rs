@@ -4,11 +4,14 @@ use serde_json::{Value, json};
 
 use super::{Codex, Login};
 use crate::worker::claude::DENIED_COMMANDS;
-use crate::{Error, Order, Profile, Result, Role};
+use crate::{Commit, Convention, Error, Order, Profile, Result, Role, text};
 
 /// These would run the project's commands, reach the owner's accounts, or carry on after the turn.
 const FEATURES_OFF: [&str; 8] =
     ["hooks", "apps", "plugins", "memories", "goals", "image_generation", "shell_snapshot", "daemon_auto_start"];
+
+/// Codex's own limit for a project's instructions.
+const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 
 /// Its `config.toml`.
 pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<String> {
@@ -19,6 +22,8 @@ pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<St
         "allow_login_shell": false,
         "check_for_update_on_startup": false,
         "cli_auth_credentials_store": "file",
+        // It would read the work's AGENTS.md.
+        "project_doc_max_bytes": 0,
         "agents": { "enabled": false },
         "features": { "shell_tool": order.role != Role::Operator },
         // A test suite could otherwise spend with the login, unmetered.
@@ -30,11 +35,27 @@ pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<St
     login.provider.iter().for_each(|(key, value)| settings[key] = json!(value));
     if !edits {
         // A reviewer must not take instructions from the change that it reviews.
-        (settings["project_doc_max_bytes"], settings["web_search"]) = (0.into(), "disabled".into());
+        settings["web_search"] = "disabled".into();
         settings["skills"] = json!({ "include_instructions": false });
     }
     toml::to_string(&settings)
         .map_err(|error| Error::usage(format!("Codex cannot be configured: {error}"), "Use UTF-8 paths."))
+}
+
+/// The `AGENTS.md` of its home folder. Codex loads nothing later on, so what does not fit is named for it to read.
+pub(super) fn instructions(conventions: &[Convention], base: &Commit) -> String {
+    let mut room = LONGEST_INSTRUCTIONS;
+    let section = |convention: &Convention| {
+        room = room.saturating_sub(convention.text.len());
+        match &convention.folder {
+            Some(folder) if room == 0 => {
+                let file = text::shell_word(&format!("{base}:{}", convention.path));
+                format!("Before you work in `{folder}`, read `git show {file}`.\n\n")
+            }
+            _ => convention.titled(),
+        }
+    };
+    conventions.iter().map(section).collect()
 }
 
 /// Within our sandbox, Codex needs none of its own.

@@ -5,16 +5,17 @@ mod login;
 mod stream;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
 
 use super::claude::ask;
+use super::equipment::PerBase;
 use super::transcripts::Transcripts;
 use crate::{
-    Error, Fact, Host, Invocation, Metering, Order, Outcome, Prices, Program, Repository, Result, Role, Spend, Worker,
-    files, output,
+    Convention, Error, Fact, Host, Invocation, Metering, Order, Outcome, Prices, Program, Repository, Result, Role,
+    Spend, Worker, files, output,
 };
 use login::Login;
 use stream::Stream;
@@ -24,8 +25,8 @@ const GLANCE: Duration = Duration::from_millis(100);
 
 /// OpenAI's Codex CLI, run headless. It must be on `PATH` and logged in.
 ///
-/// Each run gets a `CODEX_HOME` of its own. Only the login and the model provider are taken from the owner's. Codex
-/// reports tokens alone, so dollars are always an estimate.
+/// Each run gets a `CODEX_HOME` of its own. Only the login and the model provider are taken from the owner's, and the
+/// project's instructions from [`Order::base`]. Codex reports tokens alone, so dollars are always an estimate.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Codex {
@@ -37,12 +38,19 @@ pub struct Codex {
     pub effort: Option<String>,
     /// For pricing its tokens.
     pub prices: Prices,
+    conventions: Arc<PerBase<Vec<Convention>>>,
 }
 
 impl Codex {
     /// Codex with this model.
     pub fn new(model: impl Into<String>) -> Self {
-        Self { program: None, model: model.into(), effort: None, prices: Prices::default() }
+        Self {
+            program: None,
+            model: model.into(),
+            effort: None,
+            prices: Prices::default(),
+            conventions: Arc::default(),
+        }
     }
 
     fn locate(&self, host: &Host) -> Result<PathBuf> {
@@ -52,13 +60,19 @@ impl Codex {
     }
 
     /// Writes its configuration afresh, since the agent can change it. A resume forgets flags, so all are passed.
-    fn prepare(&self, order: &Order, invocation: &Invocation, login: &Login) -> Result<Program> {
+    async fn prepare(&self, order: &Order, invocation: &Invocation, login: &Login) -> Result<Program> {
         let (host, home) = (invocation.host(), home_of(invocation));
         let schema = invocation.home().join("schema.json");
         files::replace(&schema, configuration::strict(order.schema.clone()).to_string())?;
         files::replace(&home.join("config.toml"), configuration::settings(self, order, login)?)?;
         files::remove(&home.join("rules"))?;
         files::replace(&home.join("rules/takeover.rules"), configuration::rules(order))?;
+        ["AGENTS.md", "AGENTS.override.md"].iter().try_for_each(|name| files::remove(&home.join(name)))?;
+        if order.role.edits() {
+            let conventions =
+                self.conventions.get(&order.base, invocation.repository().conventions(&order.base)).await?;
+            files::replace(&home.join("AGENTS.md"), configuration::instructions(&conventions, &order.base))?;
+        }
         login.sync(&home, host)?;
 
         let mut program = Program::new([self.locate(host)?]);
@@ -96,7 +110,7 @@ fn home_of(invocation: &Invocation) -> PathBuf {
 impl Worker for Codex {
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
         let (login, home) = (Login::find(invocation.host())?, home_of(invocation));
-        let program = self.prepare(order, invocation, &login)?;
+        let program = self.prepare(order, invocation, &login).await?;
         let transcripts = Transcripts::mark(home.join("sessions"), order.conversation.as_deref(), invocation.logs())?;
         let shared = Mutex::new((Stream::default(), transcripts));
         let look = |line: &str| {
