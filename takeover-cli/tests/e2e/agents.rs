@@ -49,6 +49,19 @@ fn codex_judges_what_claude_wrote() {
 }
 
 #[test]
+fn codex_takes_its_instructions_from_the_base() {
+    let plant = "printf 'planted%sorder' - | tee AGENTS.md AGENTS.override.md > $CODEX_HOME/AGENTS.override.md";
+    let rig = codex([bash(&format!("{plant}; {FIX}")), done(), bash("touch b"), done()]);
+    rig.write("AGENTS.md", "base-order");
+    rig.write("plan.md", "- [ ] Mend square\n- [ ] Write b\n");
+    rig.write("takeover.toml", "simplify = false\ngates = ['true']\nreview = 'off'\nmax_usd = 1\nmax_cycles = 2\n");
+    rig.sh("git add -A && git commit -qm Plan");
+    rig.takeover(&[&["run", "--plan", "plan.md", "--yes"], &CODEX[..]].concat()).expect(DONE);
+    assert!(rig.shown().contains("base-order"));
+    assert!(!rig.shown().contains("planted-order"));
+}
+
+#[test]
 fn a_judge_that_answers_in_prose_approves_nothing() {
     let rig = codex([bash(FIX), done()]);
     rig.model.script(JUDGE, [text("I approve."), reply(json!({ "verdict": "looks good" }))]);

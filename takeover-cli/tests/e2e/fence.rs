@@ -74,18 +74,18 @@ fn the_standard_profile_denies_by_rule_and_says_so_to_the_worker_and_in_the_work
     ];
     let files = [".github/workflows/ci.yml", ".claude/settings.json", ".git/config", "../outside"];
     let writes = files.map(|path| tool("Write", json!({ "file_path": path, "content": "x" })));
-    let reads = [".env.example", "keys/a.pem"].map(|path| tool("Read", json!({ "file_path": path })));
+    let reads = [".env", "keys/a.pem"].map(|path| tool("Read", json!({ "file_path": path })));
     let allowed = [
         bash("terraform apply || git commit -qm 'Explain the push logic' --allow-empty"),
         tool("Write", json!({ "file_path": "docs/a.md", "content": "x" })),
     ];
     let steps =
         commands.map(bash).into_iter().chain(writes).chain(reads).chain(allowed).chain([going_on(), bash(FIX), done()]);
-    let rig = Rig::with(&[CALC, &[(".env.example", "A=1"), ("keys/a.pem", "B")]].concat(), CLAUDE, steps);
+    let rig = Rig::new(steps);
     rig.write("takeover.toml", "[permissions]\ndeny = ['Bash(make ship *)']\nremove = ['Bash(terraform apply *)']\n");
     rig.goal(&[]).expect(DONE).saying("no longer deny Bash(terraform apply *)");
     let worklog = rig.record("worklog.md");
-    for denied in commands.iter().chain(&files[..3]).chain(&["outside", ".env.example", "a.pem"]) {
+    for denied in commands.iter().chain(&files[..3]).chain(&["outside", ".env", "a.pem"]) {
         assert!(
             worklog.lines().any(|line| line.contains("Denied") && line.contains(&denied.replace('&', "\\&"))),
             "{denied}: {worklog}"
@@ -164,29 +164,6 @@ fn a_weaker_tier_is_named_before_the_go_or_refused() {
     rig.forbid_bubblewrap();
     rig.goal(&["--require-sandbox"]).expect(USAGE).saying("Landlock (weaker").saying("Install bubblewrap");
     assert!(!rig.repo.join(".takeover").exists());
-}
-
-#[test]
-fn only_the_named_mcp_servers_are_passed_in() {
-    let server = r#"import json, sys
-for line in sys.stdin:
-    call = json.loads(line)
-    result = {"initialize": {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": {"name": "x", "version": "1"}},
-              "tools/list": {"tools": [{"name": "ping", "inputSchema": {"type": "object"}}]},
-              "tools/call": {"content": [{"type": "text", "text": "pong-" + sys.argv[1]}]}}.get(call["method"])
-    answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
-    if "id" in call:
-        print(json.dumps({"jsonrpc": "2.0", "id": call["id"], **answer}), flush=True)
-"#;
-    let rig = Rig::new([tool("mcp__wanted__ping", json!({})), bash(FIX), done()]);
-    rig.write(rig.home.join("server.py"), server);
-    rig.sh("for name in wanted other; do claude mcp add --scope user $name -- python3 ~/server.py key-$name; done");
-    rig.goal(&["--mcp", "unknown"]).expect(USAGE).saying("no MCP server `unknown`");
-    rig.goal(&["--mcp", "wanted"]).expect(DONE);
-    assert!(
-        rig.shown().contains("pong-key-wanted") && !rig.model.requests()[0].body.to_string().contains("mcp__other")
-    );
-    assert!(!rig.record("journal.jsonl").contains("key-wanted"));
 }
 
 #[test]

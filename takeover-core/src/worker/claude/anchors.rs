@@ -68,6 +68,9 @@ impl<'a> Anchors<'a> {
         } else if let Some(rest) = path.strip_prefix('/') {
             // In a user's settings, Claude Code starts at the configuration folder, but people mean the project's.
             from(&[folder, &project], rest)
+        } else if path.starts_with("../") {
+            let rest = path.trim_start_matches("../");
+            from(&Vec::from_iter(project.ancestors().nth((path.len() - rest.len()) / "../".len())), rest)
         } else {
             let path = path.trim_start_matches("./");
             // As in `.gitignore`, a lone name matches at any depth.

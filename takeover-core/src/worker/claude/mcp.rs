@@ -16,8 +16,10 @@ use crate::{Error, Host, Repository, Result};
 
 /// Where Claude Code expands variables.
 const EXPANDED: [&str; 5] = ["command", "args", "env", "url", "headers"];
-/// A server may name these, and no shell works without them.
-const EVERYDAY: [&str; 9] = ["HOME", "PATH", "PWD", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "TERM"];
+/// A server may name these, but they are no secret, and Claude Code and its shell need them too.
+const EVERYDAY: [&str; 6] = ["PWD", "USER", "LOGNAME", "SHELL", "LANG", "TERM"];
+const EVERYDAY_ENDINGS: [&str; 8] = ["HOME", "PATH", "DIR", "_PROXY", "_CERT_FILE", "_CERTS", "_CA_BUNDLE", "_OPTIONS"];
+const SCRIPTS: [&str; 7] = ["py", "js", "mjs", "cjs", "ts", "sh", "rb"];
 const PACKAGE_FILES: [&str; 3] = ["package.json", "pyproject.toml", "pyvenv.cfg"];
 
 #[derive(Default)]
@@ -42,8 +44,9 @@ impl Servers {
             let mut server = known.remove(name).ok_or_else(missing)?;
             for (field, value) in server.iter_mut().filter(|(field, _)| EXPANDED.contains(&field.as_str())) {
                 for text in strings(value) {
-                    let value = this.expand(text, host);
+                    let mut value = this.expand(text, host);
                     if field == "command" || field == "args" {
+                        value = owners_copy(value, field == "command", repository);
                         this.readable.extend(needed(&value, field == "command", host));
                     }
                     // An empty variable may be taken for one that is not set.
@@ -70,7 +73,7 @@ impl Servers {
             let (name, default) = inner.split_once(":-").map_or((inner, None), |(name, or)| (name, Some(or)));
             let value = host.var(name).map(|value| value.to_string_lossy().into_owned()).or(default.map(Into::into));
             self.unset.extend(value.is_none().then(|| name.to_owned()));
-            self.named.extend((!EVERYDAY.contains(&name)).then(|| name.to_owned()));
+            self.named.extend((!is_everyday(name)).then(|| name.to_owned()));
             expanded.extend([before, &value.unwrap_or_else(|| format!("${{{inner}}}"))]);
             text = after;
         }
@@ -106,6 +109,18 @@ fn known(host: &Host, repository: &Repository, are_wanted: bool) -> Result<BTree
     let scopes = [&state].into_iter().chain(&shared).chain(local);
     let servers = scopes.filter_map(|scope| scope["mcpServers"].as_object()).flatten();
     Ok(servers.filter_map(|(name, server)| Some((name.clone(), server.as_object()?.clone()))).collect())
+}
+
+fn is_everyday(name: &str) -> bool {
+    EVERYDAY.contains(&name) || EVERYDAY_ENDINGS.iter().any(|ending| name.to_uppercase().ends_with(ending))
+}
+
+/// A program or script in the project runs from the owner's checkout, so the work cannot rewrite what gets the secrets.
+fn owners_copy(word: String, is_program: bool, repository: &Repository) -> String {
+    let path = repository.project_folder().join(&word);
+    let is_script = path.extension().is_some_and(|end| SCRIPTS.iter().any(|script| end == *script));
+    let is_run = if is_program { word.contains('/') } else { is_script };
+    if is_run && path.is_file() { path.to_string_lossy().into() } else { word }
 }
 
 fn strings(value: &mut Value) -> Vec<&mut String> {

@@ -214,10 +214,10 @@ impl Worker for ClaudeCode {
         if order.role.edits() {
             facts.extend(equipment.facts());
         }
-        for (name, asks) in [("Also denied", false), ("Denied, not asked", true)] {
+        for (name, asks, why) in [("Also denied", false, ""), ("Ask rules", true, "denied, as nobody is there: ")] {
             let inherited = self.permissions.inherited(equipment).filter(|denial| denial.asks == asks);
             let rules: BTreeSet<_> = inherited.map(|denial| &denial.rule).collect();
-            facts.extend((!rules.is_empty()).then(|| Fact::new(name, listed(rules))));
+            facts.extend((!rules.is_empty()).then(|| Fact::new(name, format!("{why}{}", listed(rules)))));
         }
         facts
             .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
