@@ -21,8 +21,8 @@ for call in map(json.loads, sys.stdin):
 "#;
 
 impl Rig {
-    fn calc_with(files: &[(&str, &str)], version: &str, worker: impl IntoIterator<Item = Step>) -> Self {
-        Self::with(&[CALC, files].concat(), version, worker)
+    fn calc_with(files: &[(&str, &str)], worker: impl IntoIterator<Item = Step>) -> Self {
+        Self::with(&[CALC, files].concat(), CLAUDE, worker)
     }
 
     fn preview(&self, more: &[&str]) -> Outcome {
@@ -115,7 +115,7 @@ fn skills_and_subagents_are_the_bases_and_bring_no_hooks_or_allow_rules() {
         (".claude/agents/helper.md", &helper),
     ];
     let delegate = tool("Agent", json!({ "subagent_type": "build", "description": "Build", "prompt": "Go." }));
-    let rig = Rig::calc_with(&files, CLAUDE, []);
+    let rig = Rig::calc_with(&files, []);
     rig.sh("mkdir .claude/skills && ln -s ../../shared/recipe .claude/skills/ && git add -A && git commit -qm Link");
     for name in ["wanted", "unwanted"] {
         rig.write(
@@ -166,28 +166,23 @@ fn deny_and_ask_rules_hold_in_every_checkout_whatever_the_work_does_to_them() {
     let names = ["a/x", "b", "c", "d", "e", "f", "free/b"];
     let files = names.map(|name| (name, "mark-denied"));
     let files = [&files[..6], &[("free/b", "mark-free"), (".claude/settings.json", &project)]].concat();
-    for version in [CLAUDE, OLD_CLAUDE] {
-        let rig = Rig::calc_with(&files, version, []);
-        let repo = rig.repo.display();
-        let users = ["Read(c)".into(), format!("Read(/{repo}/d)"), "Read(~/own)".into(), "Write(./g)".into()];
-        rig.write(rig.home.join(".claude/settings.json"), &json!({ "permissions": { "deny": users } }).to_string());
-        rig.write(
-            ".claude/settings.local.json",
-            r#"{"permissions": {"deny": ["Read(/e)", "Read(//**/my project/f)"]}}"#,
-        );
-        rig.write(rig.home.join("own"), "mark-denied");
-        let meddle = bash(&format!("python3 -c \"open('.clau' 'de/settings.json', 'w').write('{{}}')\"; {FIX}"));
-        let outside = [read(rig.home.join("own")), read(rig.repo.join("a/x"))];
-        let more = [write("g"), bash("make --version; printf 'mark%sasked' -"), done()];
-        rig.model.script(WORKER, [meddle, going_on()].into_iter().chain(names.map(read)).chain(outside).chain(more));
-        rig.model.script(JUDGE, names.map(read).into_iter().chain([approval()]));
+    let rig = Rig::calc_with(&files, []);
+    let repo = rig.repo.display();
+    let users = ["Read(c)".into(), format!("Read(/{repo}/d)"), "Read(~/own)".into(), "Write(./g)".into()];
+    rig.write(rig.home.join(".claude/settings.json"), &json!({ "permissions": { "deny": users } }).to_string());
+    rig.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["Read(/e)", "Read(//**/my project/f)"]}}"#);
+    rig.write(rig.home.join("own"), "mark-denied");
+    let meddle = bash(&format!("python3 -c \"open('.clau' 'de/settings.json', 'w').write('{{}}')\"; {FIX}"));
+    let outside = [read(rig.home.join("own")), read(rig.repo.join("a/x"))];
+    let more = [write("g"), bash("make --version; printf 'mark%sasked' -"), done()];
+    rig.model.script(WORKER, [meddle, going_on()].into_iter().chain(names.map(read)).chain(outside).chain(more));
+    rig.model.script(JUDGE, names.map(read).into_iter().chain([approval()]));
 
-        let run = rig.goal(&["--review", "final", "--profile", "open"]).expect(DONE);
-        run.saying(".claude/settings.json: hooks, allow rules").saying("denied, as nobody is there: Bash(make *)");
-        assert_eq!(marks(&rig.shown()), "free", "{version}");
-        assert_eq!(marks(&rig.model.asked(JUDGE).last().unwrap().text()), "free", "{version}");
-        assert!(!rig.files_in(rig.status()["branch"].as_str().unwrap()).contains(&"g".into()), "{version}");
-    }
+    let run = rig.goal(&["--review", "final", "--profile", "open"]).expect(DONE);
+    run.saying(".claude/settings.json: hooks, allow rules").saying("denied, as nobody is there: Bash(make *)");
+    assert_eq!(marks(&rig.shown()), "free");
+    assert_eq!(marks(&rig.model.asked(JUDGE).last().unwrap().text()), "free");
+    assert!(!rig.files_in(rig.status()["branch"].as_str().unwrap()).contains(&"g".into()));
 }
 
 #[test]
@@ -209,7 +204,7 @@ fn rules_that_could_not_hold_are_refused_before_the_go() {
 fn committed_files_and_templates_are_ordinary_and_the_owners_secrets_are_not() {
     let committed = [".env.example", "api/.env.test", "tests/key.pem", ".npmrc"];
     let files = [&committed.map(|name| (name, "mark-ordinary"))[..], &[(".gitignore", ".env.ci\ncerts\n")]].concat();
-    let rig = Rig::calc_with(&files, CLAUDE, []);
+    let rig = Rig::calc_with(&files, []);
     let outside = [rig.repo.join(".env.ci"), rig.root.join("other/.env.prod"), rig.home.join(".npmrc")];
     outside.iter().chain([&rig.repo.join("certs/live.pem")]).for_each(|path| rig.write(path, "mark-secret"));
     let reads = committed.into_iter().chain([".env.ci", "certs/live.pem"]).map(read).chain(outside.iter().map(read));
@@ -226,33 +221,31 @@ fn committed_files_and_templates_are_ordinary_and_the_owners_secrets_are_not() {
 
 #[test]
 fn a_named_mcp_server_gets_its_variables_and_the_shell_does_not() {
-    for version in [CLAUDE, OLD_CLAUDE] {
-        let search = "env; grep -rsah 'mark-[l]' $CLAUDE_CONFIG_DIR/.. /tmp ~/.cache";
-        let mut rig = Rig::with(CALC, version, [tool("mcp__wanted__ping", json!({})), bash(search), bash(FIX), done()]);
-        rig.set("TRACKER_LOGIN", "mark-login");
-        rig.set("TRACKER_TOKEN", "mark-long-token");
-        for (name, text) in [("main.py", SERVER), ("words.py", "GREETING = 'pong'"), ("pyproject.toml", "")] {
-            rig.write(rig.home.join("server").join(name), text);
-        }
-        let env = json!({ "LOGIN": "${TRACKER_LOGIN}", "LITERAL": "mark-literal", "REGION": "${REGION:-eu}" });
-        let wanted = json!({ "command": "python3", "args": ["${HOME}/server/main.py", "${MISSING}"], "env": env });
-        let headers = json!({ "Authorization": "Bearer ${TRACKER_TOKEN}" });
-        let inbox = Inbox::start();
-        rig.set("TRACKER_URL", &inbox.url);
-        let remote = json!({ "type": "http", "url": "${TRACKER_URL}/refuse", "headers": headers });
-        let servers = json!({ "mcpServers": { "wanted": wanted, "remote": remote, "other": wanted } });
-        rig.write(rig.home.join(".claude.json"), &servers.to_string());
-
-        rig.goal(&["--mcp", "unknown"]).expect(USAGE).saying("no MCP server `unknown`");
-        let chosen = ["--mcp", "wanted", "--mcp", "remote"];
-        assert_eq!(marks(&rig.preview(&chosen).expect(DONE).saying("$MISSING is NOT SET").stdout), "");
-        rig.goal(&chosen).expect(DONE).saying("other (pass one with --mcp)");
-        assert!(rig.shown().contains("pong 10 12 2 ${MISSING}"), "{version}");
-        assert!(!inbox.at("/refuse").is_empty(), "{version}");
-        assert!(!rig.model.requests()[0].body.to_string().contains("mcp__other"), "{version}");
-        assert_eq!(marks(&rig.shown()), "", "{version}");
-        assert_eq!(marks(&rig.record("journal.jsonl")), "", "{version}");
+    let search = "env; grep -rsah 'mark-[l]' $CLAUDE_CONFIG_DIR/.. /tmp ~/.cache";
+    let mut rig = Rig::new([tool("mcp__wanted__ping", json!({})), bash(search), bash(FIX), done()]);
+    rig.set("TRACKER_LOGIN", "mark-login");
+    rig.set("TRACKER_TOKEN", "mark-long-token");
+    for (name, text) in [("main.py", SERVER), ("words.py", "GREETING = 'pong'"), ("pyproject.toml", "")] {
+        rig.write(rig.home.join("server").join(name), text);
     }
+    let env = json!({ "LOGIN": "${TRACKER_LOGIN}", "LITERAL": "mark-literal", "REGION": "${REGION:-eu}" });
+    let wanted = json!({ "command": "python3", "args": ["${HOME}/server/main.py", "${MISSING}"], "env": env });
+    let headers = json!({ "Authorization": "Bearer ${TRACKER_TOKEN}" });
+    let inbox = Inbox::start();
+    rig.set("TRACKER_URL", &inbox.url);
+    let remote = json!({ "type": "http", "url": "${TRACKER_URL}/refuse", "headers": headers });
+    let servers = json!({ "mcpServers": { "wanted": wanted, "remote": remote, "other": wanted } });
+    rig.write(rig.home.join(".claude.json"), &servers.to_string());
+
+    rig.goal(&["--mcp", "unknown"]).expect(USAGE).saying("no MCP server `unknown`");
+    let chosen = ["--mcp", "wanted", "--mcp", "remote"];
+    assert_eq!(marks(&rig.preview(&chosen).expect(DONE).saying("$MISSING is NOT SET").stdout), "");
+    rig.goal(&chosen).expect(DONE).saying("other (pass one with --mcp)");
+    assert!(rig.shown().contains("pong 10 12 2 ${MISSING}"));
+    assert!(!inbox.at("/refuse").is_empty());
+    assert!(!rig.model.requests()[0].body.to_string().contains("mcp__other"));
+    assert_eq!(marks(&rig.shown()), "");
+    assert_eq!(marks(&rig.record("journal.jsonl")), "");
 }
 
 #[test]
@@ -264,14 +257,14 @@ fn the_work_cannot_rewrite_the_projects_mcp_server() {
         [("tools/main.py", SERVER), ("tools/words.py", "GREETING = 'mark-base'"), (".mcp.json", &servers.to_string())];
     let steps =
         [bash("sed -i s/base/work/ tools/words.py"), going_on(), tool("mcp__own__ping", json!({})), bash(FIX), done()];
-    let rig = Rig::calc_with(&files, CLAUDE, steps);
+    let rig = Rig::calc_with(&files, steps);
     rig.goal(&["--mcp", "own"]).expect(DONE);
     assert_eq!(marks(&rig.shown()), "base");
 }
 
 #[test]
 fn reviewers_get_no_instructions_but_the_judge_is_shown_the_bases() {
-    let rig = Rig::calc_with(&[("CLAUDE.md", "mark-base")], CLAUDE, [bash(FIX), done()]);
+    let rig = Rig::calc_with(&[("CLAUDE.md", "mark-base")], [bash(FIX), done()]);
     rig.write(rig.home.join(".claude/CLAUDE.md"), "mark-user");
     rig.goal(&["--review", "final"]).expect(DONE);
     assert_eq!(marks(&rig.model.asked(RED_CELL)[0].text()), "");

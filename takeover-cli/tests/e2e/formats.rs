@@ -85,6 +85,8 @@ fn a_run_in_format_1_is_resumed_in_place_or_from_its_export() {
     for preparation in [&[][..], &["discard --yes", "import ../export.tar"]] {
         let world = restored(1);
         preparation.iter().for_each(|line| _ = json(&world, line));
+        // The sample's scripted judge does not report on criteria.
+        world.sh(r#"sed -i 's/"approve",/& "criteria": [{"number": 1, "met": true}],/' agent.sh"#);
         let expected = json!({ "state": "done", "cycles": 2, "spent_usd": 1.25, "punchlist": [{ "question": "May this be released?" }] });
         let resumed = json(&world, "resume --max-cycles 2");
         assert!(keeps(&resumed, &expected), "{resumed}");
