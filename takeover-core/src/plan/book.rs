@@ -5,13 +5,16 @@ use std::path::Path;
 
 use super::{Mark, Plan, PlanEdit};
 use crate::git::{Entry, TreeId};
-use crate::{Commit, EditAction, Error, ItemStatus, PlanFile, Replanned, Repository, Result, State, Timestamp, text};
+use crate::{
+    Commit, EditAction, Error, Item, ItemStatus, PlanFile, Replanned, Repository, Result, State, Timestamp, text,
+};
 
 /// The two files, open for writing.
 pub(crate) struct Book<'a> {
     repository: &'a Repository,
     file: &'a PlanFile,
     tip: Commit,
+    items: Vec<Item>,
     pub(crate) plan: Plan,
     decisions: Option<Vec<u8>>,
 }
@@ -33,24 +36,37 @@ impl<'a> Book<'a> {
     /// The files at the run's tip, with any item that the owner has since reopened marked as open.
     pub(crate) async fn open(state: &State, file: &'a PlanFile, repository: &'a Repository) -> Result<Self> {
         let [_, decisions] = file.records();
-        let (mut plan, decisions) =
+        let (plan, decisions) =
             tokio::try_join!(file.as_of(&state.tip, repository), repository.file(&state.tip, &decisions))?;
+        let mut plan = plan.as_known_by(&state.items)?;
         for item in state.items.iter().filter(|item| item.status == ItemStatus::Open) {
             if plan.entry(item.number).is_some_and(|entry| entry.mark == Mark::Blocked) {
                 plan = plan.marked(item.number, Mark::Open, "")?;
             }
         }
 
-        Ok(Self { repository, file, tip: state.tip.clone(), plan, decisions })
+        Ok(Self { repository, file, tip: state.tip.clone(), items: state.items.clone(), plan, decisions })
     }
 
     pub(crate) fn tick(&mut self, item: u32) -> Result<()> {
-        self.plan.marked(item, Mark::Done, "").map(|plan| self.plan = plan)
+        self.mark(item, Mark::Done, "")
+    }
+
+    /// Marks nothing but the entry that says what the run's item says.
+    fn mark(&mut self, number: u32, mark: Mark, note: &str) -> Result<()> {
+        let item = self.items.iter().find(|item| item.number == number);
+        if item.zip(self.plan.entry(number)).is_some_and(|(item, entry)| item.text != entry.text) {
+            return Err(Error::usage(
+                format!("item {number} of {} is not the one that the run worked on", self.file.path),
+                "Merge the run's branch, and run the plan again with --fresh.",
+            ));
+        }
+        self.plan.marked(number, mark, note).map(|plan| self.plan = plan)
     }
 
     /// Marks an item as blocked, and points to the decision that is recorded next.
     pub(crate) fn block(&mut self, item: u32, reason: &str) -> Result<()> {
-        self.plan.marked(item, Mark::Blocked, &self.note(reason)).map(|plan| self.plan = plan)
+        self.mark(item, Mark::Blocked, &self.note(reason))
     }
 
     fn note(&self, reason: &str) -> String {
@@ -124,7 +140,7 @@ impl<'a> Book<'a> {
         }
         self.repository.set_ref(&format!("refs/takeover/{}/plan", state.run), &owners_plan).await?;
         let (earlier, later) = (
-            self.file.as_of(&state.owners_plan, self.repository).await?,
+            self.file.as_of(&state.owners_plan, self.repository).await?.with_scope(self.plan.scope)?,
             self.file.as_of(&owners_plan, self.repository).await?,
         );
         let renumbered: BTreeMap<_, _>;

@@ -30,7 +30,8 @@ impl Plan {
                 continue;
             };
             let is_reworded = was.is_some_and(|was| !reads_alike(was, &theirs)) && !reads_alike(ours, &theirs);
-            if was.is_some_and(|was| !reads_alike(was, ours) && reads_alike(was, &theirs)) {
+            let says_other = |was: &Entry| unticked(&was.detail) != unticked(&ours.detail) || was.text != ours.text;
+            if was.is_some_and(|was| says_other(was) && reads_alike(was, &theirs)) {
                 merged = merged.reworded(&theirs, &ours.text, &ours.detail)?;
             }
             // The owner's own change of marker stands, and an item that they reworded is open again.
@@ -45,15 +46,13 @@ impl Plan {
 
 /// Whether two entries say the same, whichever of their steps are ticked.
 fn reads_alike(a: &Entry, b: &Entry) -> bool {
-    let unticked = |entry: &Entry| {
-        let lines = entry.detail.lines().map(|line| line.split(" — ").next().unwrap_or(line));
-        lines
-            .map(|line| {
-                ["[x]", "[X]", "[!]", "[-]"].iter().fold(line.to_owned(), |line, mark| line.replacen(mark, "[ ]", 1))
-            })
-            .collect::<Vec<_>>()
-    };
-    a.text == b.text && unticked(a) == unticked(b)
+    a.text == b.text && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
+}
+
+fn unticked(detail: &str) -> Vec<String> {
+    let lines = detail.lines().map(|line| line.split(" — ").next().unwrap_or(line));
+    let marks = ["[x]", "[X]", "[!]", "[-]"];
+    lines.map(|line| marks.iter().fold(line.to_owned(), |line, mark| line.replacen(mark, "[ ]", 1))).collect()
 }
 
 /// Entries are the same if they have the same written number, or else the same words. An unnumbered item that was

@@ -1,125 +1,39 @@
 //! Plan files, as people write them. Writing back changes as few bytes as it can.
 
+mod backlog;
 mod book;
 mod draft;
+mod edit;
+mod json;
 mod markdown;
 mod merge;
-mod prd;
+mod reading;
 
 use std::io::Read;
-use std::ops::Range;
 use std::path::Path;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub(crate) use book::{Book, Intake};
 pub use draft::draft_plan;
+pub use edit::{EditAction, PlanEdit};
+use reading::{Entry, Flaw, Mark, NO_PLAN, Place, Reading, Role, Scope, Splice};
+use reading::{has_words, number_the_rest, passed_over, range_in};
 
 use crate::{Error, Item, ItemStatus, Result, text};
 
 const LARGEST_PLAN: u64 = 1 << 20;
 
-/// A plan file: a Markdown checklist, or a `prd.json`.
+/// A plan file: Markdown with boxes or steps, a Backlog.md task, a `prd.json`, or Task Master's `tasks.json`.
 #[derive(Clone, Debug)]
 pub struct Plan {
     name: String,
     sections: Vec<String>,
+    scope: Scope,
     source: String,
     reading: Reading,
 }
 
-/// What a dialect's reader makes of a file.
-#[derive(Clone, Debug, Default)]
-struct Reading {
-    title: Option<String>,
-    test_commands: Vec<String>,
-    /// In the order in which they are to be worked.
-    entries: Vec<Entry>,
-    notices: Vec<String>,
-}
-
-/// A box or a story, whether or not it is an item of the run.
-#[derive(Clone, Debug)]
-struct Entry {
-    number: u32,
-    /// The number is written in the file, and does not come from its position.
-    has_own_number: bool,
-    text: String,
-    detail: String,
-    mark: Mark,
-    /// Why we blocked it or set it aside.
-    note: String,
-    line: usize,
-    /// The headings above it, outermost first.
-    headings: Vec<String>,
-    /// It says when other work is finished, and is not work itself.
-    is_criterion: bool,
-    needs: Vec<u32>,
-    place: Place,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mark {
-    Open,
-    Done,
-    Blocked,
-    /// Dropped, or otherwise not to be worked.
-    SetAside,
-}
-
-/// Where an entry is in the source, in its dialect's terms.
-#[derive(Clone, Debug)]
-enum Place {
-    Markdown(markdown::Place),
-    Prd(prd::Place),
-}
-
-/// Some of the source, and what to put there instead.
-type Splice = (Range<usize>, String);
-
-/// What is wrong with a file, at a line, and what to do about it.
-struct Flaw(usize, String, &'static str);
-
-/// A change to the plan.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct PlanEdit {
-    /// What to do.
-    pub action: EditAction,
-    /// The number of the open item to replace or drop, or that a new item goes before. 0 adds at the end.
-    #[serde(default)]
-    pub item: u32,
-    /// The item, in one line that can be understood alone.
-    #[serde(default)]
-    pub text: String,
-    /// Anything more that whoever does it must know.
-    #[serde(default)]
-    pub detail: String,
-}
-
-impl PlanEdit {
-    /// An edit with no detail.
-    pub fn new(action: EditAction, item: u32, text: impl Into<String>) -> Self {
-        Self { action, item, text: text.into(), detail: String::new() }
-    }
-}
-
-/// What an edit does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum EditAction {
-    /// Add a new item.
-    Add,
-    /// Reword an item.
-    Replace,
-    /// Drop an item.
-    Drop,
-}
-
 impl Plan {
-    /// Reads a plan of up to 1 MB. With `sections`, only boxes under a heading that holds one of them are items.
+    /// Reads a plan of up to 1 MB. With `sections`, only what is under a heading that holds one of them is an item.
     /// A file with no items, or one that could be read in two ways, is an error that names the line.
     pub fn read(path: &Path, sections: &[String]) -> Result<Self> {
         let mut bytes = Vec::new();
@@ -151,17 +65,44 @@ impl Plan {
         Ok(plan)
     }
 
+    /// A section may name boxes that are otherwise only a step's detail. Then the boxes are the items.
     fn unchecked(name: &str, source: String, sections: &[String]) -> Result<Self> {
-        let read = if name.to_lowercase().ends_with(".json") { prd::read } else { markdown::read };
-        let reading = read(&source).map_err(|flaw| flaw.in_file(name))?;
-        Ok(Self { name: name.into(), sections: sections.into(), source, reading })
+        let whole = Self::in_scope(name, source, sections, Scope::Whole)?;
+        if whole.unknown_section().is_none() {
+            return Ok(whole);
+        }
+        let boxes = whole.with_scope(Scope::Boxes)?;
+        Ok(if boxes.unknown_section().is_none() { boxes } else { whole })
+    }
+
+    fn in_scope(name: &str, source: String, sections: &[String], scope: Scope) -> Result<Self> {
+        let reading = Reading::of(name, &source, sections, scope).map_err(|flaw| flaw.in_file(name))?;
+        Ok(Self { name: name.into(), sections: sections.into(), scope, source, reading })
+    }
+
+    fn with_scope(&self, scope: Scope) -> Result<Self> {
+        Self::in_scope(&self.name, self.source.clone(), &self.sections, scope)
+    }
+
+    /// The reading that a run's `items` came from. A run that began on the boxes keeps to them, since steps would
+    /// take their numbers.
+    fn as_known_by(self, items: &[Item]) -> Result<Self> {
+        let known: std::collections::HashSet<_> = items.iter().map(|item| (item.number, &item.text)).collect();
+        let is_known = self.items().iter().all(|item| known.contains(&(item.number, &item.text)));
+        if is_known { Ok(self) } else { self.with_scope(Scope::Boxes) }
+    }
+
+    fn unknown_section(&self) -> Option<&String> {
+        self.sections.iter().find(|section| !self.reading.entries.iter().any(|entry| entry.is_under(section)))
     }
 
     fn check(&self) -> Result<(), Flaw> {
+        if let Some(doubt) = self.reading.doubts.first() {
+            return Err(doubt.clone());
+        }
         let entries = &self.reading.entries;
         let first_line = entries.first().map_or(1, |entry| entry.line);
-        if let Some(unknown) = self.sections.iter().find(|section| !entries.iter().any(|entry| entry.is_under(section)))
-        {
+        if let Some(unknown) = self.unknown_section().filter(|_| !entries.is_empty()) {
             let mut known: Vec<_> = entries.iter().filter_map(|entry| entry.headings.last().cloned()).collect();
             known.dedup();
             let problem = format!(
@@ -171,15 +112,12 @@ impl Plan {
             return Err(Flaw(first_line, problem, "Name a part of one of those headings."));
         }
         match (entries.is_empty(), self.items().is_empty()) {
-            (true, _) => Err(Flaw(
-                1,
-                "the plan has no items".into(),
-                "Write each as `- [ ] 1. What to do`, outside any code block.",
-            )),
+            (true, _) => Err(Flaw(1, "the plan has no items".into(), NO_PLAN)),
             (_, true) => Err(Flaw(
                 first_line,
-                "the plan has no items: its boxes are criteria, or set aside".into(),
-                "Open a box with `[ ]`, or choose its section by name.",
+                "the plan has no items: all that it lists is criteria or context, optional, or set aside".into(),
+                "Open an item, or choose a section by name with `--section`. Or give the file to \
+                `takeover run --goal-file` as one goal, or have `takeover draft` make a plan of it.",
             )),
             _ => Ok(()),
         }
@@ -208,7 +146,7 @@ impl Plan {
             Some(Item {
                 number: entry.number,
                 text: entry.text.clone(),
-                detail: entry.detail.clone(),
+                detail: [entry.detail.as_str(), &entry.context].join("\n\n").trim_matches('\n').into(),
                 status,
                 needs: entry.needs.clone(),
             })
@@ -218,18 +156,24 @@ impl Plan {
 
     /// What was passed over, so that the owner is not surprised in the morning.
     pub fn notices(&self) -> Vec<String> {
-        let passed_over = |why: &str, is_so: &dyn Fn(&Entry) -> bool| {
-            let lines: Vec<_> =
-                self.reading.entries.iter().filter(|entry| is_so(entry)).map(|entry| entry.line.to_string()).collect();
-            (!lines.is_empty()).then(|| {
-                format!("Not worked, because {why}: line {} of the plan.", text::clipped(&lines.join(", "), 120))
-            })
+        let notice = |why: &str, is_so: &dyn Fn(&Entry) -> bool| {
+            passed_over(why, self.reading.entries.iter().filter(|entry| is_so(entry)).map(|entry| entry.line))
         };
         let is_left_open = |entry: &Entry| entry.mark == Mark::Open && !self.is_chosen(entry);
+        let has_unfinished_parts = |group: &Entry| {
+            let mut parts = self.reading.entries.iter().filter(|entry| entry.group_line == Some(group.line));
+            parts.any(|part| matches!(part.mark, Mark::Open | Mark::Blocked))
+        };
         let found = [
-            passed_over("they are marked [~] or [-], or dropped", &|entry| entry.mark == Mark::SetAside),
-            passed_over("they are criteria and not tasks", &|entry| is_left_open(entry) && entry.is_criterion),
-            passed_over("their sections were not chosen", &|entry| is_left_open(entry) && !entry.is_criterion),
+            notice("they are marked [~] or [-], deferred or dropped", &|entry| entry.mark == Mark::SetAside),
+            notice("they are criteria, verification or context, and not tasks", &|entry| {
+                is_left_open(entry) && matches!(entry.role, Role::Checklist(_))
+            }),
+            notice("they are optional", &|entry| is_left_open(entry) && entry.role == Role::Optional),
+            notice("none of their parts is open", &|entry| {
+                is_left_open(entry) && entry.role == Role::Group && !has_unfinished_parts(entry)
+            }),
+            notice("their sections were not chosen", &|entry| is_left_open(entry) && entry.role == Role::Work),
         ];
         found.into_iter().flatten().chain(self.reading.notices.iter().cloned()).collect()
     }
@@ -246,96 +190,15 @@ impl Plan {
 
     fn is_chosen(&self, entry: &Entry) -> bool {
         let mut naming = self.sections.iter().filter(|section| entry.is_under(section));
-        match entry.is_criterion {
-            true => naming.any(|section| text::words(section).iter().any(|word| word == "criteria" || word == "done")),
-            false => self.sections.is_empty() || naming.next().is_some(),
+        match &entry.role {
+            Role::Work => self.sections.is_empty() || naming.next().is_some(),
+            Role::Checklist(name) => naming.any(|section| has_words(name, section)),
+            Role::Optional | Role::Group => false,
         }
     }
 
     fn entry(&self, number: u32) -> Option<&Entry> {
         self.reading.entries.iter().find(|entry| entry.number == number)
-    }
-
-    fn spliced(&self, mut splices: Vec<Splice>) -> Result<Self> {
-        let mut source = self.source.clone();
-        splices.sort_by_key(|(range, _)| std::cmp::Reverse((range.start, range.end)));
-        splices.into_iter().for_each(|(range, new)| source.replace_range(range, &new));
-        Self::unchecked(&self.name, source, &self.sections)
-    }
-
-    /// The plan with one marker changed. `note` says why, for an item that is blocked or set aside.
-    pub(crate) fn marked(&self, number: u32, mark: Mark, note: &str) -> Result<Self> {
-        self.spliced(match self.entry(number).map(|entry| &entry.place) {
-            Some(Place::Markdown(place)) => place.mark(mark, note),
-            Some(Place::Prd(place)) => place.mark(mark, note),
-            None => Vec::new(),
-        })
-    }
-
-    /// The plan after an edit, and the number of the item that it touched. `None` if the edit changes nothing, or
-    /// touches what is not open, or would alter how the rest of the file is read.
-    pub(crate) fn edited(&self, edit: &PlanEdit, note: &str) -> Option<(Self, u32)> {
-        let open = |number| self.entry(number).filter(|entry| entry.mark == Mark::Open && self.is_chosen(entry));
-        let (words, detail) = (text::one_line(&edit.text, 1000), text::plain(edit.detail.trim()));
-        let (number, edited) = match edit.action {
-            EditAction::Drop => (edit.item, open(edit.item).map(|_| self.marked(edit.item, Mark::SetAside, note))?),
-            _ if words.is_empty() => return None,
-            EditAction::Replace => {
-                let entry = open(edit.item).filter(|entry| (&entry.text, &entry.detail) != (&words, &detail))?;
-                (edit.item, self.reworded(entry, &words, &detail))
-            }
-            EditAction::Add => {
-                let mut chosen = self.reading.entries.iter().filter(|entry| self.is_chosen(entry));
-                let (anchor, goes_before) =
-                    open(edit.item).map(|entry| (entry, true)).or(chosen.next_back().map(|last| (last, false)))?;
-                (self.last_number().checked_add(1)?, self.with_added(anchor, goes_before, &words, &detail))
-            }
-        };
-        let others = |plan: &Self| {
-            let others = plan.reading.entries.iter().filter(|entry| entry.number != number);
-            let mut others: Vec<_> = others
-                .map(|entry| (entry.number, entry.text.clone(), plan.is_chosen(entry), entry.mark as u8))
-                .collect();
-            others.sort();
-            (others, plan.reading.test_commands.clone())
-        };
-        edited
-            .ok()
-            .filter(|edited| others(edited) == others(self) && edited.entry(number).is_some())
-            .map(|edited| (edited, number))
-    }
-
-    fn reworded(&self, entry: &Entry, words: &str, detail: &str) -> Result<Self> {
-        self.spliced(vec![match &entry.place {
-            Place::Markdown(place) => place.replace(entry.number, words, detail, self.line_end()),
-            Place::Prd(place) => place.replace(&self.source, words, detail),
-        }])
-    }
-
-    fn with_added(&self, anchor: &Entry, goes_before: bool, words: &str, detail: &str) -> Result<Self> {
-        let number = self.last_number().saturating_add(1);
-        self.spliced(vec![match &anchor.place {
-            Place::Markdown(place) => place.add(goes_before, number, words, detail, self.line_end()),
-            Place::Prd(place) => place.add(goes_before, number, words, detail),
-        }])
-    }
-
-    fn line_end(&self) -> &'static str {
-        if self.source.contains("\r\n") { "\r\n" } else { "\n" }
-    }
-}
-
-impl Entry {
-    fn is_under(&self, section: &str) -> bool {
-        let wanted = text::words(section);
-        !wanted.is_empty()
-            && self.headings.iter().any(|heading| text::words(heading).windows(wanted.len()).any(|run| run == wanted))
-    }
-}
-
-impl Flaw {
-    fn in_file(self, name: &str) -> Error {
-        Error::usage(format!("{name}:{}: {}", self.0, self.1), self.2)
     }
 }
 

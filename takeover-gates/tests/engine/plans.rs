@@ -329,3 +329,14 @@ async fn a_supervisor_that_dies_before_any_record_doubles_no_commit() {
         );
     }
 }
+
+#[tokio::test]
+async fn steps_without_boxes_are_worked_and_marked_and_their_checklist_is_not() {
+    let plan = "## Step 1: Break it\n\n## Step 2: Write b\n\n## Verification\n\n- [ ] It works\n";
+    let scene = planned(plan, [writes("broken"), writes("broken"), writes("broken"), writes("b")]);
+    let status = scene.start_plan("plan.md").await.run().await.unwrap();
+    assert_eq!(statuses(&status), [(1, ItemStatus::Blocked), (2, ItemStatus::Done)]);
+    let blocked = "[!] Step 1: Break it — three attempts were refused (see decisions.md #D1)";
+    let expected = plan.replace("Step 1: Break it", blocked).replace("Step 2", "[x] Step 2");
+    assert_eq!(scene.world.show(&status.branch, "plan.md"), expected);
+}

@@ -2,6 +2,7 @@
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
+use super::names::Label;
 use super::place::{Checkbox, NOTE_ENDS, NOTE_STARTS};
 use super::{Flaw, Mark};
 
@@ -18,7 +19,7 @@ pub(super) enum Kind {
 }
 
 /// An item's own number, and its words.
-type Title<'a> = (Option<u32>, &'a str);
+pub(super) type Title<'a> = (Option<u32>, &'a str);
 
 pub(super) struct Line<'a> {
     pub(super) number: usize,
@@ -27,16 +28,23 @@ pub(super) struct Line<'a> {
     /// Without its line end.
     pub(super) text: &'a str,
     pub(super) kind: Kind,
+    /// The file is Kiro's, where `[-]` and `[~]` mark a task that was started or queued.
+    is_kiros: bool,
 }
 
 pub(super) fn classify(source: &str) -> Result<Vec<Line<'_>>, Flaw> {
     let body = source.trim_start_matches('\u{feff}');
     let (offset, mut start) = (source.len() - body.len(), source.len() - body.len());
+    let is_kiros = body.lines().any(|line| {
+        let line = line.trim_start_matches(['-', '*', ' ', '\t']).to_lowercase();
+        ["_requirements:", "[ ]* ", "[ ]\\* ", "[x]* ", "[x]\\* "].iter().any(|sign| line.starts_with(sign))
+    });
     let mut lines: Vec<_> = (1..)
         .zip(body.split_inclusive('\n'))
         .map(|(number, whole)| {
             start += whole.len();
-            Line { number, start: start - whole.len(), text: whole.trim_end_matches(['\n', '\r']), kind: Kind::Prose }
+            let text = whole.trim_end_matches(['\n', '\r']);
+            Line { number, start: start - whole.len(), text, kind: Kind::Prose, is_kiros }
         })
         .collect();
     // Anywhere but at the top, what looks like front matter is a list between two rules.
@@ -120,6 +128,18 @@ impl<'a> Line<'a> {
         is_task.then_some((number, if name.is_empty() || number.is_none() { title } else { name }))
     }
 
+    /// The title of a heading without a box, as it will be read once a box is put before its words.
+    pub(super) fn step_title(&self) -> Title<'a> {
+        let whole = self.heading_text();
+        let named_task = self.task_heading().filter(|(_, name)| *name != whole.trim_matches('*'));
+        named_task.or(own_number(whole)).unwrap_or((None, whole))
+    }
+
+    /// The box in a heading such as `Step 2: [ ] Add the flag`.
+    pub(super) fn box_after_label(&self) -> Result<Option<(Checkbox, Title<'a>)>, Flaw> {
+        Label::of(self.heading_text()).map_or(Ok(None), |label| self.box_opening(label.name, None))
+    }
+
     /// The box that the line opens with, and the item's title.
     pub(super) fn checkbox(&self) -> Result<Option<(Checkbox, Title<'a>)>, Flaw> {
         let (number, rest) = match self.kind {
@@ -128,6 +148,10 @@ impl<'a> Line<'a> {
             }
             _ => (None, self.bullet().unwrap_or(self.text.trim_start())),
         };
+        self.box_opening(rest, number)
+    }
+
+    fn box_opening(&self, rest: &'a str, number: Option<u32>) -> Result<Option<(Checkbox, Title<'a>)>, Flaw> {
         let Some((inside, after)) = rest.strip_prefix('[').and_then(|rest| rest.split_once(']')) else {
             return Ok(None);
         };
@@ -150,8 +174,14 @@ impl<'a> Line<'a> {
         let whole = after.trim_end();
         let is_noted = mark != Mark::Open && whole.ends_with(')') && whole.contains(NOTE_ENDS);
         let words = &whole[..whole.rfind(NOTE_STARTS).filter(|_| is_noted).unwrap_or(whole.len())];
+        let is_started = self.is_kiros
+            && mark == Mark::SetAside
+            && !is_noted
+            && words.trim_start_matches(['\\', '*', ' ']).starts_with(|c: char| c.is_ascii_digit());
         let checkbox = Checkbox {
-            mark,
+            mark: if is_started { Mark::Open } else { mark },
+            is_written: true,
+            is_optional: after.starts_with("* ") || after.starts_with("\\* "),
             reason: whole[words.len()..].trim_start_matches(NOTE_STARTS).into(),
             inside: self.offset_of(inside)..self.offset_of(inside) + inside.len(),
             note: self.offset_of(words) + words.len()..self.offset_of(whole) + whole.len(),

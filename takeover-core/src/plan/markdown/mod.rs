@@ -1,21 +1,29 @@
-//! Checklists in Markdown.
+//! Checklists and steps in Markdown.
 //!
 //! A parser says what is code, a comment, a quotation or a heading. Boxes are then found line by line, because people
 //! write them in more ways than Markdown allows, and a box that is missed is work that is silently skipped.
 
+mod entry;
+mod kiro;
 mod lines;
+mod lookalikes;
+mod names;
+mod outline;
 mod place;
+mod steps;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub(super) use place::{Place, render};
 
-use super::{Entry, Flaw, Mark, Reading};
+use super::{Entry, Flaw, Mark, Reading, Role, Scope, number_the_rest, passed_over};
 use crate::text;
 use lines::{Kind, Line};
-use place::Checkbox;
+use names::{Label, Purpose};
+use outline::Outline;
+use steps::Landmark;
 
-pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
+pub(super) fn read(source: &str, scope: Scope) -> Result<Reading, Flaw> {
     if source.contains('\r') && !source.contains('\n') {
         return Err(Flaw(
             1,
@@ -24,35 +32,57 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
         ));
     }
     let lines = lines::classify(source)?;
-    let mut reading = Reading::default();
-    let (mut headings, mut is_under_criteria_label) = (Vec::<(u8, String)>::new(), false);
-    let mut rest = lines.as_slice();
+    let (mut reading, landmarks) = scan(&lines, &[])?;
+    if scope == Scope::Whole {
+        let (steps, notice) = steps::choose(&lines, &landmarks);
+        (reading, _) = scan(&lines, &steps)?;
+        reading.notices.extend(notice);
+    }
+    let is_hidden = |line: &&Line| line.kind == Kind::Aside && line.text.contains("- [ ] ");
+    let hidden = lines.iter().filter(is_hidden).map(|line| line.number);
+    reading.notices.extend(passed_over("they are quoted, or in a comment", hidden));
+    work_a_lone_overview(&mut reading.entries);
+    kiro::group_parts(&mut reading.entries);
+    number(&mut reading.entries, &lines)?;
+    Ok(reading)
+}
+
+/// Reads the boxes, and the headings on the lines that are given as `steps`.
+fn scan<'a>(lines: &'a [Line<'a>], steps: &[usize]) -> Result<(Reading, Vec<Landmark<'a>>), Flaw> {
+    let (mut reading, mut landmarks) = (Reading::default(), Vec::new());
+    let (mut outline, mut task_ids) = (Outline::default(), HashSet::new());
+    let (mut rest, mut odd_checks) = (lines, Vec::new());
     while let [line, following @ ..] = rest {
         rest = following;
-        if let Kind::Heading(level) = line.kind {
-            headings.retain(|(outer, _)| *outer < level);
-            is_under_criteria_label = false;
-        }
-        if let Some((mut entry, length)) = entry_at(line, following, &mut reading.notices)? {
-            entry.headings = headings.iter().map(|(_, title)| title.clone()).collect();
-            entry.is_criterion =
-                is_under_criteria_label || entry.headings.iter().any(|heading| names_criteria(heading));
+        outline.reach(line);
+        let (parent, purpose, aside) = (outline.parent(), outline.purpose(), outline.aside());
+        let is_step = steps.binary_search(&line.number).is_ok();
+        if let Some((mut entry, body)) = entry::at(line, following, is_step, &mut reading.notices)? {
+            entry.headings = outline.titles();
+            match aside.filter(|(purpose, _)| !is_plainly_a_task(line, &entry, *purpose, &task_ids)) {
+                Some((_, name)) => entry.role = Role::Checklist(name.into()),
+                None => reading.doubts.extend(body.iter().filter_map(lookalikes::at_the_start)),
+            }
+            if !matches!(line.kind, Kind::Heading(_)) {
+                task_ids.extend(id_of(&entry).filter(|_| entry.role == Role::Work));
+            } else if line.task_heading().is_none() && Label::of(&entry.text).is_some() {
+                // So that `--section "phase 2"` finds it.
+                entry.headings.push(entry.text.clone());
+            }
+            let is_aside = matches!(entry.role, Role::Checklist(_));
+            landmarks.push(Landmark { line, parent, purpose, is_aside, entry: Some(entry.text.clone()) });
             reading.entries.push(entry);
-            rest = &following[length..];
+            rest = &following[body.len()..];
             continue;
         }
         match line.kind {
             Kind::Heading(level) => {
-                let title = line.heading_text().to_owned();
+                let title = line.heading_text();
                 if level == 1 && reading.title.is_none() {
-                    reading.title = Some(after_label(&title, "plan").unwrap_or(&title).to_owned())
-                        .filter(|title| !title.is_empty());
+                    reading.title =
+                        Some(after_label(title, "plan").unwrap_or(title).to_owned()).filter(|title| !title.is_empty());
                 }
-                headings.push((level, title));
-            }
-            Kind::Prose if line.bullet().is_none() && !line.is_blank() => {
-                let is_label = line.text.trim_end().ends_with([':', '*', '_']);
-                is_under_criteria_label = names_criteria(line.text) && is_label || is_under_criteria_label && !is_label;
+                landmarks.push(Landmark { line, parent, purpose, is_aside: aside.is_some(), entry: None });
             }
             Kind::IndentedCode if line.checkbox()?.is_some() => {
                 return Err(Flaw(
@@ -63,118 +93,60 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
             }
             _ => {}
         }
-        let is_validation = headings.last().is_some_and(|(_, title)| text::words(title) == ["validation", "commands"]);
+        match (lookalikes::anywhere(line), aside) {
+            (None, _) | (_, Some((Purpose::Legend, _))) => {}
+            (Some(_), Some((Purpose::Criteria | Purpose::Verification, _))) => odd_checks.push(line.number),
+            (Some(doubt), _) => reading.doubts.push(doubt),
+        }
+        outline.pass(line);
+        let is_validation =
+            outline.parent().is_some_and(|(heading, _)| text::words(heading.text) == ["validation", "commands"]);
         reading.test_commands.extend(test_command(line, is_validation));
     }
-    number(&mut reading.entries)?;
-    Ok(reading)
+    reading.notices.extend(passed_over("they are checks, and not tasks", odd_checks.into_iter()));
+    Ok((reading, landmarks))
 }
 
-/// The entry that begins at `line`, and how many of the following lines are its detail.
-fn entry_at(line: &Line, following: &[Line], notices: &mut Vec<String>) -> Result<Option<(Entry, usize)>, Flaw> {
-    let own = if matches!(line.kind, Kind::Prose | Kind::Heading(_)) { line.checkbox()? } else { None };
-    let task = line.task_heading();
-    let (number, words) = match (&own, task) {
-        (Some((_, title)), _) => *title,
-        (None, Some(task)) => task,
-        (None, None) => return Ok(None),
-    };
-    let body = &following[..extent(line, following)];
-    let mut steps = Vec::new();
-    for line in body.iter().filter(|line| matches!(line.kind, Kind::Prose | Kind::Heading(_))) {
-        steps.extend(line.checkbox().ok().flatten().map(|(checkbox, ..)| checkbox));
+/// Tasks that follow an overview without a heading of their own are in it. If there are no others, they are the work.
+fn work_a_lone_overview(entries: &mut [Entry]) {
+    let is_overview = |name: &str| matches!(text::words(name).concat().as_str(), "overview" | "summary");
+    if entries.iter().all(|entry| entry.role != Role::Work) {
+        let listed =
+            entries.iter_mut().filter(|entry| matches!(&entry.role, Role::Checklist(name) if is_overview(name)));
+        listed.for_each(|entry| entry.role = Role::Work);
     }
-    let boxes = match own {
-        Some((checkbox, ..)) => {
-            if checkbox.mark == Mark::Done && steps.iter().any(|step| step.mark == Mark::Open) {
-                notices.push(format!("Line {} of the plan is ticked, so its open steps are not worked.", line.number));
-            }
-            vec![checkbox]
-        }
-        None if steps.is_empty() => {
-            return Err(Flaw(
-                line.number,
-                "this task has no box, so its progress could not be marked".into(),
-                "Put `[ ]` before its title, or give it steps with boxes.",
-            ));
-        }
-        None => steps,
-    };
-    if words.is_empty() && Checkbox::overall(&boxes) == Mark::Open {
-        return Err(Flaw(line.number, "this box has no text".into(), "Say what is to be done, or remove the line."));
-    }
-    let entry = Entry {
-        number: number.unwrap_or_default(),
-        has_own_number: number.is_some(),
-        note: boxes.iter().map(|checkbox| checkbox.reason.as_str()).collect(),
-        text: words.into(),
-        detail: dedented(body),
-        mark: Checkbox::overall(&boxes),
-        line: line.number,
-        headings: Vec::new(),
-        is_criterion: false,
-        needs: Vec::new(),
-        place: super::Place::Markdown(Place::new(line, body.last().unwrap_or(line), boxes)),
-    };
-    Ok(Some((entry, body.len())))
 }
 
-/// A heading has all up to the next of its rank, or a deeper task. A list item has what is indented under it, and
-/// text that runs on from it.
-fn extent(line: &Line, following: &[Line]) -> usize {
-    let mut runs_on = true;
-    let belongs = |next: &&Line| match (line.kind, next.kind) {
-        (Kind::Heading(level), Kind::Heading(other)) => other > level && next.task_heading().is_none(),
-        (Kind::Heading(_), _) => true,
-        _ => {
-            let is_plain =
-                next.kind == Kind::Prose && next.bullet().is_none() && !matches!(next.checkbox(), Ok(Some(_)) | Err(_));
-            runs_on &= !next.is_blank()
-                && is_plain
-                && test_command(next, false).is_none()
-                && !next.text.trim_end().ends_with([':', '*']);
-            next.is_blank() || next.indent() >= line.indent() + 2 || runs_on
-        }
-    };
-    let body: Vec<_> = following.iter().take_while(belongs).collect();
-    body.iter().rposition(|line| !line.is_blank() && line.text.trim() != "---").map_or(0, |last| last + 1)
+fn id_of(entry: &Entry) -> Option<String> {
+    entry.has_own_number.then(|| entry.number.to_string()).or_else(|| names::task_id(&entry.text).map(String::from))
 }
 
-fn dedented(body: &[Line]) -> String {
-    let margin = |line: &Line| line.text.chars().take_while(|c| c.is_whitespace()).count();
-    let least = body.iter().filter(|line| !line.is_blank()).map(margin).min().unwrap_or_default();
-    let lines: Vec<String> = body.iter().map(|line| line.text.chars().skip(least).collect()).collect();
-    lines.join("\n").trim_matches('\n').trim_end().to_owned()
+/// Whether an entry is work in spite of its section: it is called a task, or is numbered on from the tasks above.
+fn is_plainly_a_task(line: &Line, entry: &Entry, section: Purpose, task_ids: &HashSet<String>) -> bool {
+    let is_numbered_on = !task_ids.is_empty() && id_of(entry).is_some_and(|id| !task_ids.contains(&id));
+    section != Purpose::Criteria && (line.task_heading().is_some() || is_numbered_on)
 }
 
-/// An entry with no number of its own gets the lowest that is free, so numbers stay put when numbered ones are added.
-fn number(entries: &mut [Entry]) -> Result<(), Flaw> {
+/// Refuses a repeated number, except where headings or a checklist begin to count again in another section.
+fn number(entries: &mut [Entry], lines: &[Line]) -> Result<(), Flaw> {
     let mut taken = HashMap::new();
-    for Entry { number, line, .. } in entries.iter().filter(|entry| entry.has_own_number) {
-        if let Some(earlier) = taken.insert(*number, *line) {
-            return Err(Flaw(
-                *line,
-                format!("the number {number} is also used on line {earlier}"),
-                "Give each item a number of its own, or none.",
-            ));
+    for entry in entries.iter_mut().filter(|entry| entry.has_own_number) {
+        let may_restart =
+            matches!(lines[entry.line - 1].kind, Kind::Heading(_)) || matches!(entry.role, Role::Checklist(_));
+        match taken.get(&entry.number) {
+            None => _ = taken.insert(entry.number, (entry.line, entry.headings.clone())),
+            Some((_, headings)) if may_restart && *headings != entry.headings => entry.has_own_number = false,
+            Some((earlier, _)) => {
+                return Err(Flaw(
+                    entry.line,
+                    format!("the number {} is also used on line {earlier}", entry.number),
+                    "Give each item a number of its own, or none.",
+                ));
+            }
         }
     }
-    let free = (1..).filter(|number| !taken.contains_key(number));
-    entries
-        .iter_mut()
-        .filter(|entry| !entry.has_own_number)
-        .zip(free)
-        .for_each(|(entry, number)| entry.number = number);
+    number_the_rest(entries);
     Ok(())
-}
-
-fn names_criteria(title: &str) -> bool {
-    let words: Vec<_> = text::words(title).into_iter().skip_while(|word| word.parse::<u32>().is_ok()).collect();
-    let starts_with =
-        |phrase: &str| words.iter().map(String::as_str).take(phrase.split(' ').count()).eq(phrase.split(' '));
-    ["success criteria", "acceptance criteria", "exit criteria", "completion criteria", "definition of done"]
-        .into_iter()
-        .any(starts_with)
 }
 
 /// What follows `label:`, in any letter case, with or without emphasis.

@@ -12,7 +12,11 @@ pub(super) const NOTE_ENDS: &str = "(see decisions.md #D";
 #[derive(Clone, Debug)]
 pub(super) struct Checkbox {
     pub(super) mark: Mark,
-    /// Between the brackets.
+    /// A step's heading gets its brackets when it is first marked.
+    pub(super) is_written: bool,
+    /// Kiro's `[ ]*`.
+    pub(super) is_optional: bool,
+    /// Between the brackets, or where they will go.
     pub(super) inside: Range<usize>,
     /// Our note at the end of its line, or the empty range where one would go.
     pub(super) note: Range<usize>,
@@ -21,6 +25,12 @@ pub(super) struct Checkbox {
 }
 
 impl Checkbox {
+    /// The box of a heading that has none yet, and whose `words` are there in the source.
+    pub(super) fn unwritten(mark: Mark, words: Range<usize>) -> Self {
+        let (inside, note) = (words.start..words.start, words.end..words.end);
+        Self { mark, is_written: false, is_optional: false, inside, note, reason: String::new() }
+    }
+
     /// Where a task stands, given its steps.
     pub(super) fn overall(boxes: &[Self]) -> Mark {
         let is_present = |mark: &Mark| boxes.iter().any(|checkbox| checkbox.mark == *mark);
@@ -32,6 +42,10 @@ impl Checkbox {
 pub(in crate::plan) struct Place {
     /// The entry's own box or, for a heading without one, those of its steps.
     boxes: Vec<Checkbox>,
+    /// The boxes of its numbered parts, which are ticked with it.
+    pub(super) parts: Vec<Checkbox>,
+    /// Such as `Phase 2: ` or `2.1 `. It ties the entry to others, so it outlasts a rewording.
+    id: Option<String>,
     /// From the start of its first line to the end of its last.
     span: Range<usize>,
     /// What comes before the box in an entry like this one.
@@ -39,12 +53,12 @@ pub(in crate::plan) struct Place {
 }
 
 impl Place {
-    pub(super) fn new(first: &Line, last: &Line, boxes: Vec<Checkbox>) -> Self {
+    pub(super) fn new(first: &Line, last: &Line, boxes: Vec<Checkbox>, id: Option<String>) -> Self {
         let lead = match first.kind {
             Kind::Heading(level) => format!("{} ", "#".repeat(level.into())),
             _ => first.text.split('[').next().unwrap_or_default().to_owned(),
         };
-        Self { boxes, span: first.start..last.start + last.text.len(), lead }
+        Self { boxes, parts: Vec::new(), id, span: first.start..last.start + last.text.len(), lead }
     }
 
     pub(in crate::plan) fn mark(&self, mark: Mark, note: &str) -> Vec<Splice> {
@@ -54,20 +68,28 @@ impl Place {
             Mark::Blocked => ("!", 1),
             Mark::SetAside => ("-", usize::MAX),
         };
-        let unfinished = self.boxes.iter().filter(|checkbox| matches!(checkbox.mark, Mark::Open | Mark::Blocked));
+        let is_apart = |part: &&Checkbox| self.boxes.iter().all(|own| own.inside != part.inside);
+        let parts = self.parts.iter().filter(|_| mark == Mark::Done).filter(is_apart);
+        let unfinished =
+            self.boxes.iter().chain(parts).filter(|checkbox| matches!(checkbox.mark, Mark::Open | Mark::Blocked));
         let change = |(index, checkbox): (usize, &Checkbox)| {
             let note = if index == 0 && !note.is_empty() {
                 format!("{NOTE_STARTS}{}", note.replace('—', "-"))
             } else {
                 String::new()
             };
-            [(checkbox.inside.clone(), sign.into()), (checkbox.note.clone(), note)]
+            let sign = if checkbox.is_written { sign.into() } else { format!("[{sign}] ") };
+            [(checkbox.inside.clone(), sign), (checkbox.note.clone(), note)]
         };
         unfinished.take(count).enumerate().flat_map(change).collect()
     }
 
     pub(in crate::plan) fn replace(&self, number: u32, words: &str, detail: &str, line_end: &str) -> Splice {
-        (self.span.clone(), render(&self.lead, number, words, detail).replace('\n', line_end))
+        let entry = match &self.id {
+            Some(id) => with_detail(&self.lead, &format!("{id}{}", words.strip_prefix(id).unwrap_or(words)), detail),
+            None => render(&self.lead, number, words, detail),
+        };
+        (self.span.clone(), entry.replace('\n', line_end))
     }
 
     pub(in crate::plan) fn add(
@@ -91,8 +113,12 @@ impl Place {
 
 /// An open item, with its number written out.
 pub(in crate::plan) fn render(lead: &str, number: u32, words: &str, detail: &str) -> String {
+    with_detail(lead, &format!("{number}. {words}"), detail)
+}
+
+fn with_detail(lead: &str, title: &str, detail: &str) -> String {
     let margin = if lead.starts_with('#') { String::new() } else { lead.replace(|c| c != '\t', " ") };
     let margin = if margin.len() < 2 && !lead.starts_with('#') { format!("{margin}  ") } else { margin };
     let detail: String = detail.lines().map(|line| format!("\n{}", format!("{margin}{line}").trim_end())).collect();
-    format!("{lead}[ ] {number}. {words}{detail}")
+    format!("{lead}[ ] {title}{detail}")
 }

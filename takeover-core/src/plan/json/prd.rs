@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Entry, Flaw, Mark, Reading, Splice};
+use super::{Links, ordered};
+use crate::plan::{self, Entry, Flaw, Mark, Reading, Splice, range_in};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,7 +42,7 @@ struct Story<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(in crate::plan) struct Place {
     story: Range<usize>,
     /// The value of `passes`, with a note of ours that follows it.
     marker: Range<usize>,
@@ -52,10 +53,7 @@ pub(super) struct Place {
 }
 
 pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
-    let range = |raw: &RawValue| {
-        let start = raw.get().as_ptr() as usize - source.as_ptr() as usize;
-        start..start + raw.get().len()
-    };
+    let range = |raw: &RawValue| range_in(source, raw.get());
     let remedy = "Give `userStories`, each with a `title` and with `passes` as true or false.";
     let file: File = serde_json::from_str(source.trim_start_matches('\u{feff}'))
         .map_err(|error| Flaw(error.line(), error.to_string(), remedy))?;
@@ -83,60 +81,28 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
         let criteria = story.acceptance_criteria.iter().flatten().map(|criterion| format!("- {criterion}"));
         let id = story.id.as_str().map(|id| format!("{id} ")).unwrap_or_default();
         let priority = story.priority.unwrap_or(f64::INFINITY);
+        let place = Place { story: range(raw), marker, stray_note, priority, end_of_last_story };
         entries.push(Entry {
             number,
-            has_own_number: false,
             note: story
                 .blocked
                 .or(story.dropped)
                 .and_then(|note| serde_json::from_str(note.get()).ok())
                 .unwrap_or_default(),
-            text: format!("{id}{}", story.title),
             detail: story.description.into_iter().chain(criteria).collect::<Vec<_>>().join("\n"),
-            mark,
-            line,
-            headings: Vec::new(),
-            is_criterion: false,
-            needs: Vec::new(),
-            place: super::Place::Prd(Place { story: range(raw), marker, stray_note, priority, end_of_last_story }),
+            ..Entry::new(None, format!("{id}{}", story.title), mark, line, plan::Place::Prd(place))
         });
-        links.push((story.id, story.depends_on.unwrap_or_default(), priority));
+        links.push(Links { id: story.id, needs: story.depends_on.unwrap_or_default(), priority });
     }
-    Ok(Reading { title: file.description, entries: ordered(entries, &links)?, ..Reading::default() })
-}
-
-/// By priority and then position, except that what a story needs comes before it.
-fn ordered(mut entries: Vec<Entry>, links: &[(Value, Vec<Value>, f64)]) -> Result<Vec<Entry>, Flaw> {
-    for (entry, (_, needs, _)) in entries.iter_mut().zip(links) {
-        for need in needs {
-            let found: Vec<u32> =
-                (1..).zip(links).filter(|(_, (id, ..))| id == need).map(|(number, _)| number).collect();
-            let [number] = found[..] else {
-                return Err(Flaw(
-                    entry.line,
-                    format!("it depends on {need}, which is the id of {} stories", found.len()),
-                    "Correct `dependsOn`.",
-                ));
-            };
-            entry.needs.push(number);
-        }
-    }
-    entries.sort_by(|a, b| links[a.number as usize - 1].2.total_cmp(&links[b.number as usize - 1].2));
-    let (mut pending, mut ordered) = (std::collections::VecDeque::from(entries), Vec::new());
-    let mut placed = std::collections::HashSet::new();
-    while let Some(line) = pending.front().map(|entry| entry.line) {
-        let ready = pending.iter().position(|entry| entry.needs.iter().all(|need| placed.contains(need)));
-        let entry = ready.and_then(|index| pending.remove(index));
-        let entry =
-            entry.ok_or(Flaw(line, "this story waits on a circle of dependencies".into(), "Correct `dependsOn`."))?;
-        placed.insert(entry.number);
-        ordered.push(entry);
-    }
-    Ok(ordered)
+    Ok(Reading {
+        title: file.description,
+        entries: ordered(entries, &links, "Correct `dependsOn`.")?,
+        ..Reading::default()
+    })
 }
 
 impl Place {
-    pub(super) fn mark(&self, mark: Mark, note: &str) -> Vec<Splice> {
+    pub(in crate::plan) fn mark(&self, mark: Mark, note: &str) -> Vec<Splice> {
         let note = json!(if note.is_empty() { "yes" } else { note });
         let (marker, stray) = match (mark, &self.stray_note) {
             (Mark::Done, _) => ("true".into(), "false".into()),
@@ -148,7 +114,7 @@ impl Place {
         self.stray_note.clone().map(|range| (range, stray)).into_iter().chain([(self.marker.clone(), marker)]).collect()
     }
 
-    pub(super) fn replace(&self, source: &str, words: &str, detail: &str) -> Splice {
+    pub(in crate::plan) fn replace(&self, source: &str, words: &str, detail: &str) -> Splice {
         let mut story: Value = serde_json::from_str(&source[self.story.clone()]).unwrap_or_default();
         let title = story["id"].as_str().and_then(|id| words.strip_prefix(id)).unwrap_or(words).trim().to_owned();
         (story["title"], story["description"], story["acceptanceCriteria"]) = (title.into(), detail.into(), json!([]));
@@ -156,7 +122,7 @@ impl Place {
     }
 
     /// A story's number is its position, so a new one goes at the end, and its priority says when it is worked.
-    pub(super) fn add(&self, goes_before: bool, number: u32, words: &str, detail: &str) -> Splice {
+    pub(in crate::plan) fn add(&self, goes_before: bool, number: u32, words: &str, detail: &str) -> Splice {
         let priority = match (self.priority.is_finite(), goes_before) {
             (true, true) => json!(self.priority.ceil() as i64 - 1),
             (true, false) => json!(self.priority.ceil() as i64),

@@ -1,5 +1,10 @@
 use super::*;
 
+mod backlog;
+mod kiro;
+mod steps;
+mod task_master;
+
 const NATIVE: &str = "# Plan: Dates\nTest command: `make test`\n\n- [ ] 7. Parse dates\n  In ISO form.\n\n  - [ ] leap years\n- [x] 2. Old work\n- [!] 3. Time zones — no data (see decisions.md #D4)\n";
 
 const TASKS: &str = "# Rework\n\n## Validation Commands\n\n- `go vet`\n\n```sh\n# all of them\ngo test\n```\n\n## Steps\n\n### Task 1: Load\n\n- [x] read it\n- [ ] check it\n- [ ] test it\n\n### TASK 2 — Save\n\n- [x] write it\n\n## Afterwards\n\nProse.\n";
@@ -14,7 +19,21 @@ const PRD: &str = r#"{
 }"#;
 
 fn plan(source: &str) -> Plan {
-    Plan::parse(if source.contains("userStories") { "prd.json" } else { "plan.md" }, source, &[]).unwrap()
+    let is_json = source.trim_start_matches('\u{feff}').starts_with('{');
+    Plan::parse(if is_json { "plan.json" } else { "plan.md" }, source, &[]).unwrap()
+}
+
+fn open_items(plan: &Plan) -> Vec<String> {
+    plan.items().into_iter().filter(|item| item.status == ItemStatus::Open).map(|item| item.text).collect()
+}
+
+fn ticked(plan: &Plan, number: u32) -> Plan {
+    plan.marked(number, Mark::Done, "").unwrap()
+}
+
+#[track_caller]
+fn assert_told(plan: &Plan, words: &str) {
+    assert!(plan.notices().iter().any(|notice| notice.contains(words)), "{:?}", plan.notices());
 }
 
 fn outline(plan: &Plan) -> Vec<String> {
@@ -96,7 +115,9 @@ fn stories_go_by_priority_after_what_they_need() {
 
 #[test]
 fn blocking_and_reopening_leave_no_trace_in_any_dialect() {
-    for (source, number) in [(NATIVE, 7), (TASKS, 1), (PRD, 3), ("* [ ] A — b  \r\n", 1)] {
+    for (source, number) in
+        [(NATIVE, 7), (TASKS, 1), (PRD, 3), (backlog::TASK, 1), (task_master::TAGGED, 3), ("* [ ] A — b  \r\n", 1)]
+    {
         let blocked =
             plan(source).marked(number, Mark::Blocked, "it \"failed\" — twice (see decisions.md #D2)").unwrap();
         let item = |plan: &Plan| plan.items().into_iter().find(|item| item.number == number).unwrap();
@@ -107,7 +128,7 @@ fn blocking_and_reopening_leave_no_trace_in_any_dialect() {
 
 #[test]
 fn edits_keep_every_other_number_and_never_use_one_again() {
-    for source in [NATIVE, TASKS, PRD, "- [ ] a\n- [ ] b"] {
+    for source in [NATIVE, TASKS, PRD, "- [ ] a\n- [ ] b", steps::PHASES, steps::CHANGES, backlog::TASK] {
         let before = plan(source);
         let first = before.items().into_iter().find(|item| item.status == ItemStatus::Open).unwrap().number;
         let new = before.last_number() + 1;
@@ -153,7 +174,6 @@ fn an_empty_or_ambiguous_file_is_an_error_that_points_at_the_line() {
         ("- [ ] a\n- [?] b\n", "plan.md:2: [?] is not a marker"),
         ("- [ ] a\n- [ ]\n", "plan.md:2: this box has no text"),
         ("# Plan\n\n    - [ ] a\n", "plan.md:3: this box is indented"),
-        ("### Task 1: A\n- [ ] a\n### Task 2: B\n", "plan.md:3: this task has no box"),
         ("# A\n## Definition of done\n- [ ] a\n", "plan.md:3: the plan has no items"),
         ("- [ ] a\n\n```\n- [ ] b\n\n- [ ] c\n", "plan.md:3: this code fence is never closed"),
         ("- [ ] a\r- [ ] b\r", "carriage return"),
@@ -194,6 +214,108 @@ fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
 #[test]
 fn an_item_that_was_pasted_with_its_colour_is_not_passed_over() {
     assert!(refusal("plan.md", "- [ ] One\n\u{1b}[31m- [ ] Two\u{1b}[0m\n").contains("line 2"));
+}
+
+#[test]
+fn a_box_that_cannot_be_ticked_is_an_error_that_names_its_line() {
+    let lines = [
+        "- **[ ] B**",
+        "- **[x]** B",
+        "- \\[ \\] B",
+        "- \\[ ] B",
+        "- ☐ B",
+        "☐ B",
+        "- ⬜ B",
+        "- 🔲 B",
+        "- ☑ B",
+        "- 2. [ ] B",
+        "- - [ ] B",
+        "- `[ ]` B",
+        "- ( ) B",
+        "- ［ ］ B",
+        "- [ B",
+        "- [TODO] B",
+        "- [o] B",
+        "- [ ](maybe) B",
+        "- [ ]: B",
+        "- T2 [ ] B",
+        "- B [ ]",
+        "a. [ ] B",
+        "  - **[ ] B**",
+        "  - [?] B",
+        "## **[ ] B**",
+        "| [ ] | B |",
+        "| B | ☐ |",
+        "<li>[ ] B</li>",
+        "- <input type=\"checkbox\"> B",
+        "- &#9744; B",
+        "- :white_large_square: B",
+        "\u{200b}- [ ] B",
+    ];
+    for line in lines {
+        for gap in ["\n\n- [x] A\n", "- [ ] A\n\n\n"] {
+            let refused = Plan::parse("plan.md", format!("{gap}{line}\n"), &[]).map(|plan| outline(&plan));
+            assert!(
+                refused.as_ref().is_err_and(|error| error.to_string().contains("plan.md:4:")),
+                "{line}: {refused:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn words_about_boxes_are_not_boxes() {
+    let prose = "Change [ ] to [x] as you go.\n\nIt returns `[ ]` or [].\n\n- ✅ Shipped\n- [x][1] is a link\n\nLegend:\n- `[ ]` Not begun";
+    assert_eq!(open_items(&plan(&format!("{prose}\n\n## Work\n\n- [ ] A\n"))), ["A"]);
+}
+
+#[test]
+fn checklists_are_not_work_and_the_owner_is_told() {
+    let names = [
+        "## Verification",
+        "## 4. Manual testing",
+        "## TEST PLAN",
+        "## Context",
+        "## Out of scope",
+        "**Verify:**",
+        "- Done when:",
+    ];
+    for name in names {
+        let plan = plan(&format!("# P\n\n## Tasks\n\n- [ ] A\n\n{name}\n  - [ ] It works\n"));
+        assert_eq!(open_items(&plan), ["A"], "{name}");
+        assert_told(&plan, "line 8");
+    }
+}
+
+#[test]
+fn work_under_a_heading_that_only_sounds_like_a_checklist_is_kept() {
+    for source in [
+        "## Email verification\n- [ ] B\n",
+        "## Context menu\n- [ ] B\n",
+        "## Testing\n- [ ] B\n",
+        "# Test plan\n- [ ] B\n",
+        "# P\n## Overview\nWhy.\n\n- [ ] B\n",
+        "- [x] A\n## Context\n### Tasks\n- [ ] B\n",
+        "- [x] A\n## Context\nWhy.\n\n---\n\n- [ ] B\n",
+        "**Context:**\nWhy.\n\n- [ ] B\n",
+        "- [x] 1. A\n## Verification\n- [ ] 2. B\n",
+    ] {
+        assert_eq!(open_items(&plan(source)), ["B"], "{source}");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_plan_points_to_the_commands_that_can_use_it() {
+    for (name, source) in [
+        ("a.md", "# Notes\n\n## 1. Background\n\nProse.\n"),
+        ("a.md", "## Verification\n- [ ] It works\n"),
+        ("a.json", "{\"name\": \"web\"}"),
+        ("a.json", "[1]"),
+    ] {
+        let refusal = format!("{:?}", Plan::parse(name, source, &[]).unwrap_err());
+        assert!(refusal.contains("--goal-file"), "{refusal}");
+        assert!(refusal.contains("takeover draft"), "{refusal}");
+    }
 }
 
 proptest::proptest! {
