@@ -38,7 +38,7 @@ impl<'a> Book<'a> {
         let [_, decisions] = file.records();
         let (plan, decisions) =
             tokio::try_join!(file.as_of(&state.tip, repository), repository.file(&state.tip, &decisions))?;
-        let mut plan = plan.as_known_by(&state.items)?;
+        let mut plan = plan.known_by(&state.items)?;
         for item in state.items.iter().filter(|item| item.status == ItemStatus::Open) {
             if plan.entry(item.number).is_some_and(|entry| entry.mark == Mark::Blocked) {
                 plan = plan.marked(item.number, Mark::Open, "")?;

@@ -86,7 +86,7 @@ impl Plan {
 
     /// The reading that a run's `items` came from. A run that began on the boxes keeps to them, since steps would
     /// take their numbers.
-    fn as_known_by(self, items: &[Item]) -> Result<Self> {
+    fn known_by(self, items: &[Item]) -> Result<Self> {
         let known: std::collections::HashSet<_> = items.iter().map(|item| (item.number, &item.text)).collect();
         let is_known = self.items().iter().all(|item| known.contains(&(item.number, &item.text)));
         if is_known { Ok(self) } else { self.with_scope(Scope::Boxes) }

@@ -32,15 +32,16 @@ pub(super) fn read(source: &str, scope: Scope) -> Result<Reading, Flaw> {
         ));
     }
     let lines = lines::classify(source)?;
-    let (mut reading, landmarks) = scan(&lines, &[])?;
+    let (mut reading, mut landmarks) = scan(&lines, &[])?;
     if scope == Scope::Whole {
         let (steps, notice) = steps::choose(&lines, &landmarks);
-        (reading, _) = scan(&lines, &steps)?;
+        (reading, landmarks) = scan(&lines, &steps)?;
         reading.notices.extend(notice);
     }
     let is_hidden = |line: &&Line| line.kind == Kind::Aside && line.text.contains("- [ ] ");
     let hidden = lines.iter().filter(is_hidden).map(|line| line.number);
     reading.notices.extend(passed_over("they are quoted, or in a comment", hidden));
+    pass_over_support(&mut reading.entries, &landmarks);
     work_a_lone_overview(&mut reading.entries);
     kiro::group_parts(&mut reading.entries);
     number(&mut reading.entries, &lines)?;
@@ -105,6 +106,18 @@ fn scan<'a>(lines: &'a [Line<'a>], steps: &[usize]) -> Result<(Reading, Vec<Land
     }
     reading.notices.extend(passed_over("they are checks, and not tasks", odd_checks.into_iter()));
     Ok((reading, landmarks))
+}
+
+/// Where all the other work is in headings, lists such as "Testing" and "Goals" are about that work.
+fn pass_over_support(entries: &mut [Entry], landmarks: &[Landmark]) {
+    let found = entries.iter_mut().zip(landmarks.iter().filter(|landmark| landmark.entry.is_some()));
+    let work = found.filter(|(entry, _)| entry.role == Role::Work);
+    let (headings, listed): (Vec<_>, Vec<_>) = work.partition(|(_, landmark)| landmark.is_heading());
+    if !headings.is_empty() && listed.iter().all(|(_, landmark)| landmark.purpose == Some(Purpose::Support)) {
+        for (entry, _) in listed {
+            entry.role = Role::Checklist(entry.headings.last().cloned().unwrap_or_default());
+        }
+    }
 }
 
 /// Tasks that follow an overview without a heading of their own are in it. If there are no others, they are the work.

@@ -17,8 +17,8 @@ pub(super) enum Purpose {
     Context,
     /// It explains the markers.
     Legend,
-    /// It holds checks if it is in a step, and may be work anywhere else.
-    Testing,
+    /// It holds checks or aims if the items are headings, and may be work in any other plan.
+    Support,
     /// It holds the work.
     Work,
 }
@@ -39,8 +39,9 @@ static PURPOSES: LazyLock<[(Purpose, Regex); 6]> = LazyLock::new(|| {
     let context = "overview|context|background|motivation|summary|problem( statement)?|current state( analysis)?\
         |desired end state|assumptions|constraints|open questions|references|risks( (and )?mitigations?)?\
         |out of scope|not in scope|non goals|what we (re|are) not doing|post completion";
-    let testing = "((unit|integration|automated|manual) )?(tests?|testing|validation|checks|validate)\
-        ( (steps|strategy|plan))?|checkpoint|expected (results?|outcomes?)|outcomes?";
+    let support = "((unit|integration|automated|manual) )?(tests?|testing|validation|checks|validate)\
+        ( (steps|strategy|plan))?|checkpoint|expected (results?|outcomes?)|outcomes?\
+        |goals?|objectives?|requirements|prerequisites|notes";
     let work = "(.* )?(steps|changes|tasks|phases|stages|milestones|fixes|implementation|plan|todo|to do)\
         ( (required|needed|by file|in order|details|order|outline|breakdown))?|step by step( .*)?|(task|work) (list|breakdown|items)\
         |(the |proposed |recommended )?(approach|fix|solution|work)|checklist|files to (create|modify|change)( .*)?";
@@ -49,7 +50,7 @@ static PURPOSES: LazyLock<[(Purpose, Regex); 6]> = LazyLock::new(|| {
         (Purpose::Verification, verification),
         (Purpose::Context, context),
         (Purpose::Legend, "((status|task) )?(legend|markers)"),
-        (Purpose::Testing, testing),
+        (Purpose::Support, support),
         (Purpose::Work, work),
     ]
     .map(|(purpose, names)| (purpose, pattern(&format!("^(?:{names})$"))))

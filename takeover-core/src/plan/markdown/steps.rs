@@ -80,7 +80,7 @@ pub(super) fn choose(lines: &[Line], landmarks: &[Landmark]) -> (Vec<usize>, Opt
 impl<'a> Survey<'a> {
     fn of(sections: &'a [Section<'a>], landmarks: &'a [Landmark<'a>]) -> Self {
         let firm: Vec<_> = sections.iter().filter(|section| section.is_firm() && !section.heading.is_aside).collect();
-        let is_listed = |it: &&Landmark| it.is_work() && !it.is_heading() && it.purpose != Some(Purpose::Testing);
+        let is_listed = |it: &&Landmark| it.is_work() && !it.is_heading() && it.purpose != Some(Purpose::Support);
         let listed: Vec<_> = landmarks.iter().filter(is_listed).collect();
         let groups = firm.iter().filter(|section| section.holds_work()).map(|section| section.heading);
         let taken = groups.chain(listed.iter().copied()).filter_map(|landmark| Label::of(landmark.title())).collect();
@@ -127,7 +127,7 @@ impl<'a> Survey<'a> {
 }
 
 impl Landmark<'_> {
-    fn is_heading(&self) -> bool {
+    pub(super) fn is_heading(&self) -> bool {
         matches!(self.line.kind, Kind::Heading(_))
     }
 
@@ -192,7 +192,7 @@ impl<'a> Section<'a> {
     /// Whether its items are inside it. A list of tests is not, if the section also says what to do.
     fn holds_work(&self) -> bool {
         self.within.iter().any(|inner| {
-            let is_check = inner.purpose == Some(Purpose::Testing) && !inner.is_heading() && self.has_prose();
+            let is_check = inner.purpose == Some(Purpose::Support) && !inner.is_heading() && self.has_prose();
             inner.is_work() && !is_check || inner.line.task_heading().is_some()
         })
     }

@@ -67,6 +67,7 @@ fn what_holds_the_work_decides_which_headings_are_items() {
         ("- [ ] Phase 1: A\n\n## Phase 1: A\nHow.\n", &["Phase 1: A"]),
         ("## Changes\n### 1. A\nHow.\n## Tasks\n- [ ] a\n", &["a"]),
         ("## Step 1: A\n## Phase 2+ roadmap\n## Fix a bug\n## Verification\n### Step 1: Run it\n", &["Step 1: A"]),
+        ("## Goals\n- [ ] Fast\n## Step 1: A\n## Testing\n- [ ] Green\n", &["Step 1: A"]),
         ("## Step 1: [x] A\n## Step 2: [ ] B\n", &["B"]),
     ] {
         assert_eq!(open_items(&plan(source)), expected, "{source}");
@@ -113,5 +114,5 @@ fn a_run_that_began_on_the_boxes_still_ticks_them() {
     let source = "## Step 1: A\nHow.\n## Verification\n- [ ] It works\n";
     let (text, detail) = ("It works".into(), String::new());
     let items = [Item { number: 1, text, detail, status: ItemStatus::Open, needs: Vec::new() }];
-    assert_eq!(ticked(&plan(source).as_known_by(&items).unwrap(), 1).source, source.replace("[ ]", "[x]"));
+    assert_eq!(ticked(&plan(source).known_by(&items).unwrap(), 1).source, source.replace("[ ]", "[x]"));
 }
