@@ -9,7 +9,7 @@ use super::names::pattern;
 use crate::plan::Flaw;
 use crate::text;
 
-const EMPTY_BOX: &str = r#"\\?\[(\s|&nbsp;|\u{a0}|\u{3000})+\\?\]|[☐□▢◻◽⬜🔲🔳❏❐❑❒]|[［【][\s\u{3000}]*[］】]|&#(9744|x2610);|&#91;\s*&#93;|:(white_large_square|white_square_button|black_square_button):|<input[^>]*checkbox"#;
+const EMPTY_BOX: &str = r#"\\?\[(\s|&nbsp;|\u{a0}|\u{3000})+\\?\]|[☐□▢◻◽⬜🔲🔳❏❐❑❒]|[［【][\s\u{3000}]*[］】]|&#(9744|x2610);|&#91;\s*&#93;|:(white_large_square|white_square_button|black_square_button):|<input[^>]*checkbox|\|\s*\[\]\s*\|"#;
 
 /// With nothing but bullets, numbers, emphasis and tags before it.
 static AT_THE_START: LazyLock<Regex> = LazyLock::new(|| {

@@ -246,6 +246,7 @@ fn a_box_that_cannot_be_ticked_is_an_error_that_names_its_line() {
         "## **[ ] B**",
         "| [ ] | B |",
         "| B | ☐ |",
+        "| B | [] |",
         "<li>[ ] B</li>",
         "- <input type=\"checkbox\"> B",
         "- &#9744; B",
