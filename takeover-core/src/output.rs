@@ -124,6 +124,9 @@ impl Excerpt {
         let has_room = self.failure_bytes < Self::FAILURE_BYTES;
         if has_room && tells_of_failure(&line) {
             self.keep_until = self.lines + Self::LINES_AFTER;
+        } else if tells_of_a_pass(&line) {
+            // In a list of results, the failure is explained further on.
+            self.keep_until = 0;
         }
         self.recent_bytes += line.len() + 1;
         self.recent.push_back((self.lines, line));
@@ -159,10 +162,13 @@ fn tells_of_failure(line: &str) -> bool {
     const SIGNS: [&str; 11] =
         ["FAIL", "ERROR", "Error:", "error:", "error[", "error TS", "panic", "Traceback", "not ok", "✕", "●"];
     const OF_THE_MACHINE: [&str; 4] = ["No module named", "Read-only file system", ": not found", "command not found"];
+    let is_a_sign = line.trim().starts_with("E ") || SIGNS.iter().chain(&OF_THE_MACHINE).any(|sign| line.contains(sign));
+    is_a_sign && !tells_of_a_pass(line)
+}
+
+fn tells_of_a_pass(line: &str) -> bool {
     let line = line.trim();
-    let passed =
-        line.ends_with(" ok") || line.starts_with("ok ") || line.contains("PASS") || line.starts_with(['✓', '✔']);
-    !passed && (line.starts_with("E ") || SIGNS.iter().chain(&OF_THE_MACHINE).any(|sign| line.contains(sign)))
+    line.ends_with(" ok") || line.starts_with("ok ") || line.contains("PASS") || line.starts_with(['✓', '✔'])
 }
 
 #[cfg(test)]
@@ -182,6 +188,13 @@ mod tests {
         assert!(excerpt.contains("panicked at lib.rs:9\n  left: 4"), "{excerpt}");
         assert!(excerpt.starts_with("[4997 lines left out]") && excerpt.ends_with("1 failed"), "{excerpt}");
         assert!(excerpt.len() < 6500);
+    }
+
+    #[test]
+    fn a_list_of_results_leaves_room_for_the_explanation_that_follows_it() {
+        let results = format!("a.py::test_one FAILED\n{}", "a.py::a_test_with_a_long_name PASSED\n".repeat(200));
+        let excerpt = excerpt_of(&format!("{}E  assert 3 == 4\n{}", results.repeat(10), "coverage\n".repeat(900)));
+        assert!(excerpt.contains("E  assert 3 == 4"), "{excerpt}");
     }
 
     #[test]

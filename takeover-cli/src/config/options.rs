@@ -34,7 +34,7 @@ pub struct Options {
     /// Read the goal from a file
     #[arg(long, value_name = "FILE")]
     pub goal_file: Option<PathBuf>,
-    /// Work through a plan: a Markdown checklist, or a prd.json
+    /// Work through a plan: Markdown with boxes or steps, a prd.json, or a tasks.json
     #[arg(long, value_name = "FILE", conflicts_with = "goal_file")]
     pub plan: Option<PathBuf>,
     /// Work only the plan's items under a heading that has these words (repeatable)

@@ -33,7 +33,7 @@ const WRAPPERS: [&str; 12] = [
     "pnpm exec",
     "bunx",
 ];
-const CHECK_WORDS: &str = "lint lints linting eslint tsc typecheck typechecks typing types type mypy pyright flake8 \
+const CHECK_WORDS: &str = "lint lints linting eslint tsc typecheck typechecks typing types type mypy pyright pyrefly ty flake8 \
                            ruff clippy vet style format formatting fmt prettier biome check checks";
 const NOT_CHECK_WORDS: &str = "fix write watch staged build generate gen update install report coverage size commit \
                                release publish links deps licenses updates docs";

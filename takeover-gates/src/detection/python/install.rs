@@ -73,29 +73,33 @@ impl<'a> Installer<'a> {
             Manager::Pdm => ("pdm", format!("install --dev{}", options("--group", extras))),
             Manager::Pipenv => ("pipenv", "install --dev".into()),
         };
-        let (fetch, program) = match self.tree.is_installed(name) {
-            true => (String::new(), name.to_owned()),
-            false => (
-                format!("t=$(mktemp -d) && python3 -m venv $t && $t/bin/pip install --quiet {name} && "),
-                format!("$t/bin/{name}"),
-            ),
-        };
-        let (venv, pip) = match self.manager {
-            Manager::Uv => (String::new(), format!("{program} pip install --quiet")),
-            _ => (format!("{NEW_VENV} && . .venv/bin/activate && "), PIP.into()),
-        };
-        let is_locked = ["pyproject.toml", "Pipfile"]
-            .iter()
-            .any(|it| self.tree.text(it).contains("\"pytest") || self.tree.text(it).contains("\npytest"));
-        let unlocked = if is_locked { Vec::new() } else { self.from_tox_and_pytest() };
-        let more = if unlocked.is_empty() { String::new() } else { format!(" && {pip} {}", unlocked.join(" ")) };
+        let fetch = format!("t=$(mktemp -d) && python3 -m venv $t && $t/bin/pip install --quiet {name} && ");
+        let (fetch, program) = (if self.tree.is_installed(name) { "" } else { &fetch }, self.program(name));
+        let venv = if self.manager == Manager::Uv { String::new() } else { format!("{NEW_VENV} && . .venv/bin/activate && ") };
+        let unlocked = if self.declares("pytest") { Vec::new() } else { self.tox_and_pytest() };
+        let more = if unlocked.is_empty() { String::new() } else { format!(" && {} {}", self.pip(), unlocked.join(" ")) };
         Some(format!("{fetch}{venv}{program} {arguments}{more}"))
+    }
+
+    /// A manager that the owner lacks is in the folder `$t`.
+    fn program(&self, name: &str) -> String {
+        if self.tree.is_installed(name) { name.into() } else { format!("$t/bin/{name}") }
+    }
+
+    fn pip(&self) -> String {
+        if self.manager == Manager::Uv { format!("{} pip install --quiet", self.program("uv")) } else { PIP.into() }
+    }
+
+    /// Whether a manifest lists the package, as a requirement or as a key.
+    fn declares(&self, package: &str) -> bool {
+        let is_listed = |text: &str| ["\"", "'", "\n"].iter().any(|before| text.contains(&format!("{before}{package}")));
+        ["pyproject.toml", "Pipfile"].iter().any(|name| is_listed(self.tree.text(name)))
     }
 
     /// The checkers that the checks call, at the project's own versions where it names them. A lockfile has its own.
     pub(super) fn for_checks(&self, checks: &Checks) -> Option<String> {
         let is_called = |checker: &&str| checks.commands.iter().any(|it| it.split(' ').next() == Some(checker));
-        let called: Vec<_> = PYTHON_CHECKERS.split(' ').filter(is_called).collect();
+        let called: Vec<_> = PYTHON_CHECKERS.split(' ').filter(is_called).filter(|it| self.manager == Manager::Pip || !self.declares(it)).collect();
         let tables = [&self.pyproject["project"]["optional-dependencies"], &self.pyproject["dependency-groups"]];
         let is_for_checks = |name: &&str| is_named_as_a_check(name) || *name == "dev";
         let listed =
@@ -105,7 +109,7 @@ impl<'a> Installer<'a> {
         let pinned = listed.chain(in_tox.iter().map(String::as_str)).filter(is_wanted);
         let wanted: BTreeSet<_> = pinned.chain(called.iter().copied()).map(shell_word).collect();
         let wanted = wanted.into_iter().collect::<Vec<_>>().join(" ");
-        (self.manager == Manager::Pip && !called.is_empty()).then(|| format!("{PIP} {wanted}"))
+        (!called.is_empty()).then(|| format!("{} {wanted}", self.pip()))
     }
 
     /// Requirements files get commands of their own, since one with hashes allows nothing beside it.
@@ -118,7 +122,7 @@ impl<'a> Installer<'a> {
             return None;
         }
         let groups = groups.iter().map(|group| format!("--group {}", shell_word(group)));
-        let rest: Vec<_> = project.into_iter().chain(groups).chain(self.from_tox_and_pytest()).collect();
+        let rest: Vec<_> = project.into_iter().chain(groups).chain(self.tox_and_pytest()).collect();
         installs.extend((!rest.is_empty()).then(|| rest.join(" ")));
         Some(installs.iter().fold(NEW_VENV.into(), |setup, wanted| format!("{setup} && {PIP} {wanted}")))
     }
@@ -143,7 +147,7 @@ impl<'a> Installer<'a> {
         lists.chain([&project["dependencies"]]).flat_map(strings).map(shell_word).collect()
     }
 
-    fn from_tox_and_pytest(&self) -> Vec<String> {
+    fn tox_and_pytest(&self) -> Vec<String> {
         let is_file = |it: &&String| it.starts_with("-r") || it.starts_with("-c");
         let wanted = self.tox.dependencies.iter().filter(|it| !is_file(it) && !it.starts_with(['-', '.']));
         let pytest =
