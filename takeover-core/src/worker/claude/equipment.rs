@@ -100,7 +100,10 @@ impl Equipment {
             Fact::new("Instructions", listed(loaded.map(|convention| &convention.path))),
             Fact::new("Skills", listed(&self.extensions.skills)),
             Fact::new("Subagents", listed(&self.extensions.subagents)),
-            Fact::new("MCP servers", &self.servers),
+            match self.servers.definitions.is_empty() {
+                true => Fact::detail("MCP servers", "none"),
+                false => Fact::new("MCP servers", &self.servers),
+            },
             Fact::new("Left out", left_out.collect::<Vec<_>>().join("\n")),
         ];
         facts.retain(|fact| !fact.value.is_empty());
