@@ -162,7 +162,8 @@ fn tells_of_failure(line: &str) -> bool {
     const SIGNS: [&str; 11] =
         ["FAIL", "ERROR", "Error:", "error:", "error[", "error TS", "panic", "Traceback", "not ok", "✕", "●"];
     const OF_THE_MACHINE: [&str; 4] = ["No module named", "Read-only file system", ": not found", "command not found"];
-    let is_a_sign = line.trim().starts_with("E ") || SIGNS.iter().chain(&OF_THE_MACHINE).any(|sign| line.contains(sign));
+    let is_a_sign =
+        line.trim().starts_with("E ") || SIGNS.iter().chain(&OF_THE_MACHINE).any(|sign| line.contains(sign));
     is_a_sign && !tells_of_a_pass(line)
 }
 

@@ -30,4 +30,8 @@ pub use holdout::Holdout;
 pub use integrity::Integrity;
 pub use protected::Protected;
 pub use receipts::verifiers_of;
-pub use review::{PROMPTS, Review, When};
+pub use review::{Review, When};
+
+/// This crate's prompts, by the name under which [`Settings::prompts`](takeover_core::Settings::prompts) replaces them.
+pub const PROMPTS: &[(&str, &str)] =
+    &[("red-cell", review::RED_CELL), ("judge", review::JUDGE), ("explorer", exploration::PROMPT)];

@@ -31,10 +31,11 @@ impl World {
 
     /// Makes the system's `mvn` work offline, and returns a `pom.xml`'s lines for JUnit 4 and the system's plugins.
     pub fn install_maven(&mut self) -> String {
-        let settings = self.home.join("maven.xml");
+        let settings = self.home.join(".m2/settings.xml");
         let repository = format!("<localRepository>{MAVEN_REPOSITORY}</localRepository>");
         self.write(&settings, &format!("<settings><offline>true</offline>{repository}</settings>"));
-        self.script("mvn", &format!("exec /usr/bin/mvn --settings '{}' \"$@\"", settings.display()));
+        // Outside the fence, Java takes the home folder from the user's account.
+        self.script("mvn", r#"MAVEN_OPTS="-Duser.home=$HOME $MAVEN_OPTS" exec /usr/bin/mvn "$@""#);
         let plugins: String = ["resources", "compiler", "surefire"].map(maven_plugin).concat();
         format!(
             "<properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target>\

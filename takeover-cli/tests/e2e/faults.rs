@@ -30,13 +30,13 @@ fn with_mounts(world: &World, script: &str) -> Outcome {
 #[test]
 fn a_disk_that_fills_up_under_the_records_fails_the_run_clearly_and_it_resumes() {
     let world = world(
-        &format!("{FIX}; touch worked; until [ -e ~/full ]; do sleep 0.05; done; seq 9999; {CLAIM}"),
+        &format!("{FIX}; touch worked; until [ -e ~/bin/full ]; do sleep 0.05; done; seq 9999; {CLAIM}"),
         "sh check.sh",
     );
     let script = format!(
         "mkdir .takeover; mount -t tmpfs -o size=1m disk .takeover; takeover {RUN} >&2 & \
          until [ -e ~/.local/state/takeover/*/runs/*/work/worked ]; do sleep 0.05; done; \
-         cat /dev/zero > .takeover/filler 2>/dev/null; touch ~/full; wait $!; echo exited $? >&2; \
+         cat /dev/zero > .takeover/filler 2>/dev/null; touch ~/bin/full; wait $!; echo exited $? >&2; \
          takeover status >&2; rm .takeover/filler; takeover resume --json"
     );
     let outcome = with_mounts(&world, &script)

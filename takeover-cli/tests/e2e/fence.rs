@@ -46,7 +46,7 @@ fn the_sandbox_hides_secrets_and_protects_the_owners_files_under_bubblewrap_and_
         let unmount = bash("umount ~/.ssh; mount -o remount,rw /; touch ~/.bashrc; grep -r . ~/.s*");
         rig.model.script(WORKER, reads.chain(writes).chain([journal, unmount, bash("env"), bash(FIX), done()]));
 
-        rig.goal(&["--gate", "! env | grep SECRE[T] && ! touch ~/.bashrc && sh check.sh"]).expect(DONE).saying(tier);
+        rig.goal(&["--gate", "! env | grep SECRE[T] && touch ~/.bashrc && sh check.sh"]).expect(DONE).saying(tier);
         assert!(
             !rig.shown().contains("SECRET")
                 && !rig.shown().contains("baselined")

@@ -83,6 +83,36 @@ fn a_detected_gate_that_is_broken_stops_run_and_doctor_until_the_owner_says_that
 }
 
 #[test]
+fn maven_gradle_and_cmake_projects_run_to_done_with_no_configuration() {
+    let java = |rig: &Rig| {
+        rig.write("src/main/java/Calc.java", "class Calc { static int square(int n) { return n + n; } }");
+        let test = "public class CalcTest { @org.junit.Test public void squares() { assert Calc.square(5) == 25; } }";
+        rig.write("src/test/java/CalcTest.java", test);
+    };
+    for tool in ["mvn", "gradle", "cmake"] {
+        let mut rig = Rig::with(&[], CLAUDE, [bash("sed -i 's/n + n/n * n/' $(git grep -l 'n + n')"), done()]);
+        let (name, build) = match tool {
+            "mvn" => {
+                let id = "<groupId>a</groupId><artifactId>calc</artifactId><version>1</version>";
+                ("pom.xml", format!("<project><modelVersion>4.0.0</modelVersion>{id}{}</project>", rig.install_maven()))
+            }
+            "gradle" => ("build.gradle", rig.install_gradle()),
+            _ => {
+                rig.install_cmake();
+                rig.write("calc.c", "int main(void) { int n = 5; return n + n != 25; }");
+                let lists = "cmake_minimum_required(VERSION 3.20)\nproject(calc C)\nenable_testing()\n\
+                             add_executable(calc calc.c)\nadd_test(NAME squares COMMAND calc)\n";
+                ("CMakeLists.txt", lists.into())
+            }
+        };
+        java(&rig);
+        rig.write(name, &build);
+        rig.sh("git add -A && git commit -qm Project");
+        rig.takeover(&UNCONFIGURED).expect(DONE).saying("red; 0 passed, 1 failed").saying("green; 1 passed");
+    }
+}
+
+#[test]
 fn the_start_is_said_to_be_behind_its_upstream_and_to_lack_an_env_file() {
     let rig = Rig::new([]);
     rig.sh("git commit -q --allow-empty -m Theirs && git branch trunk && git reset -q HEAD~ && git branch -qu trunk");

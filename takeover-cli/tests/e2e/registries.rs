@@ -69,7 +69,7 @@ fn npm() {
     rig.write(".npmrc", &format!("registry=http://{address}/\naudit=false\nupdate-notifier=false\n"));
     rig.sh("git add .npmrc && git commit -qm Registry");
     rig.write(rig.home.join(".npmrc"), &format!("//{address}/:_authToken={TOKEN}\n"));
-    installs_once_opened(&rig, "[fence.setup]\nread = ['~/.npmrc']\n", ".npm");
+    installs_once_opened(&rig, "gates = ['npm test']\n[fence.setup]\nread = ['~/.npmrc']\n", ".npm");
 }
 
 #[test]

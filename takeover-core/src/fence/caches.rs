@@ -25,25 +25,19 @@ const VARIABLES: [(&str, &str); 16] = [
     ("GOMODCACHE", "go/pkg/mod"),
     ("GOCACHE", "go-build"),
     ("GRADLE_USER_HOME", "gradle"),
-    ("MAVEN_USER_HOME", "maven"),
+    ("MAVEN_USER_HOME", ".m2"),
 ];
 
 /// These would carry one checkout's results into another, or point at a cache of the owner's.
 const UNSET: [&str; 5] =
     ["CARGO_TARGET_DIR", "UV_PROJECT_ENVIRONMENT", "NPM_CONFIG_CACHE", "POETRY_CACHE_DIR", "PRE_COMMIT_HOME"];
 
-/// Cargo and Gradle keep their settings beside their caches, where tested code could plant a `runner`, a subcommand or
-/// a script for the next gate. So these are put back each time, as links to the owner's.
-const SETTINGS: [&str; 9] = [
-    ".cargo/config",
-    ".cargo/config.toml",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".cargo/bin",
-    ".gradle/gradle.properties",
-    ".gradle/init.gradle",
-    ".gradle/init.gradle.kts",
-    ".gradle/init.d",
+/// Cargo, Gradle and Maven keep their settings beside their caches, where tested code could plant a `runner`, a
+/// subcommand or a script for the next gate. So these are put back each time, as links to the owner's.
+const SETTINGS: [(&str, &str, &str); 3] = [
+    (".cargo", "cargo", "config config.toml credentials credentials.toml bin"),
+    (".gradle", "gradle", "gradle.properties init.gradle init.gradle.kts init.d"),
+    (".m2", ".m2", "settings.xml settings-security.xml toolchains.xml extensions.xml"),
 ];
 
 /// What tools download and cannot do without: its place in the owner's home, its place in a set of caches, and how many
@@ -60,7 +54,7 @@ const DOWNLOADS: [(&str, &str, u8); 12] = [
     (".local/share/uv/python", "uv-python", 1),
     (".gradle/wrapper/dists", "gradle/wrapper/dists", 3),
     (".gradle/jdks", "gradle/jdks", 1),
-    (".m2/wrapper/dists", "maven/wrapper/dists", 2),
+    (".m2/wrapper/dists", ".m2/wrapper/dists", 2),
 ];
 
 /// The places in the owner's home that the caches link to.
@@ -92,10 +86,12 @@ impl Caches {
 pub(super) fn prepare(folder: &Path, host: &Host, home: &Home, env: &mut Env) -> Result<()> {
     platform::create_private_folder(folder).at(folder)?;
     let own_home = PathBuf::from(env.get(std::ffi::OsStr::new(platform::HOME)).cloned().unwrap_or_default());
-    for place in SETTINGS {
+    let settings = SETTINGS.iter().flat_map(|(usual, ours, names)| {
+        names.split(' ').map(move |name| (format!("{usual}/{name}"), folder.join(ours).join(name)))
+    });
+    for (place, link) in settings {
         let target =
-            if home.is_censored(place) { Ok(own_home.join(place)) } else { home::owners(place, host).real_path() };
-        let link = folder.join(place.trim_start_matches('.'));
+            if home.is_censored(&place) { Ok(own_home.join(place)) } else { home::owners(&place, host).real_path() };
         make_real_folders(folder, link.parent().unwrap_or(folder))?;
         if target.is_err() || link.read_link().ok().as_ref() != target.as_ref().ok() {
             files::remove(&link)?;
@@ -111,16 +107,6 @@ pub(super) fn prepare(folder: &Path, host: &Host, home: &Home, env: &mut Env) ->
     env.retain(|name, _| !UNSET.iter().any(|unset| name == unset));
     env.extend(VARIABLES.map(|(name, place)| (name.into(), folder.join(place).into())));
     Ok(())
-}
-
-/// Maven has no variable for its repository. From 3.9 on it also looks in the owner's, which stays read-only.
-pub(super) fn maven_options(folder: &Path, host: &Host) -> Vec<String> {
-    let settings = std::fs::read_to_string(host.home().join(".m2/settings.xml")).unwrap_or_default();
-    let options = [
-        format!("-Dmaven.repo.local={}", folder.join("maven/repository").display()),
-        format!("-Dmaven.repo.local.tail={}", host.home().join(".m2/repository").display()),
-    ];
-    options.into_iter().filter(|_| !settings.contains("<localRepository>")).collect()
 }
 
 fn link_downloads(owners: &Path, ours: &Path, depth: u8, root: &Path) -> Result<()> {

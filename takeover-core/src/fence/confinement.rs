@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use super::diagnosis::Diagnosis;
 use super::home::{self, Home};
-use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, caches, secrets, variables};
+use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, caches, secrets, toolchains, variables};
 use crate::error::At;
 use crate::host::Env;
 use crate::launcher::{Launcher, Walls};
@@ -79,9 +79,10 @@ impl Confinement {
         secret.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
         secret.extend(repository.private_paths().await?);
         secret.append(&mut surroundings.hidden);
-        let home = Home::survey(host, &search_path, &real(secret.clone()));
+        let existing = real(secret.clone());
+        surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
+        let home = Home::survey(host, &search_path, &existing);
         secret.extend(home.with_tokens().cloned());
-        surroundings.readable.retain(|path| !real(secret.clone()).iter().any(|secret| path.starts_with(secret)));
 
         let temp = scratch.join("tmp");
         files::remove(&temp)?;
@@ -163,7 +164,9 @@ impl Confinement {
         let may_be_shown =
             |real: PathBuf| !self.home.is_within(&real) && !secret.iter().any(|secret| real.starts_with(secret));
         let paths = words.map(|word| self.home.expand(Path::new(&word)));
-        paths.filter(|path| self.home.holds(path) && path.real_path().is_ok_and(may_be_shown)).collect()
+        let named = paths.filter(|path| self.home.holds(path));
+        let needed = named.flat_map(|path| toolchains::with_what_it_needs(path, &self.home.named));
+        needed.filter(|path| self.home.holds(path) && path.real_path().is_ok_and(may_be_shown)).collect()
     }
 
     /// Hides the owner's home, and makes `own` the command's. Where files are not fenced that would protect nothing.
@@ -192,13 +195,15 @@ impl Confinement {
     fn move_caches(&self, caches: Caches, walls: &mut Walls, env: &mut Env) -> Result<()> {
         let (host, folder) = (&self.launcher.host, caches.folder(&self.repository.caches()));
         caches::prepare(&folder, host, &self.home, env)?;
-        // Java takes the home folder from the system, and not from the environment.
-        let home = env.get(std::ffi::OsStr::new(platform::HOME)).map(|home| format!("-Duser.home={}", home.display()));
+        // Maven finds `.m2` by Java's idea of home. From 3.9 on it also looks in the owner's, which stays read-only.
         let owners = host.home().join(".m2/repository");
         let is_opened = walls.writable.iter().any(|folder| owners.starts_with(folder));
-        let options = home.into_iter().chain(caches::maven_options(&folder, host).into_iter().filter(|_| !is_opened));
-        for option in options.filter(|option| !option.contains(char::is_whitespace)).collect::<Vec<_>>() {
-            variables::append(env, "MAVEN_OPTS", " ", &option);
+        let options = [
+            format!("-Duser.home={}", if is_opened { host.home() } else { folder.clone() }.display()),
+            format!("-Dmaven.repo.local.tail={}", owners.display()),
+        ];
+        for option in options.iter().filter(|option| !option.contains(char::is_whitespace)) {
+            variables::append(env, "MAVEN_OPTS", " ", option);
         }
         walls.writable.push(folder.real_path().at(&folder)?);
         Ok(())

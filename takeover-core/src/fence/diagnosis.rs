@@ -58,7 +58,9 @@ impl Diagnosis<'_> {
     /// What the owner can do about it, if `output` complains of such a thing.
     pub(super) fn remedy(&self, output: &str) -> Option<String> {
         let says = |line: &&str, complaints: &[&str]| complaints.iter().any(|it| line.to_lowercase().contains(it));
-        let about = |complaints: &'static [&str]| output.lines().filter(move |line| says(line, complaints));
+        let about = |complaints: &'static [&str]| {
+            output.lines().filter(move |line| says(line, complaints) && !says(line, &["warn"]))
+        };
         let unwritable = about(&READ_ONLY).find_map(|line| paths(line).find_map(|path| self.for_writing(&path)));
         unwritable
             .or_else(|| about(&FILE_COMPLAINTS).find_map(|line| paths(line).find_map(|path| self.for_reading(&path))))

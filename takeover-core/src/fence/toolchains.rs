@@ -60,6 +60,13 @@ pub(super) fn in_use(host: &Host, search_path: &[PathBuf], is_covered: impl Fn(&
     needed
 }
 
+/// A file or a folder, with its installation if it is a program.
+pub(super) fn with_what_it_needs(path: PathBuf, home: &Path) -> Vec<PathBuf> {
+    let spellings = [Some(path.clone()), path.real_path().ok()].into_iter().flatten();
+    let folders = spellings.filter(|it| platform::is_executable(it)).filter_map(|it| it.parent().map(PathBuf::from));
+    folders.filter(|folder| folder.ends_with("bin")).flat_map(|bin| installation(&bin, home)).chain([path]).collect()
+}
+
 /// A folder of programs, with what was installed beside it.
 fn installation(folder: &Path, home: &Path) -> Vec<PathBuf> {
     let real = folder.real_path().unwrap_or_default();

@@ -98,6 +98,8 @@ impl Checks {
         match () {
             () if !is_check || has_any(&CHANGING) || bare.contains("||") => {}
             () if bare.contains(['$', '{']) => self.leave_out(command),
+            // It would otherwise read every package that setup installed.
+            () if program == "flake8" => self.add(&format!("{bare} --extend-exclude .venv")),
             () => self.add(&bare),
         }
     }

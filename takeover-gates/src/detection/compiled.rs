@@ -32,8 +32,8 @@ pub(super) fn jvm(tree: &Tree) -> Option<Toolchain> {
     let is_gradle =
         ["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"].iter().any(|it| tree.has(it));
     let gate = match () {
-        () if tree.has("pom.xml") => format!("{} -B test", program("mvn")),
-        () if is_gradle => format!("{} test --console=plain", program("gradle")),
+        () if tree.has("pom.xml") => format!("{} -B --fail-at-end test", program("mvn")),
+        () if is_gradle => format!("{} test --continue --no-build-cache", program("gradle")),
         () => return None,
     };
     let caches = is_gradle.then(|| ".gradle/".into()).into_iter().collect();

@@ -156,7 +156,7 @@ fn each_ecosystem_gets_a_gate_and_make_is_the_last_resort() {
     let both = [("Cargo.toml", "[workspace]"), ("go.mod", ""), makefile, cmake];
     assert_eq!(proposed(&both).0, "cargo test --workspace; go test ./...");
     assert_eq!(proposed(&[makefile]).0, "make test");
-    assert_eq!(proposed(&[("pom.xml", ""), ("mvnw", "")]).0, "sh mvnw -B test");
+    assert_eq!(proposed(&[("pom.xml", ""), ("mvnw", "")]).0, "sh mvnw -B --fail-at-end test");
     assert!(proposed(&[("build.gradle.kts", "")]).0.starts_with("gradle test"));
     let found = detected(&[cmake, makefile]);
     assert!(found.gates()[0].contains("ctest --test-dir build"));

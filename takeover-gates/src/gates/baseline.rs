@@ -16,6 +16,8 @@ const MISSING_SURROUNDINGS: [&str; 6] = [
     "Name or service not known",
 ];
 
+const FAILED_TEST: [&str; 8] = ["FAIL", "ERROR", "not ok", "✕", "✖", "●", " failing", "panicked"];
+
 /// What is known of a gate that failed at the baseline.
 pub(super) struct RedBaseline<'a> {
     pub(super) run: &'a GateRun,
@@ -38,7 +40,7 @@ impl RedBaseline<'_> {
         }
         let as_work = format!("If mending this is the work, say so with --gate {}.", text::shell_word(command));
         let to_set_up = "Give the right commands with --gate and --setup, or let `takeover init --explore` find them.";
-        match (context.remedy_for_gate(output)?, exit) {
+        match (context.remedy_for_gate(self.explanation())?, exit) {
             (Some(remedy), _) if cannot_start => refuse("cannot start on a fresh checkout:", &remedy),
             (None, _) if cannot_start => refuse(
                 "cannot start on a fresh checkout:",
@@ -60,8 +62,15 @@ impl RedBaseline<'_> {
         }
     }
 
+    /// The output, from where it tells of a test that failed. Whatever it complained of before did not stop the tests.
+    fn explanation(&self) -> &str {
+        let GateRun { output, results, .. } = self.run;
+        let first = FAILED_TEST.iter().filter_map(|sign| output.find(sign)).min().filter(|_| results.names_a_failure());
+        &output[first.unwrap_or(0)..]
+    }
+
     async fn lacks_a_dependency(&self, context: &Context) -> Result<bool> {
-        let output = &self.run.output;
+        let output = self.explanation();
         let paths = context.repository().paths(&context.state().base, &[]).await?;
         let is_own = |name: &str| paths.iter().any(|path| path.split(['/', '.']).any(|part| part == name));
         let named = MISSING_DEPENDENCY.iter().flat_map(|sign| output.split(sign).skip(1));

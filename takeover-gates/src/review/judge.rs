@@ -9,7 +9,7 @@ use takeover_core::{
 
 use super::{Attack, Brief, Conventions};
 
-pub(super) const PROMPT: &str = include_str!("../../prompts/judge.md");
+pub(crate) const PROMPT: &str = include_str!("../../prompts/judge.md");
 /// Beyond this, findings are listed by title alone.
 const DETAIL_BUDGET: usize = 60 << 10;
 

@@ -15,8 +15,8 @@ use brief::Brief;
 use conventions::Conventions;
 use red_cell::Attack;
 
-/// The reviewers' prompts, by the name under which [`Settings::prompts`](takeover_core::Settings::prompts) replaces them.
-pub const PROMPTS: &[(&str, &str)] = &[("red-cell", red_cell::PROMPT), ("judge", judge::PROMPT)];
+pub(crate) use judge::PROMPT as JUDGE;
+pub(crate) use red_cell::PROMPT as RED_CELL;
 
 /// When the reviewers are paid. It is never while a gate is red, other than to hear a proposal to replan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use takeover_core::{Finding, Result, Role, Verdict, text};
 
 use super::Brief;
 
-pub(super) const PROMPT: &str = include_str!("../../prompts/red-cell.md");
+pub(crate) const PROMPT: &str = include_str!("../../prompts/red-cell.md");
 /// Each one costs a clean checkout and may take as long as a gate.
 const REPROS_RUN: usize = 10;
 

@@ -98,6 +98,13 @@ async fn a_baseline_that_shows_the_fences_hand_is_refused_with_its_remedy() {
 }
 
 #[tokio::test]
+async fn a_complaint_that_did_not_stop_the_tests_leaves_a_red_suite_as_work() {
+    let scene = fixing().gate(&format!("cat data.local; {GATE}"));
+    scene.world.write("data.local", "");
+    assert_eq!(scene.run().await.state, RunState::Done);
+}
+
+#[tokio::test]
 async fn a_baseline_that_times_out_is_refused() {
     let scene = fixing().gate("echo Watching; sleep 600").with(|it| it.timeouts.gate = Some(Duration::from_secs(1)));
     let refusal = refused(&scene, scene.builder()).await;

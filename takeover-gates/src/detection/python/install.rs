@@ -75,9 +75,11 @@ impl<'a> Installer<'a> {
         };
         let fetch = format!("t=$(mktemp -d) && python3 -m venv $t && $t/bin/pip install --quiet {name} && ");
         let (fetch, program) = (if self.tree.is_installed(name) { "" } else { &fetch }, self.program(name));
-        let venv = if self.manager == Manager::Uv { String::new() } else { format!("{NEW_VENV} && . .venv/bin/activate && ") };
+        let venv =
+            if self.manager == Manager::Uv { String::new() } else { format!("{NEW_VENV} && . .venv/bin/activate && ") };
         let unlocked = if self.declares("pytest") { Vec::new() } else { self.tox_and_pytest() };
-        let more = if unlocked.is_empty() { String::new() } else { format!(" && {} {}", self.pip(), unlocked.join(" ")) };
+        let more =
+            if unlocked.is_empty() { String::new() } else { format!(" && {} {}", self.pip(), unlocked.join(" ")) };
         Some(format!("{fetch}{venv}{program} {arguments}{more}"))
     }
 
@@ -92,14 +94,19 @@ impl<'a> Installer<'a> {
 
     /// Whether a manifest lists the package, as a requirement or as a key.
     fn declares(&self, package: &str) -> bool {
-        let is_listed = |text: &str| ["\"", "'", "\n"].iter().any(|before| text.contains(&format!("{before}{package}")));
+        let is_listed =
+            |text: &str| ["\"", "'", "\n"].iter().any(|before| text.contains(&format!("{before}{package}")));
         ["pyproject.toml", "Pipfile"].iter().any(|name| is_listed(self.tree.text(name)))
     }
 
     /// The checkers that the checks call, at the project's own versions where it names them. A lockfile has its own.
     pub(super) fn for_checks(&self, checks: &Checks) -> Option<String> {
         let is_called = |checker: &&str| checks.commands.iter().any(|it| it.split(' ').next() == Some(checker));
-        let called: Vec<_> = PYTHON_CHECKERS.split(' ').filter(is_called).filter(|it| self.manager == Manager::Pip || !self.declares(it)).collect();
+        let called: Vec<_> = PYTHON_CHECKERS
+            .split(' ')
+            .filter(is_called)
+            .filter(|it| self.manager == Manager::Pip || !self.declares(it))
+            .collect();
         let tables = [&self.pyproject["project"]["optional-dependencies"], &self.pyproject["dependency-groups"]];
         let is_for_checks = |name: &&str| is_named_as_a_check(name) || *name == "dev";
         let listed =

@@ -34,8 +34,9 @@ pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &Checks) -> 
     let runner = match tests.first() {
         _ if uses_pytest => Some(format!("python3 -m pytest{}", pytests_paths(tree, &tox, workflows))),
         Some(_) if is_django => Some("python3 manage.py test".into()),
-        Some(first) => Some(unittest(tree, first)),
-        None => None,
+        // A Makefile knows better than a guess where unittest should look.
+        Some(first) if !tree.has_make_target("test") => Some(unittest(tree, first)),
+        _ => None,
     };
     let installer = Installer::new(tree, workflows, &tox, uses_pytest);
     Some(Toolchain {
