@@ -27,7 +27,10 @@ const GIT_LOCATIONS: [&str; 8] = [
 #[derive(Clone)]
 pub struct Host {
     pub(crate) env: Env,
+    /// Loops, package caches and the like.
     pub(crate) scratch: PathBuf,
+    /// Work copies and checkouts.
+    pub(crate) work: PathBuf,
     pub(crate) helper: Option<PathBuf>,
 }
 
@@ -37,13 +40,18 @@ impl Host {
         Self::with_env(std::env::vars_os())
     }
 
-    /// Exactly this environment. Work copies go in `$XDG_STATE_HOME/takeover`, or `~/.local/state/takeover`.
+    /// Exactly this environment. State goes in `$XDG_STATE_HOME/takeover`, or `~/.local/state/takeover`. Work copies go
+    /// there too, unless that is a hidden folder in the home folder; then they go in `~/takeover-work`.
     pub fn with_env(env: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
         let mut env: Env =
             env.into_iter().map(|(name, value)| (platform::variable_name(name.into()), value.into())).collect();
         env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
-        let mut host = Self { env, scratch: PathBuf::new(), helper: None };
+        let mut host = Self { env, scratch: PathBuf::new(), work: PathBuf::new(), helper: None };
         host.scratch = host.folder("XDG_STATE_HOME", ".local/state").join("takeover");
+        // Web servers, globs and linters pass over any file with a hidden folder in its path, and so fail their tests.
+        let within_home = host.scratch.strip_prefix(host.home()).unwrap_or(Path::new(""));
+        let is_hidden = within_home.iter().any(|folder| folder.as_encoded_bytes().starts_with(b"."));
+        host.work = if is_hidden { host.home().join("takeover-work") } else { host.scratch.clone() };
         host
     }
 
@@ -51,6 +59,7 @@ impl Host {
     #[must_use]
     pub fn scratch(mut self, folder: impl Into<PathBuf>) -> Self {
         self.scratch = folder.into();
+        self.work.clone_from(&self.scratch);
         self
     }
 
@@ -74,14 +83,14 @@ impl Host {
 
     /// The free space where work copies are kept, in bytes.
     pub fn free_disk(&self) -> Option<u64> {
-        self.scratch.ancestors().find_map(|folder| platform::free_bytes(folder).ok())
+        self.work.ancestors().find_map(|folder| platform::free_bytes(folder).ok())
     }
 
     /// On a full disk the gates go red, and cycles would be paid for that cannot help.
     pub(crate) fn check_disk(&self) -> Result<(), String> {
         let scarce = self.free_disk().filter(|free| *free < LEAST_FREE_DISK);
         scarce.map_or(Ok(()), |free| {
-            Err(format!("only {} MB is free for work copies in {}", free >> 20, self.scratch.display()))
+            Err(format!("only {} MB is free for work copies in {}", free >> 20, self.work.display()))
         })
     }
 
@@ -112,7 +121,7 @@ impl Host {
         Ok((exit, output))
     }
 
-    /// The folder for work copies, caches and loops.
+    /// The folder for caches and loops.
     pub fn state_folder(&self) -> &Path {
         &self.scratch
     }

@@ -45,9 +45,8 @@ pub fn with_claude() -> Vec<Figure> {
         world.sh("cp .takeover/runs/*/cycles/0002/*-worker/stderr.log ../again; cp .takeover/runs/*/cycles/0002/*-worker/prompt.md ..");
         let before = model.asked(WORKER).len();
         let root = world.root.display();
-        let turn = format!(
-            "(cd ~/.local/state/takeover/*/runs/*/work; bash {root}/again < {root}/prompt.md > {root}/stream; {GATE})"
-        );
+        let turn =
+            format!("(cd ~/takeover-work/*/runs/*/work; bash {root}/again < {root}/prompt.md > {root}/stream; {GATE})");
         let seconds = per_turn(&world, &turn);
         assert_eq!(model.asked(WORKER).len() - before, 2 * (CYCLES + 1));
         seconds

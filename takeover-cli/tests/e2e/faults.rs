@@ -35,7 +35,7 @@ fn a_disk_that_fills_up_under_the_records_fails_the_run_clearly_and_it_resumes()
     );
     let script = format!(
         "mkdir .takeover; mount -t tmpfs -o size=1m disk .takeover; takeover {RUN} >&2 & \
-         until [ -e ~/.local/state/takeover/*/runs/*/work/worked ]; do sleep 0.05; done; \
+         until [ -e ~/takeover-work/*/runs/*/work/worked ]; do sleep 0.05; done; \
          cat /dev/zero > .takeover/filler 2>/dev/null; touch ~/bin/full; wait $!; echo exited $? >&2; \
          takeover status >&2; rm .takeover/filler; takeover resume --json"
     );
@@ -66,8 +66,8 @@ fn no_cycle_is_paid_for_while_the_disk_under_the_work_copies_is_nearly_full() {
         "sh check.sh",
     );
     let script = format!(
-        "mkdir ~/.local; mount -t tmpfs -o size=210m disk ~/.local; takeover {RUN} --json; \
-         mount -o remount,size=300m ~/.local; takeover resume >&2"
+        "mkdir ~/takeover-work; mount -t tmpfs -o size=210m disk ~/takeover-work; takeover {RUN} --json; \
+         mount -o remount,size=300m ~/takeover-work; takeover resume >&2"
     );
     let failed = with_mounts(&world, &script).expect(DONE).saying("MB is free").json();
     assert_eq!((failed["state"].as_str(), failed["cycles"].as_u64()), (Some("failed"), Some(1)));
@@ -77,7 +77,7 @@ fn no_cycle_is_paid_for_while_the_disk_under_the_work_copies_is_nearly_full() {
 fn read_only_state_is_named_can_still_be_read_and_the_run_resumes_once_it_is_writable() {
     let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), "sh check.sh");
     takeover(&world, &format!("{RUN} --max-cycles 1")).expect(BRAKED);
-    for folder in [".takeover", ".local/state/takeover"] {
+    for folder in [".takeover", "takeover-work"] {
         let path = if folder == ".takeover" { folder.into() } else { format!("~/{folder}") };
         let script = format!("mount -o bind,ro {path} {path}; takeover report && takeover resume --max-cycles 2");
         with_mounts(&world, &script)

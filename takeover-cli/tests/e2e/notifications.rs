@@ -86,7 +86,7 @@ fn webhooks_get_their_own_forms_with_mentions_disarmed_and_their_urls_stay_secre
     assert!(
         rig.shown().contains("TAKEOVER_INSIDE") && !format!("{}{}", rig.shown(), run.stderr).contains("secret-path")
     );
-    assert_eq!(rig.sh("grep -rl secret-path .takeover ~/.local/state || true"), "");
+    assert_eq!(rig.sh("grep -rl secret-path .takeover ~/.local/state ~/takeover-work || true"), "");
 }
 
 #[test]

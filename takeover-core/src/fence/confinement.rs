@@ -75,7 +75,7 @@ impl Confinement {
         );
 
         let mut secret = secrets::credential_paths(host);
-        secret.push(host.scratch.clone());
+        secret.extend([host.scratch.clone(), host.work.clone()]);
         secret.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
         secret.extend(repository.private_paths().await?);
         secret.append(&mut surroundings.hidden);

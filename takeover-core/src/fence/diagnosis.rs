@@ -84,7 +84,9 @@ impl Diagnosis<'_> {
     fn for_reading(&self, named: &Path) -> Option<String> {
         let Confinement { repository, launcher, .. } = self.confinement;
         let path = self.as_the_owner_has_it(named);
-        let real = path.real_path().ok().filter(|real| !real.starts_with(&launcher.host.scratch))?;
+        let is_ours =
+            |real: &PathBuf| real.starts_with(&launcher.host.scratch) || real.starts_with(&launcher.host.work);
+        let real = path.real_path().ok().filter(|real| !is_ours(real))?;
         let from_project = named.strip_prefix(repository.within(self.root)).unwrap_or(named);
         if from_project.is_relative() && path.starts_with(repository.project_folder()) {
             let is_installed = path.iter().any(|part| part == "node_modules" || part == ".venv" || part == ".git");

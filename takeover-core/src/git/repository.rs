@@ -26,6 +26,7 @@ pub struct Repository {
     /// Clean and smudge filters that are switched off for our folders.
     pub(crate) disabled_filters: Vec<String>,
     scratch: PathBuf,
+    work: PathBuf,
     home: PathBuf,
     pub(super) memo: Arc<Memo>,
 }
@@ -78,14 +79,16 @@ impl Repository {
 
         let name =
             root.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let scratch = host.scratch.join(format!("{name:.24}-{:.8}", text::digest(root.as_os_str().as_encoded_bytes())));
+        let name = format!("{name:.24}-{:.8}", text::digest(root.as_os_str().as_encoded_bytes()));
+        let own_in = |folder: &Path| std::path::absolute(folder.join(&name)).at(folder);
         Ok(Self {
             git,
             prefix: within.iter().map(|part| format!("{}/", part.to_string_lossy())).collect(),
             common_folder: platform::path_from_bytes(common_folder).into(),
             object_format: String::from_utf8_lossy(object_format).into(),
             disabled_filters: disabled_filters.into_iter().collect(),
-            scratch: std::path::absolute(&scratch).at(&scratch)?,
+            scratch: own_in(&host.scratch)?,
+            work: own_in(&host.work)?,
             home: host.home(),
             memo: Arc::default(),
             root,
@@ -164,9 +167,9 @@ impl Repository {
         &self.common_folder
     }
 
-    /// Where this repository's work copies and package caches are.
+    /// Where this repository's work copies and checkouts are.
     pub(crate) fn scratch(&self) -> &Path {
-        &self.scratch
+        &self.work
     }
 
     /// The folder that holds each set of package caches.

@@ -38,6 +38,13 @@ async fn checkouts_have_the_owners_branches_upstream_and_tags() {
 }
 
 #[tokio::test]
+async fn no_checkout_has_a_hidden_folder_in_its_path() {
+    let is_plain = r"! pwd -P | grep '/\.'";
+    let scene = Scene::new([Move::run(format!("{is_plain} && {FIX}")).done("Fixed.")]);
+    assert_eq!(scene.gate(&format!("{is_plain} && {GATE}")).run().await.state, RunState::Done);
+}
+
+#[tokio::test]
 async fn a_path_dependency_and_its_own_resolve_read_only_and_no_other_neighbour_does() {
     let manifest = |name: &str, needs: &str| {
         format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2021'\n[dependencies]\n{needs}")

@@ -237,7 +237,7 @@ async fn a_usage_limit_that_one_member_meets_holds_them_all() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         while !is_held(1).await {
-            yard.world.sh("for work in ~/.local/state/takeover/*/runs/*-b/work; do touch $work/go; done || true");
+            yard.world.sh("for work in ~/takeover-work/*/runs/*-b/work; do touch $work/go; done || true");
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         stopper.stop();
