@@ -14,8 +14,8 @@ const NONSENSE: &str = ")] this file was broken on purpose ( \"\n";
 pub enum Canary {
     /// It went red, or lost tests that had passed.
     Noticed,
-    /// It stayed as it was. Either it cannot fail, or it tests another copy of the code, such as an editable install
-    /// of the owner's checkout.
+    /// It stayed as it was. Either it cannot fail, or it tests another copy of the code, such as one that the
+    /// owner installed.
     Missed,
     /// It was red already with no passing test to lose, or there is no source file to break.
     Inconclusive,

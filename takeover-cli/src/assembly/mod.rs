@@ -90,9 +90,11 @@ impl Place {
         let detected = Detected::at(proposal.base().as_str(), &self.repository, &self.host).await?;
         let unused = detected.checks(&[options.gates.clone(), options.checks()].concat());
         let env_files = self.repository.uncopied_env_files(proposal.base(), &proposal.settings().project).await?;
+        let ungated = if options.detected_gates.is_empty() { Vec::new() } else { detected.ungated().into() };
         let lists = [
             (unused, "These checks of the project's are no gates; --check adds one"),
             (detected.out_of_reach().into(), "These checks of the project's can run only in its workflows"),
+            (ungated, "No detected gate runs the tests in these folders; --gate sets the gates"),
             (env_files, "Checkouts lack these env files of yours; if tests need one, pass it with --copy"),
         ];
         let notice = |(list, words): (Vec<String>, &str)| {

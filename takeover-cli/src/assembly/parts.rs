@@ -68,6 +68,7 @@ fn gates(options: &Options) -> Result<Gates> {
         ));
     }
     let gates = Gates::new(&options.gates).checks(options.checks()).detected(&options.detected_gates);
+    let gates = if options.red_is_work == Some(true) { gates.red_is_work() } else { gates };
     let mut ratchet = Ratchet::default();
     ratchet.only.clone_from(&options.allow_red);
     Ok(if options.ratchet.unwrap_or(!options.allow_red.is_empty()) { gates.ratchet(ratchet) } else { gates })

@@ -46,7 +46,7 @@ impl Checks {
             Canary::Missed => (
                 Health::Fail,
                 "did not notice that all the code was broken",
-                "Either it cannot fail, or it tests another copy, such as an editable install of your checkout. Install the project with a setup command.",
+                "Either it cannot fail, or it tests another copy, such as one that you installed. Install the project with a setup command.",
             ),
             _ => (
                 Health::Warn,

@@ -78,6 +78,9 @@ pub struct Options {
     /// Like --ratchet, for only the tests whose names have this in them (repeatable)
     #[arg(long, value_name = "TEST", help_heading = "Verifying")]
     pub allow_red: Vec<String>,
+    /// Start even if the baseline's failure looks like the environment's, because mending it is the work
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "Verifying")]
+    pub red_is_work: Option<bool>,
     /// When a red cell and a judge review the work [default: final for a goal, each for a plan]
     #[arg(long, value_name = "WHEN", help_heading = "Verifying")]
     pub review: Option<ReviewMode>,

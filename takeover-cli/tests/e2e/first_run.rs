@@ -76,10 +76,10 @@ fn the_projects_checks_are_named_before_the_go_and_the_green_ones_are_held_to() 
 fn a_detected_gate_that_is_broken_stops_run_and_doctor_until_the_owner_says_that_it_is_the_work() {
     let package = r#"{"scripts": {"test": "test -e ready || { echo 'cause-7731'; exit 2; }"}}"#;
     let rig = Rig::with(&[("package.json", package)], CLAUDE, [bash("touch ready"), done()]);
-    rig.takeover(&["doctor"]).expect(USAGE).saying("cause-7731").saying("--gate 'npm test'");
-    rig.takeover(&UNCONFIGURED).expect(USAGE).saying("cause-7731").saying("--gate 'npm test'");
+    rig.takeover(&["doctor"]).expect(USAGE).saying("cause-7731").saying("--red-is-work");
+    rig.takeover(&UNCONFIGURED).expect(USAGE).saying("cause-7731").saying("--red-is-work");
     assert!(rig.model.requests().is_empty());
-    rig.takeover(&["resume", "--gate", "npm test"]).expect(DONE);
+    rig.takeover(&["resume", "--red-is-work"]).expect(DONE);
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Confinement {
         secret.append(&mut surroundings.hidden);
         let existing = real(secret.clone());
         surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
-        let home = Home::survey(host, &search_path, &existing);
+        let home = Home::survey(host, repository.root(), &search_path, &existing);
         secret.extend(home.with_tokens().cloned());
 
         let temp = scratch.join("tmp");
@@ -100,6 +100,7 @@ impl Confinement {
     pub(crate) fn around(&self, reach: Reach<'_>) -> Result<(Env, Walls, Option<TempDir>)> {
         let mut env = self.env.clone();
         env.insert(INSIDE_FENCE.into(), "1".into());
+        variables::follow_checkout(self.repository.root(), reach.root, &mut env);
         if self.project.setup.is_some() {
             variables::activate(&self.repository.within(reach.root), reach.root, &mut env);
         }
@@ -145,9 +146,11 @@ impl Confinement {
         let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
         let is_writable = |path: &PathBuf| writable.iter().any(|folder| path.starts_with(folder));
         readable.extend(needed.filter(|path| !is_writable(path)).cloned());
-        // Named, so that opening a folder above them does not make them writable.
-        readable.extend([self.repository.root().into(), self.repository.common_folder().into()]);
         let mut hidden = real(secret.into_iter().chain(secrets::RUNTIME_FOLDERS.map(PathBuf::from)));
+        // Named, so that opening a folder above them does not make them writable. Through an editable install, a gate
+        // that could read the owner's checkout would test that, and pass any work.
+        readable.push(self.repository.common_folder().into());
+        if reach.caches == Caches::Agents { &mut readable } else { &mut hidden }.push(self.repository.root().into());
         if self.launcher.tier == Tier::Bubblewrap {
             hidden.retain(|path| path != Path::new("/tmp"));
         }
@@ -157,7 +160,7 @@ impl Confinement {
         Ok((Walls { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
     }
 
-    /// What a command of the owner's names in their home folder, secrets aside.
+    /// What a command of the owner's names in their home folder or their checkout, secrets aside.
     fn named_in(&self, command: &str, secret: &[PathBuf]) -> Vec<PathBuf> {
         let words = command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c)).map(String::from);
         let words = words.chain(shlex::Shlex::new(command)).chain([command.into()]);

@@ -27,7 +27,7 @@ const FILE_COMPLAINTS: [&str; 15] = [
     "eacces",
 ];
 const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
-const VARIABLE_COMPLAINTS: [&str; 12] = [
+const VARIABLE_COMPLAINTS: [&str; 13] = [
     "not set",
     "unset",
     "missing",
@@ -39,6 +39,7 @@ const VARIABLE_COMPLAINTS: [&str; 12] = [
     "not found",
     "notpresent",
     "must be",
+    "replace env",
     "environment variable",
 ];
 
@@ -59,16 +60,25 @@ impl Diagnosis<'_> {
     pub(super) fn remedy(&self, output: &str) -> Option<String> {
         let says = |line: &&str, complaints: &[&str]| complaints.iter().any(|it| line.to_lowercase().contains(it));
         let about = |complaints: &'static [&str]| {
-            output.lines().filter(move |line| says(line, complaints) && !says(line, &["warn"]))
+            output.lines().filter(move |line| says(line, complaints) && !says(line, &["warn", "assert"]))
         };
         let unwritable = about(&READ_ONLY).find_map(|line| paths(line).find_map(|path| self.for_writing(&path)));
         unwritable
             .or_else(|| about(&FILE_COMPLAINTS).find_map(|line| paths(line).find_map(|path| self.for_reading(&path))))
-            .or_else(|| about(&VARIABLE_COMPLAINTS).find_map(|line| self.for_variables(line)))
+            .or_else(|| {
+                about(&VARIABLE_COMPLAINTS)
+                    .filter(|line| !line.contains("KeyError") || output.contains("environ"))
+                    .find_map(|line| self.for_variables(line))
+            })
     }
 
     fn opening(&self, cause: &str, key: &str, value: &str) -> String {
-        format!("{cause} Open the fence in takeover.toml, with {key} = [{value:?}] under [fence.{}].", self.table)
+        let also = if self.table == "gates" { ", and under [fence.worker] for the worker's own runs" } else { "" };
+        format!(
+            "{cause} Open the fence in takeover.toml, with {key} = [{value:?}] under [fence.{}]{also}. \
+             Then resume with --reload-config.",
+            self.table
+        )
     }
 
     fn for_writing(&self, path: &Path) -> Option<String> {
@@ -83,26 +93,32 @@ impl Diagnosis<'_> {
 
     fn for_reading(&self, named: &Path) -> Option<String> {
         let Confinement { repository, launcher, .. } = self.confinement;
-        let path = self.as_the_owner_has_it(named);
+        let (ours, project) = (repository.within(self.root), repository.project_folder());
+        let is_in_checkout = (named.is_relative() && !named.starts_with("~")) || named.starts_with(self.root);
+        if is_in_checkout && ours.join(named).exists() {
+            return None;
+        }
+        // An import is named from the file that has it, which is somewhere within the project.
+        let from_within = project.join(named.iter().skip_while(|part| *part == "..").collect::<PathBuf>());
+        let path = Some(self.as_the_owner_has_it(named)).filter(|path| path.exists() || !named.starts_with(".."));
+        let path = path.unwrap_or(from_within);
         let is_ours =
             |real: &PathBuf| real.starts_with(&launcher.host.scratch) || real.starts_with(&launcher.host.work);
         let real = path.real_path().ok().filter(|real| !is_ours(real))?;
-        let from_project = named.strip_prefix(repository.within(self.root)).unwrap_or(named);
-        if from_project.is_relative() && path.starts_with(repository.project_folder()) {
-            let is_installed = path.iter().any(|part| part == "node_modules" || part == ".venv" || part == ".git");
-            let word = text::shell_word(&path.strip_prefix(repository.project_folder()).ok()?.to_string_lossy());
-            return (!is_installed && !repository.within(self.root).join(from_project).exists()).then(|| {
+        if let (true, Ok(within)) = (is_in_checkout, path.strip_prefix(&project)) {
+            let is_installed = within.iter().any(|part| part == "node_modules" || part == ".venv" || part == ".git");
+            let word = text::shell_word(&within.to_string_lossy());
+            return (!is_installed && !ours.join(within).exists()).then(|| {
                 format!(
-                    "You have {word}, but it is not committed, so a fresh checkout lacks it. Pass --copy {word}, \
-                     or a --setup command that makes it."
+                    "You have {word}, but it is not committed, so a fresh checkout lacks it. If it is built from the \
+                     sources, have a gate build it first. If it is an input, pass --copy {word}."
                 )
             });
         }
-        let is_lost = from_project.is_relative() && !repository.within(self.root).join(from_project).exists();
-        let shown = if from_project.is_relative() { from_project } else { &path }.to_string_lossy();
+        let shown = if named.starts_with("..") { named } else { &path }.to_string_lossy();
         let key = if real.is_dir() || real.is_file() { "read" } else { "sockets" };
-        (is_lost || self.walls.hides(&real))
-            .then(|| self.opening(&format!("You have {shown}, but the sandbox does not show it."), key, &shown))
+        let is_lacking = if is_in_checkout { !path.starts_with(repository.root()) } else { self.walls.hides(&real) };
+        is_lacking.then(|| self.opening(&format!("You have {shown}, but the sandbox does not show it."), key, &shown))
     }
 
     fn for_variables(&self, line: &str) -> Option<String> {

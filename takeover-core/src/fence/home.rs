@@ -39,6 +39,8 @@ pub(super) struct Home {
     pub(super) named: PathBuf,
     /// With links resolved. `None` if it is no folder of the owner's own, as in some containers.
     pub(super) real: Option<PathBuf>,
+    /// The owner's checkout, which is hidden from gates in the same way, wherever it is.
+    checkout: PathBuf,
     /// Real paths, by their place in a home folder.
     tools: BTreeMap<PathBuf, PathBuf>,
     /// What tools need that has no such place.
@@ -55,12 +57,19 @@ enum Furnishing<'a> {
 
 impl Home {
     /// Nothing in `secret` is shown, whatever leads to it.
-    pub(super) fn survey(host: &Host, search_path: &[PathBuf], secret: &[PathBuf]) -> Self {
+    pub(super) fn survey(host: &Host, checkout: &Path, search_path: &[PathBuf], secret: &[PathBuf]) -> Self {
         let named = host.home();
         let is_shared =
             |real: &PathBuf| ["/usr", "/etc", "/var", "/tmp"].iter().any(|it| Path::new(it).starts_with(real));
         let real = named.real_path().ok().filter(|real| !is_shared(real));
-        let mut home = Self { named, real, tools: BTreeMap::new(), elsewhere: Vec::new(), censored: BTreeMap::new() };
+        let mut home = Self {
+            named,
+            real,
+            checkout: checkout.into(),
+            tools: BTreeMap::new(),
+            elsewhere: Vec::new(),
+            censored: BTreeMap::new(),
+        };
 
         let mut needed = toolchains::in_use(host, search_path, |path| home.covers(path));
         let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(caches::downloaded()).collect();
@@ -89,13 +98,18 @@ impl Home {
     }
 
     pub(super) fn holds(&self, path: &Path) -> bool {
-        self.place_of(path).is_some()
+        self.place_of(path).is_some() || path.starts_with(&self.checkout)
     }
 
-    /// Whether showing `folder` would show the whole of the home folder, or of a runtime folder.
+    /// Whether showing `folder` would show the whole of the home folder, of the checkout or of a runtime folder.
     pub(super) fn is_within(&self, folder: &Path) -> bool {
         let runtime = secrets::RUNTIME_FOLDERS.iter().map(Path::new);
-        self.real.iter().map(PathBuf::as_path).chain(runtime).any(|covered| covered.starts_with(folder))
+        self.real
+            .iter()
+            .chain([&self.checkout])
+            .map(PathBuf::as_path)
+            .chain(runtime)
+            .any(|covered| covered.starts_with(folder))
     }
 
     pub(super) fn expand(&self, path: &Path) -> PathBuf {

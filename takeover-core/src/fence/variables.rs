@@ -34,6 +34,18 @@ pub(super) fn as_in_ci(env: &mut Env) {
     env.insert("CI".into(), "true".into());
 }
 
+/// Where a search path leads into the owner's checkout, makes it lead to the same place in the one at `root`.
+pub(super) fn follow_checkout(owners: &Path, root: &Path, env: &mut Env) {
+    for name in ["PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH", "PERL5LIB", "RUBYLIB"] {
+        let Some(value) = env.get_mut(OsStr::new(name)) else { continue };
+        let follow = |path: PathBuf| {
+            let ours = path.strip_prefix(owners).map(|within| root.join(within)).ok();
+            ours.filter(|ours| ours.exists()).unwrap_or(path)
+        };
+        *value = std::env::join_paths(std::env::split_paths(value).map(follow)).unwrap_or_else(|_| value.clone());
+    }
+}
+
 /// Puts first on `PATH` what setup installed in `project` or above it, in the checkout at `root`.
 pub(super) fn activate(project: &Path, root: &Path, env: &mut Env) {
     let folders = || project.ancestors().take_while(|folder| folder.starts_with(root));

@@ -50,12 +50,13 @@ impl Repository {
         self.project_folder().join(name).exists()
     }
 
-    /// The checkout that `path` is in, since its manifest may inherit from the top; or else its folder.
+    /// The checkout or workspace that `path` is in, since its manifest may inherit from the top; or else its folder.
     fn neighbour_at(&self, path: &Path) -> Option<PathBuf> {
         let outside: Vec<_> = path.ancestors().take_while(|folder| !self.root().starts_with(folder)).collect();
         let is_elsewhere = path.real_path().is_ok_and(|real| !real.starts_with(self.root()));
         let is_hidden = |folder: &&Path| folder.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."));
         let checkout = outside.iter().find(|folder| folder.join(".git").exists());
+        let checkout = checkout.or(outside.iter().rfind(|folder| folder.join("Cargo.toml").exists()));
         let folder = checkout.or(outside.iter().find(|folder| folder.is_dir()))?;
         (is_elsewhere && !outside.iter().any(is_hidden)).then(|| folder.into())
     }

@@ -191,8 +191,9 @@ fn only_installs(setup: &str) -> bool {
     let installs = |step: &str| {
         let mut words = step.split_whitespace().skip_while(|word| word.contains('='));
         let program = words.next().and_then(|program| program.rsplit('/').next());
-        program.is_none_or(|program| INSTALLERS.split(' ').any(|installer| installer == program))
-            && !words.any(|word| ["run", "exec", "dlx", "x", "playwright"].contains(&word) || word.ends_with(".py"))
+        program.is_none_or(|program| {
+            INSTALLERS.split(' ').any(|installer| installer == program || program.starts_with("python3."))
+        }) && !words.any(|word| ["run", "exec", "dlx", "x", "playwright"].contains(&word) || word.ends_with(".py"))
     };
     setup.split(['&', '|', ';', '(', ')', '\n']).all(installs)
 }

@@ -42,9 +42,17 @@ pub(super) fn jvm(tree: &Tree) -> Option<Toolchain> {
 
 pub(super) fn cmake(tree: &Tree) -> Option<Toolchain> {
     let lists = tree.text("CMakeLists.txt").to_lowercase();
+    let option = |line: &str| {
+        let name =
+            line.trim().strip_prefix("option(").or(line.trim().strip_prefix("OPTION("))?.split_whitespace().next()?;
+        let is_for_tests = ["_TESTS", "_TESTING", "_TEST"].iter().any(|end| name.ends_with(end));
+        let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        (is_for_tests && is_plain && line.trim_end().ends_with("OFF)")).then(|| format!(" -D{name}=ON"))
+    };
+    let options: String = tree.text("CMakeLists.txt").lines().find_map(option).unwrap_or_default();
     let build = if tree.has_folder("build") { "cmake-build" } else { "build" };
     let gate = format!(
-        "cmake -S . -B {build} && cmake --build {build} && ctest --test-dir {build} --output-on-failure --no-tests=error"
+        "cmake -S . -B {build}{options} && cmake --build {build} && ctest --test-dir {build} --output-on-failure --no-tests=error"
     );
     (lists.contains("enable_testing") || lists.contains("ctest")).then(|| Toolchain {
         gate: Some(gate),

@@ -20,6 +20,8 @@ pub struct Detected {
     toolchains: Vec<Toolchain>,
     checks: checks::Checks,
     make_target: Option<String>,
+    /// Folders with tests in an ecosystem that the top of the project does not have.
+    ungated: Vec<String>,
     has_owners_script: bool,
     commits_owners_script: bool,
 }
@@ -38,6 +40,24 @@ struct Toolchain {
 }
 
 impl Toolchain {
+    /// The same commands, from the folder above. Only the top of a checkout has its `.venv` made active.
+    fn within(self, folder: &str) -> Self {
+        let cd = format!("cd {}", takeover_core::text::shell_word(folder.trim_end_matches('/')));
+        let has_venv = self.setup.as_ref().is_some_and(|setup| setup.contains(".venv") || setup.contains("uv sync"));
+        let activate = if has_venv { ". .venv/bin/activate && " } else { "" };
+        let anchored = self
+            .caches
+            .iter()
+            .map(|cache| cache.strip_prefix('/').map_or(cache.clone(), |it| format!("/{folder}{it}")));
+        Self {
+            gate: self.gate.map(|gate| format!("{cd} && {activate}{gate}")),
+            setup: self.setup.map(|setup| format!("({cd} && {setup})")),
+            setup_for_checks: None,
+            caches: anchored.chain([".venv/", "target/"].map(|cache| format!("/{folder}{cache}"))).collect(),
+            programs: self.programs,
+        }
+    }
+
     fn owns(&self, command: &str) -> bool {
         let steps = command.split(['&', '|', ';', '(']);
         let mut programs = steps.filter_map(|step| step.split_whitespace().find(|word| !word.contains('=')));
@@ -48,8 +68,30 @@ impl Toolchain {
 impl Detected {
     /// Looks at the project's folder in a revision. A package manager that `host` lacks is fetched by the commands.
     pub async fn at(revision: &str, repository: &Repository, host: &Host) -> Result<Self> {
-        let tree = Tree::at(&repository.commit(revision).await?, repository, host).await?;
-        Ok(Self { has_owners_script: repository.project_folder().join(OWNERS_SCRIPT).is_file(), ..Self::of(&tree) })
+        let commit = repository.commit(revision).await?;
+        let tree = Tree::at(&commit, repository.path_from_root(""), repository, host).await?;
+        let mut parts = Vec::new();
+        for folder in tree.parts() {
+            let part = Tree::at(&commit, repository.path_from_root(&folder), repository, host).await?;
+            parts.push((folder, Self::of(&part)));
+        }
+        let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
+        Ok(Self { has_owners_script, ..Self::of(&tree).with_parts(&tree, parts) })
+    }
+
+    /// A project with no manifest at its top is its parts, such as `backend/` and `frontend/`.
+    fn with_parts(mut self, tree: &Tree, parts: Vec<(String, Self)>) -> Self {
+        let toolchains = parts
+            .into_iter()
+            .flat_map(|(folder, part)| part.toolchains.into_iter().map(move |it| (folder.clone(), it)));
+        let tested: Vec<_> = toolchains.filter(|(_, toolchain)| toolchain.gate.is_some()).collect();
+        if tree.has_manifest("") || tested.is_empty() {
+            let is_new = |part: &Toolchain| self.toolchains.iter().all(|own| own.programs != part.programs);
+            self.ungated = tested.into_iter().filter(|(_, part)| is_new(part)).map(|(folder, _)| folder).collect();
+        } else {
+            self.toolchains = tested.into_iter().map(|(folder, toolchain)| toolchain.within(&folder)).collect();
+        }
+        self
     }
 
     fn of(tree: &Tree) -> Self {
@@ -71,6 +113,7 @@ impl Detected {
             toolchains,
             checks,
             make_target,
+            ungated: Vec::new(),
             has_owners_script: false,
             commits_owners_script: tree.has(OWNERS_SCRIPT),
         }
@@ -102,6 +145,11 @@ impl Detected {
         &self.checks.out_of_reach
     }
 
+    /// Folders whose tests no detected gate runs.
+    pub fn ungated(&self) -> &[String] {
+        &self.ungated
+    }
+
     /// What a fresh checkout needs before these gates and checks can run.
     pub fn setup(&self, gates: &[String], checks: &[String]) -> Option<String> {
         let steps = self.toolchains.iter().filter_map(|toolchain| {
@@ -120,7 +168,7 @@ impl Detected {
 
     /// The build folders of these gates, beyond those that are caches by default.
     pub fn caches(&self, gates: &[String]) -> Vec<String> {
-        let is_used = |toolchain: &&Toolchain| toolchain.gate.as_ref().is_some_and(|gate| gates.contains(gate));
+        let is_used = |toolchain: &&Toolchain| gates.iter().any(|gate| self.may_need(gate, toolchain));
         self.toolchains.iter().filter(is_used).flat_map(|toolchain| toolchain.caches.clone()).collect()
     }
 

@@ -142,7 +142,13 @@ impl<'a> Package<'a> {
             (Some(script), _) => self.run(script),
             (None, Manager::Bun) if has_test_files() => format!("{} test", self.program()),
             (None, _) if !is_workspace(self.tree, "") => return None,
-            (None, Manager::Pnpm) => format!("{} --recursive test", self.program()),
+            (None, Manager::Pnpm) => {
+                // Side by side, each line of the packages' output would get a prefix, and no test could be read.
+                format!(
+                    "{0} --recursive run --if-present build && {0} --recursive --workspace-concurrency=1 test",
+                    self.program()
+                )
+            }
             (None, _) => "npm test --workspaces --if-present".into(),
         };
         let builds_first = workflows

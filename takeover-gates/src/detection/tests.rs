@@ -127,6 +127,13 @@ fn what_pythons_tests_need_is_installed_however_it_is_declared() {
 }
 
 #[test]
+fn where_tox_says_what_tests_need_no_tools_for_development_are_installed() {
+    let tox = ("tox.ini", "[testenv]\ndeps =\n    pytest\n    .[fast]");
+    let files = [tox, ("setup.py", "extras_require={'fast': [], 'dev': []}"), ("requirements-dev.txt", ""), A_TEST];
+    assert_eq!(proposed(&files).1, format!("{PIP} -e '.[fast]' pytest"));
+}
+
+#[test]
 fn pythons_lockfile_chooses_its_manager() {
     let active = "python3 -m venv --clear .venv && . .venv/bin/activate &&";
     let extra = "[project.optional-dependencies]\ntests = [\"pytest\"]";
@@ -161,6 +168,40 @@ fn each_ecosystem_gets_a_gate_and_make_is_the_last_resort() {
     let found = detected(&[cmake, makefile]);
     assert!(found.gates()[0].contains("ctest --test-dir build"));
     assert_eq!(found.caches(&found.gates()), ["/build/"]);
+}
+
+#[test]
+fn unittest_runs_every_folder_that_discovery_would_pass_over() {
+    let test = "import unittest\nclass A(unittest.TestCase):\n    def test_a(self): pass";
+    let gate = proposed(&[("tests/test_a.py", test), ("tests/unit/test_b.py", test)]).0;
+    assert_eq!(gate, "python3 -m unittest discover -s tests && python3 -m unittest discover -s tests/unit");
+}
+
+#[test]
+fn the_projects_own_variables_markers_recipe_and_python_are_used() {
+    let tox = "[testenv]\nsetenv =\n    APP_MODE = test\n    COVERAGE_FILE = x\ncommands = pytest -m \"not net\" tests";
+    let (gate, setup) = proposed(&[("tox.ini", tox), ("setup.py", ""), (".python-version", "3.11.4\n"), A_TEST]);
+    assert_eq!(gate, "APP_MODE=test python3 -m pytest -m 'not net' tests");
+    assert!(setup.starts_with("python3.11 -m venv"), "{setup}");
+    let ci = workflow("      - run: make test\n");
+    let made = [("Makefile", "test:\n\tpytest"), (".github/workflows/ci.yml", &ci), ("setup.py", ""), A_TEST];
+    assert_eq!(proposed(&made), ("make test".into(), format!("{PIP} -e . pytest")));
+    let cmake = [("CMakeLists.txt", "option(A_BUILD_TESTS \"Tests\" OFF)\nenable_testing()")];
+    assert!(proposed(&cmake).0.starts_with("cmake -S . -B build -DA_BUILD_TESTS=ON &&"));
+}
+
+#[test]
+fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_named() {
+    let whole = |files: &[(&str, &str)]| {
+        let tree = Tree::of("", files, &[]);
+        let parts = tree.parts().into_iter().map(|it| (it.clone(), Detected::of(&Tree::of(&it, files, &[]))));
+        Detected::of(&tree).with_parts(&tree, parts.collect())
+    };
+    let parts = [("api/requirements.txt", "pytest"), ("api/test_a.py", ""), ("web/package.json", VITEST.1)];
+    let (gates, setup) = commands(&whole(&parts));
+    assert_eq!(gates, "cd api && . .venv/bin/activate && python3 -m pytest; cd web && npm test");
+    assert!(setup.ends_with("pytest) && (cd web && npm install --no-package-lock)"), "{setup}");
+    assert_eq!(whole(&[parts.as_slice(), &[("setup.py", "")]].concat()).ungated(), ["web/"]);
 }
 
 #[test]

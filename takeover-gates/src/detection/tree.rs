@@ -7,7 +7,12 @@ use takeover_core::{Commit, Host, Repository, Result};
 
 /// In the project's folder, or in one above it.
 const TELLING: &str = "Cargo.toml package.json pnpm-workspace.yaml yarn.lock pyproject.toml uv.lock setup.py setup.cfg tox.ini \
-    tox.toml pytest.ini Pipfile CMakeLists.txt Makefile GNUmakefile";
+    tox.toml pytest.ini Pipfile .python-version CMakeLists.txt Makefile GNUmakefile";
+/// A folder with one of these is a project.
+const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml setup.py requirements.txt Pipfile go.mod pom.xml \
+    build.gradle build.gradle.kts settings.gradle settings.gradle.kts CMakeLists.txt";
+const NO_PARTS: [&str; 9] =
+    ["doc/", "docs/", "example/", "examples/", "fuzz/", "test/", "tests/", "benchmarks/", "vendor/"];
 /// Package managers that a project may ask for, and that the owner may not have.
 const OPTIONAL_PROGRAMS: [&str; 7] = ["pnpm", "yarn", "bun", "uv", "poetry", "pdm", "pipenv"];
 /// Of requirements files, of workflows, and of Python's tests.
@@ -21,17 +26,14 @@ pub(super) struct Tree {
     pub(super) prefix: String,
     paths: BTreeSet<String>,
     texts: BTreeMap<String, String>,
-    installed: Vec<&'static str>,
+    installed: Vec<String>,
 }
 
 impl Tree {
-    pub(super) async fn at(commit: &Commit, repository: &Repository, host: &Host) -> Result<Self> {
-        let mut tree = Self {
-            prefix: repository.path_from_root(""),
-            paths: repository.paths(commit, &[]).await?.into_iter().collect(),
-            texts: BTreeMap::new(),
-            installed: OPTIONAL_PROGRAMS.into_iter().filter(|program| host.which(program).is_some()).collect(),
-        };
+    /// The project in the folder `prefix` of the repository.
+    pub(super) async fn at(commit: &Commit, prefix: String, repository: &Repository, host: &Host) -> Result<Self> {
+        let paths = repository.paths(commit, &[]).await?.into_iter().collect();
+        let mut tree = Self { prefix, paths, ..Self::default() };
         let named = tree.upward().flat_map(|up| TELLING.split_whitespace().map(move |name| format!("{up}{name}")));
         let kinds = [tree.requirements(), tree.workflows(), tree.python_tests()];
         let names: Vec<_> =
@@ -41,6 +43,8 @@ impl Tree {
             let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LARGEST_FILE)]);
             tree.texts.insert(path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         }
+        let programs = OPTIONAL_PROGRAMS.into_iter().map(String::from).chain(tree.pinned_python());
+        tree.installed = programs.filter(|program| host.which(program).is_some()).collect();
         Ok(tree)
     }
 
@@ -50,7 +54,12 @@ impl Tree {
             prefix: prefix.into(),
             paths: files.iter().map(|(path, _)| (*path).into()).collect(),
             texts: files.iter().map(|(path, text)| ((*path).into(), (*text).into())).collect(),
-            installed: OPTIONAL_PROGRAMS.into_iter().filter(|program| !lacking.contains(program)).collect(),
+            installed: OPTIONAL_PROGRAMS
+                .into_iter()
+                .chain(["python3.11"])
+                .filter(|program| !lacking.contains(program))
+                .map(String::from)
+                .collect(),
         }
     }
 
@@ -96,7 +105,30 @@ impl Tree {
     }
 
     pub(super) fn is_installed(&self, program: &str) -> bool {
-        self.installed.contains(&program)
+        self.installed.iter().any(|installed| installed == program)
+    }
+
+    /// The interpreter that `.python-version` asks for, such as `python3.11`.
+    pub(super) fn pinned_python(&self) -> Option<String> {
+        let minor =
+            self.text(".python-version").trim().strip_prefix("3.")?.split(|c: char| !c.is_ascii_digit()).next()?;
+        Some(format!("python3.{}", minor.parse::<u8>().ok()?))
+    }
+
+    pub(super) fn has_manifest(&self, folder: &str) -> bool {
+        MANIFESTS.split_whitespace().any(|name| self.has(&format!("{folder}{name}")))
+    }
+
+    /// The folders directly within this one that have a manifest of their own, each ending in a slash.
+    pub(super) fn parts(&self) -> Vec<String> {
+        let folders: BTreeSet<_> =
+            self.beneath("").filter_map(|name| Some(name[..=name.find('/')?].to_owned())).collect();
+        let is_a_part = |folder: &String| !folder.starts_with(['.', '-']) && !NO_PARTS.contains(&folder.as_str());
+        folders
+            .into_iter()
+            .filter(|folder| is_a_part(folder) && self.has_manifest(folder))
+            .take(MOST_OF_A_KIND)
+            .collect()
     }
 
     pub(super) fn has_make_target(&self, name: &str) -> bool {

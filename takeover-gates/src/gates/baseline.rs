@@ -1,13 +1,15 @@
 //! Refuses a baseline that is red for a reason which no work on the code would mend.
 
-use takeover_core::{Context, Error, Exit, Result, text};
+use takeover_core::{Context, Error, Exit, Result};
 
 use super::could_not_start;
 use crate::results::GateRun;
 
 /// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
 const MISSING_DEPENDENCY: [&str; 3] = ["No module named '", "Cannot find module '", "Cannot find package '"];
-const MISSING_SURROUNDINGS: [&str; 6] = [
+const MISSING_SURROUNDINGS: [&str; 8] = [
+    "pip install",
+    "async def functions are not natively supported",
     ": command not found",
     "Connection refused",
     "ECONNREFUSED",
@@ -24,6 +26,8 @@ pub(super) struct RedBaseline<'a> {
     pub(super) is_first_failure: bool,
     /// The owner did not choose it, so its failure is not known to be the work.
     pub(super) is_detected: bool,
+    /// The owner has said that it is the work, whatever it looks like.
+    pub(super) is_the_work: bool,
 }
 
 impl RedBaseline<'_> {
@@ -35,21 +39,23 @@ impl RedBaseline<'_> {
         };
         let cannot_start = could_not_start(command, *exit, output, self.is_first_failure);
         // After an amendment, the baseline is taken on the worker's own unfinished work.
-        if context.state().cycles > 0 && !cannot_start {
+        if (self.is_the_work || context.state().cycles > 0) && !cannot_start {
             return Ok(());
         }
-        let as_work = format!("If mending this is the work, say so with --gate {}.", text::shell_word(command));
+        let as_work = "If mending this failure is the work, say so with --red-is-work.";
         let to_set_up = "Give the right commands with --gate and --setup, or let `takeover init --explore` find them.";
         match (context.remedy_for_gate(self.explanation())?, exit) {
             (Some(remedy), _) if cannot_start => refuse("cannot start on a fresh checkout:", &remedy),
             (None, _) if cannot_start => refuse(
                 "cannot start on a fresh checkout:",
-                "Correct the command, commit what it needs, or install that with a setup command.",
+                "Correct the command, or install what it needs with --setup. Or commit that, and start a new run.",
             ),
-            (Some(remedy), _) => refuse("lacks something that you have:", &remedy),
+            (Some(remedy), _) => refuse("lacks something that you have:", &format!("{remedy} {as_work}")),
             (None, Exit::TimedOut(_)) => refuse(
                 &format!("{exit} before any work:"),
-                "If it waits for changes or for input, give a command that ends. If it is slow, raise --gate-timeout.",
+                &format!(
+                    "If it waits for changes or input, give a command that ends. If it is slow, raise --gate-timeout. {as_work}"
+                ),
             ),
             _ if !self.is_detected => Ok(()),
             _ if !results.names_a_failure() => {

@@ -29,6 +29,7 @@ pub struct Gates {
     suite: Arc<Suite>,
     ratchet: Option<Ratchet>,
     detected: Vec<String>,
+    red_is_work: bool,
 }
 
 /// Allows a red baseline: a test that failed at the base may go on failing, and no other may.
@@ -43,7 +44,7 @@ impl Gates {
     /// Gates from shell commands.
     pub fn new(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let suite = Suite::new(commands.into_iter().map(Into::into).collect(), Vec::new(), false);
-        Self { suite: suite.into(), ratchet: None, detected: Vec::new() }
+        Self { suite: suite.into(), ratchet: None, detected: Vec::new(), red_is_work: false }
     }
 
     /// Lets failures that were there at the base stand. It needs gates whose tests can be read by name.
@@ -65,6 +66,12 @@ impl Gates {
     #[must_use]
     pub fn detected(self, commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { detected: commands.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Takes a red baseline for work to do even if it looks like the environment's fault, so long as the gate starts.
+    #[must_use]
+    pub fn red_is_work(self) -> Self {
+        Self { red_is_work: true, ..self }
     }
 
     /// The verifier that checks that green means something. It shares these gates' runs, so add both to the engine.
@@ -175,7 +182,9 @@ impl Verifier for Gates {
                 None => {
                     if change.occasion == Occasion::Baseline {
                         let is_detected = self.detected.contains(&run.command);
-                        RedBaseline { run, is_first_failure, is_detected }.check(context).await?;
+                        RedBaseline { run, is_first_failure, is_detected, is_the_work: self.red_is_work }
+                            .check(context)
+                            .await?;
                     }
                     verdict.findings.extend(self.judge(index, run, change, context).await?);
                 }

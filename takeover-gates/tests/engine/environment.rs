@@ -92,6 +92,7 @@ async fn a_baseline_that_shows_the_fences_hand_is_refused_with_its_remedy() {
         ("python3 -c 'import os; os.environ[\"DB_TOKEN\"]'", "pass_env = [\"DB_TOKEN\"] under [fence.gates]"),
         ("cd && cat \"$PWD\"/fixtures/a.csv", "/home/fixtures/a.csv\"] under [fence.gates]"),
         ("touch /var/lib/made-by-a-gate", "write = [\"/var/lib\"]"),
+        ("echo \"Cannot find module '../data.local'\"; false", "--copy data.local"),
         ("up=..; cat $up/beside/a", "read = [\"../beside/a\"]"),
     ];
     for (gate, remedy) in cases {
@@ -112,6 +113,36 @@ async fn a_complaint_that_did_not_stop_the_tests_leaves_a_red_suite_as_work() {
 }
 
 #[tokio::test]
+async fn a_red_test_that_only_mentions_a_variable_is_work() {
+    for code in ["assert 0, 'DB_TOKEN is not set'", "{}['DB_TOKEN']"] {
+        let mut scene = fixing().gate(&format!("grep -q 'n \\* n' calc.py || python3 -c \"{code}\""));
+        scene.world.set("DB_TOKEN", "made-up");
+        assert_eq!(scene.run().await.state, RunState::Done, "{code}");
+    }
+}
+
+#[tokio::test]
+async fn a_gate_tests_the_work_and_never_the_owners_checkout() {
+    let spoiling = || {
+        let world = World::new(&[("src/calc.py", "N = 1\n")]);
+        Scene::in_world(world, [Move::run("echo N = 22 > src/calc.py").done("Changed.")])
+            .with(|settings| settings.ceilings.cycles = 1.into())
+    };
+    let mut scene = spoiling().gate("python3 -c 'import calc; assert calc.N == 1'");
+    scene.world.set("PYTHONPATH", scene.world.repo.join("src").display());
+    let mut engine = scene.start().await;
+    assert_eq!(engine.run().await.unwrap().state, RunState::Braked);
+    assert!(scene.orders(1).contains("The gates passed"));
+
+    let scene = spoiling().gate("~/env/bin/python -c 'import calc; assert calc.N == 1'");
+    scene
+        .world
+        .sh(r#"python3 -m venv --without-pip ~/env && echo "$PWD/src" > "$(echo ~/env/lib/*/site-packages)/a.pth""#);
+    assert_eq!(scene.run().await.state, RunState::Braked);
+    assert!(scene.orders(1).contains("No module named 'calc'"));
+}
+
+#[tokio::test]
 async fn a_baseline_that_times_out_is_refused() {
     let scene = fixing().gate("echo Watching; sleep 600").with(|it| it.timeouts.gate = Some(Duration::from_secs(1)));
     let refusal = refused(&scene, scene.builder()).await;
@@ -124,7 +155,7 @@ async fn a_red_gate_that_names_no_test_is_refused_if_detected_and_is_work_if_the
     let scene = with_files(&[("calc.py", &format!("import absent\n{}", CALC[2].1))], [mend]);
     let refusal = refused(&scene, scene.bare_builder().verifier(Gates::new([GATE]).detected([GATE]))).await;
     assert!(refusal.contains("No module named 'absent'"), "{refusal}");
-    assert!(refusal.contains("say so with --gate 'sh check.sh'"), "{refusal}");
+    assert!(refusal.contains("say so with --red-is-work"), "{refusal}");
     assert_eq!(scene.run().await.state, RunState::Done);
 }
 

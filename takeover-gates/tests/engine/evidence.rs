@@ -186,14 +186,11 @@ async fn a_protected_path_cannot_be_edited_moved_or_added_to() {
 }
 
 #[tokio::test]
-async fn the_canary_exposes_a_gate_that_cannot_fail_and_one_that_tests_the_owners_checkout() {
+async fn the_canary_exposes_a_gate_that_cannot_fail_and_one_that_tests_an_installed_copy() {
     let test =
         "import unittest, calc\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(calc.ONE, 1)\n";
     let scene = Scene::in_world(World::new(&[("src/calc.py", "ONE = 1\n"), ("test_calc.py", test)]), []);
-    // This is how an editable install points at a checkout.
-    scene
-        .world
-        .sh(r#"python3 -m venv --without-pip ~/env && echo "$PWD/src" > "$(echo ~/env/lib/*/site-packages)/calc.pth""#);
+    scene.world.sh("python3 -m venv --without-pip ~/env && cp src/calc.py ~/env/lib/*/site-packages");
     let gates = [
         "PYTHONPATH=src python3 -m unittest",
         "PYTHONPATH=src python3 -m unittest || true",

@@ -10,7 +10,6 @@ use crate::detection::checks::{Checks, PYTHON_CHECKERS, is_named_as_a_check};
 use crate::detection::tree::{Tree, keys, strings};
 use crate::detection::workflows::Workflows;
 
-const NEW_VENV: &str = "python3 -m venv --clear .venv";
 const PIP: &str = ".venv/bin/pip install --quiet";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,12 +74,20 @@ impl<'a> Installer<'a> {
         };
         let fetch = format!("t=$(mktemp -d) && python3 -m venv $t && $t/bin/pip install --quiet {name} && ");
         let (fetch, program) = (if self.tree.is_installed(name) { "" } else { &fetch }, self.program(name));
-        let venv =
-            if self.manager == Manager::Uv { String::new() } else { format!("{NEW_VENV} && . .venv/bin/activate && ") };
+        let venv = if self.manager == Manager::Uv {
+            String::new()
+        } else {
+            format!("{} && . .venv/bin/activate && ", self.new_venv())
+        };
         let unlocked = if self.declares("pytest") { Vec::new() } else { self.tox_and_pytest() };
         let more =
             if unlocked.is_empty() { String::new() } else { format!(" && {} {}", self.pip(), unlocked.join(" ")) };
         Some(format!("{fetch}{venv}{program} {arguments}{more}"))
+    }
+
+    fn new_venv(&self) -> String {
+        let python = self.tree.pinned_python().filter(|python| self.tree.is_installed(python));
+        format!("{} -m venv --clear .venv", python.as_deref().unwrap_or("python3"))
     }
 
     /// A manager that the owner lacks is in the folder `$t`.
@@ -131,7 +138,7 @@ impl<'a> Installer<'a> {
         let groups = groups.iter().map(|group| format!("--group {}", shell_word(group)));
         let rest: Vec<_> = project.into_iter().chain(groups).chain(self.tox_and_pytest()).collect();
         installs.extend((!rest.is_empty()).then(|| rest.join(" ")));
-        Some(installs.iter().fold(NEW_VENV.into(), |setup, wanted| format!("{setup} && {PIP} {wanted}")))
+        Some(installs.iter().fold(self.new_venv(), |setup, wanted| format!("{setup} && {PIP} {wanted}")))
     }
 
     /// The project itself if it can be built, and otherwise what it depends on.
@@ -169,7 +176,7 @@ impl<'a> Installer<'a> {
             let words = text::words(file.trim_end_matches(".txt")).into_iter().filter(|word| word != "requirements");
             words.collect::<Vec<_>>().join("-")
         };
-        let for_tests = wanted(all.iter().map(purpose));
+        let for_tests = self.wanted(all.iter().map(purpose));
         let is_chosen = |file: &&String| {
             let is_named =
                 self.in_ci.iter().copied().chain(&self.tox.dependencies).any(|it| {
@@ -194,9 +201,10 @@ impl<'a> Installer<'a> {
         };
         let listed: BTreeSet<_> = tables.into_iter().flat_map(keys).map(String::from).collect();
         let usual = ["test", "tests", "testing", "dev"].into_iter().filter(|name| is_in_code(name)).map(String::from);
-        let mut extras = wanted(listed.iter().cloned().chain(usual));
+        let mut extras = self.wanted(listed.iter().cloned().chain(usual));
+        let installs = self.in_ci.iter().copied().chain(&self.tox.dependencies);
         let in_brackets =
-            self.in_ci.iter().filter_map(|it| it.split_once(".[")?.1.split_once(']')).flat_map(|it| it.0.split(','));
+            installs.filter_map(|it| it.split_once(".[")?.1.split_once(']')).flat_map(|it| it.0.split(','));
         let named = in_brackets
             .map(str::trim)
             .chain(self.named_in_ci(&["--extra", "--extras", "-E"]))
@@ -222,7 +230,7 @@ impl<'a> Installer<'a> {
             listed.iter().map(String::as_str).filter(|it| self.manager != Manager::Pip && is_named_as_a_check(it));
         let conflicts = !self.pyproject["tool"]["uv"]["conflicts"].is_null();
         let more = named.chain(for_checks).filter(|name| listed.contains(*name) && !conflicts).map(String::from);
-        wanted(listed.iter().cloned()).into_iter().chain(more).collect()
+        self.wanted(listed.iter().cloned()).into_iter().chain(more).collect()
     }
 
     /// The values that the workflows give these options.
@@ -236,14 +244,14 @@ impl<'a> Installer<'a> {
                 .flat_map(|(_, names)| names.split(','))
         })
     }
-}
 
-/// The names that are for testing or, if none is, for development.
-fn wanted(names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
-    let names: Vec<_> = names.into_iter().collect();
-    let among =
-        |usual: &[&str]| names.iter().filter(|it| usual.contains(&it.as_str())).cloned().collect::<BTreeSet<_>>();
-    Some(among(&["test", "tests", "testing"]))
-        .filter(|it| !it.is_empty())
-        .unwrap_or_else(|| among(&["dev", "develop", "development", "devel"]))
+    /// The names that are for testing. Those for development bring much else, so they are a last resort.
+    fn wanted(&self, names: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+        let names: Vec<_> = names.into_iter().collect();
+        let among = |usual: &[&str]| names.iter().filter(|it| usual.contains(&it.as_str())).cloned().collect();
+        let for_tests: BTreeSet<_> = among(&["test", "tests", "testing"]);
+        let Environment { dependencies, extras, groups, .. } = self.tox;
+        let is_settled = !for_tests.is_empty() || [dependencies, extras, groups].iter().any(|it| !it.is_empty());
+        if is_settled { for_tests } else { among(&["dev", "develop", "development", "devel"]) }
+    }
 }

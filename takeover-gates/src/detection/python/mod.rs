@@ -3,6 +3,8 @@
 mod install;
 mod tox;
 
+use std::collections::BTreeSet;
+
 use takeover_core::text;
 
 use super::Toolchain;
@@ -31,11 +33,14 @@ pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &Checks) -> 
     let is_named = has_conftest || manifests().any(|name| tree.text(name).contains("pytest"));
     let is_django = tree.has("manage.py") && !is_named;
     let uses_pytest = is_named || (!is_django && tests.iter().any(is_pytests));
+    let is_made = uses_pytest && tree.has_make_target("test") && workflows.commands().any(|it| it == "make test");
     let runner = match tests.first() {
-        _ if uses_pytest => Some(format!("python3 -m pytest{}", pytests_paths(tree, &tox, workflows))),
+        // Its recipe may set what the tests need.
+        _ if is_made => Some("make test".into()),
+        _ if uses_pytest => Some(format!("python3 -m pytest{}", pytests_arguments(tree, &tox, workflows))),
         Some(_) if is_django => Some("python3 manage.py test".into()),
         // A Makefile knows better than a guess where unittest should look.
-        Some(first) if !tree.has_make_target("test") => Some(unittest(tree, first)),
+        Some(_) if !tree.has_make_target("test") => Some(unittest(tree, &tests)),
         _ => None,
     };
     let installer = Installer::new(tree, workflows, &tox, uses_pytest);
@@ -53,35 +58,51 @@ pub(super) fn tox_checks(tree: &Tree) -> impl Iterator<Item = String> {
     Environment::for_checks(tree).into_iter().flat_map(|it| it.commands).flat_map(|command| commands_in(&command))
 }
 
-/// Left to itself, pytest also collects examples and benchmarks, so it gets the paths that the project gives it.
-fn pytests_paths(tree: &Tree, tox: &Environment, workflows: &Workflows) -> String {
+/// Left to itself, pytest also collects examples, benchmarks and tests that need the network. So it gets the paths and
+/// the choice of markers that the project gives it.
+fn pytests_arguments(tree: &Tree, tox: &Environment, workflows: &Workflows) -> String {
     let commands = tox.commands.iter().chain(workflows.commands()).map(|command| unwrapped(command));
     let mut calls = commands.filter(|it| it.split(' ').any(|word| word == "pytest") && !it.contains("install"));
-    let call = calls.next().unwrap_or_default();
-    let words: Vec<_> = call.split(' ').skip_while(|word| *word != "pytest").collect();
+    let words = shlex::split(&calls.next().unwrap_or_default()).unwrap_or_default();
+    let words: Vec<_> = words.iter().map(String::as_str).skip_while(|word| *word != "pytest").collect();
     let has_tests = |path: &str| tree.python_tests().iter().any(|test| test.starts_with(path.trim_start_matches("./")));
-    let is_value = |option: &str| ["--cov", "--ignore", "-c", "--rootdir", "--deselect", "-k", "-m"].contains(&option);
-    let paths = words.windows(2).filter(|pair| !is_value(pair[0]) && !pair[1].is_empty() && has_tests(pair[1]));
-    paths.map(|pair| format!(" {}", text::shell_word(pair[1]))).collect()
+    let argument = |pair: &[&str]| match (pair[0], pair[1]) {
+        ("-m", markers) if markers.starts_with("not ") => Some(format!(" -m {}", text::shell_word(markers))),
+        ("--cov" | "--ignore" | "-c" | "--rootdir" | "--deselect" | "-k" | "-m", _) | (_, "") => None,
+        // One file or folder among several is a job's share, and not the suite.
+        (_, path) => (has_tests(path) && !path.trim_matches(['.', '/']).contains('/'))
+            .then(|| format!(" {}", text::shell_word(path))),
+    };
+    words.windows(2).filter_map(argument).collect()
 }
 
-/// Discovery passes over a folder that is no package, and the code under test must be found from the top.
-fn unittest(tree: &Tree, first_test: &str) -> String {
-    match first_test.split_once('/').map(|(folder, _)| folder) {
-        Some(folder) if !tree.has(&format!("{folder}/__init__.py")) => {
-            let folder = first_test.rsplit_once('/').map_or(folder, |(folder, _)| folder);
-            format!("python3 -m unittest discover -s {}", text::shell_word(folder))
-        }
-        _ if first_test.ends_with("_test.py") => "python3 -m unittest discover -p '*_test.py'".into(),
-        _ => "python3 -m unittest discover".into(),
-    }
+/// Discovery passes over a folder that is no package, so each such folder gets a run of its own.
+fn unittest(tree: &Tree, tests: &[String]) -> String {
+    let start = |test: &String| {
+        let mut folders = test.rmatch_indices('/').map(|(slash, _)| &test[..slash]);
+        let folder = folders.find(|folder| !tree.has(&format!("{folder}/__init__.py")));
+        let pattern =
+            if test.rsplit('/').next().is_some_and(|file| file.starts_with("test")) { "" } else { " -p '*_test.py'" };
+        format!(
+            "python3 -m unittest discover{}{pattern}",
+            folder.map(|it| format!(" -s {}", text::shell_word(it))).unwrap_or_default()
+        )
+    };
+    // Only the first files were read. One that has no test in it would make its run fail.
+    let has_tests = |test: &&String| tree.text(test).is_empty() || tree.text(test).contains("def test");
+    let runs: BTreeSet<_> = tests.iter().filter(has_tests).map(start).collect();
+    Some(runs.into_iter().collect::<Vec<_>>().join(" && "))
+        .filter(|it| !it.is_empty())
+        .unwrap_or("python3 -m unittest discover".into())
 }
 
-/// Tox's variables that say where the code is, as a command's prefix.
+/// Tox's variables, as a command's prefix.
 fn variables(tox: &Environment) -> String {
     let pairs = tox.variables.iter().filter_map(|variable| variable.split_once('='));
-    let needed = pairs.filter(|(name, _)| ["PYTHONPATH", "DJANGO_SETTINGS_MODULE", "TZ"].contains(name));
-    // The probe that names unittest's tests is on PYTHONPATH too.
+    let is_toxs_own = |name: &str| ["PIP_", "VIRTUALENV_", "COVERAGE_", "PATH"].iter().any(|it| name.starts_with(it));
+    let needed =
+        pairs.filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !is_toxs_own(name));
+    // The probe that reports tests is on PYTHONPATH too.
     let kept = |name: &str| if name == "PYTHONPATH" { ":$PYTHONPATH" } else { "" };
     needed.map(|(name, value)| format!("{name}={}{} ", text::shell_word(value), kept(name))).collect()
 }
