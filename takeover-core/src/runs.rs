@@ -153,7 +153,7 @@ impl Run {
     }
 
     pub(crate) fn claim_scratch(&self, repository: &Repository) -> Result<PathBuf> {
-        let scratch = self.scratch().unwrap_or_else(|| repository.scratch().join("runs").join(&self.id));
+        let scratch = self.scratch().unwrap_or_else(|| repository.work_folder().join("runs").join(&self.id));
         files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
         repository.register()?;
         Ok(scratch)

@@ -43,7 +43,7 @@ impl Builder {
         repository.check_copies(&settings.project).await?;
 
         let run = uuid::Uuid::new_v4().simple().to_string();
-        let scratch = Scratch(repository.scratch().join("inspections").join(&run));
+        let scratch = Scratch(repository.work_folder().join("inspections").join(&run));
         let (folder, verifiers) = (repository.prefix.clone(), Assessor::in_force(&self.verifiers));
         let start = Start {
             run,

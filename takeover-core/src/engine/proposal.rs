@@ -200,7 +200,7 @@ impl Builder {
         repository: &Repository,
         tier: Tier,
     ) -> Result<Vec<Fact>> {
-        let root = repository.scratch().join("runs/RUN/work");
+        let root = repository.work_folder().join("runs/RUN/work");
         let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, base, repository, settings, tier);
         order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
         order.budget = order.budget.within(Budget { usd: settings.ceilings.per_cycle_usd, tokens: None });

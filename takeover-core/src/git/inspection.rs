@@ -95,8 +95,8 @@ impl Repository {
             let problem = "a branch named `takeover` leaves no room for the branches `takeover/<run>`";
             return Err(Error::usage(problem, "Rename it with `git branch -m takeover NEW-NAME`."));
         }
-        if self.scratch().starts_with(self.root()) {
-            let problem = format!("work copies would go in {}, inside the repository", self.scratch().display());
+        if self.work_folder().starts_with(self.root()) {
+            let problem = format!("work copies would go in {}, inside the repository", self.work_folder().display());
             return Err(Error::usage(problem, "Set XDG_STATE_HOME to a folder outside it."));
         }
         Ok(())

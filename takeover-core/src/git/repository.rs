@@ -168,7 +168,7 @@ impl Repository {
     }
 
     /// Where this repository's work copies and checkouts are.
-    pub(crate) fn scratch(&self) -> &Path {
+    pub(crate) fn work_folder(&self) -> &Path {
         &self.work
     }
 

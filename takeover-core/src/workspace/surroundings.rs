@@ -40,7 +40,7 @@ impl Workspace {
     /// Makes the link that leads to `neighbour` from every checkout, unless its place is taken or is not ours.
     fn link_to(&self, neighbour: &Path) -> Option<(PathBuf, PathBuf)> {
         let (link, target) = link_for(neighbour, self.repository.root(), &self.root.join(GATES))?;
-        let is_ours = link.parent()?.starts_with(self.repository.scratch().real_path().ok()?);
+        let is_ours = link.parent()?.starts_with(self.repository.work_folder().real_path().ok()?);
         if !is_ours || OWN_NAMES.split(' ').any(|name| link.ends_with(name)) {
             return None;
         }

@@ -7,6 +7,10 @@ use takeover_core::{Finding, Weight};
 use super::TestChanges;
 use crate::results::{GateRun, Outcome, Results, is_load_error, short_name};
 
+/// As coverage.py, pytest-cov, jest, and c8, nyc and vitest say it.
+const COVERAGE_SHORTFALLS: [&str; 4] =
+    ["Coverage failure:", "FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
+
 pub(super) struct Census<'a> {
     /// `None` if the base could not be set up.
     pub(super) base: Option<&'a GateRun>,
@@ -75,7 +79,14 @@ impl Census<'_> {
             ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"]
                 .iter()
                 .any(|sign| old.output.contains(sign));
+        // Old tests cannot cover new code. With a script or a setting changed, the bar itself may have been lowered.
+        let only_lacks_coverage = COVERAGE_SHORTFALLS.iter().any(|sign| old.output.contains(sign))
+            && !(has_named_failures || old.results.is_cut_short || old.results.tests.is_empty() || unreached > 0)
+            && !self.tests.touch_settings();
         match () {
+            () if only_lacks_coverage => {
+                Some(self.about_gate(Weight::Note, "needs the new tests to reach its coverage threshold", ""))
+            }
             () if does_not_compile && self.tests.only_moved() => {
                 Some(self.about_gate(Weight::Note, "cannot compile the old tests, which were only moved", ""))
             }

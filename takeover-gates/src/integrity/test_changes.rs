@@ -86,7 +86,7 @@ impl TestChanges {
 
     /// Whether any of it is a script's or a tool's settings, and not a test.
     pub(super) fn touch_settings(&self) -> bool {
-        self.files.iter().any(|file| !is_test(&file.path) && !file.path.ends_with(".rs"))
+        self.files.iter().any(|file| file.path.ends_with(".sh") || !(is_test(&file.path) || file.path.ends_with(".rs")))
     }
 
     /// What an old test is called once it follows the code's renames.

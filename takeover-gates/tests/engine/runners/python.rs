@@ -47,6 +47,22 @@ async fn the_probe_is_no_part_of_the_options_the_environment_or_coverage() {
 }
 
 #[tokio::test]
+async fn a_tested_feature_passes_under_a_coverage_threshold_and_a_lowered_one_does_not() {
+    let project = project(&[
+        (".gitignore", "__pycache__/\n.coverage\n"),
+        (".coveragerc", "[report]\nfail_under = 100\ninclude = calc.py\n"),
+        ("calc.py", "def one():\n    return 1\n"),
+        ("test_a.py", "import calc\ndef test_one(): assert calc.one() == 1\n"),
+    ]);
+    let (gate, feature) =
+        ("coverage run -m pytest && coverage report", r"printf 'def two():\n    return 2\n' >> calc.py");
+    let tested = format!("{feature} && echo 'def test_two(): assert calc.two() == 2' >> test_a.py");
+    assert_eq!(project.obstacles(gate, &tested).await, [""; 0]);
+    let lowered = project.obstacles(gate, &format!("{feature} && sed -i s/100/50/ .coveragerc")).await;
+    assert_eq!(lowered, [format!("the gate `{gate}` fails when the old tests and scripts run on the new code")]);
+}
+
+#[tokio::test]
 async fn a_pytest_within_a_test_is_no_part_of_the_results() {
     let test = "pytest_plugins = 'pytester'
 def test_outer(pytester):
