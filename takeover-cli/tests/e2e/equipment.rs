@@ -192,7 +192,7 @@ fn rules_that_could_not_hold_are_refused_before_the_go() {
     for (text, problem) in [
         (r#"{"permissions": {"deny": ["Bash(rm *)",]}}"#, "~/.claude/settings.json cannot be read"),
         (r#"{"permissions": {"deny": "Bash(rm *)"}}"#, "its deny rules would not hold"),
-        (r#"{"permissions": {"deny": ["Edit(~/.*)"]}}"#, "covers the work copy"),
+        (r#"{"permissions": {"deny": ["Edit(~/**)"]}}"#, "covers the work copy"),
     ] {
         rig.write(&settings, text);
         rig.goal(&[]).expect(USAGE).saying(problem);

@@ -17,7 +17,7 @@ fn a_command_has_a_home_of_its_own_with_the_owners_tools_and_settings_but_no_tok
             grep -x registry=https://mirror.example/ ~/.npmrc
             grep -x org.gradle.parallel=true "$GRADLE_USER_HOME/gradle.properties"
             test -e "$XDG_CACHE_HOME/ms-playwright/chromium-1/chrome" && mkdir -p "$XDG_CACHE_HOME/ms-playwright/.links"
-            test "$(git config --global user.name)" = Owner && test "$CI" = true && test -z "$AI_AGENT"
+            test "$(git config --global user.name)" = Owner && test "$CI" = true
             mkdir ~/.scratch
             if touch ~/opt/greet/lib/x; then exit 1; fi
             if cat ~/.npmrc "$GRADLE_USER_HOME/gradle.properties" "$OWNERS/.npmrc" "$OWNERS/diary" "$OWNERS/opt/greet/.env" |
@@ -41,7 +41,7 @@ fn a_command_has_a_home_of_its_own_with_the_owners_tools_and_settings_but_no_tok
         let home = rig.home.display().to_string();
         rig.set("OWNERS", home);
         rig.set("AI_AGENT", "claude-code");
-        rig.goal(&["--gate", &format!("sh look.sh && {GATE}")]).expect(DONE).saying(tier);
+        rig.goal(&["--gate", &format!("test -z $AI_AGENT && sh look.sh && {GATE}")]).expect(DONE).saying(tier);
         assert!(!rig.home.join(".scratch").exists(), "{tier}");
     }
 }
