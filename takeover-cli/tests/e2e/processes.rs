@@ -79,7 +79,7 @@ fn a_service_is_taken_down_even_after_kill_9() {
 #[test]
 fn a_detached_run_outlives_its_starter_and_can_be_paused() {
     let rig = Rig::new([
-        bash(&format!("while [ ! -f ~/bin/go ]; do sleep 0.1; done; {FIX}")),
+        bash(&format!("while [ ! -f ~/bin/go.flag ]; do sleep 0.1; done; {FIX}")),
         takeover_testkit::model::going_on(),
         done(),
     ]);
@@ -87,7 +87,7 @@ fn a_detached_run_outlives_its_starter_and_can_be_paused() {
     assert_eq!(rig.goal(&["--detach"]).expect(DONE).json()["state"], "running");
     rig.until_running("sleep 0.1");
     rig.takeover(&["pause"]).expect(DONE);
-    rig.write(rig.home.join("bin/go"), "");
+    rig.write(rig.home.join("bin/go.flag"), "");
     until("it pauses", || rig.status()["state"] == "paused" && rig.processes().is_empty());
     assert!(rig.status()["cycles"] == 1 && rig.record("supervisor.log").contains("Cycle 1 of 3"));
     rig.takeover(&["resume", "--detach"]).expect(DONE);

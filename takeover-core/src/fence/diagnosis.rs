@@ -43,6 +43,11 @@ const VARIABLE_COMPLAINTS: [&str; 13] = [
     "environment variable",
 ];
 
+/// A warning, or a test that compares messages.
+const NO_COMPLAINTS: [&str; 5] = ["warn", " == ", " != ", "' not found in ", "expected:"];
+/// What tells a `KeyError` about a variable from one about a dictionary.
+const READS_THE_ENVIRONMENT: [&str; 3] = ["environ", "<frozen os>", "/os.py"];
+
 /// One failed command's view of the machine.
 pub(super) struct Diagnosis<'a> {
     pub(super) confinement: &'a Confinement,
@@ -60,14 +65,18 @@ impl Diagnosis<'_> {
     pub(super) fn remedy(&self, output: &str) -> Option<String> {
         let says = |line: &&str, complaints: &[&str]| complaints.iter().any(|it| line.to_lowercase().contains(it));
         let about = |complaints: &'static [&str]| {
-            output.lines().filter(move |line| says(line, complaints) && !says(line, &["warn", "assert"]))
+            output
+                .lines()
+                .filter(move |line| says(line, complaints) && !says(line, &NO_COMPLAINTS) && !is_of_a_diff(line))
         };
         let unwritable = about(&READ_ONLY).find_map(|line| paths(line).find_map(|path| self.for_writing(&path)));
         unwritable
             .or_else(|| about(&FILE_COMPLAINTS).find_map(|line| paths(line).find_map(|path| self.for_reading(&path))))
             .or_else(|| {
                 about(&VARIABLE_COMPLAINTS)
-                    .filter(|line| !line.contains("KeyError") || output.contains("environ"))
+                    .filter(|line| {
+                        !line.contains("KeyError") || READS_THE_ENVIRONMENT.iter().any(|it| output.contains(it))
+                    })
                     .find_map(|line| self.for_variables(line))
             })
     }
@@ -149,6 +158,11 @@ impl Diagnosis<'_> {
         };
         files::normalised(&path)
     }
+}
+
+/// As unittest and pytest show how two values differ.
+fn is_of_a_diff(line: &str) -> bool {
+    ["+ ", "- "].iter().any(|sign| line.trim_start_matches(['E', ' ']).starts_with(sign))
 }
 
 /// The words on a line that could be paths. A quoted one may have spaces in it.

@@ -90,6 +90,7 @@ async fn a_baseline_that_shows_the_fences_hand_is_refused_with_its_remedy() {
         ("python3 -c 'open(\"data.local\")'", "--copy data.local"),
         ("python3 -c 'import os; os.environ[\"DB_NAME\"]'", "--copy .env.local"),
         ("python3 -c 'import os; os.environ[\"DB_TOKEN\"]'", "pass_env = [\"DB_TOKEN\"] under [fence.gates]"),
+        ("python3 -c 'assert 0, \"DB_NAME is not set\"'", "--copy .env.local"),
         ("cd && cat \"$PWD\"/fixtures/a.csv", "/home/fixtures/a.csv\"] under [fence.gates]"),
         ("touch /var/lib/made-by-a-gate", "write = [\"/var/lib\"]"),
         ("echo \"Cannot find module '../data.local'\"; false", "--copy data.local"),
@@ -114,7 +115,7 @@ async fn a_complaint_that_did_not_stop_the_tests_leaves_a_red_suite_as_work() {
 
 #[tokio::test]
 async fn a_red_test_that_only_mentions_a_variable_is_work() {
-    for code in ["assert 0, 'DB_TOKEN is not set'", "{}['DB_TOKEN']"] {
+    for code in ["import unittest; unittest.TestCase().assertEqual('ok', 'DB_TOKEN is not set')", "{}['DB_TOKEN']"] {
         let mut scene = fixing().gate(&format!("grep -q 'n \\* n' calc.py || python3 -c \"{code}\""));
         scene.world.set("DB_TOKEN", "made-up");
         assert_eq!(scene.run().await.state, RunState::Done, "{code}");
