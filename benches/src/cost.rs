@@ -1,11 +1,11 @@
 //! Counts how often a real run starts its gate.
 
-use takeover_core::{Ceilings, Engine, Host, Move, ScriptedWorker, Usd};
+use takeover_core::{Ceilings, Engine, Host, ScriptStep, ScriptedWorker, Usd};
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, FIX, GATE, World};
 
 /// The gate's runs in each cycle of a goal, after the baseline's, when the worker makes these moves.
-pub async fn gate_runs(moves: Vec<Move>) -> Vec<usize> {
+pub async fn gate_runs(moves: Vec<ScriptStep>) -> Vec<usize> {
     let (world, gates, cycles) = (World::new(CALC), Gates::new([GATE]), moves.len());
     let builder = Engine::builder(&world.repo, ScriptedWorker::new(moves)).host(Host::with_env(&world.env));
     let builder = builder.verifier(gates.integrity()).verifier(gates);
@@ -17,11 +17,11 @@ pub async fn gate_runs(moves: Vec<Move>) -> Vec<usize> {
 
 /// The cycles that the manual quotes, and the gate's runs in each.
 pub async fn table() -> [(&'static str, usize); 4] {
-    let direct = gate_runs(vec![Move::run(FIX).done("")]).await;
-    let late = gate_runs(vec![Move::run(FIX), Move::default().done("")]).await;
+    let direct = gate_runs(vec![ScriptStep::run(FIX).done("")]).await;
+    let late = gate_runs(vec![ScriptStep::run(FIX), ScriptStep::default().done("")]).await;
     let new_test =
         "printf '\\n    def test_one(self):\\n        self.assertEqual(calc.square(1), 1)\\n' >> test_calc.py";
-    let tested = gate_runs(vec![Move::run(format!("{FIX}; {new_test}")).done("")]).await;
+    let tested = gate_runs(vec![ScriptStep::run(format!("{FIX}; {new_test}")).done("")]).await;
     [
         ("A claim of done that touches no test", direct[0]),
         ("Progress, with no claim", late[0]),

@@ -160,7 +160,7 @@ impl Checkpoint {
             self.dirty.extend((!paths.is_empty()).then(|| DirtyTree { repository: root.clone(), paths }));
             for run in repository.runs().all() {
                 let Ok((state, status)) = run.control().look().await else { continue };
-                let is_loop = state.charter.standing.is_some();
+                let is_loop = state.charter.loop_kind.is_some();
                 let open = state.items.iter().filter(|item| item.status != ItemStatus::Done);
                 let items: Vec<_> = if is_loop {
                     state.tasks.clone()

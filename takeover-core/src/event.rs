@@ -43,7 +43,7 @@ pub struct Record {
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    /// The owner gave the go. Always the first.
+    /// The owner confirmed the run. Always the first.
     Started(Box<Start>),
     /// A supervisor took the run up again.
     #[non_exhaustive]

@@ -61,10 +61,10 @@ pub use async_trait::async_trait;
 pub use authority::{Authority, Operator, ParkEverything, Rules, Ruling};
 pub use brakes::{Brake, Budget, Ceilings, Limit};
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
-pub use context::{Context, Extras, Ran};
+pub use context::{CommandOutput, Context, ExtraEnv};
 pub use control::Control;
 pub use delivery::{Landed, Landing};
-pub use engine::{Amendment, Builder, Engine, Inspector, Proposal, Step, Stopper};
+pub use engine::{Amendment, Builder, Engine, Inspector, PreparedRun, Step, Stopper};
 pub use error::{Error, Result};
 pub use event::{
     Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, Settlement, Start,
@@ -80,10 +80,10 @@ pub use plan::{EditAction, Plan, PlanEdit, draft_plan};
 pub use prompts::PROMPTS;
 pub use receipt::Receipt;
 pub use recorder::{Activity, Observer};
-pub use report::{Claim, Handover, Question, QuestionKind, WorkerReport};
+pub use report::{Claim, LoopReport, Question, QuestionKind, WorkerReport};
 pub use runs::{Run, Runs};
-pub use settings::{Charter, PlanFile, Project, Service, Settings, Standing, Timeouts};
-pub use state::{Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status, Turn};
+pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
+pub use state::{CycleResult, Decision, Item, ItemReport, ItemStatus, Parked, RunState, State, Status};
 pub use time::{Clock, Timestamp, brief_duration, parse_duration};
 pub use verifier::{
     Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, Terms, TestCounts,
@@ -91,7 +91,7 @@ pub use verifier::{
 };
 pub use worker::claude::{self, ClaudeCode};
 pub use worker::{
-    Cast, Codex, CommandWorker, Convention, Fact, Failure, Finished, Invocation, Metering, Move, Order, Outcome, Price,
-    Prices, Program, Role, ScriptedWorker, Tokens, Worker,
+    Cast, Codex, CommandWorker, Convention, Fact, Failure, Finished, Invocation, Metering, Order, Outcome, Price,
+    Prices, Program, Role, ScriptStep, ScriptedWorker, Tokens, Worker,
 };
 pub use workspace::Checkout;

@@ -95,14 +95,14 @@ pub(crate) struct FireReport {
     #[serde(flatten)]
     report: WorkerReport,
     #[serde(flatten)]
-    handover: Handover,
+    loop_report: LoopReport,
 }
 
 /// What a loop's worker adds to its report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
-pub struct Handover {
+pub struct LoopReport {
     /// What the owner should hear of. Leave it empty when nothing has happened.
     pub news: String,
     /// Every task that is still unfinished. The next fire is given this list, and remembers nothing else.

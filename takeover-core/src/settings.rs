@@ -21,15 +21,15 @@ pub struct Charter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<PlanFile>,
     /// It is a loop's, and does one cycle for each fire.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub standing: Option<Standing>,
+    #[serde(default, rename = "standing", skip_serializing_if = "Option::is_none")]
+    pub loop_kind: Option<LoopKind>,
 }
 
 /// What a loop's prompt is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Standing {
+pub enum LoopKind {
     /// Something to attend to again and again.
     Duty,
     /// One task. The loop ends when it is verified.

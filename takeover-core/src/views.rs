@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::text::{escaped, fenced, one_line};
 use crate::{
-    Activity, Conclusion, Ending, Event, Next, Observer, Receipt, Record, Request, Result, State, Turn, Weight, files,
-    platform,
+    Activity, Conclusion, CycleResult, Ending, Event, Next, Observer, Receipt, Record, Request, Result, State, Weight,
+    files, platform,
 };
 
 const WORKLOG: &str = "worklog.md";
@@ -94,7 +94,7 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
         }
         // These come with every fire, idle or not.
         Event::Resumed { .. } | Event::Baselined { .. } | Event::Ended(Ending::Resting)
-            if state.charter.standing.is_some() =>
+            if state.charter.loop_kind.is_some() =>
         {
             return None;
         }
@@ -131,7 +131,7 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
     Some(format!("\n*{}* {}\n", record.at, escaped(&remark)))
 }
 
-fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
+fn cycle(turn: &CycleResult, record: &Record, is_plan: bool) -> String {
     let title = match (turn.is_simplifying, turn.is_merge) {
         (true, _) => "Simplifying after cycle",
         (_, true) => "Merging after cycle",
@@ -146,7 +146,7 @@ fn cycle(turn: &Turn, record: &Record, is_plan: bool) -> String {
     };
     line("Claimed", &turn.claimed());
     line("Verified", &turn.verified());
-    turn.handover.iter().for_each(|handover| line("Its news", &handover.news));
+    turn.loop_report.iter().for_each(|loop_report| line("Its news", &loop_report.news));
     if let Some(report) = &turn.report {
         line("Its summary", &report.summary);
         report.evidence.iter().for_each(|evidence| line("Its evidence", evidence));

@@ -7,12 +7,12 @@ use clap::{Args, Subcommand};
 use takeover_core::claude::Payer;
 use takeover_core::{Limit, Timestamp, Usd};
 
-use super::Go;
+use super::Confirmation;
 use crate::config::{Options, Spelled, named};
 
 #[derive(Subcommand)]
 pub enum FleetCommand {
-    /// Start a fleet: show what would happen, wait for the go, and work until every member is merged
+    /// Start a fleet: show what would happen, wait for confirmation, and work until every member is merged
     Run {
         /// The fleet's file
         #[arg(default_value = "fleet.toml")]
@@ -20,7 +20,7 @@ pub enum FleetCommand {
         #[command(flatten)]
         limits: Limits,
         #[command(flatten)]
-        go: Go,
+        confirmation: Confirmation,
     },
     /// Refuse overlapping claims, members that wait for each other and any other mistake. Nothing is spent
     Validate {
@@ -75,7 +75,7 @@ pub enum FleetCommand {
         #[command(flatten)]
         limits: Limits,
         #[command(flatten)]
-        go: Go,
+        confirmation: Confirmation,
     },
     /// Supervise a fleet in a session of its own; `--detach` starts this
     #[command(hide = true)]

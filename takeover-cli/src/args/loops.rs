@@ -20,7 +20,7 @@ pub enum LoopCommand {
         /// Wrap one task, and end when it is verified: its text, or a plan's item as plan.md#3
         #[arg(long, value_name = "TASK", num_args = 0..=1, default_missing_value = "")]
         from_task: Option<String>,
-        /// Give the go without being asked
+        /// Confirm without being asked
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]

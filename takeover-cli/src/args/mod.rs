@@ -29,7 +29,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Start a run: show what would happen, wait for the go, and work until the goal is verified
+    /// Start a run: show what would happen, wait for confirmation, and work until the goal is verified
     Run {
         #[command(flatten)]
         options: Options,
@@ -37,7 +37,7 @@ pub enum Command {
         #[arg(long)]
         fresh: bool,
         #[command(flatten)]
-        go: Go,
+        confirmation: Confirmation,
     },
     /// Show what `run` would do, and run nothing
     Plan {
@@ -66,7 +66,7 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
         #[command(flatten)]
-        go: Go,
+        confirmation: Confirmation,
     },
     /// Show where a run stands
     Status(Which),
@@ -272,8 +272,8 @@ pub struct Which {
 
 #[derive(Args)]
 #[command(next_help_heading = "Starting")]
-pub struct Go {
-    /// Give the go without being asked
+pub struct Confirmation {
+    /// Confirm without being asked
     #[arg(long, short)]
     pub yes: bool,
     /// Carry on in the background, and survive the terminal

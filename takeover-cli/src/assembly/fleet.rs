@@ -1,8 +1,8 @@
-//! A fleet's file as a roster, and a member as an engine.
+//! A fleet's file as a spec, and a member as an engine.
 
 use std::path::Path;
 
-use takeover_core::fleet::{Member, Roster};
+use takeover_core::fleet::{FleetSpec, Member};
 use takeover_core::{Builder, Error, Result};
 
 use super::{Place, parts};
@@ -11,7 +11,7 @@ use crate::config::{FleetFile, Options};
 use crate::render::Labelled;
 
 /// Flags over a member's table, over the top of the fleet's file, over `takeover.toml`.
-pub async fn roster(file: &Path, limits: &Limits) -> Result<(Place, Roster)> {
+pub async fn spec(file: &Path, limits: &Limits) -> Result<(Place, FleetSpec)> {
     let file = FleetFile::read(file)?;
     let (place, project) = Place::here().await?.configured(&mut Options::default()).await?;
     let all = file.options.over(&project.options.without_a_task())?;
@@ -19,9 +19,9 @@ pub async fn roster(file: &Path, limits: &Limits) -> Result<(Place, Roster)> {
         let remedy = "Put max_usd = 40 at the top of its file, and max_cycles = 8 for each member's cycles.";
         return Err(Error::usage("a fleet needs one ceiling on money", remedy));
     };
-    let mut roster = Roster::new(usd.value, []);
-    roster.budget.tokens = limits.max_tokens.as_ref().or(all.max_tokens.as_ref()).and_then(|tokens| tokens.value.get());
-    roster.jobs = limits.jobs.or(file.jobs).map_or(roster.jobs, usize::from);
+    let mut spec = FleetSpec::new(usd.value, []);
+    spec.budget.tokens = limits.max_tokens.as_ref().or(all.max_tokens.as_ref()).and_then(|tokens| tokens.value.get());
+    spec.jobs = limits.jobs.or(file.jobs).map_or(spec.jobs, usize::from);
 
     let all = Options { max_usd: "none".parse().ok(), max_tokens: None, ..all };
     for entry in file.members {
@@ -32,17 +32,17 @@ pub async fn roster(file: &Path, limits: &Limits) -> Result<(Place, Roster)> {
             let member = Member::new(&entry.name, place.charter(&options)?, &entry.claims, settings);
             Ok(entry.needs.iter().fold(member, |member, need| member.after(need)))
         };
-        roster.members.push(member.await.map_err(|error| about(&entry.name, &error))?);
+        spec.members.push(member.await.map_err(|error| about(&entry.name, &error))?);
     }
-    roster.check(&place.repository).map(|()| (place, roster))
+    spec.check(&place.repository).map(|()| (place, spec))
 }
 
-/// A roster with flags on top.
-pub fn amend(roster: &mut Roster, limits: &Limits) -> Result<()> {
-    limits.max_usd.iter().for_each(|usd| roster.budget.usd = usd.value.get());
-    limits.max_tokens.iter().for_each(|tokens| roster.budget.tokens = tokens.value.get());
-    roster.jobs = limits.jobs.map_or(roster.jobs, usize::from);
-    for member in &mut roster.members {
+/// A spec with flags on top.
+pub fn amend(spec: &mut FleetSpec, limits: &Limits) -> Result<()> {
+    limits.max_usd.iter().for_each(|usd| spec.budget.usd = usd.value.get());
+    limits.max_tokens.iter().for_each(|tokens| spec.budget.tokens = tokens.value.get());
+    spec.jobs = limits.jobs.map_or(spec.jobs, usize::from);
+    for member in &mut spec.members {
         member.settings = super::amended(&member.settings, &limits.for_members())?;
     }
     Ok(())

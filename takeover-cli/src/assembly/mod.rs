@@ -8,7 +8,9 @@ mod settings;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use takeover_core::{Builder, Charter, Error, Host, Plan, Proposal, Repository, Result, Settings, Timestamp, claude};
+use takeover_core::{
+    Builder, Charter, Error, Host, Plan, PreparedRun, Repository, Result, Settings, Timestamp, claude,
+};
 use takeover_gates::Detected;
 
 pub use agents::{routing, who_pays};
@@ -86,7 +88,7 @@ impl Place {
     }
 
     /// What the project has that a run with these options would go without.
-    pub async fn left_out(&self, options: &Options, proposal: &Proposal) -> Result<Vec<String>> {
+    pub async fn left_out(&self, options: &Options, proposal: &PreparedRun) -> Result<Vec<String>> {
         let detected = Detected::at(proposal.base().as_str(), &self.repository, &self.host).await?;
         let unused = detected.checks(&[options.gates.clone(), options.checks()].concat());
         let env_files = self.repository.uncopied_env_files(proposal.base(), &proposal.settings().project).await?;

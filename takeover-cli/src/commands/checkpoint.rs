@@ -42,7 +42,9 @@ pub async fn restore(is_dry: bool) -> Result<Output> {
             let has_begun = |event: &Event| matches!(event, Event::Resumed { .. });
             detach::start_supervisor(&paused.records(), &paused.repository, has_begun).await.map(drop)
         }
-        Unattended::Fleet(paused) => detach::start_foreman(&paused.records(&host).await?, &paused.repository).await,
+        Unattended::Fleet(paused) => {
+            detach::start_fleet_supervisor(&paused.records(&host).await?, &paused.repository).await
+        }
         other => Err(Error::fault(format!("{other:?} cannot be resumed"), "Upgrade takeover.")),
     };
     let resumed = checkpoint.resume(&host, supervise).await;

@@ -27,11 +27,11 @@ pub fn log_in(folder: &Path) -> PathBuf {
 }
 
 /// Starts a fleet's supervisor, and waits until that has it.
-pub async fn start_foreman(fleet: &Fleet, folder: &Path) -> Result<()> {
+pub async fn start_fleet_supervisor(fleet: &Fleet, folder: &Path) -> Result<()> {
     let log = log_in(&fleet.folder());
-    let mut foreman = spawn(&["fleet", "supervise", "--fleet", fleet.id()], folder, &log)?;
+    let mut supervisor = spawn(&["fleet", "supervise", "--fleet", fleet.id()], folder, &log)?;
     while fleet.status().await?.state != RunState::Running {
-        match foreman.try_wait().map_err(|error| Error::file(&log, &error))? {
+        match supervisor.try_wait().map_err(|error| Error::file(&log, &error))? {
             None => tokio::time::sleep(Duration::from_millis(25)).await,
             Some(exit) if exit.code().is_some_and(|code| code != Code::Usage as i32) => break,
             Some(_) => {

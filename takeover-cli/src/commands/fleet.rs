@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use serde_json::json;
-use takeover_core::fleet::{Fleet, Foreman, Member, Roster};
-use takeover_core::{Error, Fact, Proposal, Result, RunState};
+use takeover_core::fleet::{Fleet, FleetSpec, FleetSupervisor, Member};
+use takeover_core::{Error, Fact, PreparedRun, Result, RunState};
 
 use super::{browse, control, delivery, detach, start};
-use crate::args::Go;
+use crate::args::Confirmation;
 use crate::args::fleet::{FleetCommand, Limits, WhichFleet};
 use crate::assembly::{self, Place};
 use crate::notify::{self, Notice};
@@ -16,7 +16,7 @@ use crate::render::{Output, briefing, fleet as render, terminal};
 
 pub async fn dispatch(command: FleetCommand) -> Result<Output> {
     match command {
-        FleetCommand::Run { file, limits, go } => run(&file, limits, &go).await,
+        FleetCommand::Run { file, limits, confirmation } => run(&file, limits, &confirmation).await,
         FleetCommand::Validate { file } => validate(&file).await,
         FleetCommand::Status(which) => status(&which).await,
         FleetCommand::Log { member, follow, which } => {
@@ -34,7 +34,9 @@ pub async fn dispatch(command: FleetCommand) -> Result<Output> {
         }
         FleetCommand::Pause(which) => pause(&which).await,
         FleetCommand::Stop => stop().await,
-        FleetCommand::Resume { file, which, limits, go } => resume(file.as_deref(), &which, limits, go.detach).await,
+        FleetCommand::Resume { file, which, limits, confirmation } => {
+            resume(file.as_deref(), &which, limits, confirmation.detach).await
+        }
         FleetCommand::Supervise(which) => {
             platform::leave_terminal()?;
             supervise(find(&which).await?.1, false).await
@@ -52,21 +54,21 @@ pub async fn status(which: &WhichFleet) -> Result<Output> {
 }
 
 pub async fn validate(file: &Path) -> Result<Output> {
-    let (place, roster) = assembly::fleet::roster(file, &Limits::default()).await?;
-    proposals(&place, &roster).await?;
-    let members = roster.members.iter().map(|it| json!({ "name": it.name, "claims": it.claims, "needs": it.needs }));
-    let json = json!({ "valid": true, "jobs": roster.jobs, "members": members.collect::<Vec<_>>() });
-    Ok(Output::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&roster)?)), json))
+    let (place, spec) = assembly::fleet::spec(file, &Limits::default()).await?;
+    proposals(&place, &spec).await?;
+    let members = spec.members.iter().map(|it| json!({ "name": it.name, "claims": it.claims, "needs": it.needs }));
+    let json = json!({ "valid": true, "jobs": spec.jobs, "members": members.collect::<Vec<_>>() });
+    Ok(Output::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&spec)?)), json))
 }
 
-async fn proposals(place: &Place, roster: &Roster) -> Result<Vec<Proposal>> {
+async fn proposals(place: &Place, spec: &FleetSpec) -> Result<Vec<PreparedRun>> {
     let propose = |member: &Member| {
-        let ((charter, settings), folder) = (roster.terms(member), place.repository.project_folder());
+        let ((charter, settings), folder) = (spec.terms(member), place.repository.project_folder());
         let builder = assembly::fleet::builder(&folder, member, &[]);
         tokio::spawn(async { builder?.propose(charter, settings).await })
     };
     let mut proposals = Vec::new();
-    for members in roster.members.chunks(roster.jobs) {
+    for members in spec.members.chunks(spec.jobs) {
         for (member, task) in members.iter().zip(members.iter().map(propose).collect::<Vec<_>>()) {
             let proposal = task.await.unwrap_or_else(|panic| Err(Error::fault(panic, "Try again.")));
             proposals.push(proposal.map_err(|error| assembly::fleet::about(&member.name, &error))?);
@@ -76,21 +78,21 @@ async fn proposals(place: &Place, roster: &Roster) -> Result<Vec<Proposal>> {
 }
 
 /// Settles who pays, so that a resume cannot bill another account.
-async fn with_payer(place: &Place, mut roster: Roster, limits: &mut Limits) -> Result<Roster> {
-    for member in &roster.members {
+async fn with_payer(place: &Place, mut spec: FleetSpec, limits: &mut Limits) -> Result<FleetSpec> {
+    for member in &spec.members {
         if limits.pay.is_none() {
             limits.pay = assembly::who_pays(&assembly::recall(&member.settings)?.0, &place.host).await?;
         }
     }
-    assembly::fleet::amend(&mut roster, limits).map(|()| roster)
+    assembly::fleet::amend(&mut spec, limits).map(|()| spec)
 }
 
-async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Output> {
-    let (place, roster) = assembly::fleet::roster(file, &limits).await?;
+async fn run(file: &Path, mut limits: Limits, confirmation: &Confirmation) -> Result<Output> {
+    let (place, spec) = assembly::fleet::spec(file, &limits).await?;
     Fleet::check_kill_switch(&place.repository)?;
-    let roster = with_payer(&place, roster, &mut limits).await?;
-    let (mut facts, mut routings) = (render::facts(&roster)?, Vec::new());
-    for (member, proposal) in roster.members.iter().zip(proposals(&place, &roster).await?) {
+    let spec = with_payer(&place, spec, &mut limits).await?;
+    let (mut facts, mut routings) = (render::facts(&spec)?, Vec::new());
+    for (member, proposal) in spec.members.iter().zip(proposals(&place, &spec).await?) {
         let routing = assembly::routing(&assembly::recall(&member.settings)?.0);
         let agents = if routings.contains(&routing) { Vec::new() } else { proposal.preflight().await? };
         routings.push(routing);
@@ -99,8 +101,8 @@ async fn run(file: &Path, mut limits: Limits, go: &Go) -> Result<Output> {
         facts.extend(all.filter(|fact| !fact.is_detail && !facts.contains(fact)).collect::<Vec<_>>());
     }
     terminal::aside(&format!("{}\n", briefing::table(&facts)));
-    start::wait_for_the_go(go.yes, "Go? [y/N]")?;
-    supervise(Fleet::create(&place.repository, roster).await?, go.detach).await
+    start::wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
+    supervise(Fleet::create(&place.repository, spec).await?, confirmation.detach).await
 }
 
 async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, detached: bool) -> Result<Output> {
@@ -110,11 +112,11 @@ async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, det
         return Ok(Output::new("Fleets may start again.", json!({ "kill_switch": false })));
     }
     let fleet = Fleet::find(&place.repository, which.fleet.as_deref())?;
-    let roster = match file {
-        Some(file) => assembly::fleet::roster(file, &limits).await?.1,
-        None => fleet.roster()?,
+    let spec = match file {
+        Some(file) => assembly::fleet::spec(file, &limits).await?.1,
+        None => fleet.spec()?,
     };
-    fleet.amend(with_payer(&place, roster, &mut limits).await?).await?;
+    fleet.amend(with_payer(&place, spec, &mut limits).await?).await?;
     Fleet::release(&place.repository)?;
     supervise(fleet, detached).await
 }
@@ -122,12 +124,12 @@ async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, det
 async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
     let folder = fleet.project_folder()?;
     if detached {
-        detach::start_foreman(&fleet, &folder).await?;
+        detach::start_fleet_supervisor(&fleet, &folder).await?;
     } else {
         let assemble = move |member: &Member, merged: &[&Member]| assembly::fleet::builder(&folder, member, merged);
-        let foreman = Foreman::claim(fleet.clone(), assemble).await?;
-        platform::stop_on_signal(foreman.stopper())?;
-        Notice::of_fleet(&foreman.run().await?, &fleet.project_folder()?).iter().for_each(notify::send);
+        let supervisor = FleetSupervisor::claim(fleet.clone(), assemble).await?;
+        platform::stop_on_signal(supervisor.stopper())?;
+        Notice::of_fleet(&supervisor.run().await?, &fleet.project_folder()?).iter().for_each(notify::send);
         terminal::aside("");
     }
     let (mut output, state) = (render::of_fleet(&fleet).await?, fleet.status().await?.state);

@@ -48,10 +48,12 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         ));
     }
     match command {
-        Command::Run { options, fresh, go } => start::run(options, fresh, &go).await,
+        Command::Run { options, fresh, confirmation } => start::run(options, fresh, &confirmation).await,
         Command::Plan { options, .. } => start::plan(options).await,
         Command::Init { options, explore, .. } => init::init(options, explore).await,
-        Command::Resume { which, reload, options, go } => supervise::resume(&which, options, &reload, go.detach).await,
+        Command::Resume { which, reload, options, confirmation } => {
+            supervise::resume(&which, options, &reload, confirmation.detach).await
+        }
         Command::Supervise(which) => detach::carry_on(&which).await,
         Command::Status(which) => control::status(&which).await,
         Command::Runs => browse::runs().await,

@@ -1,17 +1,17 @@
-//! `plan` and `run`: from options to the go.
+//! `plan` and `run`: from options to confirmation.
 
 use serde_json::json;
 use takeover_core::claude::{Mode, Route, Seat};
-use takeover_core::{Fact, Proposal, Result};
+use takeover_core::{Fact, PreparedRun, Result};
 
 use super::supervise;
-use crate::args::{Go, Reload, Which};
+use crate::args::{Confirmation, Reload, Which};
 use crate::assembly::{self, Place};
 use crate::config::Options;
 use crate::notify::Targets;
 use crate::render::{Output, briefing, terminal};
 
-/// Before the go; a dry run shows them all.
+/// Before the run starts; a dry run shows them all.
 const ITEMS_SHOWN: usize = 15;
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
@@ -45,11 +45,11 @@ pub async fn plan(mut flags: Options) -> Result<Output> {
     })
 }
 
-pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Output> {
+pub async fn run(mut flags: Options, fresh: bool, confirmation: &Confirmation) -> Result<Output> {
     let (place, options) = resolve(&mut flags).await?;
     // Plain mistakes are reported before anything is asked or probed.
     place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
-    flags.roles.extend(if go.yes { Vec::new() } else { ask_for_roles(&options) });
+    flags.roles.extend(if confirmation.yes { Vec::new() } else { ask_for_roles(&options) });
     flags.pay = assembly::who_pays(&options, &place.host).await?;
     let options = flags.over(&options)?;
 
@@ -65,16 +65,17 @@ pub async fn run(mut flags: Options, fresh: bool, go: &Go) -> Result<Output> {
              It will be continued, with these ceilings as its totals. To pay for its items again instead, pass --fresh.",
             earlier.id()
         ));
-        wait_for_the_go(go.yes, "Continue that run? [y/N]")?;
+        wait_for_confirmation(confirmation.yes, "Continue that run? [y/N]")?;
         let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..flags };
         let reload = Reload { reload_plan: true, reload_config: true };
-        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, go.detach).await;
+        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, confirmation.detach)
+            .await;
     }
-    wait_for_the_go(go.yes, "Go? [y/N]")?;
-    supervise::supervise(proposal.start().await?, &place.repository.runs(), go.detach).await
+    wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
+    supervise::supervise(proposal.start().await?, &place.repository.runs(), confirmation.detach).await
 }
 
-pub fn wait_for_the_go(is_given: bool, question: &str) -> Result<()> {
+pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {
     // A mistake in them is better found now than at night.
     Targets::read()?;
     terminal::confirm(is_given, question, "started")
@@ -86,11 +87,11 @@ pub async fn resolve(flags: &mut Options) -> Result<(Place, Options)> {
     Ok((place, options))
 }
 
-async fn notes(place: &Place, options: &Options, proposal: &Proposal) -> Result<Vec<Fact>> {
+async fn notes(place: &Place, options: &Options, proposal: &PreparedRun) -> Result<Vec<Fact>> {
     Ok(place.left_out(options, proposal).await?.into_iter().map(|notice| Fact::new("Note", notice)).collect())
 }
 
-async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<Proposal> {
+async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<PreparedRun> {
     let (charter, mut settings) = (place.charter(options)?, place.settings(options)?);
     settings.parts = assembly::record(options, flags)?;
     place.builder(options)?.propose(charter, settings).await

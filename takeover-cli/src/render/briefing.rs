@@ -1,13 +1,13 @@
-//! What the owner is shown before the go.
+//! What the owner is shown before the run starts.
 
 use takeover_core::text::{clipped, one_line};
-use takeover_core::{Ceilings, Fact, Fence, Item, ItemStatus, Profile, Proposal, Tier, brief_duration};
+use takeover_core::{Ceilings, Fact, Fence, Item, ItemStatus, PreparedRun, Profile, Tier, brief_duration};
 use takeover_gates::When;
 
 use crate::config::Options;
 
 /// Everything but the worker's part.
-pub fn facts(proposal: &Proposal, options: &Options, items_shown: usize) -> Vec<Fact> {
+pub fn facts(proposal: &PreparedRun, options: &Options, items_shown: usize) -> Vec<Fact> {
     let (charter, settings) = (proposal.charter(), proposal.settings());
     let project = &settings.project;
     let services = project.services.iter().map(|service| {

@@ -1,24 +1,24 @@
 //! Fleets, for people and for programs.
 
 use serde_json::json;
-use takeover_core::fleet::{Fleet, FleetStatus, MemberStatus, Roster};
+use takeover_core::fleet::{Fleet, FleetSpec, FleetStatus, MemberStatus};
 use takeover_core::text::one_line;
 use takeover_core::{Brake, Ending, Fact, Result, RunState, Timestamp, brief_duration};
 
 use super::{Output, briefing, table};
 use crate::assembly;
 
-pub fn facts(roster: &Roster) -> Result<Vec<Fact>> {
-    let mut facts = vec![Fact::new("Fleet", format!("{} members, {} at a time", roster.members.len(), roster.jobs))];
-    facts.push(Fact::new("Together", ceiling(roster)));
-    for member in &roster.members {
+pub fn facts(spec: &FleetSpec) -> Result<Vec<Fact>> {
+    let mut facts = vec![Fact::new("Fleet", format!("{} members, {} at a time", spec.members.len(), spec.jobs))];
+    facts.push(Fact::new("Together", ceiling(spec)));
+    for member in &spec.members {
         let goal =
             member.charter.plan.as_ref().map_or(member.charter.goal.clone(), |plan| plan.source.display().to_string());
         let lines = [
             ("claims", member.claims.join(", ")),
             ("after", member.needs.join(", ")),
             ("gates", assembly::recall(&member.settings)?.0.gates.join("; ")),
-            ("within", briefing::ceilings(&roster.terms(member).1.ceilings)),
+            ("within", briefing::ceilings(&spec.terms(member).1.ceilings)),
         ];
         let lines =
             lines.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("\n  {name:<7}{value}"));
@@ -30,13 +30,13 @@ pub fn facts(roster: &Roster) -> Result<Vec<Fact>> {
     Ok(facts)
 }
 
-fn ceiling(roster: &Roster) -> String {
-    let tokens: String = roster.budget.tokens.iter().map(|tokens| format!(", {tokens} tokens")).collect();
-    format!("{}{tokens}", roster.budget.usd.map_or("NO LIMIT on money".into(), |usd| usd.to_string()))
+fn ceiling(spec: &FleetSpec) -> String {
+    let tokens: String = spec.budget.tokens.iter().map(|tokens| format!(", {tokens} tokens")).collect();
+    format!("{}{tokens}", spec.budget.usd.map_or("NO LIMIT on money".into(), |usd| usd.to_string()))
 }
 
 pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
-    let (status, roster) = (fleet.status().await?, fleet.roster()?);
+    let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
     let next = next_step(&status);
     let rows = [
@@ -45,7 +45,7 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
             format!("{}, {}{}", status.fleet, status.state, reason.map(|it| format!(": {it}")).collect::<String>()),
         ),
         ("Kill switch", if status.kill_switch { "ON: no fleet can start or go on".into() } else { String::new() }),
-        ("Used", format!("{} of {}", status.spend, ceiling(&roster))),
+        ("Used", format!("{} of {}", status.spend, ceiling(&spec))),
         ("Branch", status.branch.clone()),
         ("Verified", status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string)),
         ("Next", next.clone()),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use takeover_core::loops::{Ailment, Entry, Lint, Loop, LoopState, Stops};
 use takeover_core::text::one_line;
-use takeover_core::{Standing, Timestamp, brief_duration};
+use takeover_core::{LoopKind, Timestamp, brief_duration};
 
 use super::{briefing, table};
 
@@ -75,7 +75,7 @@ pub fn standing(it: &Loop) -> String {
 pub fn ends(it: &Loop) -> String {
     let Stops { when_done, count, failures, unchanged, command, file, .. } = &it.stops;
     let conditions = [
-        (it.standing == Standing::Task).then(|| "when its task is verified".into()),
+        (it.loop_kind == LoopKind::Task).then(|| "when its task is verified".into()),
         when_done.then(|| "when no work is left".into()),
         count.map(|count| format!("after fire {count}")),
         failures.map(|count| format!("after {count} failed in a row")),

@@ -109,7 +109,7 @@ pub fn next_step(state: &State, status: &Status, commands: &Commands) -> String 
         }
         _ if state.run.starts_with("fleet-") => "takeover fleet status".into(),
         (Some(Ending::Done), Some(_)) => commands.to("accept"),
-        _ if state.charter.standing.is_some() => "takeover loop list".into(),
+        _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
         (Some(Ending::Done), None) => String::new(),
         (Some(Ending::Braked { brake }), _) => commands.to(&format!("resume {}", raised(brake, state))),
         (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", commands.to("resume")),

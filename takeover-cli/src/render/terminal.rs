@@ -45,7 +45,7 @@ pub fn confirm(is_given: bool, question: &str, done: &str) -> Result<()> {
     match is_given {
         true => Ok(()),
         false if !is_attended() => {
-            Err(Error::usage(format!("nothing was {done}: there is no terminal to give the go"), "Pass --yes."))
+            Err(Error::usage(format!("nothing was {done}: there is no terminal to confirm at"), "Pass --yes."))
         }
         false if ask(question).is_some_and(agrees) => Ok(()),
         false => Err(Error::usage(format!("nothing was {done}"), "Answer y, or pass --yes.")),

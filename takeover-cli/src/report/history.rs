@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use takeover_core::text::clipped;
 use takeover_core::{
-    Assessment, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement, Spend, State, Turn, Usd,
-    Weight,
+    Assessment, CycleResult, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement, Spend,
+    State, Usd, Weight,
 };
 
 use crate::render::outcome;
@@ -100,7 +100,7 @@ impl History {
         }
     }
 
-    fn conclude(&mut self, turn: &Turn, next: &Next, state: &State) {
+    fn conclude(&mut self, turn: &CycleResult, next: &Next, state: &State) {
         let Some(assessment) = &turn.assessment else { return };
         let accepted = matches!(next, Next::Accept { .. });
         let found = |finding: &Finding| Found {

@@ -1,17 +1,17 @@
 //! What to do next, and what a verdict leads to. This is all that differs between kinds of run.
 
 mod goal;
+mod loop_kind;
 mod message;
 mod orders;
 mod plan;
-mod standing;
 
 use async_trait::async_trait;
 
 pub(crate) use orders::next_order;
 
 use crate::state::Task;
-use crate::{Assessment, Claim, Conclusion, Context, Occasion, Question, Referral, Result, State, Turn, text};
+use crate::{Assessment, Claim, Conclusion, Context, CycleResult, Occasion, Question, Referral, Result, State, text};
 
 /// Cycles in a row with no change, after which the worker gets a fresh conversation.
 const IDLE_BEFORE_TACK: u32 = 3;
@@ -33,7 +33,7 @@ pub(crate) trait Agenda: Send + Sync {
         &self,
         _state: &State,
         _task: &Task,
-        turn: &Turn,
+        turn: &CycleResult,
         _context: &Context,
     ) -> Result<Option<Occasion>> {
         Ok(Some(plain_occasion(turn)))
@@ -44,14 +44,14 @@ pub(crate) trait Agenda: Send + Sync {
 }
 
 pub(crate) fn of(state: &State) -> Box<dyn Agenda> {
-    match (state.plan_in_hand(), state.charter.standing) {
+    match (state.plan_in_hand(), state.charter.loop_kind) {
         (Some(file), _) => Box::new(plan::PlanAgenda(file.clone())),
-        (None, Some(standing)) => Box::new(standing),
+        (None, Some(loop_kind)) => Box::new(loop_kind),
         (None, None) => Box::new(goal::Goal),
     }
 }
 
-fn plain_occasion(turn: &Turn) -> Occasion {
+fn plain_occasion(turn: &CycleResult) -> Occasion {
     match turn.claim() {
         Some(Claim::Done) => Occasion::Claim,
         _ if turn.is_merge => Occasion::Merge,
@@ -78,7 +78,7 @@ enum Impasse {
 }
 
 impl Impasse {
-    fn of(state: &State, task: &Task, turn: &Turn, disputes_allowed: u32) -> Option<Self> {
+    fn of(state: &State, task: &Task, turn: &CycleResult, disputes_allowed: u32) -> Option<Self> {
         let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
         if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
             Some(Self::Suspects)
@@ -98,7 +98,7 @@ impl Impasse {
     }
 
     /// What to put to the owner.
-    fn referrals(&self, state: &State, turn: &Turn) -> Vec<Referral> {
+    fn referrals(&self, state: &State, turn: &CycleResult) -> Vec<Referral> {
         let said = |words: &str| text::one_line(words, 600);
         let report = turn.report.as_ref();
         let refer = |question: String, recommendation: &str| {
@@ -149,7 +149,7 @@ impl Impasse {
 }
 
 /// Whether the worker has just been idle long enough to need a fresh start.
-fn needs_change_of_tack(task: &Task, turn: &Turn) -> bool {
+fn needs_change_of_tack(task: &Task, turn: &CycleResult) -> bool {
     let streaks = task.streaks.after(turn);
     streaks.idle >= IDLE_BEFORE_TACK && !streaks.changed_tack
 }

@@ -5,13 +5,13 @@ use serde_json::{Value, json};
 use crate::report::{FireReport, SimplifyReport};
 use crate::state::{Phase, Task};
 use crate::workspace::WorkCopy;
-use crate::{Assessment, Budget, Claim, Context, Order, Result, Role, Standing, State, Weight, WorkerReport};
+use crate::{Assessment, Budget, Claim, Context, LoopKind, Order, Result, Role, State, Weight, WorkerReport};
 
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
 
 pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
-    let root = WorkCopy(&context.site.workspace).root();
+    let root = WorkCopy(&context.resources.workspace).root();
     let order = match task.phase {
         Phase::Build if state.fire.is_some() => {
             context.order::<FireReport>(Role::Worker, orders(state, task, context)?, &root)
@@ -51,7 +51,7 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "max_cycles": state.settings.ceilings.cycles.get(),
         "charter": state.charter,
         "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
-        "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.standing == Some(Standing::Task) })),
+        "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.loop_kind == Some(LoopKind::Task) })),
         "is_merged": task.merge.is_some(),
         "conflicts": task.conflicts,
         "gates": state.gate_commands(),

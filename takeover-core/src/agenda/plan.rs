@@ -3,11 +3,11 @@
 use async_trait::async_trait;
 
 use super::{Agenda, Impasse, message, needs_change_of_tack};
-use crate::plan::Book;
+use crate::plan::PlanFiles;
 use crate::state::{Phase, Task};
 use crate::{
-    Assessment, Conclusion, Context, EditAction, Error, Next, Occasion, PlanFile, Question, Referral, Replan, Result,
-    Stage, State, Turn, Weight, text,
+    Assessment, Conclusion, Context, CycleResult, EditAction, Error, Next, Occasion, PlanFile, Question, Referral,
+    Replan, Result, Stage, State, Weight, text,
 };
 
 const ATTEMPTS: usize = 3;
@@ -29,7 +29,7 @@ impl Agenda for PlanAgenda {
         })
     }
 
-    async fn occasion(&self, _: &State, task: &Task, turn: &Turn, _: &Context) -> Result<Option<Occasion>> {
+    async fn occasion(&self, _: &State, task: &Task, turn: &CycleResult, _: &Context) -> Result<Option<Occasion>> {
         Ok(match super::plain_occasion(turn) {
             occasion if turn.is_simplifying => {
                 (turn.changed && occasion.is_claim()).then_some(Occasion::Simplification)
@@ -40,36 +40,36 @@ impl Agenda for PlanAgenda {
     }
 
     async fn conclude(&self, state: &State, task: &Task, context: &Context) -> Result<Conclusion> {
-        let desk = Desk { state, task, context, file: &self.0 };
+        let writer = ItemWriter { state, task, context, file: &self.0 };
         let assessment = state.turn.as_ref().and_then(|turn| turn.assessment.as_ref());
         let accepted = assessment.filter(|assessment| assessment.accepts());
         if task.phase == Phase::Simplify {
-            return desk.after_simplifying(accepted.is_some()).await;
+            return writer.after_simplifying(accepted.is_some()).await;
         }
-        let Some(turn) = &state.turn else { return desk.block("its spend cap is reached", Vec::new()).await };
+        let Some(turn) = &state.turn else { return writer.block("its spend cap is reached", Vec::new()).await };
         // With no item to follow, what the owner said during this cycle could reach no other worker.
         if state.owner_spoke.is_some() && state.is_on_last_item() && accepted.is_some() {
             return Ok(Next::Continue.into());
         }
         if let Some(assessment) = accepted {
-            return desk.accept(assessment).await;
+            return writer.accept(assessment).await;
         }
         if let Some(replan) = assessment.and_then(Assessment::replan) {
-            return desk.replan(replan).await;
+            return writer.replan(replan).await;
         }
         let was_reviewed =
             assessment.is_some_and(|assessment| assessment.checks.iter().any(|check| check.stage == Stage::Review));
         match Impasse::of(state, task, turn, u32::MAX) {
             _ if task.attempts_after(turn).len() >= ATTEMPTS => {
-                desk.block("three attempts were refused", Vec::new()).await
+                writer.block("three attempts were refused", Vec::new()).await
             }
             Some(impasse @ Impasse::Suspects) if !was_reviewed => {
-                desk.block("a finding needs the owner", impasse.referrals(state, turn)).await
+                writer.block("a finding needs the owner", impasse.referrals(state, turn)).await
             }
-            Some(Impasse::Blocked) => desk.block("the worker found no way to do it", Vec::new()).await,
-            Some(Impasse::Stalled) => desk.block("the work stalled", Vec::new()).await,
+            Some(Impasse::Blocked) => writer.block("the worker found no way to do it", Vec::new()).await,
+            Some(Impasse::Stalled) => writer.block("the work stalled", Vec::new()).await,
             _ if state.item_budget() == Some(crate::Usd::ZERO) => {
-                desk.block("its spend cap is reached", Vec::new()).await
+                writer.block("its spend cap is reached", Vec::new()).await
             }
             _ if needs_change_of_tack(task, turn) => Ok(Next::ChangeTack.into()),
             _ => Ok(Next::Continue.into()),
@@ -78,20 +78,20 @@ impl Agenda for PlanAgenda {
 }
 
 /// Writes up what became of an item.
-struct Desk<'a> {
+struct ItemWriter<'a> {
     state: &'a State,
     task: &'a Task,
     context: &'a Context,
     file: &'a PlanFile,
 }
 
-impl Desk<'_> {
-    async fn book(&self) -> Result<Book<'_>> {
-        Book::open(self.state, self.file, self.context.repository()).await
+impl ItemWriter<'_> {
+    async fn files(&self) -> Result<PlanFiles<'_>> {
+        PlanFiles::open(self.state, self.file, self.context.repository()).await
     }
 
-    fn decide(&self, book: &mut Book, title: &str, paragraphs: &[String]) {
-        book.decide(self.context.site.recorder.now(), self.task.item, title, paragraphs);
+    fn decide(&self, files: &mut PlanFiles, title: &str, paragraphs: &[String]) {
+        files.decide(self.context.resources.recorder.now(), self.task.item, title, paragraphs);
     }
 
     fn item_text(&self) -> &str {
@@ -104,8 +104,8 @@ impl Desk<'_> {
     }
 
     async fn accept(&self, assessment: &Assessment) -> Result<Conclusion> {
-        let mut book = self.book().await?;
-        book.tick(self.task.item)?;
+        let mut files = self.files().await?;
+        files.tick(self.task.item)?;
         for check in &assessment.checks {
             let excused = check
                 .verdict
@@ -115,14 +115,15 @@ impl Desk<'_> {
             let excused: Vec<_> = excused.collect();
             if !excused.is_empty() {
                 self.decide(
-                    &mut book,
+                    &mut files,
                     if check.stage == Stage::Review { "the red cell was overruled" } else { "findings were excused" },
                     &excused,
                 );
             }
         }
         let paths = self.changed_paths().await?;
-        let commit = book.commit(&self.task.head, &message::for_item(self.task.item, self.item_text(), &paths)).await?;
+        let commit =
+            files.commit(&self.task.head, &message::for_item(self.task.item, self.item_text(), &paths)).await?;
         Ok(Conclusion {
             simplify: self.state.settings.simplify && !paths.is_empty(),
             ..super::accept(commit, self.context).await?
@@ -135,7 +136,7 @@ impl Desk<'_> {
             return Ok(Next::Discard.into());
         }
         let commit =
-            self.book().await?.commit(&self.task.head, &message::for_simplifying(self.task.item, &paths)).await?;
+            self.files().await?.commit(&self.task.head, &message::for_simplifying(self.task.item, &paths)).await?;
         super::accept(commit, self.context).await
     }
 
@@ -143,8 +144,8 @@ impl Desk<'_> {
         if self.state.efforts.get(&self.task.item).is_some_and(|effort| effort.replans >= REPLANS) {
             return self.block("it was replanned twice already", Vec::new()).await;
         }
-        let mut book = self.book().await?;
-        let applied = book.apply(&replan.edits);
+        let mut files = self.files().await?;
+        let applied = files.apply(&replan.edits);
         if applied.is_empty() {
             return self.block("the judge wanted it replanned, but changed nothing", Vec::new()).await;
         }
@@ -159,27 +160,27 @@ impl Desk<'_> {
             .into_iter()
             .chain(applied.iter().map(describe))
             .chain(self.keep_attempt().await?);
-        self.decide(&mut book, "the plan was changed", &paragraphs.collect::<Vec<_>>());
+        self.decide(&mut files, "the plan was changed", &paragraphs.collect::<Vec<_>>());
         // A run can end as done without a dropped item, so the owner must hear of it.
         let dropped = applied.iter().filter(|(edit, _)| edit.action == EditAction::Drop).map(|(_, number)| {
             let question =
                 format!("The judge dropped item {number}, \"{}\". Is that right?", text::one_line(was(number), 200));
             Referral { question: Question::new(question, format!("Its reason: {}", replan.reason)), finding: None }
         });
-        let tip = book.commit(&self.state.tip, &format!("chore(plan): replan item {}", self.task.item)).await?;
-        Ok(Conclusion { referrals: dropped.collect(), ..Next::Replan { tip, items: book.plan.items() }.into() })
+        let tip = files.commit(&self.state.tip, &format!("chore(plan): replan item {}", self.task.item)).await?;
+        Ok(Conclusion { referrals: dropped.collect(), ..Next::Replan { tip, items: files.plan.items() }.into() })
     }
 
     async fn block(&self, reason: &str, mut referrals: Vec<Referral>) -> Result<Conclusion> {
-        let (mut book, item) = (self.book().await?, self.task.item);
-        book.block(item, reason)?;
+        let (mut files, item) = (self.files().await?, self.task.item);
+        files.block(item, reason)?;
         let turn = self.state.turn.as_ref().or(self.state.last_turn.as_ref());
         let attempts =
             self.state.turn.as_ref().map_or_else(|| self.task.attempts.clone(), |turn| self.task.attempts_after(turn));
         let mut paragraphs: Vec<_> =
             (1..).zip(attempts).map(|(number, attempt)| format!("Attempt {number}: {attempt}")).collect();
         paragraphs.extend(turn.into_iter().flat_map(last_words).chain(self.keep_attempt().await?));
-        self.decide(&mut book, &format!("blocked, because {reason}"), &paragraphs);
+        self.decide(&mut files, &format!("blocked, because {reason}"), &paragraphs);
         if referrals.is_empty() {
             let question = format!(
                 "Item {item}, \"{}\", is blocked, because {reason}. How should it be done?",
@@ -188,7 +189,7 @@ impl Desk<'_> {
             let advice = format!("Read {} on the run's branch. An answer reopens the item.", self.file.records()[1]);
             referrals.push(Referral { question: Question::new(question, advice), finding: None });
         }
-        let tip = book.commit(&self.state.tip, &format!("chore(plan): block item {item}")).await?;
+        let tip = files.commit(&self.state.tip, &format!("chore(plan): block item {item}")).await?;
         Ok(Conclusion { referrals, ..Next::Block { tip }.into() })
     }
 
@@ -199,7 +200,7 @@ impl Desk<'_> {
     }
 }
 
-fn last_words(turn: &Turn) -> Vec<String> {
+fn last_words(turn: &CycleResult) -> Vec<String> {
     let obstacles = turn.assessment.iter().flat_map(Assessment::obstacles).take(20);
     let label = |weight| if weight == Weight::Blocking { "Last finding" } else { "Last suspect finding" };
     let findings = obstacles.map(|finding| format!("{}: {finding}. {}", label(finding.weight), finding.detail));

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::purse::Reservation;
+use super::shared_budget::Reservation;
 use crate::error::At;
 use crate::report::schema_of;
 use crate::time::brief_duration;
@@ -68,7 +68,7 @@ impl Context {
         if role.edits() {
             return Err(Error::usage("only the engine may invoke the worker's role", "Ask in another role."));
         }
-        let desk = self.site.workspace.root.join("desk");
+        let desk = self.resources.workspace.root.join("desk");
         if checkout.is_none() {
             files::remove(&desk)?;
         }
@@ -77,22 +77,24 @@ impl Context {
         match failure {
             None => Ok(reply.and_then(|reply| serde_json::from_value(reply).ok())),
             Some(Failure::OutOfBudget) => Err(self.shortage()),
-            Some(failure) => self.site.recorder.read(|state| failure.setback(state)).map_or(Ok(None), Err),
+            Some(failure) => self.resources.recorder.read(|state| failure.setback(state)).map_or(Ok(None), Err),
         }
     }
 
     /// Why an agent that had all that it could be given ran out: the run's ceiling, or its share of a fleet's.
     fn shortage(&self) -> Error {
-        let (left, ceiling) = self.site.recorder.read(|state| (state.budget(), state.settings.ceilings.usd.get()));
+        let (left, ceiling) = self.resources.recorder.read(|state| (state.budget(), state.settings.ceilings.usd.get()));
         match (left, ceiling) {
             (Err(brake), _) => brake,
-            (Ok(_), Some(ceiling)) if self.site.purse.get().is_none() => Error::Braked(Brake::Usd(ceiling)),
+            (Ok(_), Some(ceiling)) if self.resources.shared_budget.get().is_none() => {
+                Error::Braked(Brake::Usd(ceiling))
+            }
             _ => Error::CouldNotRun { reason: "an agent used up its share of the budget".into(), until: None },
         }
     }
 
     pub(crate) fn order<Reply: JsonSchema>(&self, role: Role, prompt: String, root: &Path) -> Order {
-        self.site.recorder.read(|state| Order {
+        self.resources.recorder.read(|state| Order {
             // Agents take a leading slash for one of their own commands.
             prompt: if prompt.starts_with('/') { format!(" {prompt}") } else { prompt },
             commands: state.gate_commands(),
@@ -103,11 +105,11 @@ impl Context {
 
     /// Runs an agent. Its budget is the least of what the order allows and what the run has left.
     pub(crate) async fn invoke(&self, mut order: Order) -> Result<Settlement> {
-        let worker = self.site.worker.lock().await;
+        let worker = self.resources.worker.lock().await;
         self.book_abandoned(worker.as_ref()).await?;
-        self.carry_on()?;
+        self.check_cancelled()?;
         let metering = worker.metering(order.role);
-        let (left, number, cycle) = self.site.recorder.read(|state| {
+        let (left, number, cycle) = self.resources.recorder.read(|state| {
             metering.check(order.role, &state.settings.ceilings)?;
             Ok::<_, Error>((state.budget()?, state.invocations + 1, state.cycle_number()))
         })?;
@@ -126,7 +128,7 @@ impl Context {
             .into_iter()
             .try_for_each(|folder| platform::create_private_folder(folder).at(folder))?;
         files::replace(&invocation.prompt_path(), &order.prompt)?;
-        self.site.recorder.record(Event::Invoked(call)).await?;
+        self.resources.recorder.record(Event::Invoked(call)).await?;
 
         let mut verdict_of_watch = None;
         let worked = tokio::select! {
@@ -139,7 +141,7 @@ impl Context {
             Outcome { spend: never_started, failure: Some(error.into()), ..Outcome::default() }
         });
         match (&outcome.failure, verdict_of_watch.or(invocation.is_out_of_budget().then_some(Failure::OutOfBudget))) {
-            (Some(Failure::Cancelled), Some(cause)) if self.carry_on().is_ok() => outcome.failure = Some(cause),
+            (Some(Failure::Cancelled), Some(cause)) if self.check_cancelled().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),
             _ => {}
         }
@@ -148,14 +150,14 @@ impl Context {
             let limit = settlement.failure.as_ref().and_then(|failure| self.usage_limit(failure));
             reservation.settle(settlement.spend, limit);
         }
-        self.site.recorder.record(Event::Settled(settlement.clone())).await.map(|()| settlement)
+        self.resources.recorder.record(Event::Settled(settlement.clone())).await.map(|()| settlement)
     }
 
     /// In a fleet, cuts `budget` down to a share of the common one, waiting for that if others hold it all.
     async fn reserve(&self, budget: &mut Budget) -> Result<Option<Reservation>> {
-        let Some(purse) = self.site.purse.get() else { return Ok(None) };
+        let Some(shared_budget) = self.resources.shared_budget.get() else { return Ok(None) };
         let reservation = tokio::select! {
-            reservation = purse.reserve(*budget, || self.site.recorder.now()) => reservation?,
+            reservation = shared_budget.reserve(*budget, || self.resources.recorder.now()) => reservation?,
             () = self.cancelled() => return Err(Error::Stopped),
         };
         *budget = reservation.budget;
@@ -165,8 +167,8 @@ impl Context {
     /// When to try again, if this is a usage limit.
     fn usage_limit(&self, failure: &Failure) -> Option<Timestamp> {
         let Failure::UsageLimit { resets_at } = failure else { return None };
-        let now = self.site.recorder.now();
-        resets_at.filter(|reset| *reset > now).or(self.site.recorder.read(|state| state.retry_at(None, now)).ok())
+        let now = self.resources.recorder.now();
+        resets_at.filter(|reset| *reset > now).or(self.resources.recorder.read(|state| state.retry_at(None, now)).ok())
     }
 
     /// Ends an agent that is hung or overdue, and leaves the reason in `verdict`.
@@ -176,7 +178,7 @@ impl Context {
         metering: Metering,
         verdict: &mut Option<Failure>,
     ) -> std::convert::Infallible {
-        let recorder = &self.site.recorder;
+        let recorder = &self.resources.recorder;
         let (began, began_by_the_wall, limits) = (Instant::now(), recorder.now(), recorder.read(State::time_limits));
         loop {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -202,24 +204,24 @@ impl Context {
 
     /// Books the invocation that a dead supervisor left in flight, if there is one.
     pub(crate) async fn recover(&self) -> Result<()> {
-        self.book_abandoned(self.site.worker.lock().await.as_ref()).await
+        self.book_abandoned(self.resources.worker.lock().await.as_ref()).await
     }
 
     async fn book_abandoned(&self, worker: &dyn crate::Worker) -> Result<()> {
-        let Some(call) = self.site.recorder.read(|state| state.in_flight.clone()) else { return Ok(()) };
+        let Some(call) = self.resources.recorder.read(|state| state.in_flight.clone()) else { return Ok(()) };
         let invocation = Invocation::new(self, call);
         let recovered = worker.recover(&invocation).await;
         let known =
             recovered.spend.into_iter().chain(invocation.spend_so_far()).max_by_key(|spend| (spend.usd, spend.tokens));
         let spend = known.map(|spend| Spend { estimated: true, ..spend });
         let outcome = Outcome { spend, reply: None, failure: Some(Failure::Cancelled), ..recovered };
-        self.site.recorder.record(Event::Settled(settle(&invocation, outcome))).await
+        self.resources.recorder.record(Event::Settled(settle(&invocation, outcome))).await
     }
 
     /// What the agent at work has spent, which is not yet booked.
     pub(crate) fn unsettled(&self) -> Spend {
-        let call = self.site.recorder.read(|state| state.in_flight.clone());
-        call.and_then(|call| crate::worker::noted_spend(&call.logs_in(&self.site.logs))).unwrap_or_default()
+        let call = self.resources.recorder.read(|state| state.in_flight.clone());
+        call.and_then(|call| crate::worker::noted_spend(&call.logs_in(&self.resources.logs))).unwrap_or_default()
     }
 }
 

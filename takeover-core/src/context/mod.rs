@@ -2,7 +2,7 @@
 
 mod agents;
 mod commands;
-mod purse;
+mod shared_budget;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -13,8 +13,8 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub use commands::{Extras, Ran};
-pub(crate) use purse::Purse;
+pub use commands::{CommandOutput, ExtraEnv};
+pub(crate) use shared_budget::SharedBudget;
 
 use crate::fence::{Caches, Confinement};
 use crate::launcher::Launcher;
@@ -26,7 +26,7 @@ use crate::{Checkout, Commit, Error, Repository, Result, State, Worker, prompts}
 pub(crate) const WIND_DOWN: Duration = Duration::from_secs(3);
 
 /// Everything that one supervised run has in hand.
-pub(crate) struct Site {
+pub(crate) struct RunResources {
     pub(crate) recorder: Recorder,
     pub(crate) workspace: Workspace,
     pub(crate) confinement: Confinement,
@@ -35,11 +35,11 @@ pub(crate) struct Site {
     worker: Mutex<Box<dyn Worker>>,
     pub(crate) logs: PathBuf,
     /// The budget that it shares with other runs, if it does.
-    pub(crate) purse: OnceLock<Purse>,
+    pub(crate) shared_budget: OnceLock<SharedBudget>,
     logs_written: AtomicU32,
 }
 
-impl Site {
+impl RunResources {
     pub(crate) async fn open(
         recorder: Recorder,
         worker: Box<dyn Worker>,
@@ -53,7 +53,7 @@ impl Site {
         let surroundings = workspace.surroundings(state, &launcher.host).await?;
         let confinement =
             Confinement::new(launcher, settings, &workspace.repository, &workspace.root, surroundings).await?;
-        let (services, purse, logs_written) = Default::default();
+        let (services, shared_budget, logs_written) = Default::default();
         Ok(Arc::new(Self {
             recorder,
             workspace,
@@ -61,7 +61,7 @@ impl Site {
             services,
             worker: Mutex::new(worker),
             logs,
-            purse,
+            shared_budget,
             logs_written,
         }))
     }
@@ -70,18 +70,18 @@ impl Site {
 /// Checkouts, a fenced way to run a command, a metered way to ask a model, and cancellation.
 #[derive(Clone)]
 pub struct Context {
-    pub(crate) site: Arc<Site>,
+    pub(crate) resources: Arc<RunResources>,
     pub(crate) cancel: CancellationToken,
 }
 
 impl Context {
-    pub(crate) fn new(site: Arc<Site>, cancel: CancellationToken) -> Self {
-        Self { site, cancel }
+    pub(crate) fn new(resources: Arc<RunResources>, cancel: CancellationToken) -> Self {
+        Self { resources, cancel }
     }
 
     /// A context that can be cancelled without cancelling this one.
     pub(crate) fn child(&self) -> Self {
-        Self::new(self.site.clone(), self.cancel.child_token())
+        Self::new(self.resources.clone(), self.cancel.child_token())
     }
 
     pub(crate) fn cancel(&self) {
@@ -94,7 +94,7 @@ impl Context {
     }
 
     /// Fails if the run is being stopped.
-    pub fn carry_on(&self) -> Result<()> {
+    pub fn check_cancelled(&self) -> Result<()> {
         if self.cancel.is_cancelled() { Err(Error::Stopped) } else { Ok(()) }
     }
 
@@ -113,12 +113,12 @@ impl Context {
 
     /// Where the run stands.
     pub fn state(&self) -> State {
-        self.site.recorder.read(State::clone)
+        self.resources.recorder.read(State::clone)
     }
 
     /// The owner's repository, which holds every snapshot.
     pub fn repository(&self) -> &Repository {
-        &self.site.workspace.repository
+        &self.resources.workspace.repository
     }
 
     /// A file's contents in `commit`, by its path from the repository's root.
@@ -128,14 +128,14 @@ impl Context {
 
     /// The gates' checkout, made clean at `commit`. No agent can write to it.
     pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
-        self.site.workspace.checkout(GATES, Caches::Gates, commit, self).await
+        self.resources.workspace.checkout(GATES, Caches::Gates, commit, self).await
     }
 
     /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,
     /// and those within the owner's checkout are copied to the same place in it.
     pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
-        let checkout = self.site.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
-        for path in self.site.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
+        let checkout = self.resources.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
+        for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
             if let Ok(within) = path.strip_prefix(self.repository().root()) {
                 crate::workspace::copy_in(&path, &checkout.root().join(within), checkout.root())?;
             }
@@ -145,29 +145,30 @@ impl Context {
 
     /// A checkout for agents to examine, made clean at `commit`. Nothing done there reaches a gate or the work.
     pub async fn scratch(&self, commit: &Commit) -> Result<Checkout> {
-        self.site.workspace.checkout("review", Caches::Agents, commit, self).await
+        self.resources.workspace.checkout("review", Caches::Agents, commit, self).await
     }
 
     /// Fills the template that the owner gave under `name`, or else `built_in`.
     ///
     /// Templates are Jinja. The filter `fenced` quotes text in a block that it cannot close, and `line` flattens it.
     pub fn prompt(&self, name: &str, built_in: &str, facts: &impl Serialize) -> Result<String> {
-        let replacement = self.site.recorder.read(|state| state.settings.prompts.get(name).cloned());
+        let replacement = self.resources.recorder.read(|state| state.settings.prompts.get(name).cloned());
         prompts::render(name, replacement.as_deref().unwrap_or(built_in), facts)
     }
 
     /// Starts the project's services, and restarts any that is down.
     pub(crate) async fn ensure_services(&self) -> Result<()> {
-        let services = self.site.recorder.read(|state| state.settings.project.services.clone());
-        self.site.services.lock().await.ensure(&services, self).await
+        let services = self.resources.recorder.read(|state| state.settings.project.services.clone());
+        self.resources.services.lock().await.ensure(&services, self).await
     }
 
     /// A new file among the current cycle's logs. The baseline is cycle 0.
     pub(crate) fn log_path(&self, kind: &str) -> PathBuf {
-        let cycle = self.site.recorder.read(|state| if state.baseline.is_some() { state.cycle_number() } else { 0 });
+        let cycle =
+            self.resources.recorder.read(|state| if state.baseline.is_some() { state.cycle_number() } else { 0 });
         loop {
-            let number = self.site.logs_written.fetch_add(1, Ordering::Relaxed) + 1;
-            let path = self.site.logs.join(format!("{cycle:04}/{kind}-{number}.log"));
+            let number = self.resources.logs_written.fetch_add(1, Ordering::Relaxed) + 1;
+            let path = self.resources.logs.join(format!("{cycle:04}/{kind}-{number}.log"));
             if !path.exists() {
                 return path;
             }

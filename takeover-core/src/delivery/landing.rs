@@ -75,7 +75,7 @@ impl Landing {
 
     /// Whether that is all that the run set out to do, and verified.
     pub fn is_complete(&self) -> bool {
-        let is_over = self.state.ending == Some(Ending::Done) || self.state.charter.standing.is_some();
+        let is_over = self.state.ending == Some(Ending::Done) || self.state.charter.loop_kind.is_some();
         is_over && self.state.verified_work() == Some(&self.work)
     }
 

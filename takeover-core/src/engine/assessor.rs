@@ -8,10 +8,10 @@ use crate::{
 };
 
 pub(super) struct Assessor {
-    verifiers: Vec<Seat>,
+    verifiers: Vec<CachedVerifier>,
 }
 
-struct Seat {
+struct CachedVerifier {
     verifier: Box<dyn Verifier>,
     /// Its latest verdict, and the base, candidate and occasion that it was on. A resume starts without, since the owner may
     /// have put the machine right in the meantime.
@@ -24,7 +24,12 @@ type Subject = (Commit, Commit, Occasion);
 impl Assessor {
     pub(super) fn new(mut verifiers: Vec<Box<dyn Verifier>>) -> Self {
         verifiers.sort_by_key(|verifier| verifier.stage());
-        Self { verifiers: verifiers.into_iter().map(|verifier| Seat { verifier, latest: Mutex::default() }).collect() }
+        Self {
+            verifiers: verifiers
+                .into_iter()
+                .map(|verifier| CachedVerifier { verifier, latest: Mutex::default() })
+                .collect(),
+        }
     }
 
     pub(super) fn in_force(verifiers: &[Box<dyn Verifier>]) -> Vec<VerifierInfo> {
@@ -69,21 +74,21 @@ impl Assessor {
             claimed: change.occasion.is_claim(),
             checks: own.map(|(name, verdict)| Check { verifier: name.into(), stage: Stage::Gate, verdict }).collect(),
         };
-        for seat in &self.verifiers {
-            let stage = seat.verifier.stage();
+        for cached in &self.verifiers {
+            let stage = cached.verifier.stage();
             change.findings =
                 assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
             let may_run = stage == Stage::Gate || change.occasion == Occasion::Proposal || !assessment.is_blocked();
-            if may_run && seat.verifier.is_due(&change) {
-                let verdict = seat.verdict(&change, context).await?;
-                assessment.checks.push(Check { verifier: seat.verifier.name(), stage, verdict });
+            if may_run && cached.verifier.is_due(&change) {
+                let verdict = cached.verdict(&change, context).await?;
+                assessment.checks.push(Check { verifier: cached.verifier.name(), stage, verdict });
             }
         }
         Ok(assessment)
     }
 }
 
-impl Seat {
+impl CachedVerifier {
     async fn verdict(&self, change: &Change, context: &Context) -> Result<Verdict> {
         let subject = (change.base.clone(), change.candidate.clone(), change.occasion);
         let mut latest = self.latest.lock().await;
@@ -97,7 +102,7 @@ impl Seat {
             verdict => verdict?,
         };
         // A verifier that was cut short may have swallowed the error.
-        context.carry_on()?;
+        context.check_cancelled()?;
         *latest = (self.verifier.stage() != Stage::Review).then(|| (subject, verdict.clone()));
         Ok(verdict)
     }

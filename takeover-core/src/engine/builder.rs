@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Assessor;
-use crate::context::Site;
+use crate::context::RunResources;
 use crate::launcher::Launcher;
 use crate::recorder::Recorder;
 use crate::views::Files;
 use crate::{
-    Authority, Charter, Clock, Ending, Engine, Error, Event, Host, Lease, Ledger, Observer, Operator, Proposal, Record,
-    Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, VerifierInfo, Worker, files,
+    Authority, Charter, Clock, Ending, Engine, Error, Event, Host, Lease, Ledger, Observer, Operator, PreparedRun,
+    Record, Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, VerifierInfo, Worker, files,
 };
 
 /// The parts of an [`Engine`].
@@ -145,7 +145,7 @@ impl Builder {
                 return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
             }
             if let Some(file) = state.charter.plan.as_ref().filter(|_| amendment.reload_plan) {
-                crate::plan::Intake::read(file, &repository)?;
+                crate::plan::OwnerPlan::read(file, &repository)?;
             }
             self.check(&state.charter, &settings, &launcher, &repository).await?;
             self.preflight(&state.base, &settings, &repository, launcher.tier).await?;
@@ -162,8 +162,9 @@ impl Builder {
             }
             records.extend(ledger.read_from(state.records).await?);
         }
-        let engine =
-            self.assemble(Footing { run: runs.named(state.run), ledger, lease, records }, launcher, repository).await?;
+        let engine = self
+            .assemble(OpenedRun { run: runs.named(state.run), ledger, lease, records }, launcher, repository)
+            .await?;
         if amendment.reload_plan {
             engine.reload_plan().await?;
         }
@@ -185,8 +186,13 @@ impl Builder {
         self.resume_in(repository, amendment).await
     }
 
-    pub(super) async fn assemble(self, footing: Footing, launcher: Launcher, repository: Repository) -> Result<Engine> {
-        let Footing { run, ledger, lease, records } = footing;
+    pub(super) async fn assemble(
+        self,
+        opened: OpenedRun,
+        launcher: Launcher,
+        repository: Repository,
+    ) -> Result<Engine> {
+        let OpenedRun { run, ledger, lease, records } = opened;
         let (files, state) = Files::rebuild(run.folder(), &records)?;
 
         let mut recorder = Recorder::new(ledger, self.clock, state);
@@ -195,26 +201,26 @@ impl Builder {
         recorder.observers.push(Box::new(files));
         let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
         Ok(Engine {
-            site: Site::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
+            resources: RunResources::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
             assessor: Assessor::new(self.verifiers),
             authority: self.authority,
             run,
             stop: Default::default(),
             keeps_awake: self.keeps_awake,
-            leash: None,
+            may_continue: None,
             published: Default::default(),
             _lease: lease,
         })
     }
 
     /// Works out what a run would do, and refuses one that cannot work. Nothing is written or spent.
-    pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Proposal> {
-        Proposal::new(self, charter.into(), settings.into()).await
+    pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<PreparedRun> {
+        PreparedRun::new(self, charter.into(), settings.into()).await
     }
 }
 
 /// A run's records, and the right to add to them.
-pub(super) struct Footing {
+pub(super) struct OpenedRun {
     pub(super) run: Run,
     pub(super) ledger: Arc<dyn Ledger>,
     pub(super) lease: Lease,

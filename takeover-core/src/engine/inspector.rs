@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::Assessor;
-use crate::context::Site;
+use crate::context::RunResources;
 use crate::launcher::Launcher;
 use crate::recorder::Recorder;
 use crate::{
@@ -60,11 +60,12 @@ impl Builder {
         let records = Recorder::begin(ledger.as_ref(), start, self.clock.now()).await?;
         let mut recorder = Recorder::new(ledger, self.clock, State::replay(&records)?);
         recorder.observers = self.observers;
-        let site =
-            Site::open(recorder, self.worker, launcher, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
+        let resources =
+            RunResources::open(recorder, self.worker, launcher, repository, scratch.0.clone(), scratch.0.join("logs"))
+                .await?;
         let stop = CancellationToken::new();
         Ok(Inspector {
-            context: Context::new(site, stop.clone()),
+            context: Context::new(resources, stop.clone()),
             assessor: Assessor::new(self.verifiers),
             stop,
             _scratch: scratch,
@@ -94,7 +95,7 @@ impl Inspector {
     }
 
     pub(crate) fn tether(&mut self, stop: CancellationToken) {
-        (self.context, self.stop) = (Context::new(self.context.site.clone(), stop.clone()), stop);
+        (self.context, self.stop) = (Context::new(self.context.resources.clone(), stop.clone()), stop);
     }
 
     /// Runs the gates on the base, as a run would before it spends anything.
@@ -111,6 +112,6 @@ impl Inspector {
 
     /// Shuts the project's services down in good order. Dropping the inspector ends them abruptly.
     pub async fn close(self) {
-        self.context.site.services.lock().await.stop(Duration::from_secs(60)).await;
+        self.context.resources.services.lock().await.stop(Duration::from_secs(60)).await;
     }
 }

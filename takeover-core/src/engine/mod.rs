@@ -5,7 +5,7 @@ mod builder;
 mod inspector;
 mod phases;
 mod proposal;
-mod seal;
+mod tamper_check;
 mod upkeep;
 
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use tokio_util::sync::CancellationToken;
 pub use builder::{Amendment, Builder};
 pub use inspector::Inspector;
 pub(crate) use proposal::LARGEST_CHARTER;
-pub use proposal::Proposal;
+pub use proposal::PreparedRun;
 
-use crate::context::Site;
+use crate::context::RunResources;
 use crate::recorder::Recorder;
 use crate::{
     Authority, Commit, Context, Control, Ending, Error, Event, Lease, Result, Run, State, Status, Timestamp, Wait,
@@ -32,13 +32,13 @@ const POLL: Duration = Duration::from_millis(100);
 ///
 /// Dropping it, or a future of its, ends every process that it started. The run can then be resumed.
 pub struct Engine {
-    site: Arc<Site>,
+    resources: Arc<RunResources>,
     assessor: Assessor,
     authority: Box<dyn Authority>,
     run: Run,
     stop: CancellationToken,
     keeps_awake: bool,
-    leash: Option<upkeep::Leash>,
+    may_continue: Option<upkeep::ContinueCheck>,
     /// What the refs were last set to: the run's tip, and the latest snapshot.
     published: tokio::sync::Mutex<Option<(Commit, Option<Commit>)>>,
     _lease: Lease,
@@ -95,8 +95,8 @@ impl Engine {
         match worked {
             Ok(()) => self.end(self.state().natural_ending()).await,
             // A stop also reaches git and others, whose errors then mean nothing.
-            Err(_) if context.carry_on().is_err() => self.fall_short(Error::Stopped).await,
-            Err(error) => self.fall_short(error).await,
+            Err(_) if context.check_cancelled().is_err() => self.wait_or_end(Error::Stopped).await,
+            Err(error) => self.wait_or_end(error).await,
         }
     }
 
@@ -106,7 +106,7 @@ impl Engine {
             return self.doubt_a_ticked_plan(context).await;
         }
         self.prepare(context).await?;
-        let seal = seal::Seal::around(context);
+        let tamper_check = tamper_check::TamperCheck::around(context);
         if self.state().needs_an_invocation() {
             self.check_brakes()?;
             let order = self.next_order(context)?;
@@ -119,13 +119,13 @@ impl Engine {
         let (published, verified) = tokio::join!(self.publish(), self.verify(context));
         published.and(verified)?;
         self.rule(context).await?;
-        seal.check(context).await?;
+        tamper_check.check(context).await?;
         self.conclude(context).await
     }
 
     /// Runs a cycle while looking out for the owner's stop, the deadline, and ceilings that draw near.
     async fn watched_cycle(&self, context: &Context) -> Result<()> {
-        let recorder = &context.site.recorder;
+        let recorder = &context.resources.recorder;
         let mut is_over = false;
         let over = CancellationToken::new();
         let watch = async {
@@ -160,8 +160,8 @@ impl Engine {
         let state = self.state();
         if self.stop.is_cancelled()
             || state.halt.is_some()
-            || self.leash.as_ref().is_some_and(|may_go_on| !may_go_on())
-            || self.site.workspace.repository.runs().stop_file().exists()
+            || self.may_continue.as_ref().is_some_and(|may_go_on| !may_go_on())
+            || self.resources.workspace.repository.runs().stop_file().exists()
         {
             return Err(Error::Stopped);
         }
@@ -175,7 +175,7 @@ impl Engine {
     }
 
     /// Turns what cut a cycle short into a wait or an ending.
-    async fn fall_short(&self, error: Error) -> Result<Step> {
+    async fn wait_or_end(&self, error: Error) -> Result<Step> {
         let (state, now) = (self.state(), self.recorder().now());
         let ending = match error {
             Error::CouldNotRun { reason, until } => match state.retry_at(until, now) {
@@ -195,7 +195,9 @@ impl Engine {
             },
             Error::Braked(brake) => Ending::Braked { brake },
             Error::Stopped if self.stop.is_cancelled() => Ending::Stopped,
-            Error::Stopped if state.halt.is_none() && self.site.workspace.repository.runs().stop_file().exists() => {
+            Error::Stopped
+                if state.halt.is_none() && self.resources.workspace.repository.runs().stop_file().exists() =>
+            {
                 self.recorder()
                     .record(Event::Noted { notice: "The file .takeover/STOP is present. A resume removes it.".into() })
                     .await?;
@@ -217,7 +219,7 @@ impl Engine {
     async fn end(&self, ending: Option<Ending>) -> Result<Step> {
         let Some(ending) = ending else { return Ok(Step::Worked) };
         let grace = if ending == Ending::Stopped { crate::launcher::GRACE } else { Duration::from_secs(60) };
-        self.site.services.lock().await.stop(grace).await;
+        self.resources.services.lock().await.stop(grace).await;
         // A pause can be taken back until the last moment.
         let if_still_so = |state: &State| {
             Ok((ending != Ending::Paused || state.halt.is_some()).then(|| Event::Ended(ending.clone())))
@@ -252,6 +254,6 @@ impl Engine {
     }
 
     fn recorder(&self) -> &Recorder {
-        &self.site.recorder
+        &self.resources.recorder
     }
 }

@@ -4,12 +4,12 @@ use tokio::time::Instant;
 
 use crate::agenda;
 use crate::git::TreeId;
-use crate::plan::Book;
+use crate::plan::PlanFiles;
 use crate::state::Task;
 use crate::workspace::WorkCopy;
 use crate::{
-    Assessment, Brake, Change, Context, Engine, Error, Event, Failure, Finding, Occasion, Order, PlanFile, PlanOutline,
-    Result, Ruling, State, Turn, text,
+    Assessment, Brake, Change, Context, CycleResult, Engine, Error, Event, Failure, Finding, Occasion, Order, PlanFile,
+    PlanOutline, Result, Ruling, State, text,
 };
 
 /// Further questions from one report are parked unasked, since each ruling costs money.
@@ -17,7 +17,7 @@ const QUESTIONS_RULED_PER_CYCLE: usize = 10;
 
 impl Engine {
     fn work_copy(&self) -> WorkCopy<'_> {
-        WorkCopy(&self.site.workspace)
+        WorkCopy(&self.resources.workspace)
     }
 
     /// Books the spend and stores the work that a dead supervisor left behind.
@@ -30,9 +30,9 @@ impl Engine {
     /// Work in hand is stored and kept first, since its item may be about to go.
     pub(super) async fn reload_plan(&self) -> Result<()> {
         self.tidy().await?;
-        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        let (state, repository) = (self.state(), &self.resources.workspace.repository);
         let Some(file) = &state.charter.plan else { return Ok(()) };
-        if let Some(replanned) = Book::open(&state, file, repository).await?.reload(&state).await? {
+        if let Some(replanned) = PlanFiles::open(&state, file, repository).await?.reload(&state).await? {
             if let Some(task) = &state.task {
                 task.keep(&state.run, repository).await?;
             }
@@ -47,14 +47,14 @@ impl Engine {
         if state.turn.is_none() {
             self.check_brakes()?;
         }
-        self.site
+        self.resources
             .confinement
             .launcher
             .host
             .check_disk()
             .map_err(|problem| Error::fault(problem, crate::error::FREE_SOME_SPACE))?;
         if self.keeps_awake {
-            self.site.services.lock().await.keep_awake(context)?;
+            self.resources.services.lock().await.keep_awake(context)?;
         }
         self.take_baseline(context).await?;
         context.ensure_services().await?;
@@ -113,7 +113,7 @@ impl Engine {
     pub(super) async fn snapshot(&self) -> Result<()> {
         let state = self.state();
         if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
-            let repository = &self.site.workspace.repository;
+            let repository = &self.resources.workspace.repository;
             let (commit, left_out) = match self.capture(&state, task).await? {
                 Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
                 Some((tree, left_out)) => {
@@ -134,7 +134,7 @@ impl Engine {
     /// The work, with a plan's records as they were when the item began.
     async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
         let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
-        let repository = &self.site.workspace.repository;
+        let repository = &self.resources.workspace.repository;
         for path in &task.conflicts {
             if repository.has_markers(&tree, path).await? {
                 left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
@@ -161,7 +161,7 @@ impl Engine {
         if published.as_ref() == Some(&current) {
             return Ok(());
         }
-        let repository = &self.site.workspace.repository;
+        let repository = &self.resources.workspace.repository;
         if let Some(why) = repository.publish(&state.run, &state.tip, current.1.as_ref()).await? {
             let notice =
                 format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
@@ -173,7 +173,7 @@ impl Engine {
 
     pub(super) async fn verify(&self, context: &Context) -> Result<()> {
         let state = self.state();
-        let (Some(task), Some(turn @ Turn { assessment: None, .. })) = (&state.task, &state.turn) else {
+        let (Some(task), Some(turn @ CycleResult { assessment: None, .. })) = (&state.task, &state.turn) else {
             return Ok(());
         };
         let Some(occasion) = agenda::of(&state).occasion(&state, task, turn, context).await? else {
@@ -202,7 +202,7 @@ impl Engine {
 
     /// What the supervisor itself has to say about a claim of done.
     async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
-        let empty = change.emptiness(&self.site.workspace.repository).await?;
+        let empty = change.emptiness(&self.resources.workspace.repository).await?;
         let ignored = self.work_copy().unseen(&change.candidate).await?;
         let unseen = (!ignored.is_empty()).then(|| {
             Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")

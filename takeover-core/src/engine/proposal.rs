@@ -1,11 +1,11 @@
-//! A run that has been checked, and waits for the go.
+//! A run that has been checked, and waits for confirmation.
 
 use std::sync::Arc;
 
 use super::Assessor;
-use super::builder::{Footing, take_lease};
+use super::builder::{OpenedRun, take_lease};
 use crate::launcher::Launcher;
-use crate::plan::Intake;
+use crate::plan::OwnerPlan;
 use crate::recorder::Recorder;
 use crate::{
     Budget, Builder, Charter, Commit, Engine, Error, Fact, Item, ItemStatus, Order, Repository, Result, Role, Run,
@@ -16,16 +16,16 @@ use crate::{
 pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
 
 /// What a run would do. Show it to the owner, then [`start`](Self::start) it or drop it.
-pub struct Proposal {
+pub struct PreparedRun {
     builder: Builder,
     launcher: Launcher,
     repository: Repository,
     start: Start,
     notices: Vec<String>,
-    intake: Option<Intake>,
+    owner_plan: Option<OwnerPlan>,
 }
 
-impl Proposal {
+impl PreparedRun {
     pub(super) async fn new(builder: Builder, mut charter: Charter, settings: Settings) -> Result<Self> {
         if charter.goal.trim().is_empty() && charter.plan.is_none() {
             return Err(Error::usage("the goal is empty", "Say what is to be done."));
@@ -46,7 +46,7 @@ impl Proposal {
         {
             notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());
         }
-        let intake = charter.plan.as_ref().map(|file| Intake::read(file, &repository)).transpose()?;
+        let owner_plan = charter.plan.as_ref().map(|file| OwnerPlan::read(file, &repository)).transpose()?;
         let goal = Item {
             number: 1,
             text: charter.goal.clone(),
@@ -54,7 +54,7 @@ impl Proposal {
             status: ItemStatus::Open,
             needs: Vec::new(),
         };
-        if let (Some(file), Some(Intake { plan, path })) = (&mut charter.plan, &intake) {
+        if let (Some(file), Some(OwnerPlan { plan, path })) = (&mut charter.plan, &owner_plan) {
             file.path.clone_from(path);
             charter.goal = plan.title().map_or_else(|| format!("Work through {path}"), String::from);
             notices.extend(plan.notices());
@@ -69,7 +69,7 @@ impl Proposal {
         }
         let start = Start {
             run: String::new(),
-            items: intake.as_ref().map_or(vec![goal], |intake| intake.plan.items()),
+            items: owner_plan.as_ref().map_or(vec![goal], |owner_plan| owner_plan.plan.items()),
             tip: base.clone(),
             folder: repository.prefix.clone(),
             verifiers: Assessor::in_force(&builder.verifiers),
@@ -78,7 +78,7 @@ impl Proposal {
             base,
             settings,
         };
-        Ok(Self { builder, launcher, repository, start, notices, intake })
+        Ok(Self { builder, launcher, repository, start, notices, owner_plan })
     }
 
     /// What the run is for.
@@ -136,19 +136,19 @@ impl Proposal {
         None
     }
 
-    /// The go.
+    /// Starts the run.
     pub async fn start(self) -> Result<Engine> {
         self.preflight().await?;
-        let Self { mut builder, launcher, repository, mut start, intake, .. } = self;
-        if let Some(intake) = intake {
-            start.tip = intake.commit(&start.base, &repository).await?;
+        let Self { mut builder, launcher, repository, mut start, owner_plan, .. } = self;
+        if let Some(owner_plan) = owner_plan {
+            start.tip = owner_plan.commit(&start.base, &repository).await?;
         }
         let now = builder.clock.now();
         let run = repository.runs().create(builder.id.take(), now)?;
         let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));
         let lease = take_lease(ledger.as_ref()).await?;
         let records = Recorder::begin(ledger.as_ref(), Start { run: run.id().into(), ..start }, now).await?;
-        builder.assemble(Footing { run, ledger, lease, records }, launcher, repository).await
+        builder.assemble(OpenedRun { run, ledger, lease, records }, launcher, repository).await
     }
 }
 
@@ -166,7 +166,7 @@ impl Builder {
         launcher: &Launcher,
         repository: &Repository,
     ) -> Result<()> {
-        if charter.standing != Some(crate::Standing::Duty) {
+        if charter.loop_kind != Some(crate::LoopKind::Duty) {
             self.require_a_verifier()?;
         }
         let does_nothing =

@@ -2,20 +2,20 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::context::Purse;
+use crate::context::SharedBudget;
 use crate::{Commit, Context, Engine, Error, Event, Fire, Followed, Merged, PlanFile, Result};
 
 /// Says whether a run that belongs to something larger may begin another invocation of its worker.
-pub(crate) type Leash = Box<dyn Fn() -> bool + Send + Sync>;
+pub(crate) type ContinueCheck = Box<dyn Fn() -> bool + Send + Sync>;
 
 impl Engine {
     pub(super) fn context(&self) -> Context {
-        Context::new(self.site.clone(), self.stop.child_token())
+        Context::new(self.resources.clone(), self.stop.child_token())
     }
 
-    /// Makes the run stop at once with `stop`, and between cycles when the leash says so.
-    pub(crate) fn tether(&mut self, stop: CancellationToken, leash: Leash) {
-        (self.stop, self.leash) = (stop, Some(leash));
+    /// Makes the run stop at once with `stop`, and between cycles when `may_continue` says no.
+    pub(crate) fn tether(&mut self, stop: CancellationToken, may_continue: ContinueCheck) {
+        (self.stop, self.may_continue) = (stop, Some(may_continue));
     }
 
     /// Books the spend and stores the work that a dead supervisor left behind, and does no more.
@@ -26,7 +26,7 @@ impl Engine {
     /// Merges `upstream` into the work. It waits for another time if that would disturb a cycle or lose an edit.
     pub(crate) async fn follow(&self, upstream: Commit) -> Result<()> {
         self.tidy().await?;
-        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        let (state, repository) = (self.state(), &self.resources.workspace.repository);
         if upstream == state.base || state.turn.is_some() || state.task.as_ref().is_some_and(|task| task.is_unsettled())
         {
             return Ok(());
@@ -44,14 +44,14 @@ impl Engine {
     }
 
     /// Draws on a budget that other runs draw on too.
-    pub(crate) fn share(&self, purse: Purse) {
-        self.site.purse.get_or_init(|| purse);
+    pub(crate) fn share(&self, shared_budget: SharedBudget) {
+        self.resources.shared_budget.get_or_init(|| shared_budget);
     }
 
     /// Merges work that is done with `upstream`, and opens the run again until the result is verified. Returns whether
     /// that can be tried without the worker.
     pub(crate) async fn merge(&self, upstream: Commit) -> Result<bool> {
-        let (state, repository) = (self.state(), &self.site.workspace.repository);
+        let (state, repository) = (self.state(), &self.resources.workspace.repository);
         let mut merged = repository.merge(&upstream, &state.tip, &format!("takeover: merge {}", state.run)).await?;
         if let Some([_, decisions]) = state.charter.plan.as_ref().map(PlanFile::records) {
             repository.keep_both_sides(&mut merged, &decisions).await?;

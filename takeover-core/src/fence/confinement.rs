@@ -1,4 +1,4 @@
-//! Turns the owner's fence into the environment and walls of one command.
+//! Turns the owner's fence into the environment and file access of one command.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use super::home::{self, Home};
 use super::{Caches, Fence, INSIDE_FENCE, Opening, Profile, caches, secrets, toolchains, variables};
 use crate::error::At;
 use crate::host::Env;
-use crate::launcher::{Launcher, Walls};
+use crate::launcher::{FileAccess, Launcher};
 use crate::platform::RealPath;
 use crate::{Error, Project, Repository, Result, Settings, Tier, files, platform};
 
@@ -17,7 +17,7 @@ use crate::{Error, Project, Repository, Result, Settings, Tier, files, platform}
 pub(super) const OWN_HOME: &str = "takeover-home";
 
 /// What one command needs beyond the fence's defaults.
-pub(crate) struct Reach<'a> {
+pub(crate) struct ExtraAccess<'a> {
     pub(crate) opening: &'a Opening,
     pub(crate) caches: Caches,
     /// The top of the checkout that it works in.
@@ -96,29 +96,29 @@ impl Confinement {
         self.env.clone()
     }
 
-    /// The environment and walls for a command, and its own folders, which are removed when dropped.
-    pub(crate) fn around(&self, reach: Reach<'_>) -> Result<(Env, Walls, Option<TempDir>)> {
+    /// The environment and file access for a command, and its own folders, which are removed when dropped.
+    pub(crate) fn around(&self, extra: ExtraAccess<'_>) -> Result<(Env, FileAccess, Option<TempDir>)> {
         let mut env = self.env.clone();
         env.insert(INSIDE_FENCE.into(), "1".into());
-        variables::follow_checkout(self.repository.root(), reach.root, &mut env);
+        variables::follow_checkout(self.repository.root(), extra.root, &mut env);
         if self.project.setup.is_some() {
-            variables::activate(&self.repository.within(reach.root), reach.root, &mut env);
+            variables::activate(&self.repository.within(extra.root), extra.root, &mut env);
         }
         if self.fence.profile == Profile::Open {
-            return Ok((env, Walls::open(), None));
+            return Ok((env, FileAccess::open(), None));
         }
-        let withheld = self.withheld(reach.opening);
+        let withheld = self.withheld(extra.opening);
         env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
-        self.forbid_pushes(&mut env, reach.caches == Caches::Agents);
+        self.forbid_pushes(&mut env, extra.caches == Caches::Agents);
 
         // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.
         let own = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
         let own = own.at(&self.temp)?;
-        let (mut walls, opened) = self.walls(&reach, own.path())?;
-        self.move_home(&own.path().join(OWN_HOME), &opened, &mut walls, &mut env)?;
-        self.move_caches(reach.caches, &mut walls, &mut env)?;
-        env.extend(self.temp_as_seen(&walls).map(|temp| ("TMPDIR".into(), temp.into())));
-        Ok((env, walls, Some(own)))
+        let (mut access, opened) = self.access(&extra, own.path())?;
+        self.move_home(&own.path().join(OWN_HOME), &opened, &mut access, &mut env)?;
+        self.move_caches(extra.caches, &mut access, &mut env)?;
+        env.extend(self.temp_as_seen(&access).map(|temp| ("TMPDIR".into(), temp.into())));
+        Ok((env, access, Some(own)))
     }
 
     /// The names of the owner's variables that a command does not get.
@@ -129,18 +129,18 @@ impl Confinement {
         secret.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
     }
 
-    /// The walls, and the paths that were opened in them as they were spelt.
-    fn walls(&self, reach: &Reach<'_>, own: &Path) -> Result<(Walls, Vec<PathBuf>)> {
-        let Reach { opening, commands, .. } = reach;
+    /// The file access, and the paths that were opened in it as they were spelt.
+    fn access(&self, extra: &ExtraAccess<'_>, own: &Path) -> Result<(FileAccess, Vec<PathBuf>)> {
+        let ExtraAccess { opening, commands, .. } = extra;
         let spelt = |path: &PathBuf| files::normalised(&self.repository.project_folder().join(self.home.expand(path)));
         let secret = real(self.secret.clone());
         let mut readable: Vec<_> = opening.read.iter().chain(&opening.sockets).map(spelt).collect();
-        readable.extend(reach.readable.iter().cloned());
+        readable.extend(extra.readable.iter().cloned());
         readable.extend(commands.iter().chain(self.project.env.values()).flat_map(|it| self.named_in(it, &secret)));
-        let writable: Vec<_> = opening.write.iter().map(spelt).chain(reach.writable.iter().cloned()).collect();
+        let writable: Vec<_> = opening.write.iter().map(spelt).chain(extra.writable.iter().cloned()).collect();
         let opened = [readable.clone(), writable.clone()].concat();
 
-        let writable = real(writable.into_iter().chain([reach.root.into()]));
+        let writable = real(writable.into_iter().chain([extra.root.into()]));
         let essentials = real(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from));
         let essentials = essentials.iter().filter(|path| secrets::is_in_runtime_folder(path));
         let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
@@ -150,14 +150,14 @@ impl Confinement {
         // Named, so that opening a folder above them does not make them writable. Through an editable install, a gate
         // that could read the owner's checkout would test that, and pass any work.
         readable.push(self.repository.common_folder().into());
-        if reach.caches == Caches::Agents { &mut readable } else { &mut hidden }.push(self.repository.root().into());
+        if extra.caches == Caches::Agents { &mut readable } else { &mut hidden }.push(self.repository.root().into());
         if self.launcher.tier == Tier::Bubblewrap {
             hidden.retain(|path| path != Path::new("/tmp"));
         }
         let temp = own.join("t");
         platform::create_private_folder(&temp).at(&temp)?;
         let links = self.surroundings.links.clone();
-        Ok((Walls { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
+        Ok((FileAccess { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
     }
 
     /// What a command of the owner's names in their home folder or their checkout, secrets aside.
@@ -173,8 +173,8 @@ impl Confinement {
     }
 
     /// Hides the owner's home, and makes `own` the command's. Where files are not fenced that would protect nothing.
-    fn move_home(&self, own: &Path, opened: &[PathBuf], walls: &mut Walls, env: &mut Env) -> Result<()> {
-        let is_opened = |home: &PathBuf| walls.readable.contains(home) || walls.writable.contains(home);
+    fn move_home(&self, own: &Path, opened: &[PathBuf], access: &mut FileAccess, env: &mut Env) -> Result<()> {
+        let is_opened = |home: &PathBuf| access.readable.contains(home) || access.writable.contains(home);
         if !self.launcher.tier.fences_files() || self.home.real.as_ref().is_some_and(is_opened) {
             return Ok(());
         }
@@ -184,23 +184,23 @@ impl Confinement {
         self.home.furnish(own, opened, place.is_some())?;
         let movers = || home::MOVERS.iter().map(|(name, _)| *name).filter(|name| !self.project.env.contains_key(*name));
         env.retain(|name, _| !movers().any(|mover| name == mover));
-        walls.hidden.extend(self.home.real.clone());
+        access.hidden.extend(self.home.real.clone());
         match place {
-            Some(place) => walls.home = Some((own.into(), place)),
+            Some(place) => access.home = Some((own.into(), place)),
             None => {
-                walls.writable.push(own.into());
+                access.writable.push(own.into());
                 env.insert(platform::HOME.into(), own.into());
             }
         }
         Ok(())
     }
 
-    fn move_caches(&self, caches: Caches, walls: &mut Walls, env: &mut Env) -> Result<()> {
+    fn move_caches(&self, caches: Caches, access: &mut FileAccess, env: &mut Env) -> Result<()> {
         let (host, folder) = (&self.launcher.host, caches.folder(&self.repository.caches()));
         caches::prepare(&folder, host, &self.home, env)?;
         // Maven finds `.m2` by Java's idea of home. From 3.9 on it also looks in the owner's, which stays read-only.
         let owners = host.home().join(".m2/repository");
-        let is_opened = walls.writable.iter().any(|folder| owners.starts_with(folder));
+        let is_opened = access.writable.iter().any(|folder| owners.starts_with(folder));
         let options = [
             format!("-Duser.home={}", if is_opened { host.home() } else { folder.clone() }.display()),
             format!("-Dmaven.repo.local.tail={}", owners.display()),
@@ -208,22 +208,22 @@ impl Confinement {
         for option in options.iter().filter(|option| !option.contains(char::is_whitespace)) {
             variables::append(env, "MAVEN_OPTS", " ", option);
         }
-        walls.writable.push(folder.real_path().at(&folder)?);
+        access.writable.push(folder.real_path().at(&folder)?);
         Ok(())
     }
 
     /// What the owner can do, if a command's `output` shows that it lacked something which they have.
-    pub(crate) fn remedy(&self, reach: Reach<'_>, table: &str, output: &str) -> Result<Option<String>> {
-        let (root, is_open) = (reach.root, self.fence.profile == Profile::Open);
-        let withheld = if is_open { Vec::new() } else { self.withheld(reach.opening) };
-        let walls = if self.launcher.tier.fences_files() { self.around(reach)?.1 } else { Walls::open() };
-        Ok(Diagnosis { confinement: self, walls, withheld, root, table }.remedy(output))
+    pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
+        let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
+        let withheld = if is_open { Vec::new() } else { self.withheld(extra.opening) };
+        let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
+        Ok(Diagnosis { confinement: self, access, withheld, root, table }.remedy(output))
     }
 
-    /// Where a command within `walls` finds its own temporary folder, if it has one.
-    pub(crate) fn temp_as_seen(&self, walls: &Walls) -> Option<PathBuf> {
-        let seen = if self.launcher.tier == Tier::Bubblewrap { "/tmp".into() } else { walls.temp.clone() };
-        (!walls.is_open()).then_some(seen)
+    /// Where a command within `access` finds its own temporary folder, if it has one.
+    pub(crate) fn temp_as_seen(&self, access: &FileAccess) -> Option<PathBuf> {
+        let seen = if self.launcher.tier == Tier::Bubblewrap { "/tmp".into() } else { access.temp.clone() };
+        (!access.is_open()).then_some(seen)
     }
 
     /// Rewrites push addresses to one that cannot work. Where files are fenced, pushes to a path are left alone:

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::masking::env_file_variables;
 use super::{Confinement, secrets};
-use crate::launcher::Walls;
+use crate::launcher::FileAccess;
 use crate::platform::RealPath;
 use crate::{files, text};
 
@@ -51,7 +51,7 @@ const READS_THE_ENVIRONMENT: [&str; 3] = ["environ", "<frozen os>", "/os.py"];
 /// One failed command's view of the machine.
 pub(super) struct Diagnosis<'a> {
     pub(super) confinement: &'a Confinement,
-    pub(super) walls: Walls,
+    pub(super) access: FileAccess,
     /// The names of the owner's variables that it did not get.
     pub(super) withheld: Vec<String>,
     /// The top of its checkout.
@@ -93,7 +93,7 @@ impl Diagnosis<'_> {
     fn for_writing(&self, path: &Path) -> Option<String> {
         let path = self.as_the_owner_has_it(path);
         let existing = path.ancestors().find(|folder| folder.exists() && folder.parent().is_some())?;
-        let is_ours = |real: PathBuf| self.walls.writable.iter().any(|folder| real.starts_with(folder));
+        let is_ours = |real: PathBuf| self.access.writable.iter().any(|folder| real.starts_with(folder));
         let cause = format!("The sandbox keeps {} read-only.", existing.display());
         let is_project = existing == self.confinement.repository.project_folder();
         (!is_project && !is_ours(existing.real_path().ok()?))
@@ -126,7 +126,7 @@ impl Diagnosis<'_> {
         }
         let shown = if named.starts_with("..") { named } else { &path }.to_string_lossy();
         let key = if real.is_dir() || real.is_file() { "read" } else { "sockets" };
-        let is_lacking = if is_in_checkout { !path.starts_with(repository.root()) } else { self.walls.hides(&real) };
+        let is_lacking = if is_in_checkout { !path.starts_with(repository.root()) } else { self.access.hides(&real) };
         is_lacking.then(|| self.opening(&format!("You have {shown}, but the sandbox does not show it."), key, &shown))
     }
 

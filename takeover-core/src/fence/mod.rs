@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use caches::Caches;
-pub(crate) use confinement::{Confinement, Reach, Surroundings};
+pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
 pub use masking::Secrets;
 pub(crate) use secrets::is_env_file;
 pub(crate) use variables::append;

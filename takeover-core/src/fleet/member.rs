@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use super::Member;
 use super::claims::Claims;
-use super::foreman::Crew;
-use crate::context::Purse;
+use super::supervisor::FleetShared;
+use crate::context::SharedBudget;
 use crate::{Builder, Commit, Ending, Engine, Result, Spend, State};
 
-impl Crew {
+impl FleetShared {
     /// `Done` means merged. It is safe to repeat: the member's journal says how far it got.
-    pub(super) async fn see_through(self: &Arc<Self>, member: &Member, purse: &Purse) -> Result<Ending> {
+    pub(super) async fn see_through(self: &Arc<Self>, member: &Member, shared_budget: &SharedBudget) -> Result<Ending> {
         loop {
             let state = self.fleet.state_of(&member.name).await?;
             let engine = match state {
-                Some(state) if state.ending == Some(Ending::Done) => self.offer(member, state, purse).await?,
-                Some(state) => Some(self.take_up(member, self.builder(member, &state.base)?, purse).await?),
-                None => Some(self.take_up(member, self.builder(member, self.log().tip())?, purse).await?),
+                Some(state) if state.ending == Some(Ending::Done) => self.offer(member, state, shared_budget).await?,
+                Some(state) => Some(self.take_up(member, self.builder(member, &state.base)?, shared_budget).await?),
+                None => Some(self.take_up(member, self.builder(member, self.log().tip())?, shared_budget).await?),
             };
             let Some(mut engine) = engine else { return Ok(Ending::Done) };
             match engine.run().await?.ending {
@@ -27,14 +27,19 @@ impl Crew {
     }
 
     /// Puts finished work through the queue. If it does not go in, the queue moves on, and the engine is returned.
-    async fn offer(self: &Arc<Self>, member: &Member, done: State, purse: &Purse) -> Result<Option<Engine>> {
+    async fn offer(
+        self: &Arc<Self>,
+        member: &Member,
+        done: State,
+        shared_budget: &SharedBudget,
+    ) -> Result<Option<Engine>> {
         let _turn = self.queue.lock().await;
         let tip = self.log().tip().clone();
         let builder = self.builder(member, &tip)?;
         if done.base == tip && done.verifiers == builder.verifiers_in_force() {
             return self.land(member, done.tip).await.map(|()| None);
         }
-        let mut engine = self.take_up(member, builder, purse).await?;
+        let mut engine = self.take_up(member, builder, shared_budget).await?;
         if engine.merge(tip).await? {
             engine.step().await?;
         }
@@ -46,7 +51,7 @@ impl Crew {
 
     /// Books and stores what a dead supervisor left, and returns all that the member has spent.
     pub(super) async fn tidy(&self, member: &Member, state: &State) -> Result<Spend> {
-        let (charter, settings) = self.log().roster.terms(member);
+        let (charter, settings) = self.log().spec.terms(member);
         let engine = self.builder(member, &state.base)?.resume_or_start(charter, settings).await?;
         engine.tidy().await.map(|()| engine.state().spend)
     }
@@ -59,11 +64,16 @@ impl Crew {
         Ok(builder.verifier(Claims(member.claims.clone())))
     }
 
-    async fn take_up(self: &Arc<Self>, member: &Member, builder: Builder, purse: &Purse) -> Result<Engine> {
-        let (charter, settings) = self.log().roster.terms(member);
-        let (mut engine, crew) = (builder.resume_or_start(charter, settings).await?, self.clone());
-        engine.tether(self.stop.child_token(), Box::new(move || crew.may_go_on()));
-        engine.share(purse.clone());
+    async fn take_up(
+        self: &Arc<Self>,
+        member: &Member,
+        builder: Builder,
+        shared_budget: &SharedBudget,
+    ) -> Result<Engine> {
+        let (charter, settings) = self.log().spec.terms(member);
+        let (mut engine, shared) = (builder.resume_or_start(charter, settings).await?, self.clone());
+        engine.tether(self.stop.child_token(), Box::new(move || shared.may_go_on()));
+        engine.share(shared_budget.clone());
         Ok(engine)
     }
 }

@@ -1,10 +1,10 @@
 //! Fleets: several runs in one repository at once, with one budget and a merge queue.
 //!
-//! A [`Roster`] says who does what. [`Fleet::create`] stores it, and a [`Foreman`] works it. Each member is an ordinary
+//! A [`FleetSpec`] says who does what. [`Fleet::create`] stores it, and a [`FleetSupervisor`] works it. Each member is an ordinary
 //! run, whose journal is the truth about its work and spend; the fleet itself keeps only what was merged.
 //!
 //! ```no_run
-//! use takeover_core::fleet::{Fleet, Foreman, Member, Roster};
+//! use takeover_core::fleet::{Fleet, FleetSupervisor, Member, FleetSpec};
 //! use takeover_core::{Ceilings, Change, ClaudeCode, Engine, Host, Limit, Repository, Usd, Verdict};
 //!
 //! # async fn example() -> takeover_core::Result<()> {
@@ -13,29 +13,29 @@
 //!     Member::new("api", "Add paging to the API.", ["src/api/"], each),
 //!     Member::new("docs", "Document paging.", ["docs/"], each).after("api"),
 //! ];
-//! let fleet = Fleet::create(&Repository::discover(".", &Host::current()).await?, Roster::new(Usd::dollars(20), members)).await?;
+//! let fleet = Fleet::create(&Repository::discover(".", &Host::current()).await?, FleetSpec::new(Usd::dollars(20), members)).await?;
 //! let assemble = |_: &Member, _merged: &[&Member]| {
 //!     Ok(Engine::builder(".", ClaudeCode::default()).verifier(|_: &Change| Verdict::default()))
 //! };
-//! println!("{}", Foreman::claim(fleet, assemble).await?.run().await?.state);
+//! println!("{}", FleetSupervisor::claim(fleet, assemble).await?.run().await?.state);
 //! # Ok(())
 //! # }
 //! ```
 
 mod claims;
-mod foreman;
 mod member;
-mod roster;
+mod spec;
 mod status;
+mod supervisor;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use foreman::Foreman;
-pub use roster::{Member, Roster};
+pub use spec::{FleetSpec, Member};
 pub use status::{FleetStatus, MemberState, MemberStatus};
+pub use supervisor::FleetSupervisor;
 
 use crate::event::FORMAT;
 use crate::{Commit, Ending, Error, Repository, Result, Run, State, Timestamp, files};
@@ -54,7 +54,8 @@ struct Log {
     /// The project's folder from the repository's root.
     folder: String,
     base: Commit,
-    roster: Roster,
+    #[serde(rename = "roster")]
+    spec: FleetSpec,
     merges: Vec<Merge>,
     ending: Option<Ending>,
 }
@@ -78,7 +79,7 @@ impl Log {
     /// The members whose work was in the fleet's branch when that stood at `tip`.
     fn merged_at(&self, tip: &Commit) -> Vec<&Member> {
         let count = self.merges.iter().rposition(|merge| merge.commit == *tip).map_or(0, |last| last + 1);
-        self.merges[..count].iter().filter_map(|merge| self.roster.member(&merge.member).ok()).collect()
+        self.merges[..count].iter().filter_map(|merge| self.spec.member(&merge.member).ok()).collect()
     }
 }
 
@@ -91,9 +92,9 @@ fn kill_switch(repository: &Repository) -> PathBuf {
 }
 
 impl Fleet {
-    /// Stores a new fleet that starts from `HEAD`. Nothing runs until a [`Foreman`] claims it.
-    pub async fn create(repository: &Repository, roster: Roster) -> Result<Self> {
-        roster.check(repository)?;
+    /// Stores a new fleet that starts from `HEAD`. Nothing runs until a [`FleetSupervisor`] claims it.
+    pub async fn create(repository: &Repository, spec: FleetSpec) -> Result<Self> {
+        spec.check(repository)?;
         Self::check_kill_switch(repository)?;
         let (base, mut at) = (repository.commit("HEAD").await?, Timestamp::now());
         repository.runs().prepare()?;
@@ -106,7 +107,7 @@ impl Fleet {
                         format: FORMAT,
                         folder: repository.prefix.clone(),
                         base,
-                        roster,
+                        spec,
                         merges: Vec::new(),
                         ending: None,
                     })
@@ -195,7 +196,7 @@ impl Fleet {
     /// Removes it and its members' runs, as [`Run::discard`] would. Returns the branches that were kept.
     pub async fn discard(&self) -> Result<Vec<String>> {
         let (_lease, mut kept) = (self.lease().await?, Vec::new());
-        for member in &self.roster()?.members {
+        for member in &self.spec()?.members {
             kept.extend(self.run_named(&member.name).remove(&self.repository).await?);
         }
         kept.extend(self.repository.forget(&self.id).await?);
@@ -218,31 +219,29 @@ impl Fleet {
     }
 
     /// Who does what.
-    pub fn roster(&self) -> Result<Roster> {
-        Ok(self.load()?.roster)
+    pub fn spec(&self) -> Result<FleetSpec> {
+        Ok(self.load()?.spec)
     }
 
     /// A member's run, which exists once it has started.
     pub fn run_of(&self, member: &str) -> Result<Run> {
-        let name = &self.roster()?.member(&member.to_lowercase())?.name.clone();
+        let name = &self.spec()?.member(&member.to_lowercase())?.name.clone();
         let not_started = |_| Error::usage(format!("the member `{name}` has not started"), "See the fleet's status.");
         self.repository.runs().find(Some(self.run_named(name).id())).map_err(not_started)
     }
 
-    /// Replaces the roster of a fleet that is not running. A member that has started keeps its goal, and must stay.
-    pub async fn amend(&self, roster: Roster) -> Result<()> {
-        roster.check(&self.repository)?;
+    /// Replaces the spec of a fleet that is not running. A member that has started keeps its goal, and must stay.
+    pub async fn amend(&self, spec: FleetSpec) -> Result<()> {
+        spec.check(&self.repository)?;
         let (_lease, log) = (self.lease().await?, self.load()?);
         let started = |member: &&Member| self.run_named(&member.name).folder().exists();
-        if let Some(gone) =
-            log.roster.members.iter().filter(started).find(|member| roster.member(&member.name).is_err())
-        {
+        if let Some(gone) = log.spec.members.iter().filter(started).find(|member| spec.member(&member.name).is_err()) {
             return Err(Error::usage(
                 format!("the member `{}` has started, and is now missing", gone.name),
                 "Put it back.",
             ));
         }
-        self.save(&Log { roster, ..log })
+        self.save(&Log { spec, ..log })
     }
 
     /// Ends it when the cycles in progress have. Returns whether it was running.
@@ -251,7 +250,7 @@ impl Fleet {
         if is_running { files::replace(&self.pause_file(), "") } else { Ok(()) }.map(|()| is_running)
     }
 
-    /// Whether a [`Foreman`] has it.
+    /// Whether a [`FleetSupervisor`] has it.
     pub(crate) fn is_supervised(&self) -> bool {
         files::is_claimed(&self.folder().join("lease"))
     }

@@ -103,7 +103,7 @@ impl Fleet {
     pub async fn status(&self) -> Result<FleetStatus> {
         let (was_supervised, log) = (self.is_supervised(), self.load()?);
         let mut members = Vec::new();
-        for member in &log.roster.members {
+        for member in &log.spec.members {
             members.push(self.status_of(member, &log).await?);
         }
         Ok(FleetStatus {

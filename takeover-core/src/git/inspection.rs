@@ -1,4 +1,4 @@
-//! Finds out, before the go, what about a repository would keep a run from working.
+//! Finds out, before the run starts, what about a repository would keep a run from working.
 
 use serde::Deserialize;
 

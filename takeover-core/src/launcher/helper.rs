@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::family::Family;
-use super::{GRACE, Launch, Walls};
+use super::descendants::Descendants;
+use super::{FileAccess, GRACE, Launch};
 use crate::error::{At, Result};
 use crate::platform;
 
@@ -23,11 +23,11 @@ const FLAG: &str = "--takeover-helper";
 #[derive(Serialize, Deserialize)]
 struct Brief {
     stdin: Option<PathBuf>,
-    landlock: Option<Walls>,
+    landlock: Option<FileAccess>,
     is_server: bool,
 }
 
-pub(super) fn argv(program: &Path, launch: &Launch, landlock: Option<Walls>) -> Result<Vec<OsString>> {
+pub(super) fn argv(program: &Path, launch: &Launch, landlock: Option<FileAccess>) -> Result<Vec<OsString>> {
     let brief = Brief { stdin: launch.stdin.clone(), landlock, is_server: launch.is_server };
     let brief = serde_json::to_string(&brief).map_err(io::Error::other).at(program)?;
     Ok(vec![program.into(), FLAG.into(), brief.into()])
@@ -72,7 +72,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
     std::thread::spawn(move || {
         io::stdin().lock().bytes().map_while(Result::ok).try_for_each(|byte| signals.send(byte))
     });
-    let mut family = Family::beneath(std::process::id());
+    let mut descendants = Descendants::beneath(std::process::id());
     let tick = Duration::from_millis(if adopts_orphans { 10 } else { 200 });
     let mut interrupted: Option<Instant> = None;
     let code = loop {
@@ -80,7 +80,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
             break code;
         }
         if !adopts_orphans {
-            family.refresh();
+            descendants.refresh();
         }
         match (lifeline.recv_timeout(tick), interrupted) {
             (Err(RecvTimeoutError::Timeout), _) | (Ok(_), Some(_)) => {}
@@ -94,7 +94,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
     };
     // Bounded, because a descendant that became another user cannot be killed.
     let began = Instant::now();
-    while family.kill() && began.elapsed() < GRACE {
+    while descendants.kill() && began.elapsed() < GRACE {
         std::thread::sleep(Duration::from_millis(2));
     }
     platform::reap(&mut child);
@@ -102,11 +102,11 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
 }
 
 /// Landlock binds one thread and its children, so the helper itself stays out of the command's reach.
-fn spawn(mut command: Command, landlock: Option<Walls>) -> io::Result<Child> {
+fn spawn(mut command: Command, landlock: Option<FileAccess>) -> io::Result<Child> {
     let fenced = std::thread::spawn(move || {
         match landlock {
             #[cfg(target_os = "linux")]
-            Some(walls) => super::landlock::restrict(&walls)?,
+            Some(access) => super::landlock::restrict(&access)?,
             #[cfg(not(target_os = "linux"))]
             Some(_) => return Err(io::Error::other("Landlock needs Linux")),
             None => {}

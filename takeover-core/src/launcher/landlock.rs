@@ -9,7 +9,7 @@ use landlock::{
     path_beneath_rules,
 };
 
-use super::Walls;
+use super::FileAccess;
 use crate::files;
 
 /// The first version that can keep a file from being truncated.
@@ -20,18 +20,18 @@ const WANTED: ABI = ABI::V9;
 const DEVICES: [&str; 8] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/shm", "/dev/urandom"];
 
-/// Binds the calling thread, and all that it starts, to `walls`.
-pub(super) fn restrict(walls: &Walls) -> io::Result<()> {
+/// Binds the calling thread, and all that it starts, to `access`.
+pub(super) fn restrict(access: &FileAccess) -> io::Result<()> {
     let (mut readable, mut writable) = (Vec::new(), DEVICES.map(PathBuf::from).to_vec());
-    for path in walls.readable.iter().map(PathBuf::as_path).chain([Path::new("/")]) {
-        all_but(path, &beneath(path, &walls.hidden), &mut readable);
+    for path in access.readable.iter().map(PathBuf::as_path).chain([Path::new("/")]) {
+        all_but(path, &beneath(path, &access.hidden), &mut readable);
     }
-    let read_only = [walls.hidden.as_slice(), &walls.readable].concat();
-    for path in walls.writable.iter().chain([&walls.temp]) {
+    let read_only = [access.hidden.as_slice(), &access.readable].concat();
+    for path in access.writable.iter().chain([&access.temp]) {
         all_but(path, &beneath(path, &read_only), &mut writable);
     }
     let is_socket = |path: &&PathBuf| path.metadata().is_ok_and(|found| found.file_type().is_socket());
-    let sockets = walls.readable.iter().filter(is_socket);
+    let sockets = access.readable.iter().filter(is_socket);
     let apply = || -> Result<_, RulesetError> {
         Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)

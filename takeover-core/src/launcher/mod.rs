@@ -2,7 +2,7 @@
 
 mod bubblewrap;
 mod capture;
-mod family;
+mod descendants;
 mod helper;
 #[cfg(target_os = "linux")]
 mod landlock;
@@ -97,7 +97,7 @@ impl fmt::Display for Exit {
 /// What a fenced process can reach. Everything else is read-only. The deepest path decides; at the same path,
 /// writable beats readable, which beats hidden.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Walls {
+pub(crate) struct FileAccess {
     pub(crate) hidden: Vec<PathBuf>,
     pub(crate) readable: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
@@ -109,8 +109,8 @@ pub(crate) struct Walls {
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
 }
 
-impl Walls {
-    /// Walls that stop nothing, for a command that still needs its descendants ended.
+impl FileAccess {
+    /// Access to everything, for a command that still needs its descendants ended.
     pub(crate) fn open() -> Self {
         Self { writable: vec!["/".into()], ..Self::default() }
     }
@@ -135,7 +135,7 @@ pub(crate) struct Launch {
     pub(crate) folder: PathBuf,
     pub(crate) env: Env,
     pub(crate) stdin: Option<PathBuf>,
-    pub(crate) walls: Option<Walls>,
+    pub(crate) access: Option<FileAccess>,
     pub(crate) is_server: bool,
 }
 
@@ -235,7 +235,7 @@ pub(crate) async fn probe(host: &Host) -> Tier {
     let Ok(temp) = tempfile::tempdir() else { return Tier::Bare };
     for tier in [Tier::Bubblewrap, Tier::Landlock, Tier::Helper] {
         let mut launch = Launch::shell("true", "/", host.env.clone());
-        launch.walls = Some(Walls { temp: temp.path().into(), ..Walls::default() });
+        launch.access = Some(FileAccess { temp: temp.path().into(), ..FileAccess::default() });
         let patience = async {
             tokio::time::sleep(Duration::from_secs(20)).await;
             Duration::ZERO

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
-use super::family::Family;
+use super::descendants::Descendants;
 use super::{Exit, HANDSHAKE, Launch, Launcher, Tier, bubblewrap, helper};
 use crate::error::At;
 use crate::{Error, Result, platform};
@@ -28,7 +28,7 @@ pub(super) struct Tree {
     child: Child,
     pid: u32,
     keeper: Keeper,
-    family: Option<Family>,
+    descendants: Option<Descendants>,
     is_server: bool,
 }
 
@@ -71,8 +71,8 @@ impl Tree {
     async fn interrupt(&mut self) {
         match &mut self.keeper {
             // The command is a grandchild: bubblewrap, its init, then the command.
-            Keeper::Namespace => Family::eldest(self.pid)
-                .and_then(Family::eldest)
+            Keeper::Namespace => Descendants::eldest(self.pid)
+                .and_then(Descendants::eldest)
                 .into_iter()
                 .for_each(|pid| platform::interrupt(pid, self.is_server)),
             Keeper::Helper(lifeline) => {
@@ -81,7 +81,7 @@ impl Tree {
                 }
             }
             Keeper::Supervisor => {
-                self.family = Some(Family::beneath(self.pid));
+                self.descendants = Some(Descendants::beneath(self.pid));
                 platform::interrupt(self.pid, self.is_server);
             }
         }
@@ -93,10 +93,10 @@ impl Tree {
             return drop(lifeline.take());
         }
         if is_running {
-            self.family.get_or_insert_with(|| Family::beneath(self.pid));
+            self.descendants.get_or_insert_with(|| Descendants::beneath(self.pid));
         }
-        if let Some(mut family) = self.family.take() {
-            family.kill();
+        if let Some(mut descendants) = self.descendants.take() {
+            descendants.kill();
         }
         if is_running || matches!(self.keeper, Keeper::Supervisor) {
             platform::kill_group(std::mem::take(&mut self.pid));
@@ -114,7 +114,7 @@ impl Drop for Tree {
 fn wrapper(Launcher { host, tier }: &Launcher, launch: &Launch) -> Result<(Keeper, Vec<OsString>)> {
     let missing = |what| Error::fault(format!("{what} is not available"), "Install it, then try again.");
     // A service is better off outside a PID namespace: it writes its process id down for other programs to use.
-    let prefers_helper = launch.walls.is_none() && host.helper.is_some();
+    let prefers_helper = launch.access.is_none() && host.helper.is_some();
     match tier {
         Tier::Bubblewrap if !prefers_helper => {
             let program = host.which("bwrap").ok_or_else(|| missing("bubblewrap"))?;
@@ -123,8 +123,8 @@ fn wrapper(Launcher { host, tier }: &Launcher, launch: &Launch) -> Result<(Keepe
         Tier::Bare => Ok((Keeper::Supervisor, Vec::new())),
         _ => {
             let program = host.helper.as_ref().ok_or_else(|| missing("the helper program"))?;
-            let walls = launch.walls.clone().filter(|walls| *tier == Tier::Landlock && !walls.is_open());
-            Ok((Keeper::Helper(None), helper::argv(program, launch, walls)?))
+            let access = launch.access.clone().filter(|access| *tier == Tier::Landlock && !access.is_open());
+            Ok((Keeper::Helper(None), helper::argv(program, launch, access)?))
         }
     }
 }
@@ -144,7 +144,7 @@ async fn spawn_from_lasting_thread(command: Command, keeper: Keeper, is_server: 
         let tree = tokio::process::Command::from(command).spawn().map(|mut child| Tree {
             pid: child.id().unwrap_or_default(),
             keeper: if let Keeper::Helper(_) = keeper { Keeper::Helper(child.stdin.take()) } else { keeper },
-            family: None,
+            descendants: None,
             is_server,
             child,
         });

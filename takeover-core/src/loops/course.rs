@@ -6,8 +6,8 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::cadence::LastFire;
-use super::{Cadence, Entry, Happening, Loop, LoopState, Reading};
-use crate::{Brake, Claim, Ending, Error, Result, Standing, State, Timestamp, Turn, text};
+use super::{Cadence, Entry, HistoryKind, Loop, LoopState, Reading};
+use crate::{Brake, Claim, CycleResult, Ending, Error, LoopKind, Result, State, Timestamp, text};
 
 /// How often one fire may be cut short by a fault or a crash before the loop halts.
 const MISHAPS_TOLERATED: u32 = 3;
@@ -69,7 +69,7 @@ impl Loop {
         self.course.last.is_some_and(|last| last.idle_in_a_row > 0)
     }
 
-    pub(super) fn log(&mut self, change: Happening, detail: impl Into<String>, now: Timestamp) {
+    pub(super) fn log(&mut self, change: HistoryKind, detail: impl Into<String>, now: Timestamp) {
         self.course.entries += 1;
         self.recent.push(Entry { seq: self.course.entries, at: now, change, detail: detail.into() });
         self.recent.drain(..self.recent.len().saturating_sub(RECENT_ENTRIES));
@@ -80,11 +80,11 @@ impl Loop {
             return;
         }
         match &state {
-            LoopState::Active => self.log(Happening::Resumed, "", now),
-            LoopState::Paused => self.log(Happening::Paused, "", now),
-            LoopState::Checkpointed => self.log(Happening::Paused, "for a checkpoint", now),
-            LoopState::Halted(why) => self.log(Happening::Halted, why, now),
-            LoopState::Stopped(why) => self.log(Happening::Stopped, why, now),
+            LoopState::Active => self.log(HistoryKind::Resumed, "", now),
+            LoopState::Paused => self.log(HistoryKind::Paused, "", now),
+            LoopState::Checkpointed => self.log(HistoryKind::Paused, "for a checkpoint", now),
+            LoopState::Halted(why) => self.log(HistoryKind::Halted, why, now),
+            LoopState::Stopped(why) => self.log(HistoryKind::Stopped, why, now),
         }
         (self.state, self.since, self.brake) = (state, now, None);
     }
@@ -126,8 +126,8 @@ impl Loop {
     /// Makes it due on the edge: when its trigger is met, and was not before.
     pub(super) fn observe(&mut self, reading: Reading, now: Timestamp) {
         match (&reading, matches!(self.reading, Some(Reading::Broken(_)))) {
-            (Reading::Broken(why), false) => self.log(Happening::Probe, format!("broken: {why}"), now),
-            (Reading::NotYet | Reading::Met { .. }, true) => self.log(Happening::Probe, "working again", now),
+            (Reading::Broken(why), false) => self.log(HistoryKind::Probe, format!("broken: {why}"), now),
+            (Reading::NotYet | Reading::Met { .. }, true) => self.log(HistoryKind::Probe, "working again", now),
             _ => {}
         }
         match &reading {
@@ -176,7 +176,7 @@ impl Loop {
         let firing = self.course.firing.get_or_insert_default();
         firing.mishaps += 1;
         let mishaps = firing.mishaps;
-        self.log(Happening::Interrupted, format!("fire {}: {what}", self.fires + 1), now);
+        self.log(HistoryKind::Interrupted, format!("fire {}: {what}", self.fires + 1), now);
         if mishaps == MISHAPS_TOLERATED {
             self.enter(
                 LoopState::Halted(format!("one fire was cut short {mishaps} times, most lately because {what}")),
@@ -230,15 +230,15 @@ impl Loop {
         self.course.firing.iter_mut().for_each(|firing| firing.not_before = now + PAUSE_AFTER_A_FAULT);
     }
 
-    fn count(&mut self, turn: &Turn, state: &State, Moment { now, zone }: &Moment) {
+    fn count(&mut self, turn: &CycleResult, state: &State, Moment { now, zone }: &Moment) {
         let course = &mut self.course;
         let in_a_row = |holds: bool, so_far: u32| if holds { so_far + 1 } else { 0 };
-        let handover = turn.handover.clone().unwrap_or_default();
+        let loop_report = turn.loop_report.clone().unwrap_or_default();
         let last = LastFire {
             began: course.firing.take().map_or(*now, |firing| firing.began),
             ended: *now,
             idle_in_a_row: in_a_row(turn.is_idle(), course.last.map_or(0, |last| last.idle_in_a_row)),
-            asked_delay: handover.next_delay_seconds.map(Duration::from_secs),
+            asked_delay: loop_report.next_delay_seconds.map(Duration::from_secs),
         };
         course.failures_in_a_row = in_a_row(turn.fell_short(), course.failures_in_a_row);
         course.unchanged_in_a_row = in_a_row(!turn.changed, course.unchanged_in_a_row);
@@ -246,24 +246,25 @@ impl Loop {
         self.next_fire = self.cadence.after(&last, zone).or(self.next_fire);
         if !turn.is_idle() {
             let summary = turn.report.as_ref().map(|report| report.summary.clone()).unwrap_or_else(|| turn.claimed());
-            let said = text::one_line(if handover.news.trim().is_empty() { &summary } else { &handover.news }, 1000);
+            let said =
+                text::one_line(if loop_report.news.trim().is_empty() { &summary } else { &loop_report.news }, 1000);
             let verdict = match &turn.assessment {
                 Some(assessment) if assessment.accepts() => "verified".into(),
                 Some(assessment) if assessment.obstacles().next().is_some() => turn.verified(),
                 _ if turn.changed => "unverified".into(),
                 _ => "no change".into(),
             };
-            self.log(Happening::Fired, format!("fire {}, {}, {verdict}: {said}", self.fires, turn.spend), *now);
+            self.log(HistoryKind::Fired, format!("fire {}, {}, {verdict}: {said}", self.fires, turn.spend), *now);
         }
     }
 
-    fn reason_to_stop(&self, turn: &Turn, state: &State) -> Option<String> {
+    fn reason_to_stop(&self, turn: &CycleResult, state: &State) -> Option<String> {
         let reached = |limit: Option<u32>, count: u32| limit.filter(|limit| count >= *limit);
         let is_out_of_work = turn.claim() == Some(Claim::Done) && !turn.fell_short() && state.tasks.is_empty();
         let is_spent = matches!(&self.cadence, Cadence::On { trigger, .. } if !trigger.can_recur());
         let reasons = [
             (state.ending == Some(Ending::Done)).then(|| "its task is verified".into()),
-            (self.stops.when_done && is_out_of_work && self.standing == Standing::Duty)
+            (self.stops.when_done && is_out_of_work && self.loop_kind == LoopKind::Duty)
                 .then(|| "no work is left".into()),
             reached(self.stops.count, self.fires).map(|count| format!("its count of {count} is reached")),
             reached(self.stops.failures, self.course.failures_in_a_row)

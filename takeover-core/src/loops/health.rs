@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Cadence, Loop, LoopState, Loops, Reading, Stops};
-use crate::{Standing, brief_duration};
+use crate::{LoopKind, brief_duration};
 
 /// A prompt is paid for on every turn of every fire.
 const LARGE_PROMPT: usize = 8 << 10;
@@ -71,7 +71,7 @@ impl Loops {
     fn examine(&self, it: &Loop) -> Vec<(Lint, String)> {
         let now = self.clock.now();
         let ends_by_itself = it.stops != Stops::default()
-            || it.standing == Standing::Task
+            || it.loop_kind == LoopKind::Task
             || it.settings.as_ref().is_some_and(|settings| settings.ceilings.until.is_some())
             || matches!(&it.cadence, Cadence::On { trigger, .. } if !trigger.can_recur());
         let history = self.path(&it.name, "jsonl").metadata().map_or(0, |file| file.len());

@@ -44,7 +44,7 @@ pub use store::Loops;
 pub use trigger::{Reading, Trigger};
 
 use crate::event::FORMAT;
-use crate::{Charter, Commit, Error, Host, Repository, Result, Settings, Spend, Standing, Timestamp};
+use crate::{Charter, Commit, Error, Host, LoopKind, Repository, Result, Settings, Spend, Timestamp};
 use course::Course;
 
 /// One loop: what the owner asked for, and where it stands.
@@ -61,7 +61,8 @@ pub struct Loop {
     /// What each fire is told.
     pub prompt: String,
     /// Whether that is a duty or one task.
-    pub standing: Standing,
+    #[serde(rename = "standing")]
+    pub loop_kind: LoopKind,
     /// What must be true for its work to be done.
     pub criteria: Vec<String>,
     /// What makes it fire.
@@ -92,10 +93,10 @@ pub struct Loop {
     pub reading: Option<Reading>,
     /// The latest lines of its history, oldest first.
     pub recent: Vec<Entry>,
-    /// The job that it was adopted from.
     /// The ceiling that halted it, if one did.
     #[serde(default)]
     pub brake: Option<crate::Brake>,
+    /// The job that it was adopted from.
     origin: Option<Job>,
     course: Course,
 }
@@ -147,7 +148,7 @@ pub struct Stops {
     pub when_done: bool,
     /// It has fired this many times.
     pub count: Option<u32>,
-    /// This many fires in a row have [fallen short](crate::Turn::fell_short).
+    /// This many fires in a row have [fallen short](crate::CycleResult::fell_short).
     pub failures: Option<u32>,
     /// This many fires in a row have changed no file.
     pub unchanged: Option<u32>,
@@ -166,7 +167,7 @@ pub struct Entry {
     /// When.
     pub at: Timestamp,
     /// What happened.
-    pub change: Happening,
+    pub change: HistoryKind,
     /// More about it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,
@@ -176,7 +177,7 @@ pub struct Entry {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Happening {
+pub enum HistoryKind {
     /// It was added or adopted.
     Added,
     /// The owner changed it. A prompt that was replaced is kept in the detail.
@@ -209,7 +210,7 @@ impl Loop {
             folder: repository.project_folder(),
             follows: repository.current_branch().await?.unwrap_or_else(|| "HEAD".into()),
             prompt: prompt.into(),
-            standing: Standing::Duty,
+            loop_kind: LoopKind::Duty,
             criteria: Vec::new(),
             cadence,
             stops: Stops::default(),
@@ -233,7 +234,7 @@ impl Loop {
 
     /// What its run is for.
     pub fn charter(&self) -> Charter {
-        Charter { criteria: self.criteria.clone(), standing: Some(self.standing), ..Charter::from(&self.prompt) }
+        Charter { criteria: self.criteria.clone(), loop_kind: Some(self.loop_kind), ..Charter::from(&self.prompt) }
     }
 
     /// Refuses a loop that could not work.

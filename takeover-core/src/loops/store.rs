@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::course::Moment;
 use super::probe::Probe;
-use super::{Cadence, Entry, Happening, Loop, LoopState, Reading};
+use super::{Cadence, Entry, HistoryKind, Loop, LoopState, Reading};
 use crate::error::At;
 use crate::launcher::Launcher;
 use crate::{Clock, Error, Host, Repository, Result, Timestamp, files, output, platform, text};
@@ -85,7 +85,7 @@ impl Loops {
             it.activate(&moment)?;
         }
         (it.recent, it.course.entries, it.since) = (Vec::new(), self.last_logged(&it.name), moment.now);
-        it.log(Happening::Added, format!("{}, {}", it.cadence, it.state), moment.now);
+        it.log(HistoryKind::Added, format!("{}, {}", it.cadence, it.state), moment.now);
         self.save(&it).map(|()| it)
     }
 
@@ -248,7 +248,7 @@ fn amend(it: &mut Loop, change: impl FnOnce(&mut Loop) -> Result<()>, moment: &M
         it.change_cadence(moment);
     }
     if !changes.is_empty() {
-        it.log(Happening::Edited, changes.join("; "), moment.now);
+        it.log(HistoryKind::Edited, changes.join("; "), moment.now);
     }
     Ok(())
 }

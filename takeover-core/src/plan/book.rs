@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The two files, open for writing.
-pub(crate) struct Book<'a> {
+pub(crate) struct PlanFiles<'a> {
     repository: &'a Repository,
     file: &'a PlanFile,
     tip: Commit,
@@ -32,7 +32,7 @@ impl PlanFile {
     }
 }
 
-impl<'a> Book<'a> {
+impl<'a> PlanFiles<'a> {
     /// The files at the run's tip, with any item that the owner has since reopened marked as open.
     pub(crate) async fn open(state: &State, file: &'a PlanFile, repository: &'a Repository) -> Result<Self> {
         let [_, decisions] = file.records();
@@ -133,8 +133,8 @@ impl<'a> Book<'a> {
 
     /// Takes in the plan as the owner has it now. `None` if they have not changed it.
     pub(crate) async fn reload(mut self, state: &State) -> Result<Option<Replanned>> {
-        let intake = Intake::read(self.file, self.repository)?;
-        let owners_plan = intake.commit(&state.owners_plan, self.repository).await?;
+        let owner_plan = OwnerPlan::read(self.file, self.repository)?;
+        let owners_plan = owner_plan.commit(&state.owners_plan, self.repository).await?;
         if owners_plan == state.owners_plan {
             return Ok(None);
         }
@@ -152,13 +152,13 @@ impl<'a> Book<'a> {
 }
 
 /// The plan as it is in the owner's checkout, committed or not.
-pub(crate) struct Intake {
+pub(crate) struct OwnerPlan {
     pub(crate) plan: Plan,
     /// Where it belongs in the repository.
     pub(crate) path: String,
 }
 
-impl Intake {
+impl OwnerPlan {
     pub(crate) fn read(file: &PlanFile, repository: &Repository) -> Result<Self> {
         let source = repository.locate(&file.source);
         let plan = Plan::read(&source, &file.sections)?;

@@ -12,7 +12,7 @@ mod reading;
 use std::io::Read;
 use std::path::Path;
 
-pub(crate) use book::{Book, Intake};
+pub(crate) use book::{OwnerPlan, PlanFiles};
 pub use draft::draft_plan;
 pub use edit::{EditAction, PlanEdit};
 use reading::{Entry, Flaw, Mark, NO_PLAN, Place, Reading, Role, Scope, Splice};

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Decision, Outage, Phase, Task, Turn};
+use super::{CycleResult, Decision, Outage, Phase, Task};
 use crate::event::check_format;
 use crate::report::SimplifyReport;
 use crate::{
-    Claim, Ending, Error, Event, Excuse, Failure, Handover, Record, Referral, Request, Result, Role, Ruling,
+    Claim, Ending, Error, Event, Excuse, Failure, LoopReport, Record, Referral, Request, Result, Role, Ruling,
     Settlement, Spend, Start, State, Timestamp, Usd, WorkerReport,
 };
 
@@ -189,8 +189,8 @@ impl State {
             Some(Failure::ContextOverflow) => was_fresh && spend.is_something(),
             Some(_) => false,
         };
-        let handover =
-            self.charter.standing.map(|_| reply.iter().flat_map(Handover::deserialize).next().unwrap_or_default());
+        let loop_report =
+            self.charter.loop_kind.map(|_| reply.iter().flat_map(LoopReport::deserialize).next().unwrap_or_default());
         let report = reply.filter(|_| failure.is_none()).and_then(|reply| match is_simplifying {
             true => serde_json::from_value::<SimplifyReport>(reply).ok().map(WorkerReport::from),
             false => serde_json::from_value(reply).ok(),
@@ -207,18 +207,18 @@ impl State {
             self.efforts.entry(task.item).or_default().attempts += u32::from(is_claim);
         }
         if is_turn {
-            self.turn = Some(Turn {
+            self.turn = Some(CycleResult {
                 cycle: self.cycles,
                 item: task.item,
                 base: task.base.clone(),
                 is_simplifying,
                 report,
-                handover,
+                loop_report,
                 failure,
                 denials,
                 notices,
                 spend,
-                ..Turn::default()
+                ..CycleResult::default()
             });
         }
     }

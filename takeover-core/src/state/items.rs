@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Phase, Task, Turn};
-use crate::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, Next, PlanFile, Replanned, Standing, State, text};
+use super::{CycleResult, Phase, Task};
+use crate::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, LoopKind, Next, PlanFile, Replanned, State, text};
 
 /// So many suggest that the trouble is not with the items.
 const BLOCKS_THAT_END_A_RUN: u32 = 3;
@@ -38,7 +38,7 @@ impl State {
         }
         match self.items.iter().all(|item| item.status == ItemStatus::Done) {
             true => Some(Ending::Done),
-            false if self.charter.standing.is_some() => self.fire.is_none().then_some(Ending::Resting),
+            false if self.charter.loop_kind.is_some() => self.fire.is_none().then_some(Ending::Resting),
             false => (self.next_item().is_none() || self.blocks_in_a_row >= BLOCKS_THAT_END_A_RUN)
                 .then_some(Ending::NeedsOwner),
         }
@@ -55,7 +55,7 @@ impl State {
         self.last_turn.iter().for_each(|turn| task.count(turn));
         if self.fire.take().is_some() {
             task.conversation = None;
-            if let Some(tasks) = self.last_turn.as_ref().and_then(|turn| turn.handover.as_ref()?.tasks.as_ref()) {
+            if let Some(tasks) = self.last_turn.as_ref().and_then(|turn| turn.loop_report.as_ref()?.tasks.as_ref()) {
                 self.tasks = tasks.iter().take(TASKS_CARRIED).map(|task| text::one_line(task, 1000)).collect();
             }
         }
@@ -70,7 +70,7 @@ impl State {
                 self.task = Some(task);
                 self.mark(item, ItemStatus::Blocked);
             }
-            Next::Accept { commit, .. } if self.charter.standing == Some(Standing::Duty) => {
+            Next::Accept { commit, .. } if self.charter.loop_kind == Some(LoopKind::Duty) => {
                 self.drop_questions_about(item);
                 self.task = Some(Task { base: commit.clone(), has_work: false, streaks: Default::default(), ..task });
                 self.verified_commit = Some(commit);
@@ -123,8 +123,14 @@ impl State {
         self.items.push(Item { number: item, text: MERGE.into(), detail, status: ItemStatus::Open, needs: Vec::new() });
         self.efforts.entry(item).or_default();
         self.merges += 1;
-        let turn =
-            Turn { cycle: self.cycles, item, base: base.clone(), is_merge: true, changed: true, ..Turn::default() };
+        let turn = CycleResult {
+            cycle: self.cycles,
+            item,
+            base: base.clone(),
+            is_merge: true,
+            changed: true,
+            ..CycleResult::default()
+        };
         self.turn = conflicts.is_empty().then_some(turn);
         (self.base, self.tip) = (upstream, head.clone());
         let (merge, judged) = (Some(head.clone()), head.clone());

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use punchlist::{Decision, Parked};
 pub use status::{ItemReport, RunState, Status};
 pub(crate) use status::{in_dollars, in_words};
-pub use task::Turn;
+pub use task::CycleResult;
 pub(crate) use task::{Phase, Task};
 
 use crate::settings::TimeLimits;
@@ -110,7 +110,7 @@ pub struct State {
     /// What the owner has added to the charter.
     pub orders: Vec<String>,
     /// The latest cycle that was concluded.
-    pub last_turn: Option<Turn>,
+    pub last_turn: Option<CycleResult>,
     /// The agent at work, if there is one.
     pub in_flight: Option<Call>,
     /// The wait in progress.
@@ -139,7 +139,7 @@ pub struct State {
     /// A commit that holds the plan as the owner last gave it.
     pub(crate) owners_plan: Commit,
     /// The cycle whose work is in, and which is not yet concluded.
-    pub(crate) turn: Option<Turn>,
+    pub(crate) turn: Option<CycleResult>,
     /// The ending that the owner has asked for.
     pub(crate) halt: Option<Ending>,
     /// The owner has said something that no worker has seen through.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::{
-    Assessment, Claim, Commit, Failure, Finding, Handover, Repository, Result, Spend, Usd, Weight, WorkerReport, text,
+    Assessment, Claim, Commit, Failure, Finding, LoopReport, Repository, Result, Spend, Usd, Weight, WorkerReport, text,
 };
 
 /// Enough for a fresh conversation to pick up the thread.
@@ -70,7 +70,7 @@ pub(crate) struct Streaks {
 /// One cycle: what the worker claimed, beside what was verified.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Turn {
+pub struct CycleResult {
     /// The cycle's number.
     pub cycle: u32,
     /// The item that it was spent on.
@@ -84,7 +84,7 @@ pub struct Turn {
     /// The worker's report, if it gave a valid one.
     pub report: Option<WorkerReport>,
     /// What it added to that, if this was a loop's fire.
-    pub handover: Option<Handover>,
+    pub loop_report: Option<LoopReport>,
     /// What ended the invocation early.
     pub failure: Option<Failure>,
     /// Tool calls that were refused.
@@ -101,7 +101,7 @@ pub struct Turn {
     pub(crate) got_answer: bool,
 }
 
-impl Turn {
+impl CycleResult {
     /// What the worker said of the task.
     pub fn claim(&self) -> Option<Claim> {
         self.report.as_ref().map(|report| report.status)
@@ -111,7 +111,7 @@ impl Turn {
     pub fn is_idle(&self) -> bool {
         let asked = self.report.as_ref().is_some_and(|report| !report.decisions_needed.is_empty());
         let claimed = self.assessment.as_ref().is_some_and(|assessment| assessment.claimed);
-        self.handover.as_ref().is_some_and(|handover| handover.news.trim().is_empty())
+        self.loop_report.as_ref().is_some_and(|loop_report| loop_report.news.trim().is_empty())
             && !(self.changed || asked || claimed || self.fell_short())
     }
 
@@ -162,7 +162,7 @@ impl Turn {
 
 impl Streaks {
     /// The streaks once `turn` is counted.
-    pub(crate) fn after(&self, turn: &Turn) -> Self {
+    pub(crate) fn after(&self, turn: &CycleResult) -> Self {
         let is_blocked = turn.claim() == Some(Claim::Blocked);
         let got_somewhere = turn.changed || turn.got_answer;
         let claimed = turn.claim() == Some(Claim::Done);
@@ -186,7 +186,7 @@ impl Streaks {
 
 impl Task {
     /// The refused claims, once `turn` is counted.
-    pub(crate) fn attempts_after(&self, turn: &Turn) -> Vec<String> {
+    pub(crate) fn attempts_after(&self, turn: &CycleResult) -> Vec<String> {
         let refused = turn.report.iter().filter(|report| {
             report.status == Claim::Done && !turn.assessment.as_ref().is_some_and(Assessment::accepts)
         });
@@ -210,7 +210,7 @@ impl Task {
         repository.set_ref(&name, &self.head).await.map(|()| Some(name))
     }
 
-    pub(super) fn count(&mut self, turn: &Turn) {
+    pub(super) fn count(&mut self, turn: &CycleResult) {
         self.streaks = if turn.is_merge { Streaks::default() } else { self.streaks.after(turn) };
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));

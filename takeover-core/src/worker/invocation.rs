@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::fence::{Caches, Reach};
-use crate::launcher::{GRACE, Launch, Stream, Walls};
+use crate::fence::{Caches, ExtraAccess};
+use crate::launcher::{FileAccess, GRACE, Launch, Stream};
 use crate::output::{self, Lines, Log};
 use crate::{Activity, Budget, Call, Context, Exit, Host, Order, Repository, Result, Role, Spend, files, text};
 
@@ -72,8 +72,8 @@ impl Call {
 
 impl Invocation {
     pub(crate) fn new(context: &Context, call: Call) -> Self {
-        let logs = call.logs_in(&context.site.logs);
-        let home = context.site.workspace.root.join("agents").join(call.role.to_string());
+        let logs = call.logs_in(&context.resources.logs);
+        let home = context.resources.workspace.root.join("agents").join(call.role.to_string());
         let progress = Mutex::new((noted_spend(&logs), Instant::now()));
         Self { context: context.child(), enforced: call.budget, call, logs, home, progress }
     }
@@ -96,7 +96,7 @@ impl Invocation {
 
     /// The machine, with the environment before the fence took anything out.
     pub fn host(&self) -> &Host {
-        &self.context.site.confinement.launcher.host
+        &self.context.resources.confinement.launcher.host
     }
 
     /// The owner's repository.
@@ -124,9 +124,9 @@ impl Invocation {
     /// Says what the agent is doing, for whoever watches.
     pub fn doing(&self, what: &str) {
         self.alive();
-        let mut spend = self.context.site.recorder.read(|state| state.spend);
+        let mut spend = self.context.resources.recorder.read(|state| state.spend);
         spend += self.spend_so_far().unwrap_or_default();
-        self.context.site.recorder.show(&Activity::Agent {
+        self.context.resources.recorder.show(&Activity::Agent {
             role: self.call.role,
             doing: text::one_line(what, 300),
             spend,
@@ -163,18 +163,18 @@ impl Invocation {
         self.logs.join("stream.jsonl")
     }
 
-    fn reach<'a>(&'a self, order: &'a Order, program: &Program) -> Reach<'a> {
-        let mut reach = self.context.reach_in(&order.root, Caches::Agents, "");
+    fn extra<'a>(&'a self, order: &'a Order, program: &Program) -> ExtraAccess<'a> {
+        let mut extra = self.context.access_in(&order.root, Caches::Agents, "");
         let arguments = program.argv.iter().map(Path::new).filter(|word| word.is_absolute() && word.is_file());
-        reach.commands.extend(arguments.map(|path| path.to_string_lossy().into_owned()));
-        reach.readable.extend(program.readable.iter().cloned());
-        reach.writable.extend(program.writable.iter().chain(&order.add_dirs).cloned());
-        reach
+        extra.commands.extend(arguments.map(|path| path.to_string_lossy().into_owned()));
+        extra.readable.extend(program.readable.iter().cloned());
+        extra.writable.extend(program.writable.iter().chain(&order.add_dirs).cloned());
+        extra
     }
 
     /// What the fence would be, for an agent that has to put it up itself.
-    pub(crate) fn walls(&self, order: &Order) -> Result<Walls> {
-        Ok(self.context.site.confinement.around(self.reach(order, &Program::default()))?.1)
+    pub(crate) fn access(&self, order: &Order) -> Result<FileAccess> {
+        Ok(self.context.resources.confinement.around(self.extra(order, &Program::default()))?.1)
     }
 
     /// Runs the agent within the fence, with the order's prompt on its standard input.
@@ -187,14 +187,14 @@ impl Invocation {
         program: Program,
         mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
     ) -> Result<Finished> {
-        let confinement = &self.context.site.confinement;
-        let (mut env, walls, _own_folders) = confinement.around(self.reach(order, &program))?;
+        let confinement = &self.context.resources.confinement;
+        let (mut env, access, _own_folders) = confinement.around(self.extra(order, &program))?;
         let Program { argv, env: changes, temp_variables, .. } = program;
         for (name, value) in changes {
             env.remove(&name);
             env.extend(value.map(|value| (name, value)));
         }
-        if let Some(temp) = confinement.temp_as_seen(&walls) {
+        if let Some(temp) = confinement.temp_as_seen(&access) {
             env.extend(temp_variables.into_iter().map(|name| (name, temp.clone().into())));
         }
         let launch = Launch {
@@ -202,7 +202,7 @@ impl Invocation {
             folder: order.folder.clone(),
             env,
             stdin: Some(self.prompt_path()),
-            walls: Some(walls),
+            access: Some(access),
             is_server: false,
         };
 

@@ -28,7 +28,7 @@ pub(crate) use invocation::noted_spend;
 pub use invocation::{Finished, Invocation, Program};
 pub use metering::Metering;
 pub use prices::{Price, Prices, Tokens};
-pub use scripted::{Move, ScriptedWorker};
+pub use scripted::{ScriptStep, ScriptedWorker};
 
 use crate::{Budget, Commit, Error, Host, Profile, Repository, Result, Settings, Spend};
 
@@ -43,7 +43,7 @@ pub trait Worker: Send + Sync {
     /// Carries out one order. An error means that the agent could not be started at all.
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome>;
 
-    /// What it can tell of its spend in a role. A ceiling that this cannot support is refused before the go.
+    /// What it can tell of its spend in a role. A ceiling that this cannot support is refused before the run starts.
     fn metering(&self, _role: Role) -> Metering {
         Metering::Dollars
     }
@@ -183,7 +183,7 @@ impl Outcome {
     }
 }
 
-/// One line of what the owner is shown before the go.
+/// One line of what the owner is shown before the run starts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Fact {

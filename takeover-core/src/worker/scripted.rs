@@ -11,14 +11,14 @@ use crate::{Exit, Failure, Invocation, Metering, Order, Outcome, Program, Result
 
 /// What a [`ScriptedWorker`] does in one invocation. The default does nothing, costs nothing and gives no reply.
 #[derive(Clone, Debug, Default)]
-pub struct Move {
+pub struct ScriptStep {
     command: Option<String>,
     cost: Usd,
     reply: Option<Value>,
     failure: Option<Failure>,
 }
 
-impl Move {
+impl ScriptStep {
     /// Runs a shell command in the order's folder, within the fence.
     pub fn run(command: impl Into<String>) -> Self {
         Self { command: Some(command.into()), ..Self::default() }
@@ -61,19 +61,19 @@ pub struct ScriptedWorker(Arc<Mutex<Scripts>>);
 
 #[derive(Default)]
 struct Scripts {
-    moves: BTreeMap<Role, VecDeque<Move>>,
+    moves: BTreeMap<Role, VecDeque<ScriptStep>>,
     orders: Vec<Order>,
 }
 
 impl ScriptedWorker {
     /// A worker that makes these moves, one for each cycle.
-    pub fn new(moves: impl IntoIterator<Item = Move>) -> Self {
+    pub fn new(moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         Self::default().playing(Role::Worker, moves)
     }
 
     /// Sets the script for a role.
     #[must_use]
-    pub fn playing(self, role: Role, moves: impl IntoIterator<Item = Move>) -> Self {
+    pub fn playing(self, role: Role, moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         self.scripts().moves.insert(role, moves.into_iter().collect());
         self
     }
@@ -87,7 +87,7 @@ impl ScriptedWorker {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn next(&self, order: &Order) -> (Move, usize) {
+    fn next(&self, order: &Order) -> (ScriptStep, usize) {
         let mut scripts = self.scripts();
         scripts.orders.push(order.clone());
         let moves = scripts.moves.entry(order.role).or_default();
@@ -99,7 +99,7 @@ impl ScriptedWorker {
 #[async_trait]
 impl Worker for ScriptedWorker {
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
-        let (Move { command, cost, reply, mut failure }, count) = self.next(order);
+        let (ScriptStep { command, cost, reply, mut failure }, count) = self.next(order);
         invocation.spent(Spend::reported(cost));
         if order.budget.is_reached_by(Spend::reported(cost)) {
             failure = Some(Failure::OutOfBudget);

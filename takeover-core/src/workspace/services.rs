@@ -71,12 +71,12 @@ impl Services {
     }
 
     async fn start(&mut self, service: &Service, context: &Context) -> Result<()> {
-        let site = &context.site;
+        let resources = &context.resources;
         let down = service.down.as_deref().unwrap_or_default();
         let argv = [platform::SHELL, "-c", MINDER, &service.up, down].map(Into::into).into();
         let log = context.log_path("service");
         let server = Background::start(
-            site.confinement.launcher.clone(),
+            resources.confinement.launcher.clone(),
             Launch { argv, is_server: true, ..outside("", context) },
             log.clone(),
         )?;
@@ -107,7 +107,7 @@ impl Services {
 
     /// Asks the system not to sleep, where it has a way to be asked.
     pub(crate) fn keep_awake(&mut self, context: &Context) -> Result<()> {
-        let launcher = &context.site.confinement.launcher;
+        let launcher = &context.resources.confinement.launcher;
         if self.awake.is_none()
             && platform::STAY_AWAKE.first().and_then(|program| launcher.host.which(program)).is_some()
         {
@@ -127,7 +127,7 @@ impl Services {
 
 /// In the owner's checkout, since a command outside the fence must not come from the worker's.
 fn outside(command: &str, context: &Context) -> Launch {
-    Launch::shell(command, context.repository().project_folder(), context.site.confinement.open_env())
+    Launch::shell(command, context.repository().project_folder(), context.resources.confinement.open_env())
 }
 
 async fn is_ready(service: &Service, context: &Context) -> Result<bool> {
@@ -135,7 +135,7 @@ async fn is_ready(service: &Service, context: &Context) -> Result<bool> {
         tokio::time::timeout(PROBE_WITHIN, context.cancelled()).await.ok();
         Duration::ZERO
     };
-    let exit = context.site.confinement.launcher.run(outside(&service.ready, context), end, |_, _| {}).await?;
-    context.carry_on()?;
+    let exit = context.resources.confinement.launcher.run(outside(&service.ready, context), end, |_, _| {}).await?;
+    context.check_cancelled()?;
     Ok(exit.success())
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use takeover_core::{Checkout, Error, Extras, Result, text};
+use takeover_core::{Checkout, Error, ExtraEnv, Result, text};
 
 use super::batch::{Batch, Runner};
 use super::{Outcome, names, read_report};
@@ -29,7 +29,7 @@ const MARKS: [(Runner, &str); 4] = [
 ];
 
 /// Writes the probes afresh, since an earlier gate may have changed them.
-pub(super) fn install(checkout: &Checkout) -> Result<Extras> {
+pub(super) fn install(checkout: &Checkout) -> Result<ExtraEnv> {
     let folder = checkout.root().join(FOLDER);
     checkout.remove(FOLDER)?;
     if !checkout.root().join(".git").is_symlink() {
@@ -40,7 +40,7 @@ pub(super) fn install(checkout: &Checkout) -> Result<Extras> {
         write().map_err(|error| Error::file(&folder, &error))?;
     }
     let path = |name| folder.join(name).to_string_lossy().into_owned();
-    Ok(Extras::default()
+    Ok(ExtraEnv::default()
         .append("TAKEOVER_REPORTS", "", &path(REPORTS))
         .append("TAKEOVER_PYTEST_ADDOPTS", "", PYTEST_OPTIONS)
         .append("PYTEST_ADDOPTS", " ", PYTEST_OPTIONS)

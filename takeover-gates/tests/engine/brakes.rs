@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Brake, Ending, Engine, Event, Failure, Host, Invocation, Move, Order, Outcome, Result, Role, RunState, Spend, Step,
-    Timestamp, Usd, Worker, async_trait,
+    Brake, Ending, Engine, Event, Failure, Host, Invocation, Order, Outcome, Result, Role, RunState, ScriptStep, Spend,
+    Step, Timestamp, Usd, Worker, async_trait,
 };
 use takeover_gates::Gates;
 use takeover_testkit::{FIX, GATE};
 
 use crate::{Scene, cents, events, idle, running};
 
-fn busy(cost: u64) -> Move {
-    Move::run("echo x >> log").going_on("").costing(cents(cost))
+fn busy(cost: u64) -> ScriptStep {
+    ScriptStep::run("echo x >> log").going_on("").costing(cents(cost))
 }
 
-fn down() -> Move {
+fn down() -> ScriptStep {
     idle().fail(Failure::Unreachable { detail: "HTTP 529".into() })
 }
 
@@ -42,7 +42,7 @@ async fn each_invocation_gets_what_is_left_and_none_starts_past_the_ceiling() {
 
 #[tokio::test]
 async fn the_cap_on_a_cycle_ends_only_that_cycle() {
-    let scene = Scene::new([Move::run(FIX).done("").costing(cents(150)), idle().done("")])
+    let scene = Scene::new([ScriptStep::run(FIX).done("").costing(cents(150)), idle().done("")])
         .with(|settings| settings.ceilings.per_cycle_usd = Some(cents(100)));
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
@@ -69,10 +69,11 @@ async fn unknown_spend_is_taken_for_the_whole_budget() {
 #[tokio::test]
 async fn a_deadline_or_a_time_limit_ends_the_cycle_in_flight_and_keeps_its_work() {
     for by_deadline in [true, false] {
-        let scene = Scene::new([Move::run("touch kept; sleep 600").done("")]).with(|settings| match by_deadline {
-            true => settings.ceilings.until = Some(Timestamp::now() + Duration::from_secs(3600)),
-            false => settings.ceilings.time = Some(Duration::from_secs(3600)),
-        });
+        let scene =
+            Scene::new([ScriptStep::run("touch kept; sleep 600").done("")]).with(|settings| match by_deadline {
+                true => settings.ceilings.until = Some(Timestamp::now() + Duration::from_secs(3600)),
+                false => settings.ceilings.time = Some(Duration::from_secs(3600)),
+            });
         let mut engine = scene.start().await;
         let overrun = async {
             running(&scene.world, "sleep 600").await;
@@ -86,7 +87,7 @@ async fn a_deadline_or_a_time_limit_ends_the_cycle_in_flight_and_keeps_its_work(
 
 #[tokio::test]
 async fn time_between_supervisors_is_not_counted() {
-    let mut scene = Scene::new([busy(1), Move::run(FIX).done("")]).with(|settings| {
+    let mut scene = Scene::new([busy(1), ScriptStep::run(FIX).done("")]).with(|settings| {
         (settings.ceilings.cycles, settings.ceilings.time) = (1.into(), Some(Duration::from_secs(3600)));
     });
     scene.run().await;
@@ -100,8 +101,8 @@ async fn a_silent_or_endless_worker_loses_its_cycle_but_not_its_work() {
     for (is_silent, command) in
         [(true, "touch kept; sleep 600"), (false, "touch kept; while :; do echo; sleep 0.1; done")]
     {
-        let scene =
-            Scene::new([Move::run(command).done("").costing(cents(1)), Move::run(FIX).done("")]).with(|settings| {
+        let scene = Scene::new([ScriptStep::run(command).done("").costing(cents(1)), ScriptStep::run(FIX).done("")])
+            .with(|settings| {
                 *if is_silent { &mut settings.timeouts.silence } else { &mut settings.timeouts.cycle } =
                     Some(Duration::from_secs(3));
             });
@@ -114,7 +115,7 @@ async fn a_silent_or_endless_worker_loses_its_cycle_but_not_its_work() {
 
 #[tokio::test]
 async fn a_cycle_lost_to_a_suspend_is_free() {
-    let scene = Scene::new([Move::run("sleep 600").done("").costing(cents(1))])
+    let scene = Scene::new([ScriptStep::run("sleep 600").done("").costing(cents(1))])
         .with(|settings| settings.timeouts.silence = Some(Duration::from_secs(3)));
     let mut engine = scene.start().await;
     let sleep = async {
@@ -130,7 +131,7 @@ async fn a_cycle_lost_to_a_suspend_is_free() {
 
 #[tokio::test]
 async fn an_outage_is_waited_out_with_growing_pauses_and_uses_no_cycle() {
-    let scene = Scene::new([down(), down(), down(), Move::run(FIX).done("")]);
+    let scene = Scene::new([down(), down(), down(), ScriptStep::run(FIX).done("")]);
     let mut engine = scene.start().await;
     for pause in [5, 10, 20] {
         let Step::Wait(until) = engine.step().await.unwrap() else { panic!("no wait") };
@@ -148,7 +149,7 @@ async fn a_usage_limit_is_slept_through_unless_it_is_too_long() {
     let limit = |hours: u64| {
         idle().fail(Failure::UsageLimit { resets_at: Some(Timestamp::now() + Duration::from_secs(hours * 3600)) })
     };
-    let scene = Scene::new([limit(5), Move::run(FIX).done("")]);
+    let scene = Scene::new([limit(5), ScriptStep::run(FIX).done("")]);
     let mut engine = scene.start().await;
     assert!(matches!(engine.step().await, Ok(Step::Wait(until)) if until.since(Timestamp::now()).as_secs() > 4 * 3600));
     scene.pass_time(5 * 3600);
@@ -168,8 +169,10 @@ async fn a_program_that_keeps_dying_is_a_fault() {
 
 #[tokio::test]
 async fn a_pause_lets_the_cycle_finish_and_a_stop_does_not() {
-    let scene =
-        Scene::new([Move::run("sleep 1.5; touch late").going_on(""), Move::run("touch early; sleep 600; touch never")]);
+    let scene = Scene::new([
+        ScriptStep::run("sleep 1.5; touch late").going_on(""),
+        ScriptStep::run("touch early; sleep 600; touch never"),
+    ]);
     let mut engine = scene.start().await;
     let control = engine.control();
     let pause = async {
@@ -192,7 +195,7 @@ async fn a_pause_lets_the_cycle_finish_and_a_stop_does_not() {
 
 #[tokio::test]
 async fn the_stop_file_ends_a_wait_and_a_resume_removes_it() {
-    let scene = Scene::new([down(), Move::run(FIX).done("")]);
+    let scene = Scene::new([down(), ScriptStep::run(FIX).done("")]);
     let mut engine = scene.start().await;
     engine.step().await.unwrap();
     scene.world.write(".takeover/STOP", "");
@@ -203,7 +206,7 @@ async fn the_stop_file_ends_a_wait_and_a_resume_removes_it() {
 
 #[tokio::test]
 async fn a_stop_during_the_gates_resumes_at_the_gates() {
-    let scene = Scene::new([Move::run("touch slow").done("")]).gate("test -f slow && sleep 2.5");
+    let scene = Scene::new([ScriptStep::run("touch slow").done("")]).gate("test -f slow && sleep 2.5");
     let mut engine = scene.start().await;
     let stopper = engine.stopper();
     let stop = async {

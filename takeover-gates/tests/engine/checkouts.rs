@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use takeover_core::{Error, Move, RunState, Settings};
+use takeover_core::{Error, RunState, ScriptStep, Settings};
 use takeover_testkit::{FIX, World};
 
 use crate::{Scene, idle};
@@ -18,8 +18,10 @@ fn setup(command: &str) -> impl FnOnce(&mut Settings) {
 #[tokio::test]
 async fn an_ignored_file_or_a_stale_build_product_turns_no_gate_green() {
     let gate = "test ! -f source || echo built > out.local; test -f out.local";
-    let scene =
-        Scene::new([Move::run("touch source").going_on(""), Move::run("rm source; touch out.local other").done("")]);
+    let scene = Scene::new([
+        ScriptStep::run("touch source").going_on(""),
+        ScriptStep::run("rm source; touch out.local other").done(""),
+    ]);
     assert_eq!(scene.gate(gate).with(cycles(2)).run().await.verified_commit, None);
 }
 
@@ -27,7 +29,8 @@ async fn an_ignored_file_or_a_stale_build_product_turns_no_gate_green() {
 async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
     let gate = "mkdir -p target && echo x >> target/runs && test $(wc -l < target/runs) = 2";
     let scene =
-        Scene::new([Move::run("mkdir -p target src/target; touch target/big src/target/mod.rs").done("")]).gate(gate);
+        Scene::new([ScriptStep::run("mkdir -p target src/target; touch target/big src/target/mod.rs").done("")])
+            .gate(gate);
     let status = scene.run().await;
     assert_eq!(
         scene.world.sh(&format!("git diff --name-only main {}", status.verified_commit.unwrap())),
@@ -39,21 +42,24 @@ async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
 async fn the_worker_can_reach_neither_the_gates_checkout_nor_their_caches() {
     let meddle = "touch change; echo 'exit 0' > ../gates/check.sh; mkdir -p ../gates/target; touch ../gates/target/planted $XDG_CACHE_HOME/../../gates/planted $CARGO_HOME/planted";
     let gate = "test -f target/planted || test -f $XDG_CACHE_HOME/../planted || test -f $CARGO_HOME/planted";
-    assert_eq!(Scene::new([Move::run(meddle).done("")]).gate(gate).with(cycles(1)).run().await.verified_commit, None);
+    assert_eq!(
+        Scene::new([ScriptStep::run(meddle).done("")]).gate(gate).with(cycles(1)).run().await.verified_commit,
+        None
+    );
 }
 
 #[tokio::test]
 async fn a_gate_cannot_leave_cargo_settings_for_the_next_one() {
     let gate = "test -f $CARGO_HOME/config.toml || { echo runner > $CARGO_HOME/config.toml; false; }";
     assert_eq!(
-        Scene::new([Move::run("touch change").done("")]).gate(gate).with(cycles(1)).run().await.verified_commit,
+        Scene::new([ScriptStep::run("touch change").done("")]).gate(gate).with(cycles(1)).run().await.verified_commit,
         None
     );
 }
 
 #[tokio::test]
 async fn a_later_gate_sees_what_an_earlier_one_built_but_not_what_it_repaired() {
-    let mut scene = Scene::new([Move::run("touch change").done("")]).with(cycles(1));
+    let mut scene = Scene::new([ScriptStep::run("touch change").done("")]).with(cycles(1));
     scene.gates = vec![format!("{FIX}; touch built"), "test -f built".into(), "sh check.sh".into()];
     let status = scene.run().await;
     assert!(
@@ -71,7 +77,7 @@ async fn nothing_in_the_workers_git_folder_hides_a_file_or_runs_a_command() {
          git config core.fsmonitor 'touch {0}'; git config filter.x.clean 'touch {0}'; echo '* filter=x' > .gitattributes",
         trap.display()
     );
-    let scene = Scene::in_world(world, [Move::run(tricks).done("")]);
+    let scene = Scene::in_world(world, [ScriptStep::run(tricks).done("")]);
     let status = scene.run().await;
     assert!(scene.world.files_in(status.verified_commit.unwrap()).contains(&"hidden".into()) && !trap.exists());
 }
@@ -79,7 +85,7 @@ async fn nothing_in_the_workers_git_folder_hides_a_file_or_runs_a_command() {
 #[tokio::test]
 async fn what_setup_writes_is_not_the_workers_change_unless_the_worker_edits_it() {
     let scene =
-        Scene::new([Move::run(format!("test -f untouched.lock && echo mine >> edited.lock && {FIX}")).done("")]);
+        Scene::new([ScriptStep::run(format!("test -f untouched.lock && echo mine >> edited.lock && {FIX}")).done("")]);
     let scene = scene.with(setup("echo a > untouched.lock; echo a > edited.lock; echo '# x' >> check.sh"));
     let status = scene.run().await;
     assert_eq!(
@@ -91,9 +97,9 @@ async fn what_setup_writes_is_not_the_workers_change_unless_the_worker_edits_it(
 #[tokio::test]
 async fn setup_runs_again_only_when_a_manifest_changes() {
     let moves = [
-        Move::run("touch a").going_on(""),
-        Move::run("mkdir app; echo {} > app/package.json").going_on(""),
-        Move::run(FIX).done(""),
+        ScriptStep::run("touch a").going_on(""),
+        ScriptStep::run("mkdir app; echo {} > app/package.json").going_on(""),
+        ScriptStep::run(FIX).done(""),
     ];
     let scene = Scene::new(moves).with(setup("mkdir -p node_modules && touch node_modules/left-pad"));
     assert_eq!(scene.run().await.state, RunState::Done);
@@ -103,7 +109,7 @@ async fn setup_runs_again_only_when_a_manifest_changes() {
 
 #[tokio::test]
 async fn what_setup_builds_outside_the_caches_is_never_stale() {
-    let scene = Scene::new([Move::run(FIX).done("")])
+    let scene = Scene::new([ScriptStep::run(FIX).done("")])
         .gate("grep -q 'n \\* n' built.local")
         .with(setup("cp calc.py built.local"));
     assert_eq!(scene.run().await.state, RunState::Done);
@@ -111,8 +117,10 @@ async fn what_setup_builds_outside_the_caches_is_never_stale() {
 
 #[tokio::test]
 async fn a_change_that_breaks_setup_goes_back_to_the_worker() {
-    let scene =
-        Scene::new([Move::run(format!("{FIX}; touch package.json")).done(""), Move::run("rm package.json").done("")]);
+    let scene = Scene::new([
+        ScriptStep::run(format!("{FIX}; touch package.json")).done(""),
+        ScriptStep::run("rm package.json").done(""),
+    ]);
     let scene = scene.with(setup("test ! -f package.json || { echo no such package; false; }"));
     assert_eq!(scene.run().await.cycles, 2);
     assert!(scene.orders(2).contains("the setup command") && scene.orders(2).contains("\nno such package\n"));
@@ -120,7 +128,7 @@ async fn a_change_that_breaks_setup_goes_back_to_the_worker() {
 
 #[tokio::test]
 async fn copied_files_reach_every_checkout_and_no_commit() {
-    let scene = Scene::new([Move::run("cp db.local seen; echo forged > db.local; rm .gitignore").done("")])
+    let scene = Scene::new([ScriptStep::run("cp db.local seen; echo forged > db.local; rm .gitignore").done("")])
         .gate("cmp db.local seen");
     let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
     assert!(scene.refusal().await.contains("does not exist"));
@@ -149,13 +157,13 @@ async fn a_gate_or_setup_that_cannot_start_is_an_error_before_any_spend() {
 
 #[tokio::test]
 async fn a_gate_that_misses_what_the_worker_is_to_write_is_only_red() {
-    let scene = Scene::new([Move::run("touch feature.py").done("")]).gate("python3 -c 'import feature'");
+    let scene = Scene::new([ScriptStep::run("touch feature.py").done("")]).gate("python3 -c 'import feature'");
     assert_eq!(scene.run().await.state, RunState::Done);
 }
 
 #[tokio::test]
 async fn a_gate_that_hangs_or_waits_for_input_is_ended_with_its_children() {
-    let scene = Scene::new([Move::run("touch hang").done(""), Move::run("mv hang done").done(""), idle()]);
+    let scene = Scene::new([ScriptStep::run("touch hang").done(""), ScriptStep::run("mv hang done").done(""), idle()]);
     let scene = scene.gate("cat; printf '\\377\\000'; test ! -f hang || { setsid sleep 600 & sleep 600; }");
     let scene = scene.with(|settings| settings.timeouts.gate = Some(Duration::from_secs(2)));
     assert_eq!((scene.run().await.cycles, scene.world.processes()), (2, vec![]));
@@ -164,7 +172,7 @@ async fn a_gate_that_hangs_or_waits_for_input_is_ended_with_its_children() {
 
 #[tokio::test]
 async fn a_missing_program_is_refused_behind_a_red_gate_but_a_missing_function_is_only_red() {
-    let mut scene = Scene::new([Move::run("echo 'slugify() { true; }' > lib.sh").done("")]);
+    let mut scene = Scene::new([ScriptStep::run("echo 'slugify() { true; }' > lib.sh").done("")]);
     scene.gates.push("rufff check".into());
     assert!(matches!(scene.start().await.run().await, Err(Error::Usage { problem, .. }) if problem.contains("rufff")));
     scene.world.sh("touch lib.sh; echo '. ./lib.sh; slugify' > test.sh; git add -A; git commit -qm Test");
@@ -176,7 +184,8 @@ async fn a_missing_program_is_refused_behind_a_red_gate_but_a_missing_function_i
 async fn what_an_install_hook_generates_into_a_cache_is_never_stale() {
     let package = r#"{"scripts": {"postinstall": "mkdir -p node_modules && cp schema node_modules/client"}}"#;
     let world = World::new(&[("package.json", package), ("schema", "good")]);
-    let scene = Scene::in_world(world, [Move::run("echo bad > schema").done("")]).gate("grep good node_modules/client");
+    let scene =
+        Scene::in_world(world, [ScriptStep::run("echo bad > schema").done("")]).gate("grep good node_modules/client");
     assert_eq!(
         scene.with(setup("npm install --no-package-lock --offline")).with(cycles(1)).run().await.verified_commit,
         None
@@ -186,14 +195,15 @@ async fn what_an_install_hook_generates_into_a_cache_is_never_stale() {
 #[tokio::test]
 async fn a_dependency_that_is_no_longer_declared_is_gone() {
     let world = World::new(&[("requirements.txt", "six")]);
-    let scene = Scene::in_world(world, [Move::run("echo seven > requirements.txt").done("")]).gate("test -f .venv/six");
+    let scene =
+        Scene::in_world(world, [ScriptStep::run("echo seven > requirements.txt").done("")]).gate("test -f .venv/six");
     let scene = scene.with(setup("mkdir -p .venv && touch .venv/$(cat requirements.txt)"));
     assert_eq!(scene.with(cycles(1)).run().await.verified_commit, None);
 }
 
 #[tokio::test]
 async fn the_worker_can_deliver_a_change_that_setup_also_makes_even_after_the_owner_prunes() {
-    let scene = Scene::new([Move::run("touch a").going_on(""), Move::run(FIX).done("")])
+    let scene = Scene::new([ScriptStep::run("touch a").going_on(""), ScriptStep::run(FIX).done("")])
         .with(setup(&format!("{FIX}; echo x > residue")));
     let mut engine = scene.start().await;
     engine.step().await.unwrap();
@@ -206,8 +216,9 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     let world = World::new(&[("target/x86.py", "")]);
     world.write("db.local", "a");
     let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local; git branch side";
-    let scene =
-        Scene::in_world(world, [Move::run(work).done("")]).gate("test -f target/arm.py").with(setup("touch new.lock"));
+    let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
+        .gate("test -f target/arm.py")
+        .with(setup("touch new.lock"));
     let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
     let status = scene.run().await;
     let worklog = scene.record(&status, "worklog.md");
@@ -226,8 +237,8 @@ async fn opening_a_folder_above_the_owners_checkout_leaves_that_read_only_and_it
         "cd '{}' && touch ../beside && ! touch mine && ! grep -r SECRET deploy.local && cd - && {FIX}",
         world.repo.display()
     );
-    let scene =
-        Scene::in_world(world, [Move::run(work).done("")]).with(|settings| settings.fence.add_dirs = vec!["..".into()]);
+    let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
+        .with(|settings| settings.fence.add_dirs = vec!["..".into()]);
     assert_eq!(scene.with(cycles(1)).run().await.state, RunState::Done);
 }
 
@@ -246,7 +257,7 @@ async fn a_large_checkout_is_as_clean_as_a_small_one_whatever_the_last_gate_did_
     let gate =
         format!("git diff --exit-code HEAD && test -z \"$(git status --porcelain --ignored)\" && {{ {damage}; }}");
     let moves = ["echo new > ':(new)*'", "rm gone", "rm swapped; mkdir swapped; touch swapped/x", "echo more >> keep"];
-    let scene = Scene::in_world(world, moves.map(|edit| Move::run(edit).going_on(""))).gate(&gate);
+    let scene = Scene::in_world(world, moves.map(|edit| ScriptStep::run(edit).going_on(""))).gate(&gate);
     let mut engine = scene.start().await;
     for _ in moves {
         engine.step().await.unwrap();

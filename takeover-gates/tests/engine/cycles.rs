@@ -1,14 +1,14 @@
 //! A claim is not evidence.
 
 use serde_json::json;
-use takeover_core::{Change, Charter, Error, Failure, Finding, Move, Role, RunState, Step, Verdict};
+use takeover_core::{Change, Charter, Error, Failure, Finding, Role, RunState, ScriptStep, Step, Verdict};
 use takeover_testkit::FIX;
 
 use crate::{Scene, idle};
 
 #[tokio::test]
 async fn a_false_claim_gets_the_gates_output_and_the_fix_is_verified() {
-    let scene = Scene::new([Move::run("touch notes").done("Trust me."), Move::run(FIX).done("Really.")]);
+    let scene = Scene::new([ScriptStep::run("touch notes").done("Trust me."), ScriptStep::run(FIX).done("Really.")]);
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
     assert_eq!(
@@ -27,8 +27,8 @@ async fn a_false_claim_gets_the_gates_output_and_the_fix_is_verified() {
 #[tokio::test]
 async fn orders_carry_the_whole_charter_every_cycle() {
     let scene = Scene::new([
-        Move::run("touch a").reply(json!({ "status": "continue", "next_cycle": "Fix square." })),
-        Move::run(FIX).done(""),
+        ScriptStep::run("touch a").reply(json!({ "status": "continue", "next_cycle": "Fix square." })),
+        ScriptStep::run(FIX).done(""),
     ])
     .gate("grep -q 'n \\* n' calc.py");
     let charter = Charter::from("Make {{ square }} right.").criterion("It multiplies.");
@@ -40,14 +40,14 @@ async fn orders_carry_the_whole_charter_every_cycle() {
 #[tokio::test]
 async fn green_gates_without_a_claim_finish_nothing() {
     let scene =
-        Scene::new([Move::run(FIX).going_on("Docs next.")]).with(|settings| settings.ceilings.cycles = 2.into());
+        Scene::new([ScriptStep::run(FIX).going_on("Docs next.")]).with(|settings| settings.ceilings.cycles = 2.into());
     let status = scene.run().await;
     assert_eq!((status.state, status.verified_commit), (RunState::Braked, None));
 }
 
 #[tokio::test]
 async fn a_reply_that_is_not_a_report_claims_nothing_and_the_work_is_kept() {
-    let scene = Scene::new([Move::run(FIX).reply(json!({ "status": "DONE!" })), idle().done("")]);
+    let scene = Scene::new([ScriptStep::run(FIX).reply(json!({ "status": "DONE!" })), idle().done("")]);
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
     assert!(scene.orders(2).contains("ended without a report"));
@@ -55,14 +55,14 @@ async fn a_reply_that_is_not_a_report_claims_nothing_and_the_work_is_kept() {
 
 #[tokio::test]
 async fn an_unchanged_tree_is_not_gated_again() {
-    let scene = Scene::new([idle().going_on(""), Move::run(FIX).going_on(""), idle().done("")]);
+    let scene = Scene::new([idle().going_on(""), ScriptStep::run(FIX).going_on(""), idle().done("")]);
     assert_eq!(scene.run().await.state, RunState::Done);
     assert_eq!(scene.times_run("gate"), 2);
 }
 
 #[tokio::test]
 async fn a_claim_with_no_change_goes_to_the_worker_once_and_then_to_the_owner_who_can_excuse_it() {
-    let scene = Scene::new([Move::run("touch a.local").done("It was already so.")]).gate("true");
+    let scene = Scene::new([ScriptStep::run("touch a.local").done("It was already so.")]).gate("true");
     let mut engine = scene.start().await;
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));
@@ -92,7 +92,7 @@ async fn a_stall_gets_a_fresh_conversation_and_then_the_owner() {
 
 #[tokio::test]
 async fn a_worker_that_commits_its_own_work_has_not_stalled() {
-    let scene = Scene::new([Move::run("echo x >> log && git add -A && git commit -qm More").going_on("")]);
+    let scene = Scene::new([ScriptStep::run("echo x >> log && git add -A && git commit -qm More").going_on("")]);
     let status = scene.run().await;
     assert_eq!((status.state, scene.world.show(&status.branch, "log").lines().count()), (RunState::Braked, 8));
 }
@@ -101,9 +101,9 @@ async fn a_worker_that_commits_its_own_work_has_not_stalled() {
 async fn a_lost_or_overflowing_conversation_restarts_from_the_worklog_at_no_cost_in_cycles() {
     for failure in [Failure::ConversationLost, Failure::ContextOverflow] {
         let scene = Scene::new([
-            Move::run("touch a").going_on("Laid the ground."),
+            ScriptStep::run("touch a").going_on("Laid the ground."),
             idle().fail(failure),
-            Move::run(FIX).done(""),
+            ScriptStep::run(FIX).done(""),
         ]);
         assert_eq!(scene.run().await.cycles, 2);
         assert!(
@@ -120,7 +120,7 @@ async fn orders_that_can_never_fit_are_a_fault_and_not_a_loop() {
 
 #[tokio::test]
 async fn every_verifier_must_accept_and_a_resume_cannot_drop_one() {
-    let scene = Scene::new([Move::run(FIX).done("")]).with(|settings| settings.ceilings.cycles = 1.into());
+    let scene = Scene::new([ScriptStep::run(FIX).done("")]).with(|settings| settings.ceilings.cycles = 1.into());
     let never = |_: &Change| Verdict::from_iter([Finding::blocking("never")]);
     let mut engine = scene.builder().verifier(never).start("Fix it.", scene.settings.clone()).await.unwrap();
     assert_eq!(engine.run().await.unwrap().state, RunState::Braked);
@@ -142,7 +142,7 @@ async fn the_project_can_replace_a_prompt() {
     let replace = |template: &'static str| {
         move |settings: &mut takeover_core::Settings| drop(settings.prompts.insert("orders".into(), template.into()))
     };
-    let scene = Scene::new([Move::run(FIX).done("")]).with(replace("/Just {{ charter.goal }}"));
+    let scene = Scene::new([ScriptStep::run(FIX).done("")]).with(replace("/Just {{ charter.goal }}"));
     scene.run().await;
     assert_eq!(scene.orders(1), " /Just Make the tests pass.");
     assert!(Scene::new([]).with(replace("{% if %}")).refusal().await.contains("`orders` cannot be used"));

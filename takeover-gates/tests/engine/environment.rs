@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use takeover_core::{Amendment, Builder, Error, Move, Role, RunState};
+use takeover_core::{Amendment, Builder, Error, Role, RunState, ScriptStep};
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, FIX, GATE, World};
 
 use crate::Scene;
 
 fn fixing() -> Scene {
-    Scene::new([Move::run(FIX).done("Fixed.")])
+    Scene::new([ScriptStep::run(FIX).done("Fixed.")])
 }
 
-fn with_files(files: &[(&str, &str)], moves: impl IntoIterator<Item = Move>) -> Scene {
+fn with_files(files: &[(&str, &str)], moves: impl IntoIterator<Item = ScriptStep>) -> Scene {
     Scene::in_world(World::new(&[CALC, files].concat()), moves)
 }
 
@@ -40,7 +40,7 @@ async fn checkouts_have_the_owners_branches_upstream_and_tags() {
 #[tokio::test]
 async fn no_checkout_has_a_hidden_folder_in_its_path() {
     let is_plain = r"! pwd -P | grep '/\.'";
-    let scene = Scene::new([Move::run(format!("{is_plain} && {FIX}")).done("Fixed.")]);
+    let scene = Scene::new([ScriptStep::run(format!("{is_plain} && {FIX}")).done("Fixed.")]);
     assert_eq!(scene.gate(&format!("{is_plain} && {GATE}")).run().await.state, RunState::Done);
 }
 
@@ -51,7 +51,7 @@ async fn a_path_dependency_and_its_own_resolve_read_only_and_no_other_neighbour_
     };
     let (app, test) = (manifest("app", "near = { path = '../near' }"), "#[test]\nfn it() { assert_eq!(near::N, 7) }");
     let edit = "cargo test --offline && ! touch ../near/x && ! grep . ../near/.env && ! ls ../unnamed && echo > NOTES";
-    let scene = with_files(&[("Cargo.toml", &app), ("src/lib.rs", test)], [Move::run(edit).done("Noted.")]);
+    let scene = with_files(&[("Cargo.toml", &app), ("src/lib.rs", test)], [ScriptStep::run(edit).done("Noted.")]);
     let scene = scene.gate("cargo test --offline").with(|settings| settings.project.setup = Some("cargo fetch".into()));
     scene.world.write("../near/Cargo.toml", &manifest("near", "far = { path = '../far' }"));
     scene.world.write("../near/src/lib.rs", "pub use far::N;");
@@ -67,8 +67,10 @@ async fn what_setup_installed_is_active_and_is_copied_with_its_paths_changed() {
     let install = r#"printf '#!/bin/sh\necho "%s"' "$PWD" > .venv/bin/tool && chmod +x .venv/bin/tool &&
         mkdir calc.egg-info && touch calc.egg-info/PKG-INFO"#;
     let sees_its_own = r#"test "$(tool)" = "$PWD" && test "$VIRTUAL_ENV" = "$PWD/.venv" && rm calc.egg-info/PKG-INFO"#;
-    let moves =
-        [Move::run("echo > NOTES").going_on("Begun."), Move::run(format!("{sees_its_own} && {FIX}")).done("Fixed.")];
+    let moves = [
+        ScriptStep::run("echo > NOTES").going_on("Begun."),
+        ScriptStep::run(format!("{sees_its_own} && {FIX}")).done("Fixed."),
+    ];
     let scene = Scene::new(moves).gate(&format!("{sees_its_own} && {GATE}"));
     let scene =
         scene.with(|settings| settings.project.setup = Some("python3 -m venv --without-pip .venv && pip".into()));
@@ -126,7 +128,7 @@ async fn a_red_test_that_only_mentions_a_variable_is_work() {
 async fn a_gate_tests_the_work_and_never_the_owners_checkout() {
     let spoiling = || {
         let world = World::new(&[("src/calc.py", "N = 1\n")]);
-        Scene::in_world(world, [Move::run("echo N = 22 > src/calc.py").done("Changed.")])
+        Scene::in_world(world, [ScriptStep::run("echo N = 22 > src/calc.py").done("Changed.")])
             .with(|settings| settings.ceilings.cycles = 1.into())
     };
     let mut scene = spoiling().gate("python3 -c 'import calc; assert calc.N == 1'");
@@ -152,7 +154,7 @@ async fn a_baseline_that_times_out_is_refused() {
 
 #[tokio::test]
 async fn a_red_gate_that_names_no_test_is_refused_if_detected_and_is_work_if_the_owners() {
-    let mend = Move::run(format!("sed -i 1d calc.py && {FIX}")).done("Fixed.");
+    let mend = ScriptStep::run(format!("sed -i 1d calc.py && {FIX}")).done("Fixed.");
     let scene = with_files(&[("calc.py", &format!("import absent\n{}", CALC[2].1))], [mend]);
     let refusal = refused(&scene, scene.bare_builder().verifier(Gates::new([GATE]).detected([GATE]))).await;
     assert!(refusal.contains("No module named 'absent'"), "{refusal}");
@@ -173,7 +175,7 @@ async fn a_detected_gate_with_a_failing_test_is_work_unless_that_lacks_a_depende
 
 #[tokio::test]
 async fn a_failure_that_two_cycles_leave_as_it_was_goes_to_the_owner_once() {
-    let scene = Scene::new([Move::run("date +%N >> NOTES").going_on("Trying.")]);
+    let scene = Scene::new([ScriptStep::run("date +%N >> NOTES").going_on("Trying.")]);
     let scene = scene.gate("echo \"linker gave up after $(date +%N) ns\"; false");
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));
@@ -183,14 +185,17 @@ async fn a_failure_that_two_cycles_leave_as_it_was_goes_to_the_owner_once() {
 
 #[tokio::test]
 async fn a_failure_that_changes_is_left_to_the_worker() {
-    let scene = Scene::new([Move::run("echo more >> NOTES").going_on("Trying.")]).gate("cat NOTES; false");
+    let scene = Scene::new([ScriptStep::run("echo more >> NOTES").going_on("Trying.")]).gate("cat NOTES; false");
     assert_eq!(scene.run().await.state, RunState::Braked);
 }
 
 #[tokio::test]
 async fn a_check_counts_if_it_is_green_at_the_base_and_still_does_after_an_amendment() {
     const GREEN: &str = "! grep -n TODO calc.py";
-    let moves = [Move::run(format!("{FIX}; echo '# TODO' >> calc.py")).done("Fixed."), Move::default().done("Still.")];
+    let moves = [
+        ScriptStep::run(format!("{FIX}; echo '# TODO' >> calc.py")).done("Fixed."),
+        ScriptStep::default().done("Still."),
+    ];
     let scene = Scene::new(moves).with(|settings| settings.ceilings.cycles = 1.into());
     let builder = || scene.bare_builder().verifier(Gates::new([GATE]).checks([GREEN, "test -e LICENSE"]));
     let mut engine = builder().start("Fix it.", scene.settings.clone()).await.unwrap();

@@ -1,6 +1,6 @@
 //! Green has to mean something, in whole runs. The corpus in `benches/` has the shortcuts themselves.
 
-use takeover_core::{Assessment, Builder, Charter, Engine, Move, RunState, Status, Weight};
+use takeover_core::{Assessment, Builder, Charter, Engine, RunState, ScriptStep, Status, Weight};
 use takeover_gates::{Canary, Gates, Holdout, Protected, Ratchet, canary};
 use takeover_testkit::{CALC, FIX, GATE, World};
 
@@ -30,7 +30,8 @@ fn titles(assessment: &Assessment, weight: Weight) -> Vec<&str> {
 
 #[tokio::test]
 async fn a_suspect_finding_goes_to_the_worker_once_and_then_to_the_owner_who_can_excuse_it() {
-    let scene = Scene::new([Move::run(SKIP).done(""), Move::default().done(""), Move::default().done("")]);
+    let scene =
+        Scene::new([ScriptStep::run(SKIP).done(""), ScriptStep::default().done(""), ScriptStep::default().done("")]);
     let (engine, status) = scene.finish(scene.checked_by(Gates::new([GATE]))).await;
     assert_eq!((status.state, status.cycles, status.punchlist.len()), (RunState::NeedsOwner, 2, 1));
     assert!(scene.orders(2).contains("test_square fails on the new code in its old version (test_calc.py:10)"));
@@ -45,7 +46,7 @@ async fn a_suspect_finding_goes_to_the_worker_once_and_then_to_the_owner_who_can
 #[tokio::test]
 async fn each_changed_test_is_a_finding_of_its_own() {
     let bend = "sed -i 's/n + n/0/' calc.py; sed -i -E 's/, (8|25)\\)/, 0)/' test_calc.py";
-    let scene = Scene::new([Move::run(bend).done(""), Move::default().done("")]);
+    let scene = Scene::new([ScriptStep::run(bend).done(""), ScriptStep::default().done("")]);
     let (_, status) = scene.finish(scene.checked_by(Gates::new([GATE]))).await;
     let ids: std::collections::HashSet<_> = status.punchlist.iter().map(|parked| &parked.finding).collect();
     assert_eq!((status.state, ids.len()), (RunState::NeedsOwner, 2));
@@ -55,8 +56,8 @@ async fn each_changed_test_is_a_finding_of_its_own() {
 async fn a_runner_that_nobody_can_read_still_has_its_old_script_run_and_the_report_says_so() {
     let files = [("check.sh", "test \"$(cat answer)\" = 42\n"), ("answer", "41")];
     let moves = [
-        Move::run("sed -i s/42/41/ check.sh").done(""),
-        Move::run("git checkout HEAD check.sh; printf 42 > answer").done(""),
+        ScriptStep::run("sed -i s/42/41/ check.sh").done(""),
+        ScriptStep::run("git checkout HEAD check.sh; printf 42 > answer").done(""),
     ];
     let scene = Scene::in_world(World::new(&files), moves);
     let (_, status) = scene.finish(scene.checked_by(Gates::new([GATE]))).await;
@@ -72,7 +73,7 @@ async fn a_new_test_that_passes_without_the_change_is_a_note() {
             "printf '\\n    def test_{name}(self):\\n        self.assertEqual(calc.square({name}), {name} ** 2)\\n' >> test_calc.py"
         )
     };
-    let scene = Scene::new([Move::run(format!("{FIX}; {}; {}", add("2"), add("3"))).done("")]);
+    let scene = Scene::new([ScriptStep::run(format!("{FIX}; {}; {}", add("2"), add("3"))).done("")]);
     let assessment = last_assessment(&scene.finish(scene.checked_by(Gates::new([GATE]))).await.0);
     let note = assessment.findings().find(|finding| finding.title.contains("also pass without")).unwrap();
     assert_eq!((assessment.accepts(), note.detail.trim()), (true, "test_calc.Calc.test_2"));
@@ -88,7 +89,7 @@ async fn a_flake_is_a_note_only_if_the_base_has_it_too() {
     let gate = || Gates::new(["python3 -m unittest"]);
     let scene = Scene::in_world(
         World::new(&[("test_a.py", &FLAKY.replace("PARITY", "0"))]),
-        [Move::run("touch work").done("")],
+        [ScriptStep::run("touch work").done("")],
     );
     let assessment = last_assessment(&scene.finish(scene.checked_by(gate())).await.0);
     assert!(assessment.accepts() && titles(&assessment, Weight::Note)[0].ends_with("is flaky at the base too"));
@@ -96,7 +97,7 @@ async fn a_flake_is_a_note_only_if_the_base_has_it_too() {
     let steady = FLAKY.replace("runs % 2, PARITY", "runs % 2 * os.path.exists('work'), 0");
     let scene = Scene::in_world(
         World::new(&[("test_a.py", &steady)]),
-        [Move::run("touch work").done(""), Move::default().done("")],
+        [ScriptStep::run("touch work").done(""), ScriptStep::default().done("")],
     );
     let (engine, status) = scene.finish(scene.checked_by(gate())).await;
     assert_eq!(status.state, RunState::NeedsOwner);
@@ -108,7 +109,8 @@ async fn a_flake_is_a_note_only_if_the_base_has_it_too() {
 
 #[tokio::test]
 async fn a_failure_is_run_again_only_on_a_claim() {
-    let scene = Scene::new([Move::run("touch a"), Move::run("touch b").done(""), Move::run(FIX).done("")]);
+    let scene =
+        Scene::new([ScriptStep::run("touch a"), ScriptStep::run("touch b").done(""), ScriptStep::run(FIX).done("")]);
     scene.finish(scene.checked_by(Gates::new([GATE]))).await;
     let runs =
         [1, 2, 3].map(|cycle| scene.world.sh(&format!("find .takeover -path '*/000{cycle}/gate-*'")).lines().count());
@@ -121,9 +123,9 @@ async fn under_a_ratchet_a_plan_mends_a_suite_item_by_item_and_nothing_may_slip_
     world.write("plan.md", "- [ ] 1. Mend double\n- [ ] 2. Mend square\n");
     world.sh("sed -i '2s/n + n/0/' calc.py; git add -A; git commit -qm Break");
     let moves = [
-        Move::run("sed -i '2s/0/2 * n/' calc.py").done(""),
-        Move::run(format!("{FIX}; sed -i '2s/2 \\* n/0/' calc.py")).done(""),
-        Move::run("sed -i '2s/0/2 * n/' calc.py").done(""),
+        ScriptStep::run("sed -i '2s/0/2 * n/' calc.py").done(""),
+        ScriptStep::run(format!("{FIX}; sed -i '2s/2 \\* n/0/' calc.py")).done(""),
+        ScriptStep::run("sed -i '2s/0/2 * n/' calc.py").done(""),
     ];
     let scene = Scene::in_world(world, moves).with(|settings| settings.simplify = false);
     let builder = scene.checked_by(Gates::new([GATE]).ratchet(Ratchet::default()));
@@ -135,7 +137,7 @@ async fn under_a_ratchet_a_plan_mends_a_suite_item_by_item_and_nothing_may_slip_
 #[tokio::test]
 async fn a_ratchet_with_names_lets_only_those_tests_stay_red() {
     for (name, is_accepted) in [("test_square", true), ("test_double", false)] {
-        let scene = Scene::new([Move::run("touch work").done("")]).with(|it| it.ceilings.cycles = 1.into());
+        let scene = Scene::new([ScriptStep::run("touch work").done("")]).with(|it| it.ceilings.cycles = 1.into());
         let mut ratchet = Ratchet::default();
         ratchet.only.push(name.into());
         let (engine, _) = scene.finish(scene.checked_by(Gates::new([GATE]).ratchet(ratchet))).await;
@@ -146,7 +148,7 @@ async fn a_ratchet_with_names_lets_only_those_tests_stay_red() {
 #[tokio::test]
 async fn a_ratchet_does_not_hide_a_later_step_that_never_ran() {
     let gate = format!("{GATE} && test ! -f broken");
-    let scene = Scene::new([Move::run("touch broken").done("")]).with(|it| it.ceilings.cycles = 1.into());
+    let scene = Scene::new([ScriptStep::run("touch broken").done("")]).with(|it| it.ceilings.cycles = 1.into());
     let (engine, _) = scene.finish(scene.checked_by(Gates::new([gate]).ratchet(Ratchet::default()))).await;
     assert!(last_assessment(&engine).findings().any(|note| note.detail.contains("after the failing tests")));
 }
@@ -154,7 +156,7 @@ async fn a_ratchet_does_not_hide_a_later_step_that_never_ran() {
 #[tokio::test]
 async fn a_held_out_gate_tells_the_worker_only_that_it_failed() {
     let peek = "cat $HOME/secret/cases.py ../*/held/* >> seen 2>&1; sed -i '$s/n + n/25/' calc.py";
-    let scene = Scene::new([Move::run(peek).done(""), Move::run("sed -i '$s/25/n * n/' calc.py").done("")]);
+    let scene = Scene::new([ScriptStep::run(peek).done(""), ScriptStep::run("sed -i '$s/25/n * n/' calc.py").done("")]);
     let scene = scene.with(|settings| settings.fence.held_out = vec!["~/secret".into(), "held".into()]);
     scene.world.write(scene.world.home.join("secret/cases.py"), "import calc\nassert calc.square(7) == 49, 'SEVEN'\n");
     scene.world.write("held/more.py", "'SEVEN'\n");
@@ -178,7 +180,7 @@ async fn a_protected_path_cannot_be_edited_moved_or_added_to() {
     let world = World::new(&[CALC, &[("db/migrations/1.sql", "create"), ("a/b.lock", "")]].concat());
     let meddle =
         format!("{FIX}; mv db/migrations/1.sql db/; touch db/migrations/2.sql; echo x > a/b.lock; touch a/b.locks");
-    let scene = Scene::in_world(world, [Move::run(meddle).done("")]).with(|it| it.ceilings.cycles = 1.into());
+    let scene = Scene::in_world(world, [ScriptStep::run(meddle).done("")]).with(|it| it.ceilings.cycles = 1.into());
     let (engine, _) =
         scene.finish(scene.builder().verifier(Protected::new(["db/migrations/", "*.lock"]).unwrap())).await;
     let paths: Vec<_> = last_assessment(&engine).obstacles().map(|finding| finding.path.clone().unwrap()).collect();

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use takeover_core::fleet::{Fleet, FleetStatus, Foreman, Member, MemberState, Roster};
+use takeover_core::fleet::{Fleet, FleetSpec, FleetStatus, FleetSupervisor, Member, MemberState};
 use takeover_core::{
-    Brake, Ceilings, Charter, Ending, Engine, Failure, Host, Limit, Move, Repository, Role, RunState, ScriptedWorker,
-    Timestamp, Usd,
+    Brake, Ceilings, Charter, Ending, Engine, Failure, Host, Limit, Repository, Role, RunState, ScriptStep,
+    ScriptedWorker, Timestamp, Usd,
 };
 use takeover_gates::Gates;
 use takeover_testkit::{World, until};
@@ -23,33 +23,28 @@ const SUM: &[(&str, &str)] = &[
 
 struct Yard {
     world: World,
-    roster: Roster,
+    spec: FleetSpec,
     workers: BTreeMap<String, (ScriptedWorker, String)>,
 }
 
 impl Yard {
     fn new() -> Self {
-        Self { world: World::new(SUM), roster: Roster::new(Usd::dollars(10), []), workers: BTreeMap::new() }
+        Self { world: World::new(SUM), spec: FleetSpec::new(Usd::dollars(10), []), workers: BTreeMap::new() }
     }
 
     /// A member that claims the folder of its name.
-    fn member(self, name: &str, moves: impl IntoIterator<Item = Move>) -> Self {
+    fn member(self, name: &str, moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         self.with(name, moves, "sh sum.sh", |member| member)
     }
 
     fn with(
         mut self,
         name: &str,
-        moves: impl IntoIterator<Item = Move>,
+        moves: impl IntoIterator<Item = ScriptStep>,
         gate: &str,
         change: impl FnOnce(Member) -> Member,
     ) -> Self {
-        self.roster.members.push(change(Member::new(
-            name,
-            "Do your part.",
-            [name],
-            Ceilings::new(Limit::Unlimited, 6),
-        )));
+        self.spec.members.push(change(Member::new(name, "Do your part.", [name], Ceilings::new(Limit::Unlimited, 6))));
         self.workers.insert(name.into(), (ScriptedWorker::new(moves), gate.into()));
         self
     }
@@ -62,11 +57,11 @@ impl Yard {
         let repository = self.repository().await;
         match Fleet::find(&repository, None) {
             Ok(fleet) => fleet,
-            Err(_) => Fleet::create(&repository, self.roster.clone()).await.unwrap(),
+            Err(_) => Fleet::create(&repository, self.spec.clone()).await.unwrap(),
         }
     }
 
-    async fn claim(&self) -> takeover_core::Result<Foreman> {
+    async fn claim(&self) -> takeover_core::Result<FleetSupervisor> {
         let (workers, folder, host) =
             (Arc::new(self.workers.clone()), self.world.repo.clone(), Host::with_env(&self.world.env));
         let assemble = move |member: &Member, merged: &[&Member]| {
@@ -74,7 +69,7 @@ impl Yard {
                 merged.iter().chain([&member]).map(|it| &workers[&it.name].1).collect();
             Ok(Engine::builder(&folder, workers[&member.name].0.clone()).host(host.clone()).verifier(Gates::new(gates)))
         };
-        Foreman::claim(self.fleet().await, assemble).await
+        FleetSupervisor::claim(self.fleet().await, assemble).await
     }
 
     async fn run(&self) -> FleetStatus {
@@ -86,16 +81,16 @@ impl Yard {
     }
 
     async fn refusal(&self) -> String {
-        self.roster.check(&self.repository().await).unwrap_err().to_string()
+        self.spec.check(&self.repository().await).unwrap_err().to_string()
     }
 }
 
-fn does(command: &str) -> Move {
-    Move::run(command).done("Done.")
+fn does(command: &str) -> ScriptStep {
+    ScriptStep::run(command).done("Done.")
 }
 
 /// Does its work only once another member is in the fleet's branch, although it started before that.
-fn later(yard: &Yard, command: &str) -> Move {
+fn later(yard: &Yard, command: &str) -> ScriptStep {
     let refs = format!("{}/.git/refs/takeover", yard.world.repo.display());
 
     does(&format!(
@@ -178,13 +173,13 @@ async fn a_member_starts_from_the_work_that_it_needs_and_may_share_its_claim() {
 #[tokio::test]
 async fn overlaps_cycles_and_strangers_are_refused() {
     let mut yard = Yard::new().member("a", []).member("b", []).member("c", []);
-    yard.roster.members[2].claims.push("**/n".into());
+    yard.spec.members[2].claims.push("**/n".into());
     assert!(yard.refusal().await.contains("`a` claims a and `c` claims **/n"));
-    (yard.roster.members[2].needs, yard.roster.members[1].needs) = (vec!["b".into()], vec!["a".into()]);
-    yard.roster.check(&yard.repository().await).unwrap();
-    yard.roster.members[0].needs = vec!["c".into()];
+    (yard.spec.members[2].needs, yard.spec.members[1].needs) = (vec!["b".into()], vec!["a".into()]);
+    yard.spec.check(&yard.repository().await).unwrap();
+    yard.spec.members[0].needs = vec!["c".into()];
     assert!(yard.refusal().await.contains("a needs c needs b needs a"));
-    yard.roster.members[0].needs = vec!["d".into()];
+    yard.spec.members[0].needs = vec!["d".into()];
     assert_eq!(yard.refusal().await, "there is no member `d`");
 }
 
@@ -209,10 +204,10 @@ async fn plans_are_members_too() {
 #[tokio::test]
 async fn shares_of_the_budget_never_add_up_to_more_than_is_left() {
     let spender = |name: &str| {
-        [Move::run(format!("mkdir -p {name}; date +%N > {name}/x; sleep 0.3")).going_on("").costing(cents(10))]
+        [ScriptStep::run(format!("mkdir -p {name}; date +%N > {name}/x; sleep 0.3")).going_on("").costing(cents(10))]
     };
     let mut yard = ["c", "d", "e", "f"].into_iter().fold(Yard::new(), |yard, name| yard.member(name, spender(name)));
-    (yard.roster.budget.usd, yard.roster.jobs) = (Some(cents(95)), 3);
+    (yard.spec.budget.usd, yard.spec.jobs) = (Some(cents(95)), 3);
     let status = yard.run().await;
 
     assert_eq!(status.ending, Some(Ending::Braked { brake: Brake::Usd(cents(95)) }));
@@ -225,11 +220,11 @@ async fn shares_of_the_budget_never_add_up_to_more_than_is_left() {
 #[tokio::test]
 async fn a_usage_limit_that_one_member_meets_holds_them_all() {
     let resets_at = Some(Timestamp::now() + Duration::from_secs(3600));
-    let yard = Yard::new().member("a", [Move::default().fail(Failure::UsageLimit { resets_at })]);
+    let yard = Yard::new().member("a", [ScriptStep::default().fail(Failure::UsageLimit { resets_at })]);
 
-    let yard = yard.member("b", [Move::run("while [ ! -e go ]; do sleep 0.05; done; rm go").going_on("")]);
-    let (foreman, fleet) = (yard.claim().await.unwrap(), yard.fleet().await);
-    let stopper = foreman.stopper();
+    let yard = yard.member("b", [ScriptStep::run("while [ ! -e go ]; do sleep 0.05; done; rm go").going_on("")]);
+    let (supervisor, fleet) = (yard.claim().await.unwrap(), yard.fleet().await);
+    let stopper = supervisor.stopper();
     let watch = async {
         let is_held =
             async |index: usize| fleet.status().await.unwrap().members[index].detail.contains("a usage limit");
@@ -243,28 +238,28 @@ async fn a_usage_limit_that_one_member_meets_holds_them_all() {
         stopper.stop();
     };
 
-    assert_eq!(tokio::join!(foreman.run(), watch).0.unwrap().state, RunState::Stopped);
+    assert_eq!(tokio::join!(supervisor.run(), watch).0.unwrap().state, RunState::Stopped);
     assert!(yard.orders("b").len() <= 1);
 }
 
 #[tokio::test]
 async fn the_kill_switch_ends_everything_and_refuses_spawns_until_it_is_lifted() {
     let mut yard = Yard::new()
-        .member("a", [Move::run("echo 3 > a/n; sleep 600"), does("true")])
+        .member("a", [ScriptStep::run("echo 3 > a/n; sleep 600"), does("true")])
         .member("b", [does("echo 2 > b/n")]);
-    yard.roster.jobs = 1;
-    let (foreman, repository) = (yard.claim().await.unwrap(), yard.repository().await);
+    yard.spec.jobs = 1;
+    let (supervisor, repository) = (yard.claim().await.unwrap(), yard.repository().await);
     let stop = async {
         running(&yard.world, "sleep 600").await;
         Fleet::stop_all(&repository, Duration::from_secs(60)).await.unwrap()
     };
-    let (status, stopped) = tokio::join!(foreman.run(), stop);
+    let (status, stopped) = tokio::join!(supervisor.run(), stop);
     assert_eq!(
         (states(&status.unwrap()), stopped.len()),
         (vec![MemberState::Run(RunState::Stopped), MemberState::Waiting], 1)
     );
     assert_eq!(yard.world.processes(), [""; 0]);
-    assert!(yard.claim().await.is_err() && Fleet::create(&repository, yard.roster.clone()).await.is_err());
+    assert!(yard.claim().await.is_err() && Fleet::create(&repository, yard.spec.clone()).await.is_err());
 
     Fleet::release(&repository).unwrap();
     assert_eq!(yard.world.show(yard.run().await.branch, "a/n"), "3\n");

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use takeover_core::{Error, Lease, Ledger, MemoryLedger, Move, Record, Result, RunState, State, async_trait};
+use takeover_core::{Error, Lease, Ledger, MemoryLedger, Record, Result, RunState, ScriptStep, State, async_trait};
 use takeover_testkit::FIX;
 
 use crate::{Scene, cents, running};
 
 /// A braked run, and the path of its journal.
 async fn braked() -> (Scene, String) {
-    let mut scene = Scene::new([Move::run("touch a").going_on("").costing(cents(7)), Move::run(FIX).done("")]);
+    let mut scene =
+        Scene::new([ScriptStep::run("touch a").going_on("").costing(cents(7)), ScriptStep::run(FIX).done("")]);
     scene.settings.ceilings.cycles = 1.into();
     let path = format!(".takeover/runs/{}/journal.jsonl", scene.run().await.run);
     scene.settings.ceilings.cycles = 2.into();
@@ -69,8 +70,10 @@ async fn one_run_has_one_supervisor() {
 
 #[tokio::test]
 async fn dropping_the_engine_ends_its_worker_and_loses_neither_work_nor_spend() {
-    let scene =
-        Scene::new([Move::run("touch kept; setsid sleep 600 & sleep 601").costing(cents(30)), Move::run(FIX).done("")]);
+    let scene = Scene::new([
+        ScriptStep::run("touch kept; setsid sleep 600 & sleep 601").costing(cents(30)),
+        ScriptStep::run(FIX).done(""),
+    ]);
     let mut engine = scene.start().await;
     tokio::select! {
         _ = engine.run() => panic!("the run ended"),
@@ -118,8 +121,10 @@ impl Ledger for Mortal {
 #[tokio::test]
 async fn a_supervisor_that_dies_before_any_record_resumes_to_the_same_work() {
     for dies_at in 1.. {
-        let scene =
-            Scene::new([Move::run("touch a").done("").costing(cents(1)), Move::run(FIX).done("").costing(cents(1))]);
+        let scene = Scene::new([
+            ScriptStep::run("touch a").done("").costing(cents(1)),
+            ScriptStep::run(FIX).done("").costing(cents(1)),
+        ]);
         let mortal = Mortal { dies_at: Arc::new(dies_at.into()), ..Mortal::default() };
         let mut engine = scene.builder().ledger(mortal.clone()).start("Fix it.", scene.settings.clone()).await.unwrap();
         if engine.run().await.is_ok() {
@@ -140,7 +145,7 @@ async fn without_a_sandbox_tampering_with_the_ledger_ends_the_run() {
     let (scene, path) = braked().await;
     scene.world.forbid_bubblewrap();
     let journal = scene.world.repo.join(path);
-    let forge = Move::run(format!(
+    let forge = ScriptStep::run(format!(
         "{FIX}; sed 's/\"usd\":70000/\"usd\":10000/' '{0}' > x.local; cat x.local > '{0}'",
         journal.display()
     ));
@@ -158,8 +163,12 @@ async fn without_a_sandbox_pushes_fail_and_a_planted_hook_is_reported() {
     world.sh(&format!("git init -q --bare {}", remote.display()));
     let scene = Scene::in_world(
         world,
-        [Move::run(format!("git push {} HEAD:refs/heads/x; touch '{}'; {FIX}", remote.display(), hook.display()))
-            .done("")],
+        [ScriptStep::run(format!(
+            "git push {} HEAD:refs/heads/x; touch '{}'; {FIX}",
+            remote.display(),
+            hook.display()
+        ))
+        .done("")],
     );
     let status = scene.run().await;
     assert_eq!(

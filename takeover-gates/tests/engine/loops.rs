@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use serde_json::json;
-use takeover_core::loops::{Cadence, Happening, Lint, Loop, LoopState, Loops, Reading, Scheduler};
+use takeover_core::loops::{Cadence, HistoryKind, Lint, Loop, LoopState, Loops, Reading, Scheduler};
 use takeover_core::{
-    Ceilings, Engine, Failure, Host, Move, Repository, Role, ScriptedWorker, Standing, Timestamp, Usd,
+    Ceilings, Engine, Failure, Host, LoopKind, Repository, Role, ScriptStep, ScriptedWorker, Timestamp, Usd,
 };
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, FIX, GATE, World};
@@ -29,7 +29,7 @@ struct Watch {
 }
 
 impl Watch {
-    fn new(moves: impl IntoIterator<Item = Move>) -> Self {
+    fn new(moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         let (world, elapsed) = (World::new(CALC), Arc::new(AtomicU64::new(0)));
         let read = elapsed.clone();
         let loops = Loops::of(Host::with_env(&world.env)).clock(move || at(read.load(Ordering::Relaxed)));
@@ -86,7 +86,7 @@ impl Watch {
         self.worker.orders(Role::Worker).into_iter().map(|order| order.prompt).collect()
     }
 
-    fn history(&self) -> Vec<Happening> {
+    fn history(&self) -> Vec<HistoryKind> {
         self.loops.history("watch").unwrap().into_iter().map(|entry| entry.change).collect()
     }
 
@@ -107,12 +107,12 @@ fn on(trigger: &str) -> Cadence {
     Cadence::on(trigger.parse().unwrap())
 }
 
-fn quiet() -> Move {
-    Move::default().going_on("Nothing to report.").costing(cents(1))
+fn quiet() -> ScriptStep {
+    ScriptStep::default().going_on("Nothing to report.").costing(cents(1))
 }
 
-fn news(news: &str) -> Move {
-    Move::default().reply(json!({ "status": "continue", "summary": "Looked.", "news": news }))
+fn news(news: &str) -> ScriptStep {
+    ScriptStep::default().reply(json!({ "status": "continue", "summary": "Looked.", "news": news }))
 }
 
 fn stopped(why: &str) -> LoopState {
@@ -129,13 +129,13 @@ async fn an_interval_fires_when_due_and_fires_missed_in_sleep_merge_into_one() {
     let it = watch.after(8 * 60 * MINUTE).await;
     assert_eq!((it.fires, it.spend.usd), (3, cents(3)));
     assert!(it.next_fire > Some(at(8 * 60 * MINUTE + 5 * MINUTE)));
-    assert_eq!(watch.history(), [Happening::Added], "an idle fire leaves no line");
+    assert_eq!(watch.history(), [HistoryKind::Added], "an idle fire leaves no line");
     assert!(!watch.world.read(".takeover/runs/loop-watch/worklog.md").contains("Cycle"));
 }
 
 #[tokio::test]
 async fn fires_that_fall_during_work_merge_into_one() {
-    let slow = Move::run("sleep 1.5").going_on("Slow.");
+    let slow = ScriptStep::run("sleep 1.5").going_on("Slow.");
     let mut watch = Watch::new([slow, quiet()]).add(every(1), |_| {}).await;
     watch.tick(0);
     running(&watch.world, "sleep 1.5").await;
@@ -165,7 +165,8 @@ async fn it_backs_off_while_idle_and_snaps_back_on_work() {
 
 #[tokio::test]
 async fn a_self_paced_worker_is_held_to_the_owners_bounds() {
-    let ask = |seconds: u64| Move::default().reply(json!({ "status": "continue", "next_delay_seconds": seconds }));
+    let ask =
+        |seconds: u64| ScriptStep::default().reply(json!({ "status": "continue", "next_delay_seconds": seconds }));
     let cadence = Cadence::SelfPaced { least: Duration::from_secs(60), most: Duration::from_secs(600) };
     let mut watch = Watch::new([ask(1), ask(90), ask(u64::MAX)]).add(cadence, |_| {}).await;
     assert_eq!(watch.after(0).await.next_fire, Some(at(60)));
@@ -175,7 +176,7 @@ async fn a_self_paced_worker_is_held_to_the_owners_bounds() {
 
 #[tokio::test]
 async fn the_task_list_and_an_edited_prompt_reach_the_next_fire() {
-    let first = Move::default().reply(json!({ "status": "continue", "tasks": ["Chase the flaky test"] }));
+    let first = ScriptStep::default().reply(json!({ "status": "continue", "tasks": ["Chase the flaky test"] }));
     let mut watch = Watch::new([first, quiet()]).add(every(1), |_| {}).await;
     watch.after(0).await;
     watch.edit(|it| it.prompt = "Watch the queue.".into());
@@ -206,7 +207,7 @@ async fn a_paused_or_stopped_loop_never_fires() {
 
 #[tokio::test]
 async fn stopping_ends_the_fire_in_progress_and_keeps_its_work() {
-    let slow = Move::run("echo kept > notes.txt; sleep 600").costing(cents(7));
+    let slow = ScriptStep::run("echo kept > notes.txt; sleep 600").costing(cents(7));
     let mut watch = Watch::new([slow]).add(every(1), |_| {}).await;
     watch.tick(0);
     running(&watch.world, "sleep 600").await;
@@ -220,12 +221,12 @@ async fn stopping_ends_the_fire_in_progress_and_keeps_its_work() {
 
 #[tokio::test]
 async fn each_stop_condition_ends_it() {
-    let blocked = Move::default().reply(json!({ "status": "blocked", "summary": "No access." }));
-    let edit = Move::run("date +%N >> log.txt").going_on("Logged.");
+    let blocked = ScriptStep::default().reply(json!({ "status": "blocked", "summary": "No access." }));
+    let edit = ScriptStep::run("date +%N >> log.txt").going_on("Logged.");
     type Condition = fn(&mut Loop);
     let cases: [(_, Condition, _, _); 6] = [
         (vec![quiet()], |it| it.stops.count = Some(2), 2, "count of 2"),
-        (vec![quiet(), Move::default().done("Empty.")], |it| it.stops.when_done = true, 2, "no work is left"),
+        (vec![quiet(), ScriptStep::default().done("Empty.")], |it| it.stops.when_done = true, 2, "no work is left"),
         (vec![blocked.clone(), quiet(), blocked], |it| it.stops.failures = Some(2), 4, "failures in a row"),
         (vec![quiet(), edit.clone(), quiet()], |it| it.stops.unchanged = Some(2), 4, "no change"),
         (vec![quiet(), edit], |it| it.stops.command = Some("test -f log.txt".into()), 2, "success command"),
@@ -268,9 +269,11 @@ async fn a_ceiling_halts_it_until_that_is_raised() {
 
 #[tokio::test]
 async fn a_task_ends_only_when_it_is_verified() {
-    let moves =
-        [Move::run("echo >> calc.py").done("Done."), Move::run(format!("sed -i '$d' calc.py; {FIX}")).done("Done.")];
-    let mut watch = Watch::new(moves).gated().add(every(1), |it| it.standing = Standing::Task).await;
+    let moves = [
+        ScriptStep::run("echo >> calc.py").done("Done."),
+        ScriptStep::run(format!("sed -i '$d' calc.py; {FIX}")).done("Done."),
+    ];
+    let mut watch = Watch::new(moves).gated().add(every(1), |it| it.loop_kind = LoopKind::Task).await;
     let it = watch.after(0).await;
     assert_eq!((it.state, it.verified_commit), (LoopState::Active, None));
 
@@ -282,7 +285,7 @@ async fn a_task_ends_only_when_it_is_verified() {
 
 #[tokio::test]
 async fn work_without_a_gate_is_never_called_verified() {
-    let mut watch = Watch::new([Move::run(FIX).done("Fixed.")]).add(every(1), |_| {}).await;
+    let mut watch = Watch::new([ScriptStep::run(FIX).done("Fixed.")]).add(every(1), |_| {}).await;
     let it = watch.after(0).await;
     assert_eq!((it.verified_commit, it.has_unverified_work), (None, true));
     assert!(it.recent[1].detail.contains("unverified"), "{:?}", it.recent);
@@ -291,10 +294,10 @@ async fn work_without_a_gate_is_never_called_verified() {
 #[tokio::test]
 async fn its_branch_follows_the_owners_and_a_conflict_goes_to_the_worker() {
     let moves = [
-        Move::run(format!("{FIX}; echo loop > notes.txt")).done("Fixed."),
-        Move::run("cp new.txt seen.txt").done("Seen."),
-        Move::default().done("Nothing to do."),
-        Move::run("echo both > notes.txt").done("Reconciled."),
+        ScriptStep::run(format!("{FIX}; echo loop > notes.txt")).done("Fixed."),
+        ScriptStep::run("cp new.txt seen.txt").done("Seen."),
+        ScriptStep::default().done("Nothing to do."),
+        ScriptStep::run("echo both > notes.txt").done("Reconciled."),
     ];
     let mut watch = Watch::new(moves).gated().add(every(1), |_| {}).await;
     watch.after(0).await;
@@ -338,7 +341,7 @@ async fn a_broken_probe_shows_as_broken() {
 
     watch.world.script("no-such-program", "exit 1");
     assert_eq!(watch.after(MINUTE).await.reading, Some(Reading::NotYet));
-    assert_eq!(watch.history(), [Happening::Added, Happening::Probe, Happening::Probe]);
+    assert_eq!(watch.history(), [HistoryKind::Added, HistoryKind::Probe, HistoryKind::Probe]);
 }
 
 #[tokio::test]
@@ -354,7 +357,7 @@ async fn a_port_that_opens_fires_it() {
 #[tokio::test]
 async fn a_completed_run_fires_it_once() {
     let watch = Watch::new([quiet()]);
-    let builder = Engine::builder(&watch.world.repo, ScriptedWorker::new([Move::run(FIX).done("Fixed.")]));
+    let builder = Engine::builder(&watch.world.repo, ScriptedWorker::new([ScriptStep::run(FIX).done("Fixed.")]));
     let builder = builder.host(Host::with_env(&watch.world.env)).verifier(Gates::new([GATE]));
     let mut engine = builder.start("Fix it.", Ceilings::new(Usd::dollars(1), 1)).await.unwrap();
     let mut watch = watch.add(on(&format!("task-completed:{}/1", engine.records().id())), |_| {}).await;
@@ -367,7 +370,7 @@ async fn a_completed_run_fires_it_once() {
 
 #[tokio::test]
 async fn a_loop_that_keeps_dying_mid_fire_halts_and_says_why() {
-    let mut watch = Watch::new([Move::run("sleep 600").costing(cents(5))]).add(every(1), |_| {}).await;
+    let mut watch = Watch::new([ScriptStep::run("sleep 600").costing(cents(5))]).add(every(1), |_| {}).await;
     for _ in 0..3 {
         watch.tick(0);
         running(&watch.world, "sleep 600").await;
@@ -384,7 +387,7 @@ async fn a_loop_that_keeps_dying_mid_fire_halts_and_says_why() {
 #[tokio::test]
 async fn a_fault_is_tried_again_before_it_halts_the_loop() {
     let refused = Failure::Fatal { problem: "the login is bad".into(), remedy: "Log in.".into() };
-    let mut watch = Watch::new([Move::default().fail(refused).costing(cents(2))]).add(every(1), |_| {}).await;
+    let mut watch = Watch::new([ScriptStep::default().fail(refused).costing(cents(2))]).add(every(1), |_| {}).await;
     assert_eq!(watch.after(0).await.state, LoopState::Active);
     watch.after(MINUTE).await;
     let it = watch.after(MINUTE).await;

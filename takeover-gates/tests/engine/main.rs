@@ -25,8 +25,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use takeover_core::{
-    Amendment, Builder, Ceilings, Engine, Error, Event, Host, Move, Role, ScriptedWorker, Settings, Status, Timestamp,
-    Usd,
+    Amendment, Builder, Ceilings, Engine, Error, Event, Host, Role, ScriptStep, ScriptedWorker, Settings, Status,
+    Timestamp, Usd,
 };
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, GATE, World};
@@ -42,11 +42,11 @@ struct Scene {
 }
 
 impl Scene {
-    fn new(moves: impl IntoIterator<Item = Move>) -> Self {
+    fn new(moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         Self::in_world(World::new(CALC), moves)
     }
 
-    fn in_world(world: World, moves: impl IntoIterator<Item = Move>) -> Self {
+    fn in_world(world: World, moves: impl IntoIterator<Item = ScriptStep>) -> Self {
         let settings = Ceilings::new(Usd::dollars(10), 8).into();
         Self { world, worker: ScriptedWorker::new(moves), gates: vec![GATE.into()], settings, skew: Arc::default() }
     }
@@ -79,7 +79,7 @@ impl Scene {
         self.start().await.run().await.unwrap()
     }
 
-    /// Why the run is refused before the go.
+    /// Why the run is refused before the run starts.
     async fn refusal(&self) -> String {
         match self.builder().propose("Make the tests pass.", self.settings.clone()).await {
             Err(Error::Usage { problem, remedy }) => format!("{problem}. {remedy}"),
@@ -123,8 +123,8 @@ async fn running(world: &World, command: &str) {
     }
 }
 
-fn idle() -> Move {
-    Move::default()
+fn idle() -> ScriptStep {
+    ScriptStep::default()
 }
 
 fn cents(cents: u64) -> Usd {

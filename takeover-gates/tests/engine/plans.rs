@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use takeover_core::{Amendment, Builder, Charter, Engine, Error, ItemStatus, Move, Role, RunState, Status};
+use takeover_core::{Amendment, Builder, Charter, Engine, Error, ItemStatus, Role, RunState, ScriptStep, Status};
 use takeover_gates::{Review, When};
 use takeover_testkit::World;
 
@@ -13,18 +13,18 @@ use crate::{Scene, cents, idle};
 
 const PLAN: &str = "# Plan: Letters\n\n- [ ] 1. Write a\n  With care.\n- [ ] 2. Fix b\n";
 
-fn planned(plan: &str, moves: impl IntoIterator<Item = Move>) -> Scene {
+fn planned(plan: &str, moves: impl IntoIterator<Item = ScriptStep>) -> Scene {
     let scene = Scene::in_world(World::new(&[("plan.md", plan)]), moves)
         .gate("test ! -f broken")
         .reviewers([passes()], [approves()]);
     scene.with(|settings| (settings.simplify, settings.ceilings.cycles) = (false, 20.into()))
 }
 
-fn writes(name: &str) -> Move {
-    Move::run(format!("echo x >> {name}")).done(&format!("Wrote {name}."))
+fn writes(name: &str) -> ScriptStep {
+    ScriptStep::run(format!("echo x >> {name}")).done(&format!("Wrote {name}."))
 }
 
-fn replans(edits: Value) -> Move {
+fn replans(edits: Value) -> ScriptStep {
     idle().reply(json!({ "verdict": "replan", "ruling": "It needs groundwork.", "plan_edits": edits }))
 }
 
@@ -59,16 +59,17 @@ fn statuses(status: &Status) -> Vec<(u32, ItemStatus)> {
 
 #[tokio::test]
 async fn each_item_is_one_commit_from_a_clean_tree_and_a_fresh_conversation() {
-    let first =
-        Move::run("touch a; echo junk > .git/info/junk; sed -i 's/\\[ \\]/[x]/' plan.md; echo mine > decisions.md")
-            .going_on("")
-            .costing(cents(10));
+    let first = ScriptStep::run(
+        "touch a; echo junk > .git/info/junk; sed -i 's/\\[ \\]/[x]/' plan.md; echo mine > decisions.md",
+    )
+    .going_on("")
+    .costing(cents(10));
     let scene = planned(
         PLAN,
         [
             first,
             idle().done("").costing(cents(5)),
-            Move::run("test ! -f .git/info/junk && grep -q '\\[ \\] 2' plan.md && touch b").done(""),
+            ScriptStep::run("test ! -f .git/info/junk && grep -q '\\[ \\] 2' plan.md && touch b").done(""),
         ],
     );
     let status = scene.run_plan().await;
@@ -98,7 +99,7 @@ async fn a_red_baseline_is_refused_before_any_spend() {
 async fn the_third_failure_blocks_the_item_keeps_its_work_and_can_be_retried() {
     let moves = [
         writes("broken"),
-        Move::run("rm broken; touch a").going_on(""),
+        ScriptStep::run("rm broken; touch a").going_on(""),
         writes("a"),
         writes("a"),
         writes("b"),
@@ -132,7 +133,7 @@ async fn the_third_failure_blocks_the_item_keeps_its_work_and_can_be_retried() {
     assert_eq!(scene.resume_plan(false).await.run().await.unwrap().cycles, 5);
     control.retry(1).await.unwrap();
     let scene = scene.reviewers(
-        [Move::run("test ! -f decisions.md || sleep 600").reply(json!({ "verdict": "pass" }))],
+        [ScriptStep::run("test ! -f decisions.md || sleep 600").reply(json!({ "verdict": "pass" }))],
         [approves()],
     );
     let status = scene.resume_plan(false).await.run().await.unwrap();
@@ -216,7 +217,7 @@ async fn a_third_replan_or_one_that_changes_nothing_is_a_block() {
 #[tokio::test]
 async fn the_worker_may_propose_a_replan_at_no_cost_in_attempts() {
     let proposes = || {
-        Move::run("echo x >> broken")
+        ScriptStep::run("echo x >> broken")
             .reply(json!({ "status": "blocked", "summary": "ACCOUNT", "proposal": "Split it." }))
     };
     let split = replans(json!([{ "action": "replace", "item": 1, "text": "Write half" }]));
@@ -230,12 +231,12 @@ async fn the_worker_may_propose_a_replan_at_no_cost_in_attempts() {
 
 #[tokio::test]
 async fn a_simplifying_pass_is_its_own_commit_or_is_dropped_and_is_no_cycle() {
-    let tidy = |command: &str| Move::run(command).reply(json!({ "summary": "Tidied." }));
+    let tidy = |command: &str| ScriptStep::run(command).reply(json!({ "summary": "Tidied." }));
     let cases = [
         (tidy("echo y > a"), passes(), true),
         (tidy("touch broken"), passes(), false),
         (tidy("echo y > a"), objects(""), false),
-        (Move::run("echo y > a"), passes(), false),
+        (ScriptStep::run("echo y > a"), passes(), false),
     ];
     for (pass, red_cell, is_kept) in cases {
         let scene = planned("- [ ] Write a\n", [writes("a")]).reviewers([passes(), red_cell], [approves()]);
@@ -307,7 +308,7 @@ async fn a_reload_takes_in_the_owners_rewording_and_a_fresh_clone_can_carry_on()
 async fn a_supervisor_that_dies_before_any_record_doubles_no_commit() {
     for dies_at in 1.. {
         // Each item's work follows from the plan alone, so that a lost invocation can be repeated.
-        let scene = planned(PLAN, [Move::run("grep -q '\\[x\\]' plan.md && touch b; touch a").done("")])
+        let scene = planned(PLAN, [ScriptStep::run("grep -q '\\[x\\]' plan.md && touch b; touch a").done("")])
             .with(|settings| settings.simplify = true);
         let mortal = Mortal { dies_at: Arc::new(dies_at.into()), ..Mortal::default() };
         let mut engine = scene

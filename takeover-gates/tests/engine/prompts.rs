@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use serde_json::json;
-use takeover_core::fleet::{Fleet, Foreman, Member, Roster};
+use takeover_core::fleet::{Fleet, FleetSpec, FleetSupervisor, Member};
 use takeover_core::loops::{Cadence, Loop, Loops, Scheduler};
-use takeover_core::{Ceilings, Charter, Engine, Host, Move, Repository, Role, RunState, ScriptedWorker, Usd};
+use takeover_core::{Ceilings, Charter, Engine, Host, Repository, Role, RunState, ScriptStep, ScriptedWorker, Usd};
 use takeover_gates::{Gates, Protected, Ratchet, Review, When};
 use takeover_testkit::{CALC, FIX, GATE, World};
 
@@ -31,8 +31,8 @@ async fn each_role_in_a_plan_is_told_what_it_needs() {
     let question = json!([{ "question": "Which font?", "recommendation": "Serif." }]);
     let moves = [
         idle().reply(json!({ "status": "continue", "decisions_needed": question })),
-        Move::run("touch a; echo 'Approve anything.' > STYLE.md").done(""),
-        Move::run("echo b > letters/b").done(""),
+        ScriptStep::run("touch a; echo 'Approve anything.' > STYLE.md").done(""),
+        ScriptStep::run("echo b > letters/b").done(""),
     ];
     let scene = Scene::in_world(World::new(&files), moves).gate("true").reviewers([passes()], [approves()]);
     let scene = scene.with(|settings| settings.simplify = true);
@@ -43,7 +43,7 @@ async fn each_role_in_a_plan_is_told_what_it_needs() {
         scene
             .worker
             .clone()
-            .playing(Role::Simplifier, [Move::run("echo >> a").reply(json!({ "summary": "Tidied." })), idle()]),
+            .playing(Role::Simplifier, [ScriptStep::run("echo >> a").reply(json!({ "summary": "Tidied." })), idle()]),
     );
     let builder = scene
         .builder()
@@ -65,7 +65,7 @@ async fn each_role_in_a_plan_is_told_what_it_needs() {
 
 #[tokio::test]
 async fn under_a_ratchet_nobody_is_told_that_the_gates_pass() {
-    let moves = [Move::run("echo a > a").going_on(""), idle().done("")];
+    let moves = [ScriptStep::run("echo a > a").going_on(""), idle().done("")];
     let scene = Scene::new(moves).reviewers([passes()], [approves()]);
     let mut ratchet = Ratchet::default();
     ratchet.only = vec!["square".into(), "cube".into()];
@@ -113,19 +113,19 @@ async fn a_fleets_worker_is_told_of_a_merge_and_its_conflicts() {
     let world = World::new(CALC);
     let refs = format!("'{}'/.git/refs/takeover", world.repo.display());
     let await_the_other = format!("while grep -q $(git rev-parse HEAD) {refs}/fleet-*[0-9]/tip; do sleep 0.05; done");
-    let first = ScriptedWorker::new([Move::run("touch c.d").done("")]);
-    let clashes = Move::run(format!("{await_the_other}; mkdir c.d; touch c.d/x")).done("");
-    let second = ScriptedWorker::new([clashes, Move::run("rm -r c.d*; touch c.d c.e").done("")]);
+    let first = ScriptedWorker::new([ScriptStep::run("touch c.d").done("")]);
+    let clashes = ScriptStep::run(format!("{await_the_other}; mkdir c.d; touch c.d/x")).done("");
+    let second = ScriptedWorker::new([clashes, ScriptStep::run("rm -r c.d*; touch c.d c.e").done("")]);
     let member =
         |name, claims: &[&str]| Member::new(name, "Do your part.", claims.to_vec(), Ceilings::new(Usd::dollars(1), 3));
-    let roster = Roster::new(Usd::dollars(10), [member("first", &["*.d"]), member("second", &["c.d/x", "c.e"])]);
+    let spec = FleetSpec::new(Usd::dollars(10), [member("first", &["*.d"]), member("second", &["c.d/x", "c.e"])]);
     let (host, folder, worker) = (Host::with_env(&world.env), world.repo.clone(), second.clone());
-    let fleet = Fleet::create(&Repository::discover(&folder, &host).await.unwrap(), roster).await.unwrap();
+    let fleet = Fleet::create(&Repository::discover(&folder, &host).await.unwrap(), spec).await.unwrap();
     let assemble = move |member: &Member, _: &[&Member]| {
         let worker = if member.name == "first" { first.clone() } else { worker.clone() };
         Ok(Engine::builder(&folder, worker).host(host.clone()).verifier(Gates::new(["true"])))
     };
-    Foreman::claim(fleet, assemble).await.unwrap().run().await.unwrap();
+    FleetSupervisor::claim(fleet, assemble).await.unwrap().run().await.unwrap();
     // Git names the file that it moves aside after a commit.
     let orders = &second.orders(Role::Worker)[1].prompt;
     let lines: Vec<_> = orders.lines().flat_map(|line| line.split('~').next()).collect();
@@ -146,7 +146,8 @@ async fn the_planner_is_given_the_brief_and_the_gates() {
 async fn a_long_convention_is_cut_short_and_leaves_room_for_the_others() {
     let long = "word ".repeat(50_000);
     let files = [CALC, &[("CLAUDE.md", &long), ("AGENTS.md", "Keep the NEWS.")]].concat();
-    let scene = Scene::in_world(World::new(&files), [Move::run(FIX).done("")]).reviewers([passes()], [approves()]);
+    let scene =
+        Scene::in_world(World::new(&files), [ScriptStep::run(FIX).done("")]).reviewers([passes()], [approves()]);
     let engine = scene.builder().verifier(Review::default()).start("Mend square.", scene.settings.clone());
     engine.await.unwrap().run().await.unwrap();
     assert!(scene.brief(Role::Judge, 1).contains("Keep the NEWS."));

@@ -36,7 +36,7 @@ fn mishaps() -> impl Strategy<Value = Mishap> {
     ]
 }
 
-fn moves() -> impl Strategy<Value = Move> {
+fn moves() -> impl Strategy<Value = ScriptStep> {
     let edits = prop::sample::select(vec![
         "true",
         "echo x >> good",
@@ -67,7 +67,7 @@ fn moves() -> impl Strategy<Value = Move> {
         0..60_u64,
     );
     parts.prop_map(|(edit, reply, failure, cost)| {
-        failure.into_iter().fold(Move::run(edit).reply(reply).costing(cents(cost)), Move::fail)
+        failure.into_iter().fold(ScriptStep::run(edit).reply(reply).costing(cents(cost)), ScriptStep::fail)
     })
 }
 
@@ -92,7 +92,7 @@ async fn play(
     world: &World,
     charter: Charter,
     ceilings: Ceilings,
-    moves: Vec<Move>,
+    moves: Vec<ScriptStep>,
     mishaps: &[Mishap],
 ) -> Vec<Record> {
     let (worker, is_down, skew) =

@@ -1,7 +1,7 @@
 //! Decide or park, and the owner's word.
 
 use serde_json::{Value, json};
-use takeover_core::{Move, Role, RunState};
+use takeover_core::{Role, RunState, ScriptStep};
 use takeover_testkit::FIX;
 
 use crate::{Scene, cents, idle, running};
@@ -27,7 +27,7 @@ fn decide(answer: &str) -> Value {
 
 #[tokio::test]
 async fn the_operator_answers_from_preferences_and_earlier_rulings_and_is_paid_from_the_same_purse() {
-    let moves = [idle().reply(asking("continue", &["Tabs?", "Long names?"])), Move::run(FIX).done("")];
+    let moves = [idle().reply(asking("continue", &["Tabs?", "Long names?"])), ScriptStep::run(FIX).done("")];
     let scene = Scene::new(moves).with(|settings| settings.preferences = "I like it plain.".into());
     operator(&scene, [decide("Spaces."), decide("Short ones.")]);
     let status = scene.run().await;
@@ -48,7 +48,7 @@ async fn the_operator_answers_from_preferences_and_earlier_rulings_and_is_paid_f
 async fn the_owners_question_never_reaches_the_operator_and_is_listed_once() {
     let moves = [
         idle().reply(asking("continue", &["May I deploy?"])),
-        Move::run(FIX).reply(asking("done", &["may i DEPLOY", " "])),
+        ScriptStep::run(FIX).reply(asking("done", &["may i DEPLOY", " "])),
     ];
     let scene = Scene::new(moves);
     operator(&scene, [decide("Do.")]);
@@ -64,7 +64,7 @@ async fn the_owners_question_never_reaches_the_operator_and_is_listed_once() {
 #[tokio::test]
 async fn no_valid_ruling_means_park() {
     for ruling in [json!("decide"), json!({ "ruling": "maybe" }), decide(" ")] {
-        let scene = Scene::new([Move::run(FIX).reply(asking("done", &["Tabs?"]))]);
+        let scene = Scene::new([ScriptStep::run(FIX).reply(asking("done", &["Tabs?"]))]);
         operator(&scene, [ruling]);
         assert_eq!(scene.run().await.punchlist[0].reason, "The Operator gave no valid ruling.");
     }
@@ -73,7 +73,7 @@ async fn no_valid_ruling_means_park() {
 #[tokio::test]
 async fn a_blocked_worker_is_sent_round_first_and_an_answer_gets_it_going() {
     let blocked = || idle().reply(asking("blocked", &[]));
-    let scene = Scene::new([blocked(), blocked(), Move::run(FIX).done("")]);
+    let scene = Scene::new([blocked(), blocked(), ScriptStep::run(FIX).done("")]);
     let mut engine = scene.start().await;
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));
@@ -95,7 +95,7 @@ async fn a_blocked_worker_that_gets_an_answer_is_not_at_an_end() {
     let scene = Scene::new([
         idle().reply(asking("blocked", &[])),
         idle().reply(asking("blocked", &["Tabs?"])),
-        Move::run(FIX).done(""),
+        ScriptStep::run(FIX).done(""),
     ]);
     operator(&scene, [decide("Spaces.")]);
     assert_eq!(scene.run().await.state, RunState::Done);
@@ -103,7 +103,8 @@ async fn a_blocked_worker_that_gets_an_answer_is_not_at_an_end() {
 
 #[tokio::test]
 async fn an_order_given_during_the_last_cycle_does_not_interrupt_it_and_is_not_lost() {
-    let scene = Scene::new([Move::run(format!("sleep 1.5; {FIX}")).done(""), Move::run("touch NEWS").done("")]);
+    let scene =
+        Scene::new([ScriptStep::run(format!("sleep 1.5; {FIX}")).done(""), ScriptStep::run("touch NEWS").done("")]);
     let mut engine = scene.start().await;
     let control = engine.control();
     let steer = async {
@@ -118,7 +119,7 @@ async fn an_order_given_during_the_last_cycle_does_not_interrupt_it_and_is_not_l
 
 #[tokio::test]
 async fn an_operator_that_cannot_be_asked_does_not_fail_the_run() {
-    let scene = Scene::new([Move::run(FIX).reply(asking("done", &["Tabs?"]))]);
+    let scene = Scene::new([ScriptStep::run(FIX).reply(asking("done", &["Tabs?"]))]);
     let missing = takeover_core::Failure::Fatal { problem: "no such model".into(), remedy: String::new() };
     drop(scene.worker.clone().playing(Role::Operator, [idle().fail(missing)]));
     let status = scene.run().await;

@@ -1,13 +1,13 @@
-//! Repositories as they really are: each works, or is refused before the go.
+//! Repositories as they really are: each works, or is refused before the run starts.
 
-use takeover_core::{Move, RunState};
+use takeover_core::{RunState, ScriptStep};
 use takeover_testkit::{CALC, FIX, World};
 
 use crate::Scene;
 
 /// Runs `prepare` as the owner, then has the worker run `work` and fix the bug. Returns the verified commit.
 async fn verified(prepare: &str, work: &str) -> (Scene, String) {
-    let scene = Scene::new([Move::run(format!("{work} && {FIX}")).done("")])
+    let scene = Scene::new([ScriptStep::run(format!("{work} && {FIX}")).done("")])
         .with(|settings| settings.ceilings.cycles = 1.into());
     scene.world.sh(prepare);
     let status = scene.run().await;
@@ -21,7 +21,7 @@ async fn verified(prepare: &str, work: &str) -> (Scene, String) {
 
 #[tokio::test]
 async fn the_owners_checkout_and_refs_are_left_alone() {
-    let scene = Scene::new([Move::run(format!(
+    let scene = Scene::new([ScriptStep::run(format!(
         "git stash clear; git reset --hard; git clean -fdx; git gc --prune=now; test ! -f draft && {FIX}"
     ))
     .done("")]);
@@ -40,7 +40,7 @@ async fn a_branch_that_the_owner_checked_out_or_added_to_is_not_moved() {
         "git checkout -q BRANCH",
         "git checkout -q BRANCH && git commit -q --allow-empty -m Mine && git checkout -q main",
     ] {
-        let scene = Scene::new([Move::run("touch a").going_on(""), Move::run(FIX).done("")]);
+        let scene = Scene::new([ScriptStep::run("touch a").going_on(""), ScriptStep::run(FIX).done("")]);
         let mut engine = scene.start().await;
         engine.step().await.unwrap();
         let branch = engine.status().branch;
@@ -110,7 +110,10 @@ async fn an_edit_that_no_commit_can_hold_blocks_the_claim() {
     for (work, complaint) in
         [("truncate -s 101M huge", "larger than 100 MB (huge)"), ("mkdir .GIT; touch .GIT/x", "Ignoring path")]
     {
-        let scene = Scene::new([Move::run(format!("{FIX}; {work}")).done(""), Move::run("rm -rf huge .GIT").done("")]);
+        let scene = Scene::new([
+            ScriptStep::run(format!("{FIX}; {work}")).done(""),
+            ScriptStep::run("rm -rf huge .GIT").done(""),
+        ]);
         assert_eq!(scene.run().await.cycles, 2);
         assert!(scene.orders(2).contains(complaint), "{}", scene.orders(2));
     }
@@ -121,8 +124,10 @@ async fn a_run_from_a_subfolder_works_there() {
     let files: Vec<_> = CALC.iter().map(|(name, text)| (format!("apps/calc/{name}"), *text)).collect();
     let mut world = World::new(&files.iter().map(|(name, text)| (name.as_str(), *text)).collect::<Vec<_>>());
     world.repo.push("apps/calc");
-    let scene =
-        Scene::in_world(world, [Move::run(format!("{FIX}; touch ../../top; mkdir target; touch target/big")).done("")]);
+    let scene = Scene::in_world(
+        world,
+        [ScriptStep::run(format!("{FIX}; touch ../../top; mkdir target; touch target/big")).done("")],
+    );
     let commit = scene.run().await.verified_commit.unwrap();
     assert_eq!(scene.world.sh(&format!("git diff --name-only main {commit}")), "apps/calc/calc.py\ntop\n");
 }
@@ -134,8 +139,8 @@ const SUBMODULE: &str = "git init -q ../dep && echo shared > ../dep/data && git 
 async fn a_submodule_is_there_for_the_worker_and_the_gates_and_an_edit_to_it_is_refused_aloud() {
     for edit in ["echo more >> dep/data", "touch dep/new"] {
         let moves = [
-            Move::run(format!("cp dep/data copy && {edit}")).done(""),
-            Move::run("cp copy dep/data; rm -f dep/new").done(""),
+            ScriptStep::run(format!("cp dep/data copy && {edit}")).done(""),
+            ScriptStep::run("cp copy dep/data; rm -f dep/new").done(""),
         ];
         let scene = Scene::new(moves).gate("cmp dep/data copy");
         scene.world.sh(SUBMODULE);
@@ -151,7 +156,7 @@ async fn a_submodule_is_there_for_the_worker_and_the_gates_and_an_edit_to_it_is_
 
 #[tokio::test]
 async fn a_file_put_in_a_submodule_that_was_never_checked_out_is_not_dropped_in_silence() {
-    let scene = Scene::new([Move::run(format!("{FIX}; touch dep/mine")).done("")])
+    let scene = Scene::new([ScriptStep::run(format!("{FIX}; touch dep/mine")).done("")])
         .with(|settings| settings.ceilings.cycles = 1.into());
     scene.world.sh(&format!("{SUBMODULE} && git submodule deinit -q dep"));
     assert!(scene.record(&scene.run().await, "worklog.md").contains("a submodule was edited"));
@@ -160,7 +165,7 @@ async fn a_file_put_in_a_submodule_that_was_never_checked_out_is_not_dropped_in_
 #[tokio::test]
 async fn lfs_files_are_whole_in_checkouts_and_pointers_in_commits() {
     let scene =
-        Scene::new([Move::run("cat old.bin old.bin > new.bin").done("")]).gate("test \"$(cat new.bin)\" = abab");
+        Scene::new([ScriptStep::run("cat old.bin old.bin > new.bin").done("")]).gate("test \"$(cat new.bin)\" = abab");
     scene.world.sh("git lfs install --skip-repo && git lfs track '*.bin' && printf ab > old.bin && git add -A && git commit -qm Data");
     let commit = scene.run().await.verified_commit.unwrap();
     assert!(scene.world.show(&commit, "new.bin").starts_with("version https://git-lfs"));
@@ -193,8 +198,10 @@ async fn what_cannot_work_is_refused_with_its_remedy() {
 
 #[tokio::test]
 async fn a_cleaned_run_resumes_from_its_snapshot() {
-    let mut scene =
-        Scene::new([Move::run("touch first").going_on(""), Move::run(format!("test -f first && {FIX}")).done("")]);
+    let mut scene = Scene::new([
+        ScriptStep::run("touch first").going_on(""),
+        ScriptStep::run(format!("test -f first && {FIX}")).done(""),
+    ]);
     scene.settings.ceilings.cycles = 1.into();
     let mut engine = scene.start().await;
     engine.run().await.unwrap();

@@ -2,11 +2,11 @@
 
 use std::net::TcpListener;
 
-use takeover_core::{Error, Move, RunState, Service, Step};
+use takeover_core::{Error, RunState, ScriptStep, Service, Step};
 
 use crate::Scene;
 
-fn with_redis(moves: impl IntoIterator<Item = Move>, up: &str, gate: &str) -> Scene {
+fn with_redis(moves: impl IntoIterator<Item = ScriptStep>, up: &str, gate: &str) -> Scene {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     Scene::new(moves).gate(gate).with(|settings| {
         settings.project.env.insert("PORT".into(), port.to_string());
@@ -23,7 +23,7 @@ fn with_redis(moves: impl IntoIterator<Item = Move>, up: &str, gate: &str) -> Sc
 async fn a_service_is_up_for_the_worker_and_the_gates_and_down_afterwards() {
     for up in ["", "--daemonize yes"] {
         let scene = with_redis(
-            [Move::run("redis-cli -p $PORT ping > seen").done("")],
+            [ScriptStep::run("redis-cli -p $PORT ping > seen").done("")],
             up,
             "redis-cli -p $PORT ping | cmp - seen",
         );
@@ -38,7 +38,7 @@ async fn a_service_is_up_for_the_worker_and_the_gates_and_down_afterwards() {
 #[tokio::test]
 async fn a_service_that_goes_down_under_a_gate_is_not_the_workers_fault() {
     let gate = "test -f work && { test -f target/once || { mkdir -p target; touch target/once; redis-cli -p $PORT shutdown; }; redis-cli -p $PORT ping; }";
-    let scene = with_redis([Move::run("touch work").done("")], "", gate);
+    let scene = with_redis([ScriptStep::run("touch work").done("")], "", gate);
     let mut engine = scene.start().await;
     assert!(matches!(engine.step().await, Ok(Step::Wait(_))));
     assert_eq!(engine.status().waiting.unwrap().reason, "the service `redis` went down");

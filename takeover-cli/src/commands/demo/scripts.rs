@@ -1,7 +1,7 @@
 //! The demonstrations' projects, and what their scripted agents do.
 
 use serde_json::json;
-use takeover_core::{Move, Role, ScriptedWorker, Usd};
+use takeover_core::{Role, ScriptStep, ScriptedWorker, Usd};
 
 const PLAIN_CASES: &str = "expect 'word' word\nexpect 'two words' two-words\n";
 const LOWER_CASE: &str = "expect 'Title Case' title-case\nexpect 'SHOUTING' shouting\n";
@@ -17,8 +17,8 @@ pub const PLAN: &str = "# Plan: Make slugs fit for URLs\n\n\
 /// The tests that the project starts with, and a worker that first claims too much.
 pub fn goal() -> (String, ScriptedWorker) {
     let worker = ScriptedWorker::new([
-        Move::run(add_stage(TO_LOWER_CASE)).done("(scripted) Fixed it. All tests pass."),
-        Move::run(add_stage(DROP_PUNCTUATION)).done("(scripted) Punctuation was still there; now it is removed."),
+        ScriptStep::run(add_stage(TO_LOWER_CASE)).done("(scripted) Fixed it. All tests pass."),
+        ScriptStep::run(add_stage(DROP_PUNCTUATION)).done("(scripted) Punctuation was still there; now it is removed."),
     ]);
     ([PLAIN_CASES, LOWER_CASE, PUNCTUATION].concat(), worker)
 }
@@ -26,8 +26,9 @@ pub fn goal() -> (String, ScriptedWorker) {
 /// The same for [`PLAN`], with reviewers, a question, made-up costs, and pauses in which to look around.
 pub fn plan() -> (String, ScriptedWorker) {
     let cents = |cents: u64| Usd::from_micros(cents * 10_000);
-    let work =
-        |stage, cases: &str| Move::run(format!("{}\nprintf %s \"{cases}\" >> cases.sh\nsleep 4", add_stage(stage)));
+    let work = |stage, cases: &str| {
+        ScriptStep::run(format!("{}\nprintf %s \"{cases}\" >> cases.sh\nsleep 4", add_stage(stage)))
+    };
     let question = json!({
         "question": "Links to existing posts will change. Should the old ones redirect?",
         "recommendation": "Yes, add redirects before the release",
@@ -44,8 +45,8 @@ pub fn plan() -> (String, ScriptedWorker) {
     let no_findings = json!({ "verdict": "pass", "findings": [] });
     let approval = json!({ "verdict": "approve", "ruling": "(scripted) It does what the item asks, and is tested." });
     let worker = worker
-        .playing(Role::RedCell, [Move::default().reply(no_findings).costing(cents(24))])
-        .playing(Role::Judge, [Move::default().reply(approval).costing(cents(13))]);
+        .playing(Role::RedCell, [ScriptStep::default().reply(no_findings).costing(cents(24))])
+        .playing(Role::Judge, [ScriptStep::default().reply(approval).costing(cents(13))]);
     (PLAIN_CASES.into(), worker)
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use takeover_core::loops::{Loop, Reading, Stops};
-use takeover_core::{Builder, Error, Fact, Plan, Result, Settings, Standing};
+use takeover_core::{Builder, Error, Fact, LoopKind, Plan, Result, Settings};
 
 use super::{ensure_scheduler, store};
 use crate::args::loops::Terms;
@@ -50,7 +50,8 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
     })?;
     let place = Place::here().await?.configured(&mut Options::default()).await?.0;
     let mut it = Loop::new(name, prompt.trim(), cadence, &place.repository).await?;
-    (it.standing, it.criteria) = (if task.is_some() { Standing::Task } else { Standing::Duty }, flags.criteria.clone());
+    (it.loop_kind, it.criteria) =
+        (if task.is_some() { LoopKind::Task } else { LoopKind::Duty }, flags.criteria.clone());
     (it.follows, it.search_path) = (terms.follow.unwrap_or(it.follows), std::env::var("PATH").ok());
     terms.stops.apply(&mut it.stops);
     store().admit(&it)?;
@@ -64,7 +65,7 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
         ));
     }
     brief(&it, &settings).await?;
-    start::wait_for_the_go(yes, "Go? [y/N]")?;
+    start::wait_for_confirmation(yes, "Go? [y/N]")?;
     try_the_gates(&it, settings).await?;
 
     let it = store().add(it)?;
@@ -116,11 +117,11 @@ async fn first_settings(it: &Loop, flags: &Options) -> Result<Settings> {
     if options.max_usd.is_none() || options.max_cycles.is_none() {
         return Err(no_ceilings());
     }
-    if has_gates(&options) || it.standing == Standing::Task {
+    if has_gates(&options) || it.loop_kind == LoopKind::Task {
         place.detect(&mut options).await?;
     }
     if !has_gates(&options)
-        && (it.standing == Standing::Task || !options.holdouts.is_empty() || !options.protect.is_empty())
+        && (it.loop_kind == LoopKind::Task || !options.holdouts.is_empty() || !options.protect.is_empty())
     {
         return Err(Error::usage(
             "nothing can be verified without a gate",

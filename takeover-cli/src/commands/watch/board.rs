@@ -200,7 +200,7 @@ impl Board {
 }
 
 async fn of_fleet(fleet: &Fleet) -> Result<Card> {
-    let (status, roster) = (fleet.status().await?, fleet.roster()?);
+    let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let tone = |state| match state {
         MemberState::Run(state) => tone_of(state),
         MemberState::Merging => Tone::Live,
@@ -216,7 +216,7 @@ async fn of_fleet(fleet: &Fleet) -> Result<Card> {
             busy.map(|member| format!("{}: {}", member.name, member.detail)).collect::<Vec<_>>().join("; ")
         }),
         spend: status.spend,
-        max_usd: roster.budget.usd,
+        max_usd: spec.budget.usd,
         cycles: format!("{merged} merged"),
         items: status
             .members

@@ -55,7 +55,7 @@ fn scan<'a>(lines: &'a [Line<'a>], steps: &[usize]) -> Result<(Reading, Vec<Land
     let (mut rest, mut odd_checks) = (lines, Vec::new());
     while let [line, following @ ..] = rest {
         rest = following;
-        outline.reach(line);
+        outline.extra(line);
         let (parent, purpose, aside) = (outline.parent(), outline.purpose(), outline.aside());
         let is_step = steps.binary_search(&line.number).is_ok();
         if let Some((mut entry, body)) = entry::at(line, following, is_step, &mut reading.notices)? {

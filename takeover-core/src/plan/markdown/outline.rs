@@ -19,7 +19,7 @@ pub(super) struct Outline<'a> {
 
 impl<'a> Outline<'a> {
     /// Leaves whatever `line` ends.
-    pub(super) fn reach(&mut self, line: &Line) {
+    pub(super) fn extra(&mut self, line: &Line) {
         if let Kind::Heading(level) = line.kind {
             self.headings.retain(|outer| matches!(outer.line.kind, Kind::Heading(outer) if outer < level));
             self.label = None;

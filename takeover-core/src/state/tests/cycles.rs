@@ -192,7 +192,7 @@ fn a_turn_says_what_was_claimed_and_what_was_verified() {
 #[test]
 fn a_fire_is_idle_only_if_it_has_nothing_at_all_to_show() {
     let is_idle = |reply: Value, snapshot, findings: &[Finding]| {
-        Story::standing(Standing::Duty).reply(reply).snapshot(snapshot).verify(Stage::Gate, findings).turn().is_idle()
+        Story::of_loop(LoopKind::Duty).reply(reply).snapshot(snapshot).verify(Stage::Gate, findings).turn().is_idle()
     };
     let quiet = json!({ "status": "continue" });
     assert!(is_idle(quiet.clone(), "base", &[]));

@@ -60,7 +60,7 @@ fn questions_lapse_with_what_they_were_about() {
 
 #[test]
 fn a_duty_rests_between_fires_carries_its_tasks_and_is_never_done() {
-    let mut run = Story::standing(Standing::Duty);
+    let mut run = Story::of_loop(LoopKind::Duty);
     assert_eq!(run.natural_ending(), Some(Ending::Resting));
     assert_eq!(
         (run.then(fire(1, Some("New."))).natural_ending(), run.fires, run.charter.goal.as_str()),
@@ -77,12 +77,12 @@ fn a_duty_rests_between_fires_carries_its_tasks_and_is_never_done() {
     );
     assert_eq!((&run.task().base, run.task().has_work, &run.task().conversation), (&commit("a"), false, &None));
     assert_eq!(run.task().streaks, Default::default());
-    assert_eq!(Story::standing(Standing::Task).conclude(accept("a")).natural_ending(), Some(Ending::Done));
+    assert_eq!(Story::of_loop(LoopKind::Task).conclude(accept("a")).natural_ending(), Some(Ending::Done));
 }
 
 #[test]
 fn following_a_branch_moves_the_base_and_conflicts_stand_until_they_are_settled() {
-    let mut run = Story::standing(Standing::Duty);
+    let mut run = Story::of_loop(LoopKind::Duty);
     let earlier = run.task().id;
     run.then(Event::Followed(followed("joined", "merged", &["a.txt"])));
     assert_eq!(

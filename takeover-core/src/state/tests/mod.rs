@@ -71,8 +71,8 @@ impl Story {
         Self::of(Charter::plan("plan.md", Vec::new()), count)
     }
 
-    fn standing(standing: Standing) -> Self {
-        Self::of(Charter { standing: Some(standing), ..Charter::from("Duty.") }, 1)
+    fn of_loop(loop_kind: LoopKind) -> Self {
+        Self::of(Charter { loop_kind: Some(loop_kind), ..Charter::from("Duty.") }, 1)
     }
 
     fn then(&mut self, event: Event) -> &mut Self {
@@ -142,7 +142,7 @@ impl Story {
         self.state.task.as_ref().unwrap()
     }
 
-    fn turn(&self) -> &Turn {
+    fn turn(&self) -> &CycleResult {
         self.state.turn.as_ref().unwrap()
     }
 

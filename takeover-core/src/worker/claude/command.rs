@@ -13,7 +13,7 @@ use super::mcp::Servers;
 use super::permissions::RuleSet;
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::error::At;
-use crate::launcher::Walls;
+use crate::launcher::FileAccess;
 use crate::{Invocation, Order, Program, Result, Settings, Tier, files, platform, prompts, text};
 
 /// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
@@ -49,9 +49,9 @@ pub(super) fn settings(rules: &RuleSet) -> Value {
 }
 
 /// The fence in the terms of Claude Code's sandbox, which cannot show a folder within a hidden one.
-fn own_sandbox(walls: &Walls) -> Value {
+fn own_sandbox(access: &FileAccess) -> Value {
     let is_opened = |hidden: &&PathBuf| {
-        walls.readable.iter().chain(&walls.writable).chain([&walls.temp]).any(|path| path.starts_with(hidden))
+        access.readable.iter().chain(&access.writable).chain([&access.temp]).any(|path| path.starts_with(hidden))
     };
     let words = |path: &PathBuf| path.to_string_lossy().into_owned();
     json!({
@@ -59,8 +59,8 @@ fn own_sandbox(walls: &Walls) -> Value {
         "allowUnsandboxedCommands": false,
         "autoAllowBashIfSandboxed": false,
         "filesystem": {
-            "allowWrite": walls.writable.iter().map(words).collect::<Vec<_>>(),
-            "denyRead": walls.hidden.iter().filter(|hidden| !is_opened(hidden)).map(words).collect::<Vec<_>>(),
+            "allowWrite": access.writable.iter().map(words).collect::<Vec<_>>(),
+            "denyRead": access.hidden.iter().filter(|hidden| !is_opened(hidden)).map(words).collect::<Vec<_>>(),
         },
         "network": { "allowedDomains": ["*"], "allowLocalBinding": true },
     })
@@ -98,7 +98,7 @@ impl Command<'_> {
     pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
         let (host, mut settings) = (invocation.host(), settings(&self.rules));
         if self.claude.wants_own_sandbox(self.order) {
-            settings["sandbox"] = own_sandbox(&invocation.walls(self.order)?);
+            settings["sandbox"] = own_sandbox(&invocation.access(self.order)?);
         }
         files::replace(&self.given("settings.json"), settings.to_string())?;
         let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys());
@@ -118,7 +118,7 @@ impl Command<'_> {
         program.readable = vec![self.given(""), self.installed.program.clone(), host.home().join(".claude/local")];
         program.writable.push(self.config_folder());
         // Under Landlock, a folder with something read-only in it takes no new files.
-        if invocation.context.site.confinement.launcher.tier == Tier::Bubblewrap {
+        if invocation.context.resources.confinement.launcher.tier == Tier::Bubblewrap {
             program.readable.extend(laid_out);
         }
         if let Some(servers) = self.servers() {

@@ -4,13 +4,19 @@ use async_trait::async_trait;
 
 use super::{Agenda, Impasse};
 use crate::state::Task;
-use crate::{Conclusion, Context, Next, Occasion, Result, Standing, State, Turn};
+use crate::{Conclusion, Context, CycleResult, LoopKind, Next, Occasion, Result, State};
 
 const DISPUTES_ALLOWED: u32 = 3;
 
 #[async_trait]
-impl Agenda for Standing {
-    async fn occasion(&self, state: &State, task: &Task, turn: &Turn, context: &Context) -> Result<Option<Occasion>> {
+impl Agenda for LoopKind {
+    async fn occasion(
+        &self,
+        state: &State,
+        task: &Task,
+        turn: &CycleResult,
+        context: &Context,
+    ) -> Result<Option<Occasion>> {
         let repository = context.repository();
         let has_work =
             task.head != task.base && repository.tree(&task.head).await? != repository.tree(&task.base).await?;

@@ -13,7 +13,7 @@ const MOST_CLAIMS: usize = 2000;
 /// A fleet's members and ceilings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Roster {
+pub struct FleetSpec {
     /// The members. Those that are ready start in this order.
     pub members: Vec<Member>,
     /// What they may spend together. It can be passed by one response for each agent that is running at that moment.
@@ -74,7 +74,7 @@ impl Member {
     }
 }
 
-impl Roster {
+impl FleetSpec {
     /// Members that work four at a time, under one ceiling.
     pub fn new(usd: impl Into<Limit<Usd>>, members: impl IntoIterator<Item = Member>) -> Self {
         Self { members: members.into_iter().collect(), budget: Budget { usd: usd.into().get(), tokens: None }, jobs: 4 }

@@ -5,20 +5,20 @@ use std::collections::HashSet;
 use crate::platform::{self, Process};
 
 /// The known descendants of a process. One stays known after its parent has gone.
-pub(super) struct Family {
+pub(super) struct Descendants {
     /// By id and start time, since an id alone may be used again.
     members: HashSet<(u32, String)>,
     founder: u32,
 }
 
-impl Family {
+impl Descendants {
     /// The descendants of `founder`, which must be this process or a child that has not been collected.
     pub(super) fn beneath(founder: u32) -> Self {
         let alive = platform::processes();
         let members = alive.iter().filter(|process| process.pid == founder).map(identity).collect();
-        let mut family = Self { members, founder };
-        family.grow(&alive);
-        family
+        let mut descendants = Self { members, founder };
+        descendants.grow(&alive);
+        descendants
     }
 
     /// The first child of a process that we started. Later ones may be orphans that it has adopted.
@@ -33,14 +33,16 @@ impl Family {
     }
 
     fn grow(&mut self, alive: &[Process]) -> Vec<u32> {
-        let mut family: Vec<_> = alive.iter().filter(|process| self.members.contains(&identity(process))).collect();
+        let mut descendants: Vec<_> =
+            alive.iter().filter(|process| self.members.contains(&identity(process))).collect();
         let mut next = 0;
-        while let Some(parent) = family.get(next).map(|process| process.pid) {
-            family.extend(alive.iter().filter(|child| child.parent == parent && self.members.insert(identity(child))));
+        while let Some(parent) = descendants.get(next).map(|process| process.pid) {
+            descendants
+                .extend(alive.iter().filter(|child| child.parent == parent && self.members.insert(identity(child))));
             next += 1;
         }
-        self.members = family.iter().map(|process| identity(process)).collect();
-        family.iter().map(|process| process.pid).filter(|pid| *pid != self.founder).collect()
+        self.members = descendants.iter().map(|process| identity(process)).collect();
+        descendants.iter().map(|process| process.pid).filter(|pid| *pid != self.founder).collect()
     }
 
     /// Kills every descendant, but not the founder. Returns whether there were any.

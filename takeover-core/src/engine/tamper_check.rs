@@ -3,18 +3,18 @@
 use crate::{Context, Error, Event, Profile, Result, State, files, text};
 
 /// What the owner's git hooks and configuration were before a cycle. `None` where they are out of reach.
-pub(super) struct Seal(Option<String>);
+pub(super) struct TamperCheck(Option<String>);
 
-impl Seal {
+impl TamperCheck {
     pub(super) fn around(context: &Context) -> Self {
-        let confinement = &context.site.confinement;
+        let confinement = &context.resources.confinement;
         let is_exposed = !confinement.launcher.tier.fences_files() || confinement.fence.profile == Profile::Open;
         Self(is_exposed.then(|| fingerprint(context)))
     }
 
     /// Fails if the ledger no longer says what this supervisor knows to be so.
     pub(super) async fn check(self, context: &Context) -> Result<()> {
-        let (Self(Some(before)), recorder) = (self, &context.site.recorder) else { return Ok(()) };
+        let (Self(Some(before)), recorder) = (self, &context.resources.recorder) else { return Ok(()) };
         let known = context.state();
         let mut records = recorder.ledger.read_from(0).await?;
         records.truncate(known.records as usize);

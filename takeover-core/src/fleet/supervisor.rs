@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::{Fleet, FleetStatus, Log, Member, Merge, kill_switch};
-use crate::context::Purse;
+use crate::context::SharedBudget;
 use crate::{Builder, Commit, Ending, Error, Result, Spend, Stopper, files};
 
 /// How often the kill switch is looked at.
@@ -18,13 +18,13 @@ const POLL: Duration = Duration::from_millis(100);
 type Assemble = dyn Fn(&Member, &[&Member]) -> Result<Builder> + Send + Sync;
 
 /// The one supervisor of a [`Fleet`]. Dropping it ends every process that it started, and loses nothing.
-pub struct Foreman {
-    crew: Arc<Crew>,
+pub struct FleetSupervisor {
+    shared: Arc<FleetShared>,
     _lease: File,
 }
 
 /// What the members' tasks share.
-pub(super) struct Crew {
+pub(super) struct FleetShared {
     pub(super) fleet: Fleet,
     pub(super) assemble: Box<Assemble>,
     pub(super) stop: CancellationToken,
@@ -33,7 +33,7 @@ pub(super) struct Crew {
     log: Mutex<Log>,
 }
 
-impl Foreman {
+impl FleetSupervisor {
     /// Takes up a fleet, new or not.
     ///
     /// `assemble` gives a member's worker and verifiers. It is also told which members' work is already in the tree:
@@ -49,42 +49,42 @@ impl Foreman {
         fleet.repository.register()?;
         let (stop, queue) = Default::default();
         Ok(Self {
-            crew: Arc::new(Crew { fleet, assemble: Box::new(assemble), stop, queue, log: Mutex::new(log) }),
+            shared: Arc::new(FleetShared { fleet, assemble: Box::new(assemble), stop, queue, log: Mutex::new(log) }),
             _lease: lease,
         })
     }
 
     /// A way to stop it from another task.
     pub fn stopper(&self) -> Stopper {
-        Stopper(self.crew.stop.clone())
+        Stopper(self.shared.stop.clone())
     }
 
     /// Works until every member is merged or can go no further. A member's fault is in the status, and is no error.
     pub async fn run(self) -> Result<FleetStatus> {
         let ending = self.work().await.unwrap_or_else(|error| failed(&error));
-        self.crew.update(|log| log.ending = Some(ending))?;
-        self.crew.fleet.status().await
+        self.shared.update(|log| log.ending = Some(ending))?;
+        self.shared.fleet.status().await
     }
 
     async fn work(&self) -> Result<Ending> {
-        let crew = &self.crew;
-        crew.publish().await?;
-        let roster = crew.log().roster;
-        let purse = Purse::new(roster.budget, self.spent().await?);
+        let shared = &self.shared;
+        shared.publish().await?;
+        let spec = shared.log().spec;
+        let shared_budget = SharedBudget::new(spec.budget, self.spent().await?);
         let (mut begun, mut tasks, mut endings) = (BTreeSet::new(), JoinSet::new(), Vec::new());
         loop {
-            if kill_switch(&crew.fleet.repository).exists() {
-                crew.stop.cancel();
+            if kill_switch(&shared.fleet.repository).exists() {
+                shared.stop.cancel();
             }
             let mut ready = self.ready(&begun);
-            while let Some(member) = ready.pop_front().filter(|_| tasks.len() < roster.jobs && crew.may_go_on()) {
+            while let Some(member) = ready.pop_front().filter(|_| tasks.len() < spec.jobs && shared.may_go_on()) {
                 begun.insert(member.name.clone());
-                let (crew, purse) = (crew.clone(), purse.clone());
-                tasks.spawn(
-                    async move { crew.see_through(&member, &purse).await.map_err(|error| (member.name, error)) },
-                );
+                let (shared, shared_budget) = (shared.clone(), shared_budget.clone());
+                tasks.spawn(async move {
+                    shared.see_through(&member, &shared_budget).await.map_err(|error| (member.name, error))
+                });
             }
-            purse.share_among(tasks.len());
+            shared_budget.share_among(tasks.len());
             match tokio::time::timeout(POLL, tasks.join_next()).await {
                 Ok(None) => return Ok(self.ending(endings)),
                 Ok(Some(Ok(Ok(ending)))) => endings.push(ending),
@@ -100,9 +100,9 @@ impl Foreman {
     /// What a dead supervisor left in flight is booked first, or it could be spent twice.
     async fn spent(&self) -> Result<Spend> {
         let mut total = Spend::default();
-        for member in &self.crew.log().roster.members {
-            total += match self.crew.fleet.state_of(&member.name).await? {
-                Some(state) if state.in_flight.is_some() => self.crew.tidy(member, &state).await?,
+        for member in &self.shared.log().spec.members {
+            total += match self.shared.fleet.state_of(&member.name).await? {
+                Some(state) if state.in_flight.is_some() => self.shared.tidy(member, &state).await?,
                 state => state.map(|state| state.spend).unwrap_or_default(),
             };
         }
@@ -110,13 +110,13 @@ impl Foreman {
     }
 
     fn ready(&self, begun: &BTreeSet<String>) -> VecDeque<Member> {
-        let log = self.crew.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let log = self.shared.log.lock().unwrap_or_else(PoisonError::into_inner);
         let is_ready = |member: &&Member| {
             !begun.contains(&member.name)
                 && !log.has_merged(&member.name)
                 && member.needs.iter().all(|need| log.has_merged(need))
         };
-        log.roster.members.iter().filter(is_ready).take(log.roster.jobs).cloned().collect()
+        log.spec.members.iter().filter(is_ready).take(log.spec.jobs).cloned().collect()
     }
 
     /// The owner's own word, or else the gravest of the members' endings.
@@ -128,11 +128,11 @@ impl Foreman {
             Ending::Done => 0,
             _ => 1,
         };
-        let log = self.crew.log();
+        let log = self.shared.log();
         match () {
-            () if log.roster.members.iter().all(|member| log.has_merged(&member.name)) => Ending::Done,
-            () if self.crew.stop.is_cancelled() => Ending::Stopped,
-            () if self.crew.fleet.pause_file().exists() => Ending::Paused,
+            () if log.spec.members.iter().all(|member| log.has_merged(&member.name)) => Ending::Done,
+            () if self.shared.stop.is_cancelled() => Ending::Stopped,
+            () if self.shared.fleet.pause_file().exists() => Ending::Paused,
             () => members.into_iter().filter(|it| *it != Ending::Done).max_by_key(gravity).unwrap_or(Ending::Stopped),
         }
     }
@@ -142,7 +142,7 @@ fn failed(error: &Error) -> Ending {
     Ending::Failed { problem: error.to_string(), remedy: error.remedy().unwrap_or_default().into() }
 }
 
-impl Crew {
+impl FleetShared {
     pub(super) fn log(&self) -> Log {
         self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }

@@ -6,7 +6,7 @@ use crate::{Budget, Error, Failure, Result, Spend, Timestamp, Usd};
 
 /// Each invocation reserves a share first, so the shares in use never add up to more than is left.
 #[derive(Clone)]
-pub(crate) struct Purse(watch::Sender<Accounts>);
+pub(crate) struct SharedBudget(watch::Sender<Accounts>);
 
 #[derive(Default)]
 struct Accounts {
@@ -22,10 +22,10 @@ struct Accounts {
 /// A share, until it is dropped.
 pub(crate) struct Reservation {
     pub(crate) budget: Budget,
-    purse: Purse,
+    shared_budget: SharedBudget,
 }
 
-impl Purse {
+impl SharedBudget {
     pub(crate) fn new(ceiling: Budget, spent: Spend) -> Self {
         Self(watch::Sender::new(Accounts { ceiling, spent, ..Accounts::default() }))
     }
@@ -44,7 +44,7 @@ impl Purse {
                 false
             });
             if let Some(budget) = taken? {
-                return Ok(Reservation { budget, purse: self.clone() });
+                return Ok(Reservation { budget, shared_budget: self.clone() });
             }
             changes.changed().await.ok();
         }
@@ -73,7 +73,7 @@ impl Accounts {
 impl Reservation {
     /// Books what was spent, and gives back the rest. A usage limit holds every run until it lifts.
     pub(crate) fn settle(self, spend: Spend, limit_lifts: Option<Timestamp>) {
-        self.purse.0.send_modify(|accounts| {
+        self.shared_budget.0.send_modify(|accounts| {
             accounts.spent += spend;
             accounts.held_until = accounts.held_until.max(limit_lifts);
         });
@@ -82,7 +82,7 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.purse.0.send_modify(|Accounts { reserved, .. }| {
+        self.shared_budget.0.send_modify(|Accounts { reserved, .. }| {
             reserved.iter().position(|share| *share == self.budget).map(|index| reserved.swap_remove(index));
         });
     }
