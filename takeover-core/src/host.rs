@@ -121,6 +121,19 @@ impl Host {
         Ok((exit, output))
     }
 
+    /// Runs one of the owner's own programs in `folder`, outside any fence and with no input. It is ended after
+    /// `patience`, with all that it started. Returns how it ended, its output and its errors.
+    pub async fn run(
+        &self,
+        argv: impl IntoIterator<Item = impl Into<OsString>>,
+        folder: &Path,
+        patience: std::time::Duration,
+    ) -> crate::Result<(crate::Exit, String, String)> {
+        let (argv, env) = (argv.into_iter().map(Into::into).collect(), self.env.clone());
+        let launch = launcher::Launch { argv, folder: folder.into(), env, ..Default::default() };
+        launcher::Launcher::unfenced(self.clone()).capture(launch, patience).await
+    }
+
     /// The folder for caches and loops.
     pub fn state_folder(&self) -> &Path {
         &self.scratch
@@ -131,7 +144,7 @@ impl Host {
     }
 
     /// A variable that is set and not empty.
-    pub(crate) fn var(&self, name: &str) -> Option<&OsStr> {
+    pub fn var(&self, name: &str) -> Option<&OsStr> {
         self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
