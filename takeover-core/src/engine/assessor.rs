@@ -2,10 +2,10 @@
 
 use tokio::sync::Mutex;
 
-use crate::{
-    Assessment, Change, Check, Commit, Context, Error, Excuse, Finding, Occasion, Result, Stage, State, Verdict,
-    Verifier, VerifierInfo,
-};
+use crate::base::{Error, Result};
+use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict, VerifierInfo};
+use crate::runtime::{Context, Verifier};
+use crate::system::Repository;
 
 pub(super) struct Assessor {
     verifiers: Vec<CachedVerifier>,
@@ -105,5 +105,12 @@ impl CachedVerifier {
         context.check_cancelled()?;
         *latest = (self.verifier.stage() != Stage::Review).then(|| (subject, verdict.clone()));
         Ok(verdict)
+    }
+}
+
+impl Change {
+    pub(super) async fn emptiness(&self, repository: &Repository) -> Result<Option<Finding>> {
+        let is_empty = repository.tree(&self.base).await? == repository.tree(&self.candidate).await?;
+        Ok(is_empty.then(|| Finding::suspect("it is claimed to be done, but nothing was changed").about(&self.item)))
     }
 }

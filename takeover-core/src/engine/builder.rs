@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Assessor;
-use crate::context::RunResources;
-use crate::launcher::Launcher;
-use crate::recorder::Recorder;
-use crate::views::Files;
-use crate::{
-    Authority, Charter, Clock, Ending, Engine, Error, Event, Host, Lease, Ledger, Observer, Operator, PreparedRun,
-    Record, Repository, Result, Rules, Run, Settings, State, Timestamp, Verifier, VerifierInfo, Worker, files,
+use super::assessor::Assessor;
+use crate::agents::{Operator, Rules};
+use crate::base::{Clock, Error, Result, Stopper, Timestamp, prompts};
+use crate::engine::Engine;
+use crate::model::{
+    Budget, Charter, Commit, Lease, Ledger, LoopKind, Record, Role, Settings, Tier, VerifierInfo, WorkerReport,
 };
+use crate::runtime::{Authority, Context, Fact, Order, RunResources, Verifier, Worker};
+use crate::store::views::Files;
+use crate::store::{Observer, Recorder, Run};
+use crate::system::{Host, Launcher, Repository};
 
 /// The parts of an [`Engine`].
 pub struct Builder {
@@ -28,20 +30,6 @@ pub struct Builder {
     /// The id of a run that belongs to a loop or a fleet.
     pub(crate) id: Option<String>,
     keeps_awake: bool,
-}
-
-/// What a resume changes. The default resumes the latest run as it was.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Amendment {
-    /// The run to resume, if it is not the latest and the builder has no ledger.
-    pub run: Option<String>,
-    /// New settings, whole. Start from [`State::settings`].
-    pub settings: Option<Settings>,
-    /// The builder's verifiers take the place of the run's. Otherwise, a resume that lacks one of those is refused.
-    pub replace_verifiers: bool,
-    /// Take in the plan file as the owner has it now. An item in hand that was reworded is begun again.
-    pub reload_plan: bool,
 }
 
 impl Engine {
@@ -108,82 +96,8 @@ impl Builder {
         Self { keeps_awake: true, ..self }
     }
 
-    /// Starts a run from `HEAD`, without asking anyone. [`propose`](Self::propose) lets the owner look first.
-    pub async fn start(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Engine> {
-        self.propose(charter, settings).await?.start().await
-    }
-
-    /// Takes up a run that has ended or was interrupted, and removes the stop file.
-    pub async fn resume(self, amendment: Amendment) -> Result<Engine> {
-        let repository = Repository::discover(&self.folder, &self.host).await?;
-        self.resume_in(repository, amendment).await
-    }
-
-    async fn resume_in(mut self, mut repository: Repository, amendment: Amendment) -> Result<Engine> {
-        let runs = repository.runs();
-        let ledger = match self.ledger.take() {
-            Some(ledger) => ledger,
-            None => Arc::new(runs.find(amendment.run.as_deref())?.journal()),
-        };
-        let lease = take_lease(ledger.as_ref()).await?;
-        let mut records = ledger.read_from(0).await?;
-        let state = State::replay(&records)?;
-        repository.prefix.clone_from(&state.folder);
-        let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
-
-        if amendment.reload_plan && state.charter.plan.is_none() {
-            return Err(Error::usage("this run has no plan to reload", "Resume it without reloading."));
-        }
-        // A fleet has more for a member that is done.
-        if state.ending != Some(Ending::Done) || amendment.reload_plan || self.id.is_some() {
-            let settings = amendment.settings.unwrap_or_else(|| state.settings.clone());
-            let verifiers = Assessor::in_force(&self.verifiers);
-            if let Some(missing) =
-                state.verifiers.iter().find(|old| !amendment.replace_verifiers && !verifiers.contains(old))
-            {
-                let problem = format!("the run's verifier `{}` is missing or has other commands", missing.name);
-                return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
-            }
-            if let Some(file) = state.charter.plan.as_ref().filter(|_| amendment.reload_plan) {
-                crate::plan::OwnerPlan::read(file, &repository)?;
-            }
-            self.check(&state.charter, &settings, &launcher, &repository).await?;
-            self.preflight(&state.base, &settings, &repository, launcher.tier).await?;
-            let is_amended = settings != state.settings || verifiers != state.verifiers;
-            let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
-            runs.prepare()?;
-            // Only the owner's own resume overrules the stop file.
-            if self.id.is_none() {
-                files::remove(&runs.stop_file())?;
-            }
-            recorder.record(Event::Resumed { tier: launcher.tier }).await?;
-            if is_amended {
-                recorder.record(Event::Amended { settings: settings.into(), verifiers }).await?;
-            }
-            records.extend(ledger.read_from(state.records).await?);
-        }
-        let engine = self
-            .assemble(OpenedRun { run: runs.named(state.run), ledger, lease, records }, launcher, repository)
-            .await?;
-        if amendment.reload_plan {
-            engine.reload_plan().await?;
-        }
-        Ok(engine)
-    }
-
     pub(crate) fn verifiers_in_force(&self) -> Vec<VerifierInfo> {
         Assessor::in_force(&self.verifiers)
-    }
-
-    /// Takes up the run that has this builder's id, with these settings and verifiers, or else starts it.
-    pub(crate) async fn resume_or_start(self, charter: Charter, settings: Settings) -> Result<Engine> {
-        let repository = Repository::discover(&self.folder, &self.host).await?;
-        if repository.runs().find(self.id.as_deref()).is_err() {
-            return self.start(charter, settings).await;
-        }
-        let amendment =
-            Amendment { run: self.id.clone(), settings: Some(settings), replace_verifiers: true, reload_plan: false };
-        self.resume_in(repository, amendment).await
     }
 
     pub(super) async fn assemble(
@@ -200,22 +114,11 @@ impl Builder {
         recorder.observers = self.observers;
         recorder.observers.push(Box::new(files));
         let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
-        Ok(Engine {
-            resources: RunResources::open(recorder, self.worker, launcher, repository, scratch, logs).await?,
-            assessor: Assessor::new(self.verifiers),
-            authority: self.authority,
-            run,
-            stop: Default::default(),
-            keeps_awake: self.keeps_awake,
-            may_continue: None,
-            published: Default::default(),
-            _lease: lease,
-        })
-    }
-
-    /// Works out what a run would do, and refuses one that cannot work. Nothing is written or spent.
-    pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<PreparedRun> {
-        PreparedRun::new(self, charter.into(), settings.into()).await
+        let resources = RunResources::open(recorder, launcher, repository, scratch, logs).await?;
+        let context = Context::new(resources, self.worker, Stopper::default());
+        let mut engine = Engine::new(context, Assessor::new(self.verifiers), self.authority, run, lease);
+        engine.keeps_awake = self.keeps_awake;
+        Ok(engine)
     }
 }
 
@@ -232,4 +135,60 @@ pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {
         .lease()
         .await?
         .ok_or_else(|| Error::usage("the run already has a supervisor", "Let it carry on, or stop it first."))
+}
+
+impl Builder {
+    pub(crate) fn require_a_verifier(&self) -> Result<()> {
+        let refuse = || Error::usage("there is no verifier, so nothing could be verified", "Add a gate.");
+        self.verifiers.first().map(drop).ok_or_else(refuse)
+    }
+
+    /// Refuses settings that cannot work here.
+    pub(super) async fn check(
+        &self,
+        charter: &Charter,
+        settings: &Settings,
+        launcher: &Launcher,
+        repository: &Repository,
+    ) -> Result<()> {
+        if charter.loop_kind != Some(LoopKind::Duty) {
+            self.require_a_verifier()?;
+        }
+        let does_nothing =
+            |command: &String| command.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#'));
+        if self.verifiers.iter().any(|verifier| verifier.commands().iter().any(does_nothing)) {
+            return Err(Error::usage(
+                "a gate is empty, so it could never fail",
+                "Give a command that tests the project.",
+            ));
+        }
+        if let Some(pattern) = settings.project.caches.iter().find(|pattern| !pattern.contains(char::is_alphanumeric)) {
+            return Err(Error::usage(
+                format!("the cache `{pattern}` would hide all new files from the work"),
+                "Name a build folder.",
+            ));
+        }
+        self.host.check_disk().map_err(|problem| {
+            Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk.")
+        })?;
+        Role::ALL.iter().try_for_each(|role| self.worker.metering(*role).check(*role, &settings.ceilings))?;
+        settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
+        settings.fence.check(launcher, repository)?;
+        repository.check_held_out(&settings.fence.held_out).await?;
+        repository.check_copies(&settings.project).await
+    }
+
+    pub(super) async fn preflight(
+        &self,
+        base: &Commit,
+        settings: &Settings,
+        repository: &Repository,
+        tier: Tier,
+    ) -> Result<Vec<Fact>> {
+        let root = repository.work_folder().join("runs/RUN/work");
+        let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, base, repository, settings, tier);
+        order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
+        order.budget = order.budget.within(Budget { usd: settings.ceilings.per_cycle_usd, tokens: None });
+        self.worker.preflight(&order, &self.host, repository).await
+    }
 }

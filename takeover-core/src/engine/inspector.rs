@@ -4,23 +4,19 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
-use super::Assessor;
-use crate::context::RunResources;
-use crate::launcher::Launcher;
-use crate::recorder::Recorder;
-use crate::{
-    Assessment, Builder, Change, Charter, Commit, Context, Excuse, MemoryLedger, Repository, Result, Settings, Start,
-    State, Stopper, files,
-};
+use super::assessor::Assessor;
+use crate::base::{Result, Stopper, files};
+use crate::engine::Builder;
+use crate::model::{Assessment, Change, Charter, Commit, Excuse, Settings, Start, State};
+use crate::runtime::{Context, RunResources};
+use crate::store::{MemoryLedger, Recorder};
+use crate::system::{Launcher, Repository};
 
 /// Puts any commits before a builder's verifiers, with the same checkouts, fence and ceilings as a run has.
 /// It records nothing in the repository, and its checkouts and logs go when it does.
 pub struct Inspector {
     context: Context,
     assessor: Assessor,
-    stop: CancellationToken,
     _scratch: Scratch,
 }
 
@@ -61,13 +57,11 @@ impl Builder {
         let mut recorder = Recorder::new(ledger, self.clock, State::replay(&records)?);
         recorder.observers = self.observers;
         let resources =
-            RunResources::open(recorder, self.worker, launcher, repository, scratch.0.clone(), scratch.0.join("logs"))
-                .await?;
-        let stop = CancellationToken::new();
+            RunResources::open(recorder, launcher, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
+
         Ok(Inspector {
-            context: Context::new(resources, stop.clone()),
+            context: Context::new(resources, self.worker, Stopper::default()),
             assessor: Assessor::new(self.verifiers),
-            stop,
             _scratch: scratch,
         })
     }
@@ -86,16 +80,16 @@ impl Inspector {
 
     /// A way to stop it from another task.
     pub fn stopper(&self) -> Stopper {
-        Stopper(self.stop.clone())
+        self.context.stop.clone()
     }
 
     /// Makes it stop when whatever lent `context` does.
     pub fn stop_with(&mut self, context: &Context) {
-        self.tether(context.cancel.child_token());
+        self.tether(context.stop.child());
     }
 
-    pub(crate) fn tether(&mut self, stop: CancellationToken) {
-        (self.context, self.stop) = (Context::new(self.context.resources.clone(), stop.clone()), stop);
+    pub(crate) fn tether(&mut self, stop: Stopper) {
+        self.context.stop = stop;
     }
 
     /// Runs the gates on the base, as a run would before it spends anything.
@@ -112,6 +106,6 @@ impl Inspector {
 
     /// Shuts the project's services down in good order. Dropping the inspector ends them abruptly.
     pub async fn close(self) {
-        self.context.resources.services.lock().await.stop(Duration::from_secs(60)).await;
+        self.context.services.lock().await.stop(Duration::from_secs(60)).await;
     }
 }

@@ -1,0 +1,243 @@
+//! The command line and environment of one invocation. A resume forgets flags, so every one is passed every time.
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::equipment::Equipment;
+use super::installation::Installation;
+use super::mcp::Servers;
+use super::permissions::RuleSet;
+use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
+use crate::base::{At, Result, files, platform, prompts, text};
+use crate::model::{Settings, Tier};
+use crate::runtime::{Invocation, Order, Program};
+use crate::system::FileAccess;
+
+/// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
+const INHERITED: [&str; 12] = [
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_BEDROCK_",
+    "ANTHROPIC_VERTEX_",
+    "ANTHROPIC_FOUNDRY_",
+    "ANTHROPIC_DEFAULT_",
+    "CLAUDE_CODE_CLIENT_",
+    "CLAUDE_CODE_SKIP_",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_DISABLE_WORKFLOWS",
+];
+
+pub(super) fn is_claudes(name: &OsStr) -> bool {
+    ["CLAUDE", "ANTHROPIC_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+}
+
+pub(super) fn is_inherited(name: &OsStr) -> bool {
+    INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+}
+
+pub(super) fn config_folder(home: &Path) -> PathBuf {
+    home.join("config")
+}
+
+pub(super) fn settings(rules: &RuleSet) -> Value {
+    json!({ "permissions": rules, "disableAllHooks": true })
+}
+
+/// The fence in the terms of Claude Code's sandbox, which cannot show a folder within a hidden one.
+fn own_sandbox(access: &FileAccess) -> Value {
+    let is_opened = |hidden: &&PathBuf| {
+        access.readable.iter().chain(&access.writable).chain([&access.temp]).any(|path| path.starts_with(hidden))
+    };
+    let words = |path: &PathBuf| path.to_string_lossy().into_owned();
+    json!({
+        "enabled": true,
+        "allowUnsandboxedCommands": false,
+        "autoAllowBashIfSandboxed": false,
+        "filesystem": {
+            "allowWrite": access.writable.iter().map(words).collect::<Vec<_>>(),
+            "denyRead": access.hidden.iter().filter(|hidden| !is_opened(hidden)).map(words).collect::<Vec<_>>(),
+        },
+        "network": { "allowedDomains": ["*"], "allowLocalBinding": true },
+    })
+}
+
+pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
+    let Some(Route { model, effort, .. }) = route else { return Vec::new() };
+    ["--model".into(), model.clone()]
+        .into_iter()
+        .chain(effort.iter().flat_map(|effort| ["--effort".into(), effort.to_string()]))
+        .collect()
+}
+
+pub(super) struct Command<'a> {
+    pub(super) claude: &'a ClaudeCode,
+    pub(super) installed: &'a Installation,
+    pub(super) equipment: Arc<Equipment>,
+    pub(super) rules: RuleSet,
+    pub(super) order: &'a Order,
+    pub(super) home: PathBuf,
+    pub(super) session: String,
+}
+
+impl Command<'_> {
+    pub(super) fn config_folder(&self) -> PathBuf {
+        config_folder(&self.home)
+    }
+
+    /// A file that the agent can read and cannot change.
+    fn given(&self, name: &str) -> PathBuf {
+        self.home.join("given").join(name)
+    }
+
+    /// Writes the files that the command line names.
+    pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
+        let (host, mut settings) = (invocation.host(), settings(&self.rules));
+        if self.claude.wants_own_sandbox(self.order) {
+            settings["sandbox"] = own_sandbox(&invocation.access(self.order)?);
+        }
+        files::replace(&self.given("settings.json"), settings.to_string())?;
+        let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys());
+        let unset = stand_ins.fold(login::UNSET_LOGIN.to_owned(), |line, name| line + " " + name);
+        files::replace(&self.given("env.sh"), unset)?;
+        platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;
+        let laid_out = self.equipment.lay_out(&self.config_folder(), self.order)?;
+
+        let mut program = Program::new(self.argv()?);
+        program.env.extend(self.withheld_variables().map(|name| (name.into(), None)));
+        let owners = host.env.iter().filter(|(name, _)| is_claudes(name));
+        program.env.extend(owners.map(|(name, value)| (name.clone(), is_inherited(name).then(|| value.clone()))));
+        let ours = self.env().into_iter().map(|(name, value)| (name.into(), value));
+        program.env.extend(ours.chain(self.installed.login.env(host)).map(|(name, value)| (name, Some(value))));
+        program.temp_variables.push("CLAUDE_CODE_TMPDIR".into());
+        // The program may be installed in a folder that is hidden, such as the owner's own configuration.
+        program.readable = vec![self.given(""), self.installed.program.clone(), host.home().join(".claude/local")];
+        program.writable.push(self.config_folder());
+        // Under Landlock, a folder with something read-only in it takes no new files.
+        if invocation.tier() == Tier::Bubblewrap {
+            program.readable.extend(laid_out);
+        }
+        if let Some(servers) = self.servers() {
+            files::replace(&self.given("mcp.json"), json!({ "mcpServers": servers.definitions }).to_string())?;
+            program.env.extend(servers.values.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+            program.readable.extend(servers.readable.iter().cloned());
+        }
+        Ok(program)
+    }
+
+    /// The command as it could be typed, without the login.
+    pub(super) fn shown(&self) -> Result<String> {
+        let word = |word: &OsString| text::shell_word(&word.to_string_lossy());
+        let env = self.env().into_iter().map(|(name, value)| format!("{name}={}", word(&value)));
+        Ok(env.chain(self.argv()?.iter().map(word)).collect::<Vec<_>>().join(" "))
+    }
+
+    fn servers(&self) -> Option<&Servers> {
+        Some(&self.equipment.servers).filter(|servers| self.order.role.edits() && !servers.definitions.is_empty())
+    }
+
+    /// The variables that are for MCP servers alone, unless the owner has also given them to the worker.
+    fn withheld_variables(&self) -> impl Iterator<Item = &String> {
+        let Settings { fence, project, .. } = &*self.order.settings;
+        let is_given = |name: &String| fence.worker.pass_env.contains(name) || project.env.contains_key(name);
+        self.equipment.servers.named.iter().filter(move |name| !is_given(name))
+    }
+
+    fn env(&self) -> Vec<(&'static str, OsString)> {
+        let timeout = self.order.shell_timeout.as_millis().min(i32::MAX as u128).to_string();
+        let mut env = vec![
+            ("CLAUDE_CONFIG_DIR", self.config_folder().into()),
+            ("CLAUDE_ENV_FILE", self.given("env.sh").into()),
+            ("BASH_DEFAULT_TIMEOUT_MS", (&timeout).into()),
+            ("BASH_MAX_TIMEOUT_MS", (&timeout).into()),
+        ];
+        let switches = [
+            // One result for each process, and no command that runs on in the background.
+            Some("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
+            // An `@path` in a gate's output must stay text.
+            Some("CLAUDE_CODE_DISABLE_FILE_MENTIONS"),
+            Some("CLAUDE_CODE_DISABLE_AUTO_MEMORY"),
+            Some("CLAUDE_CODE_RETRY_WATCHDOG"),
+            Some("DISABLE_AUTOUPDATER"),
+            // This would also turn off the fallback that the owner asked for.
+            self.claude.fallback_model.is_none().then_some("CLAUDE_CODE_NO_MODEL_FALLBACK"),
+        ];
+        env.extend(switches.into_iter().flatten().map(|name| (name, "1".into())));
+        env
+    }
+
+    fn argv(&self) -> Result<Vec<OsString>> {
+        let Self { claude, installed, order, .. } = self;
+        let route = installed.routing.get(Seat::of(order.role));
+        let subagents = self.subagents()?;
+        let workflows = route.is_some_and(|route| route.effort == Some(Effort::Ultracode));
+        let mut argv: Vec<OsString> = vec![installed.program.clone().into()];
+        argv.extend(["-p", "--verbose", "--include-partial-messages", "--strict-mcp-config"].map(OsString::from));
+        argv.extend(route_arguments(route).into_iter().map(OsString::from));
+        let mut option = |flag: &str, value: &dyn AsRef<OsStr>| argv.extend([flag.into(), value.as_ref().into()]);
+        option("--output-format", &"stream-json");
+        option(if order.conversation.is_some() { "--resume" } else { "--session-id" }, &self.session);
+        option("--permission-mode", &"dontAsk");
+        let has = |names: &BTreeSet<String>| order.role.edits() && !names.is_empty();
+        let extensions = &self.equipment.extensions;
+        let delegates = !subagents.is_empty() || has(&extensions.subagents);
+        option("--tools", &permissions::tools(order.role, delegates, has(&extensions.skills), workflows));
+        // The user's configuration is the one that was laid out. A project's would come from the work.
+        option("--setting-sources", &if order.role.edits() { "user" } else { "" });
+        option("--settings", &self.given("settings.json"));
+        order
+            .budget
+            .usd
+            .iter()
+            .for_each(|budget| option("--max-budget-usd", &format!("{:.6}", budget.as_f64().max(0.000_001))));
+        let fallback =
+            claude.fallback_model.iter().filter(|fallback| route.is_none_or(|route| route.model != **fallback));
+        fallback.for_each(|model| option("--fallback-model", model));
+        if self.servers().is_some() {
+            option("--mcp-config", &self.given("mcp.json"));
+        }
+        if order.role.edits() {
+            option(
+                "--append-system-prompt",
+                &self.prompt("orchestrator", &json!({ "subagents": subagents.keys().collect::<Vec<_>>() }))?,
+            );
+        }
+        if !subagents.is_empty() {
+            option("--agents", &Value::from(subagents).to_string());
+        }
+        option("--json-schema", &order.schema.to_string());
+        Ok(argv)
+    }
+
+    /// The first paragraph of a subagent's prompt is its description, which is how the orchestrator hears of it.
+    fn subagents(&self) -> Result<Map<String, Value>> {
+        let define = |(seat, route): (Seat, &Route)| {
+            let text = self.prompt(&seat.to_string(), &json!({}))?;
+            let (description, prompt) = text.split_once("\n\n").unwrap_or((&text, &text));
+            let mut agent = json!({ "description": description, "prompt": prompt, "model": route.model });
+            route.effort.iter().for_each(|effort| agent["effort"] = json!(effort));
+            if seat == Seat::Research {
+                agent["tools"] = json!(["Read", "Glob", "Grep", "Bash", "WebFetch", "WebSearch"]);
+            }
+            Ok((seat.to_string(), agent))
+        };
+        // One of ours would hide the project's own of that name.
+        let is_free = |seat: &Seat| !self.equipment.extensions.subagents.contains(&seat.to_string());
+        self.installed
+            .routing
+            .subagents()
+            .filter(|(seat, _)| self.order.role.edits() && is_free(seat))
+            .map(define)
+            .collect()
+    }
+
+    fn prompt(&self, name: &str, facts: &Value) -> Result<String> {
+        let built_in = PROMPTS.iter().find(|(known, _)| *known == name).map_or("", |(_, template)| template);
+        prompts::render(name, self.order.settings.prompts.get(name).map_or(built_in, String::as_str), facts)
+    }
+}

@@ -1,0 +1,241 @@
+//! The [`Worker`] that drives `claude -p`.
+
+mod anchors;
+mod command;
+mod equipment;
+mod extensions;
+mod installation;
+mod login;
+mod mcp;
+mod permissions;
+mod routing;
+mod secret_files;
+mod settings;
+mod stream;
+mod usage;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+pub(super) use installation::ask;
+pub use login::Payer;
+pub(super) use permissions::DENIED_COMMANDS;
+pub use permissions::Permissions;
+pub use routing::{Effort, Mode, Route, Routing, Seat};
+
+use super::equipment::PerBase;
+use super::transcripts::Transcripts;
+use command::Command;
+use equipment::{Equipment, listed};
+use installation::Installation;
+use stream::Stream;
+
+use crate::agents::Prices;
+use crate::base::{Exit, Result, Spend, Usd, output};
+use crate::model::{Metering, Profile, Role};
+use crate::runtime::{Fact, Invocation, Order, Outcome, Worker};
+use crate::system::{Host, Repository};
+
+/// Claude Code, run headless. It must be on `PATH` and logged in.
+///
+/// Each run gets a configuration folder of its own. The worker has the instructions, skills and subagents of
+/// [`Order::base`] and the owner's instructions, and the deny rules of both hold in every role. Hooks and allow rules
+/// are left out, and [`Worker::preflight`] names them. Its serialized form holds no secret.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ClaudeCode {
+    /// The program, if it is not `claude`.
+    pub program: Option<PathBuf>,
+    /// Which model plays which part.
+    pub routing: Routing,
+    /// The model to switch to when the usual one is overloaded. Without it, there is no switching.
+    pub fallback_model: Option<String>,
+    /// Changes to the profile's permission rules.
+    pub permissions: Permissions,
+    /// The names of the owner's MCP servers that the worker gets.
+    pub mcp_servers: Vec<String>,
+    /// The names of the owner's own skills that the worker gets.
+    pub skills: Vec<String>,
+    /// For when spend must be estimated.
+    pub prices: Prices,
+    /// Who pays. It must be given when both an API key and a subscription are present.
+    pub payer: Option<Payer>,
+    /// Carry on when a subscription moves on to paid overage.
+    pub allow_overage: bool,
+    /// Where the run has no sandbox, ask for Claude Code's own around its shell commands. The default is to ask on
+    /// macOS only: on Linux it needs bubblewrap, which the run would be using if it could.
+    pub own_sandbox: Option<bool>,
+    #[serde(skip)]
+    installation: Arc<OnceCell<Installation>>,
+    #[serde(skip)]
+    equipment: Arc<PerBase<Equipment>>,
+}
+
+impl ClaudeCode {
+    /// Who would pay on this machine. Put the answer in [`payer`](Self::payer), and a resume cannot bill another account.
+    pub async fn who_pays(&self, host: &Host) -> Result<Payer> {
+        Ok(login::Login::find(&self.locate(host)?, self.payer, host).await?.payer())
+    }
+
+    /// What a response costs by the price table, given the `usage` object that the Messages API returned for it.
+    pub fn price(&self, model: &str, usage: &serde_json::Value) -> Usd {
+        let mut tally = usage::Tally::default();
+        tally.message(&serde_json::json!({ "id": "", "model": model, "usage": usage }));
+        tally.price(&self.prices).usd
+    }
+
+    /// The program is probed once, with the settings that the first order uses.
+    async fn command<'a>(
+        &'a self,
+        order: &'a Order,
+        home: &Path,
+        host: &Host,
+        repository: &Repository,
+    ) -> Result<Command<'a>> {
+        let equipment = self.equipment.get(&order.base, Equipment::gather(self, order, host, repository)).await?;
+        let rules = self.permissions.rules(order, &equipment, repository);
+        let probe = || async {
+            self.permissions.check(order, &equipment, repository)?;
+            Installation::probe(self, &command::settings(&rules), host).await
+        };
+        let installed = self.installation.get_or_try_init(probe).await?;
+        let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        Ok(Command { claude: self, installed, equipment, rules, order, home: home.into(), session })
+    }
+
+    fn wants_own_sandbox(&self, order: &Order) -> bool {
+        !order.is_sandboxed && order.profile != Profile::Open && self.own_sandbox.unwrap_or(cfg!(target_os = "macos"))
+    }
+
+    fn estimate(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
+        transcripts.read_on(|entry| stream.tally.message(&entry["message"]));
+        stream.tally.price(&self.prices)
+    }
+}
+
+#[async_trait]
+impl Worker for ClaudeCode {
+    async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
+        let command = self.command(order, invocation.home(), invocation.host(), invocation.repository()).await?;
+        let installed = command.installed;
+        let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
+        let transcripts =
+            Transcripts::mark(command.config_folder().join("projects"), Some(&command.session), invocation.logs())?;
+        installed.login.sync(&command.config_folder(), invocation.host())?;
+        let program = command.prepare(invocation)?;
+
+        let shared = Mutex::new((Stream::new(self.allow_overage), transcripts));
+        let reading = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let run = invocation.run(order, program, |line| {
+            let (stream, _) = &mut *reading();
+            if let Some(doing) = stream.read(line) {
+                invocation.doing(&doing);
+            }
+            stream.flow()
+        });
+        // Subagents and workflows show their spend only on disk.
+        let follow = async {
+            loop {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+                let (stream, transcripts) = &mut *reading();
+                invocation.spent(label(self.estimate(stream, transcripts)));
+            }
+        };
+        let finished = tokio::select! {
+            finished = run => finished,
+            never = follow => never,
+        };
+
+        let (stream, transcripts) = &mut *reading();
+        let estimate = self.estimate(stream, transcripts);
+        let is_orderly = finished.as_ref().is_ok_and(|finished| matches!(finished.exit, Exit::Code(0 | 1)));
+        let spend = label(match stream.reported_cost() {
+            Some(reported) if is_orderly || reported >= estimate.usd => {
+                Spend::reported(reported).with_tokens(estimate.tokens)
+            }
+            // Nothing was answered, so nothing was billed.
+            None if stream.tally.is_empty() => Spend::default(),
+            _ => estimate,
+        });
+        invocation.spent(spend);
+        let mut outcome = stream.outcome(&finished?, &installed.routing.models());
+        outcome.notices.extend(
+            installed.login.sync(&command.config_folder(), invocation.host()).err().map(|error| error.to_string()),
+        );
+        Ok(Outcome { spend: Some(spend), conversation: transcripts.conversation(None), ..outcome })
+    }
+
+    fn metering(&self, _: Role) -> Metering {
+        Metering::OwnCap
+    }
+
+    async fn recover(&self, invocation: &Invocation) -> Outcome {
+        let config = command::config_folder(invocation.home());
+        let Some(mut transcripts) = Transcripts::reopen(config.join("projects"), invocation.logs()) else {
+            return Outcome { spend: Some(Spend::default()), ..Outcome::default() };
+        };
+        let mut stream = Stream::new(true);
+        output::each_line(&invocation.stream_path(), |line| drop(stream.read(line)));
+        let estimate = self.estimate(&mut stream, &mut transcripts);
+        Outcome {
+            spend: Some(Spend {
+                api_equivalent: self.payer == Some(Payer::Subscription),
+                usd: estimate.usd.max(stream.reported_cost().unwrap_or_default()),
+                ..estimate
+            }),
+            conversation: transcripts.conversation(None),
+            notices: login::return_refreshed(&config, invocation.host())
+                .err()
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+            ..Outcome::default()
+        }
+    }
+
+    async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
+        let home = order.root.with_file_name("agents").join("worker");
+        let command = self.command(order, &home, host, repository).await?;
+        let Command { installed, equipment, rules, .. } = &command;
+        let mut facts = vec![
+            Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),
+            Fact::new("Who pays", &installed.login),
+            Fact::new("Models", &installed.routing),
+            Fact { is_detail: !order.role.edits(), ..Fact::new("Orchestration", installed.routing.tier()) },
+            Fact::new("Overshoot", "one response for each of its agents that is at work"),
+            Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
+            Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
+        ];
+        if order.role.edits() {
+            facts.extend(equipment.facts());
+        }
+        for (name, asks, why) in [("Also denied", false, ""), ("Ask rules", true, "denied, as nobody is there: ")] {
+            let inherited = self.permissions.inherited(equipment).filter(|denial| denial.asks == asks);
+            let rules: BTreeSet<_> = inherited.map(|denial| &denial.rule).collect();
+            facts.extend((!rules.is_empty()).then(|| Fact::new(name, format!("{why}{}", listed(rules)))));
+        }
+        facts
+            .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
+        facts.extend(
+            self.wants_own_sandbox(order)
+                .then(|| Fact::new("Own sandbox", "Claude Code's, around shell commands only")),
+        );
+        facts.push(Fact::detail("Command", command.shown()?));
+        Ok(facts)
+    }
+}
+
+/// The prompts that only Claude Code uses, by the name under which settings replace them.
+pub const PROMPTS: &[(&str, &str)] = &[
+    ("orchestrator", include_str!("../../../prompts/orchestrator.md")),
+    ("research", include_str!("../../../prompts/research.md")),
+    ("build", include_str!("../../../prompts/build.md")),
+    ("mechanical", include_str!("../../../prompts/mechanical.md")),
+];

@@ -1,0 +1,181 @@
+//! The [`Worker`] that drives `codex exec`.
+
+mod configuration;
+mod login;
+mod stream;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::claude::ask;
+use super::equipment::PerBase;
+use super::transcripts::Transcripts;
+use login::Login;
+use stream::Stream;
+
+use crate::agents::{Convention, Prices, Tokens};
+use crate::base::{Error, Result, Spend, files, output};
+use crate::model::{Metering, Role};
+use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
+use crate::system::{Host, Repository};
+
+/// Codex says what a response cost only on disk, so that is read this often, and with each line that it prints.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// OpenAI's Codex CLI, run headless. It must be on `PATH` and logged in.
+///
+/// Each run gets a `CODEX_HOME` of its own. Only the login and the model provider are taken from the owner's, and the
+/// project's instructions from [`Order::base`]. Codex reports tokens alone, so dollars are always an estimate.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Codex {
+    /// The program, if it is not `codex`.
+    pub program: Option<PathBuf>,
+    /// The model's id.
+    pub model: String,
+    /// Its reasoning effort, such as `high`. `None` leaves it to Codex.
+    pub effort: Option<String>,
+    /// For pricing its tokens.
+    pub prices: Prices,
+    conventions: Arc<PerBase<Vec<Convention>>>,
+}
+
+impl Codex {
+    /// Codex with this model.
+    pub fn new(model: impl Into<String>) -> Self {
+        Self {
+            program: None,
+            model: model.into(),
+            effort: None,
+            prices: Prices::default(),
+            conventions: Arc::default(),
+        }
+    }
+
+    fn locate(&self, host: &Host) -> Result<PathBuf> {
+        let name = self.program.as_deref().unwrap_or(Path::new("codex"));
+        let missing = format!("`{}` was not found", name.display());
+        host.which(name).ok_or_else(|| Error::usage(missing, "Install Codex: npm install -g @openai/codex"))
+    }
+
+    /// Writes its configuration afresh, since the agent can change it. A resume forgets flags, so all are passed.
+    async fn prepare(&self, order: &Order, invocation: &Invocation, login: &Login) -> Result<Program> {
+        let (host, home) = (invocation.host(), home_of(invocation));
+        let schema = invocation.home().join("schema.json");
+        files::replace(&schema, configuration::strict(order.schema.clone()).to_string())?;
+        files::replace(&home.join("config.toml"), configuration::settings(self, order, login)?)?;
+        files::remove(&home.join("rules"))?;
+        files::replace(&home.join("rules/takeover.rules"), configuration::rules(order))?;
+        ["AGENTS.md", "AGENTS.override.md"].iter().try_for_each(|name| files::remove(&home.join(name)))?;
+        if order.role.edits() {
+            let conventions =
+                self.conventions.get(&order.base, invocation.repository().conventions(&order.base)).await?;
+            files::replace(&home.join("AGENTS.md"), configuration::instructions(&conventions, &order.base))?;
+        }
+        login.sync(&home, host)?;
+
+        let mut program = Program::new([self.locate(host)?]);
+        let flags = ["exec", "--json", "--skip-git-repo-check", "--sandbox", configuration::sandbox(order)];
+        program.argv.extend(flags.map(Into::into));
+        program.argv.extend(["--output-schema".into(), schema.clone().into()]);
+        program.argv.extend(order.conversation.iter().flat_map(|thread| ["resume".into(), thread.into()]));
+        program.argv.push("-".into());
+
+        let owners = host.env.keys().filter(|name| name.to_string_lossy().starts_with("CODEX_"));
+        program.env.extend(owners.filter(|name| *name != "CODEX_CA_CERTIFICATE").map(|name| (name.clone(), None)));
+        program.env.extend(login.env.iter().map(|(name, value)| (name.into(), Some(value.clone()))));
+        program.env.push(("CODEX_HOME".into(), Some(home.clone().into())));
+        program.readable = vec![schema, self.locate(host)?];
+        program.writable.push(home);
+        Ok(program)
+    }
+
+    fn spend(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
+        transcripts.read_on(|entry| stream.note_usage(entry));
+        stream.responses(&self.model).map(|(model, tokens)| self.price(model, tokens)).sum()
+    }
+
+    /// A response from a model that has no price, such as one that Codex switched to, is priced as the chosen one's.
+    fn price(&self, model: &str, tokens: &Tokens) -> Spend {
+        self.prices.spend(if self.prices.get(model).is_some() { model } else { &self.model }, tokens)
+    }
+}
+
+fn home_of(invocation: &Invocation) -> PathBuf {
+    invocation.home().join("codex")
+}
+
+#[async_trait]
+impl Worker for Codex {
+    async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
+        let (login, home) = (Login::find(invocation.host())?, home_of(invocation));
+        let program = self.prepare(order, invocation, &login).await?;
+        let transcripts = Transcripts::mark(home.join("sessions"), order.conversation.as_deref(), invocation.logs())?;
+        let shared = Mutex::new((Stream::default(), transcripts));
+        let look = |line: &str| {
+            let (stream, transcripts) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let doing = stream.read(line);
+            invocation.spent(Spend { api_equivalent: login.is_subscription(), ..self.spend(stream, transcripts) });
+            doing.iter().for_each(|doing| invocation.doing(doing));
+            std::ops::ControlFlow::Continue(())
+        };
+        let follow = async {
+            while look("").is_continue() {
+                tokio::time::sleep(GLANCE).await;
+            }
+            std::future::pending().await
+        };
+        let finished = tokio::select! {
+            finished = invocation.run(order, program, look) => finished,
+            never = follow => never,
+        };
+        let _ = look("");
+        let (stream, transcripts) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok(Outcome {
+            spend: invocation.spend_so_far(),
+            conversation: transcripts.conversation(stream.thread.as_deref()),
+            notices: login.sync(&home, invocation.host()).err().iter().map(ToString::to_string).collect(),
+            ..stream.outcome(&finished?)
+        })
+    }
+
+    fn metering(&self, _: Role) -> Metering {
+        if self.prices.get(&self.model).is_some() { Metering::Dollars } else { Metering::Tokens }
+    }
+
+    async fn recover(&self, invocation: &Invocation) -> Outcome {
+        let home = home_of(invocation);
+        let Some(mut transcripts) = Transcripts::reopen(home.join("sessions"), invocation.logs()) else {
+            return Outcome { spend: Some(Spend::default()), ..Outcome::default() };
+        };
+        let mut stream = Stream::default();
+        output::each_line(&invocation.stream_path(), |line| drop(stream.read(line)));
+        Outcome {
+            spend: Some(self.spend(&mut stream, &mut transcripts)),
+            conversation: transcripts.conversation(stream.thread.as_deref()),
+            notices: login::return_refreshed(&home, invocation.host()).err().iter().map(ToString::to_string).collect(),
+            ..Outcome::default()
+        }
+    }
+
+    async fn preflight(&self, order: &Order, host: &Host, _: &Repository) -> Result<Vec<Fact>> {
+        order.refuse_fenced_profile("Codex")?;
+        let (program, login) = (self.locate(host)?, Login::find(host)?);
+        let version = ask(&program, &["--version"], host.env.clone(), "").await?.0;
+        let version = version.split_whitespace().last().unwrap_or("of no known version");
+        let pricing = match self.metering(order.role) {
+            Metering::Dollars => "dollars are estimated from tokens",
+            _ => "its price is not known, so only tokens are counted",
+        };
+        let effort: String = self.effort.iter().map(|effort| format!(":{effort}")).collect();
+        Ok(vec![
+            Fact::new("Agent", format!("Codex {version} at {}", program.display())),
+            Fact::new("Who pays", login),
+            Fact::new("Model", format!("{}{effort}; {pricing}", self.model)),
+            Fact::new("Overshoot", "one response, and the request that Codex is cut off in"),
+        ])
+    }
+}

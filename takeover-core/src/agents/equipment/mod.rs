@@ -1,0 +1,42 @@
+//! What a project and its owner have written for agents, read from the base commit and never from the work.
+
+mod conventions;
+mod front_matter;
+mod shelf;
+
+use std::sync::Arc;
+
+use tokio::sync::Mutex;
+
+use crate::base::Result;
+use crate::model::Commit;
+
+pub use conventions::Convention;
+pub(super) use front_matter::FrontMatter;
+pub(super) use shelf::{File, Shelf, Source};
+
+/// Something that is read once for each base. A loop's base moves when it follows the owner's branch.
+pub(super) struct PerBase<T>(Mutex<Option<(Commit, Arc<T>)>>);
+
+impl<T> PerBase<T> {
+    pub(super) async fn get(&self, base: &Commit, read: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
+        let mut kept = self.0.lock().await;
+        match &*kept {
+            Some((known, value)) if known == base => Ok(value.clone()),
+            _ => Ok(kept.insert((base.clone(), Arc::new(read.await?))).1.clone()),
+        }
+    }
+}
+
+impl<T> Default for PerBase<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> std::fmt::Debug for PerBase<T> {
+    /// What it holds may be private to the owner.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("PerBase").finish_non_exhaustive()
+    }
+}

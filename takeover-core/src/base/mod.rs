@@ -1,0 +1,27 @@
+//! What everything else stands on: errors, text, time, money and files. It knows nothing of runs.
+
+mod brake;
+mod error;
+mod exit;
+pub(crate) mod files;
+mod format;
+mod money;
+pub(crate) mod output;
+pub(crate) mod platform;
+pub(crate) mod prompts;
+mod stopper;
+pub mod text;
+mod time;
+
+pub use brake::Brake;
+pub(crate) use error::{At, FREE_SOME_SPACE};
+pub use error::{Error, Result};
+pub use exit::Exit;
+pub(crate) use format::{FORMAT, check_format};
+pub use money::{Spend, Usd};
+pub(crate) use platform::RealPath;
+pub use prompts::PROMPTS;
+pub use stopper::Stopper;
+pub(crate) use stopper::WIND_DOWN;
+pub(crate) use time::minutes;
+pub use time::{Clock, Timestamp, brief_duration, parse_duration};

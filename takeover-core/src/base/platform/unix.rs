@@ -1,0 +1,176 @@
+//! Files and processes on Linux and macOS.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+
+pub(crate) use std::os::unix::fs::symlink;
+
+use rustix::process::{Pid, Signal};
+
+use super::Process;
+
+pub(crate) const SHELL: &str = "/bin/sh";
+pub(crate) const HOME: &str = "HOME";
+pub(crate) const VENV_PROGRAMS: &str = "bin";
+
+pub(crate) fn variable_name(name: OsString) -> OsString {
+    name
+}
+
+/// The files that a program of this name may be.
+pub(crate) fn program_files(name: PathBuf) -> [PathBuf; 1] {
+    [name]
+}
+
+pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// Options that create a file for its owner's eyes only.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}
+
+pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// A path as git prints it.
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+pub(crate) fn free_bytes(path: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
+pub(crate) fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// Keeps the terminal's Ctrl-C from a child, so that the supervisor decides how it ends.
+pub(crate) fn in_own_group(command: &mut Command) {
+    command.process_group(0);
+}
+
+/// The exit code as a shell would give it.
+pub(crate) fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
+}
+
+/// Asks a process to end. Agents and test runners report on SIGINT. A server gets SIGTERM, since its shell cannot
+/// trap a SIGINT that the supervisor was started with ignored, as background jobs are.
+pub(crate) fn interrupt(pid: u32, is_server: bool) {
+    signal(pid, |pid| rustix::process::kill_process(pid, if is_server { Signal::TERM } else { Signal::INT }));
+}
+
+pub(crate) fn kill(pid: u32) {
+    signal(pid, |pid| rustix::process::kill_process(pid, Signal::KILL));
+}
+
+pub(crate) fn kill_group(leader: u32) {
+    signal(leader, |pid| rustix::process::kill_process_group(pid, Signal::KILL));
+}
+
+/// A process that has already gone is the outcome that was wanted, so errors are dropped.
+fn signal(pid: u32, send: impl FnOnce(Pid) -> rustix::io::Result<()>) {
+    if let Some(pid) = i32::try_from(pid).ok().filter(|pid| *pid > 1).and_then(Pid::from_raw) {
+        send(pid).ok();
+    }
+}
+
+/// Collects every child that has exited, and returns the exit code of `main` if it was among them.
+pub(crate) fn reap(main: &mut Child) -> Option<i32> {
+    let mut code = None;
+    while let Ok(Some((pid, status))) = rustix::process::wait(rustix::process::WaitOptions::NOHANG) {
+        if u32::try_from(pid.as_raw_nonzero().get()) == Ok(main.id()) {
+            code = Some(exit_code(ExitStatus::from_raw(status.as_raw())));
+        }
+    }
+    code
+}
+
+/// Makes this process the parent of its orphaned descendants. Returns whether the system can.
+pub(crate) fn adopt_orphans() -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok();
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn processes() -> Vec<Process> {
+    let read = |folder: &Path| {
+        let pid = folder.file_name()?.to_str()?.parse().ok()?;
+        let stat = fs::read(folder.join("stat")).ok()?;
+        // The command's name comes first, in brackets, and may hold anything.
+        let stat = String::from_utf8_lossy(&stat);
+        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+        let (state, parent, threads, started) = (*fields.first()?, fields.get(1)?, *fields.get(17)?, fields.get(19)?);
+        let is_dead = state == "Z" && threads == "1";
+        (!is_dead).then_some(Process { pid, parent: parent.parse().ok()?, started: (*started).into() })
+    };
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| read(&entry.path())).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn processes() -> Vec<Process> {
+    let Ok(ps) = duct::cmd!("/bin/ps", "-axo", "pid=,ppid=,state=,lstart=").stdout_capture().start() else {
+        return Vec::new();
+    };
+    let read = |line: &str| {
+        let mut fields = line.split_whitespace();
+        let (pid, parent, state) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
+        (!state.starts_with('Z') && !ps.pids().contains(&pid)).then(|| Process {
+            pid,
+            parent,
+            started: fields.collect(),
+        })
+    };
+    ps.wait()
+        .map(|listing| String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect())
+        .unwrap_or_default()
+}
+
+#[cfg(target_os = "linux")]
+pub(super) fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
+    let describe = |Process { pid, .. }: &Process| {
+        let command = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " ");
+        Some((*pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?, command))
+    };
+    processes.iter().filter_map(describe).collect()
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
+    let listing = duct::cmd!("/usr/sbin/lsof", "-d", "cwd", "-F", "pcn").dir("/").stderr_null().unchecked().read();
+    let describe = |entry: &str| {
+        let field = |letter| entry.lines().skip(1).find_map(|line| line.strip_prefix(letter));
+        Some((entry.lines().next()?.parse().ok()?, field('n')?.into(), field('c')?.into()))
+    };
+    format!("\n{}", listing.unwrap_or_default()).split("\np").filter_map(describe).collect()
+}
+
+/// A command that keeps the machine awake for as long as it runs.
+pub(crate) const STAY_AWAKE: &[&str] = if cfg!(target_os = "macos") {
+    &["caffeinate", "-i"]
+} else {
+    &["systemd-inhibit", "--what=idle:sleep", "--who=takeover", "--why=A run is in progress", "sleep", "infinity"]
+};

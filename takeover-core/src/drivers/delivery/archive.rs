@@ -1,0 +1,109 @@
+//! A run as one file, to carry on with on another machine: a tar archive of a manifest, the journal and a git bundle.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::{At, Error, FORMAT, Result, files};
+use crate::model::{Commit, Ledger, State};
+use crate::store::{Journal, Run, views};
+use crate::system::Repository;
+
+const MANIFEST: &str = "manifest.json";
+const JOURNAL: &str = "journal.jsonl";
+/// Absent if the remotes have every commit.
+const BUNDLE: &str = "work.bundle";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    /// By their names beneath the run's own refs.
+    refs: BTreeMap<String, Commit>,
+}
+
+impl Run {
+    /// Writes the journal, and the commits that no remote has, to `file`. Transcripts and logs stay behind.
+    pub async fn export(&self, repository: &Repository, file: &Path) -> Result<()> {
+        if self.is_managed() {
+            let problem = format!("run {} belongs to a loop or a fleet, and cannot be resumed by itself", self.id());
+            return Err(Error::usage(problem, "Push its branch instead."));
+        }
+        let (_lease, state) = (self.idle_lease().await?, self.stored_state().await?);
+        for (name, commit) in [("tip", &state.tip), ("work", state.head()), ("plan", &state.owners_plan)] {
+            repository.set_ref(&format!("refs/takeover/{}/{name}", self.id()), commit).await?;
+        }
+        let staging = tempfile::tempdir_in(self.folder()).at(self.folder())?;
+        let refs = repository.refs_of(self.id()).await?;
+        repository.bundle(self.id(), &staging.path().join(BUNDLE)).await?;
+        files::save(&staging.path().join(MANIFEST), &Manifest { format: FORMAT, refs })?;
+        fs::copy(self.journal_path(), staging.path().join(JOURNAL)).at(self.journal_path())?;
+        pack(staging.path(), file).at(file)
+    }
+
+    /// Takes in a run that was exported from a clone of `repository`. A run that is here already is only ever
+    /// brought forward. Resuming it runs the commands in it, so import only what you trust.
+    pub async fn import(repository: &Repository, file: &Path) -> Result<Self> {
+        let runs = repository.runs();
+        runs.prepare()?;
+        let staging = tempfile::tempdir_in(&runs.folder).at(&runs.folder)?;
+        let not_ours = |why: &dyn std::fmt::Display| {
+            let problem = format!("{} is not an exported run: {why}", file.display());
+            Error::usage(problem, "Give a whole file, as `takeover export` wrote it.")
+        };
+        unpack(file, staging.path()).map_err(|error| not_ours(&error))?;
+        let manifest = files::load::<Manifest>(&staging.path().join(MANIFEST))?;
+        let manifest = manifest.ok_or_else(|| not_ours(&"it has no manifest"))?;
+        let records = Journal::at(staging.path().join(JOURNAL)).read_from(0).await?;
+        let state = State::replay(&records)?;
+        if state.run.is_empty() || !state.run.chars().all(|c| c.is_ascii_digit() || c == '-') {
+            return Err(not_ours(&"its id is not a run's"));
+        }
+        repository.unbundle(&staging.path().join(BUNDLE), manifest.refs.values()).await?;
+
+        let run = runs.named(state.run.clone());
+        let _lease = run.idle_lease().await?;
+        if !records.starts_with(&run.control().records().await?) {
+            let remedy = format!("To replace it, first: takeover discard --run {}", run.id());
+            return Err(Error::usage(
+                format!("run {} is here already, with events that the file lacks", run.id()),
+                remedy,
+            ));
+        }
+        if run.has_begun() {
+            run.stored_state().await?;
+            run.scratch().map_or(Ok(()), |outdated| files::remove(&outdated))?;
+        }
+        for (name, commit) in &manifest.refs {
+            repository.set_ref(&format!("refs/takeover/{}/{name}", run.id()), commit).await?;
+        }
+        repository.publish(run.id(), &state.tip, None).await?;
+        files::replace_durably(&run.journal_path(), fs::read(staging.path().join(JOURNAL)).at(file)?)?;
+        views::Files::rebuild(run.folder(), &records).map(|_| run)
+    }
+}
+
+fn pack(staging: &Path, file: &Path) -> std::io::Result<()> {
+    let beside = std::path::absolute(file)?.with_file_name("");
+    let mut archive = tar::Builder::new(tempfile::NamedTempFile::new_in(beside)?);
+    for name in [MANIFEST, JOURNAL, BUNDLE].into_iter().filter(|name| staging.join(name).exists()) {
+        archive.append_path_with_name(staging.join(name), name)?;
+    }
+    let written = archive.into_inner()?;
+    written.as_file().sync_all()?;
+    written.persist(file).map(drop).map_err(|failure| failure.error)
+}
+
+/// Only the three known names are written, and only as plain files.
+fn unpack(file: &Path, staging: &Path) -> std::io::Result<()> {
+    for entry in tar::Archive::new(File::open(file)?).entries()? {
+        let mut entry = entry?;
+        if let Some(name) = [MANIFEST, JOURNAL, BUNDLE].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes())
+            && std::io::copy(&mut entry, &mut File::create(staging.join(name))?)? < entry.size()
+        {
+            return Err(std::io::Error::other("it is cut short"));
+        }
+    }
+    Ok(())
+}

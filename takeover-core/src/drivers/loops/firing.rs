@@ -1,0 +1,78 @@
+//! One attempt at a fire: the loop's run is taken up for a cycle, and put down again.
+
+use super::course::Attempt;
+use super::{Cadence, Loop, LoopState, Loops};
+use crate::base::{Error, Result, Stopper, files};
+use crate::engine::{Builder, Engine};
+use crate::model::{Commit, Fire};
+use crate::system::Repository;
+
+/// It is safe to repeat: the run's journal says whether this fire has begun, and how far it got.
+pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: Stopper) -> Result<Attempt> {
+    let host = it.host(&loops.host);
+    let repository = Repository::discover(&it.folder, &host).await?;
+    let upstream = repository.resolve(&it.follows).await?;
+    let settings =
+        it.settings.clone().ok_or_else(|| Error::usage("the loop has no ceilings", "Resume it with some."))?;
+    let mut builder = builder.host(host);
+    (builder.clock, builder.id, builder.from) = (loops.clock.clone(), Some(it.run.clone()), it.follows.clone());
+    let mut engine = builder.resume_or_start(it.charter(), settings).await?;
+
+    let (store, name) = (loops.clone(), it.name.clone());
+    let is_active = move || store.get(&name).is_ok_and(|now| now.state == LoopState::Active);
+    engine.tether(stop, Box::new(is_active.clone()));
+    let has_succeeded = carry_out(it, &mut engine, upstream, is_active()).await;
+    let state = engine.state();
+    let was_called_off = state.halt.is_some() || repository.runs().stop_file().exists();
+    Ok(Attempt { state, has_succeeded, was_called_off })
+}
+
+/// Returns whether the loop's success command passes.
+async fn carry_out(it: &Loop, engine: &mut Engine, upstream: Option<Commit>, may_begin: bool) -> Result<bool> {
+    let mut has_succeeded = false;
+    if engine.state().fires <= it.fires && may_begin {
+        let gone = || {
+            Error::usage(
+                format!("the branch `{}`, which the loop follows, is gone", it.follows),
+                "Name another with `loop edit --follow`.",
+            )
+        };
+        engine.follow(upstream.ok_or_else(gone)?).await?;
+        has_succeeded = succeeds(it, engine).await?;
+        if !has_succeeded {
+            engine.fire(fire(it, engine)).await?;
+        }
+    }
+    engine.run().await?;
+    let state = engine.state();
+    if state.fires > it.fires && state.fire.is_none() {
+        forget_idle_logs(it, engine)?;
+        return succeeds(it, engine).await;
+    }
+    Ok(has_succeeded)
+}
+
+fn fire(it: &Loop, engine: &Engine) -> Fire {
+    Fire {
+        number: it.fires + 1,
+        cause: it.course.firing.as_ref().map(|firing| firing.cause.clone()).unwrap_or_default(),
+        prompt: (engine.state().charter.goal != it.prompt).then(|| it.prompt.clone()),
+        pace: match it.cadence {
+            Cadence::SelfPaced { least, most } => Some((least.as_secs(), most.as_secs())),
+            _ => None,
+        },
+    }
+}
+
+async fn succeeds(it: &Loop, engine: &Engine) -> Result<bool> {
+    match &it.stops.command {
+        Some(command) => engine.passes(command).await,
+        None => Ok(false),
+    }
+}
+
+/// An idle fire's transcript is kept only until the next fire, or weeks of them would fill the disk.
+fn forget_idle_logs(it: &Loop, engine: &Engine) -> Result<()> {
+    let earlier = engine.records().folder().join(format!("cycles/{:04}", engine.state().cycles.saturating_sub(1)));
+    if it.was_idle() { files::remove(&earlier) } else { Ok(()) }
+}

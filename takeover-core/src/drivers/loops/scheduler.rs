@@ -1,0 +1,203 @@
+//! Fires a user's loops when they are due.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use tokio::task::{Id, JoinSet};
+
+use super::{Cadence, Loop, LoopState, Loops, firing};
+use crate::base::{Brake, Result, Stopper, Timestamp, files};
+use crate::engine::Builder;
+
+/// Due times are compared with the wall clock this often, so a machine that slept is noticed at once.
+const TICK: Duration = Duration::from_millis(500);
+/// A machine that wakes with every loop due must not start an agent for each at the same moment.
+const MOST_FIRES_AT_ONCE: usize = 8;
+
+type Assemble = dyn Fn(&Loop) -> Result<Builder> + Send + Sync;
+
+/// The one scheduler of a user's [`Loops`]. Dropping it ends every process that it started, and loses nothing.
+pub struct Scheduler {
+    loops: Loops,
+    assemble: Arc<Assemble>,
+    on_end: Box<dyn Fn(&Loop) + Send + Sync>,
+    watched: BTreeMap<String, Watched>,
+    tasks: JoinSet<()>,
+    /// The loop that each task is for, and for a fire, what stops it.
+    in_hand: HashMap<Id, (String, Option<Stopper>)>,
+    stop: Stopper,
+    claim: File,
+}
+
+struct Watched {
+    it: Loop,
+    /// When its file was written, if that is long enough ago for another write to show.
+    written: Option<SystemTime>,
+    probed: Option<Timestamp>,
+}
+
+impl Scheduler {
+    /// Becomes the scheduler, unless another process is. `assemble` gives the worker and verifiers for each fire.
+    pub async fn claim(
+        loops: Loops,
+        assemble: impl Fn(&Loop) -> Result<Builder> + Send + Sync + 'static,
+    ) -> Result<Option<Self>> {
+        let Some(claim) = files::claim(&loops.path("", "scheduler")).await? else { return Ok(None) };
+        files::replace(&loops.path("", "scheduler.pid"), std::process::id().to_string())?;
+        let (watched, tasks, in_hand, stop) = Default::default();
+        Ok(Some(Self {
+            loops,
+            assemble: Arc::new(assemble),
+            on_end: Box::new(|_| {}),
+            watched,
+            tasks,
+            in_hand,
+            stop,
+            claim,
+        }))
+    }
+
+    /// A way to end it from another task. Fires in progress are cut short, and the next scheduler takes them up.
+    pub fn stopper(&self) -> Stopper {
+        self.stop.clone()
+    }
+
+    /// Calls `observer` with each loop that is halted or stopped while this scheduler watches it. It must not block.
+    #[must_use]
+    pub fn on_end(self, observer: impl Fn(&Loop) + Send + Sync + 'static) -> Self {
+        Self { on_end: Box::new(observer), ..self }
+    }
+
+    /// Ticks until no loop is active, or it is stopped.
+    pub async fn run(mut self) -> Result<()> {
+        while !self.stop.is_stopped() && (self.tick()? || self.stays_on()) {
+            tokio::time::timeout(TICK, self.stop.stopped()).await.ok();
+        }
+        self.settle().await;
+        Ok(())
+    }
+
+    /// A command that found the lock held started no scheduler, so its loop is looked for once the lock is free.
+    fn stays_on(&self) -> bool {
+        self.claim.unlock().is_ok()
+            && self.loops.all().iter().any(Loop::needs_a_scheduler)
+            && self.claim.try_lock().is_ok()
+    }
+
+    /// Starts whatever is due, without waiting for it. Returns whether there is anything left to do, now or later.
+    pub fn tick(&mut self) -> Result<bool> {
+        while let Some(finished) = self.tasks.try_join_next_with_id() {
+            self.in_hand.remove(&finished.map_or_else(|panic| panic.id(), |(id, ())| id));
+        }
+        let is_over = |watched: &Watched| watched.it.state.reason().is_some();
+        let live: Vec<_> = self.watched.iter().filter(|(_, it)| !is_over(it)).map(|(name, _)| name.clone()).collect();
+        self.read_changes();
+        let now = self.loops.clock.now();
+        let mut names: Vec<_> =
+            self.watched.iter().map(|(name, watched)| (watched.it.next_fire, name.clone())).collect();
+        names.sort();
+        names.iter().try_for_each(|(_, name)| self.attend(name, now))?;
+        let ended = live.iter().filter_map(|name| self.watched.get(name)).filter(|it| is_over(it));
+        ended.for_each(|watched| (self.on_end)(&watched.it));
+        Ok(!self.in_hand.is_empty() || self.watched.values().any(|watched| watched.it.needs_a_scheduler()))
+    }
+
+    /// Waits for the fires and probes in progress.
+    pub async fn settle(&mut self) {
+        while self.tasks.join_next().await.is_some() {}
+        self.in_hand.clear();
+    }
+
+    fn read_changes(&mut self) {
+        let mut earlier = std::mem::take(&mut self.watched);
+        for name in self.loops.names() {
+            let written = self.loops.path(&name, "json").metadata().and_then(|file| file.modified()).ok();
+            let written = written.filter(|at| at.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
+            let watched = match earlier.remove(&name) {
+                Some(watched) if written.is_some() && watched.written == written => Some(watched),
+                known => {
+                    self.loops.get(&name).ok().map(|it| Watched { it, written, probed: known.and_then(|it| it.probed) })
+                }
+            };
+            self.watched.extend(watched.map(|watched| (name, watched)));
+        }
+    }
+
+    fn attend(&mut self, name: &str, now: Timestamp) -> Result<()> {
+        let Some(Watched { it, probed, .. }) = self.watched.get_mut(name) else { return Ok(()) };
+        let tasks = || self.in_hand.values().filter(|(of, _)| of == name);
+        let (fire, is_probing) = (tasks().find_map(|(_, stop)| stop.as_ref()), tasks().any(|(_, stop)| stop.is_none()));
+        if let (None, Some(why)) = (fire, reason_to_stop(it, now)) {
+            *it = self.loops.update(name, |it, _| {
+                it.enter(LoopState::Stopped(why), now);
+                Ok(())
+            })?;
+        }
+        if let (Some(fire), LoopState::Stopped(_)) = (fire, &it.state) {
+            fire.stop();
+        }
+        // A clock that was set back must not hold up the next look.
+        let is_time_to_look = |poll| probed.is_none_or(|at| now < at || now.since(at) >= poll);
+        let wants_probe = matches!(it.cadence, Cadence::On { poll, .. } if is_time_to_look(poll));
+        let has_room = self.in_hand.values().filter(|(_, stop)| stop.is_some()).count() < MOST_FIRES_AT_ONCE;
+        let wants_fire = fire.is_none() && has_room && it.is_due(now);
+        if wants_probe && !is_probing && it.state == LoopState::Active {
+            *probed = Some(now);
+            let task = self.tasks.spawn(probe(self.loops.clone(), it.clone(), self.stop.clone()));
+            self.in_hand.insert(task.id(), (name.into(), None));
+        }
+        if wants_fire { self.fire(name) } else { Ok(()) }
+    }
+
+    fn fire(&mut self, name: &str) -> Result<()> {
+        let mut has_begun = false;
+        let it = self.loops.update(name, |it, moment| {
+            has_begun = it.begin(moment.now);
+            Ok(())
+        })?;
+        if has_begun {
+            let (loops, assemble, stop) = (self.loops.clone(), self.assemble.clone(), self.stop.child());
+            let in_hand = (name.into(), Some(stop.clone()));
+            let task = self.tasks.spawn(async move {
+                let attempt = async { firing::attempt(&loops, &it, assemble(&it)?, stop).await }.await;
+                // If this cannot be written, the fire stays live, and is taken up again from its journal.
+                let finished = loops.update(&it.name, |it, moment| {
+                    it.finish(&attempt, moment);
+                    Ok(())
+                });
+                finished.ok();
+            });
+            self.in_hand.insert(task.id(), in_hand);
+        }
+        Ok(())
+    }
+}
+
+/// The stop conditions that need no fire.
+fn reason_to_stop(it: &Loop, now: Timestamp) -> Option<String> {
+    let settings = it.settings.as_ref().filter(|_| it.state == LoopState::Active)?;
+    let late =
+        settings.ceilings.until.filter(|deadline| now >= *deadline).map(|deadline| Brake::Until(deadline).to_string());
+    late.or_else(|| {
+        it.stops
+            .file
+            .as_ref()
+            .filter(|file| it.folder.join(file).exists())
+            .map(|file| format!("{} exists", file.display()))
+    })
+}
+
+async fn probe(loops: Loops, it: Loop, stop: Stopper) {
+    if let Ok(Some(reading)) = stop.within(Duration::ZERO, async { Ok(loops.probe(&it).await) }).await {
+        let observed = loops.update(&it.name, |now, moment| {
+            if now.cadence == it.cadence {
+                now.observe(reading, moment.now);
+            }
+            Ok(())
+        });
+        // The next look finds the same.
+        observed.ok();
+    }
+}

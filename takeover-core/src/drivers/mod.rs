@@ -1,0 +1,10 @@
+//! What starts, pauses, resumes and delivers runs on the owner's behalf.
+
+mod checkpoint;
+pub mod conformance;
+mod delivery;
+pub mod fleet;
+pub mod loops;
+
+pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
+pub use delivery::{Landed, Landing};

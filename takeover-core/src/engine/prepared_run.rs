@@ -1,0 +1,165 @@
+//! A run that has been checked, and waits for confirmation.
+
+use std::sync::Arc;
+
+use super::assessor::Assessor;
+use super::builder::{OpenedRun, take_lease};
+use super::owner_plan::OwnerPlan;
+use crate::base::{Error, Result};
+use crate::engine::{Builder, Engine};
+use crate::model::{Charter, Commit, Item, ItemStatus, Profile, Settings, Start, Tier};
+use crate::runtime::Fact;
+use crate::store::{Recorder, Run};
+use crate::system::{Launcher, Repository};
+
+/// The charter is repeated in every order.
+pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
+
+/// What a run would do. Show it to the owner, then [`start`](Self::start) it or drop it.
+pub struct PreparedRun {
+    builder: Builder,
+    launcher: Launcher,
+    repository: Repository,
+    start: Start,
+    notices: Vec<String>,
+    owner_plan: Option<OwnerPlan>,
+}
+
+impl Builder {
+    /// Starts a run from `HEAD`, without asking anyone. [`propose`](Self::propose) lets the owner look first.
+    pub async fn start(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Engine> {
+        self.propose(charter, settings).await?.start().await
+    }
+
+    /// Works out what a run would do, and refuses one that cannot work. Nothing is written or spent.
+    pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<PreparedRun> {
+        PreparedRun::new(self, charter.into(), settings.into()).await
+    }
+}
+
+impl PreparedRun {
+    pub(super) async fn new(builder: Builder, mut charter: Charter, settings: Settings) -> Result<Self> {
+        if charter.goal.trim().is_empty() && charter.plan.is_none() {
+            return Err(Error::usage("the goal is empty", "Say what is to be done."));
+        }
+        if charter.criteria.iter().map(String::len).sum::<usize>() + charter.goal.len() > LARGEST_CHARTER {
+            return Err(Error::usage(
+                "the goal and its criteria are over 256 KB",
+                "Put the detail in a committed file, and name that.",
+            ));
+        }
+        let repository = Repository::discover(&builder.folder, &builder.host).await?;
+        let base = repository.commit(&builder.from).await?;
+        let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
+        let mut notices = repository.inspect(&base, &builder.host).await?;
+        builder.check(&charter, &settings, &launcher, &repository).await?;
+        if !settings.fence.held_out.is_empty()
+            && (!launcher.tier.fences_files() || settings.fence.profile == Profile::Open)
+        {
+            notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());
+        }
+        let owner_plan = charter.plan.as_ref().map(|file| OwnerPlan::read(file, &repository)).transpose()?;
+        let goal = Item {
+            number: 1,
+            text: charter.goal.clone(),
+            detail: String::new(),
+            status: ItemStatus::Open,
+            needs: Vec::new(),
+        };
+        if let (Some(file), Some(OwnerPlan { plan, path })) = (&mut charter.plan, &owner_plan) {
+            file.path.clone_from(path);
+            charter.goal = plan.title().map_or_else(|| format!("Work through {path}"), String::from);
+            notices.extend(plan.notices());
+            if repository.file(&base, path).await?.is_none() {
+                notices.push(format!("The plan is not committed. The run's branch gets it as {path}."));
+            } else if !repository.locate(&file.source).starts_with(repository.root()) {
+                return Err(Error::usage(
+                    format!("the plan is outside the repository, which has a {path} of its own"),
+                    "Rename the plan.",
+                ));
+            }
+        }
+        let start = Start {
+            run: String::new(),
+            items: owner_plan.as_ref().map_or(vec![goal], |owner_plan| owner_plan.plan.items()),
+            tip: base.clone(),
+            folder: repository.prefix.clone(),
+            verifiers: Assessor::in_force(&builder.verifiers),
+            tier: launcher.tier,
+            charter,
+            base,
+            settings,
+        };
+        Ok(Self { builder, launcher, repository, start, notices, owner_plan })
+    }
+
+    /// What the run is for.
+    pub fn charter(&self) -> &Charter {
+        &self.start.charter
+    }
+
+    /// How it would be carried out.
+    pub fn settings(&self) -> &Settings {
+        &self.start.settings
+    }
+
+    /// The commit that it would start from.
+    pub fn base(&self) -> &Commit {
+        &self.start.base
+    }
+
+    /// What there would be to do.
+    pub fn items(&self) -> &[Item] {
+        &self.start.items
+    }
+
+    /// The guarantees that would hold.
+    pub fn tier(&self) -> Tier {
+        self.start.tier
+    }
+
+    /// What the owner should know about their repository.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    /// Checks that the worker is ready, without spending anything, and says how it would run and who would pay.
+    pub async fn preflight(&self) -> Result<Vec<Fact>> {
+        self.builder.preflight(self.base(), &self.start.settings, &self.repository, self.tier()).await
+    }
+
+    /// The latest run of the same plan that has worked on an item which is still open here. Resuming that one, with
+    /// [`Amendment::reload_plan`](crate::Amendment::reload_plan), saves paying for its items again.
+    pub async fn unmerged_run(&self) -> Option<Run> {
+        let path = &self.start.charter.plan.as_ref()?.path;
+        let is_open_here =
+            |text: &String| self.items().iter().any(|item| item.status == ItemStatus::Open && item.text == *text);
+        for run in self.repository.runs().all().into_iter().rev() {
+            let Ok(state) = run.control().state().await else { continue };
+            let mut worked = state.items.iter().filter(|item| state.efforts.contains_key(&item.number));
+            if state.charter.plan.as_ref().is_some_and(|file| file.path == *path)
+                && worked.any(|item| is_open_here(&item.text))
+            {
+                let is_merged = state.task.is_none()
+                    && self.repository.is_ancestor(state.tip.as_str(), self.base().as_str()).await.ok()?;
+                return (!is_merged).then_some(run);
+            }
+        }
+        None
+    }
+
+    /// Starts the run.
+    pub async fn start(self) -> Result<Engine> {
+        self.preflight().await?;
+        let Self { mut builder, launcher, repository, mut start, owner_plan, .. } = self;
+        if let Some(owner_plan) = owner_plan {
+            start.tip = owner_plan.commit(&start.base, &repository).await?;
+        }
+        let now = builder.clock.now();
+        let run = repository.runs().create(builder.id.take(), now)?;
+        let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));
+        let lease = take_lease(ledger.as_ref()).await?;
+        let records = Recorder::begin(ledger.as_ref(), Start { run: run.id().into(), ..start }, now).await?;
+        builder.assemble(OpenedRun { run, ledger, lease, records }, launcher, repository).await
+    }
+}

@@ -1,0 +1,257 @@
+//! The phases of a cycle. Each does nothing if the state shows that it has been done, so any of them can be resumed.
+
+use tokio::time::Instant;
+
+use super::super::item_writer::ItemWriter;
+use super::super::{orders, owner_plan};
+use crate::base::{Brake, Error, FREE_SOME_SPACE, Result, text};
+use crate::engine::Engine;
+use crate::model::{
+    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, PlanFile, Resolution,
+    Ruling, State, Task,
+};
+use crate::runtime::{Context, Order};
+use crate::system::{Entry, TreeId, WorkCopy};
+
+/// Further questions from one report are parked unasked, since each ruling costs money.
+const QUESTIONS_RULED_PER_CYCLE: usize = 10;
+
+impl Engine {
+    fn work_copy(&self) -> WorkCopy<'_> {
+        WorkCopy(&self.context.resources.workspace)
+    }
+
+    /// Books the spend and stores the work that a dead supervisor left behind.
+    pub(super) async fn recover(&self, context: &Context) -> Result<()> {
+        context.recover().await?;
+        self.snapshot().await?;
+        self.publish().await
+    }
+
+    pub(in crate::engine) async fn reload_plan(&self) -> Result<()> {
+        self.tidy().await?;
+        let (state, repository) = (self.state(), &self.context.resources.workspace.repository);
+        let Some(file) = &state.charter.plan else { return Ok(()) };
+        let writer = ItemWriter { state: &state, file, repository, now: self.recorder().now() };
+        if let Some(replanned) = owner_plan::reload(&writer).await? {
+            self.recorder().record(Event::Replanned(replanned)).await?;
+        }
+        self.publish().await
+    }
+
+    /// Gets everything ready that costs no money: services, the baseline, the next item and its work copy.
+    pub(super) async fn prepare(&self, context: &Context) -> Result<()> {
+        let state = self.state();
+        if state.turn.is_none() {
+            self.check_brakes()?;
+        }
+        self.context
+            .resources
+            .confinement
+            .launcher
+            .host
+            .check_disk()
+            .map_err(|problem| Error::fault(problem, FREE_SOME_SPACE))?;
+        if self.keeps_awake {
+            self.context.services.lock().await.keep_awake(&context.resources)?;
+        }
+        self.take_baseline(context).await?;
+        context.ensure_services().await?;
+        if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
+            self.recorder().record(Event::Assigned { item, simplify: state.to_simplify.is_some() }).await?;
+        }
+        if state.turn.as_ref().is_some_and(|turn| turn.is_merge) {
+            return Ok(());
+        }
+        let task = in_hand(self.state().task)?;
+        context.unless_stopped(self.work_copy().prepare(&state.run, task.id, &task.head, context)).await
+    }
+
+    async fn take_baseline(&self, context: &Context) -> Result<()> {
+        let (state, began) = (self.state(), Instant::now());
+        if state.baseline.is_some() {
+            return Ok(());
+        }
+        let assessment = self.assessor.baseline(&state, context).await?;
+        Agenda::of(&state).accept_baseline(&assessment)?;
+        self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
+    }
+
+    /// A plan that came with every box ticked is not done on its own word.
+    pub(super) async fn doubt_a_ticked_plan(&self, context: &Context) -> Result<()> {
+        let state = self.state();
+        let is_unproven = state.natural_ending() == Some(Ending::Done) && state.verified_commit.is_none();
+        if is_unproven { self.take_baseline(context).await } else { Ok(()) }
+    }
+
+    pub(super) fn next_order(&self, context: &Context) -> Result<Order> {
+        let state = self.state();
+        orders::next_order(&state, &in_hand(state.task.clone())?, context)
+    }
+
+    /// Invokes the worker, and returns what keeps the run from going straight on, if anything.
+    pub(super) async fn work(&self, order: Order, context: &Context) -> Result<Option<Error>> {
+        let was_fresh = order.conversation.is_none();
+        let failure = context.invoke(order).await?.failure;
+        let state = self.state();
+        Ok(match failure {
+            // A fresh start is the cure for these, so one that is no cycle cannot be cured.
+            Some(failure @ (Failure::ContextOverflow | Failure::ConversationLost))
+                if was_fresh && state.turn.is_none() =>
+            {
+                Some(Error::fault(
+                    format!("{failure}, although it had only begun"),
+                    "Shorten the goal and the project's CLAUDE.md.",
+                ))
+            }
+            failure => failure.and_then(|failure| state.setback(&failure)),
+        })
+    }
+
+    /// Stores the work copy as a commit, if the worker has run since the last one.
+    pub(super) async fn snapshot(&self) -> Result<()> {
+        let state = self.state();
+        if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
+            let repository = &self.context.resources.workspace.repository;
+            let (commit, left_out) = match self.capture(&state, task).await? {
+                Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
+                Some((tree, left_out)) => {
+                    let message = format!("takeover: snapshot of cycle {}", state.cycle_number());
+                    (repository.commit_tree(&tree, head, &message).await?, left_out)
+                }
+                None => {
+                    let notice = "The work copy has been removed, with any edits since the last snapshot.".into();
+                    self.recorder().record(Event::Noted { notice }).await?;
+                    (head.clone(), Vec::new())
+                }
+            };
+            self.recorder().record(Event::Snapshotted { commit, left_out }).await?;
+        }
+        Ok(())
+    }
+
+    /// The work, with a plan's records as they were when the item began.
+    async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
+        let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
+        let repository = &self.context.resources.workspace.repository;
+        for path in &task.conflicts {
+            if repository.has_markers(&tree, path).await? {
+                left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
+            }
+        }
+        let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
+            return Ok(Some((tree, left_out)));
+        };
+        let mut meddled = repository.differences(task.merge.as_ref().unwrap_or(&task.base).as_str(), &tree.0).await?;
+        meddled.retain(|entry| records.contains(&entry.name()));
+        let note = |entry: &Entry| {
+            Finding::note("an edit was left out: only the supervisor changes this file").at(entry.name(), None)
+        };
+        left_out.extend(meddled.iter().map(note));
+        Ok(Some((repository.edited(&tree, &meddled).await?, left_out)))
+    }
+
+    /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
+    pub(super) async fn publish(&self) -> Result<()> {
+        let state = self.state();
+        let current =
+            (state.tip.clone(), state.task.as_ref().map(|task| task.head.clone()).filter(|head| *head != state.tip));
+        let mut published = self.published.lock().await;
+        if published.as_ref() == Some(&current) {
+            return Ok(());
+        }
+        let repository = &self.context.resources.workspace.repository;
+        if let Some(why) = repository.publish(&state.run, &state.tip, current.1.as_ref()).await? {
+            let notice =
+                format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
+            self.recorder().record(Event::Noted { notice }).await?;
+        }
+        *published = Some(current);
+        Ok(())
+    }
+
+    pub(super) async fn verify(&self, context: &Context) -> Result<()> {
+        let state = self.state();
+        let (Some(task), Some(turn @ CycleResult { assessment: None, .. })) = (&state.task, &state.turn) else {
+            return Ok(());
+        };
+        let repository = context.repository();
+        let has_work = repository.tree(&task.head).await? != repository.tree(&task.base).await?;
+        let Some(occasion) = Agenda::of(&state).occasion(&state, task, turn, has_work) else {
+            return self
+                .recorder()
+                .record(Event::Verified(Assessment::unexamined(&task.head, task.left_out.clone())))
+                .await;
+        };
+        let proposal = turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default();
+        let change = Change { occasion, proposal, ..state.change(&task.base, &task.head) };
+        let mut findings = task.left_out.clone();
+        if occasion == Occasion::Claim {
+            findings.extend(self.doubts(&change).await?);
+        }
+        context.ensure_services().await?;
+        let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
+            // Polish is not worth holding up a run for.
+            Err(Error::Braked(Brake::Usd(_) | Brake::Tokens(_))) if turn.is_simplifying => Assessment::unexamined(
+                &task.head,
+                vec![Finding::note("no budget was left to review the simplifying pass")],
+            ),
+            assessment => assessment?,
+        };
+        self.recorder().record(Event::Verified(assessment)).await
+    }
+
+    /// What the supervisor itself has to say about a claim of done.
+    async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
+        let empty = change.emptiness(&self.context.resources.workspace.repository).await?;
+        let ignored = self.work_copy().unseen(&change.candidate).await?;
+        let unseen = (!ignored.is_empty()).then(|| {
+            Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")
+                .detail(text::clipped(&ignored.join("\n"), 1000))
+        });
+        Ok(empty.into_iter().chain(unseen).collect())
+    }
+
+    pub(super) async fn rule(&self, context: &Context) -> Result<()> {
+        let report = self.state().turn.and_then(|turn| turn.report);
+        for (index, question) in report.into_iter().flat_map(|report| report.decisions_needed).enumerate() {
+            if question.question.trim().is_empty() || self.recorder().read(|state| state.has_heard(&question)) {
+                continue;
+            }
+            let ruling = match index < QUESTIONS_RULED_PER_CYCLE {
+                true => context.unless_stopped(self.authority.rule(&question, context)).await?,
+                false => Ruling::Park { reason: "The worker asked too many questions at once.".into() },
+            };
+            self.recorder().record(Event::Ruled { question, ruling }).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn conclude(&self, context: &Context) -> Result<()> {
+        // A conclusion holds only for the state that it was drawn from, and the owner may speak at any moment.
+        loop {
+            let state = &self.state();
+            let Some(task) = state.task.as_ref().filter(|_| !state.needs_an_invocation()) else { break };
+            let repository = context.repository();
+            let conclusion = match Agenda::of(state).resolve(state, task) {
+                Resolution::Conclude(conclusion) => conclusion,
+                Resolution::Accept(commit) => {
+                    Next::Accept { commit: commit.clone(), tree: repository.tree(commit).await?.0 }.into()
+                }
+                Resolution::Record(file, outcome) => {
+                    ItemWriter { state, file, repository, now: self.recorder().now() }.write(task, outcome).await?
+                }
+            };
+            let if_still_so =
+                |now: &State| Ok((now.records == state.records).then(|| Event::Concluded(conclusion.clone())));
+            if self.recorder().record_with(if_still_so).await? {
+                break;
+            }
+        }
+        self.publish().await
+    }
+}
+
+fn in_hand(task: Option<Task>) -> Result<Task> {
+    task.ok_or_else(|| Error::fault("the ledger shows no item in hand", "Resume the run."))
+}

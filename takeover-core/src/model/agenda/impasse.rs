@@ -1,0 +1,95 @@
+//! When the worker can get no further by itself, and what the owner is then asked.
+
+use crate::base::text;
+use crate::model::{Assessment, CycleResult, Finding, Question, Referral, State, Task};
+
+/// Cycles in a row with no change, after which the owner is asked.
+const IDLE_BEFORE_OWNER: u32 = 5;
+
+/// Cycles in which no test ran and the gates failed as at the baseline, after which the owner is asked.
+const UNTESTED_BEFORE_OWNER: u32 = 2;
+
+const UNTESTED: &str = "No test has run, and the gates fail just as they did before any work";
+
+/// Why the worker cannot get further by itself.
+pub(super) enum Impasse {
+    /// It said so, and said so again after being sent round the obstacle.
+    Blocked,
+    /// It has changed nothing, in two conversations.
+    Stalled,
+    /// It was shown suspect findings, and claims done with them still there.
+    Suspects,
+    /// Reviewers keep refusing its claims.
+    Disputed,
+    /// No test runs, whatever it does, so the environment may be at fault.
+    Untested,
+}
+
+impl Impasse {
+    pub(super) fn of(state: &State, task: &Task, turn: &CycleResult, disputes_allowed: u32) -> Option<Self> {
+        let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
+        if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
+            Some(Self::Suspects)
+        } else if streaks.disputes >= disputes_allowed {
+            Some(Self::Disputed)
+        } else if streaks.blocked >= 2 {
+            Some(Self::Blocked)
+        } else if streaks.untested.is_some_and(|(failure, cycles)| {
+            let at_first = state.baseline.as_ref().and_then(|(_, baseline)| baseline.failure_without_tests());
+            let was_asked = state.punchlist.iter().any(|parked| parked.question.question.starts_with(UNTESTED));
+            cycles >= UNTESTED_BEFORE_OWNER && at_first == Some(failure) && !was_asked
+        }) {
+            Some(Self::Untested)
+        } else {
+            (streaks.idle >= IDLE_BEFORE_OWNER).then_some(Self::Stalled)
+        }
+    }
+
+    /// What to put to the owner.
+    pub(super) fn referrals(&self, state: &State, turn: &CycleResult) -> Vec<Referral> {
+        let said = |words: &str| text::one_line(words, 600);
+        let report = turn.report.as_ref();
+        let refer = |question: String, advice: &str| vec![Referral::new(question, advice)];
+        match self {
+            Self::Suspects => {
+                let plea = report.map(|report| said(&report.proposal)).filter(|plea| !plea.is_empty());
+                let plea = plea.map_or("The worker gave no reason.".into(), |plea| format!("The worker says: {plea}"));
+                let advice = format!("Excuse it if the task calls for it; otherwise say what to do instead. {plea}");
+                let about = |finding: &Finding| Referral {
+                    question: Question::new(format!("Is this acceptable: {finding}?"), &advice),
+                    finding: Some(finding.id.clone()),
+                };
+                turn.suspects().into_iter().map(about).collect()
+            }
+            Self::Blocked if state.open_questions().any(|parked| parked.item.is_none()) => Vec::new(),
+            Self::Blocked => {
+                let obstacle = report.map(|report| said(&report.summary)).unwrap_or_default();
+                refer(
+                    format!("The worker is blocked, and says: {obstacle}"),
+                    "Remove the obstacle, or say how to get around it.",
+                )
+            }
+            Self::Stalled => refer(
+                format!(
+                    "No file has changed in {IDLE_BEFORE_OWNER} cycles. Last verified: {}. How should the work go on?",
+                    turn.verified()
+                ),
+                "Read the worklog, then answer with a different approach.",
+            ),
+            Self::Untested => {
+                let failure = turn.assessment.iter().flat_map(Assessment::obstacles).next();
+                let output = failure.map(|finding| text::tail(&finding.detail, 400)).unwrap_or_default();
+                refer(
+                    format!("{UNTESTED}: {}. Is the environment right? {}", turn.verified(), said(&output))
+                        .trim()
+                        .into(),
+                    "If not, resume with another --gate, --setup or --copy. If it is, resume, and the work goes on.",
+                )
+            }
+            Self::Disputed => refer(
+                format!("The reviewers keep refusing the work, most lately with: {}. Who is right?", turn.verified()),
+                "Read the findings in the worklog, then say what is required.",
+            ),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a run is, and what follows from what. Nothing here reads or writes anything, or starts anything.
+
+mod agenda;
+mod ceilings;
+mod commit;
+mod event;
+mod failure;
+mod fence;
+mod item;
+mod ledger;
+mod metering;
+pub(crate) mod plan;
+mod question;
+mod reply;
+mod role;
+mod settings;
+mod state;
+mod verification;
+
+pub(crate) use agenda::{Agenda, ItemOutcome, Resolution};
+pub use ceilings::{Budget, Ceilings, Limit};
+pub use commit::Commit;
+pub use event::{
+    Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, Settlement, Start,
+    Wait,
+};
+pub use failure::Failure;
+pub use fence::{Fence, Opening, Profile, Tier};
+pub use item::{Item, ItemStatus};
+pub use ledger::{Lease, Ledger};
+pub use metering::Metering;
+pub use plan::{EditAction, Plan, PlanEdit};
+pub(crate) use plan::{LARGEST_PLAN, PlanFiles};
+pub use question::{Decision, Question, QuestionKind, Ruling};
+pub use reply::{Claim, LoopReport, WorkerReport};
+pub(crate) use reply::{FireReport, SimplifyReport, schema_of};
+pub use role::Role;
+pub(crate) use settings::TimeLimits;
+pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
+pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms};
+pub(crate) use state::{Phase, Task, in_dollars, in_words, is_managed};
+pub use verification::{
+    Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
+    VerifierInfo, Weight,
+};

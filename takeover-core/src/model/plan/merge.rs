@@ -1,0 +1,85 @@
+//! Takes in the owner's new wording of a plan without losing what the run has done to it.
+//!
+//! A merge by lines would conflict whenever a reworded item is next to a ticked one, so this goes by items.
+
+use std::collections::BTreeMap;
+
+use super::{Entry, Mark, Plan};
+use crate::base::Result;
+
+impl Plan {
+    /// `self` is the run's plan, which began as the owner's `earlier` one. Returns the owner's `later` one with the
+    /// run's progress on it, and the number there of each of the run's entries that it still has.
+    pub(super) fn carried_onto(&self, earlier: &Self, later: &Self) -> Result<(Self, BTreeMap<u32, u32>)> {
+        let mut numbers = counterparts(earlier, later);
+        let mut merged = later.clone();
+        for ours in self.reading.entries.iter().rev() {
+            let was = earlier.entry(ours.number);
+            if was.is_none() {
+                // The judge added it. The owner has it only if they worked from the run's copy.
+                let copied =
+                    later.reading.entries.iter().find(|entry| entry.text == ours.text).map(|entry| entry.number);
+                let mut successors = self.reading.entries.iter().skip_while(|entry| entry.number != ours.number);
+                let successor = successors.find_map(|entry| merged.entry(*numbers.get(&entry.number)?));
+                if let (None, Some(anchor)) = (copied, successor.or(merged.reading.entries.last())) {
+                    merged = merged.with_added(anchor, successor.is_some(), &ours.text, &ours.detail)?;
+                }
+                numbers.insert(ours.number, copied.unwrap_or(merged.last_number()));
+            }
+            let Some(theirs) = numbers.get(&ours.number).and_then(|number| merged.entry(*number)).cloned() else {
+                continue;
+            };
+            let is_reworded = was.is_some_and(|was| !reads_alike(was, &theirs)) && !reads_alike(ours, &theirs);
+            let says_other = |was: &Entry| unticked(&was.detail) != unticked(&ours.detail) || was.text != ours.text;
+            if was.is_some_and(|was| says_other(was) && reads_alike(was, &theirs)) {
+                merged = merged.reworded(&theirs, &ours.text, &ours.detail)?;
+            }
+            // The owner's own change of marker stands, and an item that they reworded is open again.
+            let was_marked = was.map_or(Mark::Open, |was| was.mark);
+            if theirs.mark == was_marked && ours.mark != was_marked && !is_reworded {
+                merged = merged.marked(theirs.number, ours.mark, &ours.note)?;
+            }
+        }
+        Ok((merged, numbers))
+    }
+}
+
+/// Whether two entries say the same, whichever of their steps are ticked.
+fn reads_alike(a: &Entry, b: &Entry) -> bool {
+    a.text == b.text && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
+}
+
+fn unticked(detail: &str) -> Vec<String> {
+    let lines = detail.lines().map(|line| line.split(" — ").next().unwrap_or(line));
+    let marks = ["[x]", "[X]", "[!]", "[-]"];
+    lines.map(|line| marks.iter().fold(line.to_owned(), |line, mark| line.replacen(mark, "[ ]", 1))).collect()
+}
+
+/// Entries are the same if they have the same written number, or else the same words. An unnumbered item that was
+/// reworded counts as new: doing it again costs money, but ticking the wrong one would be a false "done".
+fn counterparts(earlier: &Plan, later: &Plan) -> BTreeMap<u32, u32> {
+    let (old, new) = (&earlier.reading.entries, &later.reading.entries);
+    let mut numbers = BTreeMap::new();
+    type Rule<'a> = &'a dyn Fn(&Entry, &Entry) -> bool;
+    let rules: [Rule; 3] = [
+        &|a, b| {
+            a.has_own_number
+                && b.has_own_number
+                && a.number == b.number
+                && old.iter().all(|other| other.number == a.number || other.text != b.text)
+        },
+        &|a, b| a.text == b.text && a.headings == b.headings,
+        &|a, b| a.text == b.text,
+    ];
+    for is_same in rules {
+        for entry in old {
+            let is_free = |candidate: &&Entry| {
+                !numbers.contains_key(&entry.number) && !numbers.values().any(|taken| *taken == candidate.number)
+            };
+            let found =
+                new.iter().filter(|candidate| is_same(entry, candidate)).find(is_free).map(|found| found.number);
+            numbers.extend(found.map(|number| (entry.number, number)));
+        }
+    }
+    numbers
+}

@@ -1,0 +1,90 @@
+//! What a verifier is asked about.
+
+use crate::model::{Commit, Decision, Finding, Item};
+
+/// Why verifiers are being asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Occasion {
+    /// No money has been spent yet, and the candidate is the base.
+    Baseline,
+    /// The worker has not finished.
+    Progress,
+    /// The worker says that it is done.
+    Claim,
+    /// The worker has not finished an item of a plan, and proposes that the plan should change.
+    Proposal,
+    /// The base was accepted, and the candidate is meant to do the same more simply. If it is refused, it is dropped.
+    Simplification,
+    /// Accepted work was merged with other work, without a conflict.
+    Merge,
+}
+
+impl Occasion {
+    /// Whether the candidate will be accepted unless a verifier objects.
+    pub fn is_claim(self) -> bool {
+        matches!(self, Self::Claim | Self::Simplification | Self::Merge)
+    }
+}
+
+/// What a verifier is asked about. It holds nothing of the worker's own account but its proposal and its questions.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Change {
+    /// What was to be done.
+    pub item: String,
+    /// What must be true when it is.
+    pub criteria: Vec<String>,
+    /// What the owner has added since, which outranks the rest.
+    pub owners_orders: Vec<String>,
+    /// What was decided on the owner's behalf, which the worker was told to follow.
+    pub decisions: Vec<Decision>,
+    /// Where the item began.
+    pub base: Commit,
+    /// The work.
+    pub candidate: Commit,
+    /// Why verifiers are being asked.
+    pub occasion: Occasion,
+    /// What earlier verifiers found, and nobody has excused.
+    pub findings: Vec<Finding>,
+    /// The worker's plea, if it made one. It is an interested party's.
+    pub proposal: String,
+    /// The plan that the item belongs to, if it does.
+    pub plan: Option<PlanOutline>,
+}
+
+/// A plan, as a verifier sees it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PlanOutline {
+    /// What the plan is for.
+    pub goal: String,
+    /// All of its items.
+    pub items: Vec<Item>,
+    /// The number of the item in hand.
+    pub current: u32,
+    /// No other item is left to work.
+    pub is_last: bool,
+    /// The commit that the run started from.
+    pub start: Commit,
+    /// The paths of the plan and its decisions, which are the supervisor's and may quote the worker.
+    pub records: Vec<String>,
+}
+
+impl Change {
+    /// A claim that `candidate` does `item`.
+    pub fn new(item: impl Into<String>, base: Commit, candidate: Commit) -> Self {
+        Self {
+            item: item.into(),
+            criteria: Vec::new(),
+            owners_orders: Vec::new(),
+            decisions: Vec::new(),
+            base,
+            candidate,
+            occasion: Occasion::Claim,
+            findings: Vec::new(),
+            proposal: String::new(),
+            plan: None,
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Gates and setup: shell commands within the fence, under a time limit, with a log.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::base::output::Log;
+use crate::base::{Error, Exit, RealPath, Result, output};
+use crate::runtime::{Context, Services};
+use crate::store::Activity;
+use crate::system::{Caches, Checkout, ExtraAccess, GATES, GRACE, Installer, Launch, fence};
+
+/// A command that has run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CommandOutput {
+    /// How it ended.
+    pub exit: Exit,
+    /// The file that holds both of its outputs.
+    pub log: PathBuf,
+}
+
+impl CommandOutput {
+    /// The first failures in its output, and the end of it: some 6 KB at most, as plain text.
+    pub fn excerpt(&self) -> String {
+        output::excerpt(&self.log)
+    }
+
+    /// Calls `each` with every line of its output.
+    pub fn each_line(&self, each: impl FnMut(&str)) {
+        output::each_line(&self.log, each);
+    }
+}
+
+/// Additions to a command's environment.
+#[derive(Clone, Debug, Default)]
+pub struct ExtraEnv(Vec<[String; 3]>);
+
+impl ExtraEnv {
+    /// Adds `value` to the end of a variable, after `separator` if the variable is set already.
+    #[must_use]
+    pub fn append(mut self, name: &str, separator: &str, value: &str) -> Self {
+        self.0.push([name, separator, value].map(String::from));
+        self
+    }
+}
+
+impl Context {
+    /// Runs a shell command in a checkout's project folder, within the fence and the gates' time limit, with no input.
+    ///
+    /// A command that fails is no error, unless one of the project's services has gone down.
+    pub async fn run(&self, checkout: &Checkout, command: &str) -> Result<CommandOutput> {
+        self.run_with(checkout, command, &ExtraEnv::default()).await
+    }
+
+    /// Like [`run`](Self::run), with more in its environment.
+    pub async fn run_with(&self, checkout: &Checkout, command: &str, extra_env: &ExtraEnv) -> Result<CommandOutput> {
+        let kind = if checkout.caches == Caches::HeldOut { "held-out" } else { "gate" };
+        let ran = self
+            .shell(kind, command, self.resources.access_in(checkout.root(), checkout.caches, command), extra_env)
+            .await?;
+        if !ran.exit.success() {
+            Services::check(&self.resources, &self.stop).await?;
+        }
+        Ok(ran)
+    }
+
+    /// What the owner can do, if the `output` of the latest gate shows that it lacked something which they have: an
+    /// uncommitted file, or a path or a variable that the fence keeps from it.
+    pub fn remedy_for_gate(&self, output: &str) -> Result<Option<String>> {
+        let root = self.resources.workspace.root.join(GATES);
+        self.resources.confinement.remedy(self.resources.access_in(&root, Caches::Gates, ""), "gates", output)
+    }
+
+    /// The same for a setup command.
+    pub(crate) fn remedy_for_setup(&self, command: &str, output: &str) -> Result<Option<String>> {
+        let root = self.resources.workspace.root.join(GATES);
+        self.resources.confinement.remedy(
+            self.resources.access_of_setup(&root, Caches::Gates, command),
+            "setup",
+            output,
+        )
+    }
+
+    async fn shell(
+        &self,
+        kind: &str,
+        command: &str,
+        extra: ExtraAccess<'_>,
+        extra_env: &ExtraEnv,
+    ) -> Result<CommandOutput> {
+        self.check_cancelled()?;
+        self.resources.recorder.show(&Activity::Command { command: command.into() });
+        let mut log = Log::create(self.resources.log_path(kind))?;
+        let folder = self.repository().within(extra.root);
+        if !folder.real_path().is_ok_and(|real| real == folder && real.is_dir()) {
+            log.write(format!("the project's folder, {}, is gone\n", self.repository().prefix).as_bytes());
+            return Ok(CommandOutput { exit: Exit::Code(1), log: log.finish()? });
+        }
+        let (mut env, access, _temp) = self.resources.confinement.around(extra)?;
+        for [name, separator, value] in &extra_env.0 {
+            fence::append(&mut env, name, separator, value);
+        }
+        let launch = Launch { access: Some(access), ..Launch::shell(command, folder, env) };
+        let limit = self.resources.recorder.read(|state| state.time_limits().gate);
+        let end = async {
+            // An interrupted test runner often says where it was stuck.
+            tokio::time::timeout(limit, self.cancelled()).await.map_or(GRACE, |()| Duration::from_millis(500))
+        };
+        let exit = self.resources.confinement.launcher.run(launch, end, |_, bytes| log.write(bytes)).await?;
+        self.check_cancelled()?;
+        Ok(CommandOutput { exit: if exit == Exit::Ended { Exit::TimedOut(limit) } else { exit }, log: log.finish()? })
+    }
+}
+
+#[async_trait]
+impl Installer for Context {
+    async fn set_up(&self, command: &str, root: &Path, caches: Caches) -> Result<()> {
+        let ran = self
+            .shell("setup", command, self.resources.access_of_setup(root, caches, command), &ExtraEnv::default())
+            .await?;
+        match ran.exit {
+            Exit::Code(0) => Ok(()),
+            exit => Err(Error::SetupFailed { command: command.into(), exit, output: ran.excerpt() }),
+        }
+    }
+}

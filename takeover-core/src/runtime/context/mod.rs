@@ -1,0 +1,105 @@
+//! What verifiers and authorities are lent, so that nothing they spend or spawn escapes the ledger or the fence.
+
+mod agents;
+mod commands;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use tokio::sync::Mutex;
+
+use crate::base::{Result, Stopper, WIND_DOWN, prompts};
+use crate::model::{Commit, State};
+use crate::runtime::{RunResources, Services, SharedBudget, Worker};
+use crate::system::{Caches, Checkout, GATES, Repository, copy_in};
+
+pub use commands::{CommandOutput, ExtraEnv};
+
+/// Checkouts, a fenced way to run a command, a metered way to ask a model, and cancellation.
+#[derive(Clone)]
+pub struct Context {
+    pub(crate) resources: Arc<RunResources>,
+    /// One invocation at a time, so that each is given what is truly left of the budget.
+    worker: Arc<Mutex<Box<dyn Worker>>>,
+    pub(crate) services: Arc<Mutex<Services>>,
+    /// The budget that it shares with other runs, if it does.
+    pub(crate) shared_budget: Option<SharedBudget>,
+    pub(crate) stop: Stopper,
+}
+
+impl Context {
+    pub(crate) fn new(resources: RunResources, worker: Box<dyn Worker>, stop: Stopper) -> Self {
+        let (resources, worker) = (resources.into(), Mutex::new(worker).into());
+        Self { resources, worker, services: Arc::default(), shared_budget: None, stop }
+    }
+
+    /// A context that can be cancelled without cancelling this one.
+    pub(crate) fn child(&self) -> Self {
+        Self { stop: self.stop.child(), ..self.clone() }
+    }
+
+    /// Resolves when the run is being stopped.
+    pub async fn cancelled(&self) {
+        self.stop.stopped().await;
+    }
+
+    /// Fails if the run is being stopped.
+    pub fn check_cancelled(&self) -> Result<()> {
+        self.stop.check()
+    }
+
+    /// Awaits `work`, but not for long after a stop.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.stop.within(WIND_DOWN, work).await
+    }
+
+    /// Where the run stands.
+    pub fn state(&self) -> State {
+        self.resources.recorder.read(State::clone)
+    }
+
+    /// The owner's repository, which holds every snapshot.
+    pub fn repository(&self) -> &Repository {
+        &self.resources.workspace.repository
+    }
+
+    /// A file's contents in `commit`, by its path from the repository's root.
+    pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
+        self.repository().file(commit, path).await
+    }
+
+    /// The gates' checkout, made clean at `commit`. No agent can write to it.
+    pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
+        self.resources.workspace.checkout(GATES, Caches::Gates, commit, self).await
+    }
+
+    /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,
+    /// and those within the owner's checkout are copied to the same place in it.
+    pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
+        let checkout = self.resources.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
+        for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
+            if let Ok(within) = path.strip_prefix(self.repository().root()) {
+                copy_in(&path, &checkout.root().join(within), checkout.root())?;
+            }
+        }
+        Ok(checkout)
+    }
+
+    /// A checkout for agents to examine, made clean at `commit`. Nothing done there reaches a gate or the work.
+    pub async fn scratch(&self, commit: &Commit) -> Result<Checkout> {
+        self.resources.workspace.checkout("review", Caches::Agents, commit, self).await
+    }
+
+    /// Fills the template that the owner gave under `name`, or else `built_in`.
+    ///
+    /// Templates are Jinja. The filter `fenced` quotes text in a block that it cannot close, and `line` flattens it.
+    pub fn prompt(&self, name: &str, built_in: &str, facts: &impl Serialize) -> Result<String> {
+        let replacement = self.resources.recorder.read(|state| state.settings.prompts.get(name).cloned());
+        prompts::render(name, replacement.as_deref().unwrap_or(built_in), facts)
+    }
+
+    /// Starts the project's services, and restarts any that is down.
+    pub(crate) async fn ensure_services(&self) -> Result<()> {
+        self.services.lock().await.ensure(&self.resources, &self.stop).await
+    }
+}

@@ -1,0 +1,61 @@
+//! What decides whether work is acceptable.
+
+use async_trait::async_trait;
+
+use crate::base::Result;
+use crate::model::{Change, Stage, Verdict, VerifierInfo};
+use crate::runtime::Context;
+
+/// Decides whether a change is acceptable. Work is done only when the worker claims so and every verifier accepts.
+///
+/// A verifier judges the whole change from [`Change::base`], never the work copy. It spawns and spends only through
+/// the [`Context`], and passes the context's errors up with `?`. When it cannot tell, it returns
+/// [`Error::could_not_run`](crate::Error::could_not_run): an empty verdict is an approval.
+///
+/// A closure from `&Change` to [`Verdict`] is a verifier too.
+#[async_trait]
+pub trait Verifier: Send + Sync {
+    /// Names it in the journal. A run cannot be resumed without a verifier of each name that it had, so override this
+    /// if the type might be renamed.
+    fn name(&self) -> String {
+        let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
+        path.rsplit("::").next().unwrap_or(path).into()
+    }
+
+    /// When it runs.
+    fn stage(&self) -> Stage {
+        Stage::Gate
+    }
+
+    /// Whether it has anything to say on this occasion. Not being due is the same as accepting. Whatever this says, only
+    /// the first stage runs while a finding blocks, other than to hear a proposal.
+    fn is_due(&self, change: &Change) -> bool {
+        self.stage() == Stage::Gate || change.occasion.is_claim()
+    }
+
+    /// Commands that agents are told about, and may run themselves.
+    fn commands(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whatever else it would take to build it again. This goes in the journal and in receipts, so it must hold no secret.
+    fn settings(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
+    /// Examines the change.
+    async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict>;
+}
+
+#[async_trait]
+impl<F: Fn(&Change) -> Verdict + Send + Sync> Verifier for F {
+    async fn verify(&self, change: &Change, _: &Context) -> Result<Verdict> {
+        Ok(self(change))
+    }
+}
+
+impl VerifierInfo {
+    pub(crate) fn of(verifier: &dyn Verifier) -> Self {
+        Self { name: verifier.name(), commands: verifier.commands(), settings: verifier.settings() }
+    }
+}

@@ -1,0 +1,191 @@
+//! The owner's commands. They travel through the ledger, so they work from any process and on any ledger.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::base::{Error, Result, Spend, Timestamp};
+use crate::model::{Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
+use crate::store::{CallLogs, Recorder, views};
+
+/// Orders are repeated in every prompt, and paid for each time.
+const LONGEST_ORDER: usize = 64 << 10;
+
+/// Reads and directs a run, whether or not a supervisor is at work on it.
+#[derive(Clone)]
+pub struct Control {
+    ledger: Arc<dyn Ledger>,
+    files: Option<PathBuf>,
+    /// The state when it was last read, so that looking again reads only what is new.
+    seen: Arc<tokio::sync::Mutex<Option<State>>>,
+}
+
+impl Control {
+    /// The commands for the run in `ledger`. For a run in the default journal, use [`Run::control`](crate::Run::control).
+    pub fn new(ledger: impl Ledger + 'static) -> Self {
+        Self::shared(Arc::new(ledger))
+    }
+
+    pub(crate) fn shared(ledger: Arc<dyn Ledger>) -> Self {
+        Self { ledger, files: None, seen: Arc::default() }
+    }
+
+    pub(crate) fn with_files_in(self, folder: &Path) -> Self {
+        Self { files: Some(folder.into()), ..self }
+    }
+
+    /// Everything that has happened.
+    pub async fn records(&self) -> Result<Vec<Record>> {
+        self.ledger.read_from(0).await
+    }
+
+    /// Where the run stands, in full.
+    pub async fn state(&self) -> Result<State> {
+        let mut seen = self.seen.lock().await;
+        match &mut *seen {
+            Some(state) => {
+                self.ledger.read_from(state.records).await?.iter().for_each(|record| state.apply(record));
+                Ok(state.clone())
+            }
+            None => Ok(seen.insert(State::replay(&self.records().await?)?).clone()),
+        }
+    }
+
+    /// Where the run stands, in summary.
+    pub async fn status(&self) -> Result<Status> {
+        Ok(self.look().await?.1)
+    }
+
+    /// Both, from one reading.
+    pub async fn look(&self) -> Result<(State, Status)> {
+        // Asked on both sides of the reading, so that a run which starts or ends meanwhile never looks interrupted.
+        let was_supervised = self.ledger.is_leased().await?;
+        let state = self.state().await?;
+        let mut status = state.status(was_supervised || self.ledger.is_leased().await?);
+        if let Some(folder) = &self.files {
+            add_what_is_in_flight(&mut status, &state, folder);
+        }
+        Ok((state, status))
+    }
+
+    /// Ends the run now, and waits up to `patience` for its supervisor to leave. Returns whether it was running.
+    pub async fn stop(&self, patience: Duration) -> Result<bool> {
+        let was_running = self.halt(Request::Stop).await?;
+        let began = std::time::Instant::now();
+        while was_running && self.status().await?.state == RunState::Running {
+            if began.elapsed() > patience {
+                let problem = "the supervisor was asked to stop, and has not yet";
+                return Err(Error::fault(problem, "Check the status in a moment. Killing the supervisor is safe."));
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        Ok(was_running)
+    }
+
+    /// Ends the run when its current cycle has. Returns whether it was running.
+    pub async fn pause(&self) -> Result<bool> {
+        self.halt(Request::Pause).await
+    }
+
+    /// Takes back a pause. Returns whether that was in time, so that the run is still going.
+    pub(crate) async fn unpause(&self) -> Result<bool> {
+        let is_going = |state: &State| state.ending.as_ref().map_or(Ok(()), |_| Err(Error::Stopped));
+        match self.request(Request::Unpause, is_going).await {
+            Err(Error::Stopped) => Ok(false),
+            requested => requested.and(self.ledger.is_leased().await),
+        }
+    }
+
+    async fn halt(&self, request: Request) -> Result<bool> {
+        let is_running = self.status().await?.state == RunState::Running;
+        if is_running {
+            self.request(request, |_| Ok(())).await?;
+        }
+        Ok(is_running)
+    }
+
+    /// Adds an order, from the next cycle on.
+    pub async fn steer(&self, order: &str) -> Result<()> {
+        self.request(Request::Steer(words_of_the_owner(order)?), |state| {
+            let is_finished =
+                state.ending == Some(Ending::Done) || state.items.iter().all(|item| item.status == ItemStatus::Done);
+            if is_finished {
+                Err(Error::usage("the run is done, so nobody would read the order", "Start a new run."))
+            } else {
+                Ok(())
+            }
+        })
+        .await
+    }
+
+    /// Reopens a blocked item, with a fresh set of attempts.
+    pub async fn retry(&self, number: u32) -> Result<()> {
+        self.request(Request::Retry(number), |state| {
+            let blocked: Vec<_> =
+                state.items.iter().filter(|item| item.status == ItemStatus::Blocked).map(|item| item.number).collect();
+            let remedy = if blocked.is_empty() { "No item is.".into() } else { format!("These are: {blocked:?}.") };
+            if blocked.contains(&number) {
+                Ok(())
+            } else {
+                Err(Error::usage(format!("item {number} is not blocked"), remedy))
+            }
+        })
+        .await
+    }
+
+    /// Answers a question on the punch-list, from the next cycle on. A later answer replaces an earlier one.
+    pub async fn answer(&self, number: u32, answer: &str) -> Result<()> {
+        self.reply(number, answer, false).await
+    }
+
+    /// Answers a question about a suspect finding, and lets that finding pass.
+    pub async fn excuse(&self, number: u32, reason: &str) -> Result<()> {
+        self.reply(number, reason, true).await
+    }
+
+    async fn reply(&self, number: u32, answer: &str, excuse: bool) -> Result<()> {
+        self.request(Request::Answer { number, answer: words_of_the_owner(answer)?, excuse }, |state| {
+            match state.punchlist.iter().find(|parked| parked.number == number) {
+                None => {
+                    Err(Error::usage(format!("there is no question {number}"), "See the punch-list for the numbers."))
+                }
+                Some(parked) if excuse && parked.finding.is_none() => {
+                    Err(Error::usage(format!("question {number} is not about a finding"), "Give a plain answer."))
+                }
+                Some(_) => Ok(()),
+            }
+        })
+        .await
+    }
+
+    async fn request(&self, request: Request, check: impl Fn(&State) -> Result<()> + Send + Sync) -> Result<()> {
+        let recorder = Recorder::new(self.ledger.clone(), Arc::new(Timestamp::now), self.state().await?);
+        recorder
+            .record_with(|state| check(state).map(|()| Some(Event::Requested { request: request.clone() })))
+            .await?;
+        if let (Some(folder), false) = (&self.files, self.ledger.is_leased().await?) {
+            views::Files::rebuild(folder, &self.records().await?)?;
+        }
+        Ok(())
+    }
+}
+
+/// What the journal does not have yet.
+fn add_what_is_in_flight(status: &mut Status, state: &State, folder: &Path) {
+    let logs = state.in_flight.as_ref().map(|call| CallLogs::of(call, &folder.join("cycles")));
+    let unsettled = logs.as_ref().and_then(CallLogs::spend).filter(Spend::is_something);
+    unsettled.into_iter().for_each(|unsettled| status.spend += Spend { estimated: true, ..unsettled });
+    let doing = folder.join(views::DOING);
+    status.doing = std::fs::read_to_string(&doing).ok().filter(|_| status.state == RunState::Running);
+    let signs = logs.map(|logs| logs.stream()).into_iter().chain([doing]);
+    let written = signs.filter_map(|path| Timestamp::of_system(path.metadata().ok()?.modified().ok()?));
+    status.last_seen = written.fold(status.last_seen, Timestamp::max);
+}
+
+fn words_of_the_owner(text: &str) -> Result<String> {
+    match text.trim() {
+        "" => Err(Error::usage("the text is empty", "Say what the worker should be told.")),
+        text if text.len() > LONGEST_ORDER => Err(Error::usage("the text is longer than 64 KB", "Shorten it.")),
+        text => Ok(text.into()),
+    }
+}

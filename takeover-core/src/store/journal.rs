@@ -1,0 +1,144 @@
+//! The default ledger: one line of JSON for each record, each with a checksum.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+
+use crate::base::text::digest;
+use crate::base::{At, Error, Result, check_format, files, platform};
+use crate::model::{Lease, Ledger, Record};
+
+const SUM: &str = r#","sum":""#;
+const OPENING: &str = r#"{"format":"#;
+
+/// A ledger in a JSONL file.
+///
+/// A last line that a crash cut short is ignored, and replaced by the next append. Any other damage is an error that
+/// names the line, and the file is left as it is.
+pub struct Journal {
+    path: PathBuf,
+    read: Mutex<Position>,
+}
+
+/// The end of the records read so far, so that following a journal does not mean reading it again.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    records: u64,
+    bytes: u64,
+    lacks_newline: bool,
+}
+
+impl Journal {
+    /// The journal at `path`. The file is created by the first append.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), read: Mutex::default() }
+    }
+
+    /// Reads on from `position`, moving it past each whole record.
+    fn read_on(&self, position: &mut Position) -> Result<Vec<Record>> {
+        let mut file = match File::open(&self.path) {
+            Err(error) if error.kind() == ErrorKind::NotFound && position.records == 0 => return Ok(Vec::new()),
+            file => BufReader::new(file.at(&self.path)?),
+        };
+        if file.get_ref().metadata().at(&self.path)?.len() < position.bytes {
+            return Err(self.damaged(position.records - 1, "it was removed while the journal was in use"));
+        }
+        file.seek(SeekFrom::Start(position.bytes)).at(&self.path)?;
+        let (mut records, mut line) = (Vec::new(), Vec::new());
+        while file.read_until(b'\n', &mut line).at(&self.path)? > 0 {
+            let is_whole = line.ends_with(b"\n");
+            if !(position.lacks_newline && line.trim_ascii().is_empty()) {
+                match self.decode(&line, position.records) {
+                    Ok(record) => records.push(record),
+                    Err(_) if !is_whole => break,
+                    Err(error) => return Err(error),
+                }
+                position.records += 1;
+            }
+            position.bytes += line.len() as u64;
+            position.lacks_newline = !is_whole;
+            line.clear();
+        }
+        Ok(records)
+    }
+
+    fn decode(&self, line: &[u8], seq: u64) -> Result<Record> {
+        let line = str::from_utf8(line).map_err(|error| self.damaged(seq, error))?;
+        // A newer format may differ in everything else, so its number is read by itself.
+        let format = line.strip_prefix(OPENING).and_then(|rest| rest.split_once(',')?.0.parse().ok());
+        check_format(format.ok_or_else(|| self.damaged(seq, "it is not a record"))?, &self.path.display())?;
+        if line.trim_end().rsplit_once(SUM).is_none_or(|(body, sum)| sum.strip_suffix("\"}") != Some(&digest(body))) {
+            return Err(self.damaged(seq, "it does not match its checksum"));
+        }
+        let record: Record = serde_json::from_str(line).map_err(|error| self.damaged(seq, error))?;
+        if record.seq != seq {
+            return Err(self.damaged(seq, format!("it holds record {} where {seq} belongs", record.seq)));
+        }
+        Ok(record)
+    }
+
+    fn damaged(&self, seq: u64, why: impl std::fmt::Display) -> Error {
+        Error::fault(
+            format!("line {} of {} is damaged: {why}", seq + 1, self.path.display()),
+            "Nothing was changed. Restore the file from a backup, or start a new run from the run's branch.",
+        )
+    }
+
+    fn write(&self, end: Position, lines: &str) -> std::io::Result<()> {
+        let mut file = platform::private_file().create(true).write(true).truncate(false).open(&self.path)?;
+        file.set_len(end.bytes)?;
+        file.seek(SeekFrom::End(0))?;
+        file.write_all([if end.lacks_newline { "\n" } else { "" }, lines].concat().as_bytes())?;
+        file.sync_data()?;
+        if end.records == 0 {
+            platform::sync_folder(self.path.parent().unwrap_or(Path::new(".")))?;
+        }
+        Ok(())
+    }
+}
+
+fn encode(record: &Record) -> Result<String> {
+    let json = serde_json::to_string(record).map_err(|error| {
+        Error::usage(format!("an event cannot be recorded: {error}"), "Use UTF-8 paths in settings.")
+    })?;
+    let body = json.strip_suffix('}').unwrap_or(&json);
+    Ok(format!("{body}{SUM}{}\"}}\n", digest(body)))
+}
+
+#[async_trait]
+impl Ledger for Journal {
+    async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
+        let lines = records.iter().map(encode).collect::<Result<String>>()?;
+        let mut end = *self.read.lock().await;
+        let _lock = files::lock(&self.path.with_extension("lock"))?;
+        self.read_on(&mut end)?;
+        if end.records != expected_seq {
+            return Ok(false);
+        }
+        self.write(end, &lines).at(&self.path)?;
+        Ok(true)
+    }
+
+    async fn read_from(&self, seq: u64) -> Result<Vec<Record>> {
+        let mut read = self.read.lock().await;
+        let mut position = if seq < read.records { Position::default() } else { *read };
+        // Without the lock, a reader could see a torn line joined to the record that replaces it.
+        let lock = File::open(self.path.with_extension("lock")).ok();
+        lock.iter().try_for_each(File::lock_shared).at(&self.path)?;
+        let mut records = self.read_on(&mut position)?;
+        *read = position;
+        records.retain(|record| record.seq >= seq);
+        Ok(records)
+    }
+
+    async fn lease(&self) -> Result<Option<Lease>> {
+        Ok(files::claim(&self.path.with_extension("lease")).await?.map(Lease::new))
+    }
+
+    async fn is_leased(&self) -> Result<bool> {
+        Ok(files::is_claimed(&self.path.with_extension("lease")))
+    }
+}

@@ -1,0 +1,29 @@
+//! Where an invocation leaves its prompt, its output and its spend so far.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::{Spend, files};
+use crate::model::Call;
+
+/// One invocation's folder in a run's records.
+pub(crate) struct CallLogs(pub(crate) PathBuf);
+
+impl CallLogs {
+    pub(crate) fn of(call: &Call, cycles: &Path) -> Self {
+        Self(cycles.join(format!("{:04}/{}-{}", call.cycle, call.number, call.role)))
+    }
+
+    pub(crate) fn stream(&self) -> PathBuf {
+        self.0.join("stream.jsonl")
+    }
+
+    /// The last figure that it gave for its spend.
+    pub(crate) fn spend(&self) -> Option<Spend> {
+        files::read_json(&self.0.join("spend.json"))
+    }
+
+    /// If the disk is full, the next record fails, and that is reported.
+    pub(crate) fn note(&self, spend: Spend) {
+        files::replace_durably(&self.0.join("spend.json"), serde_json::json!(spend).to_string()).ok();
+    }
+}

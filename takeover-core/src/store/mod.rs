@@ -1,0 +1,19 @@
+//! A run's records: the ledger, what is derived from it, and the owner's commands that travel through it.
+
+mod control;
+mod journal;
+mod logs;
+mod memory;
+mod receipt;
+mod recorder;
+mod runs;
+pub(crate) mod views;
+
+pub use control::Control;
+pub use journal::Journal;
+pub(crate) use logs::CallLogs;
+pub use memory::MemoryLedger;
+pub use receipt::Receipt;
+pub(crate) use recorder::Recorder;
+pub use recorder::{Activity, Observer};
+pub use runs::{Run, Runs};

@@ -1,0 +1,128 @@
+//! Keeps a state in step with its ledger, and tells observers.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::base::{Clock, Error, FORMAT, Result, Spend, Timestamp};
+use crate::model::{Event, Ledger, Record, Role, Start, State};
+
+/// Follows a run as it happens. It must return quickly, and it cannot change anything.
+pub trait Observer: Send + Sync {
+    /// An event is in the ledger. `state` includes it.
+    fn recorded(&self, _record: &Record, _state: &State) {}
+
+    /// Something is going on that is too small to record.
+    fn activity(&self, _activity: &Activity) {}
+}
+
+/// What is going on at this moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Activity {
+    /// An agent is using a tool.
+    #[non_exhaustive]
+    Agent {
+        /// Which agent.
+        role: Role,
+        /// What it is doing, as one line of plain text.
+        doing: String,
+        /// The run's total so far, this invocation included.
+        spend: Spend,
+    },
+    /// The supervisor is running a command.
+    #[non_exhaustive]
+    Command {
+        /// The command.
+        command: String,
+    },
+}
+
+pub(crate) struct Recorder {
+    pub(crate) ledger: Arc<dyn Ledger>,
+    clock: Arc<dyn Clock>,
+    pub(crate) observers: Vec<Box<dyn Observer>>,
+    /// The supervisor writes every record but the owner's requests, so any other that appears is a forgery.
+    pub(crate) is_supervisor: bool,
+    state: Mutex<State>,
+    writing: tokio::sync::Mutex<()>,
+}
+
+impl Recorder {
+    /// Begins a run in an empty ledger.
+    pub(crate) async fn begin(ledger: &dyn Ledger, start: Start, at: Timestamp) -> Result<Vec<Record>> {
+        let records = vec![Record { format: FORMAT, seq: 0, at, event: Event::Started(Box::new(start)) }];
+        match ledger.append(0, &records).await? {
+            true => Ok(records),
+            false => Err(Error::usage("the ledger already holds a run", "Resume that run, or use an empty ledger.")),
+        }
+    }
+
+    pub(crate) fn new(ledger: Arc<dyn Ledger>, clock: Arc<dyn Clock>, state: State) -> Self {
+        Self {
+            ledger,
+            clock,
+            observers: Vec::new(),
+            is_supervisor: false,
+            state: Mutex::new(state),
+            writing: Default::default(),
+        }
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    pub(crate) fn read<T>(&self, from: impl FnOnce(&State) -> T) -> T {
+        from(&self.state.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn show(&self, activity: &Activity) {
+        self.observers.iter().for_each(|observer| observer.activity(activity));
+    }
+
+    /// Takes in what others have appended.
+    pub(crate) async fn catch_up(&self) -> Result<()> {
+        let _writing = self.writing.lock().await;
+        self.take_in().await
+    }
+
+    pub(crate) async fn record(&self, event: Event) -> Result<()> {
+        self.record_with(|_| Ok(Some(event.clone()))).await.map(drop)
+    }
+
+    /// Records what `decide` makes of the very latest state, deciding again if another record gets in first.
+    /// Returns whether there was anything to record.
+    pub(crate) async fn record_with(
+        &self,
+        mut decide: impl FnMut(&State) -> Result<Option<Event>> + Send,
+    ) -> Result<bool> {
+        let _writing = self.writing.lock().await;
+        loop {
+            self.take_in().await?;
+            let (seq, Some(event)) = self.read(|state| decide(state).map(|event| (state.records, event)))? else {
+                return Ok(false);
+            };
+            let record = Record { format: FORMAT, seq, at: self.now(), event };
+            if self.ledger.append(seq, std::slice::from_ref(&record)).await? {
+                self.apply(&record);
+                return Ok(true);
+            }
+        }
+    }
+
+    async fn take_in(&self) -> Result<()> {
+        for record in self.ledger.read_from(self.read(|state| state.records)).await? {
+            if self.is_supervisor && !matches!(record.event, Event::Requested { .. }) {
+                let problem = format!("record {} of the ledger was not written by this run's supervisor", record.seq);
+                return Err(Error::fault(problem, "Find out what wrote it before you trust or resume this run."));
+            }
+            self.apply(&record);
+        }
+        Ok(())
+    }
+
+    fn apply(&self, record: &Record) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        state.apply(record);
+        self.observers.iter().for_each(|observer| observer.recorded(record, &state));
+    }
+}

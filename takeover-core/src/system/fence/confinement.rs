@@ -1,0 +1,270 @@
+//! Turns the owner's fence into the environment and file access of one command.
+
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::diagnosis::Diagnosis;
+use super::home::{self, Home};
+use super::{Caches, INSIDE_FENCE, caches, secrets, toolchains, variables};
+use crate::base::{At, Error, RealPath, Result, files, platform};
+use crate::model::{Fence, Opening, Profile, Project, Settings, Tier};
+use crate::system::{Env, FileAccess, Launcher, Repository};
+
+/// The name of a command's own home folder, beside its temporary one.
+pub(super) const OWN_HOME: &str = "takeover-home";
+
+/// What one command needs beyond the fence's defaults.
+pub(crate) struct ExtraAccess<'a> {
+    pub(crate) opening: &'a Opening,
+    pub(crate) caches: Caches,
+    /// The top of the checkout that it works in.
+    pub(crate) root: &'a Path,
+    /// The owner's own commands, which may name something in their home folder.
+    pub(crate) commands: Vec<String>,
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) writable: Vec<PathBuf>,
+}
+
+/// What lies beside the repository, and the links that put it beside each checkout.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub(crate) readable: Vec<PathBuf>,
+    pub(crate) hidden: Vec<PathBuf>,
+    pub(crate) links: Vec<(PathBuf, PathBuf)>,
+}
+
+/// The fence of one run.
+pub(crate) struct Confinement {
+    pub(crate) launcher: Launcher,
+    pub(crate) fence: Fence,
+    pub(super) repository: Repository,
+    pub(super) home: Home,
+    /// The host's environment with the project's variables.
+    env: Env,
+    project: Project,
+    /// What is shown only if the owner opens it.
+    secret: Vec<PathBuf>,
+    surroundings: Surroundings,
+    temp: PathBuf,
+}
+
+impl Confinement {
+    pub(crate) async fn new(
+        launcher: Launcher,
+        settings: &Settings,
+        repository: &Repository,
+        scratch: &Path,
+        mut surroundings: Surroundings,
+    ) -> Result<Self> {
+        let host = &launcher.host;
+        let mut env = host.env.clone();
+        variables::as_in_ci(&mut env);
+        env.extend(settings.project.env.iter().map(|(name, value)| (name.into(), value.into())));
+        // Version managers put links to their programs in the runtime folders.
+        let resolve = |folder: PathBuf| match secrets::is_in_runtime_folder(&folder) {
+            true => folder.real_path().unwrap_or(folder),
+            false => folder,
+        };
+        let search_path: Vec<_> =
+            env.get(std::ffi::OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths).map(resolve).collect();
+        env.extend(
+            std::env::join_paths(&search_path).ok().filter(|path| !path.is_empty()).map(|path| ("PATH".into(), path)),
+        );
+
+        let mut secret = secrets::credential_paths(host);
+        secret.extend([host.scratch.clone(), host.work.clone()]);
+        secret.extend(settings.fence.held_out.iter().map(|path| repository.locate(path)));
+        secret.extend(repository.private_paths().await?);
+        secret.append(&mut surroundings.hidden);
+        let existing = real(secret.clone());
+        surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
+        let home = Home::survey(host, repository.root(), &search_path, &existing);
+        secret.extend(home.with_tokens().cloned());
+
+        let temp = scratch.join("tmp");
+        files::remove(&temp)?;
+        platform::create_private_folder(&temp).at(&temp)?;
+        let (fence, project, repository) = (settings.fence.clone(), settings.project.clone(), repository.clone());
+        Ok(Self { launcher, fence, repository, home, env, project, secret, surroundings, temp })
+    }
+
+    /// The environment of a command that runs outside the fence.
+    pub(crate) fn open_env(&self) -> Env {
+        self.env.clone()
+    }
+
+    /// The environment and file access for a command, and its own folders, which are removed when dropped.
+    pub(crate) fn around(&self, extra: ExtraAccess<'_>) -> Result<(Env, FileAccess, Option<TempDir>)> {
+        let mut env = self.env.clone();
+        env.insert(INSIDE_FENCE.into(), "1".into());
+        variables::follow_checkout(self.repository.root(), extra.root, &mut env);
+        if self.project.setup.is_some() {
+            variables::activate(&self.repository.within(extra.root), extra.root, &mut env);
+        }
+        if self.fence.profile == Profile::Open {
+            return Ok((env, FileAccess::open(), None));
+        }
+        let withheld = self.withheld(extra.opening);
+        env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
+        self.forbid_pushes(&mut env, extra.caches == Caches::Agents);
+
+        // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.
+        let own = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
+        let own = own.at(&self.temp)?;
+        let (mut access, opened) = self.access(&extra, own.path())?;
+        self.move_home(&own.path().join(OWN_HOME), &opened, &mut access, &mut env)?;
+        self.move_caches(extra.caches, &mut access, &mut env)?;
+        env.extend(self.temp_as_seen(&access).map(|temp| ("TMPDIR".into(), temp.into())));
+        Ok((env, access, Some(own)))
+    }
+
+    /// The names of the owner's variables that a command does not get.
+    fn withheld(&self, opening: &Opening) -> Vec<String> {
+        let is_given = |name: &String| opening.pass_env.contains(name) || self.project.env.contains_key(name);
+        let variables = self.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+        let secret = variables.filter(|(name, value)| secrets::is_secret_variable(name, value));
+        secret.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
+    }
+
+    /// The file access, and the paths that were opened in it as they were spelt.
+    fn access(&self, extra: &ExtraAccess<'_>, own: &Path) -> Result<(FileAccess, Vec<PathBuf>)> {
+        let ExtraAccess { opening, commands, .. } = extra;
+        let spelt = |path: &PathBuf| files::normalised(&self.repository.project_folder().join(self.home.expand(path)));
+        let secret = real(self.secret.clone());
+        let mut readable: Vec<_> = opening.read.iter().chain(&opening.sockets).map(spelt).collect();
+        readable.extend(extra.readable.iter().cloned());
+        readable.extend(commands.iter().chain(self.project.env.values()).flat_map(|it| self.named_in(it, &secret)));
+        let writable: Vec<_> = opening.write.iter().map(spelt).chain(extra.writable.iter().cloned()).collect();
+        let opened = [readable.clone(), writable.clone()].concat();
+
+        let writable = real(writable.into_iter().chain([extra.root.into()]));
+        let essentials = real(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from));
+        let essentials = essentials.iter().filter(|path| secrets::is_in_runtime_folder(path));
+        let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
+        let is_writable = |path: &PathBuf| writable.iter().any(|folder| path.starts_with(folder));
+        readable.extend(needed.filter(|path| !is_writable(path)).cloned());
+        let mut hidden = real(secret.into_iter().chain(secrets::RUNTIME_FOLDERS.map(PathBuf::from)));
+        // Named, so that opening a folder above them does not make them writable. Through an editable install, a gate
+        // that could read the owner's checkout would test that, and pass any work.
+        readable.push(self.repository.common_folder().into());
+        if extra.caches == Caches::Agents { &mut readable } else { &mut hidden }.push(self.repository.root().into());
+        if self.launcher.tier == Tier::Bubblewrap {
+            hidden.retain(|path| path != Path::new("/tmp"));
+        }
+        let temp = own.join("t");
+        platform::create_private_folder(&temp).at(&temp)?;
+        let links = self.surroundings.links.clone();
+        Ok((FileAccess { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
+    }
+
+    /// What a command of the owner's names in their home folder or their checkout, secrets aside.
+    fn named_in(&self, command: &str, secret: &[PathBuf]) -> Vec<PathBuf> {
+        let words = command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c)).map(String::from);
+        let words = words.chain(shlex::Shlex::new(command)).chain([command.into()]);
+        let may_be_shown =
+            |real: PathBuf| !self.home.is_within(&real) && !secret.iter().any(|secret| real.starts_with(secret));
+        let paths = words.map(|word| self.home.expand(Path::new(&word)));
+        let named = paths.filter(|path| self.home.holds(path));
+        let needed = named.flat_map(|path| toolchains::with_what_it_needs(path, &self.home.named));
+        needed.filter(|path| self.home.holds(path) && path.real_path().is_ok_and(may_be_shown)).collect()
+    }
+
+    /// Hides the owner's home, and makes `own` the command's. Where files are not fenced that would protect nothing.
+    fn move_home(&self, own: &Path, opened: &[PathBuf], access: &mut FileAccess, env: &mut Env) -> Result<()> {
+        let is_opened = |home: &PathBuf| access.readable.contains(home) || access.writable.contains(home);
+        if !self.launcher.tier.fences_files() || self.home.real.as_ref().is_some_and(is_opened) {
+            return Ok(());
+        }
+        // Toolchains have their own paths written into them, so the home keeps its path where it can.
+        let place = self.home.real.clone().filter(|_| self.launcher.tier == Tier::Bubblewrap);
+        platform::create_private_folder(own).at(own)?;
+        self.home.furnish(own, opened, place.is_some())?;
+        let movers = || home::MOVERS.iter().map(|(name, _)| *name).filter(|name| !self.project.env.contains_key(*name));
+        env.retain(|name, _| !movers().any(|mover| name == mover));
+        access.hidden.extend(self.home.real.clone());
+        match place {
+            Some(place) => access.home = Some((own.into(), place)),
+            None => {
+                access.writable.push(own.into());
+                env.insert(platform::HOME.into(), own.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn move_caches(&self, caches: Caches, access: &mut FileAccess, env: &mut Env) -> Result<()> {
+        let (host, folder) = (&self.launcher.host, caches.folder(&self.repository.caches()));
+        caches::prepare(&folder, host, &self.home, env)?;
+        // Maven finds `.m2` by Java's idea of home. From 3.9 on it also looks in the owner's, which stays read-only.
+        let owners = host.home().join(".m2/repository");
+        let is_opened = access.writable.iter().any(|folder| owners.starts_with(folder));
+        let options = [
+            format!("-Duser.home={}", if is_opened { host.home() } else { folder.clone() }.display()),
+            format!("-Dmaven.repo.local.tail={}", owners.display()),
+        ];
+        for option in options.iter().filter(|option| !option.contains(char::is_whitespace)) {
+            variables::append(env, "MAVEN_OPTS", " ", option);
+        }
+        access.writable.push(folder.real_path().at(&folder)?);
+        Ok(())
+    }
+
+    /// What the owner can do, if a command's `output` shows that it lacked something which they have.
+    pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
+        let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
+        let withheld = if is_open { Vec::new() } else { self.withheld(extra.opening) };
+        let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
+        Ok(Diagnosis { confinement: self, access, withheld, root, table }.remedy(output))
+    }
+
+    /// Where a command within `access` finds its own temporary folder, if it has one.
+    pub(crate) fn temp_as_seen(&self, access: &FileAccess) -> Option<PathBuf> {
+        let seen = if self.launcher.tier == Tier::Bubblewrap { "/tmp".into() } else { access.temp.clone() };
+        (!access.is_open()).then_some(seen)
+    }
+
+    /// Rewrites push addresses to one that cannot work. Where files are fenced, pushes to a path are left alone:
+    /// the owner's remotes are read-only, and test suites push to repositories of their own.
+    fn forbid_pushes(&self, env: &mut Env, is_agent: bool) {
+        let everywhere = is_agent && !self.launcher.tier.fences_files();
+        let prefixes: &[&str] = if everywhere { &[""] } else { &["https://", "http://", "ssh://", "git://", "git@"] };
+        for (index, prefix) in prefixes.iter().enumerate() {
+            env.insert(format!("GIT_CONFIG_KEY_{index}").into(), "url.pushing-is-not-allowed://.pushInsteadOf".into());
+            env.insert(format!("GIT_CONFIG_VALUE_{index}").into(), prefix.into());
+        }
+        env.insert("GIT_CONFIG_COUNT".into(), prefixes.len().to_string().into());
+    }
+}
+
+impl Fence {
+    /// Refuses a fence that cannot be put up as the owner asked.
+    pub(crate) fn check(&self, launcher: &Launcher, repository: &Repository) -> Result<()> {
+        if self.require_sandbox && self.profile == Profile::Open {
+            return Err(Error::usage(
+                "a sandbox is required, but the open profile has none",
+                "Choose one or the other.",
+            ));
+        }
+        if self.require_sandbox && launcher.tier != Tier::Bubblewrap {
+            let problem = format!("the full sandbox is required, but the best available is {}", launcher.tier);
+            return Err(Error::usage(problem, "Install bubblewrap, and allow it to create user namespaces."));
+        }
+        // A socket may appear only once its service is up.
+        let opened =
+            [&self.setup, &self.gates, &self.worker].into_iter().flat_map(|to| to.read.iter().chain(&to.write));
+        let mut paths = opened.chain(&self.add_dirs).chain(&self.held_out).map(|path| repository.locate(path));
+        paths.find(|path| !path.exists()).map_or(Ok(()), |missing| {
+            Err(Error::usage(
+                format!("the fence names {}, which does not exist", missing.display()),
+                "Create it, or correct the path.",
+            ))
+        })
+    }
+}
+
+/// The paths that exist, with links resolved, once each.
+fn real(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let paths: std::collections::BTreeSet<_> = paths.into_iter().filter_map(|path| path.real_path().ok()).collect();
+    paths.into_iter().collect()
+}

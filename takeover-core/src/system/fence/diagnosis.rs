@@ -1,0 +1,173 @@
+//! Finds the fence's hand in a failure: something that the owner has, and that a command in a fresh checkout lacks.
+
+use std::path::{Path, PathBuf};
+
+use super::Confinement;
+use super::masking::env_file_variables;
+use crate::base::{RealPath, files, text};
+use crate::system::FileAccess;
+
+/// In lower case, as programs say that they could not have a file.
+const FILE_COMPLAINTS: [&str; 15] = [
+    "no such file",
+    "not found",
+    "notfound",
+    "enoent",
+    "cannot find",
+    "could not find",
+    "can't find",
+    "cannot open",
+    "can't open",
+    "can't cd",
+    "could not open",
+    "failed to read",
+    "not exist",
+    "permission denied",
+    "eacces",
+];
+const READ_ONLY: [&str; 2] = ["read-only file system", "erofs"];
+const VARIABLE_COMPLAINTS: [&str; 13] = [
+    "not set",
+    "unset",
+    "missing",
+    "keyerror",
+    "not defined",
+    "undefined",
+    "required",
+    "unbound",
+    "not found",
+    "notpresent",
+    "must be",
+    "replace env",
+    "environment variable",
+];
+
+/// A warning, or a test that compares messages.
+const NO_COMPLAINTS: [&str; 5] = ["warn", " == ", " != ", "' not found in ", "expected:"];
+/// What tells a `KeyError` about a variable from one about a dictionary.
+const READS_THE_ENVIRONMENT: [&str; 3] = ["environ", "<frozen os>", "/os.py"];
+
+/// One failed command's view of the machine.
+pub(super) struct Diagnosis<'a> {
+    pub(super) confinement: &'a Confinement,
+    pub(super) access: FileAccess,
+    /// The names of the owner's variables that it did not get.
+    pub(super) withheld: Vec<String>,
+    /// The top of its checkout.
+    pub(super) root: &'a Path,
+    /// Its table in `[fence]`.
+    pub(super) table: &'a str,
+}
+
+impl Diagnosis<'_> {
+    /// What the owner can do about it, if `output` complains of such a thing.
+    pub(super) fn remedy(&self, output: &str) -> Option<String> {
+        let says = |line: &&str, complaints: &[&str]| complaints.iter().any(|it| line.to_lowercase().contains(it));
+        let about = |complaints: &'static [&str]| {
+            output
+                .lines()
+                .filter(move |line| says(line, complaints) && !says(line, &NO_COMPLAINTS) && !is_of_a_diff(line))
+        };
+        let unwritable = about(&READ_ONLY).find_map(|line| paths(line).find_map(|path| self.for_writing(&path)));
+        unwritable
+            .or_else(|| about(&FILE_COMPLAINTS).find_map(|line| paths(line).find_map(|path| self.for_reading(&path))))
+            .or_else(|| {
+                about(&VARIABLE_COMPLAINTS)
+                    .filter(|line| {
+                        !line.contains("KeyError") || READS_THE_ENVIRONMENT.iter().any(|it| output.contains(it))
+                    })
+                    .find_map(|line| self.for_variables(line))
+            })
+    }
+
+    fn opening(&self, cause: &str, key: &str, value: &str) -> String {
+        let also = if self.table == "gates" { ", and under [fence.worker] for the worker's own runs" } else { "" };
+        format!(
+            "{cause} Open the fence in takeover.toml, with {key} = [{value:?}] under [fence.{}]{also}. \
+             Then resume with --reload-config.",
+            self.table
+        )
+    }
+
+    fn for_writing(&self, path: &Path) -> Option<String> {
+        let path = self.as_the_owner_has_it(path);
+        let existing = path.ancestors().find(|folder| folder.exists() && folder.parent().is_some())?;
+        let is_ours = |real: PathBuf| self.access.writable.iter().any(|folder| real.starts_with(folder));
+        let cause = format!("The sandbox keeps {} read-only.", existing.display());
+        let is_project = existing == self.confinement.repository.project_folder();
+        (!is_project && !is_ours(existing.real_path().ok()?))
+            .then(|| self.opening(&cause, "write", &existing.to_string_lossy()))
+    }
+
+    fn for_reading(&self, named: &Path) -> Option<String> {
+        let Confinement { repository, launcher, .. } = self.confinement;
+        let (ours, project) = (repository.within(self.root), repository.project_folder());
+        let is_in_checkout = (named.is_relative() && !named.starts_with("~")) || named.starts_with(self.root);
+        if is_in_checkout && ours.join(named).exists() {
+            return None;
+        }
+        // An import is named from the file that has it, which is somewhere within the project.
+        let from_within = project.join(named.iter().skip_while(|part| *part == "..").collect::<PathBuf>());
+        let path = Some(self.as_the_owner_has_it(named)).filter(|path| path.exists() || !named.starts_with(".."));
+        let path = path.unwrap_or(from_within);
+        let is_ours =
+            |real: &PathBuf| real.starts_with(&launcher.host.scratch) || real.starts_with(&launcher.host.work);
+        let real = path.real_path().ok().filter(|real| !is_ours(real))?;
+        if let (true, Ok(within)) = (is_in_checkout, path.strip_prefix(&project)) {
+            let is_installed = within.iter().any(|part| part == "node_modules" || part == ".venv" || part == ".git");
+            let word = text::shell_word(&within.to_string_lossy());
+            return (!is_installed && !ours.join(within).exists()).then(|| {
+                format!(
+                    "You have {word}, but it is not committed, so a fresh checkout lacks it. If it is built from the \
+                     sources, have a gate build it first. If it is an input, pass --copy {word}."
+                )
+            });
+        }
+        let shown = if named.starts_with("..") { named } else { &path }.to_string_lossy();
+        let key = if real.is_dir() || real.is_file() { "read" } else { "sockets" };
+        let is_lacking = if is_in_checkout { !path.starts_with(repository.root()) } else { self.access.hides(&real) };
+        is_lacking.then(|| self.opening(&format!("You have {shown}, but the sandbox does not show it."), key, &shown))
+    }
+
+    fn for_variables(&self, line: &str) -> Option<String> {
+        let is_named = |name: &String| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
+        if let Some(name) = self.withheld.iter().find(|name| is_named(name)) {
+            return Some(self.opening(&format!("The sandbox withholds your variable {name}."), "pass_env", name));
+        }
+        let repository = &self.confinement.repository;
+        let is_absent = |name: &&std::ffi::OsStr| !repository.within(self.root).join(name).exists();
+        let entries = files::entries(&repository.project_folder());
+        entries.iter().filter(|path| files::is_env_file(path)).find_map(|path| {
+            let file = text::shell_word(&path.file_name().filter(is_absent)?.to_string_lossy());
+            let (name, _) = env_file_variables(path).into_iter().find(|(name, _)| is_named(name))?;
+            Some(format!(
+                "Your {file} sets {name}, but it is not committed, so a fresh checkout lacks it. Pass --copy {file}."
+            ))
+        })
+    }
+
+    /// Where the same command would have looked in the owner's own checkout and home.
+    fn as_the_owner_has_it(&self, path: &Path) -> PathBuf {
+        let Confinement { repository, home, .. } = self.confinement;
+        let own_home = path.ancestors().find(|folder| folder.ends_with(super::confinement::OWN_HOME));
+        let path = match (own_home.and_then(|it| path.strip_prefix(it).ok()), path.strip_prefix(self.root)) {
+            (Some(place), _) => home.named.join(place),
+            (_, Ok(within)) => repository.root().join(within),
+            _ => repository.project_folder().join(home.expand(path)),
+        };
+        files::normalised(&path)
+    }
+}
+
+/// As unittest and pytest show how two values differ.
+fn is_of_a_diff(line: &str) -> bool {
+    ["+ ", "- "].iter().any(|sign| line.trim_start_matches(['E', ' ']).starts_with(sign))
+}
+
+/// The words on a line that could be paths. A quoted one may have spaces in it.
+fn paths(line: &str) -> impl Iterator<Item = PathBuf> {
+    let quoted = ['\'', '"', '`'].into_iter().flat_map(|quote| line.split(quote).skip(1).step_by(2));
+    let words = line.split(|c: char| c.is_whitespace() || "'\"`()[]<>,;=:".contains(c));
+    let could_be_a_path = |word: &&str| word.contains(['/', '.']) && word.contains(char::is_alphanumeric);
+    quoted.chain(words.map(|word| word.trim_end_matches('.'))).filter(could_be_a_path).map(PathBuf::from)
+}

@@ -1,0 +1,177 @@
+//! The home folder that each command gets: writable, thrown away, and with only what tools need of the owner's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::tool_settings::{self, SETTINGS};
+use super::toolchains::{self, TOOLCHAINS};
+use super::{caches, secrets};
+use crate::base::{At, RealPath, Result, files, platform};
+use crate::system::Host;
+
+/// Variables that move something out of its usual place in the home folder. In a command's home it is back there.
+pub(super) const MOVERS: [(&str, &str); 10] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("CARGO_HOME", ".cargo"),
+    ("GRADLE_USER_HOME", ".gradle"),
+    ("NPM_CONFIG_USERCONFIG", ".npmrc"),
+    ("npm_config_userconfig", ".npmrc"),
+    ("PUPPETEER_CACHE_DIR", ".cache/puppeteer"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
+];
+
+/// Where the owner has what is usually at `place` in a home folder.
+pub(super) fn owners(place: &str, host: &Host) -> PathBuf {
+    let moved = MOVERS.iter().rev().find_map(|(name, usual)| {
+        let rest = Path::new(place).strip_prefix(usual).ok()?;
+        host.var(name).map(|_| host.folder(name, usual).join(rest).components().collect())
+    });
+    moved.unwrap_or_else(|| host.home().join(place))
+}
+
+/// What is shown of the owner's home folder.
+pub(super) struct Home {
+    /// As `HOME` names it.
+    pub(super) named: PathBuf,
+    /// With links resolved. `None` if it is no folder of the owner's own, as in some containers.
+    pub(super) real: Option<PathBuf>,
+    /// The owner's checkout, which is hidden from gates in the same way, wherever it is.
+    checkout: PathBuf,
+    /// Real paths, by their place in a home folder.
+    tools: BTreeMap<PathBuf, PathBuf>,
+    /// What tools need that has no such place.
+    elsewhere: Vec<PathBuf>,
+    /// The real paths of settings that hold tokens, and their text without those, by their place.
+    censored: BTreeMap<PathBuf, (PathBuf, String)>,
+}
+
+/// What goes at one place in a command's home.
+enum Furnishing<'a> {
+    Link(PathBuf),
+    File(&'a str),
+}
+
+impl Home {
+    /// Nothing in `secret` is shown, whatever leads to it.
+    pub(super) fn survey(host: &Host, checkout: &Path, search_path: &[PathBuf], secret: &[PathBuf]) -> Self {
+        let named = host.home();
+        let is_shared =
+            |real: &PathBuf| ["/usr", "/etc", "/var", "/tmp"].iter().any(|it| Path::new(it).starts_with(real));
+        let real = named.real_path().ok().filter(|real| !is_shared(real));
+        let mut home = Self {
+            named,
+            real,
+            checkout: checkout.into(),
+            tools: BTreeMap::new(),
+            elsewhere: Vec::new(),
+            censored: BTreeMap::new(),
+        };
+
+        let mut needed = toolchains::in_use(host, search_path, |path| home.covers(path));
+        let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(caches::downloaded()).collect();
+        for place in SETTINGS.split_whitespace() {
+            let Some((real, text)) = read_settings(&owners(place, host)) else { continue };
+            needed.extend(tool_settings::named_files(&text).map(|path| home.expand(&path)));
+            match tool_settings::without_tokens(&text) {
+                Some(kept) => drop(home.censored.insert(place.into(), (real, kept))),
+                None => drop(places.insert(place)),
+            }
+        }
+        home.tools.extend(places.into_iter().filter_map(|it| Some((it.into(), owners(it, host).real_path().ok()?))));
+        for (path, real) in needed.iter().filter_map(|path| Some((path, path.real_path().ok()?))) {
+            match home.place_of(path) {
+                _ if home.is_within(&real) || secret.contains(&real) => {}
+                Some(place) => drop(home.tools.insert(place, real)),
+                None => home.elsewhere.push(real),
+            }
+        }
+        home
+    }
+
+    /// Whether the fence hides this path unless it is shown.
+    pub(super) fn covers(&self, path: &Path) -> bool {
+        self.holds(path) || secrets::is_in_runtime_folder(path)
+    }
+
+    pub(super) fn holds(&self, path: &Path) -> bool {
+        self.place_of(path).is_some() || path.starts_with(&self.checkout)
+    }
+
+    /// Whether showing `folder` would show the whole of the home folder, of the checkout or of a runtime folder.
+    pub(super) fn is_within(&self, folder: &Path) -> bool {
+        let runtime = secrets::RUNTIME_FOLDERS.iter().map(Path::new);
+        self.real
+            .iter()
+            .chain([&self.checkout])
+            .map(PathBuf::as_path)
+            .chain(runtime)
+            .any(|covered| covered.starts_with(folder))
+    }
+
+    pub(super) fn expand(&self, path: &Path) -> PathBuf {
+        let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|home| path.strip_prefix(home).ok());
+        rest.map_or_else(|| path.into(), |rest| self.named.join(rest))
+    }
+
+    fn place_of(&self, path: &Path) -> Option<PathBuf> {
+        let place = path.strip_prefix(self.real.as_ref()?).or_else(|_| path.strip_prefix(&self.named)).ok()?;
+        place.components().all(|part| matches!(part, std::path::Component::Normal(_))).then(|| place.into())
+    }
+
+    /// The real paths that tools need through the fence.
+    pub(super) fn shown(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tools.values().chain(&self.elsewhere).filter(|path| self.covers(path))
+    }
+
+    /// The real paths of the settings that hold tokens.
+    pub(super) fn with_tokens(&self) -> impl Iterator<Item = &PathBuf> {
+        self.censored.values().map(|(real, _)| real)
+    }
+
+    pub(super) fn is_censored(&self, place: &str) -> bool {
+        self.censored.contains_key(Path::new(place))
+    }
+
+    /// Fills the empty `folder`, for a command to which `opened` is shown too. If it `stands_in_place` of the owner's
+    /// home, what is really at its place there needs no link: the sandbox mounts it.
+    pub(super) fn furnish(&self, folder: &Path, opened: &[PathBuf], stands_in_place: bool) -> Result<()> {
+        let opened: Vec<_> = opened.iter().filter_map(|path| Some((path, path.real_path().ok()?))).collect();
+        let mut contents: BTreeMap<_, _> =
+            self.tools.iter().map(|(place, real)| (place.clone(), Furnishing::Link(real.clone()))).collect();
+        for (place, (real, kept)) in &self.censored {
+            let is_opened = opened.iter().any(|(_, opened)| real == opened);
+            contents
+                .insert(place.clone(), if is_opened { Furnishing::Link(real.clone()) } else { Furnishing::File(kept) });
+        }
+        contents
+            .extend(opened.into_iter().filter_map(|(path, real)| Some((self.place_of(path)?, Furnishing::Link(real)))));
+
+        let mut linked: Option<&PathBuf> = None;
+        for (place, content) in contents.iter().filter(|(place, _)| !place.as_os_str().is_empty()) {
+            // Anything made beneath a link would be made in the owner's own folder.
+            if linked.is_some_and(|linked| place.starts_with(linked)) {
+                continue;
+            }
+            let path = folder.join(place);
+            match content {
+                Furnishing::File(text) => files::replace(&path, text)?,
+                Furnishing::Link(real) if stands_in_place && self.place_of(real).as_ref() == Some(place) => {}
+                Furnishing::Link(real) => {
+                    path.parent().map_or(Ok(()), platform::create_private_folder).at(&path)?;
+                    platform::symlink(real, &path).at(&path)?;
+                    linked = Some(place);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn read_settings(path: &Path) -> Option<(PathBuf, String)> {
+    let real = path.real_path().ok().filter(|real| real.is_file())?;
+    let text = String::from_utf8_lossy(&std::fs::read(&real).ok()?).into_owned();
+    Some((real, text))
+}

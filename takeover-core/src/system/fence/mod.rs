@@ -1,0 +1,19 @@
+//! What agents, setup and gates may reach, and the owner's ways to open that up.
+
+mod caches;
+mod confinement;
+mod diagnosis;
+mod home;
+mod masking;
+mod secrets;
+mod tool_settings;
+mod toolchains;
+mod variables;
+
+pub(crate) use caches::Caches;
+pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
+pub use masking::Secrets;
+pub(crate) use variables::append;
+
+/// Set for every fenced process, so that a program can refuse the owner's commands there.
+pub const INSIDE_FENCE: &str = "TAKEOVER_INSIDE";

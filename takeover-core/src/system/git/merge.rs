@@ -1,0 +1,95 @@
+//! Merges, without any checkout.
+
+use super::{Repository, TreeId};
+use crate::base::{Error, Result, text};
+use crate::model::Commit;
+
+/// The outcome of a merge. It is on no branch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The merge, with git's markers in any file that conflicts.
+    pub commit: Commit,
+    /// The paths that conflict.
+    pub conflicts: Vec<String>,
+}
+
+impl Repository {
+    /// Merges `theirs` into `ours`. If one already holds the other, that one is the outcome.
+    pub async fn merge(&self, ours: &Commit, theirs: &Commit, message: &str) -> Result<Merged> {
+        for (earlier, later) in [(theirs, ours), (ours, theirs)] {
+            if self.is_ancestor(earlier.as_str(), later.as_str()).await? {
+                return Ok(Merged { commit: later.clone(), conflicts: Vec::new() });
+            }
+        }
+        let (tree, conflicts) = self.merge_trees(ours, theirs).await?;
+        Ok(Merged { commit: self.commit_on(&tree, &[ours, theirs], message).await?, conflicts })
+    }
+
+    /// Brings `ours`, which was built on `was`, up to date with `now`, even if history was rewritten in between.
+    pub(crate) async fn catch_up(&self, ours: &Commit, was: &Commit, now: &Commit) -> Result<Merged> {
+        let message = format!("takeover: take in {}", now.short());
+        if self.is_ancestor(was.as_str(), now.as_str()).await? {
+            return self.merge(ours, now, &message).await;
+        }
+        let (tree, conflicts) = self.merge_trees_from(was, ours, now).await?;
+        Ok(Merged { commit: self.commit_on(&tree, &[ours, now], &message).await?, conflicts })
+    }
+
+    /// Settles any conflict in a file that is only ever added to.
+    pub(crate) async fn keep_both_sides(&self, merged: &mut Merged, path: &str) -> Result<()> {
+        if merged.conflicts.iter().any(|it| it == path) {
+            let both = without_markers(&self.file(&merged.commit, path).await?.unwrap_or_default());
+            let tree = self.edited(&self.tree(&merged.commit).await?, &[self.store(path, &both, false).await?]).await?;
+            merged.commit =
+                self.commit_tree(&tree, &merged.commit, &format!("takeover: keep both sides of {path}")).await?;
+            merged.conflicts.retain(|it| it != path);
+        }
+        Ok(())
+    }
+
+    /// What `work` changed from `base`, as one commit on top of `onto`.
+    pub(crate) async fn transplant(
+        &self,
+        base: &Commit,
+        work: &Commit,
+        onto: &Commit,
+        message: &str,
+    ) -> Result<Merged> {
+        let (tree, conflicts) = self.merge_trees_from(base, onto, work).await?;
+        Ok(Merged { commit: self.commit_tree(&tree, onto, message).await?, conflicts })
+    }
+
+    /// Git takes a merge base by name only from 2.40 on, so both sides are made children of it.
+    async fn merge_trees_from(&self, base: &Commit, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+        let on_base =
+            async |side| self.commit_tree(&self.tree(side).await?, base, "takeover: one side of a merge").await;
+        self.merge_trees(&on_base(ours).await?, &on_base(theirs).await?).await
+    }
+
+    async fn merge_trees(&self, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+        let command =
+            ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
+        let output = self.git.attempt(&command, []).await?;
+        let listing = String::from_utf8_lossy(&output.stdout);
+        let mut words = listing.split('\0').filter(|word| !word.is_empty()).map(String::from);
+        match (output.status.code(), words.next()) {
+            (Some(0 | 1), Some(tree)) => Ok((TreeId(tree), words.collect())),
+            _ => Err(Error::fault(
+                format!("git could not merge: {}", text::one_line(&String::from_utf8_lossy(&output.stderr), 400)),
+                "Merging needs git 2.38 or later, and commits with a history in common.",
+            )),
+        }
+    }
+
+    /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.
+    pub(crate) async fn has_markers(&self, tree: &TreeId, path: &str) -> Result<bool> {
+        let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
+        Ok(self.git.answer(&search).await?.is_some())
+    }
+}
+
+fn without_markers(text: &[u8]) -> Vec<u8> {
+    let is_marker = |line: &&[u8]| ["<<<<<<< ", "=======", ">>>>>>> "].iter().any(|it| line.starts_with(it.as_bytes()));
+    text.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_marker(line)).flatten().copied().collect()
+}

@@ -1,0 +1,150 @@
+//! The `git` program, and the owner's repository as seen through it.
+
+mod changes;
+mod inspection;
+mod listings;
+mod memo;
+mod merge;
+mod neighbours;
+mod objects;
+mod refs;
+mod repository;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Output;
+
+use crate::base::{At, Error, FREE_SOME_SPACE, Result, text};
+use crate::system::{Env, Host};
+
+pub use changes::Edit;
+pub(crate) use inspection::Submodule;
+pub use listings::FileChange;
+pub(crate) use listings::{Entry, TreeId};
+pub use merge::Merged;
+pub(crate) use neighbours::link_for;
+pub(crate) use repository::FALLBACK_IDENTITY;
+pub use repository::Repository;
+
+/// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
+const SETTINGS: [&str; 17] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.untrackedCache=false",
+    "core.sparseCheckout=false",
+    "core.splitIndex=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "core.fsync=loose-object,reference",
+    "core.fsyncMethod=batch",
+    "index.sparse=false",
+    "submodule.recurse=false",
+    "color.ui=false",
+    "merge.conflictStyle=merge",
+    "i18n.commitEncoding=UTF-8",
+];
+
+const FULL_DISK: [&str; 3] = ["No space left on device", "Disk quota exceeded", "Out of diskspace"];
+
+/// A way to call git: where, and with what environment and settings.
+#[derive(Clone)]
+pub(crate) struct Git {
+    program: PathBuf,
+    folder: PathBuf,
+    env: Env,
+    settings: Vec<String>,
+}
+
+impl Git {
+    pub(crate) fn new(host: &Host, folder: &Path) -> Result<Self> {
+        let program =
+            host.which("git").ok_or_else(|| Error::usage("git is not on PATH", "Install git 2.38 or later."))?;
+        let git =
+            Self { program, folder: folder.into(), env: host.env.clone(), settings: SETTINGS.map(String::from).into() };
+        Ok(git
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .env("GIT_NO_REPLACE_OBJECTS", "1")
+            .env("LC_ALL", "C"))
+    }
+
+    pub(crate) fn env(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    pub(crate) fn setting(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
+        self
+    }
+
+    /// Drops our settings, for what is done on the owner's own command.
+    pub(crate) fn for_the_owner(self) -> Self {
+        Self { settings: Vec::new(), ..self }
+    }
+
+    pub(crate) fn inside(mut self, folder: &Path) -> Self {
+        self.folder = folder.into();
+        self
+    }
+
+    /// Runs git, whatever its exit code.
+    pub(crate) async fn attempt(&self, arguments: &[&str], input: impl Into<Vec<u8>>) -> Result<Output> {
+        let settings = self.settings.iter().flat_map(|setting| ["-c", setting]);
+        let command = duct::cmd(&self.program, settings.chain(arguments.iter().copied()));
+        let command =
+            command.dir(&self.folder).full_env(&self.env).stdin_bytes(input).stdout_capture().stderr_capture();
+        let finished = tokio::task::spawn_blocking(move || command.unchecked().run()).await;
+        let output = finished.map_err(std::io::Error::other).flatten().at(&self.folder)?;
+        // Callers take other failures for an answer, or for the worker's doing.
+        let said = String::from_utf8_lossy(&output.stderr);
+        match said.lines().find(|line| FULL_DISK.iter().any(|sign| line.trim_end_matches('.').ends_with(sign))) {
+            Some(line) => Err(Error::fault(format!("git: {}", text::one_line(line, 300)), FREE_SOME_SPACE)),
+            None => Ok(output),
+        }
+    }
+
+    /// Runs git with `input`, and returns what it printed.
+    pub(crate) async fn feed(&self, arguments: &[&str], input: impl Into<Vec<u8>>) -> Result<Vec<u8>> {
+        let output = self.attempt(arguments, input).await?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let said = text::one_line(&String::from_utf8_lossy(&output.stderr), 600);
+        let problem = format!("`git {}` failed in {}: {said}", arguments.first().unwrap_or(&""), self.folder.display());
+        Err(Error::fault(problem, "Put right what git reports, then try again."))
+    }
+
+    pub(crate) async fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        self.feed(arguments, []).await
+    }
+
+    /// What git printed, without the last line break.
+    pub(crate) async fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(chomped(&self.bytes(arguments).await?))
+    }
+
+    /// What git printed, or `None` if it exited with an error, which for these commands means "no".
+    pub(crate) async fn answer(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = self.attempt(arguments, []).await?;
+        Ok(output.status.success().then(|| chomped(&output.stdout)))
+    }
+
+    /// The items that git printed under `-z`.
+    pub(crate) async fn list(&self, arguments: &[&str]) -> Result<Vec<Vec<u8>>> {
+        let bytes = self.bytes(arguments).await?;
+        Ok(bytes.split(|byte| *byte == 0).filter(|item| !item.is_empty()).map(Vec::from).collect())
+    }
+}
+
+fn chomped(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned()
+}
+
+/// Items as git reads them under `-z`.
+pub(crate) fn nul_separated(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    items.into_iter().flat_map(|item| [item.as_ref(), b"\0"].concat()).collect()
+}

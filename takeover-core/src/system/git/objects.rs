@@ -1,0 +1,114 @@
+//! Reading and making trees and commits, without any checkout.
+
+use super::{Entry, Repository, TreeId, chomped, nul_separated};
+use crate::base::{At, Result};
+use crate::model::Commit;
+
+impl Repository {
+    /// A file's contents in `commit`, by its path from the repository's root.
+    pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
+        let answer = self.git.feed(&["cat-file", "-z", "--batch=%(objecttype)"], format!("{commit}:{path}\0")).await?;
+        // Anything else is a folder, a submodule, or the question again with "missing".
+        Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
+    }
+
+    /// The files in `commit` that are at or beneath any of `within`; all of them if that is empty.
+    pub async fn paths(&self, commit: &Commit, within: &[String]) -> Result<Vec<String>> {
+        let listing = ["--literal-pathspecs", "ls-tree", "-z", "-r", commit.as_str(), "--"];
+        let listing: Vec<_> = listing.into_iter().chain(within.iter().map(String::as_str)).collect();
+        Ok(self.entries(&listing).await?.iter().filter(|entry| !entry.is_submodule()).map(Entry::name).collect())
+    }
+
+    /// The change from `base` to `candidate`, as a unified diff, without the files at the paths in `except`.
+    pub async fn diff(&self, base: &Commit, candidate: &Commit, except: &[String]) -> Result<String> {
+        let command = [
+            "diff-tree",
+            "-r",
+            "-p",
+            "--find-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            base.as_str(),
+            candidate.as_str(),
+            "--",
+        ];
+        let except: Vec<_> = except.iter().map(|path| format!(":(exclude,literal){path}")).collect();
+        self.git.text(&command.into_iter().chain(except.iter().map(String::as_str)).collect::<Vec<_>>()).await
+    }
+
+    pub(crate) async fn tree(&self, commit: &Commit) -> Result<TreeId> {
+        if let Some(tree) = self.memo.trees.get(commit) {
+            return Ok(tree);
+        }
+        let tree = self.git.text(&["rev-parse", &format!("{commit}^{{tree}}")]).await?;
+        Ok(self.memo.trees.keep(commit.clone(), TreeId(tree)))
+    }
+
+    pub(crate) async fn empty_tree(&self) -> Result<TreeId> {
+        self.git.text(&["hash-object", "-t", "tree", "--stdin"]).await.map(TreeId)
+    }
+
+    pub(crate) async fn entry(&self, tree: &str, path: &str) -> Result<Option<Entry>> {
+        Ok(self.entries(&["--literal-pathspecs", "ls-tree", "-z", tree, "--", path]).await?.into_iter().next())
+    }
+
+    pub(crate) async fn all_entries(&self, tree: &str) -> Result<Vec<Entry>> {
+        self.entries(&["ls-tree", "-z", "-r", tree]).await
+    }
+
+    async fn entries(&self, listing: &[&str]) -> Result<Vec<Entry>> {
+        let read = |line: &Vec<u8>| {
+            let tab = line.iter().position(|byte| *byte == b'\t')?;
+            let fields: Vec<_> = str::from_utf8(&line[..tab]).ok()?.split(' ').collect();
+            Some(Entry {
+                path: line[tab + 1..].into(),
+                mode: (*fields.first()?).into(),
+                object: (*fields.get(2)?).into(),
+            })
+        };
+        Ok(self.git.list(listing).await?.iter().filter_map(read).collect())
+    }
+
+    /// What `from` holds at each path where `to` differs. Applying them to `to` gives `from`.
+    pub(crate) async fn differences(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        let listing =
+            self.git.list(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]).await?;
+        let read = |[header, path]: &[Vec<u8>; 2]| {
+            let fields: Vec<_> = str::from_utf8(header).ok()?.trim_start_matches(':').split(' ').collect();
+            Some(Entry { path: path.clone(), mode: (*fields.first()?).into(), object: (*fields.get(2)?).into() })
+        };
+        Ok(listing.as_chunks().0.iter().filter_map(read).collect())
+    }
+
+    /// Stores a file's contents. `from_checkout` converts its line ends as `git add` would.
+    pub(crate) async fn store(&self, path: &str, bytes: &[u8], from_checkout: bool) -> Result<Entry> {
+        let conversion = if from_checkout { format!("--path={path}") } else { "--no-filters".into() };
+        let object = chomped(&self.git.feed(&["hash-object", "-w", "--stdin", &conversion], bytes).await?);
+        Ok(Entry { path: path.into(), mode: "100644".into(), object })
+    }
+
+    /// `tree` with these entries set or removed.
+    pub(crate) async fn edited(&self, tree: &TreeId, entries: &[Entry]) -> Result<TreeId> {
+        if entries.is_empty() {
+            return Ok(tree.clone());
+        }
+        let folder = tempfile::tempdir().at(std::env::temp_dir())?;
+        let git = self.git.clone().env("GIT_INDEX_FILE", folder.path().join("index"));
+        git.bytes(&["read-tree", &tree.0]).await?;
+        git.feed(&["update-index", "-z", "--index-info"], nul_separated(entries.iter().map(Entry::index_info))).await?;
+        git.text(&["write-tree"]).await.map(TreeId)
+    }
+
+    pub(crate) async fn commit_tree(&self, tree: &TreeId, parent: &Commit, message: &str) -> Result<Commit> {
+        self.commit_on(tree, &[parent], message).await
+    }
+
+    /// Nobody is there to unlock a signing key, so commits are not signed.
+    pub(super) async fn commit_on(&self, tree: &TreeId, parents: &[&Commit], message: &str) -> Result<Commit> {
+        let mut command = vec!["commit-tree", "--no-gpg-sign", &tree.0];
+        command.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
+        let commit = Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?));
+        self.memo.trees.keep(commit.clone(), tree.clone());
+        Ok(commit)
+    }
+}

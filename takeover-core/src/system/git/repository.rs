@@ -1,0 +1,218 @@
+//! The owner's repository. Only its object store and refs under `takeover/` are ever written.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Git;
+use super::memo::Memo;
+use crate::base::{At, Error, RealPath, Result, files, platform, text};
+use crate::model::Commit;
+use crate::system::Host;
+
+/// Who commits where the owner has told git no name.
+pub(crate) const FALLBACK_IDENTITY: [(&str, &str); 2] = [("name", "takeover"), ("email", "takeover@localhost")];
+
+const REGISTRATION: &str = "repository";
+
+/// A git repository with a checkout, and the project's folder within it.
+#[derive(Clone)]
+pub struct Repository {
+    pub(crate) git: Git,
+    root: PathBuf,
+    /// From the root, ending in a slash; empty at the root.
+    pub(crate) prefix: String,
+    common_folder: PathBuf,
+    pub(crate) object_format: String,
+    /// Clean and smudge filters that are switched off for our folders.
+    pub(crate) disabled_filters: Vec<String>,
+    scratch: PathBuf,
+    work: PathBuf,
+    home: PathBuf,
+    pub(super) memo: Arc<Memo>,
+}
+
+impl Repository {
+    /// The repository that holds `folder`. Gates and agents will run in that same folder of their own checkouts.
+    pub async fn discover(folder: impl AsRef<Path>, host: &Host) -> Result<Self> {
+        let folder = folder.as_ref().real_path().at(&folder)?;
+        let git = Git::new(host, &folder)?;
+        let question = [
+            "rev-parse",
+            "--path-format=absolute",
+            "--show-toplevel",
+            "--git-dir",
+            "--git-common-dir",
+            "--show-object-format",
+        ];
+        let (output, keys) =
+            tokio::join!(git.attempt(&question, []), git.list(&["config", "--list", "--name-only", "-z"]));
+        let output = output?;
+        let answer: Vec<_> = output.stdout.split(|byte| *byte == b'\n').collect();
+        let (true, [root, git_folder, common_folder, object_format, _]) = (output.status.success(), answer.as_slice())
+        else {
+            let said = text::one_line(&String::from_utf8_lossy(&output.stderr), 300);
+            let problem = format!("{} is not in a git checkout that can be used ({said})", folder.display());
+            return Err(Error::usage(
+                problem,
+                "Start in a git checkout, with git 2.38 or later. `git init` makes one.",
+            ));
+        };
+        let root = platform::path_from_bytes(root).real_path().at(&folder)?;
+        let within = folder.strip_prefix(&root).unwrap_or(Path::new(""));
+        let mut git =
+            git.inside(&root).env("GIT_DIR", platform::path_from_bytes(git_folder)).env("GIT_WORK_TREE", &root);
+
+        let keys = keys?;
+        let keys: Vec<_> = keys.iter().map(|key| String::from_utf8_lossy(key)).collect();
+        let has_identity = FALLBACK_IDENTITY.iter().all(|(field, _)| {
+            keys.iter().any(|key| *key == format!("user.{field}"))
+                || ["AUTHOR", "COMMITTER"]
+                    .iter()
+                    .all(|who| host.var(&format!("GIT_{who}_{}", field.to_uppercase())).is_some())
+        });
+        if !has_identity {
+            git =
+                FALLBACK_IDENTITY.iter().fold(git, |git, (field, value)| git.setting(format!("user.{field}={value}")));
+        }
+        let filters = keys.iter().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned()));
+        let disabled_filters: std::collections::BTreeSet<_> = filters.filter(|name| name != "lfs").collect();
+
+        let name =
+            root.file_name().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = format!("{name:.24}-{:.8}", text::digest(root.as_os_str().as_encoded_bytes()));
+        let own_in = |folder: &Path| std::path::absolute(folder.join(&name)).at(folder);
+        Ok(Self {
+            git,
+            prefix: within.iter().map(|part| format!("{}/", part.to_string_lossy())).collect(),
+            common_folder: platform::path_from_bytes(common_folder).into(),
+            object_format: String::from_utf8_lossy(object_format).into(),
+            disabled_filters: disabled_filters.into_iter().collect(),
+            scratch: own_in(&host.scratch)?,
+            work: own_in(&host.work)?,
+            home: host.home(),
+            memo: Arc::default(),
+            root,
+        })
+    }
+
+    /// The top of the owner's checkout.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The project's folder in the owner's checkout.
+    pub fn project_folder(&self) -> PathBuf {
+        self.within(&self.root)
+    }
+
+    /// A path within the project's folder, as a path from the repository's root.
+    pub fn path_from_root(&self, path: &str) -> String {
+        format!("{}{path}", self.prefix)
+    }
+
+    /// Where the records of its runs are.
+    pub(crate) fn records_folder(&self) -> PathBuf {
+        self.root.join(".takeover")
+    }
+
+    /// The commit that a branch, a tag or any other revision names.
+    pub async fn commit(&self, revision: &str) -> Result<Commit> {
+        self.resolve(revision).await?.ok_or_else(|| match revision {
+            "HEAD" => {
+                Error::usage("the repository has no commit yet", "Commit the project first: work starts from HEAD.")
+            }
+            _ => Error::usage(
+                format!("`{revision}` names no commit"),
+                self.remedy_for_missing_history("Check the name, and fetch it if it is remote."),
+            ),
+        })
+    }
+
+    /// The branch that the owner has checked out, if any.
+    pub async fn current_branch(&self) -> Result<Option<String>> {
+        let name = self.git.answer(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+        Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
+    }
+
+    /// The paths with uncommitted changes in the owner's checkout, untracked ones included.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let status = self.git.list(&["status", "--porcelain", "-z", "--no-renames"]).await?;
+        Ok(status.iter().map(|entry| String::from_utf8_lossy(entry.get(3..).unwrap_or_default()).into()).collect())
+    }
+
+    /// Whether `commit` is in the history of the owner's `HEAD`.
+    pub async fn has_merged(&self, commit: &Commit) -> Result<bool> {
+        self.is_ancestor(commit.as_str(), "HEAD").await
+    }
+
+    pub(crate) async fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
+        let revision = format!("{revision}^{{commit}}");
+        Ok(self.git.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await?.map(Commit))
+    }
+
+    /// The project's folder in a checkout of the repository at `root`.
+    pub(crate) fn within(&self, root: &Path) -> PathBuf {
+        root.join(&self.prefix).components().collect()
+    }
+
+    /// Where a path from the owner's settings is: absolute, in the home folder, or in the project's folder.
+    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
+        let path =
+            path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest));
+        path.real_path().unwrap_or(path)
+    }
+
+    /// The git folder that all of the owner's worktrees share.
+    pub(crate) fn common_folder(&self) -> &Path {
+        &self.common_folder
+    }
+
+    /// Where this repository's work copies and checkouts are.
+    pub(crate) fn work_folder(&self) -> &Path {
+        &self.work
+    }
+
+    /// The folder that holds each set of package caches.
+    pub(crate) fn caches(&self) -> PathBuf {
+        self.scratch.join("caches")
+    }
+
+    /// Notes that this repository has runs, so that they can be found from anywhere.
+    pub(crate) fn register(&self) -> Result<()> {
+        files::replace(&self.scratch.join(REGISTRATION), self.root.as_os_str().as_encoded_bytes())
+    }
+
+    /// The repositories in which this user has started a run, and which are still there.
+    pub(crate) async fn known(host: &Host) -> Vec<Self> {
+        let mut known = Vec::new();
+        for noted in files::entries(&host.scratch).iter().flat_map(|folder| std::fs::read(folder.join(REGISTRATION))) {
+            known.extend(Self::discover(platform::path_from_bytes(&noted), host).await);
+        }
+        known
+    }
+
+    /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.
+    pub(crate) async fn private_paths(&self) -> Result<Vec<PathBuf>> {
+        let dependencies =
+            ["node_modules/", "site-packages/", "target/", ".takeover/"].map(|folder| format!("--exclude={folder}"));
+        let secrets = [".env*", "*.pem", "id_rsa*", ".npmrc", ".netrc"].map(|name| format!(":(glob)**/{name}"));
+        let listing =
+            ["ls-files", "-z", "--others"].into_iter().chain(dependencies.iter().chain(&secrets).map(String::as_str));
+        let untracked = self.git.list(&listing.collect::<Vec<_>>()).await?;
+        let mut paths: Vec<_> = untracked
+            .iter()
+            .map(|path| self.root.join(platform::path_from_bytes(path)))
+            .filter(|path| path.is_file())
+            .collect();
+        paths.extend([self.records_folder(), self.common_folder.join("config")]);
+        Ok(paths)
+    }
+
+    pub(crate) async fn set_ref(&self, name: &str, commit: &Commit) -> Result<()> {
+        self.git.bytes(&["update-ref", name, commit.as_str()]).await.map(drop)
+    }
+
+    pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        Ok(self.git.answer(&["merge-base", "--is-ancestor", earlier, later]).await?.is_some())
+    }
+}

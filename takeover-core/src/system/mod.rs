@@ -1,0 +1,19 @@
+//! The machine: its processes, the fence around them, git, and a run's folders.
+
+pub(crate) mod fence;
+mod git;
+mod host;
+pub(crate) mod launcher;
+mod programs;
+mod workspace;
+
+pub(crate) use fence::{Caches, Confinement, ExtraAccess, Surroundings};
+pub use fence::{INSIDE_FENCE, Secrets};
+pub use git::{Edit, FileChange, Merged, Repository};
+pub(crate) use git::{Entry, FALLBACK_IDENTITY, Git, Submodule, TreeId, link_for, nul_separated};
+pub(crate) use host::Env;
+pub use host::Host;
+pub use launcher::serve_helper;
+pub(crate) use launcher::{FileAccess, GRACE, Launch, Launcher, Stream};
+pub use workspace::Checkout;
+pub(crate) use workspace::{GATES, Installer, WorkCopy, Workspace, copy_in};

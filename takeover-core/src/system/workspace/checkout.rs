@@ -1,0 +1,84 @@
+//! Clean, warm checkouts for verifiers.
+
+use std::path::{Path, PathBuf};
+
+use super::Workspace;
+use super::folder::Folder;
+use crate::base::{RealPath, Result, files, platform};
+use crate::model::Commit;
+use crate::system::{Caches, Installer};
+
+/// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
+///
+/// It is good until the same kind of checkout is asked for again.
+pub struct Checkout {
+    folder: Folder,
+    project_folder: PathBuf,
+    commit: Commit,
+    pub(crate) caches: Caches,
+}
+
+impl Checkout {
+    /// The top of the checkout.
+    pub fn root(&self) -> &Path {
+        &self.folder.root
+    }
+
+    /// The project's folder in it, which is where commands run.
+    pub fn path(&self) -> &Path {
+        &self.project_folder
+    }
+
+    /// Removes a file, by its path from the root. A path that leads through a link is left alone.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        let path = self.root().join(path);
+        let is_within = path.parent().is_some_and(|folder| folder.real_path().is_ok_and(|real| real == folder));
+        if is_within { files::remove(&path) } else { Ok(()) }
+    }
+
+    /// The untracked files with a name like `glob` that were written at or after `instant`, dependencies aside.
+    pub async fn written_since(&self, instant: std::time::SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
+        let listing = [
+            "ls-files",
+            "-z",
+            "--others",
+            "--exclude=node_modules/",
+            "--exclude=site-packages/",
+            &format!(":(glob)**/{glob}"),
+        ];
+        // Files are stamped by a coarser clock than the one that gave the instant.
+        let is_recent = |path: &PathBuf| {
+            path.symlink_metadata().is_ok_and(|file| {
+                file.is_file() && file.modified().is_ok_and(|at| at + std::time::Duration::from_millis(20) >= instant)
+            })
+        };
+        Ok(self
+            .folder
+            .git
+            .list(&listing)
+            .await?
+            .iter()
+            .map(|path| self.root().join(platform::path_from_bytes(path)))
+            .filter(is_recent)
+            .collect())
+    }
+
+    /// Undoes what commands did to the commit's own files. What they built stays.
+    pub async fn restore(&self) -> Result<()> {
+        self.folder.restore_tracked(self.commit.as_str()).await
+    }
+}
+
+impl Workspace {
+    pub(crate) async fn checkout(
+        &self,
+        name: &str,
+        caches: Caches,
+        commit: &Commit,
+        installer: &dyn Installer,
+    ) -> Result<Checkout> {
+        let folder = self.lay_out(name, commit).await?;
+        self.set_up(&folder, caches, commit, installer).await?;
+        Ok(Checkout { project_folder: self.repository.within(&folder.root), commit: commit.clone(), caches, folder })
+    }
+}

@@ -1,0 +1,215 @@
+//! A folder that the supervisor reads and writes through the owner's git folder and an index of its own.
+//!
+//! Whatever `.git` lies within is never consulted, so nothing there can hide a file or run a command.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::base::{At, Result, files, platform, text};
+use crate::model::Finding;
+use crate::system::{Entry, Git, Repository, TreeId, nul_separated};
+
+/// A larger new file is most likely a build product, and would swell the owner's repository for good.
+const LARGEST_NEW_FILE: u64 = 100 << 20;
+/// Each named path is matched against every file, so beyond this many a reset is quicker.
+const FEW: usize = 50;
+/// Some 3,000 files. Below that, starting git twice more costs more than it saves.
+const LARGE_INDEX: u64 = 256 << 10;
+
+pub(super) struct Folder {
+    pub(super) git: Git,
+    pub(super) root: PathBuf,
+    pub(super) index: PathBuf,
+}
+
+impl Folder {
+    pub(super) fn new(source: &Repository, root: PathBuf, index: PathBuf) -> Self {
+        let mut git = source.git.clone().inside(&root).env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", &index);
+        git = git.setting("core.fileMode=true").setting("core.symlinks=true").setting("clean.requireForce=false");
+        // A filter may call a script in the tree, which the worker can edit.
+        for filter in &source.disabled_filters {
+            for setting in ["clean=", "smudge=", "process=", "required=false"] {
+                git = git.setting(format!("filter.{filter}.{setting}"));
+            }
+        }
+        Self { git, root, index }
+    }
+
+    /// Where it is noted what the folder's caches were set up from.
+    pub(super) fn setup_stamp(&self) -> PathBuf {
+        self.index.with_extension("setup")
+    }
+
+    /// Where a copy is kept of what setup made outside the caches.
+    pub(super) fn setup_products(&self) -> PathBuf {
+        self.index.with_extension("products")
+    }
+
+    /// Makes the folder hold `tree` and, of everything else, only what matches `keep`. Unchanged files are not
+    /// touched, so builds stay warm.
+    pub(super) async fn reset(&self, tree: &str, keep: &[String]) -> Result<()> {
+        if files::is_real_folder(&self.root) && self.reset_in_place(tree, keep).await.is_ok() {
+            return Ok(());
+        }
+        // A test may have left something that git cannot remove, such as a read-only folder.
+        files::remove(&self.root)?;
+        files::remove(&self.index)?;
+        files::remove(&self.setup_stamp())?;
+        fs::create_dir_all(&self.root).at(&self.root)?;
+        self.restore_tracked(tree).await
+    }
+
+    async fn reset_in_place(&self, tree: &str, keep: &[String]) -> Result<()> {
+        self.restore_tracked(tree).await?;
+        self.clean(keep).await
+    }
+
+    pub(super) async fn restore_tracked(&self, tree: &str) -> Result<()> {
+        if self.restore_few(tree).await.unwrap_or(false) {
+            return Ok(());
+        }
+        self.git.bytes(&["read-tree", "--reset", "-u", tree]).await.map(drop)
+    }
+
+    /// In a large repository, finding the few files that differ takes a third of the time of a reset. Returns whether
+    /// that was enough.
+    async fn restore_few(&self, tree: &str) -> Result<bool> {
+        let git = self.git.clone().env("GIT_LITERAL_PATHSPECS", "1");
+        if !self.index.metadata().is_ok_and(|index| index.len() > LARGE_INDEX) {
+            return Ok(false);
+        }
+        let paths =
+            git.list(&["diff-index", "--name-only", "-z", "--no-renames", "--ignore-submodules=dirty", tree]).await?;
+        if paths.len() > FEW {
+            return Ok(false);
+        }
+        if !paths.is_empty() {
+            let restore = [
+                "restore",
+                "--source",
+                tree,
+                "--staged",
+                "--worktree",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            git.feed(&restore, nul_separated(paths)).await?;
+        }
+        Ok(git.answer(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", tree]).await?.is_some())
+    }
+
+    /// What is neither tracked nor matched by `patterns`, ignored or not. A whole folder is named once.
+    pub(super) async fn strays(&self, patterns: &[String]) -> Result<Vec<Vec<u8>>> {
+        self.git
+            .list(&with_patterns(&["ls-files", "-z", "--others", "--directory", "--no-empty-directory"], patterns))
+            .await
+    }
+
+    /// The outermost untracked folders that match `patterns`.
+    pub(super) async fn untracked_folders(&self, patterns: &[String]) -> Result<Vec<Vec<u8>>> {
+        let listing = ["ls-files", "-z", "--others", "--ignored", "--directory"];
+        let mut folders = self.git.list(&with_patterns(&listing, patterns)).await?;
+        folders.retain(|path| patterns.iter().any(|pattern| path.ends_with(pattern.as_bytes())));
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        Ok(folders)
+    }
+
+    /// Like [`strays`](Self::strays), without what git ignores.
+    pub(super) async fn unignored_strays(&self, patterns: &[String]) -> Result<Vec<Vec<u8>>> {
+        let listing = ["ls-files", "-z", "--others", "--directory", "--no-empty-directory", "--exclude-standard"];
+        self.git.list(&with_patterns(&listing, patterns)).await
+    }
+
+    pub(super) async fn tracks_any(&self, patterns: &[String]) -> Result<bool> {
+        Ok(!patterns.is_empty()
+            && !self.git.list(&with_patterns(&["ls-files", "-z", "--cached", "--ignored"], patterns)).await?.is_empty())
+    }
+
+    /// Removes all that is untracked, other than what matches `keep`.
+    pub(super) async fn clean(&self, keep: &[String]) -> Result<()> {
+        self.git.bytes(&with_patterns(&["clean", "-ffdxq"], keep)).await.map(drop)
+    }
+
+    /// Whether anything was edited or added, ignored files and `excluded` aside. Nothing is stored.
+    pub(super) async fn differs_from(&self, tree: &TreeId, excluded: &[String]) -> Result<bool> {
+        let listing = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
+        if !self.index.exists() {
+            self.git.bytes(&["read-tree", &tree.0]).await?;
+        }
+        Ok(!self.git.list(&with_patterns(&listing, excluded)).await?.is_empty())
+    }
+
+    /// Stores what the folder holds, other than ignored files and `excluded`. What cannot be stored is a finding.
+    pub(super) async fn capture(&self, excluded: &[String]) -> Result<(TreeId, Vec<Finding>)> {
+        let mut complaints = Vec::new();
+        let updated = self.git.attempt(&["add", "--update", "--ignore-errors"], []).await?;
+        complaints.extend((!updated.status.success()).then_some(updated.stderr));
+
+        let (new, mut left_out) = self.new_files(excluded).await?;
+        if !new.is_empty() {
+            let added =
+                self.git.attempt(&["update-index", "--add", "--replace", "-z", "--stdin"], nul_separated(new)).await?;
+            // Git passes over a path that it finds invalid, and still exits 0.
+            let passed_over = added.stderr.windows(13).any(|words| words == b"Ignoring path");
+            complaints.extend((passed_over || !added.status.success()).then_some(added.stderr));
+        }
+        left_out.extend(complaints.iter().map(|said| {
+            Finding::blocking("git could not store part of the work")
+                .detail(text::clipped(&text::plain(&String::from_utf8_lossy(said)), 2000))
+        }));
+        Ok((TreeId(self.git.text(&["write-tree"]).await?), left_out))
+    }
+
+    /// The untracked files that can be stored, and a finding for each that cannot.
+    async fn new_files(&self, excluded: &[String]) -> Result<(Vec<Vec<u8>>, Vec<Finding>)> {
+        let listing = with_patterns(&["ls-files", "-z", "--others", "--exclude-standard"], excluded);
+        let mut untracked = self.git.list(&listing).await?;
+        // Git does not look inside a nested repository, unless the index already has a file there.
+        let mut decoys: Vec<Entry> = Vec::new();
+        while untracked.iter().any(|path| path.ends_with(b"/")) {
+            let object = self.git.text(&["hash-object", "-w", "--stdin"]).await?;
+            let nested = untracked.iter().filter(|path| path.ends_with(b"/"));
+            let paths = nested.map(|folder| [folder.as_slice(), b".takeover-decoy"].concat());
+            let more: Vec<_> = paths.filter(|path| decoys.iter().all(|decoy| decoy.path != *path)).collect();
+            if more.is_empty() {
+                break;
+            }
+            decoys.extend(more.into_iter().map(|path| Entry { path, mode: "100644".into(), object: object.clone() }));
+            self.git
+                .feed(&["update-index", "-z", "--index-info"], nul_separated(decoys.iter().map(Entry::index_info)))
+                .await?;
+            untracked = self.git.list(&listing).await?;
+        }
+        if !decoys.is_empty() {
+            let paths = nul_separated(decoys.iter().map(|decoy| &decoy.path));
+            self.git.feed(&["update-index", "--force-remove", "-z", "--stdin"], paths).await?;
+        }
+        let mut left_out = Vec::new();
+        untracked.retain(|path| {
+            let path = platform::path_from_bytes(path);
+            let obstacle = self.obstacle(path);
+            left_out.extend(obstacle.map(|why| {
+                let finding = Finding::blocking(format!("a new file was left out of the work, because {why}"));
+                finding
+                    .at(path.to_string_lossy(), None)
+                    .detail("Put that right, or remove the file, or have git ignore it.")
+            }));
+            obstacle.is_none()
+        });
+        Ok((untracked, left_out))
+    }
+
+    fn obstacle(&self, path: &std::path::Path) -> Option<&'static str> {
+        let path = self.root.join(path);
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_symlink() => None,
+            Ok(found) if !found.is_file() => Some("it is not a regular file"),
+            Ok(found) if found.len() > LARGEST_NEW_FILE => Some("it is larger than 100 MB"),
+            _ => fs::File::open(&path).is_err().then_some("it cannot be read"),
+        }
+    }
+}
+
+fn with_patterns<'a>(command: &[&'a str], patterns: &'a [String]) -> Vec<&'a str> {
+    command.iter().copied().chain(patterns.iter().flat_map(|pattern| ["--exclude", pattern])).collect()
+}

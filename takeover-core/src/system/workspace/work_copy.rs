@@ -1,0 +1,166 @@
+//! The worker's clone, and snapshots of it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use crate::base::{At, Error, RealPath, Result, files};
+use crate::model::{Commit, Finding};
+use crate::system::{Caches, Installer, TreeId};
+
+const NAME: &str = "work";
+
+/// What the work copy was made ready for. It is written last, so a half-made copy is made again.
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    task: u64,
+    before_setup: TreeId,
+    after_setup: TreeId,
+}
+
+pub(crate) struct WorkCopy<'a>(pub(crate) &'a Workspace);
+
+impl WorkCopy<'_> {
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.root.join(NAME)
+    }
+
+    fn marker_path(&self) -> PathBuf {
+        self.0.root.join("work.json")
+    }
+
+    fn marker(&self, task: u64) -> Option<Marker> {
+        files::read_json::<Marker>(&self.marker_path())
+            .filter(|marker| marker.task == task && files::is_real_folder(&self.root()))
+    }
+
+    /// Makes a clean copy at `commit`, unless the one that is there belongs to this task.
+    pub(crate) async fn prepare(&self, run: &str, task: u64, commit: &Commit, installer: &dyn Installer) -> Result<()> {
+        let Self(workspace) = self;
+        if self.marker(task).is_some() {
+            return Ok(());
+        }
+        files::remove(&self.marker_path())?;
+        let folder = workspace.lay_out(NAME, commit).await?;
+        *workspace.excluded.lock().await = None;
+        let before_setup = workspace.repository.tree(commit).await?;
+        let mut after_setup = before_setup.clone();
+        if workspace.project.setup.is_some() {
+            // The worker may have installed anything since.
+            files::remove(&folder.setup_stamp())?;
+            match workspace.set_up(&folder, Caches::Agents, commit, installer).await {
+                // It worked at the baseline, so this is the work's own doing, or passing trouble. The gates will tell.
+                Ok(()) | Err(Error::SetupFailed { .. }) => folder.restore_tracked(commit.as_str()).await?,
+                Err(error) => return Err(error),
+            }
+            after_setup = folder.capture(&self.excluded().await?).await?.0;
+            if after_setup != before_setup {
+                let keep = format!("refs/takeover/{run}/setup");
+                workspace.repository.git.bytes(&["update-ref", &keep, &after_setup.0]).await?;
+            }
+        }
+        let marker = serde_json::to_vec(&Marker { task, before_setup, after_setup }).map_err(std::io::Error::other);
+        files::replace_durably(&self.marker_path(), marker.at(self.marker_path())?)
+    }
+
+    /// The work as it stands, and a finding for each edit that it cannot hold. `None` if the copy is gone.
+    pub(crate) async fn capture(&self, task: u64, base: &Commit) -> Result<Option<(TreeId, Vec<Finding>)>> {
+        let Self(workspace) = self;
+        let Some(Marker { before_setup, after_setup, .. }) = self.marker(task) else { return Ok(None) };
+        let mut left_out = self.submodule_edits(base).await?;
+        let (folder, excluded) = (workspace.folder(NAME), self.excluded().await?);
+        let (mut tree, unstored) = match folder.capture(&excluded).await {
+            Ok(captured) => captured,
+            // The owner may have pruned objects that only our index knew of.
+            Err(_) => {
+                files::remove(&folder.index)?;
+                folder.git.bytes(&["read-tree", base.as_str()]).await?;
+                folder.capture(&excluded).await?
+            }
+        };
+        left_out.extend(unstored);
+        if before_setup != after_setup {
+            let repository = &workspace.repository;
+            let edited: HashSet<_> =
+                repository.differences(&after_setup.0, &tree.0).await?.into_iter().map(|entry| entry.path).collect();
+            let mut only_by_setup = repository.differences(&before_setup.0, &after_setup.0).await?;
+            only_by_setup.retain(|entry| !edited.contains(&entry.path));
+            tree = repository.edited(&tree, &only_by_setup).await?;
+        }
+        Ok(Some((tree, left_out)))
+    }
+
+    async fn submodule_edits(&self, base: &Commit) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for (submodule, folder) in self.0.submodules_of(NAME, base.as_str()).await? {
+            // One that was removed, or replaced by a link, shows in the snapshot like any other change.
+            if folder.root.real_path().is_ok_and(|real| real == folder.root && real.is_dir()) {
+                // Git would run commands in a repository that it found here, under the worker's configuration.
+                files::remove(&folder.root.join(".git"))?;
+                findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {
+                    let finding =
+                        Finding::blocking("a submodule was edited, and such edits cannot be part of the work");
+                    finding
+                        .at(&submodule.path, None)
+                        .detail("Undo the edits. If the task needs them, report `blocked`.")
+                }));
+            }
+        }
+        Ok(findings)
+    }
+
+    /// What is left out of snapshots. A cache is not, if the project tracks files in a folder of that name.
+    async fn excluded(&self) -> Result<Vec<String>> {
+        let mut known = self.0.excluded.lock().await;
+        if let Some(excluded) = &*known {
+            return Ok(excluded.clone());
+        }
+        let (folder, mut excluded) = (self.0.folder(NAME), self.0.never_work());
+        if folder.tracks_any(&excluded).await? {
+            for pattern in self.0.cache_patterns() {
+                if folder.tracks_any(std::slice::from_ref(&pattern)).await? {
+                    excluded.retain(|other| *other != pattern);
+                }
+            }
+        }
+        // Claude Code's own worktrees are whole copies of the project.
+        excluded.push("**/.claude/worktrees/".into());
+        Ok(known.insert(excluded).clone())
+    }
+
+    /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
+    pub(crate) async fn unseen(&self, commit: &Commit) -> Result<Vec<String>> {
+        let (Self(workspace), root) = (self, self.root());
+        if !root.exists() {
+            return Ok(Vec::new());
+        }
+        let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
+        let clutter = ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "*.egg-info/", ".DS_Store"];
+        let expected = [workspace.never_work(), clutter.map(String::from).into()].concat();
+        let (copies, added) = (
+            workspace.copy_patterns(),
+            ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()],
+        );
+        let paths =
+            tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
+        let paths = <[_; 3]>::from(paths).concat();
+        let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
+
+        let contents = |folder: PathBuf, path: &String| {
+            Some(folder.join(path)).filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok())
+        };
+        let is_edited =
+            |path: &&String| contents(repository.within(&root), path) != contents(repository.project_folder(), path);
+        unseen.extend(
+            workspace.project.copy.iter().filter(is_edited).map(|path| format!("edits to {path}, which is copied in")),
+        );
+        let refs = root.join(".git/refs");
+        unseen.extend(refs.join("stash").exists().then(|| "the stash".into()));
+        unseen.extend(
+            (files::entries(&refs.join("heads")).len() > 1).then(|| "anything that is only on another branch".into()),
+        );
+        Ok(unseen.into_iter().collect())
+    }
+}
