@@ -4,21 +4,9 @@
 //! the work as a commit, has every [`Verifier`] examine that commit, puts the worker's questions to an [`Authority`],
 //! and records it all in a [`Ledger`]. The agent that does the work never grades it.
 //!
-//! ```no_run
-//! use takeover_core::{Ceilings, Change, ClaudeCode, Engine, Usd, Verdict};
-//!
-//! # async fn example() -> takeover_core::Result<()> {
-//! let mut engine = Engine::builder(".", ClaudeCode::default())
-//!     .verifier(|_: &Change| Verdict::default())
-//!     .start("Write a README.", Ceilings::new(Usd::dollars(5), 4))
-//!     .await?;
-//! println!("{}", engine.run().await?);
-//! # Ok(())
-//! # }
-//! ```
-//!
-//! Ready-made verifiers are in `takeover-gates`. This crate prints nothing and installs no signal handler: follow a run
-//! with an [`Observer`], and end it with a [`Stopper`] or a [`Control`].
+//! Start with the `takeover` crate, whose recipe brings every check that the command line has. Use this one to assemble
+//! an engine from parts, with [`Engine::builder`] and the verifiers in `takeover-gates`. It prints nothing and installs
+//! no signal handler: follow a run with an [`Observer`], and end it with a [`Stopper`] or a [`Control`].
 
 mod agents;
 mod base;

@@ -39,7 +39,7 @@ pub async fn canary(gates: &[String], commit: &Commit, context: &Context) -> Res
     if ruins.is_empty() {
         return Ok(vec![Canary::Inconclusive; gates.len()]);
     }
-    let suite = crate::gates::Suite::new(gates.into(), Vec::new(), false);
+    let suite = crate::suite::Suite::new(gates.into(), Vec::new(), false);
     let whole = suite.run(commit, false, context).await?;
     let ruined = match suite.run(&repository.derive(commit, ruins).await?, false, context).await {
         Err(Error::SetupFailed { .. }) => return Ok(vec![Canary::Noticed; gates.len()]),

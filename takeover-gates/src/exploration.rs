@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use takeover_core::{Context, Error, Inspector, Result, Role};
 
-use crate::{Canary, canary};
+use crate::canary::{Canary, canary};
 
 pub(crate) const PROMPT: &str = include_str!("../prompts/explorer.md");
 /// Each is a fresh conversation, which is told why the earlier ones were refused.
@@ -34,6 +34,7 @@ impl ProjectCommands {
 /// checkout, that name their tests, and that go red when the source is broken.
 ///
 /// `guess` is where it starts. `inspector` must give an inspector with a proposal's setup, and its gates as [`Gates`].
+/// It should stop when `context` does.
 ///
 /// [`Gates`]: crate::Gates
 pub async fn explore(
@@ -49,7 +50,7 @@ pub async fn explore(
         let proposal: ProjectCommands = context.ask(Role::Explorer, prompt, Some(&checkout)).await?.unwrap_or_default();
         let proof = async {
             let mut inspector = inspector(&proposal).await?;
-            inspector.stop_with(context);
+
             let proof = prove(&proposal.gates, &mut inspector).await;
             inspector.close().await;
             proof

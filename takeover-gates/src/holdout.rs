@@ -30,6 +30,10 @@ impl Verifier for Holdout {
         Stage::Claim
     }
 
+    fn fingerprint(&self) -> Option<String> {
+        Some(self.commands.join("\0"))
+    }
+
     fn is_due(&self, change: &Change) -> bool {
         change.occasion == Occasion::Baseline || change.occasion.is_claim()
     }

@@ -4,11 +4,7 @@
 //! use takeover_core::{ClaudeCode, Engine};
 //! use takeover_gates::{Gates, Review};
 //!
-//! let gates = Gates::new(["cargo test"]);
-//! let builder = Engine::builder(".", ClaudeCode::default())
-//!     .verifier(gates.integrity())
-//!     .verifier(gates)
-//!     .verifier(Review::default());
+//! let builder = Engine::builder(".", ClaudeCode::default()).verifier(Gates::new(["cargo test"])).verifier(Review::default());
 //! ```
 
 mod canary;
@@ -21,6 +17,7 @@ mod protected;
 mod receipts;
 mod results;
 mod review;
+mod suite;
 
 pub use canary::{Canary, canary};
 pub use detection::Detected;

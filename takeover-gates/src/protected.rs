@@ -1,37 +1,33 @@
 //! Paths that the work must leave alone.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use takeover_core::{Change, Context, Error, Finding, Result, Verdict, Verifier, Weight, async_trait};
 
 /// Finds every change to a path that matches one of its patterns.
 ///
-/// A pattern is a glob from the project's folder. One without a slash matches at any depth, and a folder covers all
-/// that is in it.
+/// Patterns are written as in `.gitignore`, from the project's folder. One without a slash matches at any depth, and a
+/// folder covers all that is in it.
 #[derive(Clone, Debug)]
 pub struct Protected {
     patterns: Vec<String>,
     weight: Weight,
-    globs: GlobSet,
+    globs: Gitignore,
 }
 
 impl Protected {
     /// Changes to these paths are blocking.
     pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Result<Self> {
         let (patterns, mut globs) =
-            (patterns.into_iter().map(Into::into).collect::<Vec<String>>(), GlobSetBuilder::new());
-        let refuse = |error: globset::Error| {
+            (patterns.into_iter().map(Into::into).collect::<Vec<String>>(), GitignoreBuilder::new(""));
+        let refuse = |error: ignore::Error| {
             Error::usage(format!("a protected path cannot be used: {error}"), "Write it like migrations/ or *.lock.")
         };
         for pattern in &patterns {
-            let pattern = pattern.trim_end_matches('/');
-            let anchored = if pattern.contains('/') {
-                pattern.trim_start_matches("./").trim_start_matches('/').into()
-            } else {
-                format!("**/{pattern}")
-            };
-            for glob in [format!("{anchored}/**"), anchored] {
-                globs.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(refuse)?);
-            }
+            let pattern =
+                pattern.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(pattern).trim_end_matches('/');
+            // Here there are no comments and no exceptions.
+            let escape = if pattern.starts_with(['#', '!']) { "\\" } else { "" };
+            globs.allow_unclosed_class(false).add_line(None, &format!("{escape}{pattern}")).map_err(refuse)?;
         }
         Ok(Self { globs: globs.build().map_err(refuse)?, patterns, weight: Weight::Blocking })
     }
@@ -57,9 +53,10 @@ impl Verifier for Protected {
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
         let (repository, mut findings) = (context.repository(), Vec::new());
         let folder = repository.path_from_root("");
+        let is_protected = |path: &str| self.globs.matched_path_or_any_parents(path, false).is_ignore();
         for file in repository.changes(&change.base, &change.candidate).await? {
             let mut paths = [Some(&file.path), file.renamed_from.as_ref()].into_iter().flatten();
-            if let Some(path) = paths.find(|path| self.globs.is_match(path.strip_prefix(&folder).unwrap_or(path))) {
+            if let Some(path) = paths.find(|path| is_protected(path.strip_prefix(&folder).unwrap_or(path))) {
                 let title = if self.weight == Weight::Blocking {
                     "a protected path was changed"
                 } else {

@@ -2,7 +2,8 @@
 
 use takeover_core::{Builder, Error, Receipt, Result};
 
-use crate::{Gates, Protected};
+use crate::gates::Gates;
+use crate::protected::Protected;
 
 /// Adds the verifiers that `receipt` names, and returns the names of those that cannot be run from it: reviews,
 /// held-out gates, and any that are not this crate's.
@@ -17,9 +18,8 @@ pub fn verifiers_of(receipt: &Receipt, mut builder: Builder) -> Result<(Builder,
             "gates" => {
                 let ratchet: Option<_> = serde_json::from_value(verifier.settings.clone()).map_err(unreadable)?;
                 let gates = ratchet.into_iter().fold(Gates::new(&verifier.commands), Gates::ratchet);
-                let integrity =
-                    receipt.verifiers.iter().any(|other| other.name == "integrity").then(|| gates.integrity());
-                integrity.into_iter().fold(builder.verifier(gates), Builder::verifier)
+                let has_integrity = receipt.verifiers.iter().any(|other| other.name == "integrity");
+                builder.verifier(if has_integrity { gates } else { gates.without_integrity() })
             }
             "integrity" => builder,
             "protected" => builder.verifier(Protected::new(patterns()?)?),

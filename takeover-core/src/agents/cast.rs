@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use crate::base::Result;
 use crate::model::{Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Worker};
-use crate::system::{Host, Repository};
+use crate::system::Repository;
 
 /// A [`Worker`] that hands each role to the agent cast in it, so that one vendor's work is judged by another's.
 ///
@@ -56,12 +56,12 @@ impl Worker for Cast {
     }
 
     /// Each agent is checked once, in the first of its roles.
-    async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
+    async fn preflight(&self, order: &Order, repository: &Repository) -> Result<Vec<Fact>> {
         let (mut facts, mut checked) = (Vec::new(), Vec::<&Arc<dyn Worker>>::new());
         for role in Role::ALL.iter().copied() {
             let agent = self.playing(role);
             if !checked.iter().any(|other| Arc::ptr_eq(other, agent)) {
-                facts.extend(agent.preflight(&Order { role, ..order.clone() }, host, repository).await?);
+                facts.extend(agent.preflight(&Order { role, ..order.clone() }, repository).await?);
                 checked.push(agent);
             }
         }

@@ -12,7 +12,7 @@ use crate::agents::{Prices, Tokens};
 use crate::base::{At, Error, Exit, Result, Spend, Usd, files, output, platform, text};
 use crate::model::{Failure, Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
-use crate::system::{Host, Repository};
+use crate::system::Repository;
 
 /// A longer output is no report.
 const LARGEST_REPORT: usize = 256 << 10;
@@ -66,7 +66,7 @@ impl CommandWorker {
         Self { command: command.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    fn argv(&self, host: &Host, repository: &Repository) -> Result<Vec<OsString>> {
+    fn argv(&self, repository: &Repository) -> Result<Vec<OsString>> {
         let missing = |name: &Path| {
             Error::usage(
                 format!("the agent's `{}` was not found", name.display()),
@@ -76,7 +76,11 @@ impl CommandWorker {
         let resolve = |(index, word): (usize, &String)| {
             let is_path = word.starts_with("./") || word.starts_with("~/");
             let path = if is_path { repository.locate(Path::new(word)) } else { PathBuf::from(word) };
-            let found = if index == 0 { host.which(&path) } else { (!is_path || path.exists()).then(|| path.clone()) };
+            let found = if index == 0 {
+                repository.host.which(&path)
+            } else {
+                (!is_path || path.exists()).then(|| path.clone())
+            };
             found.map(OsString::from).ok_or_else(|| missing(&path))
         };
         if self.command.is_empty() {
@@ -93,7 +97,7 @@ impl CommandWorker {
         let prompt = format!("{}\n\n{ending}\n\n{}\n", order.prompt, text::fenced(&order.schema.to_string()));
         files::replace(&invocation.prompt_path(), prompt)?;
 
-        let mut program = Program::new(self.argv(invocation.host(), invocation.repository())?);
+        let mut program = Program::new(self.argv(invocation.repository())?);
         let variables: [(_, Option<OsString>); 7] = [
             ("TAKEOVER_ROLE", Some(order.role.to_string().into())),
             ("TAKEOVER_SCHEMA", Some(schema.clone().into())),
@@ -196,10 +200,10 @@ impl Worker for CommandWorker {
         printed.outcome
     }
 
-    async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
+    async fn preflight(&self, order: &Order, repository: &Repository) -> Result<Vec<Fact>> {
         order.refuse_fenced_profile("an agent behind a command")?;
         let argv: Vec<_> =
-            self.argv(host, repository)?.iter().map(|word| text::shell_word(&word.to_string_lossy())).collect();
+            self.argv(repository)?.iter().map(|word| text::shell_word(&word.to_string_lossy())).collect();
         let overshoot = match self.reports {
             Metering::Nothing => "unknown: it reports no spend, so only time and cycles hold it",
             _ => "whatever it spends between two of its messages; a whole cycle, if it sends one at the end",

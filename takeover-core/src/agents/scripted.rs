@@ -1,15 +1,16 @@
 //! A worker with no model behind it, for tests and demonstrations.
 
+use parking_lot::{Mutex, MutexGuard};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::base::{Exit, Result, Spend, Usd, platform};
+use crate::base::{Error, Exit, Result, Spend, Usd, platform};
 use crate::model::{Failure, Metering, Role};
-use crate::runtime::{Invocation, Order, Outcome, Program, Worker};
+use crate::runtime::{Finished, Invocation, Order, Outcome, Program, Worker};
 
 /// What a [`ScriptedWorker`] does in one invocation. The default does nothing, costs nothing and gives no reply.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +22,7 @@ pub struct ScriptStep {
 }
 
 impl ScriptStep {
-    /// Runs a shell command in the order's folder, within the fence.
+    /// Runs a shell command in the order's folder, within the fence. If it fails, so does the run.
     pub fn run(command: impl Into<String>) -> Self {
         Self { command: Some(command.into()), ..Self::default() }
     }
@@ -86,7 +87,7 @@ impl ScriptedWorker {
     }
 
     fn scripts(&self) -> MutexGuard<'_, Scripts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn next(&self, order: &Order) -> (ScriptStep, usize) {
@@ -109,8 +110,14 @@ impl Worker for ScriptedWorker {
         if let Some(command) = command {
             invocation.doing(&command);
             let shell = Program::new([platform::SHELL, "-c", &command]);
-            if invocation.run(order, shell, |_| ControlFlow::Continue(())).await?.exit == Exit::Ended {
-                failure = Some(Failure::Cancelled);
+            let Finished { exit, stderr } = invocation.run(order, shell, |_| ControlFlow::Continue(())).await?;
+            match exit {
+                Exit::Code(0) => {}
+                Exit::Ended => failure = Some(Failure::Cancelled),
+                _ => {
+                    failure =
+                        Some(Error::fault(format!("the scripted `{command}` {exit}\n{stderr}"), "Correct it.").into())
+                }
             }
         }
         let conversation = order.conversation.clone().or_else(|| Some(format!("scripted-{count}")));

@@ -101,3 +101,14 @@ impl<T> At<T> for io::Result<T> {
         self.map_err(|error| Error::file(path.as_ref(), &error))
     }
 }
+
+/// Lets an error go, and leaves it in the debug log.
+pub(crate) trait OrLog<T> {
+    fn or_log(self, doing: &str) -> Option<T>;
+}
+
+impl<T, E: Display> OrLog<T> for Result<T, E> {
+    fn or_log(self, doing: &str) -> Option<T> {
+        self.inspect_err(|error| tracing::debug!("{doing} failed: {error}")).ok()
+    }
+}

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::{At, Error, Result, check_format, platform};
+use crate::base::{At, Error, Format, Result, platform};
 
 const LARGEST_JSON_FILE: u64 = 64 << 20;
 
@@ -45,7 +45,7 @@ pub(crate) fn save(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 /// What [`save`] stored, if the file is there. One that is damaged, or in a newer format, is an error.
-pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn load<T: DeserializeOwned>(path: &Path, format: Format) -> Result<Option<T>> {
     let bytes = match fs::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         bytes => bytes.at(path)?,
@@ -57,7 +57,7 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         )
     };
     let stored: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-    check_format(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
+    format.check(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
     serde_json::from_value(stored).map(Some).map_err(damaged)
 }
 

@@ -4,16 +4,33 @@ use std::fmt;
 
 use crate::base::{Error, Result};
 
-/// The version of every stored format. Raise it with any change that an older release would misread.
-pub(crate) const FORMAT: u32 = 1;
+/// Each kind of stored file has a number of its own.
+#[derive(Clone, Copy)]
+pub(crate) enum Format {
+    Journal,
+    RunLabel,
+    Receipt,
+    Export,
+    Loop,
+    Fleet,
+    Checkpoint,
+}
 
-/// Refuses what a later release has stored.
-pub(crate) fn check_format(format: u64, what: &dyn fmt::Display) -> Result<()> {
-    match format > FORMAT.into() {
-        true => Err(Error::fault(
-            format!("{what} is in format {format}; this version reads up to {FORMAT}"),
-            "Upgrade takeover to open it. Nothing was changed.",
-        )),
-        false => Ok(()),
+impl Format {
+    /// Raise it with any change that an older release would misread.
+    pub(crate) const fn number(self) -> u32 {
+        match self {
+            Self::Journal => 2,
+            Self::RunLabel | Self::Receipt | Self::Export | Self::Loop | Self::Fleet | Self::Checkpoint => 1,
+        }
+    }
+
+    /// Refuses what a later release has stored.
+    pub(crate) fn check(self, found: u64, what: &dyn fmt::Display) -> Result<()> {
+        let problem = || format!("{what} is in format {found}; this version reads up to {}", self.number());
+        match found > self.number().into() {
+            true => Err(Error::fault(problem(), "Upgrade takeover to open it. Nothing was changed.")),
+            false => Ok(()),
+        }
     }
 }

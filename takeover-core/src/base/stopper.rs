@@ -40,7 +40,7 @@ impl Stopper {
     }
 
     /// Awaits `work`, but for no more than `grace` after a stop.
-    pub(crate) async fn within<T>(&self, grace: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub async fn within<T>(&self, grace: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
         let overdue = async {
             self.stopped().await;
             tokio::time::sleep(grace).await;

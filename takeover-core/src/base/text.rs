@@ -56,6 +56,16 @@ pub fn shell_word(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
+/// The words of a shell command that could each be a path, however they are quoted, joined or assigned.
+pub(crate) fn command_words(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c))
+}
+
+/// Such as `1 cycle` or `3 cycles`.
+pub fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// The lower-case words of a text, without punctuation.
 pub fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
@@ -71,6 +81,12 @@ pub(crate) fn check_name(kind: &str, name: &str) -> Result<()> {
             "Use up to 40 letters, digits, hyphens and underscores, such as nightly-lint.",
         )),
     }
+}
+
+/// `stem`, or else that with the lowest number from 2 on that is not taken.
+pub(crate) fn first_free(stem: &str, separator: char, is_taken: impl Fn(&String) -> bool) -> String {
+    let numbered = (2..u32::MAX).map(|number| format!("{stem}{separator}{number}"));
+    std::iter::once(stem.into()).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 /// A short, stable name for some bytes.

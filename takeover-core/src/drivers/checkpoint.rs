@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::base::{Error, FORMAT, Result, Timestamp, files, platform, text};
+use crate::base::{Error, Format, Result, Timestamp, files, platform, text};
 use crate::drivers::fleet::Fleet;
 use crate::drivers::loops::{LoopState, Loops};
-use crate::model::{Event, ItemStatus, Request, RunState};
-use crate::store::{Run, Runs};
+use crate::model::{Event, ItemStatus, Request, RunKind, RunState};
+use crate::store::Run;
 use crate::system::{Host, Repository};
 
 /// A handoff. There is one at a time for each user.
@@ -112,7 +112,7 @@ impl Checkpoint {
     /// a repository. A checkpoint that is already there is added to.
     pub async fn take(host: &Host, here: &Path, note: &str, tasks: Vec<Value>) -> Result<Self> {
         let (_lock, loops) = (Self::claim(host).await?, Loops::of(host.clone()));
-        let mut this: Self = files::load(&path(host))?.unwrap_or_default();
+        let mut this: Self = files::load(&path(host), Format::Checkpoint)?.unwrap_or_default();
         this.note = [this.note.as_str(), note].join("\n\n").trim().into();
         this.tasks.retain(|task| !tasks.contains(task));
         this.tasks.extend(tasks);
@@ -122,7 +122,7 @@ impl Checkpoint {
             .filter(|it| matches!(it.state, LoopState::Active | LoopState::Checkpointed))
             .map(|it| it.name)
             .collect();
-        (this.format, this.at) = (FORMAT, Timestamp::now());
+        (this.format, this.at) = (Format::Checkpoint.number(), Timestamp::now());
 
         let mut repositories = Repository::known(host).await;
         repositories.extend(Repository::discover(here, host).await);
@@ -177,7 +177,7 @@ impl Checkpoint {
                     });
                 }
                 // One that the owner is already halting is theirs to resume.
-                if status.state == RunState::Running && state.halt.is_none() && !run.is_managed() {
+                if status.state == RunState::Running && state.halt.is_none() && state.kind == RunKind::Own {
                     self.runs.retain(|earlier| (&earlier.repository, &earlier.run) != (&root, &state.run));
                     self.runs.push(PausedRun { repository: root.clone(), run: state.run, records: state.records });
                     to_pause.push(run);
@@ -193,7 +193,8 @@ impl Checkpoint {
 
     /// The one that is waiting to be restored.
     pub fn read(host: &Host) -> Result<Self> {
-        files::load(&path(host))?.ok_or_else(|| Error::usage("there is no checkpoint", "Take one first."))
+        files::load(&path(host), Format::Checkpoint)?
+            .ok_or_else(|| Error::usage("there is no checkpoint", "Take one first."))
     }
 
     /// The runs, fleets and loops that have not yet come to their safe point.
@@ -202,7 +203,10 @@ impl Checkpoint {
         let is_firing = |name: &&String| loops.scheduler().is_some() && loops.get(name).is_ok_and(|it| it.is_firing());
         let mut busy: Vec<_> = self.loops.iter().filter(is_firing).map(|name| format!("loop {name}")).collect();
         for paused in &self.runs {
-            if paused.records().control().status().await.is_ok_and(|status| status.state == RunState::Running) {
+            if async { paused.records(host).await?.control().status().await }
+                .await
+                .is_ok_and(|status| status.state == RunState::Running)
+            {
                 busy.push(format!("run {}", paused.run));
             }
         }
@@ -228,8 +232,9 @@ impl Checkpoint {
             outcomes.push(loops.resume(name, |_| Ok(())).await.map(|_| Some(format!("loop {name}"))));
         }
         for paused in &self.runs {
-            outcomes
-                .push(paused.resume(&supervise).await.map(|was_ours| was_ours.then(|| format!("run {}", paused.run))));
+            outcomes.push(
+                paused.resume(host, &supervise).await.map(|was_ours| was_ours.then(|| format!("run {}", paused.run))),
+            );
         }
         for paused in &self.fleets {
             outcomes.push(paused.resume(host, &supervise).await.map(|was_ours| was_ours.then(|| paused.fleet.clone())));
@@ -240,7 +245,7 @@ impl Checkpoint {
 
     /// Removes it, once all of it has been restored.
     pub fn discard(self, host: &Host) -> Result<()> {
-        let is_unchanged = files::load(&path(host))?.as_ref() == Some(&self);
+        let is_unchanged = files::load(&path(host), Format::Checkpoint)?.as_ref() == Some(&self);
         if is_unchanged { files::remove(&path(host)) } else { Ok(()) }
     }
 
@@ -252,15 +257,12 @@ impl Checkpoint {
 
 impl PausedRun {
     /// The run's records.
-    pub fn records(&self) -> Run {
-        Runs::at(&self.repository).named(self.run.clone())
+    pub async fn records(&self, host: &Host) -> Result<Run> {
+        Repository::discover(&self.repository, host).await?.runs().find(Some(&self.run))
     }
 
-    async fn resume(&self, supervise: &impl AsyncFn(Unattended<'_>) -> Result<()>) -> Result<bool> {
-        let control = self.records().control();
-        if !self.records().folder().exists() {
-            return Ok(false);
-        }
+    async fn resume(&self, host: &Host, supervise: &impl AsyncFn(Unattended<'_>) -> Result<()>) -> Result<bool> {
+        let Ok(control) = self.records(host).await.map(|run| run.control()) else { return Ok(false) };
         let since: Vec<_> =
             control.records().await?.into_iter().skip(self.records as usize).map(|record| record.event).collect();
         let count = |wanted: Request| {

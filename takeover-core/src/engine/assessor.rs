@@ -1,9 +1,11 @@
 //! Puts a change before the verifiers, cheapest first.
 
+use std::sync::Arc;
+
 use tokio::sync::Mutex;
 
 use crate::base::{Error, Result};
-use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict, VerifierInfo};
+use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict};
 use crate::runtime::{Context, Verifier};
 use crate::system::Repository;
 
@@ -12,7 +14,7 @@ pub(super) struct Assessor {
 }
 
 struct CachedVerifier {
-    verifier: Box<dyn Verifier>,
+    verifier: Arc<dyn Verifier>,
     /// Its latest verdict, and the base, candidate and occasion that it was on. A resume starts without, since the owner may
     /// have put the machine right in the meantime.
     latest: Mutex<Option<(Subject, Verdict)>>,
@@ -22,7 +24,7 @@ struct CachedVerifier {
 type Subject = (Commit, Commit, Occasion);
 
 impl Assessor {
-    pub(super) fn new(mut verifiers: Vec<Box<dyn Verifier>>) -> Self {
+    pub(super) fn new(mut verifiers: Vec<Arc<dyn Verifier>>) -> Self {
         verifiers.sort_by_key(|verifier| verifier.stage());
         Self {
             verifiers: verifiers
@@ -30,10 +32,6 @@ impl Assessor {
                 .map(|verifier| CachedVerifier { verifier, latest: Mutex::default() })
                 .collect(),
         }
-    }
-
-    pub(super) fn in_force(verifiers: &[Box<dyn Verifier>]) -> Vec<VerifierInfo> {
-        verifiers.iter().map(|verifier| VerifierInfo::of(verifier.as_ref())).collect()
     }
 
     /// Runs the gates on the run's tip: the untouched project, unless they were amended since. Whatever cannot run now is the owner's to fix, not a reason to wait.
@@ -64,6 +62,9 @@ impl Assessor {
         excuses: &[Excuse],
         context: &Context,
     ) -> Result<Assessment> {
+        if self.verifiers.is_empty() && change.occasion.is_claim() {
+            return Err(no_verifier());
+        }
         let own = [
             ("supervisor", Verdict::from_iter(findings)),
             ("owner", Verdict { excuses: excuses.into(), ..Verdict::default() }),
@@ -113,4 +114,8 @@ impl Change {
         let is_empty = repository.tree(&self.base).await? == repository.tree(&self.candidate).await?;
         Ok(is_empty.then(|| Finding::suspect("it is claimed to be done, but nothing was changed").about(&self.item)))
     }
+}
+
+pub(crate) fn no_verifier() -> Error {
+    Error::usage("there is no verifier, so nothing could be verified", "Add a gate.")
 }

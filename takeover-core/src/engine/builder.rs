@@ -3,32 +3,35 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::assessor::Assessor;
+use super::assessor::{Assessor, no_verifier};
 use crate::agents::{Operator, Rules};
-use crate::base::{Clock, Error, Result, Stopper, Timestamp, prompts};
+use crate::base::{Clock, Error, Result, Stopper, Timestamp, off_thread, prompts};
 use crate::engine::Engine;
 use crate::model::{
-    Budget, Charter, Commit, Lease, Ledger, LoopKind, Record, Role, Settings, Tier, VerifierInfo, WorkerReport,
+    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, Tier,
+    VerifierInfo, WorkerReport,
 };
 use crate::runtime::{Authority, Context, Fact, Order, RunResources, Verifier, Worker};
 use crate::store::views::Files;
 use crate::store::{Observer, Recorder, Run};
-use crate::system::{Host, Launcher, Repository};
+use crate::system::{Host, Repository};
 
 /// The parts of an [`Engine`].
 pub struct Builder {
     pub(super) folder: PathBuf,
     pub(super) worker: Box<dyn Worker>,
-    pub(super) verifiers: Vec<Box<dyn Verifier>>,
+    pub(super) verifiers: Vec<Arc<dyn Verifier>>,
     authority: Box<dyn Authority>,
     pub(super) ledger: Option<Arc<dyn Ledger>>,
     pub(super) observers: Vec<Box<dyn Observer>>,
     pub(super) host: Host,
-    pub(crate) clock: Arc<dyn Clock>,
+    pub(super) clock: Arc<dyn Clock>,
     /// The revision that a new run starts from.
-    pub(crate) from: String,
-    /// The id of a run that belongs to a loop or a fleet.
-    pub(crate) id: Option<String>,
+    pub(super) from: String,
+    pub(super) id: Option<String>,
+    pub(super) kind: RunKind,
+    pub(super) stop: Stopper,
+    allows_no_sandbox: bool,
     keeps_awake: bool,
 }
 
@@ -46,16 +49,25 @@ impl Engine {
             clock: Arc::new(Timestamp::now),
             from: "HEAD".into(),
             id: None,
+            kind: RunKind::Own,
+            stop: Stopper::default(),
+            allows_no_sandbox: false,
             keeps_awake: false,
         }
     }
 }
 
 impl Builder {
-    /// Adds a verifier. They run by [stage](Verifier::stage), and within a stage in the order given.
+    /// Adds a verifier, and its [companions](Verifier::companions). They run by [stage](Verifier::stage), and within a
+    /// stage in the order given.
     #[must_use]
     pub fn verifier(mut self, verifier: impl Verifier + 'static) -> Self {
-        self.verifiers.push(Box::new(verifier));
+        for verifier in verifier.companions().into_iter().chain([Arc::new(verifier) as _]) {
+            let info = VerifierInfo::of(verifier.as_ref());
+            if info.fingerprint.is_none() || !self.verifiers().contains(&info) {
+                self.verifiers.push(verifier);
+            }
+        }
         self
     }
 
@@ -65,7 +77,7 @@ impl Builder {
         Self { authority: Box::new(authority), ..self }
     }
 
-    /// Sets where events are kept. The default is a [`Journal`](crate::Journal) in the run's folder.
+    /// Sets where this one run's events are kept. For every run's, see [`Host::store`].
     #[must_use]
     pub fn ledger(self, ledger: impl Ledger + 'static) -> Self {
         Self { ledger: Some(Arc::new(ledger)), ..self }
@@ -96,38 +108,73 @@ impl Builder {
         Self { keeps_awake: true, ..self }
     }
 
-    pub(crate) fn verifiers_in_force(&self) -> Vec<VerifierInfo> {
-        Assessor::in_force(&self.verifiers)
+    /// Chooses the run's id, so that a start which is repeated is refused, and names the run to resume or attach to.
+    #[must_use]
+    pub fn id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
     }
 
-    pub(super) async fn assemble(
-        self,
-        opened: OpenedRun,
-        launcher: Launcher,
-        repository: Repository,
-    ) -> Result<Engine> {
-        let OpenedRun { run, ledger, lease, records } = opened;
-        let (files, state) = Files::rebuild(run.folder(), &records)?;
+    /// Makes the work stop when `stop` does.
+    #[must_use]
+    pub fn stopper(self, stop: &Stopper) -> Self {
+        Self { stop: stop.child(), ..self }
+    }
 
-        let mut recorder = Recorder::new(ledger, self.clock, state);
-        recorder.is_supervisor = true;
-        recorder.observers = self.observers;
+    /// Goes on where no sandbox works. Agents and gates can then read and change all that the user can.
+    #[must_use]
+    pub fn allow_no_sandbox(self) -> Self {
+        Self { allows_no_sandbox: true, ..self }
+    }
+
+    /// The verifiers so far, as a run would record them.
+    pub fn verifiers(&self) -> Vec<VerifierInfo> {
+        self.verifiers.iter().map(|verifier| VerifierInfo::of(verifier.as_ref())).collect()
+    }
+
+    /// What a run or an inspection would begin with, apart from its id and its items.
+    pub(super) async fn outset(&self, charter: Charter, settings: Settings) -> Result<(Repository, Start)> {
+        let repository = Repository::discover(&self.folder, &self.host).await?;
+        let (base, tier) = (repository.commit(&self.from).await?, self.confine(&settings, &repository, None).await?);
+        let (run, items, kind, tip) = (String::new(), Vec::new(), Some(self.kind), base.clone());
+        let (folder, verifiers) = (repository.prefix.clone(), self.verifiers());
+        Ok((repository, Start { run, kind, charter, base, tip, folder, items, settings, verifiers, tier }))
+    }
+
+    /// Finds the sandbox, and refuses a fence that cannot be put up. A run that has had no sandbox may go on without.
+    pub(super) async fn confine(
+        &self,
+        settings: &Settings,
+        repository: &Repository,
+        so_far: Option<Tier>,
+    ) -> Result<Tier> {
+        let tier = self.host.tier().await;
+        settings.fence.check(tier, repository)?;
+        let is_agreed = self.allows_no_sandbox || settings.fence.profile == Profile::Open;
+        if !(tier.fences_files() || is_agreed) && so_far.is_none_or(Tier::fences_files) {
+            let remedy =
+                "Install bubblewrap, or name a helper with `Host::helper`. To go without, call `allow_no_sandbox()`.";
+            return Err(Error::usage(
+                "no sandbox works here, so agents and gates could reach all of your files",
+                remedy,
+            ));
+        }
+        repository.check_held_out(&settings.fence.held_out).await?;
+        repository.check_copies(&settings.project).await.map(|()| tier)
+    }
+
+    pub(super) async fn assemble(self, run: Run, lease: Lease, records: Vec<Record>, tier: Tier) -> Result<Engine> {
+        let (files, state) = Files::rebuild(run.folder(), records).await?;
+        let mut recorder = Recorder::new(run.journal(), self.clock, state);
+        (recorder.is_supervisor, recorder.observers) = (true, self.observers);
         recorder.observers.push(Box::new(files));
-        let (scratch, logs) = (run.claim_scratch(&repository)?, run.folder().join("cycles"));
-        let resources = RunResources::open(recorder, launcher, repository, scratch, logs).await?;
-        let context = Context::new(resources, self.worker, Stopper::default());
+        let (repository, logs, claimant) = (run.repository().clone(), run.folder().join("cycles"), run.clone());
+        let scratch = off_thread(move || claimant.claim_scratch()).await?;
+        let resources = RunResources::open(recorder, tier, repository, scratch, logs).await?;
+        let context = Context::new(resources, self.worker, self.stop);
         let mut engine = Engine::new(context, Assessor::new(self.verifiers), self.authority, run, lease);
         engine.keeps_awake = self.keeps_awake;
         Ok(engine)
     }
-}
-
-/// A run's records, and the right to add to them.
-pub(super) struct OpenedRun {
-    pub(super) run: Run,
-    pub(super) ledger: Arc<dyn Ledger>,
-    pub(super) lease: Lease,
-    pub(super) records: Vec<Record>,
 }
 
 pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {
@@ -138,21 +185,10 @@ pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {
 }
 
 impl Builder {
-    pub(crate) fn require_a_verifier(&self) -> Result<()> {
-        let refuse = || Error::usage("there is no verifier, so nothing could be verified", "Add a gate.");
-        self.verifiers.first().map(drop).ok_or_else(refuse)
-    }
-
     /// Refuses settings that cannot work here.
-    pub(super) async fn check(
-        &self,
-        charter: &Charter,
-        settings: &Settings,
-        launcher: &Launcher,
-        repository: &Repository,
-    ) -> Result<()> {
-        if charter.loop_kind != Some(LoopKind::Duty) {
-            self.require_a_verifier()?;
+    pub(super) fn check(&self, charter: &Charter, settings: &Settings) -> Result<()> {
+        if self.verifiers.is_empty() && charter.loop_kind != Some(LoopKind::Duty) {
+            return Err(no_verifier());
         }
         let does_nothing =
             |command: &String| command.lines().all(|line| line.trim().is_empty() || line.trim().starts_with('#'));
@@ -172,10 +208,7 @@ impl Builder {
             Error::usage(problem, "Free some space, or set XDG_STATE_HOME to a folder on another disk.")
         })?;
         Role::ALL.iter().try_for_each(|role| self.worker.metering(*role).check(*role, &settings.ceilings))?;
-        settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))?;
-        settings.fence.check(launcher, repository)?;
-        repository.check_held_out(&settings.fence.held_out).await?;
-        repository.check_copies(&settings.project).await
+        settings.prompts.iter().try_for_each(|(name, template)| prompts::check(name, template))
     }
 
     pub(super) async fn preflight(
@@ -189,6 +222,6 @@ impl Builder {
         let mut order = Order::blank::<WorkerReport>(Role::Worker, &root, base, repository, settings, tier);
         order.commands = self.verifiers.iter().flat_map(|verifier| verifier.commands()).collect();
         order.budget = order.budget.within(Budget { usd: settings.ceilings.per_cycle_usd, tokens: None });
-        self.worker.preflight(&order, &self.host, repository).await
+        self.worker.preflight(&order, repository).await
     }
 }

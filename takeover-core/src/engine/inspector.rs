@@ -5,12 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::assessor::Assessor;
-use crate::base::{Result, Stopper, files};
+use crate::base::{Result, Stopper, files, off_thread};
 use crate::engine::Builder;
 use crate::model::{Assessment, Change, Charter, Commit, Excuse, Settings, Start, State};
 use crate::runtime::{Context, RunResources};
 use crate::store::{MemoryLedger, Recorder};
-use crate::system::{Launcher, Repository};
 
 /// Puts any commits before a builder's verifiers, with the same checkouts, fence and ceilings as a run has.
 /// It records nothing in the repository, and its checkouts and logs go when it does.
@@ -30,37 +29,20 @@ impl Drop for Scratch {
 
 impl Builder {
     /// An inspector for changes from `base`, which is any revision.
-    pub async fn inspector(self, base: &str, settings: impl Into<Settings>) -> Result<Inspector> {
-        let repository = Repository::discover(&self.folder, &self.host).await?;
-        let (base, settings) = (repository.commit(base).await?, settings.into());
-        let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
-        settings.fence.check(&launcher, &repository)?;
-        repository.check_held_out(&settings.fence.held_out).await?;
-        repository.check_copies(&settings.project).await?;
-
-        let run = uuid::Uuid::new_v4().simple().to_string();
+    pub async fn inspector(mut self, base: &str, settings: impl Into<Settings>) -> Result<Inspector> {
+        self.from = base.into();
+        let (repository, start) = self.outset(Charter::default(), settings.into()).await?;
+        let (run, tier) = (uuid::Uuid::new_v4().simple().to_string(), start.tier);
         let scratch = Scratch(repository.work_folder().join("inspections").join(&run));
-        let (folder, verifiers) = (repository.prefix.clone(), Assessor::in_force(&self.verifiers));
-        let start = Start {
-            run,
-            charter: Charter::default(),
-            tip: base.clone(),
-            base,
-            folder,
-            items: Vec::new(),
-            settings,
-            verifiers,
-            tier: launcher.tier,
-        };
         let ledger = self.ledger.unwrap_or_else(|| Arc::new(MemoryLedger::default()));
-        let records = Recorder::begin(ledger.as_ref(), start, self.clock.now()).await?;
+        let records = Recorder::begin(ledger.as_ref(), Start { run, ..start }, self.clock.now()).await?;
         let mut recorder = Recorder::new(ledger, self.clock, State::replay(&records)?);
         recorder.observers = self.observers;
         let resources =
-            RunResources::open(recorder, launcher, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
+            RunResources::open(recorder, tier, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
 
         Ok(Inspector {
-            context: Context::new(resources, self.worker, Stopper::default()),
+            context: Context::new(resources, self.worker, self.stop),
             assessor: Assessor::new(self.verifiers),
             _scratch: scratch,
         })
@@ -83,21 +65,12 @@ impl Inspector {
         self.context.stop.clone()
     }
 
-    /// Makes it stop when whatever lent `context` does.
-    pub fn stop_with(&mut self, context: &Context) {
-        self.tether(context.stop.child());
-    }
-
-    pub(crate) fn tether(&mut self, stop: Stopper) {
-        self.context.stop = stop;
-    }
-
     /// Runs the gates on the base, as a run would before it spends anything.
     pub async fn baseline(&mut self) -> Result<Assessment> {
         self.assessor.baseline(&self.context.state(), &self.context).await
     }
 
-    /// Puts a change before every verifier that is due. `excuses` count as the owner's.
+    /// Puts a change before every verifier that is due. `excuses` count as the owner's. With no verifier, it is an error.
     pub async fn assess(&mut self, change: Change, excuses: &[Excuse]) -> Result<Assessment> {
         self.context.ensure_services().await?;
         let findings = change.emptiness(self.context.repository()).await?.into_iter().collect();
@@ -107,5 +80,6 @@ impl Inspector {
     /// Shuts the project's services down in good order. Dropping the inspector ends them abruptly.
     pub async fn close(self) {
         self.context.services.lock().await.stop(Duration::from_secs(60)).await;
+        off_thread(move || drop(self._scratch)).await;
     }
 }

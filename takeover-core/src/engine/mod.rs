@@ -1,6 +1,7 @@
 //! The supervisor: assembling it, and its cycle.
 
 mod assessor;
+mod assignment;
 mod builder;
 mod draft;
 mod inspector;
@@ -11,10 +12,12 @@ mod prepared_run;
 mod resuming;
 mod supervisor;
 
+pub(crate) use assessor::no_verifier;
+pub use assignment::Assignment;
 pub use builder::Builder;
 pub use draft::draft_plan;
 pub use inspector::Inspector;
 pub(crate) use prepared_run::LARGEST_CHARTER;
 pub use prepared_run::PreparedRun;
 pub use resuming::Amendment;
-pub use supervisor::{Engine, Step};
+pub use supervisor::{ContinueCheck, Engine, Step};

@@ -1,16 +1,13 @@
 //! A run that has been checked, and waits for confirmation.
 
-use std::sync::Arc;
-
-use super::assessor::Assessor;
-use super::builder::{OpenedRun, take_lease};
+use super::builder::take_lease;
 use super::owner_plan::OwnerPlan;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, off_thread};
 use crate::engine::{Builder, Engine};
 use crate::model::{Charter, Commit, Item, ItemStatus, Profile, Settings, Start, Tier};
 use crate::runtime::Fact;
 use crate::store::{Recorder, Run};
-use crate::system::{Launcher, Repository};
+use crate::system::Repository;
 
 /// The charter is repeated in every order.
 pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
@@ -18,7 +15,7 @@ pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
 /// What a run would do. Show it to the owner, then [`start`](Self::start) it or drop it.
 pub struct PreparedRun {
     builder: Builder,
-    launcher: Launcher,
+
     repository: Repository,
     start: Start,
     notices: Vec<String>,
@@ -38,7 +35,7 @@ impl Builder {
 }
 
 impl PreparedRun {
-    pub(super) async fn new(builder: Builder, mut charter: Charter, settings: Settings) -> Result<Self> {
+    pub(super) async fn new(builder: Builder, charter: Charter, settings: Settings) -> Result<Self> {
         if charter.goal.trim().is_empty() && charter.plan.is_none() {
             return Err(Error::usage("the goal is empty", "Say what is to be done."));
         }
@@ -48,14 +45,11 @@ impl PreparedRun {
                 "Put the detail in a committed file, and name that.",
             ));
         }
-        let repository = Repository::discover(&builder.folder, &builder.host).await?;
-        let base = repository.commit(&builder.from).await?;
-        let launcher = Launcher { tier: builder.host.tier().await, host: builder.host.clone() };
-        let mut notices = repository.inspect(&base, &builder.host).await?;
-        builder.check(&charter, &settings, &launcher, &repository).await?;
-        if !settings.fence.held_out.is_empty()
-            && (!launcher.tier.fences_files() || settings.fence.profile == Profile::Open)
-        {
+        builder.check(&charter, &settings)?;
+        let (repository, mut start) = builder.outset(charter, settings).await?;
+        let Start { charter, settings, base, tier, .. } = &mut start;
+        let mut notices = repository.inspect(base).await?;
+        if !settings.fence.held_out.is_empty() && (!tier.fences_files() || settings.fence.profile == Profile::Open) {
             notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());
         }
         let owner_plan = charter.plan.as_ref().map(|file| OwnerPlan::read(file, &repository)).transpose()?;
@@ -70,7 +64,7 @@ impl PreparedRun {
             file.path.clone_from(path);
             charter.goal = plan.title().map_or_else(|| format!("Work through {path}"), String::from);
             notices.extend(plan.notices());
-            if repository.file(&base, path).await?.is_none() {
+            if repository.file(base, path).await?.is_none() {
                 notices.push(format!("The plan is not committed. The run's branch gets it as {path}."));
             } else if !repository.locate(&file.source).starts_with(repository.root()) {
                 return Err(Error::usage(
@@ -79,18 +73,8 @@ impl PreparedRun {
                 ));
             }
         }
-        let start = Start {
-            run: String::new(),
-            items: owner_plan.as_ref().map_or(vec![goal], |owner_plan| owner_plan.plan.items()),
-            tip: base.clone(),
-            folder: repository.prefix.clone(),
-            verifiers: Assessor::in_force(&builder.verifiers),
-            tier: launcher.tier,
-            charter,
-            base,
-            settings,
-        };
-        Ok(Self { builder, launcher, repository, start, notices, owner_plan })
+        start.items = owner_plan.as_ref().map_or(vec![goal], |owner_plan| owner_plan.plan.items());
+        Ok(Self { builder, repository, start, notices, owner_plan })
     }
 
     /// What the run is for.
@@ -151,15 +135,23 @@ impl PreparedRun {
     /// Starts the run.
     pub async fn start(self) -> Result<Engine> {
         self.preflight().await?;
-        let Self { mut builder, launcher, repository, mut start, owner_plan, .. } = self;
+        let Self { builder, repository, mut start, owner_plan, .. } = self;
         if let Some(owner_plan) = owner_plan {
             start.tip = owner_plan.commit(&start.base, &repository).await?;
         }
-        let now = builder.clock.now();
-        let run = repository.runs().create(builder.id.take(), now)?;
-        let ledger = builder.ledger.take().unwrap_or_else(|| Arc::new(run.journal()));
-        let lease = take_lease(ledger.as_ref()).await?;
-        let records = Recorder::begin(ledger.as_ref(), Start { run: run.id().into(), ..start }, now).await?;
-        builder.assemble(OpenedRun { run, ledger, lease, records }, launcher, repository).await
+        let (runs, now, kind, tier) = (repository.runs(), builder.clock.now(), builder.kind, start.tier);
+        runs.prepare()?;
+        let run = builder.id.as_ref().map_or_else(|| runs.create(now), |id| runs.named(id))?.on(builder.ledger.clone());
+        let (ledger, labelled) = (run.journal(), run.clone());
+        let lease = take_lease(&ledger).await?;
+        if builder.id.is_some() && (run.clone().on(None).state().await?.is_some() || run.state().await?.is_some()) {
+            return Err(Error::usage(
+                format!("there is already a run `{}`", run.id()),
+                "Attach to it, resume it, or choose another id.",
+            ));
+        }
+        off_thread(move || labelled.write_label(kind, now)).await?;
+        let records = Recorder::begin(&ledger, Start { run: run.id().into(), ..start }, now).await?;
+        builder.assemble(run, lease, records, tier).await
     }
 }

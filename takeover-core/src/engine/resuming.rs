@@ -1,22 +1,17 @@
-//! Takes up a run that has begun.
+//! Takes up a run that has begun. It is the one in the builder's ledger, or with its id, or else the owner's latest.
 
-use std::sync::Arc;
-
-use super::assessor::Assessor;
-use super::builder::{OpenedRun, take_lease};
+use super::builder::take_lease;
 use super::owner_plan::OwnerPlan;
 use crate::base::{Error, Result, files};
 use crate::engine::{Builder, Engine};
-use crate::model::{Charter, Ending, Event, Settings, State};
+use crate::model::{Ending, Event, Settings, State, VerifierInfo};
 use crate::store::Recorder;
-use crate::system::{Launcher, Repository};
+use crate::system::Repository;
 
-/// What a resume changes. The default resumes the latest run as it was.
+/// What a resume changes. The default changes nothing.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Amendment {
-    /// The run to resume, if it is not the latest and the builder has no ledger.
-    pub run: Option<String>,
     /// New settings, whole. Start from [`State::settings`].
     pub settings: Option<Settings>,
     /// The builder's verifiers take the place of the run's. Otherwise, a resume that lacks one of those is refused.
@@ -25,73 +20,76 @@ pub struct Amendment {
     pub reload_plan: bool,
 }
 
+/// On whose word a run is taken up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Arrival {
+    Owner,
+    /// Nobody's: it only needs a supervisor.
+    Supervisor,
+    Driver,
+}
+
 impl Builder {
-    /// Takes up a run that has ended or was interrupted, and removes the stop file.
+    /// Carries on, on the owner's word, with a run that has ended or was interrupted. That overrules a pending stop and
+    /// the stop file. It is the run in this builder's ledger, or with its [id](Self::id), or else the latest.
     pub async fn resume(self, amendment: Amendment) -> Result<Engine> {
-        let repository = Repository::discover(&self.folder, &self.host).await?;
-        self.resume_in(repository, amendment).await
+        self.reopen(Arrival::Owner, amendment).await
     }
 
-    async fn resume_in(mut self, mut repository: Repository, amendment: Amendment) -> Result<Engine> {
-        let runs = repository.runs();
-        let ledger = match self.ledger.take() {
-            Some(ledger) => ledger,
-            None => Arc::new(runs.find(amendment.run.as_deref())?.journal()),
+    /// Becomes the supervisor of such a run, and changes nothing: one that has ended stays so, and a pending stop, the
+    /// stop file, a wait and the count of crashes all stand. It is safe to repeat.
+    pub async fn attach(self) -> Result<Engine> {
+        self.reopen(Arrival::Supervisor, Amendment::default()).await
+    }
+
+    pub(super) async fn reopen(self, arrival: Arrival, amendment: Amendment) -> Result<Engine> {
+        let mut repository = Repository::discover(&self.folder, &self.host).await?;
+        let ledger = match &self.ledger {
+            Some(ledger) => ledger.clone(),
+            None => repository.runs().find(self.id.as_deref())?.journal(),
         };
-        let lease = take_lease(ledger.as_ref()).await?;
-        let mut records = ledger.read_from(0).await?;
+        let (lease, mut records) = (take_lease(&ledger).await?, ledger.read_from(0).await?);
         let state = State::replay(&records)?;
         repository.prefix.clone_from(&state.folder);
-        let launcher = Launcher { tier: self.host.tier().await, host: self.host.clone() };
-
-        if amendment.reload_plan && state.charter.plan.is_none() {
-            return Err(Error::usage("this run has no plan to reload", "Resume it without reloading."));
+        if amendment.reload_plan {
+            let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
+            OwnerPlan::read(state.charter.plan.as_ref().ok_or_else(no_plan)?, &repository)?;
         }
-        // A fleet has more for a member that is done.
-        if state.ending != Some(Ending::Done) || amendment.reload_plan || self.id.is_some() {
-            let settings = amendment.settings.unwrap_or_else(|| state.settings.clone());
-            let verifiers = Assessor::in_force(&self.verifiers);
-            if let Some(missing) =
-                state.verifiers.iter().find(|old| !amendment.replace_verifiers && !verifiers.contains(old))
-            {
-                let problem = format!("the run's verifier `{}` is missing or has other commands", missing.name);
+        let goes_on = match arrival {
+            Arrival::Owner => state.ending != Some(Ending::Done) || amendment.reload_plan,
+            Arrival::Supervisor => state.ending.is_none(),
+            // A fleet has more for a member that is done.
+            Arrival::Driver => true,
+        };
+        let (runs, verifiers) = (repository.runs(), self.verifiers());
+        let (settings, mut tier) = (amendment.settings.unwrap_or_else(|| state.settings.clone()), state.tier);
+        if goes_on {
+            let missing = VerifierInfo::first_missing(&state.verifiers, &verifiers);
+            if let Some(missing) = missing.filter(|_| !amendment.replace_verifiers) {
+                let problem =
+                    format!("the run's verifier `{}` is missing or has other commands or settings", missing.name);
                 return Err(Error::usage(problem, "Give the same verifiers again, or replace them explicitly."));
             }
-            if let Some(file) = state.charter.plan.as_ref().filter(|_| amendment.reload_plan) {
-                OwnerPlan::read(file, &repository)?;
-            }
-            self.check(&state.charter, &settings, &launcher, &repository).await?;
-            self.preflight(&state.base, &settings, &repository, launcher.tier).await?;
-            let is_amended = settings != state.settings || verifiers != state.verifiers;
-            let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
+            self.check(&state.charter, &settings)?;
+            tier = self.confine(&settings, &repository, Some(tier)).await?;
+            self.preflight(&state.base, &settings, &repository, tier).await?;
             runs.prepare()?;
-            // Only the owner's own resume overrules the stop file.
-            if self.id.is_none() {
+            if arrival == Arrival::Owner {
                 files::remove(&runs.stop_file())?;
             }
-            recorder.record(Event::Resumed { tier: launcher.tier }).await?;
-            if is_amended {
+            let is_resumed = arrival == Arrival::Owner || state.ending.is_some();
+            let recorder = Recorder::new(ledger.clone(), self.clock.clone(), state.clone());
+            recorder.record(if is_resumed { Event::Resumed { tier } } else { Event::Attached { tier } }).await?;
+            if settings != state.settings || !VerifierInfo::are_same(&verifiers, &state.verifiers) {
                 recorder.record(Event::Amended { settings: settings.into(), verifiers }).await?;
             }
             records.extend(ledger.read_from(state.records).await?);
         }
-        let engine = self
-            .assemble(OpenedRun { run: runs.named(state.run), ledger, lease, records }, launcher, repository)
-            .await?;
+        let run = runs.named(&state.run)?.on(self.ledger.clone());
+        let engine = self.assemble(run, lease, records, tier).await?;
         if amendment.reload_plan {
             engine.reload_plan().await?;
         }
         Ok(engine)
-    }
-
-    /// Takes up the run that has this builder's id, with these settings and verifiers, or else starts it.
-    pub(crate) async fn resume_or_start(self, charter: Charter, settings: Settings) -> Result<Engine> {
-        let repository = Repository::discover(&self.folder, &self.host).await?;
-        if repository.runs().find(self.id.as_deref()).is_err() {
-            return self.start(charter, settings).await;
-        }
-        let amendment =
-            Amendment { run: self.id.clone(), settings: Some(settings), replace_verifiers: true, reload_plan: false };
-        self.resume_in(repository, amendment).await
     }
 }

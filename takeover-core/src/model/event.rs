@@ -1,9 +1,9 @@
 //! Everything that can happen in a run. Each event is complete in itself, so a ledger may end after any of them.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::base::{Brake, Spend, Timestamp};
 use crate::model::{
@@ -31,7 +31,13 @@ pub struct Record {
 pub enum Event {
     /// The owner confirmed the run. Always the first.
     Started(Box<Start>),
-    /// A supervisor took the run up again.
+    /// Another supervisor took over a run that had not ended. A pending stop, a wait and the count of crashes all stand.
+    #[non_exhaustive]
+    Attached {
+        /// The guarantees in force from here on.
+        tier: Tier,
+    },
+    /// The owner, or whatever drives the run for them, set it going again.
     #[non_exhaustive]
     Resumed {
         /// The guarantees in force from here on.
@@ -124,6 +130,9 @@ pub enum Event {
 pub struct Start {
     /// The run's id.
     pub run: String,
+    /// Who starts and resumes it. Format 1 did not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<RunKind>,
     /// What it is for.
     pub charter: Charter,
     /// The commit that it starts from.
@@ -140,6 +149,31 @@ pub struct Start {
     pub verifiers: Vec<VerifierInfo>,
     /// The guarantees in force.
     pub tier: Tier,
+}
+
+/// Who starts and resumes a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunKind {
+    /// The owner.
+    Own,
+    /// A loop's scheduler.
+    Loop,
+    /// A fleet's supervisor.
+    FleetMember,
+    /// Any other driver.
+    Driven,
+}
+
+impl RunKind {
+    /// In format 1, only the id tells.
+    pub(crate) fn in_format_1(id: &str) -> Self {
+        [("loop-", Self::Loop), ("fleet-", Self::FleetMember)]
+            .iter()
+            .find(|it| id.starts_with(it.0))
+            .map_or(Self::Own, |it| it.1)
+    }
 }
 
 /// A plan after the owner's changes.
@@ -172,7 +206,7 @@ pub struct Followed {
 }
 
 /// One fire of a loop.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Fire {
     /// Its number, counting from 1.
@@ -335,44 +369,37 @@ pub enum Request {
 }
 
 /// Why the supervisor left. Every ending but `Done` can be resumed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(tag = "state", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Ending {
     /// The work is verified.
+    #[strum(to_string = "the work is verified")]
     Done,
     /// All that is left is blocked or parked.
+    #[strum(to_string = "all that is left needs the owner")]
     NeedsOwner,
     /// The owner stopped it.
+    #[strum(to_string = "the owner stopped the run")]
     Stopped,
     /// The owner paused it.
+    #[strum(to_string = "the owner paused the run")]
     Paused,
     /// It is a loop's, and waits for the next fire.
+    #[strum(to_string = "the loop waits for its next fire")]
     Resting,
     /// A ceiling was reached.
+    #[strum(to_string = "{brake}")]
     Braked {
         /// Which one.
         brake: Brake,
     },
     /// Something broke.
+    #[strum(to_string = "{problem}")]
     Failed {
         /// What.
         problem: String,
         /// What to do about it.
         remedy: String,
     },
-}
-
-impl fmt::Display for Ending {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Done => f.write_str("the work is verified"),
-            Self::NeedsOwner => f.write_str("all that is left needs the owner"),
-            Self::Stopped => f.write_str("the owner stopped the run"),
-            Self::Paused => f.write_str("the owner paused the run"),
-            Self::Resting => f.write_str("the loop waits for its next fire"),
-            Self::Braked { brake } => brake.fmt(f),
-            Self::Failed { problem, .. } => f.write_str(problem),
-        }
-    }
 }

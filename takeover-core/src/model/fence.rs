@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 /// How much an agent may do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum Profile {
     /// File edits and the gates' own commands, in the sandbox.
     Fenced,
@@ -17,16 +19,6 @@ pub enum Profile {
     Standard,
     /// Anything that the owner could do.
     Open,
-}
-
-impl fmt::Display for Profile {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Fenced => "fenced",
-            Self::Standard => "standard",
-            Self::Open => "open",
-        })
-    }
 }
 
 /// The sandbox around everything that an agent runs or wrote.
@@ -79,34 +71,27 @@ impl fmt::Display for Opening {
 }
 
 /// Which guarantees hold on this machine, strongest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Tier {
     /// Files are fenced, and the kernel ends every descendant, even after `kill -9`.
+    #[strum(to_string = "bubblewrap (files are fenced; no process outlives the run)")]
     Bubblewrap,
     /// Files are fenced by Landlock, and a helper process ends every descendant.
+    #[strum(to_string = "Landlock (weaker: files are fenced, but their names show; a helper ends processes)")]
     Landlock,
     /// Files are not fenced. A helper process ends every descendant.
+    #[strum(to_string = "no sandbox (weaker: only permission rules fence files; a helper ends processes)")]
     Helper,
     /// Files are not fenced, and an agent outlives a supervisor that is killed.
+    #[strum(to_string = "no sandbox and no helper (weakest: an agent outlives a supervisor that is killed)")]
     Bare,
 }
 
 impl Tier {
     /// Whether the operating system keeps agents and gates within the fence.
-    pub(crate) fn fences_files(self) -> bool {
+    pub fn fences_files(self) -> bool {
         matches!(self, Self::Bubblewrap | Self::Landlock)
-    }
-}
-
-impl fmt::Display for Tier {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Bubblewrap => "bubblewrap (files are fenced; no process outlives the run)",
-            Self::Landlock => "Landlock (weaker: files are fenced, but their names show; a helper ends processes)",
-            Self::Helper => "no sandbox (weaker: only permission rules fence files; a helper ends processes)",
-            Self::Bare => "no sandbox and no helper (weakest: an agent outlives a supervisor that is killed)",
-        })
     }
 }

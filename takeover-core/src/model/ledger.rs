@@ -1,5 +1,8 @@
 //! What is promised by whatever keeps a run's events.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use crate::base::Result;
@@ -10,6 +13,7 @@ use crate::model::Record;
 /// The supervisor and the owner's commands append to it at the same time, perhaps from different processes, so
 /// `append` must compare and write in one step.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Ledger: Send + Sync {
     /// Appends `records` if the ledger holds exactly `expected_seq` records, and returns whether it did.
     /// Once this returns `true`, they must survive a crash.
@@ -23,6 +27,17 @@ pub trait Ledger: Send + Sync {
 
     /// Whether anyone holds the lease.
     async fn is_leased(&self) -> Result<bool>;
+}
+
+/// Keeps the ledger of every run. Give one to [`Host::store`](crate::Host::store), and loops, fleets, reports and delivery
+/// all use it. A run is named by the top of its repository and its id.
+#[async_trait]
+pub trait Store: Send + Sync {
+    /// A handle on a run's ledger, which is empty if there is no such run. It must not block.
+    fn open(&self, repository: &Path, run: &str) -> Arc<dyn Ledger>;
+
+    /// Deletes a run's ledger, if there is one.
+    async fn remove(&self, repository: &Path, run: &str) -> Result<()>;
 }
 
 /// The right to supervise a run, until it is dropped.

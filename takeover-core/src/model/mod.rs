@@ -21,13 +21,13 @@ pub(crate) use agenda::{Agenda, ItemOutcome, Resolution};
 pub use ceilings::{Budget, Ceilings, Limit};
 pub use commit::Commit;
 pub use event::{
-    Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, Settlement, Start,
-    Wait,
+    Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, RunKind, Settlement,
+    Start, Wait,
 };
 pub use failure::Failure;
 pub use fence::{Fence, Opening, Profile, Tier};
 pub use item::{Item, ItemStatus};
-pub use ledger::{Lease, Ledger};
+pub use ledger::{Lease, Ledger, Store};
 pub use metering::Metering;
 pub use plan::{EditAction, Plan, PlanEdit};
 pub(crate) use plan::{LARGEST_PLAN, PlanFiles};
@@ -38,7 +38,7 @@ pub use role::Role;
 pub(crate) use settings::TimeLimits;
 pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
 pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms};
-pub(crate) use state::{Phase, Task, in_dollars, in_words, is_managed};
+pub(crate) use state::{Phase, Task, in_dollars, in_words};
 pub use verification::{
     Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
     VerifierInfo, Weight,

@@ -1,13 +1,13 @@
 //! The parts that agents play.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 /// The part that an agent plays in one invocation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "kebab-case")]
 pub enum Role {
     /// Does the work.
     Worker,
@@ -33,19 +33,5 @@ impl Role {
     /// Whether its edits are the point, so that it works in the work copy under the project's instructions.
     pub fn edits(self) -> bool {
         matches!(self, Self::Worker | Self::Simplifier)
-    }
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Worker => "worker",
-            Self::Simplifier => "simplifier",
-            Self::Planner => "planner",
-            Self::Explorer => "explorer",
-            Self::Operator => "operator",
-            Self::RedCell => "red-cell",
-            Self::Judge => "judge",
-        })
     }
 }

@@ -11,6 +11,7 @@ use crate::runtime::Context;
 /// The charter and earlier rulings are in [`Context::state`]. A question that was asked before is not asked again.
 /// When in doubt, park: the worker is told to work around it.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Authority: Send + Sync {
     /// Rules on one question.
     async fn rule(&self, question: &Question, context: &Context) -> Result<Ruling>;

@@ -1,9 +1,10 @@
 //! What a worker is lent for one order: a fenced way to run its agent, and a way to say how that is going.
 
+use parking_lot::Mutex;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -144,7 +145,7 @@ impl Invocation {
     }
 
     fn progress<T>(&self, with: impl FnOnce(&mut (Option<Spend>, Instant)) -> T) -> T {
-        with(&mut self.progress.lock().unwrap_or_else(PoisonError::into_inner))
+        with(&mut self.progress.lock())
     }
 
     pub(crate) fn prompt_path(&self) -> PathBuf {

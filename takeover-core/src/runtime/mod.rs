@@ -16,6 +16,7 @@ pub use invocation::{Finished, Invocation, Program};
 pub use order::Order;
 pub(crate) use resources::RunResources;
 pub(crate) use services::Services;
-pub(crate) use shared_budget::{Reservation, SharedBudget};
+pub(crate) use shared_budget::Reservation;
+pub use shared_budget::SharedBudget;
 pub use verifier::Verifier;
 pub use worker::{Fact, Outcome, Worker};

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::base::Result;
-use crate::model::State;
+use crate::model::{State, Tier};
 use crate::store::Recorder;
-use crate::system::{Caches, Confinement, ExtraAccess, Launcher, Repository, Workspace};
+use crate::system::{Caches, Confinement, ExtraAccess, Repository, Workspace};
 
 pub(crate) struct RunResources {
     pub(crate) recorder: Recorder,
@@ -14,22 +14,25 @@ pub(crate) struct RunResources {
     pub(crate) confinement: Confinement,
     pub(crate) logs: PathBuf,
     logs_written: AtomicU32,
+    /// The number of an invocation that is being announced, and that no worker has been given.
+    pub(crate) unstarted: AtomicU32,
 }
 
 impl RunResources {
     pub(crate) async fn open(
         recorder: Recorder,
-        launcher: Launcher,
+        tier: Tier,
         repository: Repository,
         scratch: PathBuf,
         logs: PathBuf,
     ) -> Result<Self> {
         let state @ State { settings, base, .. } = &recorder.read(State::clone);
-        let workspace = Workspace::open(repository, scratch, settings.project.clone(), base, &launcher.host).await?;
-        let surroundings = workspace.surroundings(state, &launcher.host).await?;
+        repository.host.secrets().add_project(&settings.project, &repository.project_folder());
+        let workspace = Workspace::open(repository, scratch, settings.project.clone(), base).await?;
+        let surroundings = workspace.surroundings(state).await?;
         let confinement =
-            Confinement::new(launcher, settings, &workspace.repository, &workspace.root, surroundings).await?;
-        Ok(Self { recorder, workspace, confinement, logs, logs_written: AtomicU32::new(0) })
+            Confinement::new(tier, settings, &workspace.repository, &workspace.root, surroundings).await?;
+        Ok(Self { recorder, workspace, confinement, logs, logs_written: 0.into(), unstarted: 0.into() })
     }
 
     /// A new file among the current cycle's logs. The baseline is cycle 0.

@@ -1,18 +1,23 @@
 //! One budget for runs that work at the same time.
 
+use std::collections::HashMap;
+
 use tokio::sync::watch;
 
 use crate::base::{Error, Result, Spend, Timestamp, Usd};
 use crate::model::{Budget, Failure};
 
+/// One ceiling for runs that work at the same time. Clones share it.
+///
 /// Each invocation reserves a share first, so the shares in use never add up to more than is left.
 #[derive(Clone)]
-pub(crate) struct SharedBudget(watch::Sender<Accounts>);
+pub struct SharedBudget(watch::Sender<Accounts>);
 
 #[derive(Default)]
 struct Accounts {
     ceiling: Budget,
-    spent: Spend,
+    /// By run.
+    spent: HashMap<String, Spend>,
     reserved: Vec<Budget>,
     /// How many runs are at work.
     runs: usize,
@@ -20,23 +25,32 @@ struct Accounts {
     held_until: Option<Timestamp>,
 }
 
-/// A share, until it is dropped.
+/// A share. One that is dropped unsettled counts as spent in full, until its run reports.
 pub(crate) struct Reservation {
     pub(crate) budget: Budget,
+    run: String,
+    spent: Spend,
     shared_budget: SharedBudget,
 }
 
 impl SharedBudget {
-    pub(crate) fn new(ceiling: Budget, spent: Spend) -> Self {
-        Self(watch::Sender::new(Accounts { ceiling, spent, ..Accounts::default() }))
+    /// One of which nothing is spent.
+    pub fn new(ceiling: Budget) -> Self {
+        Self(watch::Sender::new(Accounts { ceiling, ..Accounts::default() }))
     }
 
-    pub(crate) fn share_among(&self, runs: usize) {
+    /// Sets what a run has spent in all. A run that is taken up says so itself, so this is for the others.
+    pub fn report(&self, run: &str, total: Spend) {
+        self.0.send_modify(|accounts| _ = accounts.spent.insert(run.into(), total));
+    }
+
+    /// Says how many runs are at work, so that the first does not reserve it all.
+    pub fn share_among(&self, runs: usize) {
         self.0.send_modify(|accounts| accounts.runs = runs);
     }
 
     /// Takes no more than `wanted`, and waits while all that is left is reserved.
-    pub(crate) async fn reserve(&self, wanted: Budget, now: impl Fn() -> Timestamp) -> Result<Reservation> {
+    pub(crate) async fn reserve(&self, run: &str, wanted: Budget, now: impl Fn() -> Timestamp) -> Result<Reservation> {
         let mut changes = self.0.subscribe();
         loop {
             let mut taken = Ok(None);
@@ -45,7 +59,12 @@ impl SharedBudget {
                 false
             });
             if let Some(budget) = taken? {
-                return Ok(Reservation { budget, shared_budget: self.clone() });
+                return Ok(Reservation {
+                    budget,
+                    run: run.into(),
+                    spent: budget.in_full(),
+                    shared_budget: self.clone(),
+                });
             }
             changes.changed().await.ok();
         }
@@ -54,12 +73,13 @@ impl SharedBudget {
 
 impl Accounts {
     fn take(&mut self, wanted: Budget, now: Timestamp) -> Result<Option<Budget>> {
-        self.ceiling.left_after(self.spent).map_err(Error::Braked)?;
+        let spent = self.spent.values().copied().sum();
+        self.ceiling.left_after(spent).map_err(Error::Braked)?;
         if let Some(until) = self.held_until.filter(|until| *until > now) {
             let reason = Failure::UsageLimit { resets_at: None }.to_string();
             return Err(Error::CouldNotRun { reason, until: Some(until) });
         }
-        let committed = self.reserved.iter().map(|share| share.in_full()).chain([self.spent]).sum();
+        let committed = self.reserved.iter().map(|share| share.in_full()).chain([spent]).sum();
         let Ok(free) = self.ceiling.left_after(committed) else { return Ok(None) };
         let ways = self.runs.saturating_sub(self.reserved.len()).max(1) as u64;
         let share = wanted.within(Budget {
@@ -73,17 +93,16 @@ impl Accounts {
 
 impl Reservation {
     /// Books what was spent, and gives back the rest. A usage limit holds every run until it lifts.
-    pub(crate) fn settle(self, spend: Spend, limit_lifts: Option<Timestamp>) {
-        self.shared_budget.0.send_modify(|accounts| {
-            accounts.spent += spend;
-            accounts.held_until = accounts.held_until.max(limit_lifts);
-        });
+    pub(crate) fn settle(mut self, spend: Spend, limit_lifts: Option<Timestamp>) {
+        self.spent = spend;
+        self.shared_budget.0.send_modify(|accounts| accounts.held_until = accounts.held_until.max(limit_lifts));
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.shared_budget.0.send_modify(|Accounts { reserved, .. }| {
+        self.shared_budget.0.send_modify(|Accounts { reserved, spent, .. }| {
+            *spent.entry(self.run.clone()).or_default() += self.spent;
             reserved.iter().position(|share| *share == self.budget).map(|index| reserved.swap_remove(index));
         });
     }

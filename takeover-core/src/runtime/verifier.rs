@@ -1,8 +1,10 @@
 //! What decides whether work is acceptable.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
-use crate::base::Result;
+use crate::base::{Result, text};
 use crate::model::{Change, Stage, Verdict, VerifierInfo};
 use crate::runtime::Context;
 
@@ -14,8 +16,9 @@ use crate::runtime::Context;
 ///
 /// A closure from `&Change` to [`Verdict`] is a verifier too.
 #[async_trait]
+#[auto_impl::auto_impl(Arc)]
 pub trait Verifier: Send + Sync {
-    /// Names it in the journal. A run cannot be resumed without a verifier of each name that it had, so override this
+    /// Names it in the journal. A run cannot be resumed without each verifier that it had, so override this
     /// if the type might be renamed.
     fn name(&self) -> String {
         let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
@@ -43,6 +46,16 @@ pub trait Verifier: Send + Sync {
         serde_json::Value::Null
     }
 
+    /// What else tells it from another of its name. Only a digest is recorded, and a resume with another is refused.
+    fn fingerprint(&self) -> Option<String> {
+        None
+    }
+
+    /// Verifiers without which its verdict proves little. A builder adds them with it, and each needs a fingerprint.
+    fn companions(&self) -> Vec<Arc<dyn Verifier>> {
+        Vec::new()
+    }
+
     /// Examines the change.
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict>;
 }
@@ -56,6 +69,11 @@ impl<F: Fn(&Change) -> Verdict + Send + Sync> Verifier for F {
 
 impl VerifierInfo {
     pub(crate) fn of(verifier: &dyn Verifier) -> Self {
-        Self { name: verifier.name(), commands: verifier.commands(), settings: verifier.settings() }
+        Self {
+            name: verifier.name(),
+            commands: verifier.commands(),
+            settings: verifier.settings(),
+            fingerprint: verifier.fingerprint().map(text::digest),
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::base::{Result, Spend};
 use crate::model::{Failure, Metering, Role};
 use crate::runtime::{Invocation, Order};
-use crate::system::{Host, Repository};
+use crate::system::Repository;
 
 /// Runs an agent on an order, in any role.
 ///
@@ -17,6 +17,7 @@ use crate::system::{Host, Repository};
 /// [`Order::budget`] is enforced. An exit code or a sentence is never a reply: only JSON in [`Order::schema`] is.
 /// [`conformance::worker`](crate::conformance::worker) tests all that.
 #[async_trait]
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Worker: Send + Sync {
     /// Carries out one order. An error means that the agent could not be started at all.
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome>;
@@ -34,7 +35,7 @@ pub trait Worker: Send + Sync {
     }
 
     /// Checks, without spending anything, that orders like this one can be carried out, and says how they would be.
-    async fn preflight(&self, _order: &Order, _host: &Host, _repository: &Repository) -> Result<Vec<Fact>> {
+    async fn preflight(&self, _order: &Order, _repository: &Repository) -> Result<Vec<Fact>> {
         Ok(Vec::new())
     }
 }

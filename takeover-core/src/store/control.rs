@@ -21,13 +21,9 @@ pub struct Control {
 }
 
 impl Control {
-    /// The commands for the run in `ledger`. For a run in the default journal, use [`Run::control`](crate::Run::control).
+    /// The commands for the run in `ledger`. For a run in a repository, use [`Run::control`](crate::Run::control).
     pub fn new(ledger: impl Ledger + 'static) -> Self {
-        Self::shared(Arc::new(ledger))
-    }
-
-    pub(crate) fn shared(ledger: Arc<dyn Ledger>) -> Self {
-        Self { ledger, files: None, seen: Arc::default() }
+        Self { ledger: Arc::new(ledger), files: None, seen: Arc::default() }
     }
 
     pub(crate) fn with_files_in(self, folder: &Path) -> Self {
@@ -164,7 +160,7 @@ impl Control {
             .record_with(|state| check(state).map(|()| Some(Event::Requested { request: request.clone() })))
             .await?;
         if let (Some(folder), false) = (&self.files, self.ledger.is_leased().await?) {
-            views::Files::rebuild(folder, &self.records().await?)?;
+            views::Files::rebuild(folder, self.records().await?).await?;
         }
         Ok(())
     }

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
 
 use crate::base::text::digest;
-use crate::base::{At, Error, Result, check_format, files, platform};
+use crate::base::{At, Error, Format, Result, files, off_thread, platform};
 use crate::model::{Lease, Ledger, Record};
 
 const SUM: &str = r#","sum":""#;
@@ -18,9 +19,10 @@ const OPENING: &str = r#"{"format":"#;
 ///
 /// A last line that a crash cut short is ignored, and replaced by the next append. Any other damage is an error that
 /// names the line, and the file is left as it is.
+#[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
-    read: Mutex<Position>,
+    read: Arc<Mutex<Position>>,
 }
 
 /// The end of the records read so far, so that following a journal does not mean reading it again.
@@ -34,7 +36,7 @@ struct Position {
 impl Journal {
     /// The journal at `path`. The file is created by the first append.
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), read: Mutex::default() }
+        Self { path: path.into(), read: Arc::default() }
     }
 
     /// Reads on from `position`, moving it past each whole record.
@@ -69,7 +71,7 @@ impl Journal {
         let line = str::from_utf8(line).map_err(|error| self.damaged(seq, error))?;
         // A newer format may differ in everything else, so its number is read by itself.
         let format = line.strip_prefix(OPENING).and_then(|rest| rest.split_once(',')?.0.parse().ok());
-        check_format(format.ok_or_else(|| self.damaged(seq, "it is not a record"))?, &self.path.display())?;
+        Format::Journal.check(format.ok_or_else(|| self.damaged(seq, "it is not a record"))?, &self.path.display())?;
         if line.trim_end().rsplit_once(SUM).is_none_or(|(body, sum)| sum.strip_suffix("\"}") != Some(&digest(body))) {
             return Err(self.damaged(seq, "it does not match its checksum"));
         }
@@ -112,26 +114,30 @@ fn encode(record: &Record) -> Result<String> {
 impl Ledger for Journal {
     async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
         let lines = records.iter().map(encode).collect::<Result<String>>()?;
-        let mut end = *self.read.lock().await;
-        let _lock = files::lock(&self.path.with_extension("lock"))?;
-        self.read_on(&mut end)?;
-        if end.records != expected_seq {
-            return Ok(false);
-        }
-        self.write(end, &lines).at(&self.path)?;
-        Ok(true)
+        let this = self.clone();
+        off_thread(move || {
+            let mut end = *this.read.lock();
+            let _lock = files::lock(&this.path.with_extension("lock"))?;
+            this.read_on(&mut end)?;
+            if end.records == expected_seq { this.write(end, &lines).at(&this.path).map(|()| true) } else { Ok(false) }
+        })
+        .await
     }
 
     async fn read_from(&self, seq: u64) -> Result<Vec<Record>> {
-        let mut read = self.read.lock().await;
-        let mut position = if seq < read.records { Position::default() } else { *read };
-        // Without the lock, a reader could see a torn line joined to the record that replaces it.
-        let lock = File::open(self.path.with_extension("lock")).ok();
-        lock.iter().try_for_each(File::lock_shared).at(&self.path)?;
-        let mut records = self.read_on(&mut position)?;
-        *read = position;
-        records.retain(|record| record.seq >= seq);
-        Ok(records)
+        let this = self.clone();
+        off_thread(move || {
+            let mut read = this.read.lock();
+            let mut position = if seq < read.records { Position::default() } else { *read };
+            // Without the lock, a reader could see a torn line joined to the record that replaces it.
+            let lock = File::open(this.path.with_extension("lock")).ok();
+            lock.iter().try_for_each(File::lock_shared).at(&this.path)?;
+            let mut records = this.read_on(&mut position)?;
+            *read = position;
+            records.retain(|record| record.seq >= seq);
+            Ok(records)
+        })
+        .await
     }
 
     async fn lease(&self) -> Result<Option<Lease>> {

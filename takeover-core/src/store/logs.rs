@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::{Spend, files};
+use crate::base::{OrLog, Spend, files};
 use crate::model::Call;
 
 /// One invocation's folder in a run's records.
@@ -24,6 +24,10 @@ impl CallLogs {
 
     /// If the disk is full, the next record fails, and that is reported.
     pub(crate) fn note(&self, spend: Spend) {
-        files::replace_durably(&self.0.join("spend.json"), serde_json::json!(spend).to_string()).ok();
+        let path = self.0.join("spend.json");
+        files::replace(&path, serde_json::json!(spend).to_string()).or_log("noting spend");
+        // It is called from the runtime's thread, which must not wait for the disk.
+        let sync = move || path.ancestors().take(2).try_for_each(|path| std::fs::File::open(path)?.sync_all());
+        std::thread::Builder::new().spawn(sync).or_log("syncing spend");
     }
 }

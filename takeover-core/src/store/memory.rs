@@ -1,12 +1,14 @@
-//! A ledger that lives as long as its process.
+//! Ledgers that live as long as their process.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
 use crate::base::Result;
-use crate::model::{Lease, Ledger, Record};
+use crate::model::{Lease, Ledger, Record, Store};
 
 /// A ledger in memory. Clones share their records and their lease.
 #[derive(Clone, Default)]
@@ -36,5 +38,21 @@ impl Ledger for MemoryLedger {
 
     async fn is_leased(&self) -> Result<bool> {
         Ok(self.lease.try_lock().is_err())
+    }
+}
+
+/// A store in memory. Clones share their ledgers.
+#[derive(Clone, Default)]
+pub struct MemoryStore(Arc<parking_lot::Mutex<HashMap<(PathBuf, String), MemoryLedger>>>);
+
+#[async_trait]
+impl Store for MemoryStore {
+    fn open(&self, repository: &Path, run: &str) -> Arc<dyn Ledger> {
+        Arc::new(self.0.lock().entry((repository.into(), run.into())).or_default().clone())
+    }
+
+    async fn remove(&self, repository: &Path, run: &str) -> Result<()> {
+        self.0.lock().remove(&(repository.into(), run.into()));
+        Ok(())
     }
 }

@@ -12,7 +12,7 @@ pub(crate) mod views;
 pub use control::Control;
 pub use journal::Journal;
 pub(crate) use logs::CallLogs;
-pub use memory::MemoryLedger;
+pub use memory::{MemoryLedger, MemoryStore};
 pub use receipt::Receipt;
 pub(crate) use recorder::Recorder;
 pub use recorder::{Activity, Observer};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, FORMAT, Result, Spend, Timestamp, check_format, files};
+use crate::base::{Error, Format, Result, Spend, Timestamp, files};
 use crate::model::{Change, Check, Commit, Excuse, Project, State, Tier, VerifierInfo};
 use crate::system::{Edit, Repository};
 
@@ -47,7 +47,7 @@ impl Receipt {
     pub(crate) fn of(state: &State, tree: String, at: Timestamp) -> Option<Self> {
         let turn = state.last_turn.as_ref()?;
         Some(Self {
-            format: FORMAT,
+            format: Format::Receipt.number(),
             run: state.run.clone(),
             at,
             item: state.items.iter().find(|item| item.number == turn.item)?.in_full(),
@@ -63,7 +63,12 @@ impl Receipt {
                 .collect(),
             folder: state.folder.clone(),
             project: state.settings.project.clone(),
-            verifiers: state.verifiers_as_applied(),
+            // A held-out command could be guessed from its digest.
+            verifiers: state
+                .verifiers_as_applied()
+                .into_iter()
+                .map(|it| VerifierInfo { fingerprint: None, ..it })
+                .collect(),
             checks: turn.assessment.clone()?.checks,
             spend: Spend { usd: state.efforts.get(&turn.item)?.spend, ..state.spend },
             tier: state.tier,
@@ -76,7 +81,7 @@ impl Receipt {
             Error::usage(format!("{} is not a receipt", path.display()), "Receipts are in .takeover/runs/RUN/receipts.")
         };
         let stored: serde_json::Value = files::read_json(path).ok_or_else(not_one)?;
-        check_format(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
+        Format::Receipt.check(stored["format"].as_u64().unwrap_or_default(), &path.display())?;
         serde_json::from_value(stored).map_err(|_| not_one())
     }
 

@@ -1,11 +1,15 @@
 //! Keeps a state in step with its ledger, and tells observers.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::base::{Clock, Error, FORMAT, Result, Spend, Timestamp};
+use parking_lot::Mutex;
+
+use crate::base::{Clock, Error, Format, Result, Spend, Timestamp};
 use crate::model::{Event, Ledger, Record, Role, Start, State};
 
 /// Follows a run as it happens. It must return quickly, and it cannot change anything.
+#[auto_impl::auto_impl(Box, Arc)]
 pub trait Observer: Send + Sync {
     /// An event is in the ledger. `state` includes it.
     fn recorded(&self, _record: &Record, _state: &State) {}
@@ -43,13 +47,15 @@ pub(crate) struct Recorder {
     /// The supervisor writes every record but the owner's requests, so any other that appears is a forgery.
     pub(crate) is_supervisor: bool,
     state: Mutex<State>,
-    writing: tokio::sync::Mutex<()>,
+    /// Held while writing. It has the record that may or may not have been appended, if a reply was lost or not awaited.
+    in_doubt: tokio::sync::Mutex<Option<Record>>,
 }
 
 impl Recorder {
     /// Begins a run in an empty ledger.
     pub(crate) async fn begin(ledger: &dyn Ledger, start: Start, at: Timestamp) -> Result<Vec<Record>> {
-        let records = vec![Record { format: FORMAT, seq: 0, at, event: Event::Started(Box::new(start)) }];
+        let records =
+            vec![Record { format: Format::Journal.number(), seq: 0, at, event: Event::Started(Box::new(start)) }];
         match ledger.append(0, &records).await? {
             true => Ok(records),
             false => Err(Error::usage("the ledger already holds a run", "Resume that run, or use an empty ledger.")),
@@ -63,7 +69,7 @@ impl Recorder {
             observers: Vec::new(),
             is_supervisor: false,
             state: Mutex::new(state),
-            writing: Default::default(),
+            in_doubt: Default::default(),
         }
     }
 
@@ -72,7 +78,7 @@ impl Recorder {
     }
 
     pub(crate) fn read<T>(&self, from: impl FnOnce(&State) -> T) -> T {
-        from(&self.state.lock().unwrap_or_else(PoisonError::into_inner))
+        from(&self.state.lock())
     }
 
     pub(crate) fn show(&self, activity: &Activity) {
@@ -81,8 +87,7 @@ impl Recorder {
 
     /// Takes in what others have appended.
     pub(crate) async fn catch_up(&self) -> Result<()> {
-        let _writing = self.writing.lock().await;
-        self.take_in().await
+        self.take_in(&mut *self.in_doubt.lock().await).await
     }
 
     pub(crate) async fn record(&self, event: Event) -> Result<()> {
@@ -95,22 +100,31 @@ impl Recorder {
         &self,
         mut decide: impl FnMut(&State) -> Result<Option<Event>> + Send,
     ) -> Result<bool> {
-        let _writing = self.writing.lock().await;
+        let mut in_doubt = self.in_doubt.lock().await;
         loop {
-            self.take_in().await?;
+            self.take_in(&mut in_doubt).await?;
             let (seq, Some(event)) = self.read(|state| decide(state).map(|event| (state.records, event)))? else {
                 return Ok(false);
             };
-            let record = Record { format: FORMAT, seq, at: self.now(), event };
-            if self.ledger.append(seq, std::slice::from_ref(&record)).await? {
-                self.apply(&record);
+            *in_doubt = Some(Record { format: Format::Journal.number(), seq, at: self.now(), event });
+            if self.append(&mut in_doubt).await? {
                 return Ok(true);
             }
         }
     }
 
-    async fn take_in(&self) -> Result<()> {
-        for record in self.ledger.read_from(self.read(|state| state.records)).await? {
+    /// Returns whether the record is now in the ledger, by this try or an earlier one.
+    async fn append(&self, in_doubt: &mut Option<Record>) -> Result<bool> {
+        let Some(record) = &*in_doubt else { return Ok(false) };
+        let is_in = patiently(|| self.ledger.append(record.seq, std::slice::from_ref(record))).await?
+            || patiently(|| self.ledger.read_from(record.seq)).await?.first() == Some(record);
+        in_doubt.take().filter(|_| is_in).iter().for_each(|record| self.apply(record));
+        Ok(is_in)
+    }
+
+    async fn take_in(&self, in_doubt: &mut Option<Record>) -> Result<()> {
+        self.append(in_doubt).await?;
+        for record in patiently(|| self.ledger.read_from(self.read(|state| state.records))).await? {
             if self.is_supervisor && !matches!(record.event, Event::Requested { .. }) {
                 let problem = format!("record {} of the ledger was not written by this run's supervisor", record.seq);
                 return Err(Error::fault(problem, "Find out what wrote it before you trust or resume this run."));
@@ -121,8 +135,29 @@ impl Recorder {
     }
 
     fn apply(&self, record: &Record) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state.lock();
         state.apply(record);
+        tracing::debug!(
+            run = state.run,
+            seq = record.seq,
+            "{}",
+            crate::base::text::clipped(&format!("{:?}", record.event), 300)
+        );
         self.observers.iter().for_each(|observer| observer.recorded(record, &state));
+    }
+}
+
+/// Tries again after pauses that double: for 0.3 seconds in all, or for 40 if the ledger says that it is out of reach.
+async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    let mut tries = 0;
+    loop {
+        match attempt().await {
+            Err(error) if tries < if matches!(error, Error::CouldNotRun { .. }) { 12 } else { 5 } => {
+                tracing::debug!("the ledger failed, and is tried again: {error}");
+            }
+            outcome => return outcome,
+        }
+        tokio::time::sleep(Duration::from_millis(10 << tries)).await;
+        tries += 1;
     }
 }

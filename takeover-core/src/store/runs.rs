@@ -2,53 +2,71 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::{At, Error, Result, Timestamp, files, platform};
-use crate::model::{Lease, Ledger, State, is_managed};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{At, Chores, Error, Format, Result, Timestamp, files, platform, text};
+use crate::model::{Lease, Ledger, RunKind, State};
 use crate::store::{Control, Journal, Receipt};
 use crate::system::Repository;
 
+const ID_FROM_THE_TIME: &str = "%Y%m%d-%H%M%S";
+
 /// The runs of one repository.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Runs {
+    repository: Arc<Repository>,
     pub(crate) folder: PathBuf,
 }
 
-/// One run's records: its journal, the files derived from that, and its logs.
-#[derive(Clone, Debug)]
+/// One run's records: its ledger, the files derived from that, and its logs.
+#[derive(Clone)]
 pub struct Run {
     id: String,
     folder: PathBuf,
+    runs: Runs,
+    /// One that was given for this run alone.
+    own_ledger: Option<Arc<dyn Ledger>>,
+}
+
+/// What it takes to list runs without opening their ledgers. Format 1 has none.
+#[derive(Serialize, Deserialize)]
+struct Label {
+    format: u32,
+    kind: RunKind,
+    started: Timestamp,
 }
 
 impl Repository {
     /// The runs that were started here.
     pub fn runs(&self) -> Runs {
-        Runs::at(self.root())
+        Runs { folder: self.records_folder(), repository: self.clone().into() }
     }
 }
 
 impl Runs {
-    pub(crate) fn at(root: &Path) -> Self {
-        Self { folder: root.join(".takeover") }
-    }
-
     /// A file whose presence ends every run here at its next cycle boundary.
     pub fn stop_file(&self) -> PathBuf {
         self.folder.join("STOP")
     }
 
-    /// The runs that have a journal, oldest first.
+    /// The runs that have begun, oldest first.
     pub fn all(&self) -> Vec<Run> {
-        let runs = self.ids().into_iter().map(|id| self.named(id));
-        runs.filter(Run::has_begun).collect()
+        let named = |path: &PathBuf| self.named(path.file_name()?.to_str()?).ok();
+        let mut all: Vec<_> =
+            files::entries(&self.folder.join("runs")).iter().filter_map(named).filter(Run::is_listed).collect();
+        all.sort_by_cached_key(|run| {
+            run.label().map_or(run.id.clone(), |it| it.started.utc(&format!("{ID_FROM_THE_TIME}%.9f")))
+        });
+        all
     }
 
     /// The run with this id, or else the latest that belongs to no loop or fleet.
     pub fn find(&self, id: Option<&str>) -> Result<Run> {
         let all = self.all();
-        let found = all.iter().rev().find(|run| id.map_or(!run.is_managed(), |id| id == run.id));
+        let found = all.iter().rev().find(|run| id.map_or(run.kind() == RunKind::Own, |id| id == run.id));
         found.cloned().ok_or_else(|| {
             let known = all.iter().rev().take(5).map(Run::id).collect::<Vec<_>>().join(", ");
             match id {
@@ -62,21 +80,18 @@ impl Runs {
         })
     }
 
+    /// The run with this id, whether or not it has begun. An id names a folder and a branch, so it must be plain.
+    pub fn named(&self, id: &str) -> Result<Run> {
+        if !lazy_regex::regex_is_match!(r"^[a-z0-9][a-z0-9_-]{0,99}(\.\d{1,9})?$", id) {
+            let problem = format!("`{}` cannot be the id of a run", text::one_line(id, 120));
+            return Err(Error::usage(problem, "Use up to 100 lower-case letters, digits, hyphens and underscores."));
+        }
+        Ok(Run { id: id.into(), folder: self.folder.join("runs").join(id), runs: self.clone(), own_ledger: None })
+    }
+
     /// `stem`, numbered if a run has that id already.
     pub(crate) fn unused_id(&self, stem: &str) -> String {
-        let (taken, numbered) = (self.ids(), (2..u32::MAX).map(|number| format!("{stem}.{number}")));
-        std::iter::once(stem.into()).chain(numbered).find(|id| !taken.contains(id)).unwrap_or_default()
-    }
-
-    fn ids(&self) -> Vec<String> {
-        files::entries(&self.folder.join("runs"))
-            .iter()
-            .filter_map(|path| Some(path.file_name()?.to_str()?.into()))
-            .collect()
-    }
-
-    pub(crate) fn named(&self, id: String) -> Run {
-        Run { folder: self.folder.join("runs").join(&id), id }
+        text::first_free(stem, '.', |id| self.folder.join("runs").join(id).exists())
     }
 
     /// Makes the folder, private and ignored by git, if it is not there.
@@ -90,21 +105,12 @@ impl Runs {
         Ok(())
     }
 
-    /// Makes a folder for a new run. Its id, if none is given, is the time in UTC, moved on until it is unique.
-    pub(crate) fn create(&self, id: Option<String>, mut at: Timestamp) -> Result<Run> {
-        self.prepare()?;
-        loop {
-            let run = self.named(id.clone().unwrap_or_else(|| at.utc("%Y%m%d-%H%M%S")));
-            match fs::create_dir(&run.folder) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists && id.is_some() => return Ok(run),
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => at = at + Duration::from_secs(1),
-                created => {
-                    return created
-                        .and_then(|()| platform::sync_folder(&self.folder.join("runs")))
-                        .at(&run.folder)
-                        .map(|()| run);
-                }
-            }
+    /// Makes a folder for a new run, whose id is the time in UTC, moved on until it is unique.
+    pub(crate) fn create(&self, at: Timestamp) -> Result<Run> {
+        let run = self.named(&at.utc(ID_FROM_THE_TIME))?;
+        match fs::create_dir(&run.folder) {
+            Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => self.create(at + Duration::from_secs(1)),
+            created => created.at(&run.folder).map(|()| run),
         }
     }
 }
@@ -115,9 +121,9 @@ impl Run {
         &self.id
     }
 
-    /// Whether a loop or a fleet starts and resumes it, rather than the owner.
-    pub fn is_managed(&self) -> bool {
-        is_managed(&self.id)
+    /// Who starts and resumes it.
+    pub fn kind(&self) -> RunKind {
+        self.label().map_or_else(|| RunKind::in_format_1(&self.id), |label| label.kind)
     }
 
     /// Its folder.
@@ -125,12 +131,49 @@ impl Run {
         &self.folder
     }
 
-    pub(crate) fn has_begun(&self) -> bool {
-        fs::metadata(self.journal_path()).is_ok_and(|journal| journal.len() > 0)
+    /// The repository that it is in.
+    pub fn repository(&self) -> &Repository {
+        &self.runs.repository
     }
 
-    pub(crate) fn journal_path(&self) -> PathBuf {
+    /// Its ledger: the one that it was given, or the one in the host's store, or else the journal in its folder.
+    pub fn journal(&self) -> Arc<dyn Ledger> {
+        let repository = self.repository();
+        let stored = || Some(repository.host.store.as_ref()?.open(repository.root(), &self.id));
+        self.own_ledger.clone().or_else(stored).unwrap_or_else(|| Arc::new(Journal::at(self.journal_path())))
+    }
+
+    pub(crate) fn on(self, own_ledger: Option<Arc<dyn Ledger>>) -> Self {
+        Self { own_ledger, ..self }
+    }
+
+    pub(crate) fn has_stop_file(&self) -> bool {
+        self.runs.stop_file().exists()
+    }
+
+    fn journal_path(&self) -> PathBuf {
         self.folder.join("journal.jsonl")
+    }
+
+    fn label(&self) -> Option<Label> {
+        files::load(&self.folder.join("run.json"), Format::RunLabel).ok()?
+    }
+
+    /// Call it before the first record is appended.
+    pub(crate) fn write_label(&self, kind: RunKind, started: Timestamp) -> Result<()> {
+        files::save(&self.folder.join("run.json"), &Label { format: Format::RunLabel.number(), kind, started })?;
+        platform::sync_folder(&self.runs.folder.join("runs")).at(&self.folder)
+    }
+
+    fn is_listed(&self) -> bool {
+        let has_journal = fs::metadata(self.journal_path()).is_ok_and(|journal| journal.len() > 0);
+        if self.repository().host.store.is_some() { !has_journal && self.label().is_some() } else { has_journal }
+    }
+
+    /// Where it stands; `None` if it has not begun.
+    pub async fn state(&self) -> Result<Option<State>> {
+        let records = self.journal().read_from(0).await?;
+        (!records.is_empty()).then(|| State::replay(&records)).transpose()
     }
 
     /// The receipts of its accepted commits, oldest first.
@@ -141,11 +184,6 @@ impl Run {
         let mut receipts = paths.map(|path| Receipt::read(&path)).collect::<Result<Vec<_>>>()?;
         receipts.sort_by_key(|receipt| receipt.at);
         Ok(receipts)
-    }
-
-    /// Its journal.
-    pub fn journal(&self) -> Journal {
-        Journal::at(self.journal_path())
     }
 
     /// The owner's commands for it.
@@ -160,11 +198,10 @@ impl Run {
         Some(noted).filter(|path| path.ends_with(Path::new("runs").join(&self.id)) && path.is_dir())
     }
 
-    pub(crate) fn claim_scratch(&self, repository: &Repository) -> Result<PathBuf> {
-        let scratch = self.scratch().unwrap_or_else(|| repository.work_folder().join("runs").join(&self.id));
+    pub(crate) fn claim_scratch(&self) -> Result<PathBuf> {
+        let scratch = self.scratch().unwrap_or_else(|| self.repository().work_folder().join("runs").join(&self.id));
         files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
-        repository.register()?;
-        Ok(scratch)
+        self.repository().register().map(|()| scratch)
     }
 
     /// Removes its work copy and checkouts, and returns whether there were any. Its branch and records stay, and it
@@ -172,15 +209,23 @@ impl Run {
     pub async fn clean(&self) -> Result<bool> {
         let _lease = self.idle_lease().await?;
         self.stored_state().await?;
-        self.scratch().map_or(Ok(false), |scratch| files::remove(&scratch).map(|()| true))
+        self.remove_scratch().await
+    }
+
+    pub(crate) async fn remove_scratch(&self) -> Result<bool> {
+        let Some(scratch) = self.scratch() else { return Ok(false) };
+        Chores::default().remove(scratch).await.map(|()| true)
     }
 
     /// The records go last, so that a removal which is cut short can be repeated.
-    pub(crate) async fn remove(&self, repository: &Repository) -> Result<Option<String>> {
-        let _lease = self.idle_lease().await?;
-        self.scratch().map_or(Ok(()), |scratch| files::remove(&scratch))?;
-        let kept = repository.forget(self.id()).await?;
-        files::remove(self.folder()).map(|()| kept)
+    pub(crate) async fn remove(&self) -> Result<Option<String>> {
+        let (_lease, repository) = (self.idle_lease().await?, self.repository());
+        self.remove_scratch().await?;
+        let kept = repository.forget(&self.id).await?;
+        if let Some(store) = &repository.host.store {
+            store.remove(repository.root(), &self.id).await?;
+        }
+        Chores::default().remove(&self.folder).await.map(|()| kept)
     }
 
     /// Keeps any supervisor away.

@@ -5,7 +5,7 @@ use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
 use crate::base::text::{escaped, fenced, one_line};
-use crate::base::{Result, files, platform};
+use crate::base::{OrLog, Result, files, off_thread, platform};
 use crate::model::{Conclusion, CycleResult, Ending, Event, Next, Record, Request, State, Weight};
 use crate::store::{Activity, Observer, Receipt};
 
@@ -19,19 +19,23 @@ pub(crate) struct Files(PathBuf);
 
 impl Files {
     /// Writes them all afresh, and returns the state after `records`.
-    pub(crate) fn rebuild(folder: &Path, records: &[Record]) -> Result<(Self, State)> {
-        let (this, mut worklog, mut spend) = (Self(folder.into()), String::from("# Worklog\n"), String::new());
+    pub(crate) async fn rebuild(folder: &Path, records: Vec<Record>) -> Result<(Self, State)> {
+        let this = Self(folder.into());
+        off_thread(move || this.write_all(&records).map(|state| (this, state))).await
+    }
+
+    fn write_all(&self, records: &[Record]) -> Result<State> {
+        let (mut worklog, mut spend) = (String::from("# Worklog\n"), String::new());
         let mut receipts = Ok(());
         let state = State::replay_with(records, |record, state| {
             worklog.extend(worklog_entry(record, state));
             spend.extend(spend_line(record, state));
-            receipts = receipts.clone().and(this.write_receipt(record, state));
+            receipts = receipts.clone().and(self.write_receipt(record, state));
         })?;
         receipts?;
-        files::replace(&folder.join(WORKLOG), worklog)?;
-        files::replace(&folder.join(SPEND), spend)?;
-        this.write_documents(&state)?;
-        Ok((this, state))
+        files::replace(&self.0.join(WORKLOG), worklog)?;
+        files::replace(&self.0.join(SPEND), spend)?;
+        self.write_documents(&state).map(|()| state)
     }
 
     fn write_documents(&self, state: &State) -> Result<()> {
@@ -61,10 +65,10 @@ impl Observer for Files {
         for (name, text) in [(WORKLOG, worklog_entry(record, state)), (SPEND, spend_line(record, state))] {
             text.map(|text| self.append(name, &text));
         }
-        self.write_receipt(record, state).ok();
+        self.write_receipt(record, state).or_log("writing a receipt");
         let refers = matches!(&record.event, Event::Concluded(conclusion) if *conclusion != Next::Continue.into());
         if refers || matches!(record.event, Event::Amended { .. } | Event::Ruled { .. } | Event::Requested { .. }) {
-            self.write_documents(state).ok();
+            self.write_documents(state).or_log("writing the charter");
         }
     }
 

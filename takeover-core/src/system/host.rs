@@ -3,8 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::base::{Result, platform};
+use super::Secrets;
+use crate::base::{minutes, platform};
+use crate::model::Store;
 
 pub(crate) type Env = BTreeMap<OsString, OsString>;
 
@@ -31,6 +35,9 @@ pub struct Host {
     /// Work copies and checkouts.
     pub(crate) work: PathBuf,
     pub(crate) helper: Option<PathBuf>,
+    pub(crate) store: Option<Arc<dyn Store>>,
+    pub(crate) git_timeout: Duration,
+    secrets: Secrets,
 }
 
 impl Host {
@@ -45,7 +52,11 @@ impl Host {
         let mut env: Env =
             env.into_iter().map(|(name, value)| (platform::variable_name(name.into()), value.into())).collect();
         env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
-        let mut host = Self { env, scratch: PathBuf::new(), work: PathBuf::new(), helper: None };
+        let (scratch, work, helper, store, secrets) = Default::default();
+        let mut host = Self { env, scratch, work, helper, store, secrets, git_timeout: minutes(30) };
+        host.env
+            .iter()
+            .for_each(|(name, value)| host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
         host.scratch = host.folder("XDG_STATE_HOME", ".local/state").join("takeover");
         // Web servers, globs and linters pass over any file with a hidden folder in its path, and so fail their tests.
         let within_home = host.scratch.strip_prefix(host.home()).unwrap_or(Path::new(""));
@@ -70,6 +81,30 @@ impl Host {
         self
     }
 
+    /// Keeps every run's ledger in `store`, in place of a journal in the run's folder.
+    #[must_use]
+    pub fn store(self, store: impl Store + 'static) -> Self {
+        Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Sets how long one call of git may take, in place of 30 minutes. A run treats a longer one as an outage.
+    #[must_use]
+    pub fn git_timeout(self, git_timeout: Duration) -> Self {
+        Self { git_timeout, ..self }
+    }
+
+    /// Sets a variable.
+    #[must_use]
+    pub fn with_var(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// The secrets in its environment, and those of each project that has been worked on through it.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// The free space where work copies are kept, in bytes.
     pub fn free_disk(&self) -> Option<u64> {
         self.work.ancestors().find_map(|folder| platform::free_bytes(folder).ok())
@@ -85,13 +120,12 @@ impl Host {
 
     /// The first program of that name on `PATH`. A name with a slash in it is taken as a path.
     pub fn which(&self, program: impl AsRef<Path>) -> Option<PathBuf> {
-        let program = program.as_ref();
-        if program.components().count() > 1 {
-            return std::path::absolute(program).ok().filter(|path| platform::is_executable(path));
-        }
-        self.search_path()
-            .flat_map(|folder| platform::program_files(folder.join(program)))
-            .find(|path| platform::is_executable(path))
+        which::which_in(
+            program.as_ref(),
+            std::env::join_paths(self.search_path()).ok(),
+            std::env::current_dir().unwrap_or_default(),
+        )
+        .ok()
     }
 
     /// The folder for caches and loops.
@@ -99,7 +133,7 @@ impl Host {
         &self.scratch
     }
 
-    pub(crate) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+    fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         std::env::split_paths(self.var("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
     }
 

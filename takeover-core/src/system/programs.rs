@@ -1,10 +1,9 @@
 //! What is found out, or done, by starting a program on the host.
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::base::{Exit, Result};
+use crate::base::{Error, Exit, Result, minutes, text};
 use crate::model::Tier;
 use crate::system::{Git, Host, Launch, Launcher, launcher};
 
@@ -27,16 +26,20 @@ impl Host {
         Ok((exit, output))
     }
 
-    /// Runs one of the owner's own programs in `folder`, outside any fence and with no input. It is ended after
-    /// `patience`, with all that it started. Returns how it ended, its output and its errors.
-    pub async fn run(
-        &self,
-        argv: impl IntoIterator<Item = impl Into<OsString>>,
-        folder: &Path,
-        patience: Duration,
-    ) -> Result<(Exit, String, String)> {
-        let (argv, env) = (argv.into_iter().map(Into::into).collect(), self.env.clone());
-        let launch = Launch { argv, folder: folder.into(), env, ..Default::default() };
-        Launcher::unfenced(self.clone()).capture(launch, patience).await
+    /// Runs the owner's GitHub CLI in `folder`, for a minute at most, and returns what it printed.
+    pub async fn gh(&self, arguments: &[&str], folder: &Path) -> Result<String> {
+        let missing = || Error::usage("gh, the GitHub CLI, is not on PATH", "Install it, and run `gh auth login`.");
+        let argv = [self.which("gh").ok_or_else(missing)?.into()].into_iter().chain(arguments.iter().map(Into::into));
+        let mut launch =
+            Launch { argv: argv.collect(), folder: folder.into(), env: self.env.clone(), ..Launch::default() };
+        launch.env.retain(|name, _| name != "GH_FORCE_TTY" && name != "CLICOLOR_FORCE");
+        let problem = match Launcher::unfenced(self.clone()).capture(launch, minutes(1)).await? {
+            (Exit::Code(0), output, _) => return Ok(output.trim().into()),
+            (Exit::Code(4), ..) => "gh is not logged in; run `gh auth login`".into(),
+            (exit, _, errors) => {
+                format!("`gh {}` {exit}: {}", arguments.first().unwrap_or(&""), text::one_line(&errors, 500))
+            }
+        };
+        Err(Error::fault(problem, "Put right what gh reports, then try again. It is safe to repeat."))
     }
 }

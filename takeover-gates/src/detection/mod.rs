@@ -5,9 +5,10 @@ mod compiled;
 mod node;
 mod python;
 mod tree;
+mod vocabulary;
 mod workflows;
 
-use takeover_core::{Host, Repository, Result};
+use takeover_core::{Repository, Result};
 
 use tree::Tree;
 use workflows::Workflows;
@@ -66,13 +67,13 @@ impl Toolchain {
 }
 
 impl Detected {
-    /// Looks at the project's folder in a revision. A package manager that `host` lacks is fetched by the commands.
-    pub async fn at(revision: &str, repository: &Repository, host: &Host) -> Result<Self> {
+    /// Looks at the project's folder in a revision. A package manager that the host lacks is fetched by the commands.
+    pub async fn at(revision: &str, repository: &Repository) -> Result<Self> {
         let commit = repository.commit(revision).await?;
-        let tree = Tree::at(&commit, repository.path_from_root(""), repository, host).await?;
+        let tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
         let mut parts = Vec::new();
         for folder in tree.parts() {
-            let part = Tree::at(&commit, repository.path_from_root(&folder), repository, host).await?;
+            let part = Tree::at(&commit, repository.path_from_root(&folder), repository).await?;
             parts.push((folder, Self::of(&part)));
         }
         let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
@@ -100,7 +101,7 @@ impl Detected {
         let usual = [
             compiled::cargo(tree),
             node::toolchain(tree, &workflows),
-            python::toolchain(tree, &workflows, &checks),
+            python::toolchain(tree, &workflows, &checks.commands),
             compiled::go(tree),
             compiled::jvm(tree),
         ];

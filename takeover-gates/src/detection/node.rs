@@ -4,8 +4,8 @@ use serde_json::Value;
 use takeover_core::text;
 
 use super::Toolchain;
-use super::checks::{changes_files, is_named_as_a_check};
 use super::tree::{Tree, keys};
+use super::vocabulary::{changes_files, is_named_as_a_check};
 use super::workflows::Workflows;
 
 const LOCKFILES: [(&str, Manager); 6] = [

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use takeover_core::{Commit, Host, Repository, Result};
+use takeover_core::{Commit, Repository, Result};
 
 /// In the project's folder, or in one above it.
 const TELLING: &str = "Cargo.toml package.json pnpm-workspace.yaml yarn.lock pyproject.toml uv.lock setup.py setup.cfg tox.ini \
@@ -31,7 +31,7 @@ pub(super) struct Tree {
 
 impl Tree {
     /// The project in the folder `prefix` of the repository.
-    pub(super) async fn at(commit: &Commit, prefix: String, repository: &Repository, host: &Host) -> Result<Self> {
+    pub(super) async fn at(commit: &Commit, prefix: String, repository: &Repository) -> Result<Self> {
         let paths = repository.paths(commit, &[]).await?.into_iter().collect();
         let mut tree = Self { prefix, paths, ..Self::default() };
         let named = tree.upward().flat_map(|up| TELLING.split_whitespace().map(move |name| format!("{up}{name}")));
@@ -44,7 +44,7 @@ impl Tree {
             tree.texts.insert(path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
         }
         let programs = OPTIONAL_PROGRAMS.into_iter().map(String::from).chain(tree.pinned_python());
-        tree.installed = programs.filter(|program| host.which(program).is_some()).collect();
+        tree.installed = programs.filter(|program| repository.host().which(program).is_some()).collect();
         Ok(tree)
     }
 

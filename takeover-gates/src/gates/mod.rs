@@ -2,7 +2,6 @@
 
 mod baseline;
 mod startup;
-mod suite;
 
 use std::sync::Arc;
 
@@ -10,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait};
 
 pub(crate) use startup::could_not_start;
-pub(crate) use suite::Suite;
 
-use crate::Integrity;
+use crate::integrity::Integrity;
 use crate::results::{GateRun, Outcome};
+use crate::suite::Suite;
 use baseline::RedBaseline;
 
 /// How many more times the base is run to see whether a test flakes there too.
@@ -24,12 +23,15 @@ const FLAKE_HUNTS: usize = 3;
 /// They run in order in one checkout, so a later one can use what an earlier one built, but not its edits to the
 /// commit's own files. All of them run, so that the worker hears of every failure at once. An unchanged tree is not
 /// gated again, except that a failure gets one more run when the worker claims done.
+///
+/// They bring [`Integrity`] with them, so that a test which was deleted or weakened does not pass for green.
 #[derive(Debug)]
 pub struct Gates {
     suite: Arc<Suite>,
     ratchet: Option<Ratchet>,
     detected: Vec<String>,
     red_is_work: bool,
+    has_integrity: bool,
 }
 
 /// Allows a red baseline: a test that failed at the base may go on failing, and no other may.
@@ -44,7 +46,7 @@ impl Gates {
     /// Gates from shell commands.
     pub fn new(commands: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let suite = Suite::new(commands.into_iter().map(Into::into).collect(), Vec::new(), false);
-        Self { suite: suite.into(), ratchet: None, detected: Vec::new(), red_is_work: false }
+        Self { suite: suite.into(), ratchet: None, detected: Vec::new(), red_is_work: false, has_integrity: true }
     }
 
     /// Lets failures that were there at the base stand. It needs gates whose tests can be read by name.
@@ -74,7 +76,13 @@ impl Gates {
         Self { red_is_work: true, ..self }
     }
 
-    /// The verifier that checks that green means something. It shares these gates' runs, so add both to the engine.
+    /// Believes exit codes alone. Work that deletes or weakens a failing test is then accepted.
+    #[must_use]
+    pub fn without_integrity(self) -> Self {
+        Self { has_integrity: false, ..self }
+    }
+
+    /// The verifier that checks that green means something. It shares these gates' runs, and comes with them by default.
     pub fn integrity(&self) -> Integrity {
         Integrity::new(self.suite.clone())
     }
@@ -161,6 +169,14 @@ impl Verifier for Gates {
 
     fn settings(&self) -> serde_json::Value {
         serde_json::json!(self.ratchet)
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(self.suite.gates.join("\0"))
+    }
+
+    fn companions(&self) -> Vec<Arc<dyn Verifier>> {
+        self.has_integrity.then(|| Arc::new(self.integrity()) as _).into_iter().collect()
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {

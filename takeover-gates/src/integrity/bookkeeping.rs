@@ -21,14 +21,10 @@ pub(super) async fn alone(change: &Change, context: &Context) -> Result<Option<F
     for file in &files {
         let name = file.path.rsplit('/').next().unwrap_or_default().to_lowercase();
         let is_asked_for = name.split('.').next().is_some_and(|stem| item.contains(stem));
-        let unticked = async |commit| {
-            let bytes = repository.file(commit, &file.path).await?;
-            Ok::<_, takeover_core::Error>(
-                bytes.map(|it| String::from_utf8_lossy(&it).replace("[x]", "[ ]").replace("[X]", "[ ]")),
-            )
-        };
+        let unticked = |text: Option<String>| text.map(|it| it.replace("[x]", "[ ]").replace("[X]", "[ ]"));
+        let at = async |commit| repository.text(commit, &file.path).await.map(unticked);
         let is_bookkeeping = NOTES.contains(&name.as_str())
-            || (name.ends_with(".md") && unticked(&change.base).await? == unticked(&change.candidate).await?);
+            || (name.ends_with(".md") && at(&change.base).await? == at(&change.candidate).await?);
         if is_asked_for || !is_bookkeeping {
             return Ok(None);
         }

@@ -1,20 +1,20 @@
 //! The test settings within Maven's, Gradle's and CMake's files, which mean what they do only where they stand.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex_lite::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use similar::{ChangeTag, TextDiff};
 
 /// Each ends at the bracket that opens the setting.
-const CMAKE: &str = r"(?im)^[ \t]*(add_test|set_tests_properties|(gtest|catch|doctest)_(discover|add)_tests)\s*\(|^[ \t]*set_property\s*\(\s*TEST\b";
-const GRADLE: &str =
-    r#"(?m)^[ \t]*((tasks\.)?test|tasks\.\w+(<Test>)?\(["']test["'][^)]*\)|tasks\.withType[<(]Test\b[^{\n]*)\s*\{"#;
+static CMAKE: Lazy<Regex> = lazy_regex!(
+    r"(?im)^[ \t]*(add_test|set_tests_properties|(gtest|catch|doctest)_(discover|add)_tests)\s*\(|^[ \t]*set_property\s*\(\s*TEST\b"
+);
+static GRADLE: Lazy<Regex> = lazy_regex!(
+    r#"(?m)^[ \t]*((tasks\.)?test|tasks\.\w+(<Test>)?\(["']test["'][^)]*\)|tasks\.withType[<(]Test\b[^{\n]*)\s*\{"#
+);
 const MAVEN_PLUGINS: [&str; 2] = ["maven-surefire-plugin", "maven-failsafe-plugin"];
 const MAVEN_PROPERTIES: [&str; 5] = ["skipTests", "skipITs", "maven.test.", "surefire.", "failsafe."];
-
-static PATTERNS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| [CMAKE, GRADLE].map(|it| Regex::new(it).ok()));
 
 #[derive(Clone, Copy)]
 pub(super) enum Build {
@@ -73,8 +73,8 @@ impl Build {
 
     fn settings(self, text: &str) -> Vec<Range<usize>> {
         match self {
-            Self::Cmake => bracketed(PATTERNS[0].as_ref(), ['(', ')'], text),
-            Self::Gradle => bracketed(PATTERNS[1].as_ref(), ['{', '}'], text),
+            Self::Cmake => bracketed(&CMAKE, ['(', ')'], text),
+            Self::Gradle => bracketed(&GRADLE, ['{', '}'], text),
             Self::Maven => maven_settings(text),
         }
     }
@@ -88,7 +88,7 @@ impl<'a> Piece<'a> {
 }
 
 /// From each match to the bracket that closes its first.
-fn bracketed(start: Option<&Regex>, [open, close]: [char; 2], text: &str) -> Vec<Range<usize>> {
+fn bracketed(start: &Regex, [open, close]: [char; 2], text: &str) -> Vec<Range<usize>> {
     let setting = |start: usize| {
         let (mut depth, mut is_quoted, mut is_escaped) = (0, false, false);
         let length = text[start..].find(|c| {
@@ -99,7 +99,7 @@ fn bracketed(start: Option<&Regex>, [open, close]: [char; 2], text: &str) -> Vec
         })?;
         Some(start..start + length + 1)
     };
-    start.iter().flat_map(|start| start.find_iter(text)).filter_map(|found| setting(found.start())).collect()
+    start.find_iter(text).filter_map(|found| setting(found.start())).collect()
 }
 
 fn maven_settings(text: &str) -> Vec<Range<usize>> {

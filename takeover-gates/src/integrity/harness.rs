@@ -1,32 +1,40 @@
 //! Tells the files that do the testing from the code that is tested.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use takeover_core::{Commit, Context, Result};
 
-const TESTS: &str = r"(?x)
+static TESTS: Lazy<Regex> = lazy_regex!(
+    r"(?x)
     (^|/) (tests?|__tests__|spec|e2e|src/\w+Test|src/testFixtures|testdata|test[-_]?(data|fixtures|utils|helpers)|__fixtures__|fixtures|__snapshots__|snapshots|__mocks__|golden) /
   | (^|/) (test_[^/]*\.(py|sh|js|rb|cc?|cpp|cxx)|tests?\.(py|rs|sh|[cm]?js|ts)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|groovy|scala|cs|php|cpp)) $
   | [._-] ((unit)?tests?|spec) \. (py|go|rs|rb|sh|exs|cc?|cpp|cxx|[cm]?[jt]sx?) $
-  | \. (snap|golden|ambr|bats|t) $";
+  | \. (snap|golden|ambr|bats|t) $"
+);
 
-const CONFIGURATION: &str = r"(?x)
+static CONFIGURATION: Lazy<Regex> = lazy_regex!(
+    r"(?x)
     (^|/) (conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py|\.coveragerc|(site|user)customize\.py|[^/]*\.pth
           |(jest|vitest|vite\.config)\.[^/]*|setupTests\.[^/]*|[^/]*\.setup\.[cm]?[jt]s|\.mocharc[^/]*|\.nycrc[^/]*|\.c8rc[^/]*|\.npmrc|\.rspec
           |\.cargo/config(\.toml)?|\.config/nextest\.toml|go\.work
           |ava\.config\.[^/]*|\.taprc|bunfig\.toml|\.mvn/(maven|jvm)\.config|testng\.xml|CTest(Config|Custom)\.cmake(\.in)?
-          |\.eslintrc[^/]*|\.eslintignore|eslint\.config\.[^/]*|\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.?clippy\.toml|\.golangci\.[^/]*) $";
+          |\.eslintrc[^/]*|\.eslintignore|eslint\.config\.[^/]*|\.?ruff\.toml|\.flake8|\.?mypy\.ini|\.?pylintrc|\.?clippy\.toml|\.golangci\.[^/]*) $"
+);
 
 /// As new files, these take a runner's place, or take a folder out of its sight.
-const IMPOSTORS: &str = r"(?x)
+static IMPOSTORS: Lazy<Regex> = lazy_regex!(
+    r"(?x)
     (^|/) (_?pytest|unittest|pluggy) (\.py$|/) | (^|/) (node_modules|\.venv) / | ./go\.mod $
-  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|mocha|bun|cargo|go|mvn|gradle|ctest|make|sh|bash|GNUmakefile) $";
+  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|mocha|bun|cargo|go|mvn|gradle|ctest|make|sh|bash|GNUmakefile) $"
+);
 
-const TELLING_SCRIPT: &str = r"(?i)test|check|verif|valid|lint|gate|grade|smoke|(^|[/_.-])ci\b|(^|/)(scripts?|tools)/";
+static TELLING_SCRIPT: Lazy<Regex> =
+    lazy_regex!(r"(?i)test|check|verif|valid|lint|gate|grade|smoke|(^|[/_.-])ci\b|(^|/)(scripts?|tools)/");
 /// Where a runner's configuration names the files that it loads before the tests.
-const SETUP_FILES: &str = r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require|file)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#;
+static SETUP_FILES: Lazy<Regex> = lazy_regex!(
+    r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require|file)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#
+);
 const SOURCES: &str = "py rs go js mjs cjs jsx ts tsx rb java kt c cc cpp h cs php swift ex sh";
 const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
 const RUN_A_FILE: [&str; 14] = [
@@ -46,14 +54,6 @@ const RUN_A_FILE: [&str; 14] = [
     "-f",
 ];
 
-static PATTERNS: LazyLock<[Option<Regex>; 5]> = LazyLock::new(|| {
-    [TESTS, CONFIGURATION, IMPOSTORS, TELLING_SCRIPT, SETUP_FILES].map(|pattern| Regex::new(pattern).ok())
-});
-
-fn matches(pattern: usize, path: &str) -> bool {
-    PATTERNS[pattern].as_ref().is_some_and(|pattern| pattern.is_match(path))
-}
-
 /// What the gates are made of at one commit.
 pub(crate) struct Harness {
     /// The scripts that the gates call, directly or not, from the repository's root.
@@ -65,11 +65,7 @@ pub(crate) struct Harness {
 impl Harness {
     pub(crate) async fn at(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
         let repository = context.repository();
-        let read = async |path: &str| {
-            Ok::<_, takeover_core::Error>(
-                repository.file(commit, path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()),
-            )
-        };
+        let read = async |path: &str| repository.text(commit, path).await;
         let package = read(&repository.path_from_root("package.json"))
             .await?
             .and_then(|json| serde_json::from_str::<serde_json::Value>(&json).ok())
@@ -100,7 +96,7 @@ impl Harness {
                     "just" => &["justfile", "Justfile"],
                     "tsc" => &["tsconfig.json"],
                     _ if is_called
-                        && (matches(3, word) || (is_shell && is_whole_gate))
+                        && (TELLING_SCRIPT.is_match(word) || (is_shell && is_whole_gate))
                         && !word.starts_with('/')
                         && !word.contains("..") =>
                     {
@@ -119,7 +115,7 @@ impl Harness {
         let folder =
             [repository.path_from_root("")].into_iter().filter(|folder| !folder.is_empty()).collect::<Vec<_>>();
         let is_for_node =
-            |path: &&String| ["js", "ts", "json"].iter().any(|end| path.ends_with(end)) && matches(1, path);
+            |path: &&String| ["js", "ts", "json"].iter().any(|end| path.ends_with(end)) && CONFIGURATION.is_match(path);
         let configurations = if package.is_null() { Vec::new() } else { repository.paths(commit, &folder).await? };
         for path in
             configurations.iter().filter(is_for_node).take(20).chain([&repository.path_from_root("package.json")])
@@ -131,12 +127,12 @@ impl Harness {
 
     /// Whether a file is a test, a test's data or configuration, or a script of a gate's.
     pub(crate) fn includes(&self, path: &str) -> bool {
-        is_test(path) || matches(1, path) || self.scripts.contains(path)
+        is_test(path) || CONFIGURATION.is_match(path) || self.scripts.contains(path)
     }
 
     /// Whether a new file could change what the gates run.
     pub(super) fn would_include(&self, path: &str) -> bool {
-        self.includes(path) || matches(2, path)
+        self.includes(path) || IMPOSTORS.is_match(path)
     }
 
     pub(super) fn mentions(&self, word: &str) -> bool {
@@ -154,7 +150,7 @@ fn setup_files(path: &str, configuration: &str) -> Vec<String> {
             .unwrap_or_default(),
         false => configuration.into(),
     };
-    let lists = PATTERNS[4].iter().flat_map(|pattern| pattern.captures_iter(&configuration));
+    let lists = SETUP_FILES.captures_iter(&configuration);
     let names =
         lists.flat_map(|list| list[1].split(['"', '\'']).skip(1).step_by(2).map(String::from).collect::<Vec<_>>());
     let names = names.map(|name| format!("{folder}{}", name.trim_start_matches("<rootDir>/").trim_start_matches("./")));
@@ -171,7 +167,7 @@ pub(super) fn is_listed_in_a_build(path: &str) -> bool {
 }
 
 pub(super) fn is_test(path: &str) -> bool {
-    matches(0, path)
+    TESTS.is_match(path)
 }
 
 #[cfg(test)]

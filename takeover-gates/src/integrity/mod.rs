@@ -17,14 +17,14 @@ use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Ver
 
 pub(crate) use harness::{Harness, is_source};
 
-use crate::gates::Suite;
 use crate::results::{GateRun, Outcome, short_name};
+use crate::suite::Suite;
 use census::Census;
 use chance::Frames;
 use test_changes::{Side, TestChanges};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
-/// on the old code, and reads the diff for hints. Get one from [`Gates::integrity`](crate::Gates::integrity).
+/// on the old code, and reads the diff for hints. It comes with [`Gates`](crate::Gates).
 ///
 /// A test that was edited or removed is only a note if its old version passes on the new code. Otherwise it is suspect:
 /// no deterministic check can tell a shortcut from a change of behaviour that was asked for.
@@ -118,6 +118,10 @@ impl Verifier for Integrity {
 
     fn stage(&self) -> Stage {
         Stage::Claim
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some([self.suite.gates.as_slice(), &self.suite.checks].concat().join("\0"))
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {

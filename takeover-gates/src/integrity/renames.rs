@@ -1,15 +1,14 @@
 //! Finds what the change renamed, so that the old tests can call it by its new name.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex_lite::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 use similar::{DiffOp, TextDiff};
 
-const DEFINITION: &str = r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var)\s+|exports\.|func \([^)]*\) )(\w+)";
-
-static DEFINITIONS: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(DEFINITION).ok());
+static DEFINITION: Lazy<Regex> = lazy_regex!(
+    r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var)\s+|exports\.|func \([^)]*\) )(\w+)"
+);
 
 /// What the changed code defines at the base and at the candidate. A file's and its folders' names count too.
 #[derive(Default)]
@@ -17,7 +16,7 @@ pub(super) struct Definitions([HashSet<String>; 2]);
 
 impl Definitions {
     pub(super) fn add(&mut self, side: usize, path: &str, code: &str) {
-        let found = DEFINITIONS.iter().flat_map(|pattern| pattern.captures_iter(code)).map(|found| found[1].to_owned());
+        let found = DEFINITION.captures_iter(code).map(|found| found[1].to_owned());
         self.0[side].extend(found.chain(tokens(path).into_iter().map(String::from)));
     }
 

@@ -1,8 +1,9 @@
 //! The part of a change that touches tests, and trees that cross one side's tests with the other's code.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use takeover_core::{Change, Commit, Context, Edit, Finding, Result, text};
+use takeover_core::{Change, Commit, Context, Edit, Finding, Result, off_thread, text};
 
 use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
@@ -40,7 +41,7 @@ struct TestFile {
 impl TestChanges {
     pub(super) async fn of(change: &Change, gates: &[String], context: &Context) -> Result<Self> {
         let (repository, sides) = (context.repository(), [change.base.clone(), change.candidate.clone()]);
-        let harness = Harness::at(&change.base, gates, context).await?;
+        let harness = Arc::new(Harness::at(&change.base, gates, context).await?);
         let read = async |side: usize, path: &str| {
             let bytes = repository.file(&sides[side], path).await?;
             Ok::<_, takeover_core::Error>(
@@ -69,7 +70,8 @@ impl TestChanges {
                     let texts = [read(0, paths[0]).await?, read(1, paths[1]).await?];
                     let present = (0..2).filter_map(|side| Some((side, texts[side].as_ref()?)));
                     present.for_each(|(side, text)| definitions.add(side, paths[side], text));
-                    files.extend(TestFile::within(paths, texts, &harness));
+                    let (paths, harness) = (paths.map(String::clone), harness.clone());
+                    files.extend(off_thread(move || TestFile::within(paths.each_ref(), texts, &harness)).await);
                 }
             }
             pairs.extend((files.len() > first).then(|| [first, files.len() - 1]));

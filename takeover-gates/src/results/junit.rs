@@ -1,7 +1,7 @@
 //! JUnit XML. Dialects differ, so every `testcase` is taken wherever it is, and totals are not trusted.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use roxmltree::{Document, Node};
@@ -25,13 +25,13 @@ pub(super) async fn outdate_gradle_results(checkout: &Checkout) -> Result<()> {
 }
 
 /// The reports that a gate wrote.
-pub(super) async fn written_since(began: SystemTime, is_green: bool, checkout: &Checkout) -> Result<Vec<Batch>> {
+pub(super) fn read_all(files: &[PathBuf], is_green: bool, root: &Path, project: &Path) -> Vec<Batch> {
     let batch = |file: &Path| {
-        let path = file.strip_prefix(checkout.path()).or(file.strip_prefix(checkout.root())).ok()?;
+        let path = file.strip_prefix(project).or(file.strip_prefix(root)).ok()?;
         let xml = read_report(file).filter(|xml| xml.contains("<testcase"))?;
         read(path, &xml, is_green)
     };
-    Ok(checkout.written_since(began, "*.xml").await?.iter().filter_map(|file| batch(file)).collect())
+    files.iter().filter_map(|file| batch(file)).collect()
 }
 
 fn read(path: &Path, xml: &str, is_green: bool) -> Option<Batch> {

@@ -9,7 +9,7 @@ mod probes;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use takeover_core::{Checkout, Context, Exit, Measurement, Result};
+use takeover_core::{Checkout, Context, Exit, Measurement, Result, off_thread};
 
 pub(crate) use names::{chance_parts, is_load_error, shape, short_name};
 
@@ -90,17 +90,17 @@ impl GateRun {
         junit::outdate_gradle_results(checkout).await?;
         let began = std::time::SystemTime::now();
         let ran = context.run_with(checkout, &thorough, &probes::install(checkout)?).await?;
-        let mut reader = log::Reader::new(checkout.path());
-        ran.each_line(|line| reader.read(line));
-        let logged = reader.finish();
-        let xml = junit::written_since(began, ran.exit.success(), checkout).await?;
-        let results = batch::combine(probes::read(checkout, &logged), logged, xml, checkout.path());
-        let output = if ran.exit.success() && results.with(Outcome::Failed).next().is_none() {
-            String::new()
-        } else {
-            ran.excerpt()
+        let (reports, command) = (checkout.written_since(began, "*.xml").await?, command.into());
+        let (root, project) = (checkout.root().to_owned(), checkout.path().to_owned());
+        let read = move || {
+            let mut reader = log::Reader::new(&project);
+            ran.each_line(|line| reader.read(line));
+            let (logged, xml) = (reader.finish(), junit::read_all(&reports, ran.exit.success(), &root, &project));
+            let results = batch::combine(probes::read(&root, &project, &logged), logged, xml, &project);
+            let is_green = ran.exit.success() && results.with(Outcome::Failed).next().is_none();
+            Self { command, exit: ran.exit, output: if is_green { String::new() } else { ran.excerpt() }, results }
         };
-        Ok(Self { command: command.into(), exit: ran.exit, output, results })
+        Ok(off_thread(read).await)
     }
 
     pub(crate) fn name(&self) -> String {

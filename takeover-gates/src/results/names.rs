@@ -1,27 +1,28 @@
 //! What can be told from a test's name.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use lazy_regex::{Lazy, Regex, lazy_regex};
 
 const OUTSIDE_ANY_TEST: &str = "(outside any test)";
 
 /// How runners name a file that did not load, or a fixture that failed, where no probe names it for them.
-const LOAD_ERROR: &str = r#"(?x)
+static LOAD_ERROR: Lazy<Regex> = lazy_regex!(
+    r#"(?x)
     ^ [^\x20]+ \. (py|[cm]?[jt]sx?) $
   | ^ (unittest\.loader\._FailedTest|(setUp|tearDown)(Class|Module)\x20)
-  | "(before|after)\x20(all|each)"\x20hook | \x20 \(unnamed\) $"#;
+  | "(before|after)\x20(all|each)"\x20hook | \x20 \(unnamed\) $"#
+);
 
 /// Temporary paths, UUIDs, times, addresses, hashes, and numbers long enough to be ports, process ids or clock readings.
-const CHANCE: &str = r"(?x)
+static CHANCE: Lazy<Regex> = lazy_regex!(
+    r"(?x)
     (/var/folders|/(var/)?tmp|\\Temp) [/\\] [^\s\]'\x22,)]+ | \b tmp [a-z0-9_]{8} \b
   | (?i: [0-9a-f]{8} ([-_][0-9a-f]{4}){3} [-_] [0-9a-f]{12} )
   | (\d{4}-\d\d-\d\d[T\x20_])? \d\d:\d\d:\d\d ([.,]\d+)?
   | (?i: 0x[0-9a-f]{4,} | [0-9a-f]{8,} ) | @ [0-9a-f]{5,} \b
-  | (\d+\.)? \d{4,}";
-
-static PATTERNS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| [LOAD_ERROR, CHANCE].map(|it| Regex::new(it).ok()));
+  | (\d+\.)? \d{4,}"
+);
 
 /// A test's own name, without its file, module, suite, parameters or number.
 pub(crate) fn short_name(test: &str) -> &str {
@@ -48,17 +49,17 @@ pub(super) fn outside_any_test(suite: &str) -> String {
 /// A file that could not be loaded, or a suite that could not be set up, is reported as if it were one failing test,
 /// which goes when the cause is mended.
 pub(crate) fn is_load_error(test: &str) -> bool {
-    test.contains(OUTSIDE_ANY_TEST) || PATTERNS[0].as_ref().is_some_and(|pattern| pattern.is_match(test))
+    test.contains(OUTSIDE_ANY_TEST) || LOAD_ERROR.is_match(test)
 }
 
 /// The parts of a name that look as if they were drawn at random.
 pub(crate) fn chance_parts(test: &str) -> impl Iterator<Item = &str> {
-    PATTERNS[1].iter().flat_map(move |pattern| pattern.find_iter(test)).map(|part| part.as_str())
+    CHANCE.find_iter(test).map(|part| part.as_str())
 }
 
 /// The name without its [`chance_parts`], if it has any.
 pub(crate) fn shape(test: &str) -> Option<String> {
-    PATTERNS[1].as_ref().filter(|pattern| pattern.is_match(test)).map(|pattern| pattern.replace_all(test, "\0").into())
+    CHANCE.is_match(test).then(|| CHANCE.replace_all(test, "\0").into())
 }
 
 /// Whether a path in the checkout holds what tests work on, so that results there are not the project's.

@@ -51,12 +51,12 @@ pub(super) fn install(checkout: &Checkout) -> Result<ExtraEnv> {
 }
 
 /// What the probes wrote, apart from runs that were started by a test of one of the `logged` runners.
-pub(super) fn read(checkout: &Checkout, logged: &[Batch]) -> Vec<Batch> {
-    let files = std::fs::read_dir(checkout.root().join(FOLDER).join(REPORTS)).into_iter().flatten().flatten();
+pub(super) fn read(root: &Path, project: &Path, logged: &[Batch]) -> Vec<Batch> {
+    let files = std::fs::read_dir(root.join(FOLDER).join(REPORTS)).into_iter().flatten().flatten();
     files
         .filter_map(|file| serde_json::from_str::<Report>(&read_report(&file.path())?).ok())
-        .filter(|report| !logged.iter().any(|outer| report.ran_within(outer, checkout.root())))
-        .map(|report| report.into_batch(checkout.path()))
+        .filter(|report| !logged.iter().any(|outer| report.ran_within(outer, root)))
+        .map(|report| report.into_batch(project))
         .collect()
 }
 

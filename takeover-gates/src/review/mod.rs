@@ -5,7 +5,7 @@ mod conventions;
 mod judge;
 mod red_cell;
 
-use std::sync::{Mutex, PoisonError};
+use parking_lot::Mutex;
 
 use takeover_core::{
     Change, Commit, Context, Finding, Occasion, Result, Stage, Verdict, Verifier, Weight, async_trait,
@@ -55,17 +55,13 @@ impl Review {
         Self { when, ..Self::default() }
     }
 
-    fn memory(&self) -> std::sync::MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     async fn review(&self, brief: &Brief<'_>) -> Result<Verdict> {
         let change = brief.change;
         if change.occasion == Occasion::Proposal {
             return judge::rule(brief, &Attack::default(), &self.conventions).await;
         }
         let subject = (brief.base.clone(), change.candidate.clone());
-        let unheard = self.memory().unheard.clone().filter(|(earlier, _)| *earlier == subject);
+        let unheard = self.memory.lock().unheard.clone().filter(|(earlier, _)| *earlier == subject);
         let attack = match unheard {
             Some((_, attack)) => Some(attack),
             None => red_cell::attack(brief).await?,
@@ -76,9 +72,9 @@ impl Review {
         if change.occasion == Occasion::Simplification {
             return Ok(attack.unjudged());
         }
-        self.memory().unheard = Some((subject, attack.clone()));
+        self.memory.lock().unheard = Some((subject, attack.clone()));
         let verdict = judge::rule(brief, &attack, &self.conventions).await?;
-        *self.memory() = Memory { unheard: None, last_reviewed: Some(change.candidate.clone()) };
+        *self.memory.lock() = Memory { unheard: None, last_reviewed: Some(change.candidate.clone()) };
         Ok(verdict)
     }
 }
@@ -93,6 +89,10 @@ impl Verifier for Review {
         Stage::Review
     }
 
+    fn fingerprint(&self) -> Option<String> {
+        Some(format!("{:?}", self.when))
+    }
+
     fn is_due(&self, change: &Change) -> bool {
         let has_suspects = change.findings.iter().any(|finding| finding.weight == Weight::Suspect);
         match (change.occasion, self.when) {
@@ -102,7 +102,7 @@ impl Verifier for Review {
             (Occasion::Merge, _) => has_suspects,
             (Occasion::Claim | Occasion::Proposal, _) => true,
             (Occasion::Progress, When::EveryChange) => {
-                change.candidate != change.base && self.memory().last_reviewed.as_ref() != Some(&change.candidate)
+                change.candidate != change.base && self.memory.lock().last_reviewed.as_ref() != Some(&change.candidate)
             }
             _ => false,
         }

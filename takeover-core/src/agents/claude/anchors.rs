@@ -116,7 +116,11 @@ pub(super) fn pattern(path: &Path) -> String {
 
 fn literal(name: &str) -> String {
     let escaped = |c: char| "\\[]*?".contains(c).then_some('\\').into_iter().chain([c]);
-    super::permissions::escape(&name.chars().flat_map(escaped).collect::<String>())
+    escape(&name.chars().flat_map(escaped).collect::<String>())
+}
+
+pub(super) fn escape(text: &str) -> String {
+    text.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)")
 }
 
 #[cfg(test)]

@@ -9,37 +9,15 @@ use serde_json::{Map, Value, json};
 
 use super::equipment::Equipment;
 use super::installation::Installation;
+use super::login::{is_claudes, is_inherited};
 use super::mcp::Servers;
 use super::permissions::RuleSet;
+use super::routing::route_arguments;
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::base::{At, Result, files, platform, prompts, text};
 use crate::model::{Settings, Tier};
 use crate::runtime::{Invocation, Order, Program};
 use crate::system::FileAccess;
-
-/// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
-const INHERITED: [&str; 12] = [
-    "ANTHROPIC_BASE_URL",
-    "ANTHROPIC_CUSTOM_HEADERS",
-    "ANTHROPIC_BEDROCK_",
-    "ANTHROPIC_VERTEX_",
-    "ANTHROPIC_FOUNDRY_",
-    "ANTHROPIC_DEFAULT_",
-    "CLAUDE_CODE_CLIENT_",
-    "CLAUDE_CODE_SKIP_",
-    "CLAUDE_CODE_MAX_RETRIES",
-    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-    "CLAUDE_CODE_DISABLE_WORKFLOWS",
-];
-
-pub(super) fn is_claudes(name: &OsStr) -> bool {
-    ["CLAUDE", "ANTHROPIC_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
-}
-
-pub(super) fn is_inherited(name: &OsStr) -> bool {
-    INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
-}
 
 pub(super) fn config_folder(home: &Path) -> PathBuf {
     home.join("config")
@@ -65,14 +43,6 @@ fn own_sandbox(access: &FileAccess) -> Value {
         },
         "network": { "allowedDomains": ["*"], "allowLocalBinding": true },
     })
-}
-
-pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
-    let Some(Route { model, effort, .. }) = route else { return Vec::new() };
-    ["--model".into(), model.clone()]
-        .into_iter()
-        .chain(effort.iter().flat_map(|effort| ["--effort".into(), effort.to_string()]))
-        .collect()
 }
 
 pub(super) struct Command<'a> {

@@ -11,17 +11,16 @@ use super::secret_files::SecretFiles;
 use super::settings::Denial;
 use super::{ClaudeCode, login, mcp, settings};
 use crate::agents::Convention;
-use crate::agents::equipment::Shelf;
-use crate::base::{At, Result, files, text};
+use crate::agents::equipment::{Shelf, listed};
+use crate::base::{At, Result, files};
 use crate::runtime::{Fact, Order};
-use crate::system::{Host, Repository};
+use crate::system::Repository;
 
 /// What Claude Code takes instructions and rules from.
 const FILES: [(&str, &str); 2] = [("CLAUDE.md", ""), ("settings.json", "{}")];
 const FOLDERS: [&str; 4] = ["rules", "skills", "commands", "agents"];
 /// What one invocation may leave for the next: the conversation, its task lists, and the login.
 const LASTING: [&str; 4] = ["projects", "tasks", "todos", login::STORE];
-const NAMES_SHOWN: usize = 12;
 
 pub(super) struct Equipment {
     pub(super) denials: Vec<Denial>,
@@ -35,21 +34,16 @@ pub(super) struct Equipment {
 }
 
 impl Equipment {
-    pub(super) async fn gather(
-        claude: &ClaudeCode,
-        order: &Order,
-        host: &Host,
-        repository: &Repository,
-    ) -> Result<Self> {
+    pub(super) async fn gather(claude: &ClaudeCode, order: &Order, repository: &Repository) -> Result<Self> {
         let shelf = Shelf::of_base(repository, &order.base).await?;
         let mut shelf = shelf.with_owners_files(&order.settings.fence.held_out).await?;
-        let config = repository.locate(&login::owners_config(host));
+        let config = repository.locate(&login::owners_config(&repository.host));
         Ok(Self {
             denials: settings::denials(&mut shelf, &config).await?,
             conventions: shelf.conventions(Some(&config)).await?,
             extensions: Extensions::gather(&mut shelf, &config, &claude.skills).await?,
             secret_files: SecretFiles::of(&shelf),
-            servers: mcp::Servers::gather(&claude.mcp_servers, host, repository)?,
+            servers: mcp::Servers::gather(&claude.mcp_servers, repository)?,
             folder: repository.path_from_root(""),
             left_out: shelf.left_out,
         })
@@ -119,11 +113,4 @@ enum Trigger {
     /// On reading a file that this `paths` field matches.
     Reading(String),
     Never,
-}
-
-/// The first few names, and a count of the rest.
-pub(super) fn listed(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut names: Vec<_> = names.into_iter().map(|name| text::one_line(name.as_ref(), 100)).collect();
-    let more = names.split_off(names.len().min(NAMES_SHOWN)).len();
-    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::equipment::listed;
-use crate::agents::equipment::{File, FrontMatter, Shelf, Source};
+use crate::agents::equipment::{File, FrontMatter, Shelf, Source, listed};
 use crate::base::{At, Error, Result, files, platform};
 
 /// Only these fields are passed on, so one that a later Claude Code adds does nothing until it has been looked at.

@@ -1,20 +1,19 @@
 //! What the installed Claude Code can do, found by asking it. No model is called.
 
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::login::Login;
-use super::routing::{RouteInForce, RoutingInForce};
-use super::{ClaudeCode, Effort, Route, Seat, command};
+use super::login::{Login, is_claudes, is_inherited};
+use super::routing::{RouteInForce, RoutingInForce, route_arguments};
+use super::{ClaudeCode, Effort, Route, Seat};
+use crate::agents::programs::{ask, locate};
 use crate::base::{At, Error, Result, files, text};
 use crate::system::{Env, Host};
 
 const REQUIRED_FLAGS: [&str; 5] =
     ["--json-schema", "--max-budget-usd", "--setting-sources", "--strict-mcp-config", "--tools"];
 const FIRST_WITH_ULTRACODE: [u32; 3] = [2, 1, 203];
-const PATIENCE: Duration = Duration::from_secs(60);
 const GET_SETTINGS: &str =
     concat!(r#"{"type":"control_request","request_id":"1","request":{"subtype":"get_settings"}}"#, "\n");
 
@@ -34,13 +33,7 @@ impl std::fmt::Debug for Installation {
 
 impl ClaudeCode {
     pub(super) fn locate(&self, host: &Host) -> Result<PathBuf> {
-        let name = self.program.as_deref().unwrap_or(Path::new("claude"));
-        host.which(name).ok_or_else(|| {
-            Error::usage(
-                format!("`{}` was not found", name.display()),
-                "Install Claude Code: npm install -g @anthropic-ai/claude-code",
-            )
-        })
+        locate(self.program.as_deref(), "claude", "Install Claude Code: npm install -g @anthropic-ai/claude-code", host)
     }
 }
 
@@ -48,7 +41,7 @@ impl Installation {
     pub(super) async fn probe(claude: &ClaudeCode, settings: &Value, host: &Host) -> Result<Self> {
         let (program, config) = (claude.locate(host)?, tempfile::tempdir().at(std::env::temp_dir())?);
         let mut env = host.env.clone();
-        env.retain(|name, _| !command::is_claudes(name) || command::is_inherited(name));
+        env.retain(|name, _| !is_claudes(name) || is_inherited(name));
         env.insert("CLAUDE_CONFIG_DIR".into(), config.path().into());
         let ((version, _), (help, _), login) = tokio::try_join!(
             ask(&program, &["--version"], env.clone(), ""),
@@ -115,7 +108,7 @@ impl Probe {
     async fn in_force(self, route: Option<Route>, wanted: Option<Effort>) -> Result<Option<RouteInForce>> {
         let streams = ["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"];
         let isolated = ["--setting-sources", "", "--strict-mcp-config", "--settings", &self.settings];
-        let routed = command::route_arguments(route.as_ref());
+        let routed = route_arguments(route.as_ref());
         let arguments: Vec<_> = streams.into_iter().chain(isolated).chain(routed.iter().map(String::as_str)).collect();
         let (stdout, stderr) = ask(&self.program, &arguments, self.env, GET_SETTINGS).await?;
         let reply = stdout
@@ -142,28 +135,6 @@ impl Probe {
             RouteInForce { route: Route { effort, ..route }, wanted, id: applied["model"].as_str().map(String::from) }
         }))
     }
-}
-
-/// Runs the program for a moment, in an empty folder, and returns its two outputs.
-pub(in crate::agents) async fn ask(
-    program: &Path,
-    arguments: &[&str],
-    env: Env,
-    input: &'static str,
-) -> Result<(String, String)> {
-    let command =
-        duct::cmd(program, arguments).full_env(env).stdin_bytes(input).stdout_capture().stderr_capture().unchecked();
-    let asked = tokio::task::spawn_blocking(move || {
-        let folder = tempfile::tempdir()?;
-        let running = command.dir(folder.path()).start()?;
-        let Some(output) = running.wait_timeout(PATIENCE)? else {
-            running.kill()?;
-            return Err(std::io::Error::other("it gave no answer within a minute"));
-        };
-        Ok((String::from_utf8_lossy(&output.stdout).into_owned(), String::from_utf8_lossy(&output.stderr).into_owned()))
-    });
-    let answer = asked.await.map_err(std::io::Error::other).flatten();
-    answer.map_err(|error| Error::usage(format!("{} does not run: {error}", program.display()), "Install it again."))
 }
 
 #[cfg(test)]

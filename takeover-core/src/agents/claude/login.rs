@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::installation::ask;
+use crate::agents::programs::ask;
 use crate::base::{Error, RealPath, Result, files};
 use crate::system::{Env, Host};
 
@@ -19,6 +19,30 @@ const SUBSCRIPTION: &str = "claudeAiOauth";
 
 /// Keeps the login from the agent's own commands, where a test suite could spend with it unmetered.
 pub(super) const UNSET_LOGIN: &str = "unset ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN";
+
+/// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
+const INHERITED: [&str; 12] = [
+    "ANTHROPIC_BASE_URL",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "ANTHROPIC_BEDROCK_",
+    "ANTHROPIC_VERTEX_",
+    "ANTHROPIC_FOUNDRY_",
+    "ANTHROPIC_DEFAULT_",
+    "CLAUDE_CODE_CLIENT_",
+    "CLAUDE_CODE_SKIP_",
+    "CLAUDE_CODE_MAX_RETRIES",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "CLAUDE_CODE_DISABLE_WORKFLOWS",
+];
+
+pub(super) fn is_claudes(name: &OsStr) -> bool {
+    ["CLAUDE", "ANTHROPIC_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+}
+
+pub(super) fn is_inherited(name: &OsStr) -> bool {
+    INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
+}
 
 /// The account that is billed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

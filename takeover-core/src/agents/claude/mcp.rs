@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::equipment::listed;
 use super::login::{owners_config, owners_state};
-use crate::agents::equipment::Shelf;
+use crate::agents::equipment::{Shelf, listed};
 use crate::base::{Error, RealPath, Result};
 use crate::system::{Host, Repository};
 
@@ -36,8 +35,9 @@ pub(super) struct Servers {
 }
 
 impl Servers {
-    pub(super) fn gather(names: &[String], host: &Host, repository: &Repository) -> Result<Self> {
-        let (mut this, mut known) = (Self::default(), known(host, repository, !names.is_empty())?);
+    pub(super) fn gather(names: &[String], repository: &Repository) -> Result<Self> {
+        let host = &repository.host;
+        let (mut this, mut known) = (Self::default(), known(repository, !names.is_empty())?);
         for name in names.iter().collect::<BTreeSet<_>>() {
             let remedy = "Add it with `claude mcp add`, or correct the name. `claude mcp list` shows them.";
             let missing = || Error::usage(format!("there is no MCP server `{name}`"), remedy);
@@ -95,14 +95,15 @@ impl fmt::Display for Servers {
 }
 
 /// The servers that Claude Code would find in the owner's own checkout. A broken file matters only if one is wanted.
-fn known(host: &Host, repository: &Repository, are_wanted: bool) -> Result<BTreeMap<String, Map<String, Value>>> {
+fn known(repository: &Repository, are_wanted: bool) -> Result<BTreeMap<String, Map<String, Value>>> {
     let read = |path: PathBuf| match std::fs::read(&path).map(|bytes| serde_json::from_str(&Shelf::text(&bytes))) {
         Ok(Err(error)) if are_wanted => {
             Err(Error::usage(format!("{} is not JSON: {error}", path.display()), "Correct it."))
         }
         read => Ok::<Value, _>(read.ok().and_then(|parsed| parsed.ok()).unwrap_or_default()),
     };
-    let (state, folders) = (read(owners_state(host))?, [repository.root().into(), repository.project_folder()]);
+    let (state, folders) =
+        (read(owners_state(&repository.host))?, [repository.root().into(), repository.project_folder()]);
     let shared = folders.iter().map(|folder| read(folder.join(".mcp.json"))).collect::<Result<Vec<_>>>()?;
     let local = folders.iter().map(|folder| &state["projects"][folder.to_string_lossy().as_ref()]);
     // A later scope wins.

@@ -14,25 +14,25 @@ mod settings;
 mod stream;
 mod usage;
 
+use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-pub(super) use installation::ask;
 pub use login::Payer;
 pub(super) use permissions::DENIED_COMMANDS;
 pub use permissions::Permissions;
 pub use routing::{Effort, Mode, Route, Routing, Seat};
 
-use super::equipment::PerBase;
+use super::equipment::{PerBase, listed};
 use super::transcripts::Transcripts;
 use command::Command;
-use equipment::{Equipment, listed};
+use equipment::Equipment;
 use installation::Installation;
 use stream::Stream;
 
@@ -92,18 +92,12 @@ impl ClaudeCode {
     }
 
     /// The program is probed once, with the settings that the first order uses.
-    async fn command<'a>(
-        &'a self,
-        order: &'a Order,
-        home: &Path,
-        host: &Host,
-        repository: &Repository,
-    ) -> Result<Command<'a>> {
-        let equipment = self.equipment.get(&order.base, Equipment::gather(self, order, host, repository)).await?;
+    async fn command<'a>(&'a self, order: &'a Order, home: &Path, repository: &Repository) -> Result<Command<'a>> {
+        let equipment = self.equipment.get(&order.base, Equipment::gather(self, order, repository)).await?;
         let rules = self.permissions.rules(order, &equipment, repository);
         let probe = || async {
             self.permissions.check(order, &equipment, repository)?;
-            Installation::probe(self, &command::settings(&rules), host).await
+            Installation::probe(self, &command::settings(&rules), &repository.host).await
         };
         let installed = self.installation.get_or_try_init(probe).await?;
         let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
@@ -123,7 +117,7 @@ impl ClaudeCode {
 #[async_trait]
 impl Worker for ClaudeCode {
     async fn work(&self, order: &Order, invocation: &Invocation) -> Result<Outcome> {
-        let command = self.command(order, invocation.home(), invocation.host(), invocation.repository()).await?;
+        let command = self.command(order, invocation.home(), invocation.repository()).await?;
         let installed = command.installed;
         let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
         let transcripts =
@@ -132,7 +126,7 @@ impl Worker for ClaudeCode {
         let program = command.prepare(invocation)?;
 
         let shared = Mutex::new((Stream::new(self.allow_overage), transcripts));
-        let reading = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let reading = || shared.lock();
         let run = invocation.run(order, program, |line| {
             let (stream, _) = &mut *reading();
             if let Some(doing) = stream.read(line) {
@@ -200,9 +194,9 @@ impl Worker for ClaudeCode {
         }
     }
 
-    async fn preflight(&self, order: &Order, host: &Host, repository: &Repository) -> Result<Vec<Fact>> {
+    async fn preflight(&self, order: &Order, repository: &Repository) -> Result<Vec<Fact>> {
         let home = order.root.with_file_name("agents").join("worker");
-        let command = self.command(order, &home, host, repository).await?;
+        let command = self.command(order, &home, repository).await?;
         let Command { installed, equipment, rules, .. } = &command;
         let mut facts = vec![
             Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::anchors::{Anchors, pattern};
+use super::anchors::{Anchors, escape, pattern};
 use super::equipment::Equipment;
-use super::settings::Denial;
+use super::settings::{Denial, is_well_formed};
 use crate::base::{Error, Result};
 use crate::model::{Profile, Role};
 use crate::runtime::Order;
@@ -99,12 +99,6 @@ fn built_in_denials() -> impl Iterator<Item = String> {
         .iter()
         .map(|command| format!("Bash({command} *)"))
         .chain(DENIED_PATHS.iter().map(|rule| (*rule).into()))
-}
-
-pub(super) fn is_well_formed(rule: &str) -> bool {
-    let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
-    let is_tool = tool.starts_with(|c: char| c.is_ascii_uppercase() || c == '*') || tool.starts_with("mcp__");
-    is_tool && !tool.contains(' ') && (rest.is_empty() || rest.ends_with(')'))
 }
 
 impl Permissions {
@@ -210,10 +204,6 @@ fn rules_for_gate(command: &str) -> Vec<String> {
     let parts = command.split(['&', '|', ';', '\n']).map(str::trim).filter(|part| part.contains(char::is_alphabetic));
     let with_arguments = parts.map(|part| format!("Bash({} *)", escape(part.trim_end_matches(" 2>"))));
     [format!("Bash({})", escape(command))].into_iter().chain(with_arguments).collect()
-}
-
-pub(super) fn escape(text: &str) -> String {
-    text.replace('\\', r"\\").replace('(', r"\(").replace(')', r"\)")
 }
 
 impl fmt::Display for Permissions {

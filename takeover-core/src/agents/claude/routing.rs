@@ -117,6 +117,14 @@ pub struct Route {
     pub effort: Option<Effort>,
 }
 
+pub(super) fn route_arguments(route: Option<&Route>) -> Vec<String> {
+    let Some(Route { model, effort, .. }) = route else { return Vec::new() };
+    ["--model".into(), model.clone()]
+        .into_iter()
+        .chain(effort.iter().flat_map(|effort| ["--effort".into(), effort.to_string()]))
+        .collect()
+}
+
 const CLAUDE: &str = "claude";
 
 /// A cloud provider's ids have slashes too, but only after a colon or a dot.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::permissions::is_well_formed;
 use crate::agents::equipment::{Shelf, Source};
 use crate::base::{At, Error, Result};
 
@@ -74,6 +73,12 @@ pub(super) async fn denials(shelf: &mut Shelf<'_>, config: &Path) -> Result<Vec<
         }
     }
     Ok(denials)
+}
+
+pub(super) fn is_well_formed(rule: &str) -> bool {
+    let (tool, rest) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
+    let is_tool = tool.starts_with(|c: char| c.is_ascii_uppercase() || c == '*') || tool.starts_with("mcp__");
+    is_tool && !tool.contains(' ') && (rest.is_empty() || rest.ends_with(')'))
 }
 
 fn unreadable(name: &str, why: &str) -> Error {

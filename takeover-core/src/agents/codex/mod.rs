@@ -4,20 +4,21 @@ mod configuration;
 mod login;
 mod stream;
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use parking_lot::Mutex;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::claude::ask;
 use super::equipment::PerBase;
+use super::programs::{ask, locate};
 use super::transcripts::Transcripts;
 use login::Login;
 use stream::Stream;
 
 use crate::agents::{Convention, Prices, Tokens};
-use crate::base::{Error, Result, Spend, files, output};
+use crate::base::{Result, Spend, files, output};
 use crate::model::{Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
 use crate::system::{Host, Repository};
@@ -56,9 +57,7 @@ impl Codex {
     }
 
     fn locate(&self, host: &Host) -> Result<PathBuf> {
-        let name = self.program.as_deref().unwrap_or(Path::new("codex"));
-        let missing = format!("`{}` was not found", name.display());
-        host.which(name).ok_or_else(|| Error::usage(missing, "Install Codex: npm install -g @openai/codex"))
+        locate(self.program.as_deref(), "codex", "Install Codex: npm install -g @openai/codex", host)
     }
 
     /// Writes its configuration afresh, since the agent can change it. A resume forgets flags, so all are passed.
@@ -116,7 +115,7 @@ impl Worker for Codex {
         let transcripts = Transcripts::mark(home.join("sessions"), order.conversation.as_deref(), invocation.logs())?;
         let shared = Mutex::new((Stream::default(), transcripts));
         let look = |line: &str| {
-            let (stream, transcripts) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let (stream, transcripts) = &mut *shared.lock();
             let doing = stream.read(line);
             invocation.spent(Spend { api_equivalent: login.is_subscription(), ..self.spend(stream, transcripts) });
             doing.iter().for_each(|doing| invocation.doing(doing));
@@ -133,7 +132,7 @@ impl Worker for Codex {
             never = follow => never,
         };
         let _ = look("");
-        let (stream, transcripts) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (stream, transcripts) = shared.into_inner();
         Ok(Outcome {
             spend: invocation.spend_so_far(),
             conversation: transcripts.conversation(stream.thread.as_deref()),
@@ -161,7 +160,8 @@ impl Worker for Codex {
         }
     }
 
-    async fn preflight(&self, order: &Order, host: &Host, _: &Repository) -> Result<Vec<Fact>> {
+    async fn preflight(&self, order: &Order, repository: &Repository) -> Result<Vec<Fact>> {
+        let host = repository.host();
         order.refuse_fenced_profile("Codex")?;
         let (program, login) = (self.locate(host)?, Login::find(host)?);
         let version = ask(&program, &["--version"], host.env.clone(), "").await?.0;

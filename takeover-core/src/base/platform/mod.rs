@@ -1,5 +1,9 @@
 //! What differs between operating systems.
 
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable;
+#[cfg(target_os = "linux")]
+mod procfs;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -8,6 +12,10 @@ mod windows;
 use std::io;
 use std::path::{Path, PathBuf};
 
+#[cfg(not(target_os = "linux"))]
+pub(crate) use portable::*;
+#[cfg(target_os = "linux")]
+pub(crate) use procfs::*;
 #[cfg(unix)]
 pub(crate) use unix::*;
 #[cfg(windows)]
@@ -39,5 +47,24 @@ pub(crate) trait RealPath {
 impl RealPath for Path {
     fn real_path(&self) -> io::Result<PathBuf> {
         dunce::canonicalize(self)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_portable_listing_agrees_with_linux_about_a_child() {
+        let mut child = std::process::Command::new("sleep").arg("60").current_dir("/usr").spawn().unwrap();
+        let pid = child.id();
+        let parent = |all: Vec<Process>| all.iter().find(|it| it.pid == pid).map(|it| it.parent);
+        let parents = [parent(portable::processes()), parent(procfs::processes())];
+        let folder = portable::working_folders(&[]).into_iter().find(|it| it.0 == pid).map(|it| it.1);
+        child.kill().unwrap();
+        child.wait().unwrap();
+        assert_eq!(parents, [Some(std::process::id()); 2]);
+        assert_eq!(folder, Some("/usr".into()));
+        assert_eq!(parent(portable::processes()), None);
     }
 }

@@ -6,14 +6,12 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
 pub(crate) use std::os::unix::fs::symlink;
 
 use rustix::process::{Pid, Signal};
-
-use super::Process;
 
 pub(crate) const SHELL: &str = "/bin/sh";
 pub(crate) const HOME: &str = "HOME";
@@ -21,11 +19,6 @@ pub(crate) const VENV_PROGRAMS: &str = "bin";
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name
-}
-
-/// The files that a program of this name may be.
-pub(crate) fn program_files(name: PathBuf) -> [PathBuf; 1] {
-    [name]
 }
 
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
@@ -113,59 +106,6 @@ pub(crate) fn adopt_orphans() -> bool {
     return rustix::process::set_child_subreaper(Some(rustix::process::getpid())).is_ok();
     #[cfg(not(target_os = "linux"))]
     false
-}
-
-#[cfg(target_os = "linux")]
-pub(crate) fn processes() -> Vec<Process> {
-    let read = |folder: &Path| {
-        let pid = folder.file_name()?.to_str()?.parse().ok()?;
-        let stat = fs::read(folder.join("stat")).ok()?;
-        // The command's name comes first, in brackets, and may hold anything.
-        let stat = String::from_utf8_lossy(&stat);
-        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let (state, parent, threads, started) = (*fields.first()?, fields.get(1)?, *fields.get(17)?, fields.get(19)?);
-        let is_dead = state == "Z" && threads == "1";
-        (!is_dead).then_some(Process { pid, parent: parent.parse().ok()?, started: (*started).into() })
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| read(&entry.path())).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn processes() -> Vec<Process> {
-    let Ok(ps) = duct::cmd!("/bin/ps", "-axo", "pid=,ppid=,state=,lstart=").stdout_capture().start() else {
-        return Vec::new();
-    };
-    let read = |line: &str| {
-        let mut fields = line.split_whitespace();
-        let (pid, parent, state) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
-        (!state.starts_with('Z') && !ps.pids().contains(&pid)).then(|| Process {
-            pid,
-            parent,
-            started: fields.collect(),
-        })
-    };
-    ps.wait()
-        .map(|listing| String::from_utf8_lossy(&listing.stdout).lines().filter_map(read).collect())
-        .unwrap_or_default()
-}
-
-#[cfg(target_os = "linux")]
-pub(super) fn working_folders(processes: &[Process]) -> Vec<(u32, PathBuf, String)> {
-    let describe = |Process { pid, .. }: &Process| {
-        let command = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/cmdline")).ok()?).replace('\0', " ");
-        Some((*pid, fs::read_link(format!("/proc/{pid}/cwd")).ok()?, command))
-    };
-    processes.iter().filter_map(describe).collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
-    let listing = duct::cmd!("/usr/sbin/lsof", "-d", "cwd", "-F", "pcn").dir("/").stderr_null().unchecked().read();
-    let describe = |entry: &str| {
-        let field = |letter| entry.lines().skip(1).find_map(|line| line.strip_prefix(letter));
-        Some((entry.lines().next()?.parse().ok()?, field('n')?.into(), field('c')?.into()))
-    };
-    format!("\n{}", listing.unwrap_or_default()).split("\np").filter_map(describe).collect()
 }
 
 /// A command that keeps the machine awake for as long as it runs.

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io;
 use std::os::windows::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
 pub(crate) use std::os::windows::fs::symlink_file as symlink;
 
-use sysinfo::{Disks, Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Disks, Pid, ProcessRefreshKind, ProcessesToUpdate};
 
-use super::Process;
+use super::portable::look;
 
 /// The one that comes with Git for Windows.
 pub(crate) const SHELL: &str = "sh";
@@ -23,10 +23,6 @@ pub(crate) const STAY_AWAKE: &[&str] = &[];
 /// Letter case means nothing here, and `PATH` is usually `Path`.
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name.to_ascii_uppercase()
-}
-
-pub(crate) fn program_files(name: PathBuf) -> [PathBuf; 3] {
-    [name.with_added_extension("exe"), name.with_added_extension("cmd"), name]
 }
 
 /// A folder is as private as the one that it is in.
@@ -97,29 +93,4 @@ pub(crate) fn reap(main: &mut Child) -> Option<i32> {
 pub(crate) fn adopt_orphans() -> bool {
     let job = win32job::Job::create_with_limit_info(win32job::ExtendedLimitInfo::new().limit_kill_on_job_close());
     job.and_then(|job| job.assign_current_process().map(|()| job.into_handle())).is_ok()
-}
-
-pub(crate) fn processes() -> Vec<Process> {
-    let system = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
-    let describe = |process: &sysinfo::Process| {
-        // A dead parent's id is not cleared, and may since have gone to a younger process.
-        let parent = process.parent().and_then(|pid| system.process(pid));
-        let parent = parent.filter(|parent| parent.start_time() <= process.start_time() && process.start_time() > 0);
-        let parent = parent.map_or(0, |parent| parent.pid().as_u32());
-        Process { pid: process.pid().as_u32(), parent, started: process.start_time().to_string() }
-    };
-    system.processes().values().map(describe).collect()
-}
-
-pub(super) fn working_folders(_: &[Process]) -> Vec<(u32, PathBuf, String)> {
-    let system = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing().with_cwd(UpdateKind::Always));
-    let describe =
-        |it: &sysinfo::Process| Some((it.pid().as_u32(), it.cwd()?.into(), it.name().to_string_lossy().into()));
-    system.processes().values().filter_map(describe).collect()
-}
-
-fn look(which: ProcessesToUpdate<'_>, detail: ProcessRefreshKind) -> System {
-    let mut system = System::new();
-    system.refresh_processes_specifics(which, true, detail);
-    system
 }

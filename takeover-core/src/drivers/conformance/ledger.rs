@@ -3,7 +3,7 @@
 use tokio::task::JoinSet;
 
 use super::{Breach, Breaches};
-use crate::base::{FORMAT, Result, Timestamp};
+use crate::base::{Format, Result, Timestamp};
 use crate::model::{Event, Ledger, Record};
 
 const RIVALS: usize = 8;
@@ -58,5 +58,10 @@ async fn leases(one: &dyn Ledger, other: &dyn Ledger, found: &mut Breaches) -> R
 }
 
 fn record(seq: u64, notice: &str) -> Record {
-    Record { format: FORMAT, seq, at: Timestamp::now(), event: Event::Noted { notice: notice.into() } }
+    Record {
+        format: Format::Journal.number(),
+        seq,
+        at: Timestamp::now(),
+        event: Event::Noted { notice: notice.into() },
+    }
 }

@@ -54,7 +54,8 @@ pub async fn worker(worker: impl Worker + 'static, host: Host, direct: impl Fn(&
     let metering = worker.metering(Role::Worker);
     let ceilings =
         Ceilings { time: Some(Duration::MAX), ..Ceilings::new(Limit::<Usd>::Unlimited, Limit::<u32>::Unlimited) };
-    let inspector = Engine::builder(folder.path(), worker).host(host).inspector("HEAD", ceilings).await?;
+    let inspector =
+        Engine::builder(folder.path(), worker).host(host).allow_no_sandbox().inspector("HEAD", ceilings).await?;
     let root = inspector.context().scratch(&inspector.base()).await?.root().into();
     let mut stage = Stage { context: inspector.context(), root, metering, direct: &direct, found: Breaches::default() };
 

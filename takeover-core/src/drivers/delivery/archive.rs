@@ -1,13 +1,13 @@
 //! A run as one file, to carry on with on another machine: a tar archive of a manifest, the journal and a git bundle.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Error, FORMAT, Result, files};
-use crate::model::{Commit, Ledger, State};
+use crate::base::{At, Error, Format, Result, files, off_thread};
+use crate::model::{Commit, Ledger, RunKind, State};
 use crate::store::{Journal, Run, views};
 use crate::system::Repository;
 
@@ -25,8 +25,9 @@ struct Manifest {
 
 impl Run {
     /// Writes the journal, and the commits that no remote has, to `file`. Transcripts and logs stay behind.
-    pub async fn export(&self, repository: &Repository, file: &Path) -> Result<()> {
-        if self.is_managed() {
+    pub async fn export(&self, file: &Path) -> Result<()> {
+        let repository = self.repository();
+        if self.kind() != RunKind::Own {
             let problem = format!("run {} belongs to a loop or a fleet, and cannot be resumed by itself", self.id());
             return Err(Error::usage(problem, "Push its branch instead."));
         }
@@ -37,9 +38,10 @@ impl Run {
         let staging = tempfile::tempdir_in(self.folder()).at(self.folder())?;
         let refs = repository.refs_of(self.id()).await?;
         repository.bundle(self.id(), &staging.path().join(BUNDLE)).await?;
-        files::save(&staging.path().join(MANIFEST), &Manifest { format: FORMAT, refs })?;
-        fs::copy(self.journal_path(), staging.path().join(JOURNAL)).at(self.journal_path())?;
-        pack(staging.path(), file).at(file)
+        files::save(&staging.path().join(MANIFEST), &Manifest { format: Format::Export.number(), refs })?;
+        Journal::at(staging.path().join(JOURNAL)).append(0, &self.control().records().await?).await?;
+        let file = file.to_owned();
+        off_thread(move || pack(staging.path(), &file).at(&file)).await
     }
 
     /// Takes in a run that was exported from a clone of `repository`. A run that is here already is only ever
@@ -52,35 +54,37 @@ impl Run {
             let problem = format!("{} is not an exported run: {why}", file.display());
             Error::usage(problem, "Give a whole file, as `takeover export` wrote it.")
         };
-        unpack(file, staging.path()).map_err(|error| not_ours(&error))?;
-        let manifest = files::load::<Manifest>(&staging.path().join(MANIFEST))?;
+        let (archive, folder) = (file.to_owned(), staging.path().to_owned());
+        off_thread(move || unpack(&archive, &folder)).await.map_err(|error| not_ours(&error))?;
+        let manifest = files::load::<Manifest>(&staging.path().join(MANIFEST), Format::Export)?;
         let manifest = manifest.ok_or_else(|| not_ours(&"it has no manifest"))?;
         let records = Journal::at(staging.path().join(JOURNAL)).read_from(0).await?;
         let state = State::replay(&records)?;
-        if state.run.is_empty() || !state.run.chars().all(|c| c.is_ascii_digit() || c == '-') {
-            return Err(not_ours(&"its id is not a run's"));
-        }
+        let run = runs.named(&state.run).ok().filter(|_| state.kind == RunKind::Own);
+        let run = run.ok_or_else(|| not_ours(&"its id is not a run's"))?;
         repository.unbundle(&staging.path().join(BUNDLE), manifest.refs.values()).await?;
 
-        let run = runs.named(state.run.clone());
-        let _lease = run.idle_lease().await?;
-        if !records.starts_with(&run.control().records().await?) {
+        let (_lease, known) = (run.idle_lease().await?, run.control().records().await?);
+        if !records.starts_with(&known) {
             let remedy = format!("To replace it, first: takeover discard --run {}", run.id());
             return Err(Error::usage(
                 format!("run {} is here already, with events that the file lacks", run.id()),
                 remedy,
             ));
         }
-        if run.has_begun() {
+        if !known.is_empty() {
             run.stored_state().await?;
-            run.scratch().map_or(Ok(()), |outdated| files::remove(&outdated))?;
+            run.remove_scratch().await?;
         }
         for (name, commit) in &manifest.refs {
             repository.set_ref(&format!("refs/takeover/{}/{name}", run.id()), commit).await?;
         }
         repository.publish(run.id(), &state.tip, None).await?;
-        files::replace_durably(&run.journal_path(), fs::read(staging.path().join(JOURNAL)).at(file)?)?;
-        views::Files::rebuild(run.folder(), &records).map(|_| run)
+        run.write_label(state.kind, state.started)?;
+        if known.len() < records.len() && !run.journal().append(known.len() as u64, &records[known.len()..]).await? {
+            return Err(Error::usage(format!("run {} was changed meanwhile", run.id()), "Try again."));
+        }
+        views::Files::rebuild(run.folder(), records).await.map(|_| run)
     }
 }
 

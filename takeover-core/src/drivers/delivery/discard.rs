@@ -4,23 +4,26 @@ use crate::base::{Error, Result};
 use crate::drivers::fleet::Fleet;
 use crate::drivers::loops::{LoopState, Loops};
 use crate::store::Run;
-use crate::system::Repository;
 
 impl Run {
     /// Removes its records, transcripts, work copies, refs and branch. A branch that has the owner's own commits, or is
     /// checked out, is kept, and its name is returned.
     ///
-    /// It is refused while the run is running, or holds the spend of a fleet or of one of `loops`.
-    pub async fn discard(&self, repository: &Repository, loops: &Loops) -> Result<Option<String>> {
-        if let Some(fleet) = Fleet::of(repository, self) {
+    /// It is refused while the run is running, or holds the spend of a fleet or of a loop.
+    pub async fn discard(&self) -> Result<Option<String>> {
+        let repository = self.repository();
+        if let Some(fleet) = Fleet::of(self) {
             let remedy = format!("Discard the whole fleet: takeover fleet discard --fleet {}", fleet.id());
             return Err(Error::usage(format!("run {} belongs to a fleet", self.id()), remedy));
         }
-        let mut live = loops.all().into_iter().filter(|it| !matches!(it.state, LoopState::Stopped(_)));
+        let mut live = Loops::of(repository.host.clone())
+            .all()
+            .into_iter()
+            .filter(|it| !matches!(it.state, LoopState::Stopped(_)));
         if let Some(it) = live.find(|it| it.run == self.id() && it.folder.starts_with(repository.root())) {
             let remedy = format!("Stop that first: takeover loop stop {}", it.name);
             return Err(Error::usage(format!("run {} belongs to a loop", self.id()), remedy));
         }
-        self.remove(repository).await
+        self.remove().await
     }
 }

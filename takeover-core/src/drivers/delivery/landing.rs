@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use crate::base::{At, Error, Result, Stopper, text};
+use crate::base::{At, Error, Result, text};
 use crate::drivers::fleet::Fleet;
 use crate::engine::Builder;
 use crate::model::{Assessment, Change, Commit, Ending, Occasion, State};
@@ -22,7 +22,6 @@ pub struct Landing {
     bases: Vec<Commit>,
     work: Commit,
     is_forced: bool,
-    stop: Stopper,
 }
 
 /// What [`Landing::merge`] came to.
@@ -45,8 +44,8 @@ pub enum Landed {
 
 impl Landing {
     /// What `run` has had verified: a goal that is done, or the accepted part of a plan or a loop.
-    pub async fn verified(repository: &Repository, run: &Run) -> Result<Self> {
-        let this = Self::forced(repository, run).await?;
+    pub async fn verified(run: &Run) -> Result<Self> {
+        let this = Self::forced(run).await?;
         let unverified = || {
             let remedy = "Its report says how far it got. To take the work as it is, add --force.";
             Error::usage(format!("run {} has no verified work", run.id()), remedy)
@@ -55,15 +54,25 @@ impl Landing {
     }
 
     /// All of `run`'s work, verified or not. No verifier will be asked.
-    pub async fn forced(repository: &Repository, run: &Run) -> Result<Self> {
+    pub async fn forced(run: &Run) -> Result<Self> {
         let mut bases = Vec::new();
         let state = State::replay_with(&run.control().records().await?, |_, state| {
             bases.extend(Some(state.base.clone()).filter(|base| bases.last() != Some(base)));
         })?;
         // A member's bases are the other members' work.
-        let bases = Fleet::of(repository, run).map_or(Ok(bases), |fleet| fleet.base().map(|base| vec![base]))?;
-        let (repository, run, work) = (repository.clone(), run.clone(), state.head().clone());
-        Ok(Self { repository, run, state, bases, work, is_forced: true, stop: Stopper::default() })
+        let bases = Fleet::of(run).map_or(Ok(bases), |fleet| fleet.base().map(|base| vec![base]))?;
+        let (repository, run, work) = (run.repository().clone(), run.clone(), state.head().clone());
+        Ok(Self { repository, run, state, bases, work, is_forced: true })
+    }
+
+    /// The run whose work it is.
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// Where that stood when this was made.
+    pub fn state(&self) -> &State {
+        &self.state
     }
 
     /// The commit that holds the work.
@@ -75,11 +84,6 @@ impl Landing {
     pub fn is_complete(&self) -> bool {
         let is_over = self.state.ending == Some(Ending::Done) || self.state.charter.loop_kind.is_some();
         is_over && self.state.verified_work() == Some(&self.work)
-    }
-
-    /// A way to call off the verifiers from another task.
-    pub fn stopper(&self) -> Stopper {
-        self.stop.clone()
     }
 
     /// Merges the work into the branch that is checked out. If that has moved, `verifiers` examine the result first.
@@ -113,7 +117,7 @@ impl Landing {
     pub async fn push(&self) -> Result<String> {
         let git = self.repository.git.clone().for_the_owner();
         let tracked = format!("branch.{}.remote", self.repository.current_branch().await?.unwrap_or_default());
-        let (tracked, remotes) = (git.answer(&["config", &tracked]).await?, git.text(&["remote"]).await?);
+        let (tracked, remotes) = (git.stdout_if_yes(&["config", &tracked]).await?, git.text(&["remote"]).await?);
         let wanted = tracked.as_deref().into_iter().chain(["origin"]);
         let known = wanted.filter(|name| remotes.lines().any(|remote| remote == *name));
         let remote = known.chain(remotes.lines()).next().ok_or_else(|| {
@@ -228,7 +232,7 @@ impl Landing {
     async fn replaceable_plan(&self) -> Result<Option<(&str, PathBuf)>> {
         let (Some(plan), repository) = (&self.state.charter.plan, &self.repository) else { return Ok(None) };
         let taken_in = repository.entry(self.state.owners_plan.as_str(), &plan.path).await?;
-        let now = repository.git.answer(&["hash-object", "--", &plan.path]).await?;
+        let now = repository.git.stdout_if_ok(&["hash-object", "--", &plan.path]).await?;
         let is_unedited = taken_in.is_some_and(|entry| Some(entry.object) == now);
         Ok(is_unedited.then(|| (plan.path.as_str(), repository.root().join(&plan.path))))
     }
@@ -237,7 +241,7 @@ impl Landing {
         let excuses: Vec<_> = self.run.receipts()?.iter().flat_map(Receipt::excuses).collect();
         let change = Change::new(&self.state.charter.goal, head.clone(), merged.clone());
         let mut inspector = verifiers.inspector(head.as_str(), self.state.settings.clone()).await?;
-        inspector.tether(self.stop.clone());
+
         let assessment = inspector.assess(Change { occasion: Occasion::Merge, ..change }, &excuses).await;
         inspector.close().await;
         assessment
@@ -250,7 +254,7 @@ impl Landing {
         if let Some((path, file)) = self.replaceable_plan().await? {
             set_aside = Some((std::fs::read(&file).at(&file)?, file.clone()));
             std::fs::remove_file(&file).at(&file)?;
-            git.answer(&["--literal-pathspecs", "checkout", "--", path]).await?;
+            git.stdout_if_ok(&["--literal-pathspecs", "checkout", "--", path]).await?;
         }
         let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit.as_str()];
         let Err(refusal) = git.bytes(&merge).await else { return Ok(()) };

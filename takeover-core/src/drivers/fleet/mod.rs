@@ -3,24 +3,7 @@
 //! A [`FleetSpec`] says who does what. [`Fleet::create`] stores it, and a [`FleetSupervisor`] works it. Each member is an ordinary
 //! run, whose journal is the truth about its work and spend; the fleet itself keeps only what was merged.
 //!
-//! ```no_run
-//! use takeover_core::fleet::{Fleet, FleetSupervisor, Member, FleetSpec};
-//! use takeover_core::{Ceilings, Change, ClaudeCode, Engine, Host, Limit, Repository, Usd, Verdict};
-//!
-//! # async fn example() -> takeover_core::Result<()> {
-//! let each = Ceilings::new(Limit::Unlimited, 6);
-//! let members = [
-//!     Member::new("api", "Add paging to the API.", ["src/api/"], each),
-//!     Member::new("docs", "Document paging.", ["docs/"], each).after("api"),
-//! ];
-//! let fleet = Fleet::create(&Repository::discover(".", &Host::current()).await?, FleetSpec::new(Usd::dollars(20), members)).await?;
-//! let assemble = |_: &Member, _merged: &[&Member]| {
-//!     Ok(Engine::builder(".", ClaudeCode::default()).verifier(|_: &Change| Verdict::default()))
-//! };
-//! println!("{}", FleetSupervisor::claim(fleet, assemble).await?.run().await?.state);
-//! # Ok(())
-//! # }
-//! ```
+//! A member is held to the verifiers that `assemble` gives it, and to its claims.
 
 mod claims;
 mod member;
@@ -33,8 +16,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, FORMAT, Result, Timestamp, files};
-use crate::model::{Commit, Ending, State};
+use crate::base::{Error, Format, Result, Timestamp, files};
+use crate::model::{Commit, Ending, RunKind};
 use crate::store::Run;
 use crate::system::Repository;
 
@@ -86,7 +69,7 @@ impl Log {
 }
 
 fn home(repository: &Repository) -> PathBuf {
-    repository.runs().folder.join("fleets")
+    repository.records_folder().join("fleets")
 }
 
 fn kill_switch(repository: &Repository) -> PathBuf {
@@ -106,7 +89,7 @@ impl Fleet {
             if !this.folder().exists() {
                 return this
                     .save(&Log {
-                        format: FORMAT,
+                        format: Format::Fleet.number(),
                         folder: repository.prefix.clone(),
                         base,
                         spec,
@@ -177,8 +160,10 @@ impl Fleet {
     }
 
     /// The fleet that `run` is a member of.
-    pub(crate) fn of(repository: &Repository, run: &Run) -> Option<Self> {
-        Self::all(repository).into_iter().find(|fleet| run.id().starts_with(&format!("{}-", fleet.id)))
+    pub(crate) fn of(run: &Run) -> Option<Self> {
+        Self::all(run.repository())
+            .into_iter()
+            .find(|fleet| run.kind() == RunKind::FleetMember && run.id().starts_with(&format!("{}-", fleet.id)))
     }
 
     pub(crate) fn base(&self) -> Result<Commit> {
@@ -199,7 +184,7 @@ impl Fleet {
     pub async fn discard(&self) -> Result<Vec<String>> {
         let (_lease, mut kept) = (self.lease().await?, Vec::new());
         for member in &self.spec()?.members {
-            kept.extend(self.run_named(&member.name).remove(&self.repository).await?);
+            kept.extend(self.run_named(&member.name)?.remove().await?);
         }
         kept.extend(self.repository.forget(&self.id).await?);
         files::remove(&self.folder()).map(|()| kept)
@@ -229,14 +214,14 @@ impl Fleet {
     pub fn run_of(&self, member: &str) -> Result<Run> {
         let name = &self.spec()?.member(&member.to_lowercase())?.name.clone();
         let not_started = |_| Error::usage(format!("the member `{name}` has not started"), "See the fleet's status.");
-        self.repository.runs().find(Some(self.run_named(name).id())).map_err(not_started)
+        self.repository.runs().find(Some(self.run_named(name)?.id())).map_err(not_started)
     }
 
     /// Replaces the spec of a fleet that is not running. A member that has started keeps its goal, and must stay.
     pub async fn amend(&self, spec: FleetSpec) -> Result<()> {
         spec.check(&self.repository)?;
         let (_lease, log) = (self.lease().await?, self.load()?);
-        let started = |member: &&Member| self.run_named(&member.name).folder().exists();
+        let started = |member: &&Member| self.run_named(&member.name).is_ok_and(|run| run.folder().exists());
         if let Some(gone) = log.spec.members.iter().filter(started).find(|member| spec.member(&member.name).is_err()) {
             return Err(Error::usage(
                 format!("the member `{}` has started, and is now missing", gone.name),
@@ -266,14 +251,8 @@ impl Fleet {
         self.folder().join("PAUSE")
     }
 
-    fn run_named(&self, member: &str) -> Run {
-        self.repository.runs().named(format!("{}-{member}", self.id))
-    }
-
-    /// `None` if the member has not started.
-    async fn state_of(&self, member: &str) -> Result<Option<State>> {
-        let records = self.run_named(member).control().records().await?;
-        (!records.is_empty()).then(|| State::replay(&records)).transpose()
+    fn run_named(&self, member: &str) -> Result<Run> {
+        self.repository.runs().named(&format!("{}-{member}", self.id))
     }
 
     async fn lease(&self) -> Result<std::fs::File> {
@@ -283,7 +262,7 @@ impl Fleet {
 
     fn load(&self) -> Result<Log> {
         let gone = || Error::usage(format!("the fleet {} is gone", self.id), "Start another.");
-        files::load(&self.folder().join("fleet.json"))?.ok_or_else(gone)
+        files::load(&self.folder().join("fleet.json"), Format::Fleet)?.ok_or_else(gone)
     }
 
     fn save(&self, log: &Log) -> Result<()> {

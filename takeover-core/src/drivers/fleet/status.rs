@@ -137,8 +137,8 @@ impl Fleet {
                 .map(|merge| merge.commit.clone()),
             punchlist: Vec::new(),
         };
-        let run = self.run_named(&member.name);
-        if !run.has_begun() {
+        let run = self.run_named(&member.name)?;
+        if run.state().await?.is_none() {
             return Ok(unstarted);
         }
         let (state, status) = run.control().look().await?;

@@ -2,36 +2,25 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-use super::{Fleet, FleetStatus, Log, Member, Merge, kill_switch};
-use crate::base::{Error, Result, Spend, Stopper, files};
+use super::member::FleetShared;
+use super::{Fleet, FleetStatus, Log, Member, kill_switch};
+use crate::base::{Error, Result, Stopper, files};
 use crate::engine::Builder;
-use crate::model::{Commit, Ending};
+use crate::model::Ending;
 use crate::runtime::SharedBudget;
 
 /// How often the kill switch is looked at.
 const POLL: Duration = Duration::from_millis(100);
 
-type Assemble = dyn Fn(&Member, &[&Member]) -> Result<Builder> + Send + Sync;
-
 /// The one supervisor of a [`Fleet`]. Dropping it ends every process that it started, and loses nothing.
 pub struct FleetSupervisor {
     shared: Arc<FleetShared>,
     _lease: File,
-}
-
-/// What the members' tasks share.
-pub(super) struct FleetShared {
-    pub(super) fleet: Fleet,
-    pub(super) assemble: Box<Assemble>,
-    pub(super) stop: Stopper,
-    /// Held while a merge is made and verified. It is granted in the order of asking.
-    pub(super) queue: tokio::sync::Mutex<()>,
-    log: Mutex<Log>,
 }
 
 impl FleetSupervisor {
@@ -48,11 +37,9 @@ impl FleetSupervisor {
         files::remove(&fleet.pause_file())?;
         fleet.save(&log)?;
         fleet.repository.register()?;
-        let (stop, queue) = Default::default();
-        Ok(Self {
-            shared: Arc::new(FleetShared { fleet, assemble: Box::new(assemble), stop, queue, log: Mutex::new(log) }),
-            _lease: lease,
-        })
+        let (stop, queue, chores) = Default::default();
+        let (assemble, budget, log) = (Box::new(assemble), SharedBudget::new(log.spec.budget), Arc::new(log.into()));
+        Ok(Self { shared: Arc::new(FleetShared { fleet, assemble, stop, queue, budget, log, chores }), _lease: lease })
     }
 
     /// A way to stop it from another task.
@@ -63,7 +50,7 @@ impl FleetSupervisor {
     /// Works until every member is merged or can go no further. A member's fault is in the status, and is no error.
     pub async fn run(self) -> Result<FleetStatus> {
         let ending = self.work().await.unwrap_or_else(|error| failed(&error));
-        self.shared.update(|log| log.ending = Some(ending))?;
+        self.shared.update(|log| log.ending = Some(ending)).await?;
         self.shared.fleet.status().await
     }
 
@@ -71,7 +58,7 @@ impl FleetSupervisor {
         let shared = &self.shared;
         shared.publish().await?;
         let spec = shared.log().spec;
-        let shared_budget = SharedBudget::new(spec.budget, self.spent().await?);
+        self.count_spend().await?;
         let (mut begun, mut tasks, mut endings) = (BTreeSet::new(), JoinSet::new(), Vec::new());
         loop {
             if kill_switch(&shared.fleet.repository).exists() {
@@ -80,12 +67,10 @@ impl FleetSupervisor {
             let mut ready = self.ready(&begun);
             while let Some(member) = ready.pop_front().filter(|_| tasks.len() < spec.jobs && shared.may_go_on()) {
                 begun.insert(member.name.clone());
-                let (shared, shared_budget) = (shared.clone(), shared_budget.clone());
-                tasks.spawn(async move {
-                    shared.see_through(&member, &shared_budget).await.map_err(|error| (member.name, error))
-                });
+                let shared = shared.clone();
+                tasks.spawn(async move { shared.see_through(&member).await.map_err(|error| (member.name, error)) });
             }
-            shared_budget.share_among(tasks.len());
+            shared.budget.share_among(tasks.len());
             match tokio::time::timeout(POLL, tasks.join_next()).await {
                 Ok(None) => return Ok(self.ending(endings)),
                 Ok(Some(Ok(Ok(ending)))) => endings.push(ending),
@@ -99,19 +84,21 @@ impl FleetSupervisor {
     }
 
     /// What a dead supervisor left in flight is booked first, or it could be spent twice.
-    async fn spent(&self) -> Result<Spend> {
-        let mut total = Spend::default();
-        for member in &self.shared.log().spec.members {
-            total += match self.shared.fleet.state_of(&member.name).await? {
-                Some(state) if state.in_flight.is_some() => self.shared.tidy(member, &state).await?,
-                state => state.map(|state| state.spend).unwrap_or_default(),
-            };
+    async fn count_spend(&self) -> Result<()> {
+        let shared = &self.shared;
+        for member in &shared.log().spec.members {
+            match shared.fleet.run_named(&member.name)?.state().await? {
+                Some(state) if state.in_flight.is_some() => {
+                    shared.take_up(member, &state.base).await?.recover().await?
+                }
+                state => state.iter().for_each(|state| shared.budget.report(&state.run, state.spend)),
+            }
         }
-        Ok(total)
+        Ok(())
     }
 
     fn ready(&self, begun: &BTreeSet<String>) -> VecDeque<Member> {
-        let log = self.shared.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let log = self.shared.log.lock();
         let is_ready = |member: &&Member| {
             !begun.contains(&member.name)
                 && !log.has_merged(&member.name)
@@ -141,34 +128,4 @@ impl FleetSupervisor {
 
 fn failed(error: &Error) -> Ending {
     Ending::Failed { problem: error.to_string(), remedy: error.remedy().unwrap_or_default().into() }
-}
-
-impl FleetShared {
-    pub(super) fn log(&self) -> Log {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    fn update(&self, change: impl FnOnce(&mut Log)) -> Result<()> {
-        let mut held = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut log = held.clone();
-        change(&mut log);
-        self.fleet.save(&log).map(|()| *held = log)
-    }
-
-    pub(super) fn may_go_on(&self) -> bool {
-        let (fleet, runs) = (&self.fleet, self.fleet.repository.runs());
-        !self.stop.is_stopped()
-            && ![kill_switch(&fleet.repository), fleet.pause_file(), runs.stop_file()].iter().any(|it| it.exists())
-    }
-
-    /// The record comes first and the branch follows it, so a crash in between merges nothing twice.
-    pub(super) async fn land(&self, member: &Member, commit: Commit) -> Result<()> {
-        self.update(|log| log.merges.push(Merge { member: member.name.clone(), commit }))?;
-        self.publish().await
-    }
-
-    async fn publish(&self) -> Result<()> {
-        let (Fleet { id, repository }, tip) = (&self.fleet, self.log().tip().clone());
-        repository.publish(id, &tip, None).await.map(drop)
-    }
 }

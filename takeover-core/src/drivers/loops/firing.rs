@@ -3,8 +3,8 @@
 use super::course::Attempt;
 use super::{Cadence, Loop, LoopState, Loops};
 use crate::base::{Error, Result, Stopper, files};
-use crate::engine::{Builder, Engine};
-use crate::model::{Commit, Fire};
+use crate::engine::{Assignment, Builder, Engine};
+use crate::model::{Commit, Fire, RunKind};
 use crate::system::Repository;
 
 /// It is safe to repeat: the run's journal says whether this fire has begun, and how far it got.
@@ -14,13 +14,16 @@ pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: St
     let upstream = repository.resolve(&it.follows).await?;
     let settings =
         it.settings.clone().ok_or_else(|| Error::usage("the loop has no ceilings", "Resume it with some."))?;
-    let mut builder = builder.host(host);
-    (builder.clock, builder.id, builder.from) = (loops.clock.clone(), Some(it.run.clone()), it.follows.clone());
-    let mut engine = builder.resume_or_start(it.charter(), settings).await?;
-
     let (store, name) = (loops.clone(), it.name.clone());
     let is_active = move || store.get(&name).is_ok_and(|now| now.state == LoopState::Active);
-    engine.tether(stop, Box::new(is_active.clone()));
+    let assignment = Assignment {
+        kind: RunKind::Loop,
+        base: it.follows.clone(),
+        may_continue: Box::new(is_active.clone()),
+        ..Assignment::new(repository.runs().named(&it.run)?, it.charter(), settings)
+    };
+    let clock = loops.clock.clone();
+    let mut engine = builder.host(host).clock(move || clock.now()).stopper(&stop).take_up(assignment).await?;
     let has_succeeded = carry_out(it, &mut engine, upstream, is_active()).await;
     let state = engine.state();
     let was_called_off = state.halt.is_some() || repository.runs().stop_file().exists();

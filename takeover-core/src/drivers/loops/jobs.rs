@@ -72,8 +72,7 @@ impl Job {
         let words = text::words(self.label.as_deref().filter(|label| !label.trim().is_empty()).unwrap_or(&self.prompt));
         let stem = words.into_iter().filter(|word| word.is_ascii()).take(4).collect::<Vec<_>>().join("-");
         let stem = if stem.is_empty() { "job".into() } else { format!("{stem:.32}") };
-        let numbered = (2..u32::MAX).map(|number| format!("{stem}-{number}"));
-        std::iter::once(stem.clone()).chain(numbered).find(|name| !taken.contains(name)).unwrap_or_default()
+        text::first_free(&stem, '-', |name| taken.contains(name))
     }
 
     async fn to_loop(&self, name: &str, repository: &Repository) -> Result<Loop> {

@@ -31,10 +31,10 @@ mod scheduler;
 mod store;
 mod trigger;
 
-use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 pub use cadence::{Cadence, Cron, Window};
 pub use health::{Ailment, Lint};
@@ -45,7 +45,7 @@ pub use trigger::{Reading, Trigger};
 
 use course::Course;
 
-use crate::base::{Brake, Error, FORMAT, Result, Spend, Timestamp, text};
+use crate::base::{Brake, Error, Format, Result, Spend, Timestamp, text};
 use crate::engine::LARGEST_CHARTER;
 use crate::model::{Charter, Commit, LoopKind, Settings};
 use crate::system::{Host, Repository};
@@ -105,15 +105,17 @@ pub struct Loop {
 }
 
 /// Where a loop stands. Only an active one can fire.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum LoopState {
     /// It fires when it is due.
     Active,
     /// The owner paused it.
     Paused,
     /// A checkpoint paused it, and a restore resumes it.
+    #[strum(to_string = "paused")]
     Checkpointed,
     /// A ceiling or a fault holds it up, for this reason. It can be resumed.
     Halted(String),
@@ -128,17 +130,6 @@ impl LoopState {
             Self::Halted(reason) | Self::Stopped(reason) => Some(reason),
             _ => None,
         }
-    }
-}
-
-impl fmt::Display for LoopState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Active => "active",
-            Self::Paused | Self::Checkpointed => "paused",
-            Self::Halted(_) => "halted",
-            Self::Stopped(_) => "stopped",
-        })
     }
 }
 
@@ -208,7 +199,7 @@ impl Loop {
     /// A duty in `repository` that follows the branch which is checked out there. Give it settings, and [add](Loops::add) it.
     pub async fn new(name: &str, prompt: &str, cadence: Cadence, repository: &Repository) -> Result<Self> {
         Ok(Self {
-            format: FORMAT,
+            format: Format::Loop.number(),
             name: name.to_lowercase(),
             folder: repository.project_folder(),
             follows: repository.current_branch().await?.unwrap_or_else(|| "HEAD".into()),
@@ -251,8 +242,6 @@ impl Loop {
     }
 
     fn host(&self, host: &Host) -> Host {
-        let mut host = host.clone();
-        host.env.extend(self.search_path.iter().map(|path| ("PATH".into(), path.into())));
-        host
+        self.search_path.iter().fold(host.clone(), |host, path| host.with_var("PATH", path))
     }
 }

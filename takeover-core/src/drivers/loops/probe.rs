@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{Reading, Trigger};
-use crate::base::{Exit, Result, text};
+use crate::base::{Exit, Result, off_thread, text};
 use crate::model::{Ending, ItemStatus};
-use crate::system::{Launch, Launcher, Repository};
+use crate::system::{Host, Launch, Launcher, Repository};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 type Look<T = Reading> = Result<T, String>;
 
 pub(super) struct Probe<'a> {
-    pub(super) launcher: Launcher,
+    pub(super) host: Host,
     pub(super) folder: &'a Path,
 }
 
@@ -36,12 +36,8 @@ impl Probe<'_> {
     }
 
     async fn pull_request(&self, number: u64) -> Look {
-        match self
-            .gh::<String>(&["pr", "view", &number.to_string(), "--json", "state", "--jq", ".state | tojson"])
-            .await?
-            .concat()
-            .as_str()
-        {
+        let question = ["pr", "view", &number.to_string(), "--json", "state", "--jq", ".state | tojson"];
+        match self.gh::<String>(&question).await?.concat().as_str() {
             "MERGED" => Ok(met(format!("Pull request {number} is merged."))),
             "OPEN" => Ok(Reading::NotYet),
             "CLOSED" => Err(format!("pull request {number} was closed without being merged")),
@@ -76,15 +72,8 @@ impl Probe<'_> {
     }
 
     async fn task(&self, run: &str, item: Option<u32>) -> Look {
-        let state = async {
-            Repository::discover(self.folder, &self.launcher.host)
-                .await?
-                .runs()
-                .find(Some(run))?
-                .control()
-                .state()
-                .await
-        };
+        let run_of_it = async { Repository::discover(self.folder, &self.host).await?.runs().find(Some(run)) };
+        let state = async { run_of_it.await?.control().state().await };
         let state = state.await.map_err(|error| error.to_string())?;
         let is_done = match item {
             None => state.ending == Some(Ending::Done),
@@ -99,7 +88,12 @@ impl Probe<'_> {
     }
 
     async fn command(&self, command: &str) -> Look {
-        match self.run(Launch::shell(command, self.folder, self.launcher.host.env.clone())).await? {
+        let launch = Launch::shell(command, self.folder, self.host.env.clone());
+        match Launcher::unfenced(self.host.clone())
+            .capture(launch, PATIENCE)
+            .await
+            .map_err(|error| error.to_string())?
+        {
             (Exit::Code(0), output, _) => {
                 Ok(met(format!("`{command}` exited 0.\n{}", text::clipped(&text::plain(&output), 4000))))
             }
@@ -111,22 +105,9 @@ impl Probe<'_> {
 
     /// The JSON values that gh prints, one to a line.
     async fn gh<T: DeserializeOwned>(&self, arguments: &[&str]) -> Look<Vec<T>> {
-        let program = self.launcher.host.which("gh").ok_or("gh, the GitHub CLI, is not on PATH")?;
-        let mut env = self.launcher.host.env.clone();
-        env.retain(|name, _| name != "GH_FORCE_TTY" && name != "CLICOLOR_FORCE");
-        let argv = [program.into()].into_iter().chain(arguments.iter().map(Into::into)).collect();
-        match self.run(Launch { argv, folder: self.folder.into(), env, ..Launch::default() }).await? {
-            (Exit::Code(0), output, _) => {
-                let values = serde_json::Deserializer::from_str(&output).into_iter().collect::<Result<_, _>>();
-                values.map_err(|error| format!("gh's answer cannot be read: {error}"))
-            }
-            (Exit::Code(4), ..) => Err("gh is not logged in; run `gh auth login`".into()),
-            (exit, _, errors) => Err(format!("gh {exit}: {errors}")),
-        }
-    }
-
-    async fn run(&self, launch: Launch) -> Look<(Exit, String, String)> {
-        self.launcher.capture(launch, PATIENCE).await.map_err(|error| error.to_string())
+        let output = self.host.gh(arguments, self.folder).await.map_err(|error| error.to_string())?;
+        let values = serde_json::Deserializer::from_str(&output).into_iter().collect::<Result<_, _>>();
+        values.map_err(|error| format!("gh's answer cannot be read: {error}"))
     }
 }
 
@@ -139,7 +120,7 @@ async fn port_open(port: u16) -> Look {
             [Err(error), _] => Err(format!("port {port} cannot be tried: {error}")),
         }
     };
-    tokio::task::spawn_blocking(connect).await.map_err(|error| error.to_string())?
+    off_thread(connect).await
 }
 
 /// For a condition that can only recur by first ceasing to hold.

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use tokio::task::{Id, JoinSet};
 
 use super::{Cadence, Loop, LoopState, Loops, firing};
-use crate::base::{Brake, Result, Stopper, Timestamp, files};
+use crate::base::{Brake, OrLog, Result, Stopper, Timestamp, files, off_thread};
 use crate::engine::Builder;
 
 /// Due times are compared with the wall clock this often, so a machine that slept is noticed at once.
@@ -72,7 +72,12 @@ impl Scheduler {
 
     /// Ticks until no loop is active, or it is stopped.
     pub async fn run(mut self) -> Result<()> {
-        while !self.stop.is_stopped() && (self.tick()? || self.stays_on()) {
+        while !self.stop.is_stopped() {
+            let has_more;
+            (has_more, self) = off_thread(move || (self.tick().map(|is_busy| is_busy || self.stays_on()), self)).await;
+            if !has_more? {
+                break;
+            }
             tokio::time::timeout(TICK, self.stop.stopped()).await.ok();
         }
         self.settle().await;
@@ -87,6 +92,7 @@ impl Scheduler {
     }
 
     /// Starts whatever is due, without waiting for it. Returns whether there is anything left to do, now or later.
+    /// It may wait for the disk, or for another process's command.
     pub fn tick(&mut self) -> Result<bool> {
         while let Some(finished) = self.tasks.try_join_next_with_id() {
             self.in_hand.remove(&finished.map_or_else(|panic| panic.id(), |(id, ())| id));
@@ -130,10 +136,7 @@ impl Scheduler {
         let tasks = || self.in_hand.values().filter(|(of, _)| of == name);
         let (fire, is_probing) = (tasks().find_map(|(_, stop)| stop.as_ref()), tasks().any(|(_, stop)| stop.is_none()));
         if let (None, Some(why)) = (fire, reason_to_stop(it, now)) {
-            *it = self.loops.update(name, |it, _| {
-                it.enter(LoopState::Stopped(why), now);
-                Ok(())
-            })?;
+            *it = self.loops.note(name, |it, _| it.enter(LoopState::Stopped(why), now))?;
         }
         if let (Some(fire), LoopState::Stopped(_)) = (fire, &it.state) {
             fire.stop();
@@ -153,21 +156,15 @@ impl Scheduler {
 
     fn fire(&mut self, name: &str) -> Result<()> {
         let mut has_begun = false;
-        let it = self.loops.update(name, |it, moment| {
-            has_begun = it.begin(moment.now);
-            Ok(())
-        })?;
+        let it = self.loops.note(name, |it, moment| has_begun = it.begin(moment.now))?;
         if has_begun {
             let (loops, assemble, stop) = (self.loops.clone(), self.assemble.clone(), self.stop.child());
             let in_hand = (name.into(), Some(stop.clone()));
             let task = self.tasks.spawn(async move {
                 let attempt = async { firing::attempt(&loops, &it, assemble(&it)?, stop).await }.await;
                 // If this cannot be written, the fire stays live, and is taken up again from its journal.
-                let finished = loops.update(&it.name, |it, moment| {
-                    it.finish(&attempt, moment);
-                    Ok(())
-                });
-                finished.ok();
+                let finish = move || loops.note(&it.name, |it, moment| it.finish(&attempt, moment));
+                off_thread(finish).await.or_log("concluding a fire");
             });
             self.in_hand.insert(task.id(), in_hand);
         }
@@ -191,13 +188,14 @@ fn reason_to_stop(it: &Loop, now: Timestamp) -> Option<String> {
 
 async fn probe(loops: Loops, it: Loop, stop: Stopper) {
     if let Ok(Some(reading)) = stop.within(Duration::ZERO, async { Ok(loops.probe(&it).await) }).await {
-        let observed = loops.update(&it.name, |now, moment| {
-            if now.cadence == it.cadence {
-                now.observe(reading, moment.now);
-            }
-            Ok(())
-        });
-        // The next look finds the same.
-        observed.ok();
+        let observe = move || {
+            loops.note(&it.name, |now, moment| {
+                if now.cadence == it.cadence {
+                    now.observe(reading, moment.now)
+                }
+            })
+        };
+        // If this fails, the next look finds the same.
+        off_thread(observe).await.or_log("noting a trigger");
     }
 }

@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use super::course::Moment;
 use super::probe::Probe;
 use super::{Cadence, Entry, HistoryKind, Loop, LoopState, Reading};
-use crate::base::{At, Clock, Error, Result, Timestamp, files, output, platform, text};
-use crate::system::{Host, Launcher, Repository};
+use crate::base::{At, Clock, Error, Format, Result, Timestamp, files, output, platform, text};
+use crate::system::{Host, Repository};
 
 /// All of one user's loops. Any number of processes may use them at once.
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Loops {
     pub fn get(&self, name: &str) -> Result<Loop> {
         let name = name.to_lowercase();
         text::check_name("loop", &name)?;
-        files::load(&self.path(&name, "json"))?.ok_or_else(|| {
+        files::load(&self.path(&name, "json"), Format::Loop)?.ok_or_else(|| {
             let remedy = match self.names() {
                 names if names.is_empty() => "You have none.".into(),
                 names => format!("These are yours: {}.", text::clipped(&names.join(", "), 300)),
@@ -67,7 +67,7 @@ impl Loops {
     /// Refuses a loop that could not be added. One that is stopped gives up its name.
     pub fn admit(&self, it: &Loop) -> Result<()> {
         it.check()?;
-        match files::load::<Loop>(&self.path(&it.name, "json"))? {
+        match files::load::<Loop>(&self.path(&it.name, "json"), Format::Loop)? {
             Some(other) if other.is_firing() || !matches!(other.state, LoopState::Stopped(_)) => Err(Error::usage(
                 format!("there is already a loop `{}`", it.name),
                 "Edit or stop it, or choose another name.",
@@ -90,21 +90,19 @@ impl Loops {
 
     /// Lets no fire begin. One that is in progress finishes.
     pub fn pause(&self, name: &str) -> Result<Loop> {
-        self.update(name, |it, moment| {
+        self.note(name, |it, moment| {
             if matches!(it.state, LoopState::Active | LoopState::Checkpointed) {
-                it.enter(LoopState::Paused, moment.now);
+                it.enter(LoopState::Paused, moment.now)
             }
-            Ok(())
         })
     }
 
     /// Pauses it for a checkpoint, if it is active.
     pub(crate) fn set_aside(&self, name: &str) -> Result<Loop> {
-        self.update(name, |it, moment| {
+        self.note(name, |it, moment| {
             if it.state == LoopState::Active {
-                it.enter(LoopState::Checkpointed, moment.now);
+                it.enter(LoopState::Checkpointed, moment.now)
             }
-            Ok(())
         })
     }
 
@@ -125,10 +123,7 @@ impl Loops {
 
     /// Ends it for good. A fire in progress is ended too, and its work and spend are kept.
     pub fn stop(&self, name: &str) -> Result<Loop> {
-        self.update(name, |it, moment| {
-            it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), moment.now);
-            Ok(())
-        })
+        self.note(name, |it, moment| it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), moment.now))
     }
 
     /// Forgets a loop that is stopped. Its history, its run and its branch stay.
@@ -166,8 +161,8 @@ impl Loops {
     /// Looks for a loop's trigger, if it has one, and records nothing.
     pub async fn probe(&self, it: &Loop) -> Option<Reading> {
         let Cadence::On { trigger, .. } = &it.cadence else { return None };
-        let launcher = Launcher::unfenced(it.host(&self.host));
-        Some(Probe { launcher, folder: &it.folder }.read(trigger).await)
+
+        Some(Probe { host: it.host(&self.host), folder: &it.folder }.read(trigger).await)
     }
 
     /// The process id of the scheduler, if one is running.
@@ -176,7 +171,15 @@ impl Loops {
         files::is_claimed(&self.path("", "scheduler")).then(pid).flatten()
     }
 
-    pub(super) fn update(&self, name: &str, change: impl FnOnce(&mut Loop, &Moment) -> Result<()>) -> Result<Loop> {
+    /// An [`update`](Self::update) that cannot be refused.
+    pub(super) fn note(&self, name: &str, change: impl FnOnce(&mut Loop, &Moment)) -> Result<Loop> {
+        self.update(name, |it, moment| {
+            change(it, moment);
+            Ok(())
+        })
+    }
+
+    fn update(&self, name: &str, change: impl FnOnce(&mut Loop, &Moment) -> Result<()>) -> Result<Loop> {
         let (_lock, before) = (self.lock()?, self.get(name)?);
         let mut it = before.clone();
         change(&mut it, &self.moment())?;

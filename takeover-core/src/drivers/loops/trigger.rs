@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::Display;
 
 use crate::base::Result;
 
@@ -78,13 +79,15 @@ impl fmt::Display for Trigger {
 }
 
 /// What a look for a trigger found.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reading {
     /// It has not come about.
+    #[strum(to_string = "not yet")]
     NotYet,
     /// It has.
+    #[strum(to_string = "met")]
     Met {
         /// Tells one occurrence from the next.
         key: String,
@@ -92,17 +95,8 @@ pub enum Reading {
         detail: String,
     },
     /// There is no telling, for this reason.
+    #[strum(to_string = "BROKEN: {0}")]
     Broken(String),
-}
-
-impl fmt::Display for Reading {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotYet => f.write_str("not yet"),
-            Self::Met { .. } => f.write_str("met"),
-            Self::Broken(why) => write!(f, "BROKEN: {why}"),
-        }
-    }
 }
 
 #[cfg(test)]

@@ -6,10 +6,8 @@ mod upkeep;
 
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
 use super::assessor::Assessor;
-use crate::base::{Error, Result, Stopper, Timestamp};
+use crate::base::{Error, OrLog, Result, Stopper, Timestamp};
 use crate::model::{Commit, Ending, Event, Lease, State, Status, Wait};
 use crate::runtime::{Authority, Context};
 use crate::store::{Control, Recorder, Run};
@@ -17,6 +15,9 @@ use crate::system::GRACE;
 
 /// How often the ledger is read for the owner's commands.
 const POLL: Duration = Duration::from_millis(100);
+
+/// How long a cycle gets after a stop, to book its spend and store its work. What it leaves, the next step picks up.
+const LAST_WORK: Duration = Duration::from_secs(8);
 
 /// Supervises one run. While it exists, no other supervisor can.
 ///
@@ -27,14 +28,14 @@ pub struct Engine {
     authority: Box<dyn Authority>,
     run: Run,
     pub(super) keeps_awake: bool,
-    pub(super) may_continue: Option<ContinueCheck>,
+    pub(super) may_continue: ContinueCheck,
     /// What the refs were last set to: the run's tip, and the latest snapshot.
     published: tokio::sync::Mutex<Option<(Commit, Option<Commit>)>>,
     _lease: Lease,
 }
 
 /// Says whether a run that belongs to something larger may begin another invocation of its worker.
-pub(crate) type ContinueCheck = Box<dyn Fn() -> bool + Send + Sync>;
+pub type ContinueCheck = Box<dyn Fn() -> bool + Send + Sync>;
 
 /// What [`Engine::step`] came to.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +57,7 @@ impl Engine {
         run: Run,
         lease: Lease,
     ) -> Self {
-        let (keeps_awake, may_continue, published) = Default::default();
+        let (keeps_awake, may_continue, published) = (false, Box::new(|| true), Default::default());
         Self { context, assessor, authority, run, keeps_awake, may_continue, published, _lease: lease }
     }
 
@@ -71,29 +72,23 @@ impl Engine {
         }
     }
 
-    /// Does one cycle, or what is left of one that was cut short. It is safe to repeat at any time.
+    /// Does one cycle, or what is left of one that was cut short. It is safe to drop at any moment, and to repeat.
     pub async fn step(&mut self) -> Result<Step> {
         self.recorder().catch_up().await?;
         let State { ending: None, waiting, .. } = self.state() else { return Ok(Step::Ended(self.status().into())) };
-        let context = self.context.child();
-        let worked = match waiting {
-            Some(wait) => match self.may_go_on() {
-                Ok(()) if self.recorder().now() < wait.until => return Ok(Step::Wait(wait.until)),
-                Ok(()) => self.watched_cycle(&context).await,
-                halted => halted,
-            },
-            None => self.watched_cycle(&context).await,
+        let worked = match waiting.map(|wait| self.may_go_on().map(|()| wait.until)).transpose() {
+            Ok(Some(until)) if self.recorder().now() < until => return Ok(Step::Wait(until)),
+            Ok(_) => self.watched_cycle().await,
+            Err(halt) => Err(halt),
         };
         match worked {
             Ok(()) => self.end(self.state().natural_ending()).await,
-            // A stop also reaches git and others, whose errors then mean nothing.
-            Err(_) if context.check_cancelled().is_err() => self.wait_or_end(Error::Stopped).await,
             Err(error) => self.wait_or_end(error).await,
         }
     }
 
     async fn cycle(&self, context: &Context) -> Result<()> {
-        self.recover(context).await?;
+        self.pick_up(context).await?;
         if self.state().natural_ending().is_some() {
             return self.doubt_a_ticked_plan(context).await;
         }
@@ -116,44 +111,48 @@ impl Engine {
     }
 
     /// Runs a cycle while looking out for the owner's stop, the deadline, and ceilings that draw near.
-    async fn watched_cycle(&self, context: &Context) -> Result<()> {
-        let recorder = &context.resources.recorder;
-        let mut is_over = false;
-        let over = CancellationToken::new();
-        let watch = async {
-            while !is_over {
-                is_over = tokio::time::timeout(POLL, over.cancelled()).await.is_ok();
-                let (unsettled, now) = (context.unsettled(), recorder.now());
-                let warn = |state: &State| {
-                    Ok(state
-                        .nearing(unsettled, now)
-                        .filter(|_| state.next_item().is_some())
-                        .map(|brake| Event::Nearing { brake }))
-                };
-                let is_broken = recorder.record_with(warn).await.is_err();
-                if !is_over
-                    && (is_broken
-                        || recorder
-                            .read(|state| state.halt == Some(Ending::Stopped) || state.out_of_time(now).is_some()))
-                {
-                    context.stop.stop();
-                }
+    async fn watched_cycle(&self) -> Result<()> {
+        let (context, recorder, mut broken) = (&self.context.child(), self.recorder(), None);
+        let watch_the_ledger = async {
+            while broken.is_none() {
+                tokio::time::sleep(POLL).await;
+                broken = self.warn_of_ceilings().await.err();
             }
+            context.stop.stop();
+            std::future::pending().await
         };
-        let cycle = async {
-            let _over = over.drop_guard_ref();
-            self.cycle(context).await
+        // This must not wait for a ledger that is slow.
+        let watch_the_clock = async {
+            while !recorder
+                .read(|state| state.halt == Some(Ending::Stopped) || state.out_of_time(recorder.now()).is_some())
+            {
+                tokio::time::sleep(POLL / 2).await;
+            }
+            context.stop.stop();
+            std::future::pending().await
         };
-        tokio::join!(cycle, watch).0
+        let worked = tokio::select! {
+            biased;
+            worked = context.stop.within(LAST_WORK, self.cycle(context)) => worked,
+            never = watch_the_ledger => never,
+            never = watch_the_clock => never,
+        };
+        // A stop also reaches git and others, whose errors then mean nothing.
+        let worked = broken.map_or(worked.or_else(|error| context.check_cancelled().and(Err(error))), Err);
+        worked.and(self.warn_of_ceilings().await)
+    }
+
+    /// This also takes in the owner's commands.
+    async fn warn_of_ceilings(&self) -> Result<()> {
+        let (unsettled, now) = (self.context.unsettled(), self.recorder().now());
+        let near = |state: &State| state.nearing(unsettled, now).filter(|_| state.next_item().is_some());
+        self.recorder().record_with(|state| Ok(near(state).map(|brake| Event::Nearing { brake }))).await.map(drop)
     }
 
     /// Fails if the owner or the clock has called a halt.
     fn may_go_on(&self) -> Result<()> {
         let state = self.state();
-        if self.context.stop.is_stopped()
-            || state.halt.is_some()
-            || self.may_continue.as_ref().is_some_and(|may_go_on| !may_go_on())
-            || self.context.resources.workspace.repository.runs().stop_file().exists()
+        if self.context.stop.is_stopped() || state.halt.is_some() || !(self.may_continue)() || self.run.has_stop_file()
         {
             return Err(Error::Stopped);
         }
@@ -187,9 +186,7 @@ impl Engine {
             },
             Error::Braked(brake) => Ending::Braked { brake },
             Error::Stopped if self.context.stop.is_stopped() => Ending::Stopped,
-            Error::Stopped
-                if state.halt.is_none() && self.context.resources.workspace.repository.runs().stop_file().exists() =>
-            {
+            Error::Stopped if state.halt.is_none() && self.run.has_stop_file() => {
                 self.recorder()
                     .record(Event::Noted { notice: "The file .takeover/STOP is present. A resume removes it.".into() })
                     .await?;
@@ -201,7 +198,8 @@ impl Engine {
             fault => {
                 let (problem, remedy) = (fault.to_string(), fault.remedy().unwrap_or_default().into());
                 // If the ledger is what broke, the first error is still the one to report.
-                self.end(Some(Ending::Failed { problem, remedy })).await.ok();
+                self.context.recover().await.or_log("booking spend");
+                self.end(Some(Ending::Failed { problem, remedy })).await.or_log("recording a fault");
                 return Err(fault);
             }
         };
@@ -230,14 +228,14 @@ impl Engine {
         self.recorder().read(|state| state.status(true))
     }
 
-    /// The run's records on disk.
+    /// The run's records.
     pub fn records(&self) -> &Run {
         &self.run
     }
 
     /// The owner's commands for this run.
     pub fn control(&self) -> Control {
-        Control::shared(self.recorder().ledger.clone()).with_files_in(self.run.folder())
+        self.run.control()
     }
 
     /// A way to stop this run from another task.

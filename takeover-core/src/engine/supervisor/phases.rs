@@ -22,15 +22,16 @@ impl Engine {
     }
 
     /// Books the spend and stores the work that a dead supervisor left behind.
-    pub(super) async fn recover(&self, context: &Context) -> Result<()> {
+    pub(super) async fn pick_up(&self, context: &Context) -> Result<()> {
+        context.resources.workspace.settle().await?;
         context.recover().await?;
         self.snapshot().await?;
         self.publish().await
     }
 
     pub(in crate::engine) async fn reload_plan(&self) -> Result<()> {
-        self.tidy().await?;
-        let (state, repository) = (self.state(), &self.context.resources.workspace.repository);
+        self.recover().await?;
+        let (state, repository) = (self.state(), self.context.repository());
         let Some(file) = &state.charter.plan else { return Ok(()) };
         let writer = ItemWriter { state: &state, file, repository, now: self.recorder().now() };
         if let Some(replanned) = owner_plan::reload(&writer).await? {
@@ -45,13 +46,7 @@ impl Engine {
         if state.turn.is_none() {
             self.check_brakes()?;
         }
-        self.context
-            .resources
-            .confinement
-            .launcher
-            .host
-            .check_disk()
-            .map_err(|problem| Error::fault(problem, FREE_SOME_SPACE))?;
+        context.repository().host.check_disk().map_err(|problem| Error::fault(problem, FREE_SOME_SPACE))?;
         if self.keeps_awake {
             self.context.services.lock().await.keep_awake(&context.resources)?;
         }
@@ -112,7 +107,7 @@ impl Engine {
     pub(super) async fn snapshot(&self) -> Result<()> {
         let state = self.state();
         if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
-            let repository = &self.context.resources.workspace.repository;
+            let repository = self.context.repository();
             let (commit, left_out) = match self.capture(&state, task).await? {
                 Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
                 Some((tree, left_out)) => {
@@ -133,7 +128,7 @@ impl Engine {
     /// The work, with a plan's records as they were when the item began.
     async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
         let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
-        let repository = &self.context.resources.workspace.repository;
+        let repository = self.context.repository();
         for path in &task.conflicts {
             if repository.has_markers(&tree, path).await? {
                 left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
@@ -160,7 +155,7 @@ impl Engine {
         if published.as_ref() == Some(&current) {
             return Ok(());
         }
-        let repository = &self.context.resources.workspace.repository;
+        let repository = self.context.repository();
         if let Some(why) = repository.publish(&state.run, &state.tip, current.1.as_ref()).await? {
             let notice =
                 format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
@@ -203,7 +198,7 @@ impl Engine {
 
     /// What the supervisor itself has to say about a claim of done.
     async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
-        let empty = change.emptiness(&self.context.resources.workspace.repository).await?;
+        let empty = change.emptiness(self.context.repository()).await?;
         let ignored = self.work_copy().unseen(&change.candidate).await?;
         let unseen = (!ignored.is_empty()).then(|| {
             Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")

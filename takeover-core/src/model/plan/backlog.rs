@@ -3,17 +3,18 @@
 //! The judge's new items cannot be files of their own, so they are boxes in two sections at the end.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Entry, EntryKind, Mark, Reading, Splice, markdown, number_the_rest, range_in};
+use super::{Entry, EntryKind, Mark, Place, Reading, Splice, Wording, line_end, markdown, number_the_rest, range_in};
 use crate::base::{Result, text};
 
 const BEFORE: &str = "Before this task";
 const AFTER: &str = "After this task";
 
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+struct Spot {
     title: Range<usize>,
     status: Range<usize>,
     /// The owner has a status for blocked tasks, and this has it.
@@ -22,7 +23,7 @@ pub(super) struct Place {
     note: Range<usize>,
     /// The description's words or, if there is no such section, where it would go.
     description: Result<Range<usize>, usize>,
-    criteria: Vec<markdown::Place>,
+    criteria: Vec<Arc<dyn Place>>,
     end: usize,
 }
 
@@ -56,12 +57,9 @@ pub(super) fn read(source: &str, boxes: Reading) -> Reading {
     let line_before = |field: &Field| source[..range_in(source, field.key).start].trim_end_matches(['\r', '\n']).len();
     let after_status = status.value.end..status.value.end;
     let is_criterion = |entry: &&Entry| entry.is_under("acceptance criteria");
-    let criteria = boxes.entries.iter().filter(is_criterion).filter_map(|entry| match &entry.place {
-        super::Place::Markdown(place) => Some(place.clone()),
-        _ => None,
-    });
+    let criteria = boxes.entries.iter().filter(is_criterion).map(|entry| entry.place.clone());
     let description = section(source, body, "description");
-    let place = Place {
+    let place = Spot {
         title: title.value.clone(),
         status: status.value.clone(),
         has_blocked_status: stated == Mark::Blocked,
@@ -76,7 +74,7 @@ pub(super) fn read(source: &str, boxes: Reading) -> Reading {
         detail: without_markers(&source[place.description.clone().unwrap_or_default()]),
         context: without_markers(&[&source[body..description.start], &source[description.end..]].concat()),
         note: blocked.or(dropped).map(words).unwrap_or_default(),
-        ..Entry::new(None, words(title), mark, line, super::Place::Backlog(place))
+        ..Entry::new(None, words(title), mark, line, place)
     };
     let mut notices = Vec::new();
     if mark == Mark::Done && boxes.entries.iter().any(|entry| entry.mark == Mark::Open && is_criterion(&entry)) {
@@ -163,9 +161,10 @@ fn without_markers(part: &str) -> String {
     own.filter(|line| !is_marker(line)).collect::<Vec<_>>().join("\n").trim().into()
 }
 
-impl Place {
+impl Place for Spot {
     /// Backlog.md has no status for a blocked or dropped task unless its owner made one, so those are keys of ours.
-    pub(super) fn mark(&self, mark: Mark, note: &str, line_end: &str) -> Vec<Splice> {
+    fn mark(&self, mark: Mark, note: &str, source: &str) -> Vec<Splice> {
+        let line_end = line_end(source);
         let noted = |key: &str| vec![(self.note.clone(), format!("{line_end}takeover_{key}: {}", json!(note)))];
         let mut splices = vec![(self.note.clone(), String::new())];
         match mark {
@@ -174,24 +173,24 @@ impl Place {
             Mark::Open => splices.extend(self.has_blocked_status.then(|| (self.status.clone(), " To Do".into()))),
             Mark::Done => {
                 splices.push((self.status.clone(), " Done".into()));
-                splices.extend(self.criteria.iter().flat_map(|criterion| criterion.mark(Mark::Done, "")));
+                splices.extend(self.criteria.iter().flat_map(|criterion| criterion.mark(Mark::Done, "", source)));
             }
         }
         splices
     }
 
     /// The criteria are the owner's, and stay.
-    pub(super) fn replace(&self, words: &str, detail: &str, line_end: &str) -> Vec<Splice> {
+    fn replace(&self, Wording { words, detail, .. }: Wording, source: &str) -> Vec<Splice> {
         let (range, description) = match self.description.clone() {
             Ok(range) => (range, format!("\n{detail}")),
             Err(at) => (at..at, format!("\n\n## Description\n\n{detail}")),
         };
-        vec![(self.title.clone(), format!(" {}", json!(words))), (range, description.replace('\n', line_end))]
+        vec![(self.title.clone(), format!(" {}", json!(words))), (range, description.replace('\n', line_end(source)))]
     }
 
-    pub(super) fn add(&self, goes_before: bool, number: u32, words: &str, detail: &str, line_end: &str) -> Splice {
+    fn add(&self, goes_before: bool, Wording { number, words, detail }: Wording, source: &str) -> Splice {
         let heading = if goes_before { BEFORE } else { AFTER };
         let section = format!("\n\n## {heading}\n\n{}", markdown::render("- ", number, words, detail));
-        (self.end..self.end, section.replace('\n', line_end))
+        (self.end..self.end, section.replace('\n', line_end(source)))
     }
 }

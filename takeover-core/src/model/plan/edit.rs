@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Mark, Place, Plan, Splice};
+use super::{Entry, Mark, Plan, Splice, Wording};
 use crate::base::{Result, text};
 
 /// A change to the plan.
@@ -56,12 +56,7 @@ impl Plan {
         let mut splices = Vec::new();
         let mut next = self.entry(number);
         while let Some(entry) = next {
-            splices.extend(match &entry.place {
-                Place::Markdown(place) => place.mark(mark, note),
-                Place::Prd(place) => place.mark(mark, note),
-                Place::TaskMaster(place) => place.mark(mark),
-                Place::Backlog(place) => place.mark(mark, note, self.line_end()),
-            });
+            splices.extend(entry.place.mark(mark, note, &self.source));
             next = self.group_finished_by(entry).filter(|_| mark == Mark::Done);
         }
         self.spliced(splices)
@@ -110,25 +105,11 @@ impl Plan {
     }
 
     pub(super) fn reworded(&self, entry: &Entry, words: &str, detail: &str) -> Result<Self> {
-        self.spliced(match &entry.place {
-            Place::Markdown(place) => vec![place.replace(entry.number, words, detail, self.line_end())],
-            Place::Prd(place) => vec![place.replace(&self.source, words, detail)],
-            Place::TaskMaster(place) => place.replace(words, detail),
-            Place::Backlog(place) => place.replace(words, detail, self.line_end()),
-        })
+        self.spliced(entry.place.replace(Wording { number: entry.number, words, detail }, &self.source))
     }
 
     pub(super) fn with_added(&self, anchor: &Entry, goes_before: bool, words: &str, detail: &str) -> Result<Self> {
         let number = self.last_number().saturating_add(1);
-        self.spliced(vec![match &anchor.place {
-            Place::Markdown(place) => place.add(goes_before, number, words, detail, self.line_end()),
-            Place::Prd(place) => place.add(goes_before, number, words, detail),
-            Place::TaskMaster(place) => place.add(goes_before, number, words, detail, self.line_end()),
-            Place::Backlog(place) => place.add(goes_before, number, words, detail, self.line_end()),
-        }])
-    }
-
-    fn line_end(&self) -> &'static str {
-        if self.source.contains("\r\n") { "\r\n" } else { "\n" }
+        self.spliced(vec![anchor.place.add(goes_before, Wording { number, words, detail }, &self.source)])
     }
 }

@@ -12,8 +12,8 @@ mod reading;
 pub use edit::{EditAction, PlanEdit};
 pub(crate) use files::PlanFiles;
 pub(crate) use markdown::render;
-use reading::{Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice};
-use reading::{has_words, number_the_rest, passed_over, range_in};
+use reading::{Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice, Wording};
+use reading::{has_words, line_end, number_the_rest, passed_over, range_in};
 
 use crate::base::{Error, Result, text};
 use crate::model::{Item, ItemStatus};
@@ -65,7 +65,12 @@ impl Plan {
     }
 
     fn in_scope(name: &str, source: String, sections: &[String], scope: Scope) -> Result<Self> {
-        let reading = Reading::of(name, &source, sections, scope).map_err(|flaw| flaw.in_file(name))?;
+        let reading = match scope {
+            _ if name.to_lowercase().ends_with(".json") => json::read(&source, sections),
+            Scope::Whole => markdown::read(&source, scope).map(|boxes| backlog::read(&source, boxes)),
+            Scope::Boxes => markdown::read(&source, scope),
+        };
+        let reading = reading.map_err(|flaw| flaw.in_file(name))?;
         Ok(Self { name: name.into(), sections: sections.into(), scope, source, reading })
     }
 

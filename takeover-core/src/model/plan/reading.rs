@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::{backlog, json, markdown};
-use crate::base::{Error, Result, text};
+use crate::base::{Error, text};
 
 /// The remedy for a file that is no plan.
 pub(super) const NO_PLAN: &str = "Write each item as `- [ ] What to do`, or as a heading such as `## Step 1: What to do`. \
@@ -50,7 +50,7 @@ pub(super) struct Entry {
     /// The line of the group that it is a part of.
     pub(super) group_line: Option<usize>,
     pub(super) needs: Vec<u32>,
-    pub(super) place: Place,
+    pub(super) place: Arc<dyn Place>,
 }
 
 /// Whether an entry is work.
@@ -73,13 +73,26 @@ pub(crate) enum Mark {
     SetAside,
 }
 
-/// Where an entry is in the source, in its dialect's terms.
-#[derive(Clone, Debug)]
-pub(super) enum Place {
-    Markdown(markdown::Place),
-    Prd(json::prd::Place),
-    TaskMaster(json::task_master::Place),
-    Backlog(backlog::Place),
+/// Where an entry is in the source, and how its dialect changes it there.
+pub(super) trait Place: std::fmt::Debug + Send + Sync {
+    /// `note` says why, for an item that is blocked or set aside.
+    fn mark(&self, mark: Mark, note: &str, source: &str) -> Vec<Splice>;
+
+    fn replace(&self, wording: Wording, source: &str) -> Vec<Splice>;
+
+    /// Puts a new entry beside this one.
+    fn add(&self, goes_before: bool, wording: Wording, source: &str) -> Splice;
+}
+
+/// What an entry is to say.
+pub(super) struct Wording<'a> {
+    pub(super) number: u32,
+    pub(super) words: &'a str,
+    pub(super) detail: &'a str,
+}
+
+pub(super) fn line_end(source: &str) -> &'static str {
+    if source.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
 /// Some of the source, and what to put there instead.
@@ -89,19 +102,15 @@ pub(super) type Splice = (Range<usize>, String);
 #[derive(Clone, Debug)]
 pub(super) struct Flaw(pub(super) usize, pub(super) String, pub(super) &'static str);
 
-impl Reading {
-    pub(super) fn of(name: &str, source: &str, sections: &[String], scope: Scope) -> Result<Self, Flaw> {
-        if name.to_lowercase().ends_with(".json") {
-            return json::read(source, sections);
-        }
-        let reading = markdown::read(source, scope)?;
-        Ok(if scope == Scope::Whole { backlog::read(source, reading) } else { reading })
-    }
-}
-
 impl Entry {
     /// Work, with no detail.
-    pub(super) fn new(own_number: Option<u32>, text: String, mark: Mark, line: usize, place: Place) -> Self {
+    pub(super) fn new(
+        own_number: Option<u32>,
+        text: String,
+        mark: Mark,
+        line: usize,
+        place: impl Place + 'static,
+    ) -> Self {
         Self {
             number: own_number.unwrap_or_default(),
             has_own_number: own_number.is_some(),
@@ -115,7 +124,7 @@ impl Entry {
             kind: EntryKind::Work,
             group_line: None,
             needs: Vec::new(),
-            place,
+            place: Arc::new(place),
         }
     }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{CycleResult, Outage, Phase, Task};
-use crate::base::{Error, Result, Spend, Timestamp, Usd, check_format};
+use crate::base::{Error, Format, Result, Spend, Timestamp, Usd};
 use crate::model::{
-    Claim, Decision, Ending, Event, Excuse, Failure, LoopReport, Record, Referral, Request, Role, Ruling, Settlement,
-    SimplifyReport, Start, State, WorkerReport,
+    Claim, Decision, Ending, Event, Excuse, Failure, LoopReport, Record, Referral, Request, Role, Ruling, RunKind,
+    Settlement, SimplifyReport, Start, State, VerifierInfo, WorkerReport,
 };
 
 impl State {
@@ -22,7 +22,7 @@ impl State {
         let Some((first @ Record { event: Event::Started(start), at, .. }, rest)) = records.split_first() else {
             return Err(Error::usage("the ledger holds no run", "Start one first."));
         };
-        records.iter().try_for_each(|record| check_format(record.format.into(), &"the run"))?;
+        records.iter().try_for_each(|record| Format::Journal.check(record.format.into(), &"the run"))?;
         let mut state = Self::new((**start).clone(), *at);
         each(first, &state);
         for record in rest {
@@ -32,8 +32,12 @@ impl State {
         Ok(state)
     }
 
-    fn new(Start { run, charter, base, tip, folder, items, settings, verifiers, tier }: Start, at: Timestamp) -> Self {
+    fn new(
+        Start { run, kind, charter, base, tip, folder, items, settings, verifiers, tier }: Start,
+        at: Timestamp,
+    ) -> Self {
         Self {
+            kind: kind.unwrap_or_else(|| RunKind::in_format_1(&run)),
             run,
             charter,
             settings,
@@ -85,6 +89,7 @@ impl State {
         self.keep_time(record);
         match record.event.clone() {
             Event::Started(_) | Event::Noted { .. } => {}
+            Event::Attached { tier } => self.tier = tier,
             Event::Resumed { tier } => {
                 if self.ending.take() == Some(Ending::NeedsOwner) {
                     self.reopen_task();
@@ -93,7 +98,7 @@ impl State {
                 (self.tier, self.halt, self.outage, self.crashes) = (tier, None, None, 0);
             }
             Event::Amended { settings, verifiers } => {
-                if verifiers != self.verifiers || settings.project != self.settings.project {
+                if !VerifierInfo::are_same(&verifiers, &self.verifiers) || settings.project != self.settings.project {
                     self.baseline = None;
                     self.turn.iter_mut().for_each(|turn| turn.assessment = None);
                 }
@@ -149,6 +154,7 @@ impl State {
     fn keep_time(&mut self, record: &Record) {
         match record.event {
             Event::Requested { .. } => return,
+            Event::Attached { .. } => return self.last_seen = record.at,
             Event::Resumed { .. } => {}
             _ => self.supervised = self.supervised(record.at),
         }

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use crate::base::{Brake, Spend, Timestamp, Usd};
 use crate::model::{
-    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Item, Settings, Tier, TimeLimits, VerifierInfo,
-    Wait,
+    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Item, RunKind, Settings, Tier, TimeLimits,
+    VerifierInfo, Wait,
 };
 
 pub use punchlist::Parked;
@@ -38,12 +38,14 @@ pub(crate) struct Effort {
     pub(crate) before_reopening: Usd,
 }
 
-/// Where a run stands. It stays small however long the run is: the history is in the ledger.
+/// Where a run stands.  The history of its cycles is in the ledger.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct State {
     /// The run's id.
     pub run: String,
+    /// Who starts and resumes it.
+    pub kind: RunKind,
     /// What it is for.
     pub charter: Charter,
     /// The settings in force.
@@ -131,11 +133,6 @@ impl State {
         format!("takeover/{}", self.run)
     }
 
-    /// Whether a loop or a fleet starts and resumes it, rather than the owner.
-    pub fn is_managed(&self) -> bool {
-        is_managed(&self.run)
-    }
-
     /// What the verifiers found most lately: in the cycle in hand, in the one before, or at the baseline.
     pub fn last_assessment(&self) -> Option<&Assessment> {
         let of_turns = self.turn.iter().chain(&self.last_turn).filter_map(|turn| turn.assessment.as_ref());
@@ -187,9 +184,4 @@ impl State {
     pub(crate) fn supervised(&self, now: Timestamp) -> Duration {
         self.supervised + now.since(self.last_seen)
     }
-}
-
-/// The owner's own runs are named by the time.
-pub(crate) fn is_managed(id: &str) -> bool {
-    !id.starts_with(|c: char| c.is_ascii_digit())
 }

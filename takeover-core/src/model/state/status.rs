@@ -3,14 +3,16 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+use strum::Display;
 
-use crate::base::{Result, Spend, Timestamp, Usd};
+use crate::base::{Result, Spend, Timestamp, Usd, text};
 use crate::model::{Commit, Ending, Item, ItemStatus, Parked, State, Tier, Wait};
 
 /// Where a run stands, in a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum RunState {
     /// A supervisor is at work, or is waiting out a limit.
     Running,
@@ -27,8 +29,10 @@ pub enum RunState {
     /// The owner paused it.
     Paused,
     /// All that is left is blocked or parked.
+    #[strum(to_string = "needs the owner")]
     NeedsOwner,
     /// It is a loop's, and is between fires.
+    #[strum(to_string = "between fires")]
     Resting,
 }
 
@@ -45,22 +49,6 @@ impl RunState {
             Some(Ending::Braked { .. }) => Self::Braked,
             Some(Ending::Failed { .. }) => Self::Failed,
         }
-    }
-}
-
-impl fmt::Display for RunState {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Running => "running",
-            Self::Interrupted => "interrupted",
-            Self::Done => "done",
-            Self::Failed => "failed",
-            Self::Braked => "braked",
-            Self::Stopped => "stopped",
-            Self::Paused => "paused",
-            Self::NeedsOwner => "needs the owner",
-            Self::Resting => "between fires",
-        })
     }
 }
 
@@ -173,7 +161,13 @@ impl State {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let plural = if self.cycles == 1 { "" } else { "s" };
-        write!(f, "{} after {} cycle{plural} and {}, on branch {}", self.state, self.cycles, self.spend, self.branch)
+        write!(
+            f,
+            "{} after {} and {}, on branch {}",
+            self.state,
+            text::counted(self.cycles, "cycle"),
+            self.spend,
+            self.branch
+        )
     }
 }

@@ -36,4 +36,27 @@ pub struct VerifierInfo {
     /// See [`Verifier::settings`](crate::Verifier::settings).
     #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
     pub settings: serde_json::Value,
+    /// A digest of [`Verifier::fingerprint`](crate::Verifier::fingerprint). Format 1 has none, and nor has a receipt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+}
+
+impl VerifierInfo {
+    /// The first of `wanted` that has no counterpart of its own `among` these.
+    pub(crate) fn first_missing<'a>(wanted: &'a [Self], among: &[Self]) -> Option<&'a Self> {
+        let mut unmatched: Vec<_> = among.iter().collect();
+        wanted
+            .iter()
+            .find(|one| unmatched.iter().position(|other| one.is(other)).map(|at| unmatched.remove(at)).is_none())
+    }
+
+    pub(crate) fn are_same(these: &[Self], those: &[Self]) -> bool {
+        these.len() == those.len() && Self::first_missing(these, those).is_none()
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        let differs =
+            self.fingerprint.as_ref().zip(other.fingerprint.as_ref()).is_some_and(|(ours, theirs)| ours != theirs);
+        (&self.name, &self.commands, &self.settings) == (&other.name, &other.commands, &other.settings) && !differs
+    }
 }

@@ -1,6 +1,7 @@
 //! The one way in which an agent is invoked: announced, budgeted, watched, and booked.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -37,7 +38,7 @@ impl Context {
         }
         let desk = self.resources.workspace.root.join("desk");
         if checkout.is_none() {
-            files::remove(&desk)?;
+            self.resources.workspace.chores.remove(&desk).await?;
         }
         let order = self.order::<T>(role, prompt, checkout.map_or(&desk, Checkout::root));
         let Settlement { reply, failure, .. } = self.invoke(order).await?;
@@ -53,7 +54,7 @@ impl Context {
         let (left, ceiling) = self.resources.recorder.read(|state| (state.budget(), state.settings.ceilings.usd.get()));
         match (left, ceiling) {
             (Err(brake), _) => brake,
-            (Ok(_), Some(ceiling)) if self.shared_budget.as_ref().is_none() => Error::Braked(Brake::Usd(ceiling)),
+            (Ok(_), Some(ceiling)) if self.shared_budget.is_none() => Error::Braked(Brake::Usd(ceiling)),
             _ => Error::CouldNotRun { reason: "an agent used up its share of the budget".into(), until: None },
         }
     }
@@ -84,7 +85,7 @@ impl Context {
         let mut invocation = Invocation::new(&self.resources, &self.stop, call.clone());
         invocation.enforced.usd = invocation.enforced.usd.filter(|_| metering != Metering::OwnCap);
         if order.conversation.is_none() {
-            files::remove(invocation.home())?;
+            self.resources.workspace.chores.remove(invocation.home()).await?;
         }
         if !files::is_real_folder(&order.folder) {
             files::remove(&order.folder)?;
@@ -93,7 +94,9 @@ impl Context {
             .into_iter()
             .try_for_each(|folder| platform::create_private_folder(folder).at(folder))?;
         files::replace(&invocation.prompt_path(), &order.prompt)?;
+        self.resources.unstarted.store(number, Ordering::Relaxed);
         self.resources.recorder.record(Event::Invoked(call)).await?;
+        self.resources.unstarted.store(0, Ordering::Relaxed);
 
         let mut verdict_of_watch = None;
         let worked = tokio::select! {
@@ -118,11 +121,12 @@ impl Context {
         self.resources.recorder.record(Event::Settled(settlement.clone())).await.map(|()| settlement)
     }
 
-    /// In a fleet, cuts `budget` down to a share of the common one, waiting for that if others hold it all.
+    /// Under a shared budget, cuts `budget` down to a share of the common one, waiting for that if others hold it all.
     async fn reserve(&self, budget: &mut Budget) -> Result<Option<Reservation>> {
         let Some(shared_budget) = self.shared_budget.as_ref() else { return Ok(None) };
+        let run = self.resources.recorder.read(|state| state.run.clone());
         let reservation = tokio::select! {
-            reservation = shared_budget.reserve(*budget, || self.resources.recorder.now()) => reservation?,
+            reservation = shared_budget.reserve(&run, *budget, || self.resources.recorder.now()) => reservation?,
             () = self.cancelled() => return Err(Error::Stopped),
         };
         *budget = reservation.budget;
@@ -174,13 +178,23 @@ impl Context {
 
     async fn book_abandoned(&self, worker: &dyn Worker) -> Result<()> {
         let Some(call) = self.resources.recorder.read(|state| state.in_flight.clone()) else { return Ok(()) };
+        let is_unstarted = self.resources.unstarted.load(Ordering::Relaxed) == call.number;
         let invocation = Invocation::new(&self.resources, &self.stop, call);
         let recovered = worker.recover(&invocation).await;
         let known =
             recovered.spend.into_iter().chain(invocation.spend_so_far()).max_by_key(|spend| (spend.usd, spend.tokens));
-        let spend = known.map(|spend| Spend { estimated: true, ..spend });
+        let spend =
+            if is_unstarted { Some(Spend::default()) } else { known.map(|spend| Spend { estimated: true, ..spend }) };
         let outcome = Outcome { spend, reply: None, failure: Some(Failure::Cancelled), ..recovered };
-        self.resources.recorder.record(Event::Settled(settle(&invocation, outcome))).await
+        self.resources.recorder.record(Event::Settled(settle(&invocation, outcome))).await?;
+        self.report_spend();
+        Ok(())
+    }
+
+    pub(crate) fn report_spend(&self) {
+        self.resources
+            .recorder
+            .read(|state| self.shared_budget.iter().for_each(|it| it.report(&state.run, state.spend)));
     }
 
     /// What the agent at work has spent, which is not yet booked.

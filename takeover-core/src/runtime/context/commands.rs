@@ -56,6 +56,9 @@ impl Context {
 
     /// Like [`run`](Self::run), with more in its environment.
     pub async fn run_with(&self, checkout: &Checkout, command: &str, extra_env: &ExtraEnv) -> Result<CommandOutput> {
+        if checkout.caches != Caches::Agents {
+            self.repository().check_gate(command).await?;
+        }
         let kind = if checkout.caches == Caches::HeldOut { "held-out" } else { "gate" };
         let ran = self
             .shell(kind, command, self.resources.access_in(checkout.root(), checkout.caches, command), extra_env)

@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use crate::base::{Result, Stopper, WIND_DOWN, prompts};
 use crate::model::{Commit, State};
 use crate::runtime::{RunResources, Services, SharedBudget, Worker};
-use crate::system::{Caches, Checkout, GATES, Repository, copy_in};
+use crate::system::{Caches, Checkout, GATES, Repository};
 
 pub use commands::{CommandOutput, ExtraEnv};
 
@@ -53,6 +53,11 @@ impl Context {
         self.stop.within(WIND_DOWN, work).await
     }
 
+    /// Stops when the run does. Give it to [`Builder::stopper`](crate::Builder::stopper) for an inspector of your own.
+    pub fn stopper(&self) -> Stopper {
+        self.stop.child()
+    }
+
     /// Where the run stands.
     pub fn state(&self) -> State {
         self.resources.recorder.read(State::clone)
@@ -79,7 +84,7 @@ impl Context {
         let checkout = self.resources.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
         for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
             if let Ok(within) = path.strip_prefix(self.repository().root()) {
-                copy_in(&path, &checkout.root().join(within), checkout.root())?;
+                self.resources.workspace.copy_in(path.clone(), checkout.root().join(within), checkout.root()).await?;
             }
         }
         Ok(checkout)

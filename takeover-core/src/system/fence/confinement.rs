@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::diagnosis::Diagnosis;
 use super::home::{self, Home};
-use super::{Caches, INSIDE_FENCE, caches, secrets, toolchains, variables};
-use crate::base::{At, Error, RealPath, Result, files, platform};
+use super::{Caches, INSIDE_FENCE, WEBHOOK_VARIABLE, caches, secrets, toolchains, variables};
+use crate::base::{At, Chores, Error, RealPath, Result, files, platform, text};
 use crate::model::{Fence, Opening, Profile, Project, Settings, Tier};
 use crate::system::{Env, FileAccess, Launcher, Repository};
 
@@ -51,14 +50,15 @@ pub(crate) struct Confinement {
 
 impl Confinement {
     pub(crate) async fn new(
-        launcher: Launcher,
+        tier: Tier,
         settings: &Settings,
         repository: &Repository,
         scratch: &Path,
         mut surroundings: Surroundings,
     ) -> Result<Self> {
-        let host = &launcher.host;
+        let (host, launcher) = (&repository.host, Launcher { host: repository.host.clone(), tier });
         let mut env = host.env.clone();
+        env.remove(std::ffi::OsStr::new(WEBHOOK_VARIABLE));
         variables::as_in_ci(&mut env);
         env.extend(settings.project.env.iter().map(|(name, value)| (name.into(), value.into())));
         // Version managers put links to their programs in the runtime folders.
@@ -79,11 +79,11 @@ impl Confinement {
         secret.append(&mut surroundings.hidden);
         let existing = real(secret.clone());
         surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
-        let home = Home::survey(host, repository.root(), &search_path, &existing);
+        let home = Home::survey(host, repository.root(), &search_path, caches::downloaded(), &existing);
         secret.extend(home.with_tokens().cloned());
 
         let temp = scratch.join("tmp");
-        files::remove(&temp)?;
+        Chores::default().remove(&temp).await?;
         platform::create_private_folder(&temp).at(&temp)?;
         let (fence, project, repository) = (settings.fence.clone(), settings.project.clone(), repository.clone());
         Ok(Self { launcher, fence, repository, home, env, project, secret, surroundings, temp })
@@ -98,7 +98,7 @@ impl Confinement {
     pub(crate) fn around(&self, extra: ExtraAccess<'_>) -> Result<(Env, FileAccess, Option<TempDir>)> {
         let mut env = self.env.clone();
         env.insert(INSIDE_FENCE.into(), "1".into());
-        variables::follow_checkout(self.repository.root(), extra.root, &mut env);
+        variables::follow_checkout(self.repository.root(), extra.root, self.project.env.keys(), &mut env);
         if self.project.setup.is_some() {
             variables::activate(&self.repository.within(extra.root), extra.root, &mut env);
         }
@@ -120,7 +120,7 @@ impl Confinement {
     }
 
     /// The names of the owner's variables that a command does not get.
-    fn withheld(&self, opening: &Opening) -> Vec<String> {
+    pub(super) fn withheld(&self, opening: &Opening) -> Vec<String> {
         let is_given = |name: &String| opening.pass_env.contains(name) || self.project.env.contains_key(name);
         let variables = self.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
         let secret = variables.filter(|(name, value)| secrets::is_secret_variable(name, value));
@@ -160,7 +160,7 @@ impl Confinement {
 
     /// What a command of the owner's names in their home folder or their checkout, secrets aside.
     fn named_in(&self, command: &str, secret: &[PathBuf]) -> Vec<PathBuf> {
-        let words = command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c)).map(String::from);
+        let words = text::command_words(command).map(String::from);
         let words = words.chain(shlex::Shlex::new(command)).chain([command.into()]);
         let may_be_shown =
             |real: PathBuf| !self.home.is_within(&real) && !secret.iter().any(|secret| real.starts_with(secret));
@@ -210,14 +210,6 @@ impl Confinement {
         Ok(())
     }
 
-    /// What the owner can do, if a command's `output` shows that it lacked something which they have.
-    pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
-        let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
-        let withheld = if is_open { Vec::new() } else { self.withheld(extra.opening) };
-        let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
-        Ok(Diagnosis { confinement: self, access, withheld, root, table }.remedy(output))
-    }
-
     /// Where a command within `access` finds its own temporary folder, if it has one.
     pub(crate) fn temp_as_seen(&self, access: &FileAccess) -> Option<PathBuf> {
         let seen = if self.launcher.tier == Tier::Bubblewrap { "/tmp".into() } else { access.temp.clone() };
@@ -239,15 +231,15 @@ impl Confinement {
 
 impl Fence {
     /// Refuses a fence that cannot be put up as the owner asked.
-    pub(crate) fn check(&self, launcher: &Launcher, repository: &Repository) -> Result<()> {
+    pub(crate) fn check(&self, tier: Tier, repository: &Repository) -> Result<()> {
         if self.require_sandbox && self.profile == Profile::Open {
             return Err(Error::usage(
                 "a sandbox is required, but the open profile has none",
                 "Choose one or the other.",
             ));
         }
-        if self.require_sandbox && launcher.tier != Tier::Bubblewrap {
-            let problem = format!("the full sandbox is required, but the best available is {}", launcher.tier);
+        if self.require_sandbox && tier != Tier::Bubblewrap {
+            let problem = format!("the full sandbox is required, but the best available is {tier}");
             return Err(Error::usage(problem, "Install bubblewrap, and allow it to create user namespaces."));
         }
         // A socket may appear only once its service is up.

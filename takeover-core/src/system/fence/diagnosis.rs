@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Confinement;
-use super::masking::env_file_variables;
-use crate::base::{RealPath, files, text};
+use super::{Confinement, ExtraAccess};
+use crate::base::{RealPath, Result, files, text};
+use crate::model::Profile;
 use crate::system::FileAccess;
+use crate::system::masking::env_file_variables;
 
 /// In lower case, as programs say that they could not have a file.
 const FILE_COMPLAINTS: [&str; 15] = [
@@ -47,21 +48,31 @@ const NO_COMPLAINTS: [&str; 5] = ["warn", " == ", " != ", "' not found in ", "ex
 /// What tells a `KeyError` about a variable from one about a dictionary.
 const READS_THE_ENVIRONMENT: [&str; 3] = ["environ", "<frozen os>", "/os.py"];
 
+impl Confinement {
+    /// What the owner can do, if a command's `output` shows that it lacked something which they have.
+    pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
+        let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
+        let withheld = if is_open { Vec::new() } else { self.withheld(extra.opening) };
+        let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
+        Ok(Diagnosis { confinement: self, access, withheld, root, table }.remedy(output))
+    }
+}
+
 /// One failed command's view of the machine.
-pub(super) struct Diagnosis<'a> {
-    pub(super) confinement: &'a Confinement,
-    pub(super) access: FileAccess,
+struct Diagnosis<'a> {
+    confinement: &'a Confinement,
+    access: FileAccess,
     /// The names of the owner's variables that it did not get.
-    pub(super) withheld: Vec<String>,
+    withheld: Vec<String>,
     /// The top of its checkout.
-    pub(super) root: &'a Path,
+    root: &'a Path,
     /// Its table in `[fence]`.
-    pub(super) table: &'a str,
+    table: &'a str,
 }
 
 impl Diagnosis<'_> {
     /// What the owner can do about it, if `output` complains of such a thing.
-    pub(super) fn remedy(&self, output: &str) -> Option<String> {
+    fn remedy(&self, output: &str) -> Option<String> {
         let says = |line: &&str, complaints: &[&str]| complaints.iter().any(|it| line.to_lowercase().contains(it));
         let about = |complaints: &'static [&str]| {
             output

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::secrets;
 use super::tool_settings::{self, SETTINGS};
 use super::toolchains::{self, TOOLCHAINS};
-use super::{caches, secrets};
 use crate::base::{At, RealPath, Result, files, platform};
 use crate::system::Host;
 
@@ -56,7 +56,13 @@ enum Furnishing<'a> {
 
 impl Home {
     /// Nothing in `secret` is shown, whatever leads to it.
-    pub(super) fn survey(host: &Host, checkout: &Path, search_path: &[PathBuf], secret: &[PathBuf]) -> Self {
+    pub(super) fn survey(
+        host: &Host,
+        checkout: &Path,
+        search_path: &[PathBuf],
+        downloads: impl Iterator<Item = &'static str>,
+        secret: &[PathBuf],
+    ) -> Self {
         let named = host.home();
         let is_shared =
             |real: &PathBuf| ["/usr", "/etc", "/var", "/tmp"].iter().any(|it| Path::new(it).starts_with(real));
@@ -71,7 +77,7 @@ impl Home {
         };
 
         let mut needed = toolchains::in_use(host, search_path, |path| home.covers(path));
-        let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(caches::downloaded()).collect();
+        let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(downloads).collect();
         for place in SETTINGS.split_whitespace() {
             let Some((real, text)) = read_settings(&owners(place, host)) else { continue };
             needed.extend(tool_settings::named_files(&text).map(|path| home.expand(&path)));

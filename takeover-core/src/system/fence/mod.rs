@@ -4,7 +4,7 @@ mod caches;
 mod confinement;
 mod diagnosis;
 mod home;
-mod masking;
+
 mod secrets;
 mod tool_settings;
 mod toolchains;
@@ -12,8 +12,11 @@ mod variables;
 
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
-pub use masking::Secrets;
+
 pub(crate) use variables::append;
 
 /// Set for every fenced process, so that a program can refuse the owner's commands there.
 pub const INSIDE_FENCE: &str = "TAKEOVER_INSIDE";
+
+/// Names one more webhook for notifications. No command of a run gets it, whatever the profile.
+pub const WEBHOOK_VARIABLE: &str = "TAKEOVER_WEBHOOK";

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::system::Host;
+use crate::system::masking::{has_url_with_password, is_named_as_a_secret};
 
 /// In the home folder.
 const CREDENTIALS: &[&str] = &[
@@ -119,31 +120,6 @@ pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
         || ["KUBECONFIG", "XDG_RUNTIME_DIR", "TMUX"].contains(&name.as_str());
     // Without its proxy, nothing would reach the network.
     (is_named_so && !HARMLESS.contains(&name.as_str())) || (has_url_with_password(value) && !name.ends_with("_PROXY"))
-}
-
-pub(super) fn is_named_as_a_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 8] =
-        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK", "MYSQL_PWD"];
-    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
-    let name = name.to_uppercase();
-    ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))
-}
-
-pub(super) fn has_url_with_password(text: &str) -> bool {
-    without_url_passwords(text).len() != text.len()
-}
-
-pub(super) fn without_url_passwords(text: &str) -> String {
-    let mut pieces = text.split("://");
-    let mut kept = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let authority = piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
-        // On the web, a token is often given as the user's name.
-        let is_web = kept.ends_with("http") || kept.ends_with("https");
-        let login = authority.rsplit_once('@').map(|(login, _)| login).filter(|login| is_web || login.contains(':'));
-        kept.extend(["://", &piece[login.map_or(0, |login| login.len() + 1)..]]);
-    }
-    kept
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::secrets::{is_named_as_a_secret, without_url_passwords};
+use crate::system::masking::{is_named_as_a_secret, without_url_passwords};
 
 /// From the home folder.
 pub(super) const SETTINGS: &str = "

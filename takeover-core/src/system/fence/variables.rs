@@ -34,9 +34,15 @@ pub(super) fn as_in_ci(env: &mut Env) {
     env.insert("CI".into(), "true".into());
 }
 
-/// Where a search path leads into the owner's checkout, makes it lead to the same place in the one at `root`.
-pub(super) fn follow_checkout(owners: &Path, root: &Path, env: &mut Env) {
-    for name in ["PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH", "PERL5LIB", "RUBYLIB"] {
+/// Where a search path or a variable of the `project`'s leads into the owner's checkout, makes it lead to the same place in the one at `root`.
+pub(super) fn follow_checkout<'a>(
+    owners: &Path,
+    root: &Path,
+    project: impl Iterator<Item = &'a String>,
+    env: &mut Env,
+) {
+    let search_paths = ["PATH", "PYTHONPATH", "NODE_PATH", "CLASSPATH", "LD_LIBRARY_PATH", "PERL5LIB", "RUBYLIB"];
+    for name in project.map(String::as_str).chain(search_paths) {
         let Some(value) = env.get_mut(OsStr::new(name)) else { continue };
         let follow = |path: PathBuf| {
             let ours = path.strip_prefix(owners).map(|within| root.join(within)).ok();

@@ -68,7 +68,7 @@ impl Repository {
 
     /// Where two revisions parted.
     pub async fn merge_base(&self, one: &Commit, other: &Commit) -> Result<Commit> {
-        if let Some(base) = self.git.answer(&["merge-base", one.as_str(), other.as_str()]).await? {
+        if let Some(base) = self.git.stdout_if_yes(&["merge-base", one.as_str(), other.as_str()]).await? {
             return Ok(Commit(base));
         }
         Err(Error::usage(

@@ -5,7 +5,6 @@ use serde::Deserialize;
 use super::Repository;
 use crate::base::{Error, Result, files, text};
 use crate::model::{Commit, Project};
-use crate::system::Host;
 
 /// A submodule, at any depth, as the base commit pins it.
 #[derive(Clone)]
@@ -22,7 +21,7 @@ pub(crate) struct Submodule {
 
 impl Repository {
     /// Refuses what cannot work, and returns what the owner should know.
-    pub(crate) async fn inspect(&self, base: &Commit, host: &Host) -> Result<Vec<String>> {
+    pub(crate) async fn inspect(&self, base: &Commit) -> Result<Vec<String>> {
         self.check_layout(base).await?;
         let mut notices = Vec::new();
         let status = self.uncommitted().await?;
@@ -32,13 +31,13 @@ impl Repository {
                 .push(format!("Your uncommitted changes ({first}{others}) are left alone: the run starts from HEAD."));
         }
         notices.extend(self.lag(base).await?);
-        let neighbours = self.neighbours(base, &[], host).await?;
+        let neighbours = self.neighbours(base, &[]).await?;
         if !neighbours.is_empty() {
             let folders: Vec<_> = neighbours.iter().map(|folder| folder.to_string_lossy()).collect();
             let folders = text::one_line(&folders.join(", "), 600);
             notices.push(format!("The project names these beside it, so they are shown, read-only: {folders}."));
         }
-        let submodules = self.submodules(base, host).await?;
+        let submodules = self.submodules(base).await?;
         let (present, absent): (Vec<_>, Vec<_>) =
             submodules.iter().partition(|submodule| self.root().join(&submodule.path).join(".git").exists());
         if !present.is_empty() {
@@ -64,10 +63,10 @@ impl Repository {
 
     /// Says how far `base` is behind the upstream of the owner's branch, as of their last fetch.
     async fn lag(&self, base: &Commit) -> Result<Option<String>> {
-        let Some(upstream) = self.git.answer(&["rev-parse", "--abbrev-ref", "@{upstream}"]).await? else {
+        let Some(upstream) = self.git.stdout_if_ok(&["rev-parse", "--abbrev-ref", "@{upstream}"]).await? else {
             return Ok(None);
         };
-        let behind = self.git.answer(&["rev-list", "--count", &format!("{base}..@{{upstream}}")]).await?;
+        let behind = self.git.stdout_if_ok(&["rev-list", "--count", &format!("{base}..@{{upstream}}")]).await?;
         Ok(behind.filter(|count| count != "0").map(|count| {
             let commits = if count == "1" { "commit" } else { "commits" };
             format!("The start is {count} {commits} behind {upstream}. Pull first, if the work should build on that.")
@@ -148,9 +147,33 @@ impl Repository {
         Ok(())
     }
 
+    /// Refuses a gate that names the owner's own copy of the project, since it would test that and pass any work.
+    pub(crate) async fn check_gate(&self, command: &str) -> Result<()> {
+        let words = text::command_words(command).map(String::from).chain(shlex::Shlex::new(command));
+        let paths = words
+            .map(|word| word.replacen("${HOME}", "~", 1).replacen("$HOME", "~", 1))
+            .filter(|it| it.starts_with(['/', '~']));
+        for folder in paths
+            .map(|path| self.locate(path.as_ref()))
+            .filter(|it| it.starts_with(self.root()) && it.is_dir())
+            .collect::<Vec<_>>()
+        {
+            if !self
+                .git
+                .list(&["--literal-pathspecs", "ls-files", "-z", "--", &folder.to_string_lossy()])
+                .await?
+                .is_empty()
+            {
+                let problem = format!("a gate names {}, which is your own checkout and not the work", folder.display());
+                return Err(Error::usage(problem, "Write that path from the project's folder."));
+            }
+        }
+        Ok(())
+    }
+
     async fn uses_filter(&self, base: &Commit, filter: &str) -> Result<bool> {
         let search = ["grep", "-qF", &format!("filter={filter}"), base.as_str(), "--", "*.gitattributes"];
-        Ok(self.git.answer(&search).await?.is_some())
+        Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
 
     async fn check_lfs(&self, base: &Commit) -> Result<()> {
@@ -163,8 +186,8 @@ impl Repository {
             name: String,
             downloaded: bool,
         }
-        let is_set_up = self.git.answer(&["config", "--get-regexp", r"^filter\.lfs\."]).await?.is_some();
-        let listing = self.git.answer(&["lfs", "ls-files", "--json", base.as_str()]).await?.filter(|_| is_set_up);
+        let is_set_up = self.git.stdout_if_yes(&["config", "--get-regexp", r"^filter\.lfs\."]).await?.is_some();
+        let listing = self.git.stdout_if_ok(&["lfs", "ls-files", "--json", base.as_str()]).await?.filter(|_| is_set_up);
         let Some(Listing { files }) = listing.and_then(|json| serde_json::from_str(&json).ok()) else {
             let remedy = "Install Git LFS 3.2 or later, then run `git lfs install` and `git lfs pull`.";
             return Err(Error::usage("the repository uses Git LFS, which is not set up here", remedy));
@@ -175,7 +198,7 @@ impl Repository {
     }
 
     /// Outer submodules come before those within them.
-    pub(crate) async fn submodules(&self, base: &Commit, host: &Host) -> Result<Vec<Submodule>> {
+    pub(crate) async fn submodules(&self, base: &Commit) -> Result<Vec<Submodule>> {
         let mut found = Vec::new();
         let mut pending = vec![(self.clone(), base.0.clone(), String::new(), None::<String>)];
         while let Some((parent, tree, prefix, outermost)) = pending.pop() {
@@ -186,7 +209,7 @@ impl Repository {
                     found.push(Submodule { path, outermost, tree: parent.empty_tree().await?, source: parent.clone() });
                     continue;
                 }
-                let source = Repository::discover(&folder, host).await?;
+                let source = Repository::discover(&folder, &self.host).await?;
                 let pinned = source.resolve(&link.object).await?.ok_or_else(|| {
                     let problem = format!("the submodule {path} lacks the commit that HEAD pins");
                     Error::usage(problem, "Run `git submodule update --init --recursive`.")

@@ -1,7 +1,7 @@
 //! Recent answers about commits, which cannot change. Starting git costs more than most of what it is asked.
 
+use parking_lot::Mutex;
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
 
 use super::{FileChange, TreeId};
 use crate::model::Commit;
@@ -25,12 +25,12 @@ impl<K, V> Default for Recent<K, V> {
 
 impl<K: PartialEq, V: Clone> Recent<K, V> {
     pub(super) fn get(&self, key: &K) -> Option<V> {
-        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = self.0.lock();
         known.iter().find(|(known, _)| known == key).map(|(_, value)| value.clone())
     }
 
     pub(super) fn keep(&self, key: K, value: V) -> V {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         known.truncate(KEPT - 1);
         known.push_front((key, value.clone()));
         value

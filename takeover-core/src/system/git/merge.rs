@@ -85,7 +85,7 @@ impl Repository {
     /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.
     pub(crate) async fn has_markers(&self, tree: &TreeId, path: &str) -> Result<bool> {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
-        Ok(self.git.answer(&search).await?.is_some())
+        Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
 }
 

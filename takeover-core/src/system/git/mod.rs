@@ -12,10 +12,11 @@ mod repository;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
 
-use crate::base::{At, Error, FREE_SOME_SPACE, Result, text};
-use crate::system::{Env, Host};
+use crate::base::{Error, FREE_SOME_SPACE, Result, text};
+use crate::system::{Env, Host, run_tool};
 
 pub use changes::Edit;
 pub(crate) use inspection::Submodule;
@@ -56,14 +57,20 @@ pub(crate) struct Git {
     folder: PathBuf,
     env: Env,
     settings: Vec<String>,
+    timeout: Duration,
 }
 
 impl Git {
     pub(crate) fn new(host: &Host, folder: &Path) -> Result<Self> {
         let program =
             host.which("git").ok_or_else(|| Error::usage("git is not on PATH", "Install git 2.38 or later."))?;
-        let git =
-            Self { program, folder: folder.into(), env: host.env.clone(), settings: SETTINGS.map(String::from).into() };
+        let git = Self {
+            program,
+            folder: folder.into(),
+            env: host.env.clone(),
+            settings: SETTINGS.map(String::from).into(),
+            timeout: host.git_timeout,
+        };
         Ok(git
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("GIT_OPTIONAL_LOCKS", "0")
@@ -91,31 +98,47 @@ impl Git {
         self
     }
 
-    /// Runs git, whatever its exit code.
-    pub(crate) async fn attempt(&self, arguments: &[&str], input: impl Into<Vec<u8>>) -> Result<Output> {
-        let settings = self.settings.iter().flat_map(|setting| ["-c", setting]);
-        let command = duct::cmd(&self.program, settings.chain(arguments.iter().copied()));
-        let command =
-            command.dir(&self.folder).full_env(&self.env).stdin_bytes(input).stdout_capture().stderr_capture();
-        let finished = tokio::task::spawn_blocking(move || command.unchecked().run()).await;
-        let output = finished.map_err(std::io::Error::other).flatten().at(&self.folder)?;
-        // Callers take other failures for an answer, or for the worker's doing.
+    /// Runs git, whatever its exit code. One that is killed has given no answer.
+    pub(crate) async fn attempt(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Result<Output> {
+        let (mut command, began) = (Command::new(&self.program), Instant::now());
+        command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(arguments);
+        command.current_dir(&self.folder).env_clear().envs(&self.env);
+        let output = run_tool(command, input.as_ref(), self.timeout).await.map_err(|error| match error.kind() {
+            std::io::ErrorKind::TimedOut => Error::could_not_run(self.failure(arguments, &error.to_string())),
+            _ => Error::file(&self.folder, &error),
+        })?;
         let said = String::from_utf8_lossy(&output.stderr);
+        tracing::debug!(
+            "git {}: {} in {:.0?} {said}",
+            text::clipped(&arguments.join(" "), 300),
+            output.status,
+            began.elapsed()
+        );
+        // Callers take other failures for an answer, or for the worker's doing.
         match said.lines().find(|line| FULL_DISK.iter().any(|sign| line.trim_end_matches('.').ends_with(sign))) {
             Some(line) => Err(Error::fault(format!("git: {}", text::one_line(line, 300)), FREE_SOME_SPACE)),
+            None if output.status.code().is_none() => Err(self.failure(arguments, &output.status.to_string())),
             None => Ok(output),
         }
     }
 
+    fn failure(&self, arguments: &[&str], said: &str) -> Error {
+        let (verb, said) =
+            (arguments.iter().find(|word| !word.starts_with('-')).unwrap_or(&""), text::one_line(said, 600));
+        Error::fault(
+            format!("`git {verb}` failed in {}: {said}", self.folder.display()),
+            "Put right what git reports, then try again.",
+        )
+    }
+
     /// Runs git with `input`, and returns what it printed.
-    pub(crate) async fn feed(&self, arguments: &[&str], input: impl Into<Vec<u8>>) -> Result<Vec<u8>> {
+    pub(crate) async fn feed(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> Result<Vec<u8>> {
         let output = self.attempt(arguments, input).await?;
         if output.status.success() {
-            return Ok(output.stdout);
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(arguments, &String::from_utf8_lossy(&output.stderr)))
         }
-        let said = text::one_line(&String::from_utf8_lossy(&output.stderr), 600);
-        let problem = format!("`git {}` failed in {}: {said}", arguments.first().unwrap_or(&""), self.folder.display());
-        Err(Error::fault(problem, "Put right what git reports, then try again."))
     }
 
     pub(crate) async fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
@@ -127,8 +150,17 @@ impl Git {
         Ok(chomped(&self.bytes(arguments).await?))
     }
 
-    /// What git printed, or `None` if it exited with an error, which for these commands means "no".
-    pub(crate) async fn answer(&self, arguments: &[&str]) -> Result<Option<String>> {
+    /// What git printed, or `None` if it exited 1, which for these commands means "no".
+    pub(crate) async fn stdout_if_yes(&self, arguments: &[&str]) -> Result<Option<String>> {
+        let output = self.attempt(arguments, []).await?;
+        match output.status.code() {
+            Some(code @ (0 | 1)) => Ok((code == 0).then(|| chomped(&output.stdout))),
+            _ => Err(self.failure(arguments, &String::from_utf8_lossy(&output.stderr))),
+        }
+    }
+
+    /// What git printed, or `None` if it refused for any reason. Nothing is ever accepted on such a refusal.
+    pub(crate) async fn stdout_if_ok(&self, arguments: &[&str]) -> Result<Option<String>> {
         let output = self.attempt(arguments, []).await?;
         Ok(output.status.success().then(|| chomped(&output.stdout)))
     }

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Git, Repository};
-use crate::base::{RealPath, Result, files};
+use crate::base::{RealPath, Result, files, text};
 use crate::model::Commit;
-use crate::system::Host;
 
 /// Where dependencies are declared.
 const MANIFESTS: &str = "Cargo.toml package.json pnpm-workspace.yaml tsconfig*.json pyproject.toml *requirements*.txt \
@@ -21,8 +20,8 @@ pub(crate) type Neighbours = BTreeSet<PathBuf>;
 
 impl Repository {
     /// What `base` and the owner's `commands` name, and what those depend on in turn. The work adds none.
-    pub(crate) async fn neighbours(&self, base: &Commit, commands: &[String], host: &Host) -> Result<Neighbours> {
-        let words = commands.iter().flat_map(|it| it.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c)));
+    pub(crate) async fn neighbours(&self, base: &Commit, commands: &[String]) -> Result<Neighbours> {
+        let words = commands.iter().flat_map(|it| text::command_words(it));
         let mut pending: Vec<_> =
             words.filter(|word| word.starts_with("../")).map(|word| self.project_folder().join(word)).collect();
         for (file, path) in upward_paths(&self.git, base.as_str(), &format!("{MANIFESTS} {SCRIPTS}")).await? {
@@ -39,7 +38,7 @@ impl Repository {
         let mut found = Neighbours::new();
         while let Some(path) = pending.pop().filter(|_| found.len() < MOST_NEIGHBOURS) {
             if let Some(folder) = self.neighbour_at(&files::normalised(&path)).filter(|it| found.insert(it.clone())) {
-                let further = upward_paths(&Git::new(host, &folder)?, "--no-index", MANIFESTS).await?;
+                let further = upward_paths(&Git::new(&self.host, &folder)?, "--no-index", MANIFESTS).await?;
                 pending.extend(further.into_iter().map(|(file, path)| folder.join(file).with_file_name(path)));
             }
         }
@@ -71,7 +70,7 @@ async fn upward_paths(git: &Git, source: &str, names: &str) -> Result<Vec<(Strin
     let arguments = options.into_iter().chain(is_on_disk.then_some("--exclude-standard")).chain([source, "--"]);
     let excluded = [":(exclude,glob)**/node_modules/**"];
     let arguments: Vec<_> = arguments.chain(kinds.iter().map(String::as_str)).chain(excluded).collect();
-    let found = git.answer(&arguments).await?.unwrap_or_default();
+    let found = git.stdout_if_ok(&arguments).await?.unwrap_or_default();
     Ok(found.lines().filter_map(|line| line.split_once('\0')).map(|(file, path)| (file.into(), path.into())).collect())
 }
 

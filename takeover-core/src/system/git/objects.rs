@@ -12,6 +12,11 @@ impl Repository {
         Ok(answer.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n")).map(Vec::from))
     }
 
+    /// The same as text, with anything that is not UTF-8 replaced.
+    pub async fn text(&self, commit: &Commit, path: &str) -> Result<Option<String>> {
+        Ok(self.file(commit, path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+
     /// The files in `commit` that are at or beneath any of `within`; all of them if that is empty.
     pub async fn paths(&self, commit: &Commit, within: &[String]) -> Result<Vec<String>> {
         let listing = ["--literal-pathspecs", "ls-tree", "-z", "-r", commit.as_str(), "--"];

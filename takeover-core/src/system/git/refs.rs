@@ -50,7 +50,7 @@ impl Repository {
         let is_all_ours = self.is_ancestor(&format!("refs/heads/{branch}"), &format!("{refs}tip")).await?;
         if is_all_ours {
             // Git refuses if it is checked out anywhere.
-            self.git.answer(&["branch", "-D", &branch]).await?;
+            self.git.stdout_if_ok(&["branch", "-D", &branch]).await?;
         }
         let deletions = self.git.bytes(&["for-each-ref", "--format=delete %(refname)", &refs]).await?;
         self.git.feed(&["update-ref", "--stdin"], deletions).await?;

@@ -27,7 +27,7 @@ pub struct Repository {
     pub(crate) disabled_filters: Vec<String>,
     scratch: PathBuf,
     work: PathBuf,
-    home: PathBuf,
+    pub(crate) host: Host,
     pub(super) memo: Arc<Memo>,
 }
 
@@ -89,10 +89,15 @@ impl Repository {
             disabled_filters: disabled_filters.into_iter().collect(),
             scratch: own_in(&host.scratch)?,
             work: own_in(&host.work)?,
-            home: host.home(),
+            host: host.clone(),
             memo: Arc::default(),
             root,
         })
+    }
+
+    /// The machine that it was found on.
+    pub fn host(&self) -> &Host {
+        &self.host
     }
 
     /// The top of the owner's checkout.
@@ -130,7 +135,7 @@ impl Repository {
 
     /// The branch that the owner has checked out, if any.
     pub async fn current_branch(&self) -> Result<Option<String>> {
-        let name = self.git.answer(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+        let name = self.git.stdout_if_yes(&["symbolic-ref", "--quiet", "HEAD"]).await?;
         Ok(name.map(|name| name.trim_start_matches("refs/heads/").into()))
     }
 
@@ -147,7 +152,11 @@ impl Repository {
 
     pub(crate) async fn resolve(&self, revision: &str) -> Result<Option<Commit>> {
         let revision = format!("{revision}^{{commit}}");
-        Ok(self.git.answer(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision]).await?.map(Commit))
+        Ok(self
+            .git
+            .stdout_if_ok(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision])
+            .await?
+            .map(Commit))
     }
 
     /// The project's folder in a checkout of the repository at `root`.
@@ -157,8 +166,9 @@ impl Repository {
 
     /// Where a path from the owner's settings is: absolute, in the home folder, or in the project's folder.
     pub(crate) fn locate(&self, path: &Path) -> PathBuf {
-        let path =
-            path.strip_prefix("~").map_or_else(|_| self.project_folder().join(path), |rest| self.home.join(rest));
+        let path = path
+            .strip_prefix("~")
+            .map_or_else(|_| self.project_folder().join(path), |rest| self.host.home().join(rest));
         path.real_path().unwrap_or(path)
     }
 
@@ -213,6 +223,9 @@ impl Repository {
     }
 
     pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
-        Ok(self.git.answer(&["merge-base", "--is-ancestor", earlier, later]).await?.is_some())
+        match self.git.stdout_if_yes(&["merge-base", "--is-ancestor", earlier, later]).await {
+            Err(_) if self.resolve(earlier).await?.and(self.resolve(later).await?).is_none() => Ok(false),
+            answer => Ok(answer?.is_some()),
+        }
     }
 }

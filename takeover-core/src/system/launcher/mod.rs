@@ -6,6 +6,7 @@ mod descendants;
 mod helper;
 #[cfg(target_os = "linux")]
 mod landlock;
+mod tool;
 mod tree;
 
 use std::ffi::OsString;
@@ -18,9 +19,10 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 pub use helper::serve_helper;
 
+pub(crate) use tool::run_tool;
 use tree::Tree;
 
-use crate::base::{Error, Exit, RealPath, Result, platform};
+use crate::base::{Error, Exit, OrLog, RealPath, Result, platform, text};
 use crate::model::Tier;
 use crate::system::{Env, Host};
 
@@ -135,6 +137,7 @@ impl Launcher {
                 }
             }
         };
+        tracing::debug!("{} {exit} under {:?}", text::clipped(&format!("{:?}", launch.argv), 400), self.tier);
         match refusal {
             Some(said) if exit != Exit::Ended => Err(Error::fault(
                 format!("the sandbox could not start: {}", String::from_utf8_lossy(&said).trim()),
@@ -177,7 +180,12 @@ pub(crate) async fn probe(host: &Host) -> Tier {
             tokio::time::sleep(Duration::from_secs(20)).await;
             Duration::ZERO
         };
-        if (Launcher { host: host.clone(), tier }).run(launch, patience, |_, _| {}).await.is_ok_and(Exit::success) {
+        if (Launcher { host: host.clone(), tier })
+            .run(launch, patience, |_, _| {})
+            .await
+            .or_log(&format!("trying {tier:?}"))
+            .is_some_and(Exit::success)
+        {
             bubblewrap.filter(|_| tier == Tier::Bubblewrap).map(|path| PROVEN.set(path));
             return tier;
         }

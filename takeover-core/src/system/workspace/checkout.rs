@@ -1,21 +1,23 @@
 //! Clean, warm checkouts for verifiers.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Workspace;
 use super::folder::Folder;
-use crate::base::{RealPath, Result, files, platform};
+use crate::base::{RealPath, Result, files, platform, text};
 use crate::model::Commit;
 use crate::system::{Caches, Installer};
 
 /// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
 ///
-/// It is good until the same kind of checkout is asked for again.
+/// Its folder is used again once it is dropped. Until then, another checkout gets a folder of its own.
 pub struct Checkout {
     folder: Folder,
     project_folder: PathBuf,
     commit: Commit,
     pub(crate) caches: Caches,
+    _loan: Arc<()>,
 }
 
 impl Checkout {
@@ -77,8 +79,24 @@ impl Workspace {
         commit: &Commit,
         installer: &dyn Installer,
     ) -> Result<Checkout> {
-        let folder = self.lay_out(name, commit).await?;
+        let loan = Arc::new(());
+        let folder = self.lay_out(&self.lend(name, &loan), commit).await?;
         self.set_up(&folder, caches, commit, installer).await?;
-        Ok(Checkout { project_folder: self.repository.within(&folder.root), commit: commit.clone(), caches, folder })
+        Ok(Checkout {
+            project_folder: self.repository.within(&folder.root),
+            commit: commit.clone(),
+            caches,
+            folder,
+            _loan: loan,
+        })
+    }
+
+    /// The first folder of this kind that no checkout is using.
+    fn lend(&self, kind: &str, loan: &Arc<()>) -> String {
+        let mut lent = self.lent.lock();
+        lent.retain(|_, loan| loan.strong_count() > 0);
+        let name = text::first_free(kind, '.', |name| lent.contains_key(name));
+        lent.insert(name.clone(), Arc::downgrade(loan));
+        name
     }
 }

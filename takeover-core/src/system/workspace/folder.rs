@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::base::{At, Result, files, platform, text};
+use crate::base::{At, Chores, OrLog, Result, files, platform, text};
 use crate::model::Finding;
 use crate::system::{Entry, Git, Repository, TreeId, nul_separated};
 
@@ -47,12 +47,14 @@ impl Folder {
 
     /// Makes the folder hold `tree` and, of everything else, only what matches `keep`. Unchanged files are not
     /// touched, so builds stay warm.
-    pub(super) async fn reset(&self, tree: &str, keep: &[String]) -> Result<()> {
-        if files::is_real_folder(&self.root) && self.reset_in_place(tree, keep).await.is_ok() {
+    pub(super) async fn reset(&self, tree: &str, keep: &[String], chores: &Chores) -> Result<()> {
+        if files::is_real_folder(&self.root)
+            && self.reset_in_place(tree, keep).await.or_log("resetting a checkout").is_some()
+        {
             return Ok(());
         }
         // A test may have left something that git cannot remove, such as a read-only folder.
-        files::remove(&self.root)?;
+        chores.remove(&self.root).await?;
         files::remove(&self.index)?;
         files::remove(&self.setup_stamp())?;
         fs::create_dir_all(&self.root).at(&self.root)?;
@@ -95,7 +97,7 @@ impl Folder {
             ];
             git.feed(&restore, nul_separated(paths)).await?;
         }
-        Ok(git.answer(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", tree]).await?.is_some())
+        Ok(git.stdout_if_yes(&["diff-index", "--cached", "--quiet", "--ignore-submodules=none", tree]).await?.is_some())
     }
 
     /// What is neither tracked nor matched by `patterns`, ignored or not. A whole folder is named once.

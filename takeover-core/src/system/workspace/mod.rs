@@ -17,9 +17,9 @@ pub(crate) use work_copy::WorkCopy;
 
 use folder::Folder;
 
-use crate::base::{At, Error, RealPath, Result, files, platform};
+use crate::base::{At, Chores, Error, RealPath, Result, files, platform};
 use crate::model::{Commit, Project};
-use crate::system::{Host, Repository, Submodule};
+use crate::system::{Repository, Submodule};
 
 /// The name of the gates' checkout.
 pub(crate) const GATES: &str = "gates";
@@ -31,33 +31,36 @@ pub(crate) struct Workspace {
     project: Project,
     submodules: Vec<Submodule>,
     refs: clone::Refs,
+    pub(crate) chores: Chores,
+    /// The checkouts that were handed out, by their folders' names.
+    lent: parking_lot::Mutex<std::collections::HashMap<String, std::sync::Weak<()>>>,
     /// What the work copy's snapshots leave out. It is worked out once for each time that the copy is laid out.
     excluded: tokio::sync::Mutex<Option<Vec<String>>>,
 }
 
 impl Workspace {
     /// Only the run's one supervisor may open it.
-    pub(crate) async fn open(
-        repository: Repository,
-        root: PathBuf,
-        project: Project,
-        base: &Commit,
-        host: &Host,
-    ) -> Result<Self> {
-        let indexes = root.join("indexes");
-        platform::create_private_folder(&indexes).at(&indexes)?;
-        // Left by a git that a power cut ended.
-        let locks =
-            files::entries(&indexes).into_iter().filter(|path| path.extension().is_some_and(|end| end == "lock"));
-        locks.into_iter().try_for_each(|lock| files::remove(&lock))?;
+    pub(crate) async fn open(repository: Repository, root: PathBuf, project: Project, base: &Commit) -> Result<Self> {
+        platform::create_private_folder(&root.join("indexes")).at(&root)?;
         Ok(Self {
-            submodules: repository.submodules(base, host).await?,
+            submodules: repository.submodules(base).await?,
             refs: clone::Refs::of(&repository).await?,
             root: root.real_path().at(&root)?,
             repository,
             project,
             excluded: Default::default(),
+            chores: Chores::default(),
+            lent: Default::default(),
         })
+    }
+
+    /// Waits for what an abandoned step left running, and removes the locks of any git that was killed.
+    pub(crate) async fn settle(&self) -> Result<()> {
+        let indexes = self.root.join("indexes");
+        let is_lock = |path: &PathBuf| path.extension().is_some_and(|end| end == "lock");
+        self.chores
+            .run(move || files::entries(&indexes).into_iter().filter(is_lock).try_for_each(|lock| files::remove(&lock)))
+            .await
     }
 
     fn folder(&self, name: &str) -> Folder {
@@ -82,16 +85,25 @@ impl Workspace {
     /// Makes the folder `name` a clone at `commit`, with nothing else in it but caches and copied files.
     async fn lay_out(&self, name: &str, commit: &Commit) -> Result<Folder> {
         let folder = self.folder(name);
-        folder.reset(commit.as_str(), &self.cache_patterns()).await?;
+        folder.reset(commit.as_str(), &self.cache_patterns(), &self.chores).await?;
         for (submodule, within) in self.submodules_of(name, commit.as_str()).await? {
-            within.reset(&submodule.tree.0, &[]).await?;
+            within.reset(&submodule.tree.0, &[], &self.chores).await?;
         }
         clone::write_git_folder(&folder, &self.repository, commit, &self.refs)?;
         for path in &self.project.copy {
-            let target = self.repository.within(&folder.root).join(path);
-            copy_in(&self.repository.project_folder().join(path), &target, &folder.root)?;
+            self.copy_in(
+                self.repository.project_folder().join(path),
+                self.repository.within(&folder.root).join(path),
+                &folder.root,
+            )
+            .await?;
         }
         Ok(folder)
+    }
+
+    pub(crate) async fn copy_in(&self, source: PathBuf, target: PathBuf, root: &Path) -> Result<()> {
+        let root = root.to_owned();
+        self.chores.run(move || copy_in(&source, &target, &root)).await
     }
 
     /// The caches as patterns from the repository's root.
@@ -124,7 +136,7 @@ fn literal_pattern(path: &str) -> String {
 }
 
 /// The checkout is the worker's commit, so any link in it may lead anywhere; none is followed.
-pub(crate) fn copy_in(source: &Path, target: &Path, root: &Path) -> Result<()> {
+fn copy_in(source: &Path, target: &Path, root: &Path) -> Result<()> {
     if let Some(link) =
         target.ancestors().skip(1).take_while(|folder| *folder != root).find(|folder| folder.is_symlink())
     {

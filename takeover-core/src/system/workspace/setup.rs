@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::folder::Folder;
 use super::transplant::Transplant;
 use super::{GATES, Workspace};
-use crate::base::{Result, files, platform, text};
+use crate::base::{OrLog, Result, files, platform, text};
 use crate::model::Commit;
 use crate::system::Caches;
 
@@ -103,7 +103,7 @@ impl Workspace {
         let Some(setup) = &self.project.setup else { return Ok(()) };
         let (manifests, last) = (self.manifests(folder, setup).await?, Stamp::of(folder));
         if last.as_ref().is_some_and(|last| last.holds_for(&manifests, commit)) {
-            return Transplant::as_it_is().contents(&folder.setup_products(), &folder.root).await;
+            return Transplant::as_it_is(&self.chores).contents(&folder.setup_products(), &folder.root).await;
         }
         Stamp { manifests: manifests.clone(), sources: Some(Stamp::UNFINISHED.into()) }.write(folder)?;
         let is_copied = self.copy_setup(folder, caches, setup, |gates| gates.holds_for(&manifests, commit)).await?;
@@ -117,8 +117,8 @@ impl Workspace {
         }
         // What lies outside the caches goes with each clean. It is put back from a copy that no command can change.
         let products = folder.strays(&[self.never_work(), vec!["__pycache__/".into()]].concat()).await?;
-        files::remove(&folder.setup_products())?;
-        Transplant::as_it_is().paths(as_paths(&products), &folder.root, &folder.setup_products()).await?;
+        self.chores.remove(folder.setup_products()).await?;
+        Transplant::as_it_is(&self.chores).paths(as_paths(&products), &folder.root, &folder.setup_products()).await?;
         let harmless = self.never_work().into_iter().chain(MADE_FROM_MANIFESTS.split_whitespace().map(String::from));
         let has_built = !products.is_empty() && !folder.strays(&harmless.collect::<Vec<_>>()).await?.is_empty();
         let could_go_stale = has_built || self.builds_from_sources(folder, setup).await?;
@@ -139,13 +139,14 @@ impl Workspace {
         }
         to.clean(&self.all_but_installed()).await?;
         let caches_of = |set: Caches| set.folder(&self.repository.caches());
-        let transplant = Transplant::moving([(&gates.root, &to.root), (&caches_of(Caches::Gates), &caches_of(caches))]);
+        let transplant = Transplant::as_it_is(&self.chores)
+            .moving([(&gates.root, &to.root), (&caches_of(Caches::Gates), &caches_of(caches))]);
         let installed = gates.untracked_folders(&INSTALLED.map(String::from)).await?;
         let copy = async {
             transplant.paths(as_paths(&installed), &gates.root, &to.root).await?;
             transplant.contents(&gates.setup_products(), &to.root).await
         };
-        if installed.is_empty() || copy.await.is_err() {
+        if installed.is_empty() || copy.await.or_log("copying what setup made").is_none() {
             return to.clean(&self.all_but_installed()).await.map(|()| false);
         }
         Ok(true)
@@ -168,7 +169,7 @@ impl Workspace {
             .any(|word| ["generate", "codegen", "build", "compile", "develop"].contains(&word.as_str()));
         let signs = r#""((pre|post)?install|prepare)" *:|^build-backend *=.*(maturin|mesonpy|scikit_build)"#;
         let search = ["grep", "--cached", "-hE", signs, "--", ":(glob)**/package.json", ":(glob)**/pyproject.toml"];
-        let hooks = folder.git.answer(&search).await?.unwrap_or_default();
+        let hooks = folder.git.stdout_if_yes(&search).await?.unwrap_or_default();
         let is_for_git = |hook: &str| !hook.contains("&&") && HOOK_INSTALLERS.iter().any(|name| hook.contains(name));
         Ok(installs_a_copy || generates || !hooks.lines().all(is_for_git))
     }

@@ -1,4 +1,4 @@
-//! Puts the repository's neighbours beside its checkouts, so that a path such as `../shared` leads where it should.
+//! Puts the repository's neighbours beside its checkouts, so that a path such as `../common` leads where it should.
 
 use std::path::{Path, PathBuf};
 
@@ -6,17 +6,17 @@ use super::{GATES, Workspace};
 use crate::base::files::is_env_file;
 use crate::base::{RealPath, Result, files, platform};
 use crate::model::State;
-use crate::system::{Host, Repository, Surroundings, link_for};
+use crate::system::{Repository, Surroundings, link_for};
 
 /// What the supervisor itself keeps beside a checkout and above it. No link may take such a name.
 const OWN_NAMES: &str =
     "work work.json gates held-out review desk indexes agents tmp logs runs inspections caches repository";
 
 impl Workspace {
-    pub(crate) async fn surroundings(&self, state: &State, host: &Host) -> Result<Surroundings> {
+    pub(crate) async fn surroundings(&self, state: &State) -> Result<Surroundings> {
         let (repository, fence) = (&self.repository, &state.settings.fence);
         let commands = state.verifiers.iter().flat_map(|verifier| &verifier.commands).chain(&self.project.setup);
-        let neighbours = repository.neighbours(&state.base, &commands.cloned().collect::<Vec<_>>(), host).await?;
+        let neighbours = repository.neighbours(&state.base, &commands.cloned().collect::<Vec<_>>()).await?;
         let openings = [&fence.setup, &fence.gates, &fence.worker].into_iter();
         let opened = openings.flat_map(|it| it.read.iter().chain(&it.write)).chain(&fence.add_dirs);
         let opened = opened.filter(|path| path.starts_with("..")).map(|path| repository.project_folder().join(path));
@@ -28,7 +28,7 @@ impl Workspace {
         for folder in neighbours.iter().filter_map(|folder| folder.real_path().ok()) {
             surroundings.hidden.extend(files::entries(&folder).into_iter().filter(|path| is_env_file(path)));
             if folder.join(".git").exists()
-                && let Ok(theirs) = Repository::discover(&folder, host).await
+                && let Ok(theirs) = Repository::discover(&folder, &repository.host).await
             {
                 surroundings.hidden.extend(theirs.private_paths().await?);
             }

@@ -4,22 +4,25 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::base::{At, Result, files, platform};
+use crate::base::{At, Chores, Result, files, platform};
 
 /// Scripts and records of where things are installed are far smaller.
 const LARGEST_REWRITTEN: u64 = 1 << 20;
 
 /// A way of copying: the paths to put in the place of others, in text files and links.
 #[derive(Clone)]
-pub(super) struct Transplant(Vec<(String, String)>);
+pub(super) struct Transplant(Vec<(String, String)>, Chores);
 
 impl Transplant {
-    pub(super) fn as_it_is() -> Self {
-        Self(Vec::new())
+    pub(super) fn as_it_is(chores: &Chores) -> Self {
+        Self(Vec::new(), chores.clone())
     }
 
-    pub(super) fn moving<'a>(moves: impl IntoIterator<Item = (&'a PathBuf, &'a PathBuf)>) -> Self {
-        Self(moves.into_iter().map(|(from, to)| (from.to_string_lossy().into(), to.to_string_lossy().into())).collect())
+    pub(super) fn moving<'a>(self, moves: impl IntoIterator<Item = (&'a PathBuf, &'a PathBuf)>) -> Self {
+        Self(
+            moves.into_iter().map(|(from, to)| (from.to_string_lossy().into(), to.to_string_lossy().into())).collect(),
+            self.1,
+        )
     }
 
     /// Copies all that is in `from`, if it exists.
@@ -44,7 +47,7 @@ impl Transplant {
                 to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| this.copy(&from, &to))
             })
         };
-        tokio::task::spawn_blocking(copy).await.map_err(io::Error::other).flatten().at(to)
+        self.1.run(copy).await.at(to)
     }
 
     fn copy(&self, from: &Path, to: &Path) -> io::Result<()> {

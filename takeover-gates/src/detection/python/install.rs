@@ -6,8 +6,8 @@ use serde_json::Value;
 use takeover_core::text::{self, shell_word};
 
 use super::tox::Environment;
-use crate::detection::checks::{Checks, PYTHON_CHECKERS, is_named_as_a_check};
 use crate::detection::tree::{Tree, keys, strings};
+use crate::detection::vocabulary::{PYTHON_CHECKERS, is_named_as_a_check};
 use crate::detection::workflows::Workflows;
 
 const PIP: &str = ".venv/bin/pip install --quiet";
@@ -107,8 +107,8 @@ impl<'a> Installer<'a> {
     }
 
     /// The checkers that the checks call, at the project's own versions where it names them. A lockfile has its own.
-    pub(super) fn for_checks(&self, checks: &Checks) -> Option<String> {
-        let is_called = |checker: &&str| checks.commands.iter().any(|it| it.split(' ').next() == Some(checker));
+    pub(super) fn for_checks(&self, checks: &[String]) -> Option<String> {
+        let is_called = |checker: &&str| checks.iter().any(|it| it.split(' ').next() == Some(checker));
         let called: Vec<_> = PYTHON_CHECKERS
             .split(' ')
             .filter(is_called)

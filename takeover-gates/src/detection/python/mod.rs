@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use takeover_core::text;
 
 use super::Toolchain;
-use super::checks::{Checks, unwrapped};
 use super::tree::Tree;
+use super::vocabulary::unwrapped;
 use super::workflows::{Workflows, commands_in};
 use install::Installer;
 use tox::Environment;
@@ -17,7 +17,7 @@ use tox::Environment;
 const MANIFESTS: [&str; 7] =
     ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "tox.toml", "pytest.ini", "Pipfile"];
 
-pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &Checks) -> Option<Toolchain> {
+pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &[String]) -> Option<Toolchain> {
     let (tox, tests, requirements) = (Environment::for_tests(tree), tree.python_tests(), tree.requirements());
     let manifests = || MANIFESTS.into_iter().chain(requirements.iter().map(String::as_str));
     let is_declared = manifests().any(|name| tree.has(name));

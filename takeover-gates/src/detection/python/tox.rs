@@ -3,8 +3,8 @@
 
 use serde_json::Value;
 
-use crate::detection::checks::is_named_as_a_check;
 use crate::detection::tree::{Tree, keys, strings};
+use crate::detection::vocabulary::is_named_as_a_check;
 
 /// One environment, without the lines that hold only for some of its factors.
 #[derive(Default)]

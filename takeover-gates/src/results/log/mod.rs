@@ -28,7 +28,8 @@ const RULES: [Rules; 7] =
     [rust::RULES, python::RULES, go::RULES, ctest::RULES, javascript::RULES, tap::RULES, rust::LAST_RULES];
 
 static COMPILED: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
-    RULES.concat().into_iter().filter_map(|(pattern, handler)| Some((Regex::new(pattern).ok()?, handler))).collect()
+    let compiled = |(pattern, handler)| (Regex::new(pattern).expect("the pattern is a valid constant"), handler);
+    RULES.concat().into_iter().map(compiled).collect()
 });
 
 #[derive(Default)]

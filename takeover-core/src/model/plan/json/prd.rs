@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Links, ordered};
 use crate::base::Result;
-use crate::model::plan;
-use crate::model::plan::reading::{Entry, Flaw, Mark, Reading, Splice, range_in};
+use crate::model::plan::reading::{Entry, Flaw, Mark, Place, Reading, Splice, Wording, range_in};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +43,7 @@ struct Story<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::model::plan) struct Place {
+struct Spot {
     story: Range<usize>,
     /// The value of `passes`, with a note of ours that follows it.
     marker: Range<usize>,
@@ -83,7 +82,7 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
         let criteria = story.acceptance_criteria.iter().flatten().map(|criterion| format!("- {criterion}"));
         let id = story.id.as_str().map(|id| format!("{id} ")).unwrap_or_default();
         let priority = story.priority.unwrap_or(f64::INFINITY);
-        let place = Place { story: range(raw), marker, stray_note, priority, end_of_last_story };
+        let place = Spot { story: range(raw), marker, stray_note, priority, end_of_last_story };
         entries.push(Entry {
             number,
             note: story
@@ -92,7 +91,7 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
                 .and_then(|note| serde_json::from_str(note.get()).ok())
                 .unwrap_or_default(),
             detail: story.description.into_iter().chain(criteria).collect::<Vec<_>>().join("\n"),
-            ..Entry::new(None, format!("{id}{}", story.title), mark, line, plan::Place::Prd(place))
+            ..Entry::new(None, format!("{id}{}", story.title), mark, line, place)
         });
         links.push(Links { id: story.id, needs: story.depends_on.unwrap_or_default(), priority });
     }
@@ -103,8 +102,8 @@ pub(super) fn read(source: &str) -> Result<Reading, Flaw> {
     })
 }
 
-impl Place {
-    pub(in crate::model::plan) fn mark(&self, mark: Mark, note: &str) -> Vec<Splice> {
+impl Place for Spot {
+    fn mark(&self, mark: Mark, note: &str, _: &str) -> Vec<Splice> {
         let note = json!(if note.is_empty() { "yes" } else { note });
         let (marker, stray) = match (mark, &self.stray_note) {
             (Mark::Done, _) => ("true".into(), "false".into()),
@@ -116,15 +115,15 @@ impl Place {
         self.stray_note.clone().map(|range| (range, stray)).into_iter().chain([(self.marker.clone(), marker)]).collect()
     }
 
-    pub(in crate::model::plan) fn replace(&self, source: &str, words: &str, detail: &str) -> Splice {
+    fn replace(&self, Wording { words, detail, .. }: Wording, source: &str) -> Vec<Splice> {
         let mut story: Value = serde_json::from_str(&source[self.story.clone()]).unwrap_or_default();
         let title = story["id"].as_str().and_then(|id| words.strip_prefix(id)).unwrap_or(words).trim().to_owned();
         (story["title"], story["description"], story["acceptanceCriteria"]) = (title.into(), detail.into(), json!([]));
-        (self.story.clone(), story.to_string())
+        vec![(self.story.clone(), story.to_string())]
     }
 
     /// A story's number is its position, so a new one goes at the end, and its priority says when it is worked.
-    pub(in crate::model::plan) fn add(&self, goes_before: bool, number: u32, words: &str, detail: &str) -> Splice {
+    fn add(&self, goes_before: bool, Wording { number, words, detail }: Wording, _: &str) -> Splice {
         let priority = match (self.priority.is_finite(), goes_before) {
             (true, true) => json!(self.priority.ceil() as i64 - 1),
             (true, false) => json!(self.priority.ceil() as i64),

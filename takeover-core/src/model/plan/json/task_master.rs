@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::{Fields, Links, NO_PLAN, ordered};
 use crate::base::{Result, text};
-use crate::model::plan;
-use crate::model::plan::reading::{Entry, Flaw, Mark, Reading, Splice, number_the_rest, passed_over, range_in};
+use crate::model::plan::{Entry, Flaw, Mark, Place, Reading, Splice, Wording};
+use crate::model::plan::{line_end, number_the_rest, passed_over, range_in};
 
 const DEFAULT_TAG: &str = "master";
 const SHAPE: &str = "Give each task an `id` of its own, a `title` and a `status`, as Task Master does.";
@@ -37,7 +37,7 @@ struct Task<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::model::plan) struct Place {
+struct Spot {
     task: Object,
     open_subtasks: Vec<Object>,
     priority: Value,
@@ -164,12 +164,12 @@ fn entry(source: &str, raw: &RawValue, line: usize, notices: &mut Vec<String>) -
     let object = Object::new(source, raw);
     let before = &source[..object.whole.start];
     let gap = before[before.trim_end().len()..].into();
-    let place = Place { task: object, open_subtasks, priority, has_string_id: task.id.is_string(), gap };
+    let place = Spot { task: object, open_subtasks, priority, has_string_id: task.id.is_string(), gap };
     let own_number = id.parse().ok().filter(|number: &u32| *number > 0 && number.to_string() == id);
     let entry = Entry {
         detail: task.details.unwrap_or_default(),
         context: context.join("\n").trim().into(),
-        ..Entry::new(own_number, task.title, mark, line, plan::Place::TaskMaster(place))
+        ..Entry::new(own_number, task.title, mark, line, place)
     };
     Ok((entry, Links { id: id.into(), needs, priority: rank }))
 }
@@ -203,9 +203,9 @@ impl Object {
     }
 }
 
-impl Place {
+impl Place for Spot {
     /// Task Master has no field for a reason, so that is only in `decisions.md`.
-    pub(in crate::model::plan) fn mark(&self, mark: Mark) -> Vec<Splice> {
+    fn mark(&self, mark: Mark, _: &str, _: &str) -> Vec<Splice> {
         let status = match mark {
             Mark::Open => "pending",
             Mark::Done => "done",
@@ -217,21 +217,14 @@ impl Place {
     }
 
     /// The open subtasks were steps of the old wording, so they are cancelled.
-    pub(in crate::model::plan) fn replace(&self, words: &str, detail: &str) -> Vec<Splice> {
+    fn replace(&self, Wording { words, detail, .. }: Wording, _: &str) -> Vec<Splice> {
         let wording = [("title", words), ("description", words), ("details", detail)];
         let subtasks = self.open_subtasks.iter().map(|subtask| subtask.set("status", "cancelled"));
         wording.into_iter().map(|(key, words)| self.task.set(key, words)).chain(subtasks).collect()
     }
 
     /// With the same priority as this task, so that its position says when it is worked.
-    pub(in crate::model::plan) fn add(
-        &self,
-        goes_before: bool,
-        number: u32,
-        words: &str,
-        detail: &str,
-        line_end: &str,
-    ) -> Splice {
+    fn add(&self, goes_before: bool, Wording { number, words, detail }: Wording, source: &str) -> Splice {
         let id = if self.has_string_id { json!(number.to_string()) } else { json!(number) };
         let task = json!({
             "id": id, "title": words, "description": words, "details": detail, "testStrategy": "",
@@ -239,7 +232,7 @@ impl Place {
         });
         let (gap, Range { start, end }) = (&self.gap, self.task.whole.clone());
         let task = match gap.rsplit_once('\n') {
-            Some((_, margin)) => format!("{task:#}").replace('\n', &format!("{line_end}{margin}")),
+            Some((_, margin)) => format!("{task:#}").replace('\n', &format!("{}{margin}", line_end(source))),
             None => task.to_string(),
         };
         if goes_before { (start..start, format!("{task},{gap}")) } else { (end..end, format!(",{gap}{task}")) }

@@ -1,11 +1,10 @@
 //! One entry of a Markdown plan: its words, its detail and its boxes.
 
-use super::lines::{Kind, Line, Title};
+use super::lines::{Checkbox, Kind, Line, Title};
 use super::names::{Label, task_id};
-use super::place::{Checkbox, Place};
+use super::place::Spot;
 use super::{kiro, lookalikes, steps, test_command};
 use crate::base::Result;
-use crate::model::plan;
 use crate::model::plan::reading::{Entry, EntryKind, Flaw, Mark};
 
 /// The entry that begins at `line`, and the lines of its detail. `is_step` makes one of a heading without a box.
@@ -48,18 +47,13 @@ pub(super) fn at<'a>(
     }
     let kind = if boxes.iter().all(|checkbox| checkbox.is_optional) { EntryKind::Optional } else { EntryKind::Work };
     let note = boxes.iter().map(|checkbox| checkbox.reason.as_str()).collect();
-    let place =
-        Place::new(line, body.last().unwrap_or(line), boxes, lasting_id(line, words).filter(|_| number.is_none()));
-    let mut entry = Entry {
-        detail: dedented(body),
-        note,
-        kind,
-        ..Entry::new(number, words.into(), mark, line.number, plan::Place::Markdown(place))
-    };
-    if let (Some(id), plan::Place::Markdown(place)) = (kiro::id_of(&entry), &mut entry.place) {
-        let is_part = |words| task_id(words).is_some_and(|own| own.starts_with(&format!("{id}.")));
-        place.parts = steps.into_iter().filter(|(_, (_, words))| is_part(words)).map(|(part, _)| part).collect();
-    }
+    let id = kiro::id_of(number, words);
+    let is_part = |words| task_id(words).zip(id.as_ref()).is_some_and(|(own, id)| own.starts_with(&format!("{id}.")));
+    let parts = steps.into_iter().filter(|(_, (_, words))| is_part(words)).map(|(part, _)| part).collect();
+    let lasting_id = lasting_id(line, words).filter(|_| number.is_none());
+    let place = Spot::new(line, body.last().unwrap_or(line), boxes, parts, lasting_id);
+    let entry =
+        Entry { detail: dedented(body), note, kind, ..Entry::new(number, words.into(), mark, line.number, place) };
     Ok(Some((entry, body)))
 }
 

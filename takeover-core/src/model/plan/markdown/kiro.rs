@@ -21,7 +21,7 @@ pub(super) fn group_parts(entries: &mut [Entry]) {
                 adopt(&mut earlier[*parent], part);
             }
         }
-        parents.extend(id_of(part).map(|id| (id, (index, false))));
+        parents.extend(id_of(part.has_own_number.then_some(part.number), &part.text).map(|id| (id, (index, false))));
     }
 }
 
@@ -37,14 +37,11 @@ fn adopt(parent: &mut Entry, part: &mut Entry) {
     }
 }
 
-/// What its parts' ids begin with.
-pub(super) fn id_of(entry: &Entry) -> Option<String> {
-    let written = || {
-        let first = entry.text.trim_start_matches(['\\', '*', ' ']).split(['.', ' ']).next()?;
-        first.parse::<u32>().ok().map(|number| number.to_string())
-    };
-    match entry.has_own_number {
-        true => Some(entry.number.to_string()),
-        false => task_id(&entry.text).map(String::from).or_else(written),
+/// What the ids of an entry's parts begin with.
+pub(super) fn id_of(own_number: Option<u32>, words: &str) -> Option<String> {
+    let written = || words.trim_start_matches(['\\', '*', ' ']).split(['.', ' ']).next()?.parse::<u32>().ok();
+    match own_number {
+        Some(number) => Some(number.to_string()),
+        None => task_id(words).map(String::from).or_else(|| Some(written()?.to_string())),
     }
 }

@@ -1,9 +1,11 @@
 //! What each line of a Markdown file is, and the box on it.
 
+use std::ops::Range;
+
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use super::names::Label;
-use super::place::{Checkbox, NOTE_ENDS, NOTE_STARTS};
+
 use super::{Flaw, Mark};
 use crate::base::Result;
 
@@ -31,6 +33,39 @@ pub(super) struct Line<'a> {
     pub(super) kind: Kind,
     /// The file is Kiro's, where `[-]` and `[~]` mark a task that was started or queued.
     is_kiros: bool,
+}
+
+/// A note of ours looks like ` — reason (see decisions.md #D4)`.
+pub(super) const NOTE_STARTS: &str = " — ";
+pub(super) const NOTE_ENDS: &str = "(see decisions.md #D";
+
+#[derive(Clone, Debug)]
+pub(super) struct Checkbox {
+    pub(super) mark: Mark,
+    /// A step's heading gets its brackets when it is first marked.
+    pub(super) is_written: bool,
+    /// Kiro's `[ ]*`.
+    pub(super) is_optional: bool,
+    /// Between the brackets, or where they will go.
+    pub(super) inside: Range<usize>,
+    /// Our note at the end of its line, or the empty range where one would go.
+    pub(super) note: Range<usize>,
+    /// What that note says.
+    pub(super) reason: String,
+}
+
+impl Checkbox {
+    /// The box of a heading that has none yet, and whose `words` are there in the source.
+    pub(super) fn unwritten(mark: Mark, words: Range<usize>) -> Self {
+        let (inside, note) = (words.start..words.start, words.end..words.end);
+        Self { mark, is_written: false, is_optional: false, inside, note, reason: String::new() }
+    }
+
+    /// Where a task stands, given its steps.
+    pub(super) fn overall(boxes: &[Self]) -> Mark {
+        let is_present = |mark: &Mark| boxes.iter().any(|checkbox| checkbox.mark == *mark);
+        [Mark::Blocked, Mark::Open, Mark::Done].into_iter().find(is_present).unwrap_or(Mark::SetAside)
+    }
 }
 
 pub(super) fn classify(source: &str) -> Result<Vec<Line<'_>>, Flaw> {

@@ -14,7 +14,6 @@ mod steps;
 
 use std::collections::{HashMap, HashSet};
 
-pub(super) use place::Place;
 pub(crate) use place::render;
 
 use super::{Entry, EntryKind, Flaw, Mark, Reading, Scope, number_the_rest, passed_over};

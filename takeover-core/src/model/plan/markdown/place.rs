@@ -2,48 +2,15 @@
 
 use std::ops::Range;
 
-use super::lines::{Kind, Line};
-use crate::model::plan::reading::{Mark, Splice};
-
-/// A note of ours looks like ` — reason (see decisions.md #D4)`.
-pub(super) const NOTE_STARTS: &str = " — ";
-pub(super) const NOTE_ENDS: &str = "(see decisions.md #D";
+use super::lines::{Checkbox, Kind, Line, NOTE_STARTS};
+use crate::model::plan::reading::{Mark, Place, Splice, Wording, line_end};
 
 #[derive(Clone, Debug)]
-pub(super) struct Checkbox {
-    pub(super) mark: Mark,
-    /// A step's heading gets its brackets when it is first marked.
-    pub(super) is_written: bool,
-    /// Kiro's `[ ]*`.
-    pub(super) is_optional: bool,
-    /// Between the brackets, or where they will go.
-    pub(super) inside: Range<usize>,
-    /// Our note at the end of its line, or the empty range where one would go.
-    pub(super) note: Range<usize>,
-    /// What that note says.
-    pub(super) reason: String,
-}
-
-impl Checkbox {
-    /// The box of a heading that has none yet, and whose `words` are there in the source.
-    pub(super) fn unwritten(mark: Mark, words: Range<usize>) -> Self {
-        let (inside, note) = (words.start..words.start, words.end..words.end);
-        Self { mark, is_written: false, is_optional: false, inside, note, reason: String::new() }
-    }
-
-    /// Where a task stands, given its steps.
-    pub(super) fn overall(boxes: &[Self]) -> Mark {
-        let is_present = |mark: &Mark| boxes.iter().any(|checkbox| checkbox.mark == *mark);
-        [Mark::Blocked, Mark::Open, Mark::Done].into_iter().find(is_present).unwrap_or(Mark::SetAside)
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(in crate::model::plan) struct Place {
+pub(super) struct Spot {
     /// The entry's own box or, for a heading without one, those of its steps.
     boxes: Vec<Checkbox>,
     /// The boxes of its numbered parts, which are ticked with it.
-    pub(super) parts: Vec<Checkbox>,
+    parts: Vec<Checkbox>,
     /// Such as `Phase 2: ` or `2.1 `. It ties the entry to others, so it outlasts a rewording.
     id: Option<String>,
     /// From the start of its first line to the end of its last.
@@ -52,16 +19,24 @@ pub(in crate::model::plan) struct Place {
     lead: String,
 }
 
-impl Place {
-    pub(super) fn new(first: &Line, last: &Line, boxes: Vec<Checkbox>, id: Option<String>) -> Self {
+impl Spot {
+    pub(super) fn new(
+        first: &Line,
+        last: &Line,
+        boxes: Vec<Checkbox>,
+        parts: Vec<Checkbox>,
+        id: Option<String>,
+    ) -> Self {
         let lead = match first.kind {
             Kind::Heading(level) => format!("{} ", "#".repeat(level.into())),
             _ => first.text.split('[').next().unwrap_or_default().to_owned(),
         };
-        Self { boxes, parts: Vec::new(), id, span: first.start..last.start + last.text.len(), lead }
+        Self { boxes, parts, id, span: first.start..last.start + last.text.len(), lead }
     }
+}
 
-    pub(in crate::model::plan) fn mark(&self, mark: Mark, note: &str) -> Vec<Splice> {
+impl Place for Spot {
+    fn mark(&self, mark: Mark, note: &str, _: &str) -> Vec<Splice> {
         let (sign, count) = match mark {
             Mark::Open => (" ", usize::MAX),
             Mark::Done => ("x", usize::MAX),
@@ -84,22 +59,15 @@ impl Place {
         unfinished.take(count).enumerate().flat_map(change).collect()
     }
 
-    pub(in crate::model::plan) fn replace(&self, number: u32, words: &str, detail: &str, line_end: &str) -> Splice {
+    fn replace(&self, Wording { number, words, detail }: Wording, source: &str) -> Vec<Splice> {
         let entry = match &self.id {
             Some(id) => with_detail(&self.lead, &format!("{id}{}", words.strip_prefix(id).unwrap_or(words)), detail),
             None => render(&self.lead, number, words, detail),
         };
-        (self.span.clone(), entry.replace('\n', line_end))
+        vec![(self.span.clone(), entry.replace('\n', line_end(source)))]
     }
 
-    pub(in crate::model::plan) fn add(
-        &self,
-        goes_before: bool,
-        number: u32,
-        words: &str,
-        detail: &str,
-        line_end: &str,
-    ) -> Splice {
+    fn add(&self, goes_before: bool, Wording { number, words, detail }: Wording, source: &str) -> Splice {
         let (entry, gap) =
             (render(&self.lead, number, words, detail), if self.lead.starts_with('#') { "\n\n" } else { "\n" });
         let (at, text) = if goes_before {
@@ -107,7 +75,7 @@ impl Place {
         } else {
             (self.span.end, format!("{gap}{entry}"))
         };
-        (at..at, text.replace('\n', line_end))
+        (at..at, text.replace('\n', line_end(source)))
     }
 }
 

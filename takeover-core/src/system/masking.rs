@@ -2,28 +2,21 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::Arc;
 
-use regex_lite::Regex;
+use lazy_regex::regex;
+use parking_lot::RwLock;
+use serde_json::Value;
 
-use super::secrets::{has_url_with_password, is_named_as_a_secret};
-use crate::base::files;
+use crate::base::{files, text};
 use crate::model::Project;
-use crate::system::Host;
 
 const MASK: &str = "[masked]";
 /// Anything shorter is too likely to be an ordinary word.
 const SHORTEST: usize = 8;
 const LARGEST_ENV_FILE: u64 = 1 << 20;
 
-/// Tokens that announce themselves, private keys, and the password in a URL.
-static WELL_KNOWN: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let token =
-        r"\b(?:sk-ant-|sk-proj-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{12,}|\bAKIA[A-Z0-9]{16}";
-    let key = r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:\n?[+-]?[\w+/= ]{16,})*";
-    Regex::new(&format!(r"{token}|{key}|(://[^\s/:@]+:)[^\s/@]+(@)")).ok()
-});
-/// A plain search for these is far quicker than the pattern, and most text has none.
+/// A plain search for these is far quicker than the pattern for well-known secrets, and most text has none.
 const SIGNS: [&str; 14] = [
     "sk-ant-",
     "sk-proj-",
@@ -45,32 +38,29 @@ const SIGNS: [&str; 14] = [
 pub(super) fn env_file_variables(path: &Path) -> Vec<(String, String)> {
     let is_small = path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_ENV_FILE);
     let text = is_small.then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
+    let text = text.trim_start_matches('\u{feff}');
     let variable = |(name, value): (&str, &str)| {
-        let name = name.trim_start_matches('\u{feff}').split_whitespace().last().unwrap_or_default();
+        let name = name.split_whitespace().last().unwrap_or_default();
         (name.into(), shlex::split(value.trim()).map_or(value.into(), |words| words.join(" ")))
     };
-    text.lines().filter_map(|line| line.split_once('=')).map(variable).collect()
+    // Libraries differ over `$` and `#`, so each line also counts as it is written.
+    let as_written = text.lines().filter_map(|line| line.split_once('=')).map(variable);
+    dotenvy::from_read_iter(text.as_bytes()).flatten().chain(as_written).collect()
 }
 
-/// The secrets that are known, and a way to hide them. One that was encoded or split up is not recognised.
+/// The secrets that are known, and a way to hide them. One that was encoded or split up is not recognised. Clones
+/// know the same. Get a machine's from [`Host::secrets`](crate::Host::secrets).
 #[derive(Clone, Default)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets(Arc<RwLock<BTreeSet<String>>>);
 
 impl Secrets {
-    /// The values of the variables in `host`'s environment that are named as secrets.
-    pub fn of(host: &Host) -> Self {
-        let mut this = Self::default();
-        host.env.iter().for_each(|(name, value)| this.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
-        this
-    }
-
-    /// Adds a secret, unless it is shorter than 8 bytes.
-    pub fn add(&mut self, secret: &str) {
-        self.0.extend(Some(secret.trim().to_owned()).filter(|secret| secret.len() >= SHORTEST));
+    /// Adds each line of a secret that has 8 bytes or more.
+    pub fn add(&self, secret: &str) {
+        self.0.write().extend(secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST).map(String::from));
     }
 
     /// Adds those in a project's variables, in the files that it copies in, and in the `.env` files in `folder`.
-    pub fn add_project(&mut self, project: &Project, folder: &Path) {
+    pub fn add_project(&self, project: &Project, folder: &Path) {
         project.env.iter().for_each(|(name, value)| self.add_variable(name, value));
         let is_env = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env"));
         let found = files::entries(folder).into_iter().filter(|path| is_env(path));
@@ -78,19 +68,20 @@ impl Secrets {
         paths.flat_map(|path| env_file_variables(&path)).for_each(|(name, value)| self.add_variable(&name, &value));
     }
 
-    fn add_variable(&mut self, name: &str, value: &str) {
+    pub(super) fn add_variable(&self, name: &str, value: &str) {
         // `SSH_AUTH_SOCK` and `MAX_TOKENS` only sound like secrets.
-        let is_setting = Path::new(value).exists() || value.bytes().all(|byte| byte.is_ascii_digit());
-        if (is_named_as_a_secret(name) && !is_setting) || has_url_with_password(value) {
+        let is_setting = || Path::new(value).exists() || value.bytes().all(|byte| byte.is_ascii_digit());
+        if (is_named_as_a_secret(name) && !is_setting()) || has_url_with_password(value) {
             self.add(value);
         }
     }
 
-    /// `text`, with `[masked]` in the place of each secret, and of the start of one that an ellipsis cuts short.
+    /// Plain `text`, with `[masked]` in the place of each secret, and of the start of one that an ellipsis cuts short.
     pub fn mask(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        // An escape sequence could break up a secret.
+        let mut text = text::plain(text);
         // In reverse order, a secret comes before any other that it begins with.
-        for secret in self.0.iter().rev() {
+        for secret in self.0.read().iter().rev() {
             let Some((lead, _)) = secret.split_at_checked(secret.floor_char_boundary(SHORTEST)) else { continue };
             if text.contains(lead) {
                 let starts =
@@ -99,11 +90,51 @@ impl Secrets {
                 text = starts.fold(whole, |text, start| text.replace(&format!("{start}…"), MASK));
             }
         }
-        match SIGNS.iter().any(|sign| text.contains(sign)).then(|| WELL_KNOWN.as_ref()).flatten() {
-            Some(pattern) => pattern.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned(),
-            None => text,
+        if !SIGNS.iter().any(|sign| text.contains(sign)) {
+            return text;
+        }
+        let well_known = regex!(
+            r"(?x) \b(?:sk-ant-|sk-proj-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{12,}
+            | \bAKIA[A-Z0-9]{16} | -----BEGIN\x20[A-Z\x20]*PRIVATE\x20KEY-----(?:\n?[+-]?[\w+/=\x20]{16,})*
+            | (://[^\s/:@]+:)[^\s/@]+(@)"
+        );
+        well_known.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned()
+    }
+
+    /// `value`, with every string in it masked.
+    pub fn mask_json(&self, value: Value) -> Value {
+        match value {
+            Value::String(text) => self.mask(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
+            Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, self.mask_json(value))).collect(),
+            other => other,
         }
     }
+}
+
+pub(super) fn is_named_as_a_secret(name: &str) -> bool {
+    const ANYWHERE: [&str; 8] =
+        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK", "MYSQL_PWD"];
+    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
+    let name = name.to_uppercase();
+    ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))
+}
+
+pub(super) fn has_url_with_password(text: &str) -> bool {
+    without_url_passwords(text).len() != text.len()
+}
+
+pub(super) fn without_url_passwords(text: &str) -> String {
+    let mut pieces = text.split("://");
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let authority = piece.split(|c: char| c == '/' || c.is_whitespace()).next().unwrap_or_default();
+        // On the web, a token is often given as the user's name.
+        let is_web = kept.ends_with("http") || kept.ends_with("https");
+        let login = authority.rsplit_once('@').map(|(login, _)| login).filter(|login| is_web || login.contains(':'));
+        kept.extend(["://", &piece[login.map_or(0, |login| login.len() + 1)..]]);
+    }
+    kept
 }
 
 #[cfg(test)]

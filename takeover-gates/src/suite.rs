@@ -1,7 +1,9 @@
 //! Runs the gate commands on a commit, and remembers what they did.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use takeover_core::{Change, Commit, Context, Error, Occasion, Result};
 
@@ -15,7 +17,7 @@ pub(crate) type Runs = Arc<Vec<GateRun>>;
 #[derive(Debug)]
 pub(crate) struct Suite {
     pub(crate) gates: Vec<String>,
-    pub(super) checks: Vec<String>,
+    pub(crate) checks: Vec<String>,
     /// The checks that pass at the base, once that is known.
     chosen: OnceLock<Vec<String>>,
     runs_to_the_end: bool,
@@ -35,7 +37,7 @@ impl Suite {
 
     /// Settles which checks are in force, and returns the runs of those that it has just left out. They are tried on the
     /// run's own base, so that a check which the work has broken cannot drop out at a later baseline.
-    pub(super) async fn choose_checks(&self, change: &Change, context: &Context) -> Result<Vec<GateRun>> {
+    pub(crate) async fn choose_checks(&self, change: &Change, context: &Context) -> Result<Vec<GateRun>> {
         if self.checks.is_empty() || self.chosen.get().is_some() {
             return Ok(Vec::new());
         }
@@ -113,7 +115,7 @@ impl Suite {
     pub(crate) async fn at_base(&self, change: &Change, context: &Context) -> Result<Runs> {
         let key = (change.base.clone(), false);
         if let (Some(plan), None) = (&change.plan, self.recall(&key)) {
-            let mut remembered: Vec<_> = self.lock().iter().rev().cloned().collect();
+            let mut remembered: Vec<_> = self.memory.lock().iter().rev().cloned().collect();
             remembered.sort_by_key(|((commit, _), _)| *commit == change.candidate);
             for ((commit, _), runs) in remembered {
                 if context
@@ -139,11 +141,11 @@ impl Suite {
     }
 
     fn recall(&self, key: &(Commit, bool)) -> Option<Runs> {
-        self.lock().iter().find(|(known, _)| known == key).map(|(_, runs)| runs.clone())
+        self.memory.lock().iter().find(|(known, _)| known == key).map(|(_, runs)| runs.clone())
     }
 
     fn remember(&self, key: (Commit, bool), runs: Runs) -> Runs {
-        let mut memory = self.lock();
+        let mut memory = self.memory.lock();
         memory.retain(|(known, _)| *known != key);
         memory.push_back((key, runs.clone()));
         // The oldest is the baseline, which a goal is compared with to the end.
@@ -151,9 +153,5 @@ impl Suite {
             memory.remove(1);
         }
         runs
-    }
-
-    fn lock(&self) -> std::sync::MutexGuard<'_, VecDeque<((Commit, bool), Runs)>> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
