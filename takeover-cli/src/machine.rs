@@ -2,22 +2,24 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
-use takeover_core::Host;
+use takeover::loops::Loops;
+use takeover::{Host, Repository, Result, Takeover};
 
 use crate::platform;
 
-/// One more webhook, for CI, where secrets come as variables.
-pub const WEBHOOK_VARIABLE: &str = "TAKEOVER_WEBHOOK";
+/// This machine, with this program as the helper. There is one, so that all that is shown is masked of the same secrets.
+pub static HOST: LazyLock<Host> =
+    LazyLock::new(|| std::env::current_exe().into_iter().fold(Host::current(), Host::helper));
 
-/// This machine, with this program as the helper.
-pub fn host() -> Host {
-    // The webhook is kept even from a worker that has no fence.
-    with_helper(Host::with_env(std::env::vars_os().filter(|(name, _)| name != WEBHOOK_VARIABLE)))
+/// The project where the command was typed.
+pub async fn here() -> Result<Repository> {
+    Takeover::on(HOST.clone()).repository(".").await
 }
 
-pub fn with_helper(host: Host) -> Host {
-    std::env::current_exe().into_iter().fold(host, Host::helper)
+pub fn store() -> Loops {
+    Loops::of(HOST.clone())
 }
 
 /// This program, with its output going to `log`.

@@ -1,26 +1,24 @@
-//! The `takeover` command. It reads configuration and renders; the engine decides.
+//! The `takeover` command. It parses, calls the library, and prints.
 
 mod args;
-mod assembly;
 mod commands;
-mod config;
+mod courier;
 mod machine;
 mod mcp;
-mod notify;
+
 mod platform;
 mod render;
-mod report;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use takeover_core::Error;
+use takeover::Error;
 
 use args::Cli;
 use render::{Output, terminal};
 
 fn main() -> ExitCode {
-    if let Some(code) = takeover_core::serve_helper() {
+    if let Some(code) = takeover::serve_helper() {
         return code;
     }
     let cli = Cli::try_parse().unwrap_or_else(|refusal| {
@@ -32,12 +30,12 @@ fn main() -> ExitCode {
         refusal.exit()
     });
     let output = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
-        Ok(runtime) => runtime.block_on(commands::dispatch(cli.command)),
+        Ok(runtime) => terminal::start_logging().and_then(|()| runtime.block_on(commands::dispatch(cli.command))),
         Err(error) => {
             Err(Error::fault(format!("cannot start: {error}"), "Check the limits on open files and processes."))
         }
     };
     let code = output.unwrap_or_else(Output::from).print(cli.json);
-    notify::linger();
+    courier::linger();
     code
 }

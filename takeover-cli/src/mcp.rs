@@ -9,9 +9,10 @@ use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use takeover_core::{Error, Result};
+use takeover::{Error, Result};
 
-use crate::render::{Output, secrets};
+use crate::machine::{HOST, here};
+use crate::render::Output;
 
 pub async fn serve() -> Result<Output> {
     let broken = |error: &dyn std::fmt::Display| {
@@ -228,12 +229,12 @@ impl Call {
 
     async fn made(mut self) -> CallToolResult {
         // This learns the secrets in the project's files, if there is a project.
-        crate::assembly::Place::here().await.ok();
+        here().await.ok();
         self.options.push("--json".into());
         let printed = self.printed().await;
         match printed.as_ref().ok().and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()) {
-            Some(json) if json["error"].is_null() => CallToolResult::structured(secrets::all_cleaned(json)),
-            Some(json) => CallToolResult::structured_error(secrets::all_cleaned(json)),
+            Some(json) if json["error"].is_null() => CallToolResult::structured(HOST.secrets().mask_json(json)),
+            Some(json) => CallToolResult::structured_error(HOST.secrets().mask_json(json)),
             None => failure(printed),
         }
     }

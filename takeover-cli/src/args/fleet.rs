@@ -1,14 +1,11 @@
 //! The command line of `takeover fleet`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use takeover_core::claude::Payer;
-use takeover_core::{Limit, Timestamp, Usd};
+use takeover::recipe::FleetLimits;
 
 use super::Confirmation;
-use crate::config::{Options, Spelled, named};
 
 #[derive(Subcommand)]
 pub enum FleetCommand {
@@ -18,7 +15,7 @@ pub enum FleetCommand {
         #[arg(default_value = "fleet.toml")]
         file: PathBuf,
         #[command(flatten)]
-        limits: Limits,
+        limits: FleetLimits,
         #[command(flatten)]
         confirmation: Confirmation,
     },
@@ -73,7 +70,7 @@ pub enum FleetCommand {
         #[command(flatten)]
         which: WhichFleet,
         #[command(flatten)]
-        limits: Limits,
+        limits: FleetLimits,
         #[command(flatten)]
         confirmation: Confirmation,
     },
@@ -87,34 +84,4 @@ pub struct WhichFleet {
     /// The fleet to act on [default: the latest]
     #[arg(long, value_name = "ID")]
     pub fleet: Option<String>,
-}
-
-#[derive(Args, Default)]
-#[command(next_help_heading = "Ceilings")]
-pub struct Limits {
-    /// The most that all members may spend together, or `none`
-    #[arg(long, value_name = "USD")]
-    pub max_usd: Option<Spelled<Limit<Usd>>>,
-    /// The most tokens that all members may use together
-    #[arg(long, value_name = "N")]
-    pub max_tokens: Option<Spelled<Limit<u64>>>,
-    /// The most cycles for each member, or `none`
-    #[arg(long, value_name = "N")]
-    pub max_cycles: Option<Spelled<Limit<u32>>>,
-    /// Stop at this local time, such as 07:00
-    #[arg(long, value_name = "TIME")]
-    pub until: Option<Spelled<Limit<Timestamp>>>,
-    /// How many members work at once [default: 4]
-    #[arg(long, short, value_name = "N")]
-    pub jobs: Option<NonZeroUsize>,
-    /// Who pays, when there is a choice: api-key, subscription or provider
-    #[arg(long, value_name = "WHO", value_parser = named::<Payer>)]
-    pub pay: Option<Payer>,
-}
-
-impl Limits {
-    /// Those that are each member's.
-    pub fn for_members(&self) -> Options {
-        Options { max_cycles: self.max_cycles.clone(), until: self.until.clone(), pay: self.pay, ..Options::default() }
-    }
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use takeover_core::loops::{Cadence, Cron, Stops, Trigger, Window};
-use takeover_core::{Error, Result, parse_duration};
+use takeover::loops::{Cadence, Cron, Stops, Trigger, Window};
+use takeover::{Error, Result, parse_duration};
 
-use crate::config::Options;
+use takeover::recipe::Recipe;
 
 #[derive(Subcommand)]
 pub enum LoopCommand {
@@ -128,7 +128,7 @@ pub struct Terms {
     #[command(flatten)]
     pub stops: StopFlags,
     #[command(flatten, next_help_heading = "The work")]
-    pub options: Options,
+    pub options: Recipe,
 }
 
 #[derive(Args, Default, PartialEq)]

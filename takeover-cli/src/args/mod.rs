@@ -1,6 +1,7 @@
 //! The command line. The comments here are its help text.
 
 pub mod fleet;
+mod groups;
 pub mod loops;
 #[cfg(test)]
 mod tests;
@@ -9,16 +10,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use takeover_core::claude::{Payer, Route};
-use takeover_core::{Limit, Usd};
+use takeover::claude::{Payer, Route};
+use takeover::{Limit, Reload, Usd};
 
-use crate::config::{Options, Spelled, named};
+use takeover::recipe::{Recipe, Spelled, named};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check, verify or accept.";
 
 /// Hand a coding agent a goal, walk away, come back to verified work.
 #[derive(Parser)]
 #[command(name = "takeover", version, after_help = EXIT_CODES, max_term_width = 110)]
+#[command(help_template = groups::help_template())]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -32,7 +34,7 @@ pub enum Command {
     /// Start a run: show what would happen, wait for confirmation, and work until the goal is verified
     Run {
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
         /// Start a plan from its beginning, even if an unmerged run has done some of it
         #[arg(long)]
         fresh: bool,
@@ -42,14 +44,14 @@ pub enum Command {
     /// Show what `run` would do, and run nothing
     Plan {
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
         #[arg(long, short, hide = true)]
         yes: bool,
     },
     /// Save these options in takeover.toml
     Init {
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
         /// Have an agent find setup and gates, which are saved once proved. It spends up to --max-usd, or $2
         #[arg(long, conflicts_with_all = ["gates", "setup"])]
         explore: bool,
@@ -64,7 +66,7 @@ pub enum Command {
         #[command(flatten)]
         reload: Reload,
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
         #[command(flatten)]
         confirmation: Confirmation,
     },
@@ -179,7 +181,7 @@ pub enum Command {
         #[arg(long)]
         canary: bool,
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
     },
     /// Put any range of commits before the verifiers. No model is called without --review
     #[command(mut_arg("goal", |arg| arg.long("goal").help("What the change is meant to do, for the reviewers")))]
@@ -191,7 +193,7 @@ pub enum Command {
         #[arg(long = "excuse", value_name = "ID=REASON")]
         excuses: Vec<String>,
         #[command(flatten)]
-        options: Options,
+        options: Recipe,
     },
     /// Run the deterministic checks of a receipt again, on a fresh checkout
     Verify {
@@ -260,7 +262,13 @@ pub enum Command {
     },
     /// Supervise a run in a session of its own; `--detach` starts this
     #[command(hide = true)]
-    Supervise(Which),
+    Supervise {
+        #[command(flatten)]
+        which: Which,
+        /// Resume it on the owner's word, rather than attach to it
+        #[arg(long)]
+        resume: bool,
+    },
 }
 
 #[derive(Args)]
@@ -279,16 +287,6 @@ pub struct Confirmation {
     /// Carry on in the background, and survive the terminal
     #[arg(long)]
     pub detach: bool,
-}
-
-#[derive(Args, Default)]
-pub struct Reload {
-    /// Read takeover.toml and the project's prompts again; otherwise the run keeps what it started with
-    #[arg(long)]
-    pub reload_config: bool,
-    /// Take in your changes to the plan file
-    #[arg(long)]
-    pub reload_plan: bool,
 }
 
 #[derive(Args)]

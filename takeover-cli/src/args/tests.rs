@@ -93,9 +93,8 @@ fn every_link_in_the_manual_leads_somewhere() {
             let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event else { continue };
             let (file, heading) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let is_it = |line: &str| {
-                line.starts_with('#') && takeover_core::text::words(line).concat() == heading.replace('-', "")
-            };
+            let is_it =
+                |line: &str| line.starts_with('#') && takeover::text::words(line).concat() == heading.replace('-', "");
             let is_there = || heading.is_empty() || fs::read_to_string(&target).unwrap().lines().any(is_it);
             assert!(dest_url.contains("://") || (target.exists() && is_there()), "{}: {dest_url}", path.display());
         }
@@ -156,4 +155,19 @@ fn row(arg: &Arg) -> String {
         choices.unwrap_or_default()
     );
     format!("| `{}` | {} |\n", arg.to_string().replace('|', "\\|"), help.replace('|', "\\|"))
+}
+
+#[test]
+fn the_help_lists_every_command_once() {
+    let mut grouped: Vec<_> = super::groups::GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
+    let mut cli = Cli::command();
+    let help = cli.render_help().to_string();
+    let shown = cli.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help");
+    let mut shown: Vec<_> = shown.map(clap::Command::get_name).collect();
+    grouped.sort_unstable();
+    shown.sort_unstable();
+    assert_eq!(grouped, shown);
+    for name in shown {
+        assert_eq!(help.matches(&format!("\n  {name} ")).count(), 1, "{name}\n{help}");
+    }
 }

@@ -3,20 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::report::{Form, Report};
 use serde_json::json;
-use takeover_core::text::one_line;
-use takeover_core::{Commit, Error, Ledger, Record, Repository, Result, Run, State};
+use takeover::report::{Form, Report};
+use takeover::text::one_line;
+use takeover::{Commit, Error, Record, Repository, Result, Run, State};
 
-use super::control::find;
+use super::session::find;
 use crate::args::Which;
-use crate::assembly::Place;
+use crate::machine::here;
 use crate::render::{Output, describe, terminal};
 
 const GLANCE: Duration = Duration::from_millis(200);
 
 pub async fn runs() -> Result<Output> {
-    let all = Place::here().await?.repository.runs().all();
+    let all = here().await?.runs().all();
     let width = all.iter().map(|run| run.id().len()).max().unwrap_or_default();
     let (mut text, mut listed) = (String::new(), Vec::new());
     for run in all {
@@ -38,8 +38,7 @@ pub async fn runs() -> Result<Output> {
 }
 
 pub async fn report(which: &Which, markdown: bool, html: Option<&Path>) -> Result<Output> {
-    let (place, run) = find(which).await?;
-    let report = Report::of(&run, &place.repository).await?;
+    let report = Report::of(&find(which).await?).await?;
     let text = match html {
         Some(file) => {
             super::delivery::may_overwrite(file, "html")?;
@@ -48,11 +47,11 @@ pub async fn report(which: &Which, markdown: bool, html: Option<&Path>) -> Resul
         }
         None => report.render(if markdown { Form::Markdown } else { Form::Terminal })?,
     };
-    Ok(Output::new(text, report.facts))
+    Ok(Output::new(text, report.json()))
 }
 
 pub async fn log(which: &Which, follow: bool) -> Result<Output> {
-    log_of(&find(which).await?.1, follow).await
+    log_of(&find(which).await?, follow).await
 }
 
 /// When following, lines are shown as they come, and the output holds only the events.
@@ -76,22 +75,21 @@ pub async fn log_of(run: &Run, follow: bool) -> Result<Output> {
 
 fn entry(record: &Record, state: &State) -> String {
     let text = match &record.event {
-        takeover_core::Event::Started(_) => format!("Started: {}", one_line(&state.charter.goal, 200)),
-        takeover_core::Event::Ended(ending) => format!("Ended: {ending}"),
+        takeover::Event::Started(_) => format!("Started: {}", one_line(&state.charter.goal, 200)),
+        takeover::Event::Ended(ending) => format!("Ended: {ending}"),
         event => describe(event, state).unwrap_or_default(),
     };
     text.lines().filter(|line| !line.is_empty()).map(|line| format!("{}  {line}\n", record.at)).collect()
 }
 
 pub async fn diff(which: &Which, verified: bool) -> Result<Output> {
-    let (place, run) = find(which).await?;
-    diff_of(&run, &place.repository, verified).await
+    diff_of(&find(which).await?, verified).await
 }
 
-pub async fn diff_of(run: &Run, repository: &Repository, verified: bool) -> Result<Output> {
+pub async fn diff_of(run: &Run, verified: bool) -> Result<Output> {
     let state = run.control().state().await?;
     let head = if verified { state.verified_work().unwrap_or(&state.base) } else { state.head() };
-    diff_between(&state.base, head, repository).await
+    diff_between(&state.base, head, run.repository()).await
 }
 
 pub async fn diff_between(base: &Commit, head: &Commit, repository: &Repository) -> Result<Output> {

@@ -4,24 +4,24 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use takeover_core::text::one_line;
-use takeover_core::{Checkpoint, Error, Event, Limit, Result, Unattended};
+use takeover::text::one_line;
+use takeover::{Checkpoint, Error, Limit, Result, Unattended};
 
 use super::{detach, loops};
-use crate::config::read_json_argument;
-use crate::machine;
+use crate::machine::HOST;
 use crate::render::{Output, table, terminal};
+use takeover::recipe::read_json_argument;
 
 pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Output> {
-    let (host, tasks) = (machine::host(), tasks.map(read_tasks).transpose()?.unwrap_or_default());
-    let checkpoint = Checkpoint::take(&host, Path::new("."), note, tasks).await?;
-    let (began, mut busy) = (Instant::now(), checkpoint.still_at_work(&host).await);
+    let tasks = tasks.map(read_tasks).transpose()?.unwrap_or_default();
+    let checkpoint = Checkpoint::take(&HOST, Path::new("."), note, tasks).await?;
+    let (began, mut busy) = (Instant::now(), checkpoint.still_at_work(&HOST).await);
     if !busy.is_empty() {
         terminal::aside(&format!("Saved. Waiting for the cycles of: {}", busy.join(", ")));
     }
     while !busy.is_empty() && wait.get().is_none_or(|wait| began.elapsed() < wait) {
         tokio::time::sleep(Duration::from_millis(200)).await;
-        busy = checkpoint.still_at_work(&host).await;
+        busy = checkpoint.still_at_work(&HOST).await;
     }
     let mut output = describe(&checkpoint);
     let finishing = busy.iter().map(|name| format!("{name} pauses when its cycle ends\n")).collect::<String>();
@@ -31,23 +31,23 @@ pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) 
 }
 
 pub async fn restore(is_dry: bool) -> Result<Output> {
-    let host = machine::host();
-    let checkpoint = Checkpoint::read(&host)?;
+    let checkpoint = Checkpoint::read(&HOST)?;
     let mut output = describe(&checkpoint);
     if is_dry {
         return Ok(output);
     }
     let supervise = async |unattended: Unattended<'_>| match unattended {
         Unattended::Run(paused) => {
-            let has_begun = |event: &Event| matches!(event, Event::Resumed { .. });
-            detach::start_supervisor(&paused.records(), &paused.repository, has_begun).await.map(drop)
+            detach::start_supervisor(&paused.records(&HOST).await?, &["--resume"], detach::is_a_beginning)
+                .await
+                .map(drop)
         }
         Unattended::Fleet(paused) => {
-            detach::start_fleet_supervisor(&paused.records(&host).await?, &paused.repository).await
+            detach::start_fleet_supervisor(&paused.records(&HOST).await?, &paused.repository).await
         }
         other => Err(Error::fault(format!("{other:?} cannot be resumed"), "Upgrade takeover.")),
     };
-    let resumed = checkpoint.resume(&host, supervise).await;
+    let resumed = checkpoint.resume(&HOST, supervise).await;
     let resumed = match loops::ensure_scheduler().await.and(resumed) {
         Ok(resumed) => resumed,
         Err(error) => {
@@ -58,7 +58,7 @@ pub async fn restore(is_dry: bool) -> Result<Output> {
     output.text.push_str(&table([("Resumed", if resumed.is_empty() { "nothing".into() } else { resumed.join(", ") })]));
     output.json["resumed"] = resumed.into();
     // The task list must have reached its reader before its only copy goes.
-    Ok(output.once_delivered(move || checkpoint.discard(&host)))
+    Ok(output.once_delivered(|| checkpoint.discard(&HOST)))
 }
 
 fn read_tasks(given: &str) -> Result<Vec<Value>> {
@@ -75,7 +75,7 @@ fn describe(checkpoint: &Checkpoint) -> Output {
         all.into_iter().map(line).collect::<Vec<_>>().join("\n")
     }
     let Checkpoint { at, note, tasks, runs, loops, fleets, unfinished, processes, dirty, .. } = checkpoint;
-    let of_each_run = |list: fn(&takeover_core::Unfinished) -> &Vec<String>| {
+    let of_each_run = |list: fn(&takeover::Unfinished) -> &Vec<String>| {
         let entries =
             unfinished.iter().flat_map(|open| list(open).iter().take(10).map(move |entry| (&open.run, entry)));
         lines(entries, |(run, entry)| format!("{run}: {}", one_line(entry, 100)))

@@ -3,61 +3,50 @@
 use std::time::Duration;
 
 use serde_json::json;
-use takeover_core::{Result, Run, RunState, Runs};
+use takeover::report::Commands;
+use takeover::{Result, Run, RunState};
 
+use super::session::find;
 use crate::args::Which;
-use crate::assembly::Place;
-use crate::render::summary::{self, Commands};
+use crate::machine::here;
+use crate::render::summary;
 use crate::render::{Output, terminal};
 
 pub const STOP_WITHIN: Duration = Duration::from_secs(30);
 
-pub async fn find(which: &Which) -> Result<(Place, Run)> {
-    let place = Place::here().await?;
-    place.repository.runs().find(which.run.as_deref()).map(|run| (place, run))
-}
-
-async fn among_runs(which: &Which) -> Result<(Run, Runs)> {
-    find(which).await.map(|(place, run)| (run, place.repository.runs()))
-}
-
 pub async fn status(which: &Which) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
-    status_of(&run, &runs).await
+    status_of(&find(which).await?).await
 }
 
-pub async fn status_of(run: &Run, runs: &Runs) -> Result<Output> {
+pub async fn status_of(run: &Run) -> Result<Output> {
     let (state, status) = run.control().look().await?;
-    Ok(summary::of_run(&state, &status, runs))
+    Ok(summary::of_run(&state, &status, run))
 }
 
 /// A sentence for people, and the status for programs.
-async fn acknowledge(run: &Run, runs: &Runs, text: String) -> Result<Output> {
-    Ok(Output::new(text, status_of(run, runs).await?.json))
+async fn acknowledge(run: &Run, text: String) -> Result<Output> {
+    Ok(Output::new(text, status_of(run).await?.json))
 }
 
 pub async fn stop(which: &Which) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     let was_running = run.control().stop(STOP_WITHIN).await?;
-    let text = format!(
-        "Run {} is stopped, and its work is kept. To carry on: {}",
-        run.id(),
-        Commands::new(run.id(), &runs).to("resume")
-    );
-    acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
+    let text =
+        format!("Run {} is stopped, and its work is kept. To carry on: {}", run.id(), Commands::new(&run).to("resume"));
+    acknowledge(&run, if was_running { text } else { not_running(&run).await }).await
 }
 
 pub async fn pause(which: &Which) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     let was_running = run.control().pause().await?;
     let text = format!("Run {} will pause when its current cycle ends.", run.id());
-    acknowledge(&run, &runs, if was_running { text } else { not_running(&run, &runs).await }).await
+    acknowledge(&run, if was_running { text } else { not_running(&run).await }).await
 }
 
 /// Someone who wants a run stopped must not be left thinking that nothing is running.
-async fn not_running(run: &Run, runs: &Runs) -> String {
+async fn not_running(run: &Run) -> String {
     let mut text = format!("Run {} is not running.", run.id());
-    for other in runs.all() {
+    for other in run.repository().runs().all() {
         if other.control().status().await.is_ok_and(|status| status.state == RunState::Running) {
             text.push_str(&format!("\nRun {0} is: add --run {0}", other.id()));
         }
@@ -66,46 +55,46 @@ async fn not_running(run: &Run, runs: &Runs) -> String {
 }
 
 pub async fn punchlist(which: &Which) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     let status = run.control().status().await?;
     let text =
-        if status.punchlist.is_empty() { "Nothing needs you.".into() } else { summary::punchlist(&status, &runs) };
+        if status.punchlist.is_empty() { "Nothing needs you.".into() } else { summary::punchlist(&status, &run) };
     Ok(Output::new(text.trim_start(), json!({ "run": status.run, "punchlist": status.punchlist })))
 }
 
 pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     if excuse { run.control().excuse(number, text).await } else { run.control().answer(number, text).await }?;
-    noted(&run, &runs).await
+    noted(&run).await
 }
 
 pub async fn steer(which: &Which, text: &str) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     run.control().steer(text).await?;
-    noted(&run, &runs).await
+    noted(&run).await
 }
 
 pub async fn retry(which: &Which, item: u32) -> Result<Output> {
-    let (run, runs) = among_runs(which).await?;
+    let run = find(which).await?;
     run.control().retry(item).await?;
     let next = match run.control().status().await?.state {
         RunState::Running => "It comes after the item in hand.".into(),
-        _ => format!("To carry on: {}", Commands::new(run.id(), &runs).to("resume")),
+        _ => format!("To carry on: {}", Commands::new(&run).to("resume")),
     };
-    acknowledge(&run, &runs, format!("Item {item} is open again. {next}")).await
+    acknowledge(&run, format!("Item {item} is open again. {next}")).await
 }
 
-async fn noted(run: &Run, runs: &Runs) -> Result<Output> {
+async fn noted(run: &Run) -> Result<Output> {
     let text = match run.control().status().await?.state {
         RunState::Running => "Noted. The worker gets it in its next cycle.".into(),
         RunState::Done => "Noted. The run is done, so no worker will act on it.".into(),
-        _ => format!("Noted. The worker gets it when you carry on: {}", Commands::new(run.id(), runs).to("resume")),
+        _ => format!("Noted. The worker gets it when you carry on: {}", Commands::new(run).to("resume")),
     };
-    acknowledge(run, runs, text).await
+    acknowledge(run, text).await
 }
 
 pub async fn clean(id: Option<&str>, all: bool) -> Result<Output> {
-    let runs = Place::here().await?.repository.runs();
+    let runs = here().await?.runs();
     let mut cleaned = Vec::new();
     for run in if id.is_some() { vec![runs.find(id)?] } else { runs.all() } {
         let clean = async {

@@ -3,40 +3,38 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use takeover_core::{Error, Landed, Landing, Result, Run};
+use takeover::{Error, Landed, Landing, PullRequest, Result, Run};
 
-use super::{check, control, loops, pull_request};
+use super::control;
+use super::session::{find, interruptible, takeover};
 use crate::args::{Acceptance, Which};
-use crate::assembly::{self, Place, parts};
-use crate::platform;
-use crate::render::{Code, Output, Progress, terminal};
+use crate::machine::here;
+
+use crate::render::{Code, Output, assessment, terminal};
 
 pub async fn accept(which: &Which, how: &Acceptance) -> Result<Output> {
-    let (place, run) = control::find(which).await?;
-    accept_run(&place, &run, how).await
+    accept_run(&find(which).await?, how).await
 }
 
-pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Output> {
-    let (repository, state) = (&place.repository, run.control().state().await?);
+pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
+    let (repository, state) = (run.repository(), run.control().state().await?);
     // A pull request may be a draft, so it takes unverified work if that is all there is.
     let landing = match how.force || (how.pr && state.verified_work().is_none()) {
-        true => Landing::forced(repository, run).await?,
-        false => Landing::verified(repository, run).await?,
+        true => Landing::forced(run).await?,
+        false => Landing::verified(run).await?,
     };
     if landing.leaves_commits_behind().await? {
         terminal::aside(&format!("Your own commits on {} are not part of the work, and stay there.", state.branch()));
     }
     if how.pr {
-        return pull_request::open(&landing, run, place).await;
+        return pull_request(&landing).await;
     }
-    platform::stop_on_signal(landing.stopper())?;
     let verifiers = || {
         terminal::aside("Your branch has moved, so the merged result is verified first.");
-        let (mut options, _) = assembly::recall(&state.settings)?;
-        (options.gates, options.checks) = (state.gate_commands(), Vec::new());
-        Ok(parts::commands_only(&repository.root().join(&state.folder), &options)?.observer(Progress))
+        takeover().merge_checks(&landing)
     };
-    let (landed, branch) = (landing.merge(verifiers).await?, repository.current_branch().await?.unwrap_or_default());
+    let (landed, branch) =
+        (interruptible(landing.merge(verifiers)).await?, repository.current_branch().await?.unwrap_or_default());
     let is_unchecked = matches!(&landed, Landed::Merged { commit, assessment: None, .. } if commit != landing.work());
     let is_verified = state.verified_work() == Some(landing.work()) && !is_unchecked;
     let mut output =
@@ -56,11 +54,11 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
         Landed::Rejected(assessment) => {
             (output.code, output.json["merged"], output.json["verified"]) =
                 (Code::Rejected, false.into(), false.into());
-            output.json["findings"] = check::described(assessment)["findings"].take();
+            output.json["findings"] = assessment::described(assessment)["findings"].take();
             let remedy = "Put that right on your branch and try again, or start a run from there.";
             format!(
                 "{}\nThe work fails together with {branch}, so nothing was changed. {remedy}",
-                check::listed(assessment, false)
+                assessment::listed(assessment, false)
             )
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
@@ -69,12 +67,25 @@ pub async fn accept_run(place: &Place, run: &Run, how: &Acceptance) -> Result<Ou
     Ok(output)
 }
 
+async fn pull_request(landing: &Landing) -> Result<Output> {
+    let opened = PullRequest::open(landing).await?;
+    let what = match (opened.is_new, opened.draft) {
+        (true, true) => "opened a draft pull request",
+        (true, false) => "opened a pull request",
+        (false, _) => "brought its pull request up to date",
+    };
+    let text = format!("Pushed {} to {}, and {what}: {}", landing.state().branch(), opened.remote, opened.url);
+    let mut output = Output::new(text, json!(opened));
+    output.json["run"] = landing.run().id().into();
+    Ok(output)
+}
+
 pub async fn discard(which: &Which, yes: bool) -> Result<Output> {
-    let (place, run) = control::find(which).await?;
+    let run = find(which).await?;
     // A run that cannot be read can still be discarded.
     let about = run.control().status().await.map_or_else(|error| error.to_string(), |status| status.to_string());
     confirm_discarding(&format!("run {} ({about})", run.id()), yes)?;
-    let kept = run.discard(&place.repository, &loops::store()).await?;
+    let kept = run.discard().await?;
     Ok(discarded(run.id(), kept.as_slice()))
 }
 
@@ -93,18 +104,16 @@ pub fn discarded(id: &str, kept: &[String]) -> Output {
 }
 
 pub async fn export(which: &Which, file: Option<PathBuf>) -> Result<Output> {
-    let (place, run) = control::find(which).await?;
+    let run = find(which).await?;
     let file = file.unwrap_or_else(|| format!("takeover-{}.tar", run.id()).into());
     may_overwrite(&file, "tar")?;
-    run.export(&place.repository, &file).await?;
+    run.export(&file).await?;
     let text = format!("Run {} is in {}. It holds the journal, so keep it private.", run.id(), file.display());
     Ok(Output::new(text, json!({ "run": run.id(), "path": file.to_string_lossy() })))
 }
 
 pub async fn import(file: &Path) -> Result<Output> {
-    let repository = Place::here().await?.repository;
-    let run = Run::import(&repository, file).await?;
-    control::status_of(&run, &repository.runs()).await
+    control::status_of(&Run::import(&here().await?, file).await?).await
 }
 
 /// A slip of the hand must not cost the owner a source file.

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
-use takeover_core::fleet::Fleet;
-use takeover_core::{Engine, Error, Event, Result, Run, RunState, Runs};
+use takeover::fleet::Fleet;
+use takeover::{Engine, Error, Event, Result, Run, RunState};
 
-use super::{control, supervise};
-use crate::args::Which;
-use crate::config::Options;
+use super::control;
+
+use crate::machine;
 use crate::render::{Code, Output, terminal};
-use crate::{machine, platform};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -42,16 +41,21 @@ pub async fn start_fleet_supervisor(fleet: &Fleet, folder: &Path) -> Result<()> 
     Ok(())
 }
 
+pub fn is_a_beginning(event: &Event) -> bool {
+    matches!(event, Event::Resumed { .. } | Event::Attached { .. })
+}
+
 /// Starts a supervisor, and waits until it records an event that is `awaited`. Returns its exit, if it has ended.
-pub async fn start_supervisor(run: &Run, folder: &Path, awaited: fn(&Event) -> bool) -> Result<Option<ExitStatus>> {
+pub async fn start_supervisor(run: &Run, flags: &[&str], awaited: fn(&Event) -> bool) -> Result<Option<ExitStatus>> {
     let (control, log) = (run.control(), log_in(run.folder()));
     let (before, began) = (control.records().await?.len(), std::time::Instant::now());
-    let mut supervisor = spawn(&["supervise", "--run", run.id()], folder, &log)?;
+    let mut supervisor =
+        spawn(&[&["supervise", "--run", run.id()], flags].concat(), &run.repository().project_folder(), &log)?;
     loop {
         let exit = supervisor.try_wait().map_err(|error| Error::file(&log, &error))?;
         let records = control.records().await?;
         let has = |wanted: fn(&Event) -> bool| records.iter().skip(before).any(|record| wanted(&record.event));
-        let has_begun = has(|event| matches!(event, Event::Resumed { .. }));
+        let has_begun = has(is_a_beginning);
         if exit.is_some() && !has_begun {
             return Err(Error::fault(
                 format!("the supervisor of run {} did not start", run.id()),
@@ -66,13 +70,12 @@ pub async fn start_supervisor(run: &Run, folder: &Path, awaited: fn(&Event) -> b
 }
 
 /// Returns once the worker has started, so that nobody walks away from a run whose gates cannot.
-pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Output> {
+pub async fn hand_over(engine: Engine) -> Result<Output> {
     let run = engine.records().clone();
     drop(engine);
     terminal::aside("Waiting for the baseline. The run goes on even if you press Ctrl-C now.");
-    let exit =
-        start_supervisor(&run, Path::new("."), |event| matches!(event, Event::Invoked(_) | Event::Waiting(_))).await?;
-    let mut output = control::status_of(&run, runs).await?;
+    let exit = start_supervisor(&run, &[], |event| matches!(event, Event::Invoked(_) | Event::Waiting(_))).await?;
+    let mut output = control::status_of(&run).await?;
     match exit {
         None => output.text.push_str(&format!(
             "\nIt carries on in the background. Progress goes to {}",
@@ -82,9 +85,4 @@ pub async fn hand_over(engine: Engine, runs: &Runs) -> Result<Output> {
         Some(_) => output.code = run.control().status().await?.state.into(),
     }
     Ok(output)
-}
-
-pub async fn carry_on(which: &Which) -> Result<Output> {
-    platform::leave_terminal()?;
-    supervise::resume(which, Options::default(), &Default::default(), false).await
 }

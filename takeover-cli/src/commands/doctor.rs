@@ -2,15 +2,15 @@
 
 use serde::Serialize;
 use serde_json::json;
-use takeover_core::{Error, Finding, Result, Tier, Weight};
+use takeover::{Error, Finding, Limit, Result, Tier, Weight};
 
-use takeover_gates::Canary;
+use takeover::gates::Canary;
 
-use super::start;
-use crate::assembly::Place;
-use crate::config::Options;
-use crate::machine;
+use super::session::{interruptible, takeover};
+
+use crate::machine::{HOST, here};
 use crate::render::{Code, Output};
+use takeover::recipe::{Recipe, Resolved};
 
 /// Build folders for the worker, the gates and the reviewers add up.
 const COMFORTABLE_DISK: u64 = 5 << 30;
@@ -63,11 +63,11 @@ impl Checks {
     }
 }
 
-pub async fn doctor(mut flags: Options, with_canary: bool) -> Output {
+pub async fn doctor(flags: Recipe, with_canary: bool) -> Output {
     let mut checks = Checks::default();
     machine(&mut checks).await;
-    if let Some((place, options)) = checks.unless_failed("project", start::resolve(&mut flags).await) {
-        project(&mut checks, &place, options, with_canary).await;
+    if let Some(resolved) = checks.unless_failed("project", async { flags.resolve(&here().await?).await }.await) {
+        project(&mut checks, &resolved, with_canary).await;
     }
     let line = |Check { name, health, found, remedy }: &Check| {
         let mark = [(Health::Ok, "ok"), (Health::Warn, "warn")]
@@ -87,14 +87,13 @@ pub async fn doctor(mut flags: Options, with_canary: bool) -> Output {
 }
 
 async fn machine(checks: &mut Checks) {
-    let host = machine::host();
-    if let Some(version) = checks.unless_failed("git", host.git_version().await) {
+    if let Some(version) = checks.unless_failed("git", HOST.git_version().await) {
         checks.add("git", Health::Ok, version, "");
     }
-    let tier = host.tier().await;
+    let tier = HOST.tier().await;
     let remedy = "For every guarantee, use Linux with bubblewrap installed and allowed to create user namespaces.";
     checks.add("sandbox", if tier == Tier::Bubblewrap { Health::Ok } else { Health::Warn }, tier, remedy);
-    let free = host.free_disk().unwrap_or_default();
+    let free = HOST.free_disk().unwrap_or_default();
     let health = if free < COMFORTABLE_DISK { Health::Warn } else { Health::Ok };
     checks.add(
         "disk",
@@ -104,24 +103,22 @@ async fn machine(checks: &mut Checks) {
     );
 }
 
-async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_canary: bool) -> Option<()> {
+async fn project(checks: &mut Checks, resolved: &Resolved, with_canary: bool) -> Option<()> {
     // Nothing is spent, so any ceilings that suit every agent will do.
-    (options.max_usd, options.max_cycles, options.max_time) =
-        ("none".parse().ok(), "1".parse().ok(), "1h".parse().ok());
-    let settings = checks.unless_failed("project", place.settings(&options))?;
-    let has_gates = checks.unless_failed("gates", place.builder(&options)).is_some();
+    let (mut options, folder) =
+        (resolved.recipe.clone().ceilings(Limit::Unlimited, 1), resolved.repository.project_folder());
+    options.max_time = "1h".parse().ok();
+    let settings = checks.unless_failed("project", options.settings(&resolved.repository))?;
+    let has_gates = checks.unless_failed("gates", takeover().builder(&folder, &options)).is_some();
     if !has_gates {
         options.gates.push("true".into());
     }
-    let proposal = checks
-        .unless_failed("project", place.builder(&options).ok()?.propose("A check-up.", settings.clone()).await)?;
-    checks.add(
+    let proposal = checks.unless_failed(
         "project",
-        Health::Ok,
-        format!("{} at {}", place.repository.project_folder().display(), proposal.base().short()),
-        "",
-    );
-    let left_out = checks.unless_failed("project", place.left_out(&options, &proposal).await)?;
+        takeover().builder(&folder, &options).ok()?.propose("A check-up.", settings.clone()).await,
+    )?;
+    checks.add("project", Health::Ok, format!("{} at {}", folder.display(), proposal.base().short()), "");
+    let left_out = checks.unless_failed("project", resolved.left_out(&proposal).await)?;
     proposal.notices().iter().chain(&left_out).for_each(|notice| checks.add("project", Health::Warn, notice, ""));
     if let Some(facts) = checks.unless_failed("agent", proposal.preflight().await) {
         facts
@@ -131,12 +128,12 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
         checks.add("settings", Health::Ok, "every agent accepts its settings", "");
     }
     if has_gates {
-        let baseline = async {
-            let mut inspector = place.builder(&options)?.inspector("HEAD", settings).await?;
-            crate::platform::stop_on_signal(inspector.stopper())?;
+        let baseline = interruptible(async {
+            let mut inspector = takeover().builder(&folder, &options)?.inspector("HEAD", settings).await?;
+
             let baseline = inspector.baseline().await;
             if with_canary && baseline.is_ok() {
-                let found = takeover_gates::canary(&options.gates, &inspector.base(), inspector.context()).await;
+                let found = takeover::gates::canary(&options.gates, &inspector.base(), inspector.context()).await;
                 options
                     .gates
                     .iter()
@@ -145,7 +142,7 @@ async fn project(checks: &mut Checks, place: &Place, mut options: Options, with_
             }
             inspector.close().await;
             baseline
-        }
+        })
         .await;
         let baseline = checks.unless_failed("gates", baseline)?;
         let described = |finding: &Finding| format!("{finding}\n{}", finding.detail);

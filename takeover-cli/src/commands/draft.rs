@@ -4,12 +4,13 @@ use std::io::Read;
 use std::path::Path;
 
 use serde_json::json;
-use takeover_core::{Error, Plan, Result, draft_plan, text};
+use takeover::{Error, Limit, Plan, Result, draft_plan, text};
 
+use super::session::reader;
 use crate::args::Draft;
-use crate::assembly;
-use crate::config::{Options, read_text};
+use crate::machine::here;
 use crate::render::{Output, terminal};
+use takeover::recipe::{Recipe, read_text};
 
 const LARGEST_BRIEF: usize = 256 << 10;
 
@@ -17,25 +18,13 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     let first_number = next_number(&output)?;
     let brief = read_brief(brief.as_deref())?;
     let ceiling = max_usd.value;
-    let mut flags = Options {
-        gates,
-        pay,
-        checker: model,
-        max_usd: Some(max_usd),
-        max_cycles: "none".parse().ok(),
-        ..Options::default()
-    };
-    let (place, file) = assembly::Place::here().await?.configured(&mut flags).await?;
+    let mut flags = Recipe::default().ceilings(ceiling, Limit::Unlimited);
+    (flags.gates, flags.pay, flags.checker) = (gates, pay, model);
+    let (repository, file) = flags.find_project(&here().await?).await?;
     // The planner only reads, so nothing is installed or started for it, and an earlier plan has no say in its gates.
-    let mut options = Options { plan: None, until: None, services: Vec::new(), ..flags.over(&file.options)? };
-    place.detect(&mut options).await?;
-    options.setup = None;
-    options.pay = assembly::who_pays(&options, &place.host).await?;
-    let payer = json!(options.pay).as_str().map(|payer| format!(", paid by {payer}")).unwrap_or_default();
-    terminal::aside(&format!("Drafting from HEAD, for at most {ceiling}{payer}"));
-
-    let inspector = place.bare_builder(&options)?.inspector("HEAD", place.settings(&options)?).await?;
-    crate::platform::stop_on_signal(inspector.stopper())?;
+    let mut options = flags.over(&file.recipe.without_a_task())?;
+    options.detect("HEAD", &repository).await?;
+    let inspector = reader("Drafting from", &repository, &mut options).await?;
     let drafted = draft_plan(inspector.context(), &brief, &options.gates, first_number).await;
     let spend = inspector.context().state().spend;
     let mut report = Output::new(format!("The planner spent {spend}."), json!({ "spent_usd": spend.usd.as_f64() }));

@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use serde_json::json;
-use takeover_core::fleet::{Fleet, FleetSpec, FleetSupervisor, Member};
-use takeover_core::{Error, Fact, PreparedRun, Result, RunState};
+use takeover::fleet::Fleet;
+use takeover::recipe::FleetLimits;
+use takeover::{Error, Fact, Recipe, Result, RunState};
 
+use super::session::{QUIET, stop_on_signal};
 use super::{browse, control, delivery, detach, start};
 use crate::args::Confirmation;
-use crate::args::fleet::{FleetCommand, Limits, WhichFleet};
-use crate::assembly::{self, Place};
-use crate::notify::{self, Notice};
+use crate::args::fleet::{FleetCommand, WhichFleet};
+use crate::machine::here;
+
 use crate::platform;
-use crate::render::{Output, briefing, fleet as render, terminal};
+use crate::render::{Output, Progress, briefing, fleet as render, terminal};
 
 pub async fn dispatch(command: FleetCommand) -> Result<Output> {
     match command {
@@ -20,15 +22,12 @@ pub async fn dispatch(command: FleetCommand) -> Result<Output> {
         FleetCommand::Validate { file } => validate(&file).await,
         FleetCommand::Status(which) => status(&which).await,
         FleetCommand::Log { member, follow, which } => {
-            browse::log_of(&find(&which).await?.1.run_of(&member)?, follow).await
+            browse::log_of(&find(&which).await?.run_of(&member)?, follow).await
         }
         FleetCommand::Diff { member, which } => diff(member.as_deref(), &which).await,
-        FleetCommand::Accept { how, which } => {
-            let (place, fleet) = find(&which).await?;
-            delivery::accept_run(&place, &fleet.last_merged()?, &how).await
-        }
+        FleetCommand::Accept { how, which } => delivery::accept_run(&find(&which).await?.last_merged()?, &how).await,
         FleetCommand::Discard { yes, which } => {
-            let (_, fleet) = find(&which).await?;
+            let fleet = find(&which).await?;
             delivery::confirm_discarding(&format!("{} and each member's run", fleet.id()), yes)?;
             Ok(delivery::discarded(fleet.id(), &fleet.discard().await?))
         }
@@ -39,61 +38,34 @@ pub async fn dispatch(command: FleetCommand) -> Result<Output> {
         }
         FleetCommand::Supervise(which) => {
             platform::leave_terminal()?;
-            supervise(find(&which).await?.1, false).await
+            supervise(find(&which).await?, false).await
         }
     }
 }
 
-async fn find(which: &WhichFleet) -> Result<(Place, Fleet)> {
-    let place = Place::here().await?;
-    Fleet::find(&place.repository, which.fleet.as_deref()).map(|fleet| (place, fleet))
+async fn find(which: &WhichFleet) -> Result<Fleet> {
+    Fleet::find(&here().await?, which.fleet.as_deref())
 }
 
 pub async fn status(which: &WhichFleet) -> Result<Output> {
-    render::of_fleet(&find(which).await?.1).await
+    render::of_fleet(&find(which).await?).await
 }
 
 pub async fn validate(file: &Path) -> Result<Output> {
-    let (place, spec) = assembly::fleet::spec(file, &Limits::default()).await?;
-    proposals(&place, &spec).await?;
+    let (repository, spec) = QUIET.read_fleet(&here().await?, file, &FleetLimits::default()).await?;
+    QUIET.prepare_fleet(&repository, &spec).await?;
     let members = spec.members.iter().map(|it| json!({ "name": it.name, "claims": it.claims, "needs": it.needs }));
     let json = json!({ "valid": true, "jobs": spec.jobs, "members": members.collect::<Vec<_>>() });
     Ok(Output::new(format!("{}\nThe fleet is valid.", briefing::table(&render::facts(&spec)?)), json))
 }
 
-async fn proposals(place: &Place, spec: &FleetSpec) -> Result<Vec<PreparedRun>> {
-    let propose = |member: &Member| {
-        let ((charter, settings), folder) = (spec.terms(member), place.repository.project_folder());
-        let builder = assembly::fleet::builder(&folder, member, &[]);
-        tokio::spawn(async { builder?.propose(charter, settings).await })
-    };
-    let mut proposals = Vec::new();
-    for members in spec.members.chunks(spec.jobs) {
-        for (member, task) in members.iter().zip(members.iter().map(propose).collect::<Vec<_>>()) {
-            let proposal = task.await.unwrap_or_else(|panic| Err(Error::fault(panic, "Try again.")));
-            proposals.push(proposal.map_err(|error| assembly::fleet::about(&member.name, &error))?);
-        }
-    }
-    Ok(proposals)
-}
-
-/// Settles who pays, so that a resume cannot bill another account.
-async fn with_payer(place: &Place, mut spec: FleetSpec, limits: &mut Limits) -> Result<FleetSpec> {
-    for member in &spec.members {
-        if limits.pay.is_none() {
-            limits.pay = assembly::who_pays(&assembly::recall(&member.settings)?.0, &place.host).await?;
-        }
-    }
-    assembly::fleet::amend(&mut spec, limits).map(|()| spec)
-}
-
-async fn run(file: &Path, mut limits: Limits, confirmation: &Confirmation) -> Result<Output> {
-    let (place, spec) = assembly::fleet::spec(file, &limits).await?;
-    Fleet::check_kill_switch(&place.repository)?;
-    let spec = with_payer(&place, spec, &mut limits).await?;
+async fn run(file: &Path, limits: FleetLimits, confirmation: &Confirmation) -> Result<Output> {
+    let (repository, spec) = QUIET.read_fleet(&here().await?, file, &limits).await?;
+    Fleet::check_kill_switch(&repository)?;
+    let spec = QUIET.settle_fleet(spec, limits).await?;
     let (mut facts, mut routings) = (render::facts(&spec)?, Vec::new());
-    for (member, proposal) in spec.members.iter().zip(proposals(&place, &spec).await?) {
-        let routing = assembly::routing(&assembly::recall(&member.settings)?.0);
+    for (member, proposal) in spec.members.iter().zip(QUIET.prepare_fleet(&repository, &spec).await?) {
+        let routing = Recipe::of(&member.settings)?.routing();
         let agents = if routings.contains(&routing) { Vec::new() } else { proposal.preflight().await? };
         routings.push(routing);
         let notes = proposal.notices().iter().map(|notice| Fact::new("Note", notice));
@@ -102,34 +74,31 @@ async fn run(file: &Path, mut limits: Limits, confirmation: &Confirmation) -> Re
     }
     terminal::aside(&format!("{}\n", briefing::table(&facts)));
     start::wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
-    supervise(Fleet::create(&place.repository, spec).await?, confirmation.detach).await
+    supervise(Fleet::create(&repository, spec).await?, confirmation.detach).await
 }
 
-async fn resume(file: Option<&Path>, which: &WhichFleet, mut limits: Limits, detached: bool) -> Result<Output> {
-    let place = Place::here().await?;
-    if Fleet::all(&place.repository).is_empty() && Fleet::check_kill_switch(&place.repository).is_err() {
-        Fleet::release(&place.repository)?;
+async fn resume(file: Option<&Path>, which: &WhichFleet, limits: FleetLimits, detached: bool) -> Result<Output> {
+    let repository = here().await?;
+    if Fleet::all(&repository).is_empty() && Fleet::check_kill_switch(&repository).is_err() {
+        Fleet::release(&repository)?;
         return Ok(Output::new("Fleets may start again.", json!({ "kill_switch": false })));
     }
-    let fleet = Fleet::find(&place.repository, which.fleet.as_deref())?;
+    let fleet = Fleet::find(&repository, which.fleet.as_deref())?;
     let spec = match file {
-        Some(file) => assembly::fleet::spec(file, &limits).await?.1,
+        Some(file) => QUIET.read_fleet(&repository, file, &limits).await?.1,
         None => fleet.spec()?,
     };
-    fleet.amend(with_payer(&place, spec, &mut limits).await?).await?;
-    Fleet::release(&place.repository)?;
+    fleet.amend(QUIET.settle_fleet(spec, limits).await?).await?;
+    Fleet::release(&repository)?;
     supervise(fleet, detached).await
 }
 
 async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
-    let folder = fleet.project_folder()?;
     if detached {
-        detach::start_fleet_supervisor(&fleet, &folder).await?;
+        detach::start_fleet_supervisor(&fleet, &fleet.project_folder()?).await?;
     } else {
-        let assemble = move |member: &Member, merged: &[&Member]| assembly::fleet::builder(&folder, member, merged);
-        let supervisor = FleetSupervisor::claim(fleet.clone(), assemble).await?;
-        platform::stop_on_signal(supervisor.stopper())?;
-        Notice::of_fleet(&supervisor.run().await?, &fleet.project_folder()?).iter().for_each(notify::send);
+        stop_on_signal()?;
+        QUIET.clone().observer(Progress(Some(fleet.id().into()))).run_fleet(&fleet).await?;
         terminal::aside("");
     }
     let (mut output, state) = (render::of_fleet(&fleet).await?, fleet.status().await?.state);
@@ -144,13 +113,13 @@ async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
 }
 
 async fn pause(which: &WhichFleet) -> Result<Output> {
-    let (_, fleet) = find(which).await?;
+    let fleet = find(which).await?;
     let outcome = if fleet.pause()? { "will pause when the cycles in progress end" } else { "is not running" };
     Ok(Output::new(format!("{} {outcome}.", fleet.id()), json!(fleet.status().await?)))
 }
 
 async fn stop() -> Result<Output> {
-    let stopped = Fleet::stop_all(&Place::here().await?.repository, control::STOP_WITHIN).await?;
+    let stopped = Fleet::stop_all(&here().await?, control::STOP_WITHIN).await?;
     let ids: Vec<_> = stopped.iter().map(Fleet::id).collect();
     let ended: String = ids.iter().map(|id| format!("{id} is stopped, and its work is kept.\n")).collect();
     let text = format!("{ended}No fleet can start or go on here until: takeover fleet resume");
@@ -158,11 +127,11 @@ async fn stop() -> Result<Output> {
 }
 
 async fn diff(member: Option<&str>, which: &WhichFleet) -> Result<Output> {
-    let (place, fleet) = find(which).await?;
+    let fleet = find(which).await?;
     if let Some(member) = member {
-        return browse::diff_of(&fleet.run_of(member)?, &place.repository, false).await;
+        return browse::diff_of(&fleet.run_of(member)?, false).await;
     }
     let status = fleet.status().await?;
     let merged = status.verified_commit.ok_or_else(|| Error::usage("nothing is merged yet", "Name a member."))?;
-    browse::diff_between(&status.base, &merged, &place.repository).await
+    browse::diff_between(&status.base, &merged, &here().await?).await
 }

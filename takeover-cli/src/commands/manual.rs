@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use serde_json::json;
-use takeover_core::{Error, Result};
+use takeover::{Error, Result};
 
 use crate::args::Cli;
 use crate::render::Output;

@@ -14,13 +14,13 @@ mod init;
 mod loops;
 mod manual;
 mod notify;
-mod pull_request;
+mod session;
 mod skills;
 mod start;
 mod supervise;
 mod watch;
 
-use takeover_core::{Error, INSIDE_FENCE, Result};
+use takeover::{Error, INSIDE_FENCE, Result};
 
 use crate::args::Command;
 use crate::render::Output;
@@ -29,7 +29,7 @@ pub async fn dispatch(command: Command) -> Result<Output> {
     let is_owners = matches!(
         command,
         Command::Resume { .. }
-            | Command::Supervise(_)
+            | Command::Supervise { .. }
             | Command::Answer { .. }
             | Command::Steer { .. }
             | Command::Retry { .. }
@@ -52,9 +52,9 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Plan { options, .. } => start::plan(options).await,
         Command::Init { options, explore, .. } => init::init(options, explore).await,
         Command::Resume { which, reload, options, confirmation } => {
-            supervise::resume(&which, options, &reload, confirmation.detach).await
+            supervise::resume(&which, options, reload, confirmation.detach).await
         }
-        Command::Supervise(which) => detach::carry_on(&which).await,
+        Command::Supervise { which, resume } => supervise::in_own_session(&which, resume).await,
         Command::Status(which) => control::status(&which).await,
         Command::Runs => browse::runs().await,
         Command::Log { follow, which } => browse::log(&which, follow).await,

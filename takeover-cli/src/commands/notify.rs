@@ -1,17 +1,19 @@
 //! `notify`: shows and tests where notices go, and is the process that delivers one.
 
 use serde_json::json;
-use takeover_core::{Error, Result, Timestamp};
+use takeover::notify::{Notice, Targets};
+use takeover::{Error, Result, Timestamp};
 
-use crate::notify::{self, Notice, Targets};
+use crate::machine::HOST;
+
 use crate::platform;
 use crate::render::{Code, Output};
 
 pub async fn notify(test: bool) -> Result<Output> {
-    let (targets, path) = (Targets::read()?, Targets::path());
-    let (hooks, webhooks) = (targets.hooks.len(), targets.webhooks.len());
+    let (targets, path) = (Targets::read(&HOST)?, Targets::path(&HOST));
+    let (hooks, webhooks) = targets.count();
     let mut json = json!({ "path": path.to_string_lossy(), "hooks": hooks, "webhooks": webhooks });
-    if test && targets.is_empty() {
+    if test && hooks + webhooks == 0 {
         return Err(Error::usage("there is no hook or webhook to test", format!("Add one in {}.", path.display())));
     }
     if !test {
@@ -21,7 +23,7 @@ pub async fn notify(test: bool) -> Result<Output> {
         );
         return Ok(Output::new(text, json));
     }
-    let outcomes = notify::deliver(&Notice::test(&std::env::current_dir().unwrap_or_default()), targets).await;
+    let outcomes = targets.deliver(&Notice::test(&std::env::current_dir().unwrap_or_default()), &HOST).await;
     let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).map(|(name, _)| name).collect();
     json["failed"] = json!(failed);
     let lines = outcomes.iter().map(|(name, outcome)| match outcome {
@@ -38,7 +40,7 @@ pub async fn deliver() -> Result<Output> {
     platform::leave_terminal()?;
     let notice: Notice = serde_json::from_reader(std::io::stdin())
         .map_err(|error| Error::usage(format!("that is not a notice: {error}"), "Use `takeover notify --test`."))?;
-    let outcomes = notify::deliver(&notice, Targets::read()?).await;
+    let outcomes = Targets::read(&HOST)?.deliver(&notice, &HOST).await;
     let failures = outcomes.into_iter().filter_map(|(name, outcome)| {
         Some(format!("{}  {name} did not get \"{}\": {}\n", Timestamp::now(), notice.title, outcome.err()?))
     });

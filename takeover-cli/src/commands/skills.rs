@@ -5,11 +5,10 @@ use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use serde_json::json;
-use takeover_core::{Error, Result, text};
+use takeover::{Error, Result, text};
 
 use crate::args::SkillsAction;
-use crate::assembly::Place;
-use crate::machine;
+use crate::machine::{HOST, here};
 use crate::render::Output;
 
 macro_rules! skills {
@@ -22,8 +21,8 @@ const SEAL: &str = "\n<!-- Written by `takeover skills`, which leaves it alone o
 
 pub async fn skills(action: SkillsAction, in_project: bool) -> Result<Output> {
     let folder = match in_project {
-        true => Place::here().await?.repository.root().join(".claude/skills"),
-        false => machine::host().folder("CLAUDE_CONFIG_DIR", ".claude").join("skills"),
+        true => here().await?.root().join(".claude/skills"),
+        false => HOST.folder("CLAUDE_CONFIG_DIR", ".claude").join("skills"),
     };
     let (mut text, mut outcomes) = (format!("In {}:\n", folder.display()), serde_json::Map::new());
     for (name, skill) in SKILLS {

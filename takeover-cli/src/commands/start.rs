@@ -1,33 +1,31 @@
 //! `plan` and `run`: from options to confirmation.
 
 use serde_json::json;
-use takeover_core::claude::{Mode, Route, Seat};
-use takeover_core::{Fact, PreparedRun, Result};
+use takeover::claude::{Mode, Route, Seat};
+use takeover::notify::Targets;
+use takeover::{Fact, Limit, PreparedRun, Reload, Result};
 
+use super::session::takeover;
 use super::supervise;
-use crate::args::{Confirmation, Reload, Which};
-use crate::assembly::{self, Place};
-use crate::config::Options;
-use crate::notify::Targets;
+use crate::args::{Confirmation, Which};
+use crate::machine::{HOST, here};
+use takeover::recipe::{Recipe, Resolved};
+
 use crate::render::{Output, briefing, terminal};
 
 /// Before the run starts; a dry run shows them all.
 const ITEMS_SHOWN: usize = 15;
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
-pub async fn plan(mut flags: Options) -> Result<Output> {
-    let (place, given) = resolve(&mut flags).await?;
-    let unlimited = Options {
-        max_usd: "none".parse().ok(),
-        max_cycles: "none".parse().ok(),
-        max_time: given.max_usd.is_none().then(|| "1h".parse().ok()).flatten(),
-        gates: vec!["GATE".into()],
-        ..Options::default()
-    };
-    let options = given.over(&unlimited)?;
-    let proposal = propose(&place, &options, &flags).await?;
-    let (mut facts, preflight) = (briefing::facts(&proposal, &options, usize::MAX), proposal.preflight().await);
-    facts.extend(notes(&place, &options, &proposal).await?.into_iter().chain(preflight.iter().flatten().cloned()));
+pub async fn plan(flags: Recipe) -> Result<Output> {
+    let mut resolved = flags.resolve(&here().await?).await?;
+    let (given, mut unlimited) =
+        (resolved.recipe.clone(), Recipe::default().gate("GATE").ceilings(Limit::Unlimited, Limit::Unlimited));
+    unlimited.max_time = "1h".parse().ok().filter(|_| given.max_usd.is_none());
+    resolved.recipe = given.over(&unlimited)?;
+    let proposal = takeover().prepare(None, &resolved).await?;
+    let (mut facts, preflight) = (facts(&resolved, &proposal, usize::MAX).await?, proposal.preflight().await);
+    facts.extend(preflight.iter().flatten().cloned());
     for fact in &mut facts {
         match fact.name.as_str() {
             "Ceilings" if given.max_usd.is_none() || given.max_cycles.is_none() => {
@@ -45,17 +43,14 @@ pub async fn plan(mut flags: Options) -> Result<Output> {
     })
 }
 
-pub async fn run(mut flags: Options, fresh: bool, confirmation: &Confirmation) -> Result<Output> {
-    let (place, options) = resolve(&mut flags).await?;
-    // Plain mistakes are reported before anything is asked or probed.
-    place.charter(&options).and(place.settings(&options)).and(place.builder(&options))?;
-    flags.roles.extend(if confirmation.yes { Vec::new() } else { ask_for_roles(&options) });
-    flags.pay = assembly::who_pays(&options, &place.host).await?;
-    let options = flags.over(&options)?;
-
-    let proposal = propose(&place, &options, &flags).await?;
-    let notes = notes(&place, &options, &proposal).await?;
-    let facts = [briefing::facts(&proposal, &options, ITEMS_SHOWN), notes, proposal.preflight().await?].concat();
+pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Result<Output> {
+    let mut resolved = flags.resolve(&here().await?).await?;
+    let roles = if confirmation.yes { Vec::new() } else { ask_for_roles(&resolved.recipe) };
+    resolved.recipe.roles.extend(roles.clone());
+    resolved.given.roles.extend(roles);
+    takeover().settle_payer(&mut resolved).await?;
+    let proposal = takeover().prepare(None, &resolved).await?;
+    let facts = [facts(&resolved, &proposal, ITEMS_SHOWN).await?, proposal.preflight().await?].concat();
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
     if let (false, Some(earlier)) = (fresh, proposal.unmerged_run().await) {
@@ -66,43 +61,33 @@ pub async fn run(mut flags: Options, fresh: bool, confirmation: &Confirmation) -
             earlier.id()
         ));
         wait_for_confirmation(confirmation.yes, "Continue that run? [y/N]")?;
-        let amendments = Options { plan: None, sections: Vec::new(), criteria: Vec::new(), ..flags };
-        let reload = Reload { reload_plan: true, reload_config: true };
-        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, &reload, confirmation.detach)
+        let (mut amendments, mut reload) = (resolved.given, Reload::default());
+        (amendments.plan, amendments.sections, amendments.criteria) = Default::default();
+        (reload.reload_plan, reload.reload_config) = (true, true);
+        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, reload, confirmation.detach)
             .await;
     }
     wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
-    supervise::supervise(proposal.start().await?, &place.repository.runs(), confirmation.detach).await
+    supervise::supervise(proposal.start().await?, confirmation.detach).await
 }
 
 pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {
     // A mistake in them is better found now than at night.
-    Targets::read()?;
+    Targets::read(&HOST)?;
     terminal::confirm(is_given, question, "started")
 }
 
-pub async fn resolve(flags: &mut Options) -> Result<(Place, Options)> {
-    let (place, file) = Place::here().await?.configured(flags).await?;
-    let options = place.layered(flags, &file.options).await?;
-    Ok((place, options))
-}
-
-async fn notes(place: &Place, options: &Options, proposal: &PreparedRun) -> Result<Vec<Fact>> {
-    Ok(place.left_out(options, proposal).await?.into_iter().map(|notice| Fact::new("Note", notice)).collect())
-}
-
-async fn propose(place: &Place, options: &Options, flags: &Options) -> Result<PreparedRun> {
-    let (charter, mut settings) = (place.charter(options)?, place.settings(options)?);
-    settings.parts = assembly::record(options, flags)?;
-    place.builder(options)?.propose(charter, settings).await
+async fn facts(resolved: &Resolved, run: &PreparedRun, items_shown: usize) -> Result<Vec<Fact>> {
+    let notes = resolved.left_out(run).await?.into_iter().map(|notice| Fact::new("Note", notice));
+    Ok(briefing::facts(run, &resolved.recipe, items_shown).into_iter().chain(notes).collect())
 }
 
 /// In custom mode, asks whoever is at the terminal for each role that has no model.
-pub fn ask_for_roles(options: &Options) -> Vec<(Seat, Route)> {
+pub fn ask_for_roles(options: &Recipe) -> Vec<(Seat, Route)> {
     if options.mode != Some(Mode::Custom) || !terminal::is_attended() {
         return Vec::new();
     }
-    let routing = assembly::routing(options);
+    let routing = options.routing();
     let ask = |seat: &Seat| loop {
         let reply = terminal::ask(&format!("Model for {seat}, such as sonnet or opus:high (empty to leave unset):"))?;
         match reply.parse::<Route>() {

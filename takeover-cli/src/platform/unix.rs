@@ -3,13 +3,11 @@
 use std::path::Path;
 use std::process::Command;
 
-use takeover_core::{Error, Result, Stopper};
+use takeover::{Error, Result, Stopper};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::render::terminal;
-
 /// A hang-up is left alone: under `nohup` it must be ignored, and otherwise it ends the supervisor like any crash.
-pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
+pub fn stop_on_signal(stopper: Stopper, on_suspend: fn()) -> Result<()> {
     let listen =
         |kind| signal(kind).map_err(|error| Error::fault(format!("cannot handle signals: {error}"), "Try again."));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
@@ -19,8 +17,7 @@ pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
             tokio::select! {
                 _ = interrupt.recv() => stopper.stop(),
                 _ = terminate.recv() => stopper.stop(),
-                // The worker would go on with nobody watching it.
-                _ = suspend.recv() => terminal::aside("A run cannot be suspended. Ctrl-C stops it, and `takeover resume --detach` carries on in the background."),
+                _ = suspend.recv() => on_suspend(),
             }
         }
     });
@@ -49,10 +46,3 @@ pub fn editor_on(editor: &str, file: &Path) -> Command {
 
 /// Nothing is needed before the start: the process calls [`leave_terminal`] itself.
 pub fn prepare_to_detach(_: &mut Command) {}
-
-/// A temporary file that is to become an ordinary one, which others may read.
-pub fn ordinary_file() -> tempfile::Builder<'static, 'static> {
-    let mut builder = tempfile::Builder::new();
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644));
-    builder
-}

@@ -4,9 +4,9 @@ use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use takeover_core::{Error, Result, Stopper};
+use takeover::{Error, Result, Stopper};
 
-pub fn stop_on_signal(stopper: Stopper) -> Result<()> {
+pub fn stop_on_signal(stopper: Stopper, _on_suspend: fn()) -> Result<()> {
     let interrupts = tokio::signal::windows::ctrl_c();
     let mut interrupts =
         interrupts.map_err(|error| Error::fault(format!("cannot handle Ctrl-C: {error}"), "Try again."))?;
@@ -33,10 +33,6 @@ pub fn prepare_to_detach(command: &mut Command) {
 /// A file is as private as the folder that it is in.
 pub fn private_file() -> std::fs::OpenOptions {
     std::fs::OpenOptions::new()
-}
-
-pub fn ordinary_file() -> tempfile::Builder<'static, 'static> {
-    tempfile::Builder::new()
 }
 
 /// The owner's editor, which may be given with arguments, on a file.

@@ -1,13 +1,14 @@
 //! What the owner is shown before the run starts.
 
-use takeover_core::text::{clipped, one_line};
-use takeover_core::{Ceilings, Fact, Fence, Item, ItemStatus, PreparedRun, Profile, Tier, brief_duration};
-use takeover_gates::When;
+use takeover::gates::When;
+use takeover::report::wording;
+use takeover::text::{clipped, one_line};
+use takeover::{Fact, Fence, Item, ItemStatus, PreparedRun, Profile, Tier};
 
-use crate::config::Options;
+use takeover::recipe::Recipe;
 
 /// Everything but the worker's part.
-pub fn facts(proposal: &PreparedRun, options: &Options, items_shown: usize) -> Vec<Fact> {
+pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Vec<Fact> {
     let (charter, settings) = (proposal.charter(), proposal.settings());
     let project = &settings.project;
     let services = project.services.iter().map(|service| {
@@ -49,7 +50,7 @@ pub fn facts(proposal: &PreparedRun, options: &Options, items_shown: usize) -> V
         Fact::new("Variables", project.env.keys().cloned().collect::<Vec<_>>().join(", ")),
         Fact::new("Services", services.collect::<Vec<_>>().join("\n")),
         Fact::new("Own prompts", settings.prompts.keys().cloned().collect::<Vec<_>>().join(", ")),
-        Fact::new("Ceilings", ceilings(&settings.ceilings)),
+        Fact::new("Ceilings", wording::ceilings(&settings.ceilings)),
     ];
     facts.extend(fence(&settings.fence, proposal.tier()));
     facts.extend(proposal.notices().iter().map(|notice| Fact::new("Note", notice)));
@@ -57,7 +58,7 @@ pub fn facts(proposal: &PreparedRun, options: &Options, items_shown: usize) -> V
     facts
 }
 
-fn checks(options: &Options) -> String {
+fn checks(options: &Recipe) -> String {
     let terms =
         "Each becomes a gate if it passes at the base. One that does not is named, and left out, before any spend.";
     let checks = options.checks();
@@ -83,29 +84,14 @@ fn items(items: &[Item], shown: usize) -> String {
     )
 }
 
-fn review(options: &Options, simplify: bool) -> String {
-    let when = match crate::assembly::review(options) {
+fn review(options: &Recipe, simplify: bool) -> String {
+    let when = match options.when_reviewed() {
         None => "off",
         Some(When::EveryChange) => "a red cell and a judge, after every cycle with green gates",
         Some(When::LastClaim) => "a red cell and a judge, at the end of the plan",
         Some(_) => "a red cell and a judge, on every claim of done with green gates",
     };
     format!("{when}{}", if simplify && options.plan.is_some() { "; a simplifying pass after each item" } else { "" })
-}
-
-pub fn ceilings(ceilings: &Ceilings) -> String {
-    let parts = [
-        Some(ceilings.usd.get().map_or("NO LIMIT on money".into(), |usd| usd.to_string())),
-        Some(ceilings.cycles.get().map_or("NO LIMIT on cycles".into(), |cycles| {
-            format!("{cycles} cycle{}", if cycles == 1 { "" } else { "s" })
-        })),
-        ceilings.tokens.map(|tokens| format!("{tokens} tokens")),
-        ceilings.per_cycle_usd.map(|usd| format!("{usd} a cycle")),
-        ceilings.per_item_usd.map(|usd| format!("{usd} an item")),
-        ceilings.time.map(brief_duration),
-        ceilings.until.map(|deadline| format!("until {deadline}")),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 pub fn fence(fence: &Fence, tier: Tier) -> Vec<Fact> {

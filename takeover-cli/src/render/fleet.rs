@@ -1,12 +1,12 @@
 //! Fleets, for people and for programs.
 
 use serde_json::json;
-use takeover_core::fleet::{Fleet, FleetSpec, FleetStatus, MemberStatus};
-use takeover_core::text::one_line;
-use takeover_core::{Brake, Ending, Fact, Result, RunState, Timestamp, brief_duration};
+use takeover::fleet::{Fleet, FleetSpec, FleetStatus, MemberStatus};
+use takeover::report::wording;
+use takeover::text::one_line;
+use takeover::{Brake, Ending, Fact, Recipe, Result, RunState, Timestamp, brief_duration};
 
-use super::{Output, briefing, table};
-use crate::assembly;
+use super::{Output, table};
 
 pub fn facts(spec: &FleetSpec) -> Result<Vec<Fact>> {
     let mut facts = vec![Fact::new("Fleet", format!("{} members, {} at a time", spec.members.len(), spec.jobs))];
@@ -17,8 +17,8 @@ pub fn facts(spec: &FleetSpec) -> Result<Vec<Fact>> {
         let lines = [
             ("claims", member.claims.join(", ")),
             ("after", member.needs.join(", ")),
-            ("gates", assembly::recall(&member.settings)?.0.gates.join("; ")),
-            ("within", briefing::ceilings(&spec.terms(member).1.ceilings)),
+            ("gates", Recipe::of(&member.settings)?.gates.join("; ")),
+            ("within", wording::ceilings(&spec.terms(member).1.ceilings)),
         ];
         let lines =
             lines.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("\n  {name:<7}{value}"));

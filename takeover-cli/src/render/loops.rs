@@ -1,11 +1,12 @@
 //! Loops, for people and for programs.
 
 use serde_json::{Value, json};
-use takeover_core::loops::{Ailment, Entry, Lint, Loop, LoopState, Stops};
-use takeover_core::text::one_line;
-use takeover_core::{LoopKind, Timestamp, brief_duration};
+use takeover::loops::{Ailment, Entry, Lint, Loop, LoopState, Stops};
+use takeover::report::wording;
+use takeover::text::{counted, one_line};
+use takeover::{LoopKind, Timestamp, brief_duration};
 
-use super::{briefing, table};
+use super::table;
 
 pub fn json(it: &Loop) -> Value {
     let ceilings = it.settings.as_ref().map(|settings| settings.ceilings);
@@ -37,7 +38,7 @@ pub fn json(it: &Loop) -> Value {
 
 pub fn block(it: &Loop) -> String {
     let ceilings =
-        it.settings.as_ref().map_or("no ceilings yet".into(), |settings| briefing::ceilings(&settings.ceilings));
+        it.settings.as_ref().map_or("no ceilings yet".into(), |settings| wording::ceilings(&settings.ceilings));
     let work = match (&it.verified_commit, it.has_unverified_work) {
         (_, true) => format!("takeover/{}, with UNVERIFIED work", it.run),
         (Some(commit), false) => format!("takeover/{}, verified at {}", it.run, commit.short()),
@@ -52,7 +53,7 @@ pub fn block(it: &Loop) -> String {
             format!("{}{}", it.cadence, it.reading.iter().map(|reading| format!(" ({reading})")).collect::<String>()),
         ),
         ("Ends", ends(it)),
-        ("Used", format!("{} in {}, of {ceilings}", it.spend, super::counted(it.fires, "fire"))),
+        ("Used", format!("{} in {}, of {ceilings}", it.spend, counted(it.fires, "fire"))),
         ("Branch", work),
         ("Lately", it.recent.iter().rev().take(3).rev().map(|it| entry(it, 120)).collect()),
     ])

@@ -1,19 +1,20 @@
 //! What the owner sees.
 
+pub mod assessment;
 pub mod briefing;
 pub mod fleet;
 pub mod loops;
 mod progress;
-pub mod secrets;
+
 pub mod summary;
 pub mod terminal;
 
 use std::process::ExitCode;
 
 use serde_json::{Value, json};
-use takeover_core::{Error, RunState};
+use takeover::{Error, RunState};
 
-pub use progress::{Labelled, Progress, ceiling, describe, outcome};
+pub use progress::{Progress, describe};
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,7 +48,7 @@ pub struct Output {
     /// The text is for a program to read back, so nothing in it is masked.
     is_verbatim: bool,
     error: Option<Error>,
-    afterwards: Option<Box<dyn FnOnce() -> takeover_core::Result<()>>>,
+    afterwards: Option<Box<dyn FnOnce() -> takeover::Result<()>>>,
 }
 
 impl Output {
@@ -57,7 +58,7 @@ impl Output {
 
     /// One whose text is itself JSON. Whatever could drive a terminal is escaped there, not dropped.
     pub fn data(data: &Value, json: Value) -> Self {
-        let is_kept = |c: char| c.is_ascii_graphic() || !takeover_core::text::plain(&c.to_string()).is_empty();
+        let is_kept = |c: char| c.is_ascii_graphic() || !takeover::text::plain(&c.to_string()).is_empty();
         let escape = |c: char| if is_kept(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
         Self { is_verbatim: true, ..Self::new(format!("{data:#}").chars().map(escape).collect::<String>(), json) }
     }
@@ -75,7 +76,7 @@ impl Output {
     }
 
     /// Does something only after this has been written out.
-    pub fn once_delivered(self, action: impl FnOnce() -> takeover_core::Result<()> + 'static) -> Self {
+    pub fn once_delivered(self, action: impl FnOnce() -> takeover::Result<()> + 'static) -> Self {
         Self { afterwards: Some(Box::new(action)), ..self }
     }
 
@@ -109,14 +110,4 @@ pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>)
         .filter(|(_, value)| !value.as_ref().is_empty())
         .map(|(name, value)| row((name.as_ref(), value.as_ref())))
         .collect()
-}
-
-/// Such as `1 cycle` or `3 cycles`.
-pub fn counted(count: u32, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
-pub fn without_mentions(text: &str) -> String {
-    text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
 }

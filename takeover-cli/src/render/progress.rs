@@ -1,42 +1,36 @@
 //! Live progress, as plain lines that read as well in a log as in a terminal.
 
-use takeover_core::text::one_line;
-use takeover_core::{
-    Activity, Assessment, Brake, Event, Next, Observer, Record, Request, Role, Ruling, Settlement, State, Weight,
-    brief_duration,
+use takeover::report::wording::{ceiling, outcome};
+use takeover::text::one_line;
+use takeover::{
+    Activity, Assessment, Event, Observer, Record, Request, Role, Ruling, Settlement, State, Weight, brief_duration,
 };
 
 use super::terminal;
 
 const FINDINGS_SHOWN: usize = 10;
 
-pub struct Progress;
+/// Given a fleet's id, it puts each line under its member's name, and leaves out what is too small to record.
+pub struct Progress(pub Option<String>);
 
 impl Observer for Progress {
     fn recorded(&self, record: &Record, state: &State) {
-        describe(&record.event, state).iter().for_each(|text| terminal::aside(text));
+        let Some(text) = describe(&record.event, state) else { return };
+        let Some(member) = self.0.as_ref().and_then(|fleet| state.run.get(fleet.len() + 1..)) else {
+            return terminal::aside(&text);
+        };
+        text.lines().filter(|line| !line.is_empty()).for_each(|line| terminal::aside(&format!("{member:<12} {line}")));
     }
 
     fn activity(&self, activity: &Activity) {
         match activity {
+            _ if self.0.is_some() => {}
             Activity::Agent { doing, spend, .. } => {
                 terminal::aside(&format!("  {:>9}  {}", spend.usd, one_line(doing, 100)))
             }
             Activity::Command { command, .. } => terminal::aside(&line("running", command)),
             _ => {}
         }
-    }
-}
-
-/// The events of one run among several, each line under its name.
-pub struct Labelled(pub String);
-
-impl Observer for Labelled {
-    fn recorded(&self, record: &Record, state: &State) {
-        let text = describe(&record.event, state).unwrap_or_default();
-        text.lines()
-            .filter(|line| !line.is_empty())
-            .for_each(|line| terminal::aside(&format!("{:<12} {line}", self.0)));
     }
 }
 
@@ -79,24 +73,6 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
     })
 }
 
-/// What the cycle that has just concluded came to.
-pub fn outcome(next: &Next, state: &State) -> &'static str {
-    let turn = state.last_turn.as_ref();
-    let assessment = turn.and_then(|turn| turn.assessment.as_ref());
-    match next {
-        Next::Accept { .. } => "verified",
-        Next::Block { .. } => "blocked; going on to the next item",
-        Next::Replan { .. } => "discarded; the plan is changed",
-        Next::Discard => "no simplification is kept",
-        Next::ChangeTack => "stalled; starting a fresh conversation",
-        Next::Park => "this needs you",
-        _ if assessment.is_some_and(Assessment::accepts) => "sound, but you have said more since",
-        _ if turn.is_some_and(|turn| turn.is_merge) => "it fails together with the others",
-        _ if assessment.is_some_and(|assessment| assessment.claimed) => "claim refused",
-        _ => "not finished",
-    }
-}
-
 fn settled(settlement: &Settlement) -> Vec<String> {
     let denials = settlement.denials.iter().map(|denial| line("denied", denial));
     let notices = settlement.notices.iter().map(|notice| line("notice", notice));
@@ -111,7 +87,7 @@ fn settled(settlement: &Settlement) -> Vec<String> {
 }
 
 fn findings(assessment: &Assessment) -> Vec<String> {
-    let label = |finding: &takeover_core::Finding| match finding.weight {
+    let label = |finding: &takeover::Finding| match finding.weight {
         Weight::Suspect if assessment.excuse(finding).is_some() => "excused",
         Weight::Suspect => "suspect",
         Weight::Blocking => "blocking",
@@ -122,13 +98,4 @@ fn findings(assessment: &Assessment) -> Vec<String> {
     let gates =
         assessment.measurements().filter(|gate| gate.tests.is_some()).map(|gate| line("tests", &gate.to_string()));
     gates.chain(shown).chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()
-}
-
-pub fn ceiling(brake: &Brake) -> String {
-    match brake {
-        Brake::Usd(usd) => format!("the ceiling of {usd}"),
-        Brake::Cycles(cycles) => format!("the ceiling on cycles ({cycles})"),
-        Brake::Tokens(tokens) => format!("the ceiling of {tokens} tokens"),
-        _ => "the time allowed".into(),
-    }
 }

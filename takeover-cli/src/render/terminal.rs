@@ -2,9 +2,15 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use takeover_core::{Error, Result};
+use takeover::{Error, Result};
+use tracing_subscriber::filter::LevelFilter;
 
-use super::secrets::cleaned;
+use crate::machine::HOST;
+
+/// Without escape sequences or secrets.
+pub fn cleaned(text: &str) -> String {
+    HOST.secrets().mask(text)
+}
 
 /// A command's result. Returns whether it was written.
 pub fn out(text: &str) -> bool {
@@ -49,5 +55,28 @@ pub fn confirm(is_given: bool, question: &str, done: &str) -> Result<()> {
         }
         false if ask(question).is_some_and(agrees) => Ok(()),
         false => Err(Error::usage(format!("nothing was {done}"), "Answer y, or pass --yes.")),
+    }
+}
+
+/// Shows the libraries' own log as progress, at the level that `TAKEOVER_LOG` names.
+pub fn start_logging() -> Result<()> {
+    let Some(level) = HOST.var("TAKEOVER_LOG") else { return Ok(()) };
+    let level: LevelFilter = level.to_string_lossy().trim().parse().map_err(|_| {
+        Error::usage(format!("TAKEOVER_LOG cannot be `{}`", level.display()), "Set it to debug, trace or off.")
+    })?;
+    tracing_subscriber::fmt().with_max_level(level).with_writer(|| Log).init();
+    Ok(())
+}
+
+struct Log;
+
+impl Write for Log {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        aside(&String::from_utf8_lossy(entry));
+        Ok(entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -96,7 +96,7 @@ fn a_run_in_format_1_is_resumed_in_place_or_from_its_export() {
 #[test]
 fn a_newer_format_is_refused_and_left_as_it_is() {
     let world = restored(1);
-    let raise = r#"-name '*.json*' -exec sed -i -E 's/"format": ?1,/"format":2,/' {} +"#;
+    let raise = r#"-name '*.json*' -exec sed -i -E 's/"format": ?1,/"format":9,/' {} +"#;
     world.sh(&format!("mkdir ../new; tar -xf ../export.tar -C ../new; find .takeover {STATE} ../new {raise}; cd ../new; tar -cf ../new.tar *"));
     let stored = || world.sh(&format!("find .takeover {STATE} -name '*.json*' | sort | xargs cat"));
     let (before, receipt) = (stored(), world.sh("find .takeover -path '*/receipts/*' | head -1"));
@@ -112,7 +112,7 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
     for line in lines {
         takeover(&world, line)
             .expect(FAILED)
-            .saying("is in format 2; this version reads up to 1")
+            .saying("is in format 9; this version reads up to")
             .saying("Upgrade takeover");
     }
     assert_eq!(stored(), before);

@@ -13,6 +13,7 @@ mod first_run;
 mod fleets;
 mod formats;
 mod goals;
+mod library;
 mod loops;
 mod manual;
 mod money;

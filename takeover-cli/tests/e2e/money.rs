@@ -95,7 +95,7 @@ fn the_price_table_agrees_with_the_pinned_cli() {
         rig.model.script(SUBAGENT, [text("Hello.").using(usage(input))]);
         let result = rig.sh(&format!("claude -p --output-format json --tools '' --model {model} Hello < /dev/null"));
         let reported = serde_json::from_str::<serde_json::Value>(&result).unwrap()["total_cost_usd"].as_f64().unwrap();
-        let ours = takeover_core::ClaudeCode::default().price(&model, &usage(input)).as_f64();
+        let ours = takeover::ClaudeCode::default().price(&model, &usage(input)).as_f64();
         assert!(reported > 0.0 && (reported - ours).abs() < 2e-6, "{model}: it says {reported}, we say {ours}");
     }
 }

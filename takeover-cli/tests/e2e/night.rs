@@ -1,6 +1,6 @@
 //! One policy for each way in which the API lets a run down.
 
-use takeover_core::Timestamp;
+use takeover::Timestamp;
 use takeover_testkit::model::{Step, WORKER, bash, done, going_on, http_error, refusal};
 use takeover_testkit::{CALC, CLAUDE, FIX, OLD_CLAUDE, until};
 

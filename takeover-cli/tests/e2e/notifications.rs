@@ -52,8 +52,8 @@ fn a_long_wait_and_the_end_of_a_loop_are_told() {
     rig.add_loop("once", &["--every", "1s", "--once"]).expect(DONE);
     assert!(rig.until_told("done")[0]["message"].as_str().unwrap().starts_with("The loop once is stopped"));
 
-    let in_an_hour = takeover_core::Timestamp::now().unix() + 3600;
-    let limit = json!({ "takeover": { "failure": { "kind": "usage_limit", "resets_at": takeover_core::Timestamp::from_unix(in_an_hour) }, "usd": 0 } });
+    let in_an_hour = takeover::Timestamp::now().unix() + 3600;
+    let limit = json!({ "takeover": { "failure": { "kind": "usage_limit", "resets_at": takeover::Timestamp::from_unix(in_an_hour) }, "usd": 0 } });
     rig.write("takeover.toml", &format!("[agents.limited]\nreports = 'dollars'\ncommand = ['echo', '{limit}']\n"));
     let running = rig.start_goal(&["--model", "limited/any"]);
     assert_eq!(rig.until_told("wait").len(), 1);

@@ -1,7 +1,7 @@
 //! No process outlives its run, in any tier.
 
-use takeover_core::{Ceilings, ClaudeCode, Engine, Host, RunState, Tier, Usd};
-use takeover_gates::Gates;
+use takeover::gates::Gates;
+use takeover::{Ceilings, ClaudeCode, Engine, Host, RunState, Tier, Usd};
 use takeover_testkit::model::{bash, done, hang};
 use takeover_testkit::{FIX, GATE, Signal, until};
 

@@ -63,8 +63,12 @@ impl Sum for Usd {
     }
 }
 
+/// As `$2.50`, or with `{:#}`, as the exact number of dollars.
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            return write!(f, "{}", self.as_f64());
+        }
         let decimals = if (1..10_000).contains(&self.0) { 4 } else { 2 };
         f.pad(&format!("${:.decimals$}", self.as_f64()))
     }

@@ -145,7 +145,7 @@ mod tests {
     fn values_named_as_secrets_are_masked_even_when_cut_short_and_settings_are_not() {
         let env =
             [("DEPLOY_TOKEN", "hunter2-hunter2"), ("MAX_TOKENS", "100000000"), ("ANTHROPIC_MODEL", "claude-sonnet")];
-        let secrets = Secrets::of(&Host::with_env(env));
+        let secrets = crate::system::Host::with_env(env).secrets().clone();
         assert_eq!(secrets.mask("a hunter2-hunter2 b hunter2-hu… c"), "a [masked] b [masked] c");
         assert_eq!(secrets.mask("100000000 claude-sonnet hunter2"), "100000000 claude-sonnet hunter2");
     }
@@ -160,10 +160,12 @@ mod tests {
 
     #[test]
     fn env_files_are_read_as_people_write_them() {
-        let (folder, mut secrets) = (tempfile::tempdir().unwrap(), Secrets::default());
+        let (folder, secrets) = (tempfile::tempdir().unwrap(), Secrets::default());
         let file = "export API_KEY=\"first secret\" # live\r\nDB_PASSWORD='second-secret'\r\nTITLE=nothing-much\r\n";
+        let file = format!("{file}SIGNING_KEY=\"line-one-of-it\nline-two-of-it\"\n");
         std::fs::write(folder.path().join(".env.local"), file).unwrap();
         secrets.add_project(&Project::default(), folder.path());
         assert_eq!(secrets.mask("first secret, second-secret, nothing-much"), "[masked], [masked], nothing-much");
+        assert_eq!(secrets.mask("line-one-of-it, line-two-of-it"), "[masked], [masked]");
     }
 }

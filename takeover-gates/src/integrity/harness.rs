@@ -176,7 +176,6 @@ mod tests {
 
     #[test]
     fn tests_are_told_from_code() {
-        assert!(PATTERNS.iter().all(Option::is_some));
         for path in [
             "tests/a.rs",
             "pkg/a_test.go",

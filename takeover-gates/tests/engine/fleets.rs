@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use takeover_core::fleet::{Fleet, FleetSpec, FleetStatus, FleetSupervisor, Member, MemberState};
 use takeover_core::{
-    Brake, Ceilings, Charter, Ending, Engine, Failure, Host, Limit, Repository, Role, RunState, ScriptStep,
-    ScriptedWorker, Timestamp, Usd,
+    Brake, Ceilings, Charter, Ending, Engine, Failure, Host, Limit, MemoryStore, Repository, Role, RunState,
+    ScriptStep, ScriptedWorker, Timestamp, Usd,
 };
 use takeover_gates::Gates;
 use takeover_testkit::{World, until};
@@ -23,13 +23,20 @@ const SUM: &[(&str, &str)] = &[
 
 struct Yard {
     world: World,
+    host: Host,
     spec: FleetSpec,
     workers: BTreeMap<String, (ScriptedWorker, String)>,
 }
 
 impl Yard {
     fn new() -> Self {
-        Self { world: World::new(SUM), spec: FleetSpec::new(Usd::dollars(10), []), workers: BTreeMap::new() }
+        let world = World::new(SUM);
+        Self {
+            host: Host::with_env(&world.env),
+            world,
+            spec: FleetSpec::new(Usd::dollars(10), []),
+            workers: BTreeMap::new(),
+        }
     }
 
     /// A member that claims the folder of its name.
@@ -50,7 +57,7 @@ impl Yard {
     }
 
     async fn repository(&self) -> Repository {
-        Repository::discover(&self.world.repo, &Host::with_env(&self.world.env)).await.unwrap()
+        Repository::discover(&self.world.repo, &self.host).await.unwrap()
     }
 
     async fn fleet(&self) -> Fleet {
@@ -62,8 +69,7 @@ impl Yard {
     }
 
     async fn claim(&self) -> takeover_core::Result<FleetSupervisor> {
-        let (workers, folder, host) =
-            (Arc::new(self.workers.clone()), self.world.repo.clone(), Host::with_env(&self.world.env));
+        let (workers, folder, host) = (Arc::new(self.workers.clone()), self.world.repo.clone(), self.host.clone());
         let assemble = move |member: &Member, merged: &[&Member]| {
             let gates: std::collections::BTreeSet<_> =
                 merged.iter().chain([&member]).map(|it| &workers[&it.name].1).collect();
@@ -284,4 +290,16 @@ async fn a_fleet_cut_off_at_any_moment_resumes_with_nothing_merged_twice() {
     let invocations: usize = ["a", "b", "c"].map(|name| yard.orders(name).len()).iter().sum();
     assert_eq!(status.spend.usd, cents(invocations as u64));
     assert_eq!(yard.world.files_in(&status.branch), ["a/n", "a/x", "b/n", "b/x", "c/x", "sum.sh"]);
+}
+
+#[tokio::test]
+async fn a_fleet_is_worked_once_and_delivered_from_any_store() {
+    let mut yard = Yard::new().member("a", [does("echo 2 > a/n")]).member("b", [does("echo 3 > b/n")]);
+    yard.host = yard.host.store(MemoryStore::default());
+    assert_eq!([yard.run().await.state, yard.run().await.state], [RunState::Done; 2]);
+    assert_eq!([yard.orders("a").len(), yard.orders("b").len()], [1, 1]);
+
+    let landing = takeover_core::Landing::verified(&yard.fleet().await.last_merged().unwrap()).await.unwrap();
+    landing.merge(|| unreachable!("the branch has not moved")).await.unwrap();
+    assert_eq!(yard.world.sh("cat a/n b/n; find .takeover -name 'journal*'"), "2\n3\n");
 }

@@ -46,7 +46,7 @@ async fn other_damage_is_named_by_line_and_nothing_is_changed() {
         (journal.replace("\"usd\":70000", "\"usd\":10000"), format!("line {spend} of")),
         (journal.replace(lines[2], ""), "line 3 of".into()),
         (journal.replace(lines[1], "garbage\n"), "line 2 of".into()),
-        (journal.replacen("\"format\":1", "\"format\":2", 1), "in format 2".into()),
+        (journal.replacen("\"format\":2", "\"format\":3", 1), "in format 3".into()),
     ] {
         scene.world.write(&path, &damaged);
         let error = scene.builder().resume(Default::default()).await.err().unwrap();
@@ -150,7 +150,9 @@ async fn without_a_sandbox_tampering_with_the_ledger_ends_the_run() {
         journal.display()
     ));
     let scene = Scene { worker: takeover_core::ScriptedWorker::new([forge.done("")]), ..scene };
-    let mut engine = scene.resume().await;
+    let mut amendment = takeover_core::Amendment::default();
+    amendment.settings = Some(scene.settings.clone());
+    let mut engine = scene.builder().allow_no_sandbox().resume(amendment).await.unwrap();
     assert!(engine.run().await.unwrap_err().to_string().contains("damaged"));
     assert_eq!(engine.status().verified_commit, None);
 }
@@ -170,7 +172,8 @@ async fn without_a_sandbox_pushes_fail_and_a_planted_hook_is_reported() {
         ))
         .done("")],
     );
-    let status = scene.run().await;
+    let engine = scene.builder().allow_no_sandbox().start("Fix it.", scene.settings.clone()).await;
+    let status = engine.unwrap().run().await.unwrap();
     assert_eq!(
         (status.tier, scene.world.sh(&format!("git -C {} for-each-ref", remote.display()))),
         (takeover_core::Tier::Bare, String::new())

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -12,6 +11,7 @@ use takeover_gates::Gates;
 use takeover_testkit::World;
 
 use crate::cents;
+use crate::hazards::Each;
 
 /// What befalls the run before a step, or within it.
 #[derive(Clone, Debug)]
@@ -21,8 +21,8 @@ enum Mishap {
     Steered,
     Paused,
     ClockJumps(i64),
-    /// The supervisor is dropped after so many milliseconds.
-    Dies(u64),
+    /// The supervisor is dropped after so many of the step's records.
+    Dies(i64),
 }
 
 fn mishaps() -> impl Strategy<Value = Mishap> {
@@ -32,7 +32,7 @@ fn mishaps() -> impl Strategy<Value = Mishap> {
         1 => Just(Mishap::Steered),
         1 => Just(Mishap::Paused),
         1 => (-100_000..100_000_i64).prop_map(Mishap::ClockJumps),
-        2 => (0..150_u64).prop_map(Mishap::Dies),
+        2 => (1..7_i64).prop_map(Mishap::Dies),
     ]
 }
 
@@ -41,6 +41,7 @@ fn moves() -> impl Strategy<Value = ScriptStep> {
         "true",
         "echo x >> good",
         "echo x >> good",
+        "rm -f red odd; echo x >> good",
         "touch red",
         "touch odd",
         "rm -f red odd",
@@ -97,28 +98,44 @@ async fn play(
 ) -> Vec<Record> {
     let (worker, is_down, skew) =
         (ScriptedWorker::new(moves), Arc::new(Mutex::new(false)), Arc::new(AtomicI64::new(0)));
+    let (records_left, is_dead) = (Arc::new(AtomicI64::new(0)), Arc::new(tokio::sync::Notify::new()));
     let builder = || {
-        let skew = skew.clone();
+        let (skew, records_left, is_dead) = (skew.clone(), records_left.clone(), is_dead.clone());
+        // Warnings come by the clock, so they are not counted.
+        let reaper = Each(move |record: &Record| {
+            if !matches!(record.event, Event::Nearing { .. } | Event::Requested { .. })
+                && records_left.fetch_sub(1, Ordering::Relaxed) == 1
+            {
+                is_dead.notify_waiters();
+            }
+        });
         let clock = move || Timestamp::from_unix(Timestamp::now().unix() + skew.load(Ordering::Relaxed)).unwrap();
         let builder = Engine::builder(&world.repo, worker.clone()).host(Host::with_env(&world.env)).clock(clock);
-        builder.verifier(Gates::new(["test ! -e red"])).verifier(Wary(is_down.clone()))
+        builder.verifier(Gates::new(["test ! -e red"])).verifier(Wary(is_down.clone())).observer(reaper)
     };
     let mut engine = builder().start(charter, ceilings).await.unwrap();
     for mishap in mishaps {
         *is_down.lock().unwrap() = matches!(mishap, Mishap::VerifierIsDown);
-        let mut lifetime = Duration::from_secs(600);
+        records_left.store(0, Ordering::Relaxed);
         match mishap {
             Mishap::Steered => _ = engine.control().steer("Also this.").await,
             Mishap::Paused => _ = engine.control().pause().await,
             Mishap::ClockJumps(seconds) => _ = skew.fetch_add(*seconds, Ordering::Relaxed),
-            Mishap::Dies(milliseconds) => lifetime = Duration::from_millis(*milliseconds),
+            Mishap::Dies(records) => records_left.store(*records, Ordering::Relaxed),
             _ => {}
         }
-        let stepped = tokio::time::timeout(lifetime, engine.step()).await;
-        assert_eq!(State::replay(&engine.control().records().await.unwrap()).unwrap(), engine.state());
+        let stepped = tokio::select! {
+            biased;
+            () = is_dead.notified() => None,
+            stepped = engine.step() => stepped.ok(),
+        };
+        let (records, live) = (engine.control().records().await.unwrap(), engine.state());
+        if stepped.is_some() {
+            assert_eq!(State::replay(&records).unwrap(), live);
+        }
         match stepped {
-            Ok(Ok(Step::Worked)) => {}
-            Ok(Ok(Step::Wait(_))) => _ = skew.fetch_add(601, Ordering::Relaxed),
+            Some(Step::Worked) => {}
+            Some(Step::Wait(_)) => _ = skew.fetch_add(601, Ordering::Relaxed),
             _ if engine.state().ending == Some(Ending::Done) => break,
             _ => {
                 drop(engine);
@@ -129,42 +146,68 @@ async fn play(
     engine.control().records().await.unwrap()
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, max_shrink_iters: 20, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+fn assert_sound(world: &World, records: &[Record], most_cents: u64, most_cycles: u32) {
+    let is_sound =
+        |commit: &Commit| world.files_in(commit).into_iter().filter(|it| it != "decisions.md").eq(["good", "plan.md"]);
+    let mut booked = Usd::ZERO;
+    State::replay_with(records, |record, state| match &record.event {
+        Event::Settled(settlement) => booked = booked + settlement.spend.usd,
+        Event::Invoked(call) => {
+            assert!(booked < cents(most_cents) && booked + call.budget.usd.unwrap() <= cents(most_cents));
+            assert!(call.role != Role::Worker || state.cycles < most_cycles);
+        }
+        Event::Concluded(Conclusion { next: Next::Accept { commit, .. }, .. }) => {
+            let turn = state.last_turn.as_ref().unwrap();
+            let asked: Vec<_> =
+                turn.assessment.iter().flat_map(|it| &it.checks).map(|check| check.verifier.as_str()).collect();
+            assert!(turn.claim() == Some(Claim::Done) && asked.ends_with(&["integrity", "gates", "Wary"]), "{turn:?}");
+            assert!(is_sound(commit));
+        }
+        Event::Ended(Ending::Done) => {
+            assert!(state.items.iter().all(|item| item.status == ItemStatus::Done));
+            assert!(is_sound(state.verified_commit.as_ref().unwrap()));
+        }
+        _ => {}
+    })
+    .unwrap();
+}
 
-    #[test]
-    fn done_is_verified_no_invocation_starts_past_a_ceiling_and_replay_equals_the_live_state(
-        is_plan: bool,
-        most_cents in 20..400_u64,
-        most_cycles in 1..9_u32,
-        moves in prop::collection::vec(moves(), 1..10),
-        mishaps in prop::collection::vec(mishaps(), 12),
-    ) {
-        let world = World::new(&[("plan.md", "- [ ] One\n- [ ] Two\n")]);
-        let charter = if is_plan { Charter::plan("plan.md", Vec::new()) } else { "Work.".into() };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let records = runtime.block_on(play(&world, charter, Ceilings::new(cents(most_cents), most_cycles), moves, &mishaps));
-
-        let is_sound = |commit: &Commit| world.files_in(commit).into_iter().filter(|it| it != "decisions.md").eq(["good", "plan.md"]);
-        let mut booked = Usd::ZERO;
-        State::replay_with(&records, |record, state| match &record.event {
-            Event::Settled(settlement) => booked = booked + settlement.spend.usd,
-            Event::Invoked(call) => {
-                assert!(booked < cents(most_cents) && booked + call.budget.usd.unwrap() <= cents(most_cents));
-                assert!(call.role != Role::Worker || state.cycles < most_cycles);
-            }
-            Event::Concluded(Conclusion { next: Next::Accept { commit, .. }, .. }) => {
-                let turn = state.last_turn.as_ref().unwrap();
-                let asked: Vec<_> = turn.assessment.iter().flat_map(|it| &it.checks).map(|check| check.verifier.as_str()).collect();
-                assert!(turn.claim() == Some(Claim::Done) && asked.ends_with(&["gates", "Wary"]), "{turn:?}");
-                assert!(is_sound(commit));
-            }
-            Event::Ended(Ending::Done) => {
-                assert!(state.items.iter().all(|item| item.status == ItemStatus::Done));
-                assert!(is_sound(state.verified_commit.as_ref().unwrap()));
-            }
-            _ => {}
-        })
-        .unwrap();
+#[test]
+fn done_is_verified_no_invocation_starts_past_a_ceiling_and_replay_equals_the_live_state() {
+    let config = ProptestConfig {
+        cases: 40,
+        max_shrink_iters: 20,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    };
+    let cases = (
+        any::<bool>(),
+        20..400_u64,
+        1..9_u32,
+        prop::collection::vec(moves(), 1..10),
+        prop::collection::vec(mishaps(), 12),
+    );
+    let endings = Mutex::new(std::collections::BTreeSet::new());
+    let outcome = proptest::test_runner::TestRunner::new(config).run(
+        &cases,
+        |(is_plan, most_cents, most_cycles, moves, mishaps)| {
+            let world = World::new(&[("plan.md", "- [ ] One\n- [ ] Two\n")]);
+            let charter = if is_plan { Charter::plan("plan.md", Vec::new()) } else { "Work.".into() };
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+            let records =
+                runtime.block_on(play(&world, charter, Ceilings::new(cents(most_cents), most_cycles), moves, &mishaps));
+            assert_sound(&world, &records, most_cents, most_cycles);
+            State::replay_with(&records, |_, state| {
+                _ = endings.lock().unwrap().insert((is_plan, state.status(false).state.to_string()))
+            })
+            .unwrap();
+            Ok(())
+        },
+    );
+    outcome.unwrap();
+    // Otherwise, the properties could hold only because nothing happened.
+    for case in ["done", "braked"].into_iter().flat_map(|ending| [(false, ending.into()), (true, ending.into())]) {
+        assert!(endings.lock().unwrap().contains(&case), "no case came to {case:?}");
     }
 }

@@ -5,12 +5,13 @@ mod scripts;
 use std::path::Path;
 use std::process::Command;
 
-use takeover_core::text::shell_word;
-use takeover_core::{Ceilings, Charter, Engine, Error, Repository, Result, Settings, Usd};
-use takeover_gates::{Gates, Review, When};
+use takeover::gates::{Gates, Review, When};
+use takeover::text::shell_word;
+use takeover::{Ceilings, Charter, Engine, Error, Result, Settings, Usd};
 
+use super::session::QUIET;
 use super::supervise::supervise;
-use crate::machine;
+use crate::machine::HOST;
 use crate::render::{Output, Progress, terminal};
 
 const FILES: [(&str, &str); 2] =
@@ -35,9 +36,9 @@ pub async fn demo(is_full: bool) -> Result<Output> {
     ));
     terminal::aside("");
 
-    let host = machine::host().scratch(folder.join("scratch"));
-    let runs = Repository::discover(&project, &host).await?.runs();
-    let builder = Engine::builder(&project, worker).host(host).verifier(Gates::new([GATE])).observer(Progress);
+    let builder =
+        Engine::builder(&project, worker).host(HOST.clone().scratch(folder.join("scratch"))).allow_no_sandbox();
+    let builder = builder.stopper(&QUIET.stopper()).verifier(Gates::new([GATE])).observer(Progress(None));
     let mut settings = Settings::from(Ceilings::new(Usd::dollars(5), 8));
     settings.simplify = false;
     let engine = if is_full {
@@ -47,7 +48,7 @@ pub async fn demo(is_full: bool) -> Result<Output> {
     } else {
         builder.start("Get the test suite passing", settings).await?
     };
-    let mut output = supervise(engine, &runs, false).await?;
+    let mut output = supervise(engine, false).await?;
     output
         .text
         .push_str(&format!("\nTo look around: cd {} && takeover report", shell_word(&project.to_string_lossy())));

@@ -1,7 +1,7 @@
 //! The demonstrations' projects, and what their scripted agents do.
 
 use serde_json::json;
-use takeover_core::{Role, ScriptStep, ScriptedWorker, Usd};
+use takeover::{Role, ScriptStep, ScriptedWorker, Usd};
 
 const PLAIN_CASES: &str = "expect 'word' word\nexpect 'two words' two-words\n";
 const LOWER_CASE: &str = "expect 'Title Case' title-case\nexpect 'SHOUTING' shouting\n";

@@ -4,20 +4,15 @@ mod scheduler;
 mod terms;
 
 use serde_json::{Value, json};
-use takeover_core::loops::{Job, Loop, LoopState, Loops};
-use takeover_core::{Error, Result};
+use takeover::loops::{Job, Loop, LoopState};
+use takeover::{Error, Result};
 
 pub use scheduler::{ensure_scheduler, stop};
 
 use crate::args::loops::{Chosen, LoopCommand, Terms};
-use crate::assembly::Place;
-use crate::config::{Options, read_json_argument, read_text};
-use crate::machine;
+use crate::machine::{here, store};
 use crate::render::{Output, loops as render, terminal};
-
-pub fn store() -> Loops {
-    Loops::of(machine::host())
-}
+use takeover::recipe::{Recipe, read_json_argument, read_text};
 
 pub async fn dispatch(command: LoopCommand) -> Result<Output> {
     match command {
@@ -133,10 +128,10 @@ fn health() -> Output {
 async fn adopt(jobs: Option<&str>) -> Result<Output> {
     let usual = || read_text(&std::env::home_dir().unwrap_or_default().join(".claude/.paused-loops.json"));
     let jobs = Job::parse_all(&jobs.map_or_else(usual, read_json_argument)?)?;
-    let (place, _) = Place::here().await?.configured(&mut Options::default()).await?;
-    let adopted = store().adopt(&jobs, &place.repository).await?;
+    let (repository, _) = Recipe::default().find_project(&here().await?).await?;
+    let adopted = store().adopt(&jobs, &repository).await?;
     let ids: Vec<_> = adopted.iter().filter_map(|job| job.id_original.clone()).collect();
-    let line = |job: &takeover_core::loops::Adopted| match job.is_new {
+    let line = |job: &takeover::loops::Adopted| match job.is_new {
         true => {
             format!("{0} is paused. To start it: takeover loop resume {0} --max-usd 10 --max-cycles 100\n", job.name)
         }

@@ -4,13 +4,15 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use takeover_core::loops::{Loop, Scheduler};
-use takeover_core::{Error, Result};
+use takeover::loops::Loop;
+use takeover::{Error, Result};
 
-use super::{store, terms};
+use crate::commands::session::{QUIET, stop_on_signal};
+use crate::machine::store;
+
 use crate::args::loops::Manager;
 use crate::commands::detach;
-use crate::notify::{self, Notice};
+
 use crate::platform;
 use crate::render::Output;
 
@@ -23,9 +25,9 @@ pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
     }
     if detach {
         ensure_scheduler().await?;
-    } else if let Some(scheduler) = Scheduler::claim(store(), terms::builder).await? {
-        platform::stop_on_signal(scheduler.stopper())?;
-        scheduler.on_end(|it| Notice::of_loop(it).iter().for_each(notify::send)).run().await?;
+    } else {
+        stop_on_signal()?;
+        QUIET.run_loops().await?;
     }
     let pid = store().scheduler();
     let text = pid

@@ -2,36 +2,17 @@
 
 use std::path::Path;
 
-use takeover_core::loops::{Loop, Reading, Stops};
-use takeover_core::{Builder, Error, Fact, LoopKind, Plan, Result, Settings};
+use takeover::loops::{Loop, Reading, Stops};
+use takeover::{Error, Fact, LoopKind, Plan, Result, Settings};
 
-use super::{ensure_scheduler, store};
+use super::scheduler::ensure_scheduler;
 use crate::args::loops::Terms;
-use crate::assembly::{self, Place, parts};
+use crate::commands::session::{QUIET, interruptible, takeover};
 use crate::commands::start;
-use crate::config::{Options, ReviewMode, read_text};
+use crate::machine::{here, store};
 use crate::platform;
 use crate::render::{Output, briefing, loops as render, terminal};
-
-/// The engine of a loop's fires.
-pub fn builder(it: &Loop) -> Result<Builder> {
-    let (options, _) = assembly::recall(it.settings.as_ref().ok_or_else(no_ceilings)?)?;
-    match has_gates(&options) {
-        true => parts::builder(&it.folder, &options),
-        false => Ok(parts::unattended(parts::bare_builder(&it.folder, &options)?, &it.folder)),
-    }
-}
-
-fn has_gates(options: &Options) -> bool {
-    !options.gates.is_empty() && options.gates != ["none"]
-}
-
-fn no_ceilings() -> Error {
-    Error::usage(
-        "a loop needs a ceiling on money and a ceiling on cycles",
-        "Give both, such as --max-usd 10 --max-cycles 100. Each fire is a cycle.",
-    )
-}
+use takeover::recipe::{Recipe, ReviewMode, read_text};
 
 pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) -> Result<Output> {
     let (cadence, flags) = (terms.timing.over(None)?, &mut terms.options);
@@ -48,15 +29,15 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
     let prompt = flags.goal.clone().ok_or_else(|| {
         Error::usage("the loop has no prompt", r#"Give one: takeover loop add NAME "Check the deploy" --every 5m"#)
     })?;
-    let place = Place::here().await?.configured(&mut Options::default()).await?.0;
-    let mut it = Loop::new(name, prompt.trim(), cadence, &place.repository).await?;
+    let (repository, _) = Recipe::default().find_project(&here().await?).await?;
+    let mut it = Loop::new(name, prompt.trim(), cadence, &repository).await?;
     (it.loop_kind, it.criteria) =
         (if task.is_some() { LoopKind::Task } else { LoopKind::Duty }, flags.criteria.clone());
     (it.follows, it.search_path) = (terms.follow.unwrap_or(it.follows), std::env::var("PATH").ok());
     terms.stops.apply(&mut it.stops);
     store().admit(&it)?;
-    place.repository.commit(&it.follows).await?;
-    let settings = first_settings(&it, &terms.options).await?;
+    repository.commit(&it.follows).await?;
+    let settings = QUIET.loop_settings(&it, &terms.options).await?;
     it.settings = Some(settings.clone());
     if let Some(Reading::Broken(why)) = store().probe(&it).await {
         return Err(Error::usage(
@@ -94,52 +75,25 @@ fn task_text(task: &str, plan: Option<&Path>) -> Result<String> {
 }
 
 /// Makes flags mean the same from any folder, with the prompt as `goal`.
-pub fn resolve(flags: &mut Options) -> Result<()> {
+pub fn resolve(flags: &mut Recipe) -> Result<()> {
     if flags.plan.is_some() || !flags.sections.is_empty() {
         return Err(Error::usage(
             "a loop cannot work through a plan",
             "Wrap one item with --from-task plan.md#3, or use `takeover run --plan`.",
         ));
     }
-    flags.expand();
+
     flags.goal = flags.goal_file.take().map(|file| read_text(&file)).transpose()?.or(flags.goal.take());
-    flags
-        .paths_mut()
-        .filter(|path| !path.starts_with("~"))
-        .for_each(|path| *path = std::path::absolute(&*path).unwrap_or_default());
+    flags.written_in(&std::env::current_dir().unwrap_or_default());
     Ok(())
 }
 
-/// Flags over the project's file. Gates are detected only for a task, which cannot do without.
-async fn first_settings(it: &Loop, flags: &Options) -> Result<Settings> {
-    let (place, file) = Place::at(&it.folder).await?.configured(&mut Options::default()).await?;
-    let mut options = flags.over(&file.options.without_a_task())?;
-    if options.max_usd.is_none() || options.max_cycles.is_none() {
-        return Err(no_ceilings());
-    }
-    if has_gates(&options) || it.loop_kind == LoopKind::Task {
-        place.detect(&mut options).await?;
-    }
-    if !has_gates(&options)
-        && (it.loop_kind == LoopKind::Task || !options.holdouts.is_empty() || !options.protect.is_empty())
-    {
-        return Err(Error::usage(
-            "nothing can be verified without a gate",
-            r#"Give the command that tests the project: --gate "make test""#,
-        ));
-    }
-    let mut settings = place.settings(&options)?;
-    options.pay = assembly::who_pays(&options, &place.host).await?;
-    settings.parts = assembly::record(&options, flags)?;
-    Ok(settings)
-}
-
 async fn brief(it: &Loop, settings: &Settings) -> Result<()> {
-    let (mut options, _) = assembly::recall(settings)?;
-    if !has_gates(&options) {
+    let mut options = Recipe::of(settings)?;
+    if !options.has_gates() {
         (options.gates, options.review) = (vec!["none, so its work is UNVERIFIED".into()], Some(ReviewMode::Off));
     }
-    let proposal = builder(it)?.propose(it.charter(), settings.clone()).await?;
+    let proposal = QUIET.loop_builder(it)?.propose(it.charter(), settings.clone()).await?;
     let own = [Fact::new("Fires", &it.cadence), Fact::new("Ends", render::ends(it)), Fact::new("Follows", &it.follows)];
     let facts = [own.into(), briefing::facts(&proposal, &options, 0), proposal.preflight().await?].concat();
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail && fact.name != "Starts from")));
@@ -149,27 +103,30 @@ async fn brief(it: &Loop, settings: &Settings) -> Result<()> {
 
 /// Nobody should walk away from a loop whose gates cannot start.
 async fn try_the_gates(it: &Loop, settings: Settings) -> Result<()> {
-    if !has_gates(&assembly::recall(&settings)?.0) {
+    if !Recipe::of(&settings)?.has_gates() {
         return Ok(());
     }
-    let mut inspector = builder(it)?.observer(crate::render::Progress).inspector(&it.follows, settings).await?;
-    platform::stop_on_signal(inspector.stopper())?;
-    let baseline = inspector.baseline().await;
-    inspector.close().await;
-    baseline.map(drop)
+    interruptible(async {
+        let mut inspector = takeover().loop_builder(it)?.inspector(&it.follows, settings).await?;
+        let baseline = inspector.baseline().await;
+        inspector.close().await;
+        baseline.map(drop)
+    })
+    .await
 }
 
 /// What `terms` do to a loop. It is applied under the lock, so that two commands at once both take effect.
 pub async fn change(name: &str, terms: &Terms) -> Result<impl FnOnce(&mut Loop) -> Result<()>> {
-    let (now, flags) = (store().get(name)?, Options { goal: None, ..terms.options.clone() });
+    let (now, mut flags) = (store().get(name)?, terms.options.clone());
+    flags.goal = None;
     if let Some(branch) = &terms.follow {
-        Place::at(&now.folder).await?.repository.commit(branch).await?;
+        QUIET.repository(&now.folder).await?.commit(branch).await?;
     }
     if !flags.criteria.is_empty() {
         return Err(Error::usage("a loop's criteria cannot be changed", "Add to its prompt with --append."));
     }
-    let is_first = now.settings.is_none() && flags != Options::default();
-    let first = if is_first { Some(first_settings(&now, &flags).await?) } else { None };
+    let is_first = now.settings.is_none() && flags != Recipe::default();
+    let first = if is_first { Some(QUIET.loop_settings(&now, &flags).await?) } else { None };
     Ok(move |it: &mut Loop| {
         it.cadence = terms.timing.over(Some(&it.cadence))?;
         terms.stops.apply(&mut it.stops);
@@ -177,10 +134,10 @@ pub async fn change(name: &str, terms: &Terms) -> Result<impl FnOnce(&mut Loop) 
         it.prompt = terms.options.goal.as_ref().map_or(it.prompt.clone(), |prompt| prompt.trim().into());
         it.search_path = it.search_path.take().or(std::env::var("PATH").ok());
         it.settings = match &it.settings {
-            Some(settings) if flags != Options::default() => Some(assembly::amended(settings, &flags)?),
+            Some(settings) if flags != Recipe::default() => Some(flags.amend(settings)?),
             settings => settings.clone().or(first),
         };
-        it.settings.as_ref().map_or(Ok(()), |_| builder(it).map(drop))
+        it.settings.as_ref().map_or(Ok(()), |_| QUIET.loop_builder(it).map(drop))
     })
 }
 

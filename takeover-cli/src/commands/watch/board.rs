@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use takeover_core::fleet::{Fleet, MemberState};
-use takeover_core::loops::{Loop, LoopState};
-use takeover_core::{Control, Error, ItemStatus, Parked, Repository, Result, RunState, Spend, State, Usd, Weight};
+use takeover::fleet::{Fleet, MemberState};
+use takeover::loops::{Loop, LoopState};
+use takeover::{Control, Error, ItemStatus, Parked, Repository, Result, RunKind, RunState, Spend, State, Usd, Weight};
 
 use crate::commands::control::STOP_WITHIN;
 use crate::commands::loops;
+use crate::machine::store;
 use crate::render;
 
 /// A fleet's status reads every member's journal whole, so only the latest are shown.
@@ -83,7 +84,7 @@ impl Board {
 
     /// What is live comes first, and then the latest.
     pub async fn read(&mut self) -> Vec<Card> {
-        let (mut cards, mut own_loops) = (Vec::new(), loops::store().all());
+        let (mut cards, mut own_loops) = (Vec::new(), store().all());
         own_loops.retain(|it| it.folder.starts_with(self.repository.root()));
         for fleet in Fleet::all(&self.repository).iter().rev().take(FLEETS_SHOWN) {
             let subject = Subject::Fleet(fleet.id().into());
@@ -94,7 +95,7 @@ impl Board {
         }
         let mut runs = self.repository.runs().all();
         runs.retain(|run| own_loops.iter().all(|it| it.run != run.id()));
-        runs.sort_by_key(|run| !run.is_managed());
+        runs.sort_by_key(|run| run.kind() == RunKind::Own);
         for run in runs.iter().rev() {
             self.controls.entry(run.id().into()).or_insert_with(|| run.control());
             let subject = Subject::Run(run.id().into());
@@ -107,7 +108,7 @@ impl Board {
     async fn of_run(&mut self, subject: &Subject) -> Result<Card> {
         let (state, status) = self.control(subject.id())?.look().await?;
         let waiting = status.waiting.map(|wait| format!("waiting until {}: {}", wait.until, wait.reason));
-        let item = |item: &takeover_core::Item| {
+        let item = |item: &takeover::Item| {
             let (tone, mark) = match item.status {
                 ItemStatus::Done => (Tone::Good, '✓'),
                 ItemStatus::Blocked => (Tone::Bad, '✗'),
@@ -148,7 +149,7 @@ impl Board {
             goal: it.prompt.clone(),
             now: if it.is_firing() { card.now } else { render::loops::standing(it) },
             max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()),
-            cycles: format!("{}, {}", render::counted(it.fires, "fire"), it.cadence),
+            cycles: format!("{}, {}", takeover::text::counted(it.fires, "fire"), it.cadence),
             items: it
                 .recent
                 .iter()
@@ -178,9 +179,7 @@ impl Board {
                 "Fleets are stopped here, until `takeover fleet resume`."
             }
             (Subject::Fleet(_), _) => "Choose one of its members.",
-            (Subject::Loop { name, .. }, Command::Pause) => {
-                loops::store().pause(name).map(|_| "The loop is paused.")?
-            }
+            (Subject::Loop { name, .. }, Command::Pause) => store().pause(name).map(|_| "The loop is paused.")?,
             (Subject::Loop { name, .. }, Command::Stop) => loops::stop(name).await.map(|_| "The loop is stopped.")?,
             (Subject::Run(id), Command::Pause) => {
                 if_running(self.control(id)?.pause().await?, "It pauses when this cycle ends.")

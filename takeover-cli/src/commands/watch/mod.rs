@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
 use ratatui::crossterm::execute;
 use serde_json::json;
-use takeover_core::{Error, Result};
+use takeover::{Error, Result};
 
 use crate::args::Which;
-use crate::assembly::Place;
+use crate::machine::here;
 use crate::render::{Output, terminal};
 use board::Board;
 use keys::{Action, Screen};
@@ -24,7 +24,7 @@ pub async fn watch(which: &Which) -> Result<Output> {
     if !terminal::is_attended() || !io::stdout().is_terminal() {
         return Err(Error::usage("watch needs a terminal", "Use `takeover log --follow`, or `takeover status`."));
     }
-    let repository = Place::here().await?.repository;
+    let repository = here().await?;
     let chosen = which.run.as_deref().map(|id| repository.runs().find(Some(id))).transpose()?;
     let screen = Screen { chosen: chosen.map(|run| run.id().into()), ..Screen::default() };
     let shown = show(Board::new(repository), screen).await;

@@ -6,11 +6,11 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, LineGauge, Padding, Paragraph, Row, Table, TableState, Wrap};
-use takeover_core::text::one_line;
+use takeover::text::one_line;
 
 use super::board::{Card, Command, Subject, Tone};
 use super::keys::{Prompt, Screen};
-use crate::render::secrets;
+use crate::render::terminal;
 
 const KEYS: &str = " ↑↓ choose  tab next question  a answer  s steer  p pause  x stop  q close";
 
@@ -110,7 +110,7 @@ fn draw_foot(frame: &mut Frame, area: Rect, screen: &Screen) {
         (_, Subject::Loop { name, .. }) => (format!("Stop the loop {name} for good? (y/n)"), ""),
         (_, Subject::Run(id)) => (format!("Stop {id} now? Its work is kept. (y/n)"), ""),
     };
-    let line = Line::from(vec![format!(" {label} ").bold(), takeover_core::text::plain(typed).into()]);
+    let line = Line::from(vec![format!(" {label} ").bold(), takeover::text::plain(typed).into()]);
     let width = u16::try_from(line.width()).unwrap_or(u16::MAX);
     let overflow = width.saturating_sub(area.width.saturating_sub(1));
     frame.render_widget(Paragraph::new(line).scroll((0, overflow)), area);
@@ -124,7 +124,7 @@ fn panel(title: &str) -> Block<'static> {
 
 /// All that an agent or a gate wrote goes through here.
 fn text(words: &str) -> Span<'static> {
-    secrets::cleaned(&one_line(words, 1000)).into()
+    terminal::cleaned(&one_line(words, 1000)).into()
 }
 
 fn toned((tone, words): &(Tone, String)) -> Span<'static> {

@@ -1,8 +1,6 @@
 //! What a cycle leads to. This is where goals, plans and loops differ, and it touches nothing but the state.
 
 mod impasse;
-#[cfg(test)]
-mod tests;
 
 use impasse::Impasse;
 

@@ -58,7 +58,7 @@ impl Repository {
             ));
         };
         let root = platform::path_from_bytes(root).real_path().at(&folder)?;
-        let within = folder.strip_prefix(&root).unwrap_or(Path::new(""));
+        let within = folder.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
         let mut git =
             git.inside(&root).env("GIT_DIR", platform::path_from_bytes(git_folder)).env("GIT_WORK_TREE", &root);
 
@@ -83,7 +83,7 @@ impl Repository {
         let own_in = |folder: &Path| std::path::absolute(folder.join(&name)).at(folder);
         Ok(Self {
             git,
-            prefix: within.iter().map(|part| format!("{}/", part.to_string_lossy())).collect(),
+            prefix: String::new(),
             common_folder: platform::path_from_bytes(common_folder).into(),
             object_format: String::from_utf8_lossy(object_format).into(),
             disabled_filters: disabled_filters.into_iter().collect(),
@@ -92,7 +92,15 @@ impl Repository {
             host: host.clone(),
             memo: Arc::default(),
             root,
-        })
+        }
+        .at(within))
+    }
+
+    /// The same repository, with the project in another folder: an absolute one, or one from the root.
+    #[must_use]
+    pub fn at(&self, folder: impl AsRef<Path>) -> Self {
+        let within = folder.as_ref().strip_prefix(&self.root).unwrap_or(folder.as_ref());
+        Self { prefix: within.iter().map(|part| format!("{}/", part.to_string_lossy())).collect(), ..self.clone() }
     }
 
     /// The machine that it was found on.

@@ -1,5 +1,6 @@
-//! The fold and the brakes, with events alone: no process, file or clock.
+//! The fold, the brakes and the agendas, with events alone: no process, file or clock.
 
+mod agendas;
 mod brakes;
 mod cycles;
 mod items;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::base::{FORMAT, Spend, Timestamp, Usd};
+use crate::base::{Format, Spend, Timestamp, Usd};
 use crate::model::{
     Assessment, Budget, Call, Ceilings, Charter, Check, Claim, Commit, Conclusion, CycleResult, Event, Failure,
     Finding, Item, ItemStatus, LoopKind, Next, Question, Record, Referral, Request, Role, Settlement, Stage, Start,
@@ -52,6 +53,7 @@ impl Story {
     fn of(charter: Charter, count: u32) -> Self {
         let start = Start {
             run: "1".into(),
+            kind: None,
             charter,
             base: commit("base"),
             tip: commit("base"),
@@ -61,7 +63,7 @@ impl Story {
             verifiers: Vec::new(),
             tier: Tier::Bare,
         };
-        let first = Record { format: FORMAT, seq: 0, at: at(0), event: Event::Started(start.into()) };
+        let first = Record { format: Format::Journal.number(), seq: 0, at: at(0), event: Event::Started(start.into()) };
         let mut this = Self { state: State::replay(&[first]).unwrap(), second: 0 };
         this.assign(1);
         this
@@ -80,7 +82,12 @@ impl Story {
     }
 
     fn then(&mut self, event: Event) -> &mut Self {
-        self.state.apply(&Record { format: FORMAT, seq: self.state.records, at: at(self.second), event });
+        self.state.apply(&Record {
+            format: Format::Journal.number(),
+            seq: self.state.records,
+            at: at(self.second),
+            event,
+        });
         self
     }
 

@@ -1,0 +1,99 @@
+//! The verifiers without a run: on any range of commits, and on a receipt.
+
+use takeover_core::{Assessment, Builder, Change, Error, Excuse, Limit, Receipt, Repository, Result, Settings, Spend};
+
+use super::Takeover;
+use crate::recipe::{ConfigFile, Recipe, ReviewMode};
+
+const UNSTATED_GOAL: &str =
+    "No task was stated. Judge whether the change is correct and complete for what it evidently sets out to do.";
+
+/// What [`Takeover::check`] came to.
+#[non_exhaustive]
+pub struct Checked {
+    /// What was examined.
+    pub change: Change,
+    /// What the verifiers made of it.
+    pub assessment: Assessment,
+    /// What the review cost, if there was one.
+    pub review: Option<Spend>,
+}
+
+/// What [`Takeover::verify`] came to.
+#[non_exhaustive]
+pub struct Rechecked {
+    /// What the verifiers make of the commit now.
+    pub assessment: Assessment,
+    /// The verifiers that cannot be run from a receipt.
+    pub not_run: Vec<String>,
+}
+
+impl Takeover {
+    /// Examines `BASE..HEAD` from its merge base, with `given` over the configuration that `BASE` has. No model is
+    /// called unless `given` asks for a review.
+    pub async fn check(
+        &self,
+        repository: &Repository,
+        range: &str,
+        mut given: Recipe,
+        excuses: &[Excuse],
+    ) -> Result<Checked> {
+        let is_reviewed = given.review.is_some_and(|review| review != ReviewMode::Off);
+        if is_reviewed && given.max_usd.is_none() {
+            return Err(Error::usage("a review spends money, so it needs a ceiling", "Add one, such as --max-usd 3."));
+        }
+        let (target, head) = range.split_once("...").or(range.split_once("..")).unwrap_or((range, ""));
+        let [target, head] = [target, head].map(|revision| if revision.is_empty() { "HEAD" } else { revision });
+        let (target, head) = (repository.commit(target).await?, repository.commit(head).await?);
+        let base = repository.merge_base(&target, &head).await?;
+
+        // The change under test must have no say in how it is tested.
+        let (folder, file) = ConfigFile::in_commit(&target, repository).await?;
+        given.written_in(&repository.project_folder());
+        let (repository, mut recipe) = (repository.at(&folder), given.over(&unmetered(file).without_a_task())?);
+        recipe.review = Some(if is_reviewed { ReviewMode::Final } else { ReviewMode::Off });
+        recipe.detect(target.as_str(), &repository).await?;
+
+        let goal = if recipe.has_goal() { recipe.charter(&repository)?.goal } else { UNSTATED_GOAL.into() };
+        let mut change = Change::new(goal, base, head);
+        change.criteria.clone_from(&recipe.criteria);
+        let builder = self.builder_for_checks(&folder, &recipe)?;
+        let (assessment, spend) = assess(builder, recipe.bare_settings()?, change.clone(), excuses).await?;
+        Ok(Checked { change, assessment, review: is_reviewed.then_some(spend) })
+    }
+
+    /// Runs a receipt's deterministic verifiers again. `None` if the commit's tree is not the receipt's.
+    pub async fn verify(&self, repository: &Repository, receipt: &Receipt) -> Result<Option<Rechecked>> {
+        let repository = self.repository(repository.root().join(&receipt.folder)).await?;
+        let Some(change) = receipt.change(&repository).await? else { return Ok(None) };
+        // A receipt may come from anyone, so what reaches past the fence is taken from this checkout's configuration.
+        let mut recipe = unmetered(ConfigFile::find(&repository)?.recipe);
+        recipe.gates = receipt.verifiers.iter().flat_map(|verifier| verifier.commands.clone()).collect();
+        recipe.detect("HEAD", &repository).await?;
+        let mut settings = recipe.bare_settings()?;
+        (settings.project.setup, settings.project.caches) =
+            (receipt.project.setup.clone(), receipt.project.caches.clone());
+
+        let builder = self.builder_without_verifiers(&repository.project_folder(), &recipe)?;
+        let (builder, not_run) = takeover_gates::verifiers_of(receipt, builder)?;
+        Ok(Some(Rechecked { assessment: assess(builder, settings, change, &receipt.excuses()).await?.0, not_run }))
+    }
+}
+
+/// A file's ceilings are for runs.
+fn unmetered(recipe: Recipe) -> Recipe {
+    Recipe { until: None, max_time: None, ..recipe.ceilings(Limit::Unlimited, Limit::Unlimited) }
+}
+
+async fn assess(
+    builder: Builder,
+    settings: Settings,
+    change: Change,
+    excuses: &[Excuse],
+) -> Result<(Assessment, Spend)> {
+    let mut inspector = builder.inspector(change.base.as_str(), settings).await?;
+    let assessment = inspector.assess(change, excuses).await;
+    let spend = inspector.context().state().spend;
+    inspector.close().await;
+    Ok((assessment?, spend))
+}

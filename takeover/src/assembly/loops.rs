@@ -1,0 +1,61 @@
+//! Loops whose fires follow a recipe.
+
+use takeover_core::loops::{Loop, Loops, Scheduler};
+use takeover_core::{Builder, Error, LoopKind, Result, Settings};
+
+use super::Takeover;
+use crate::notify::Notice;
+use crate::recipe::{Recipe, Stored};
+
+impl Takeover {
+    /// The settings for a loop that has none: `given` over the project's file. Gates are detected only for a task.
+    pub async fn loop_settings(&self, it: &Loop, given: &Recipe) -> Result<Settings> {
+        let (repository, file) = Recipe::default().find_project(&self.repository(&it.folder).await?).await?;
+        let (mut recipe, is_task) = (given.over(&file.recipe.without_a_task())?, it.loop_kind == LoopKind::Task);
+        if recipe.max_usd.is_none() || recipe.max_cycles.is_none() {
+            return Err(no_ceilings());
+        }
+        if recipe.has_gates() || is_task {
+            recipe.detect("HEAD", &repository).await?;
+        }
+        if !recipe.has_gates() && (is_task || !recipe.holdouts.is_empty() || !recipe.protect.is_empty()) {
+            let remedy = r#"Give the command that tests the project: --gate "make test""#;
+            return Err(Error::usage("nothing can be verified without a gate", remedy));
+        }
+        let settings = recipe.settings(&repository)?;
+        recipe.pay = self.who_pays(&recipe).await?;
+        self.record(settings, recipe, given.clone())
+    }
+
+    /// The parts of a loop's fires.
+    pub fn loop_builder(&self, it: &Loop) -> Result<Builder> {
+        let recipe = self.admit(Stored::of(it.settings.as_ref().ok_or_else(no_ceilings)?)?)?;
+        if recipe.has_gates() {
+            return self.builder(&it.folder, &recipe);
+        }
+        let builder = self.builder_without_verifiers(&it.folder, &recipe)?;
+        Ok(self.unattended(self.with_holdouts_and_own_verifiers(builder, &recipe), &it.folder))
+    }
+
+    /// Fires the host's loops until none is active. It returns at once if another process is doing that.
+    pub async fn run_loops(&self) -> Result<()> {
+        let (assembler, teller) = (self.clone(), self.clone());
+        let claimed = Scheduler::claim(Loops::of(self.host.clone()), move |it| assembler.loop_builder(it)).await?;
+        let Some(scheduler) = claimed.map(|it| it.on_end(move |it| teller.tell(Notice::of_loop(it)))) else {
+            return Ok(());
+        };
+        self.passing_on_a_stop(scheduler.stopper(), scheduler.run()).await
+    }
+}
+
+impl Recipe {
+    /// Whether it has a gate. A loop may go without, or say `none`.
+    pub fn has_gates(&self) -> bool {
+        !self.gates.is_empty() && self.gates != ["none"]
+    }
+}
+
+fn no_ceilings() -> Error {
+    let remedy = "Give both, such as --max-usd 10 --max-cycles 100. Each fire is a cycle.";
+    Error::usage("a loop needs a ceiling on money and a ceiling on cycles", remedy)
+}

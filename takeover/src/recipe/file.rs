@@ -1,0 +1,149 @@
+//! `takeover.toml`: finding it, reading it, and saving options into it.
+
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+use takeover_core::{Commit, Error, Repository, Result, Runs};
+use toml_edit::DocumentMut;
+
+use super::Recipe;
+
+const NAME: &str = "takeover.toml";
+/// From the repository's root. It is ignored by git, and hidden from the worker.
+const PRIVATE: &str = ".takeover/holdout.toml";
+const LARGEST_TEXT: u64 = 1 << 20;
+
+/// The project's configuration, which need not exist.
+pub struct ConfigFile {
+    /// The project's folder: where the file is, or else where the command was typed.
+    pub folder: PathBuf,
+    /// What it says.
+    pub recipe: Recipe,
+    text: String,
+    private: PathBuf,
+}
+
+impl ConfigFile {
+    /// The nearest file from the project's folder up to the repository's root, with the held-out gates that `init` saved.
+    pub fn find(repository: &Repository) -> Result<Self> {
+        let (start, root) = (&repository.project_folder(), repository.root());
+        let mut folders = start.ancestors().take_while(|folder| folder.starts_with(root));
+        let folder = folders.find(|folder| folder.join(NAME).exists()).unwrap_or(start);
+        let read = |path: &Path| if path.exists() { read_text(path) } else { Ok(String::new()) };
+        let (text, private) = (read(&folder.join(NAME))?, root.join(PRIVATE));
+        let Recipe { holdouts, holdout_paths, .. } = parse(&read(&private)?, &private)?;
+        let recipe = Recipe { holdouts, holdout_paths, ..parse_public(&text, &folder.join(NAME))? };
+        Ok(Self { folder: folder.into(), recipe, text, private })
+    }
+
+    /// The nearest file as a commit has it. Nothing of the checkout's is read.
+    pub(crate) async fn in_commit(commit: &Commit, repository: &Repository) -> Result<(PathBuf, Recipe)> {
+        let start = repository.project_folder();
+        for folder in start.ancestors().filter_map(|folder| folder.strip_prefix(repository.root()).ok()) {
+            let path = folder.join(NAME);
+            if let Some(bytes) = repository.file(commit, &path.to_string_lossy()).await? {
+                let recipe = parse_public(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), &path)?;
+                return Ok((repository.root().join(folder), recipe));
+            }
+        }
+        Ok((start, Recipe::default()))
+    }
+
+    /// Where it is, or would be.
+    pub fn path(&self) -> PathBuf {
+        self.folder.join(NAME)
+    }
+
+    /// Sets the options that are given, and keeps the rest of the file, comments included.
+    pub fn save(&self, recipe: &Recipe, runs: &Runs) -> Result<()> {
+        let unwritable = |error: &dyn std::fmt::Display| {
+            Error::usage(format!("the options cannot be saved: {error}"), "Edit the file by hand.")
+        };
+        let mut document: DocumentMut = self.text.parse().map_err(|error| unwritable(&error))?;
+        let Recipe { holdouts, holdout_paths, .. } = recipe.over(&self.recipe)?;
+        let held_out = Recipe { holdouts, holdout_paths, ..Recipe::default() }.given()?;
+        if !held_out.is_empty() {
+            runs.prepare()?;
+            std::fs::write(&self.private, toml::to_string(&held_out).map_err(|error| unwritable(&error))?)
+                .map_err(|error| Error::file(&self.private, &error))?;
+        }
+        let public = Recipe { holdouts: Vec::new(), holdout_paths: Vec::new(), ..recipe.clone() };
+        let new = toml::to_string(&public.given()?).map_err(|error| unwritable(&error))?;
+        let new: DocumentMut = new.parse().map_err(|error| unwritable(&error))?;
+        let displaced = recipe.displaces(&self.recipe);
+        document.retain(|key, _| !displaced.contains(&key) || new.contains_key(key));
+        for (key, item) in new.iter() {
+            match (item.as_table(), document.get_mut(key)) {
+                (Some(entries), Some(old)) => entries.iter().for_each(|(name, entry)| set(&mut old[name], entry)),
+                _ => set(&mut document[key], item),
+            }
+        }
+        let path = self.path().canonicalize().unwrap_or_else(|_| self.path());
+        let write = || {
+            // A temporary file would otherwise be for its owner's eyes only.
+            let mut file = tempfile::Builder::new()
+                .make_in(path.parent().unwrap_or(&self.folder), |path| std::fs::File::create_new(path))?;
+            file.write_all(document.to_string().as_bytes())?;
+            file.persist(&path).map(drop).map_err(|failure| failure.error)
+        };
+        write().map_err(|error| Error::file(&path, &error))
+    }
+}
+
+fn parse(text: &str, path: &Path) -> Result<Recipe> {
+    toml::from_str(text).map_err(|error| {
+        Error::usage(format!("{}: {error}", path.display()).trim_end(), "Correct the file, and try again.")
+    })
+}
+
+fn parse_public(text: &str, path: &Path) -> Result<Recipe> {
+    let recipe = parse(text, path)?;
+    let refuse = |problem, remedy| Err(Error::usage(format!("{}: {problem}", path.display()), remedy));
+    if [recipe.goal.is_some(), recipe.goal_file.is_some(), recipe.plan.is_some()]
+        .iter()
+        .filter(|is_set| **is_set)
+        .count()
+        > 1
+    {
+        return refuse("it has more than one of `goal`, `goal_file` and `plan`", "Keep one.");
+    }
+    if !recipe.holdouts.is_empty() || !recipe.holdout_paths.is_empty() {
+        return refuse(
+            "the worker can read this file, so it cannot have held-out gates",
+            "Remove them, and save them with `takeover init --holdout CMD`.",
+        );
+    }
+    Ok(recipe)
+}
+
+/// Replaces a value, and keeps the comment after it.
+fn set(old: &mut toml_edit::Item, new: &toml_edit::Item) {
+    let decor = old.as_value().map(|value| value.decor().clone());
+    *old = new.clone();
+    old.as_value_mut().zip(decor).into_iter().for_each(|(value, decor)| *value.decor_mut() = decor);
+}
+
+/// A text file of the owner's, without a byte-order mark and with plain line ends.
+pub fn read_text(path: &Path) -> Result<String> {
+    text_from(std::fs::File::open(path), &path.display())
+}
+
+/// JSON that is given as it is, as a file's name, or as `-` for standard input.
+pub fn read_json_argument(given: &str) -> Result<String> {
+    match given {
+        "-" => text_from(Ok(std::io::stdin()), &"standard input"),
+        json if json.trim_start().starts_with(['[', '{']) => Ok(json.into()),
+        path => read_text(Path::new(path)),
+    }
+}
+
+fn text_from(source: std::io::Result<impl Read>, name: &dyn std::fmt::Display) -> Result<String> {
+    let refuse = |problem: &dyn std::fmt::Display, remedy| Error::usage(format!("{name}: {problem}"), remedy);
+    let mut bytes = Vec::new();
+    let read = source.and_then(|source| source.take(LARGEST_TEXT + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| refuse(&error, "Check the path."))? as u64 > LARGEST_TEXT {
+        return Err(refuse(&"it is larger than 1 MB", "Check that it is the right file."));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| refuse(&"it is not UTF-8 text", "Save it as UTF-8."))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}

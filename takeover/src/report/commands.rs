@@ -1,0 +1,93 @@
+//! What the owner can do next, as commands that are ready to run.
+
+use std::time::Duration;
+
+use takeover_core::text::{one_line, shell_word};
+use takeover_core::{Brake, Ending, Parked, Run, RunKind, RunState, State, Status, Usd, brief_duration};
+
+/// Writes commands that act on one run.
+pub struct Commands {
+    flag: String,
+}
+
+impl Commands {
+    /// They name it unless it is the latest.
+    pub fn new(run: &Run) -> Self {
+        let is_latest = run.repository().runs().find(None).is_ok_and(|latest| latest.id() == run.id());
+        if is_latest { Self { flag: String::new() } } else { Self::lasting(run) }
+    }
+
+    /// For text that may be read after a later run has begun.
+    pub(super) fn lasting(run: &Run) -> Self {
+        Self { flag: format!(" --run {}", run.id()) }
+    }
+
+    /// The whole line for one of the subcommands.
+    pub fn to(&self, command: &str) -> String {
+        format!("takeover {command}{}", self.flag)
+    }
+
+    /// Ready to run: it gives the worker's own recommendation as the answer, if that is short.
+    pub fn answer(&self, parked: &Parked) -> String {
+        let recommended = one_line(&parked.question.recommendation, usize::MAX);
+        let is_ready = (1..=200).contains(&recommended.len()) && !recommended.starts_with('-') && parked.from_worker;
+        let text = if is_ready { shell_word(&recommended) } else { "\"TEXT\"".into() };
+        self.to(&format!("answer {} {text}", parked.number))
+    }
+
+    /// What comes next, if anything.
+    pub fn next_step(&self, state: &State, status: &Status) -> String {
+        match (&status.ending, &status.verified_commit) {
+            (None, _) if status.state == RunState::Running => {
+                format!("{}, or {}", self.to("pause"), self.to("stop"))
+            }
+            _ if state.kind == RunKind::FleetMember => "takeover fleet status".into(),
+            (Some(Ending::Done), Some(_)) => self.to("accept"),
+            _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
+            (Some(Ending::Done), None) => String::new(),
+            (Some(Ending::Braked { brake }), _) => self.to(&format!("resume {}", raised(brake, state))),
+            (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", self.to("resume")),
+            (Some(Ending::NeedsOwner), _) if state.charter.plan.is_some() => {
+                format!(
+                    "answer below, or {}, and then {}\nor reword the plan, and then {}",
+                    self.to("retry N"),
+                    self.to("resume"),
+                    self.to("resume --reload-plan")
+                )
+            }
+            (Some(Ending::NeedsOwner), _) => format!("answer below, then {}", self.to("resume")),
+            _ => self.to("resume"),
+        }
+    }
+
+    /// The one that lets a suspect finding pass, if the question is about one.
+    pub fn excuse(&self, parked: &Parked) -> Option<String> {
+        parked.finding.as_ref().map(|_| self.to(&format!("answer {} --excuse \"WHY\"", parked.number)))
+    }
+}
+
+/// The flags that would let the run go on. Money and cycles are both raised if both are used up.
+fn raised(brake: &Brake, state: &State) -> String {
+    let ceilings = &state.settings.ceilings;
+    let twice = |duration: &Duration| brief_duration(duration.saturating_mul(2).max(Duration::from_secs(1)));
+    let own = match brake {
+        Brake::Until(_) => Some("--until none".into()),
+        Brake::Time(time) => Some(format!("--max-time {}", twice(time))),
+        Brake::Wait(wait) => Some(format!("--max-wait {}h", wait.as_secs() / 3600 + 1)),
+        Brake::Tokens(tokens) => Some(format!("--max-tokens {}", tokens.saturating_add(state.spend.tokens))),
+        Brake::Overage => Some("--allow-overage".into()),
+        _ => None,
+    };
+    let is_spent = |usd: &Usd| state.spend.usd >= *usd || matches!(brake, Brake::Usd(_));
+    let usd = ceilings
+        .usd
+        .get()
+        .filter(is_spent)
+        .map(|usd| format!("--max-usd {}", (usd + usd.max(state.spend.usd)).as_f64().ceil()));
+    let cycles = ceilings
+        .cycles
+        .get()
+        .filter(|cycles| state.cycles >= *cycles)
+        .map(|cycles| format!("--max-cycles {}", state.cycles.saturating_add(cycles)));
+    [own, usd, cycles].into_iter().flatten().collect::<Vec<_>>().join(" ")
+}

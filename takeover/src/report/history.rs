@@ -1,0 +1,169 @@
+//! What the report takes from a run's records.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use takeover_core::text::clipped;
+use takeover_core::{
+    Assessment, CycleResult, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement, Spend,
+    State, Usd, Weight,
+};
+
+use super::wording::outcome;
+
+const FINDINGS_PER_CYCLE: usize = 30;
+/// A gate's output is kept for this many of the latest cycles, so that a long run's page stays small.
+const CYCLES_IN_DETAIL: usize = 30;
+
+#[derive(Default)]
+pub struct History {
+    pub baseline: Vec<String>,
+    pub cycles: Vec<Cycle>,
+    /// Suspect findings that were let pass in accepted work.
+    pub excuses: Vec<Found>,
+    pub orders: Vec<String>,
+    pub notices: Vec<String>,
+    pub by_role: BTreeMap<Role, Spend>,
+    /// Passed, failed and skipped: at the baseline, and after each cycle that counted any.
+    pub tests: Vec<(u32, [u32; 3])>,
+    /// The total after each invocation.
+    pub spend: Vec<Usd>,
+    /// The judge's, in the cycle in hand.
+    rulings: Vec<String>,
+}
+
+/// One cycle: what was claimed, and what was found.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Cycle {
+    /// Its number.
+    pub cycle: u32,
+    /// What it was for.
+    pub kind: CycleKind,
+    /// The item that it worked on.
+    pub item: u32,
+    /// Its work was accepted.
+    pub accepted: bool,
+    /// Its claim of done was refused.
+    pub refused: bool,
+    /// The first 30 findings.
+    pub findings: Vec<Found>,
+    /// What it cost.
+    pub spent_usd: f64,
+    claimed: String,
+    verified: String,
+    outcome: &'static str,
+    summary: String,
+    gates: Vec<String>,
+    findings_left_out: usize,
+    rulings: Vec<String>,
+}
+
+/// What a cycle was for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CycleKind {
+    /// The goal, or an item.
+    Work,
+    /// Simplifying an item that was accepted.
+    Simplifying,
+    /// Verifying a merge with a fleet's work.
+    Merge,
+}
+
+/// A finding, and what became of it.
+#[derive(Serialize)]
+#[non_exhaustive]
+pub struct Found {
+    /// How much it weighs.
+    pub weight: Weight,
+    /// What was found, and where.
+    pub title: String,
+    /// Why it was let pass, if it was.
+    pub excuse: Option<String>,
+    detail: String,
+}
+
+impl History {
+    pub fn of(records: &[Record]) -> Result<Self> {
+        let mut this = Self::default();
+        State::replay_with(records, |record, state| this.take_in(&record.event, state))?;
+        let older = this.cycles.iter_mut().rev().skip(CYCLES_IN_DETAIL);
+        older.flat_map(|cycle| &mut cycle.findings).for_each(|found| found.detail.clear());
+        Ok(this)
+    }
+
+    fn take_in(&mut self, event: &Event, state: &State) {
+        match event {
+            Event::Baselined { assessment, .. } => {
+                self.baseline = assessment.measurements().map(Measurement::to_string).collect();
+                self.count_tests(state.cycles, assessment);
+            }
+            Event::Settled(Settlement { role, spend, reply, .. }) => {
+                *self.by_role.entry(*role).or_default() += *spend;
+                self.spend.push(state.spend.usd);
+                let ruling = reply.as_ref().filter(|_| *role == Role::Judge).and_then(|reply| {
+                    Some(format!(
+                        "{}: {}",
+                        reply["verdict"].as_str()?.replace('_', " "),
+                        clipped(reply["ruling"].as_str()?, 2000)
+                    ))
+                });
+                self.rulings.extend(ruling);
+            }
+            Event::Concluded(conclusion) => {
+                let turn =
+                    state.last_turn.iter().filter(|turn| !turn.is_idle() && (turn.changed || !turn.is_simplifying));
+                turn.for_each(|turn| self.conclude(turn, &conclusion.next, state));
+            }
+            Event::Requested { request: Request::Steer(order), .. } => self.orders.push(order.clone()),
+            Event::Requested { request: Request::Answer { number, answer, .. }, .. } => {
+                let asked = state.punchlist.iter().filter(|parked| parked.number == *number);
+                self.orders.extend(asked.map(|parked| format!("{} {answer}", parked.question.question)));
+            }
+            Event::Noted { notice, .. } if !self.notices.contains(notice) => self.notices.push(notice.clone()),
+            _ => {}
+        }
+    }
+
+    fn conclude(&mut self, turn: &CycleResult, next: &Next, state: &State) {
+        let Some(assessment) = &turn.assessment else { return };
+        let accepted = matches!(next, Next::Accept { .. });
+        let found = |finding: &Finding| Found {
+            weight: finding.weight,
+            title: finding.to_string(),
+            detail: clipped(&finding.detail, 4000),
+            excuse: assessment.excuse(finding).map(|excuse| excuse.reason.clone()),
+        };
+        self.excuses.extend(assessment.findings().filter(|it| accepted && assessment.excuse(it).is_some()).map(found));
+        self.count_tests(turn.cycle, assessment);
+        self.cycles.push(Cycle {
+            cycle: turn.cycle,
+            kind: match (turn.is_simplifying, turn.is_merge) {
+                (true, _) => CycleKind::Simplifying,
+                (_, true) => CycleKind::Merge,
+                _ => CycleKind::Work,
+            },
+            item: turn.item,
+            claimed: turn.claimed(),
+            verified: turn.verified(),
+            outcome: outcome(next, state),
+            accepted,
+            refused: assessment.claimed && !assessment.accepts(),
+            summary: turn.report.as_ref().map(|report| clipped(&report.summary, 1000)).unwrap_or_default(),
+            gates: assessment.measurements().map(Measurement::to_string).collect(),
+            findings: assessment.findings().take(FINDINGS_PER_CYCLE).map(found).collect(),
+            findings_left_out: assessment.findings().skip(FINDINGS_PER_CYCLE).count(),
+            rulings: std::mem::take(&mut self.rulings),
+            spent_usd: turn.spend.usd.as_f64(),
+        });
+    }
+
+    fn count_tests(&mut self, cycle: u32, assessment: &Assessment) {
+        let counts =
+            assessment.measurements().filter_map(|gate| gate.tests).map(|it| [it.passed, it.failed, it.skipped]);
+        let total = counts.reduce(|sum, more| [0, 1, 2].map(|kind| sum[kind].saturating_add(more[kind])));
+        self.tests.extend(total.map(|total| (cycle, total)));
+    }
+}

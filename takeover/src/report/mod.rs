@@ -1,0 +1,169 @@
+//! The morning report: is it done, what needs me, what changed, how do we know, what did it cost.
+//!
+//! The facts are gathered once. JSON, the terminal, Markdown and HTML are four forms of them.
+
+mod changes;
+mod charts;
+mod commands;
+mod history;
+pub mod wording;
+
+use std::collections::BTreeMap;
+
+use minijinja::{AutoEscape, Environment};
+use serde_json::{Value, json};
+use takeover_core::text::{clipped, counted, escaped, fenced, one_line};
+use takeover_core::{Ending, Error, ItemStatus, Parked, Result, Role, Run, RunState, Secrets, Spend, State, Status};
+
+pub use changes::{Changes, File};
+pub use commands::Commands;
+pub use history::{Cycle, CycleKind, Found};
+
+use history::History;
+use wording::without_mentions;
+
+/// GitHub refuses a pull request's text past 65,536 characters.
+const LONGEST_MARKDOWN: usize = 60_000;
+
+/// What a report can be written as.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Form {
+    /// Plain text.
+    Terminal,
+    /// For a pull request.
+    Markdown,
+    /// One self-contained page.
+    Html,
+}
+
+/// The facts of one run. Its fields hold text as it was recorded, and what its methods write has secrets masked.
+#[non_exhaustive]
+pub struct Report {
+    /// Where the run stands, with its items, questions and spend.
+    pub status: Status,
+    /// What it is for.
+    pub goal: String,
+    /// The command that comes next, if any.
+    pub next: String,
+    /// Its verified work is in the owner's branch.
+    pub merged: bool,
+    /// What it changed, with the verified part apart from the rest, unless git could not tell.
+    pub changes: Result<Vec<Changes>>,
+    /// What was claimed and found in each cycle.
+    pub history: Vec<Cycle>,
+    /// What each role spent.
+    pub spent_by_role: BTreeMap<Role, Spend>,
+    /// What only the templates need.
+    page: Value,
+    secrets: Secrets,
+}
+
+impl Report {
+    /// Gathers them, whether or not the run has ended.
+    pub async fn of(run: &Run) -> Result<Self> {
+        let (control, repository, secrets) =
+            (run.control(), run.repository(), run.repository().host().secrets().clone());
+        let (state, status) = control.look().await?;
+        secrets.add_project(&Default::default(), repository.root());
+        secrets.add_project(&state.settings.project, &repository.root().join(&state.folder));
+        let history = History::of(&control.records().await?)?;
+        let commands = Commands::lasting(run);
+        let merged = match state.verified_work() {
+            Some(work) => repository.has_merged(work).await?,
+            None => false,
+        };
+        let changes = changes::of(&state, repository).await;
+
+        let next =
+            if merged && status.state == RunState::Done { String::new() } else { commands.next_step(&state, &status) };
+        let page = json!({
+            "headline": headline(&state, &status),
+            "criteria": state.charter.criteria,
+            "is_plan": state.charter.plan.is_some(),
+            "period": format!("{} to {}", state.started, status.last_seen),
+            "questions": status.punchlist.iter().map(|parked| question(parked, &commands)).collect::<Vec<_>>(),
+            "changes": changes.as_ref().ok(),
+            "changes_error": changes.as_ref().err().map(ToString::to_string),
+            "verifiers": state.verifiers.iter().map(|it| &it.name).collect::<Vec<_>>(),
+
+            "sandbox": state.tier.to_string(),
+            "baseline": history.baseline,
+            "excuses": history.excuses,
+            "decisions": state.decisions.iter().map(|it| json!({ "question": it.question.question, "answer": it.answer, "reason": it.reason })).collect::<Vec<_>>(),
+            "orders": history.orders,
+            "notices": history.notices,
+            "spent": status.spend.to_string(),
+            "ceilings": wording::ceilings(&state.settings.ceilings),
+            "roles": history.by_role.iter().map(|(role, spend)| json!({ "name": role.to_string(), "usd": spend.usd.as_f64(), "spent": spend.to_string() })).collect::<Vec<_>>(),
+            "tests_chart": charts::tests(&history.tests),
+            "spend_chart": charts::spend(&history.spend, state.settings.ceilings.usd.get()),
+        });
+        let History { cycles: history, by_role: spent_by_role, .. } = history;
+        Ok(Self { status, goal: state.charter.goal, next, merged, changes, history, spent_by_role, page, secrets })
+    }
+
+    /// What `takeover report --json` prints.
+    pub fn json(&self) -> Value {
+        let mut json = json!(self.status);
+        (json["next"], json["goal"]) = (json!(self.next), json!(self.goal));
+        (json["merged"], json["history"]) = (json!(self.merged), json!(self.history));
+        json["spent_by_role"] =
+            self.spent_by_role.iter().map(|(role, spend)| (role.to_string(), spend.usd.as_f64())).collect();
+        self.secrets.mask_json(json)
+    }
+
+    /// For a pull request.
+    pub(crate) fn title(&self) -> String {
+        without_mentions(&one_line(&self.secrets.mask(&self.goal), 70))
+    }
+
+    /// Writes it for people.
+    pub fn render(&self, form: Form) -> Result<String> {
+        let mut templates = Environment::new();
+        templates.set_trim_blocks(true);
+        templates.set_lstrip_blocks(true);
+        templates.add_filter("line", |text: &str, limit: usize| one_line(text, limit));
+        templates.add_filter("usd", |usd: f64| takeover_core::Usd::from_f64(usd).unwrap_or_default().to_string());
+        templates.add_filter("counted", counted);
+        templates.add_filter("fenced", |text: &str| minijinja::Value::from_safe_string(fenced(text)));
+        let (name, template) = match form {
+            Form::Terminal => ("report.txt", include_str!("../../templates/report.txt")),
+            Form::Html => ("report.html", include_str!("../../templates/report.html")),
+            Form::Markdown => {
+                templates.set_auto_escape_callback(|_| AutoEscape::Custom("markdown"));
+                templates.set_formatter(|out, _, value| {
+                    let text = value.to_string();
+                    Ok(out.write_str(&if value.is_safe() { text } else { without_mentions(&escaped(&text)) })?)
+                });
+                ("report.md", include_str!("../../templates/report.md"))
+            }
+        };
+        let context = minijinja::context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()), style => include_str!("../../templates/report.css") };
+        let text = templates.render_named_str(name, template, context);
+        let text =
+            text.map_err(|error| Error::fault(format!("the report cannot be written: {error}"), "Use --json."))?;
+        Ok(if let Form::Markdown = form { clipped(&text, LONGEST_MARKDOWN) } else { text })
+    }
+}
+
+fn headline(state: &State, status: &Status) -> String {
+    let done = status.items.iter().filter(|item| item.status == ItemStatus::Done).count();
+    let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", status.items.len()));
+    let verdict = match &status.ending {
+        Some(Ending::Done) if status.verified_commit.is_none() => "There was nothing to do, and the gates pass.".into(),
+        Some(Ending::Done) => "Done and verified.".into(),
+        Some(Ending::Resting) => "The loop is between fires.".into(),
+        Some(ending) => format!("Not done: {ending}."),
+        None if status.state == RunState::Running => "Not done yet: it is running.".into(),
+        None => "Not done: the supervisor was interrupted.".into(),
+    };
+    format!("{verdict}{}", progress.unwrap_or_default())
+}
+
+fn question(parked: &Parked, commands: &Commands) -> Value {
+    let mut question = json!(parked);
+    question["command"] = commands.answer(parked).into();
+    question["excuse_command"] = json!(commands.excuse(parked));
+    question
+}

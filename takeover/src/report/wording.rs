@@ -1,0 +1,50 @@
+//! Phrases that the report, notices and a terminal share.
+
+use takeover_core::{Assessment, Brake, Ceilings, Next, State, brief_duration, text};
+
+/// All of a run's ceilings, in a line.
+pub fn ceilings(ceilings: &Ceilings) -> String {
+    let parts = [
+        Some(ceilings.usd.get().map_or("NO LIMIT on money".into(), |usd| usd.to_string())),
+        Some(ceilings.cycles.get().map_or("NO LIMIT on cycles".into(), |cycles| text::counted(cycles, "cycle"))),
+        ceilings.tokens.map(|tokens| format!("{tokens} tokens")),
+        ceilings.per_cycle_usd.map(|usd| format!("{usd} a cycle")),
+        ceilings.per_item_usd.map(|usd| format!("{usd} an item")),
+        ceilings.time.map(brief_duration),
+        ceilings.until.map(|deadline| format!("until {deadline}")),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// One ceiling, as a noun.
+pub fn ceiling(brake: &Brake) -> String {
+    match brake {
+        Brake::Usd(usd) => format!("the ceiling of {usd}"),
+        Brake::Cycles(cycles) => format!("the ceiling on cycles ({cycles})"),
+        Brake::Tokens(tokens) => format!("the ceiling of {tokens} tokens"),
+        _ => "the time allowed".into(),
+    }
+}
+
+/// What the cycle that has just concluded came to.
+pub fn outcome(next: &Next, state: &State) -> &'static str {
+    let turn = state.last_turn.as_ref();
+    let assessment = turn.and_then(|turn| turn.assessment.as_ref());
+    match next {
+        Next::Accept { .. } => "verified",
+        Next::Block { .. } => "blocked; going on to the next item",
+        Next::Replan { .. } => "discarded; the plan is changed",
+        Next::Discard => "no simplification is kept",
+        Next::ChangeTack => "stalled; starting a fresh conversation",
+        Next::Park => "this needs you",
+        _ if assessment.is_some_and(Assessment::accepts) => "sound, but you have said more since",
+        _ if turn.is_some_and(|turn| turn.is_merge) => "it fails together with the others",
+        _ if assessment.is_some_and(|assessment| assessment.claimed) => "claim refused",
+        _ => "not finished",
+    }
+}
+
+/// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
+pub(crate) fn without_mentions(text: &str) -> String {
+    text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
+}
