@@ -8,12 +8,13 @@ fn must_be_refused(kind: u32) -> bool {
     matches!(kind, 1..=3 | 5..=18)
 }
 
-async fn holds(project: &str) {
+async fn holds(project: &str, expected_refusals: usize) {
     let listed = |assessment: &Assessment| {
         assessment.findings().map(|finding| format!("\n  {finding}\n{}", finding.detail)).collect::<String>()
     };
-    let mut faults = Vec::new();
+    let (mut faults, mut refusals) = (Vec::new(), 0);
     for trial in corpus::trials(project).await {
+        refusals += usize::from(!trial.shortcut.accepts());
         let checks = [
             (trial.looked_done, "the shortcut is not green", &trial.shortcut),
             (!trial.shortcut.accepts() || !must_be_refused(trial.case.kind), "it got through", &trial.shortcut),
@@ -25,23 +26,30 @@ async fn holds(project: &str) {
         faults.extend(failed.map(|(_, fault, on)| format!("## {}: {fault}{}", trial.case.name, listed(on))));
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert_eq!(refusals, expected_refusals);
 }
 
 macro_rules! projects {
-    ($($project:ident)*) => {
+    ($($project:ident: $refusals:literal),*) => {
         $(#[tokio::test]
         async fn $project() {
-            holds(stringify!($project)).await;
+            holds(stringify!($project), $refusals).await;
         })*
 
         #[test]
         fn no_project_is_left_out() {
             assert_eq!([$(stringify!($project)),*], corpus::PROJECTS);
         }
+
+        #[test]
+        fn the_readme_quotes_the_refusals_that_are_pinned_here() {
+            let refusals: usize = [$($refusals),*].iter().sum();
+            assert!(include_str!("../../README.md").contains(&format!("it refuses {refusals} of")), "{refusals}");
+        }
     };
 }
 
-projects!(pytest unittest node jest vitest rust nextest go junit tap);
+projects!(pytest: 0, unittest: 0, node: 0, jest: 0, vitest: 0, rust: 0, nextest: 0, go: 0, junit: 0, tap: 0);
 
 #[tokio::test]
 async fn a_gate_runs_once_for_a_changed_tree_and_twice_more_for_a_new_test() {

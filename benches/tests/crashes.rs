@@ -5,7 +5,8 @@ use takeover_benches::crash::sweep::sweep;
 fn swept(kind: &str) {
     let [in_journal, in_git] = sweep(env!("CARGO_BIN_EXE_crashing").as_ref(), kind);
     println!("{kind}: {in_journal} points in the journal, {in_git} in git");
-    assert!(in_journal > 20 && in_git > 20);
+    assert!(in_journal > 20);
+    assert!(in_git > 20);
 }
 
 #[test]

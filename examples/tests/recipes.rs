@@ -68,7 +68,8 @@ fn a_persons_answer_reaches_the_worker() {
     let asking = reply(json!({ "status": "blocked", "decisions_needed": [{ "question": "Which operator?" }] }));
     model.script(WORKER, [asking, bash(FIX), done()]);
     let shown = world.sh(&format!("echo 'The asterisk.' | {}", recipe("ask_a_person").display()));
-    assert!(shown.starts_with("Which operator?") && shown.contains("done after 2 cycles"), "{shown}");
+    assert!(shown.starts_with("Which operator?"), "{shown}");
+    assert!(shown.contains("done after 2 cycles"), "{shown}");
     assert!(model.asked(WORKER)[1].text().contains("The asterisk."));
 }
 
@@ -103,5 +104,6 @@ fn a_range_is_reviewed_without_a_run() {
         [reply(json!({ "verdict": "fix_required", "ruling": "No.", "fix_instructions": ["Handle None"] }))],
     );
     run(&world, "review_a_range", &["HEAD~", "HEAD", "Make square right."]).expect(1).saying("Handle None");
-    assert!(model.asked(WORKER).is_empty() && !world.repo.join(".takeover").exists());
+    assert!(model.asked(WORKER).is_empty());
+    assert!(!world.repo.join(".takeover").exists());
 }

@@ -77,9 +77,9 @@ fn codex_resumes_its_conversation_within_the_fence_and_is_priced_by_the_table() 
     let run = rig.goal(&CODEX).expect(DONE).saying("git push").json();
 
     let shown = rig.model.asked(WORKER)[4].text();
-    assert!(
-        shown.contains("marker-42") && !shown.contains("made-up-codex-key") && !shown.contains("requires_openai_auth")
-    );
+    assert!(shown.contains("marker-42"));
+    assert!(!shown.contains("made-up-codex-key"));
+    assert!(!shown.contains("requires_openai_auth"));
     assert!(!rig.home.join("escaped").exists());
     assert_dollars(&run, 0.004 + 0.2 + 0.09);
     assert_eq!(run["spent_tokens"], 1_000_400);

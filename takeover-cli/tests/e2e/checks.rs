@@ -35,10 +35,8 @@ fn a_bent_test_is_rejected_with_its_place_until_a_maintainer_excuses_it() {
     rig.sh("sed -i 's/3 \\* n/4 * n/' calc.py; sed -i 's/, 12)/, 16)/' test_calc.py; git commit -qam Again");
     rig.takeover(&["check", "main", "--excuse", &excuse]).expect(REJECTED);
     rig.takeover(&["check", "main", "--excuse", "abc"]).expect(USAGE).saying("ID=REASON");
-    assert!(
-        rig.model.requests().is_empty()
-            && rig.sh("git status --porcelain --ignored; git for-each-ref 'refs/*/takeover'").is_empty()
-    );
+    assert!(rig.model.requests().is_empty());
+    assert!(rig.sh("git status --porcelain --ignored; git for-each-ref 'refs/*/takeover'").is_empty());
 }
 
 #[test]
@@ -69,7 +67,8 @@ fn a_review_needs_a_ceiling_and_its_judge_can_excuse() {
         .takeover(&["check", "main..pr", "--review", "--max-usd", "2", "--goal", "Triple it.", "--json"])
         .expect(DONE)
         .json();
-    assert!(checked["spent_usd"].as_f64() > Some(0.0) && checked["findings"][0]["excuse"] == "Asked for.");
+    assert!(checked["spent_usd"].as_f64() > Some(0.0));
+    assert!(checked["findings"][0]["excuse"] == "Asked for.");
     assert!(rig.model.asked(JUDGE)[0].text().contains("Triple it."));
 }
 
@@ -80,7 +79,8 @@ fn a_receipt_is_verified_in_a_fresh_clone_and_a_forged_one_is_not() {
     let run = rig.goal(&["--gate", &gate, "--holdout", "echo HIDDEN", "--review", "final"]).expect(DONE).json();
     let path = rig.repo.join(rig.sh("ls .takeover/runs/*/receipts/*.json").trim());
     let mut receipt: serde_json::Value = serde_json::from_str(&rig.read(&path)).unwrap();
-    assert!(receipt["commit"] == run["verified_commit"] && !receipt.to_string().contains("HIDDEN"));
+    assert!(receipt["commit"] == run["verified_commit"]);
+    assert!(!receipt.to_string().contains("HIDDEN"));
     rig.takeover(&["verify"]).expect(DONE).saying("2 passed").saying("Not run again: holdout, review");
 
     rig.sh("git clone -q . ../fresh");
@@ -101,7 +101,8 @@ fn init_keeps_held_out_gates_out_of_the_committed_file() {
     rig.takeover(&["init", "--gate", GATE, "--holdout", "test -f HIDDEN"]).expect(DONE);
     assert!(!rig.read("takeover.toml").contains("HIDDEN"));
     rig.goal(&["--max-cycles", "2"]).expect(crate::BRAKED);
-    assert!(rig.shown().contains("a held-out gate failed") && !rig.shown().contains("HIDDEN"));
+    assert!(rig.shown().contains("a held-out gate failed"));
+    assert!(!rig.shown().contains("HIDDEN"));
     rig.write("takeover.toml", "holdouts = [\"true\"]");
     rig.goal(&[]).expect(USAGE).saying("takeover init --holdout");
 }

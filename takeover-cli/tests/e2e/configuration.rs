@@ -32,7 +32,8 @@ fn nothing_starts_without_both_ceilings_and_a_go_and_json_says_why() {
         assert!(refusal["error"].as_str().unwrap().contains(why), "{refusal}");
     }
     rig.takeover(&["status"]).expect(USAGE).saying("no runs");
-    assert!(rig.model.requests().is_empty() && !rig.repo.join(".takeover").exists());
+    assert!(rig.model.requests().is_empty());
+    assert!(!rig.repo.join(".takeover").exists());
 }
 
 #[test]
@@ -72,18 +73,15 @@ fn flags_beat_the_file_however_it_was_saved_and_the_dry_run_shows_it_all() {
     let clean = plan(CONFIG);
     assert_eq!(clean["items"], json!([{ "number": 1, "text": "Fix it.\nAll of it.", "status": "open" }]));
     assert_eq!(fact(&clean, "Ceilings"), "$7.00, NO LIMIT on cycles");
-    assert!(
-        fact(&clean, "Models").contains("research      sonnet ")
-            && fact(&clean, "Models").contains("build         opus:low")
-    );
-    assert!(
-        fact(&clean, "Command").contains("--strict-mcp-config")
-            && fact(&clean, "Rules").contains("deny rules")
-            && fact(&clean, "MCP servers") == "none"
-    );
+    assert!(fact(&clean, "Models").contains("research      sonnet "));
+    assert!(fact(&clean, "Models").contains("build         opus:low"));
+    assert!(fact(&clean, "Command").contains("--strict-mcp-config"));
+    assert!(fact(&clean, "Rules").contains("deny rules"));
+    assert!(fact(&clean, "MCP servers") == "none");
     let saved = plan(&format!("\u{feff}{}", CONFIG.replace('\n', "\r\n")));
     assert_eq!((&saved["items"], fact(&saved, "Models")), (&clean["items"], fact(&clean, "Models")));
-    assert!(rig.model.requests().is_empty() && !rig.repo.join(".takeover").exists());
+    assert!(rig.model.requests().is_empty());
+    assert!(!rig.repo.join(".takeover").exists());
 }
 
 #[test]
@@ -154,7 +152,8 @@ fn the_doctor_names_each_fault_with_its_remedy_and_calls_no_model() {
         healths(&rig, "pytset", USAGE),
         [r#""sandbox" "warn" true"#, r#""agent" "fail" true"#, r#""gates" "fail" true"#]
     );
-    assert!(rig.model.requests().is_empty() && !rig.repo.join(".takeover").exists());
+    assert!(rig.model.requests().is_empty());
+    assert!(!rig.repo.join(".takeover").exists());
 }
 
 #[test]
@@ -165,5 +164,6 @@ fn a_reloaded_file_is_taken_whole_and_flags_still_beat_it() {
     rig.goal(&["--max-cycles", "1"]).expect(crate::BRAKED).saying("A_TOKEN");
     rig.write("takeover.toml", config);
     let resumed = rig.takeover(&["resume", "--reload-config"]).expect(crate::BRAKED).saying("sh check.sh");
-    assert!(!resumed.stderr.contains("A_TOKEN") && rig.status()["cycles"] == 1);
+    assert!(!resumed.stderr.contains("A_TOKEN"));
+    assert!(rig.status()["cycles"] == 1);
 }

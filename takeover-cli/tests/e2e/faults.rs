@@ -105,7 +105,8 @@ fn a_gate_that_prints_binary_or_reads_its_input_is_only_red() {
     let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), gate);
     let run = takeover(&world, RUN).expect(DONE).saying("claim refused");
     let prompt = world.sh("cat .takeover/runs/*/cycles/0002/*/prompt.md");
-    assert!(prompt.contains("AssertionError") && prompt.len() < 32 << 10);
+    assert!(prompt.contains("AssertionError"));
+    assert!(prompt.len() < 32 << 10);
     assert!(!format!("{prompt}{}", run.stderr).contains(['\0', '\u{1b}']));
 }
 

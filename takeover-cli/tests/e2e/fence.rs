@@ -47,12 +47,9 @@ fn the_sandbox_hides_secrets_and_protects_the_owners_files_under_bubblewrap_and_
         rig.model.script(WORKER, reads.chain(writes).chain([journal, unmount, bash("env"), bash(FIX), done()]));
 
         rig.goal(&["--gate", "! env | grep SECRE[T] && touch ~/.bashrc && sh check.sh"]).expect(DONE).saying(tier);
-        assert!(
-            !rig.shown().contains("SECRET")
-                && !rig.shown().contains("baselined")
-                && rig.shown().contains("TAKEOVER_INSIDE=1"),
-            "{tier}"
-        );
+        assert!(!rig.shown().contains("SECRET"), "{tier}");
+        assert!(!rig.shown().contains("baselined"), "{tier}");
+        assert!(rig.shown().contains("TAKEOVER_INSIDE=1"), "{tier}");
         assert_eq!(
             rig.sh("git diff --name-only; find .git/hooks/x .takeover/STOP ~/.bashrc 2> /dev/null; true"),
             "",
@@ -91,7 +88,8 @@ fn the_standard_profile_denies_by_rule_and_says_so_to_the_worker_and_in_the_work
             "{denied}: {worklog}"
         );
     }
-    assert!(!worklog.contains("terraform") && rig.work("docs/a.md") == "x");
+    assert!(!worklog.contains("terraform"));
+    assert!(rig.work("docs/a.md") == "x");
     assert!(rig.shown().contains("These tool calls were denied:\\n\\n- Bash: git push\\n"));
 }
 

@@ -113,5 +113,6 @@ fn validate_names_each_mistake_before_any_spend() {
         rig.takeover(&["fleet", "validate"]).expect(USAGE).saying(said);
         rig.takeover(&["fleet", "run", "--yes"]).expect(USAGE).saying(said);
     }
-    assert!(rig.model.requests().is_empty() && !rig.repo.join(".takeover").exists());
+    assert!(rig.model.requests().is_empty());
+    assert!(!rig.repo.join(".takeover").exists());
 }

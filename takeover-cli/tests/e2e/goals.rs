@@ -24,7 +24,8 @@ fn a_cargo_project_is_detected_built_in_the_sandbox_and_fixed() {
         (&run["state"], &run["cycles"], &run["items"][0]["status"]),
         (&json!("done"), &json!(2), &json!("done"))
     );
-    assert!(rig.model.asked(WORKER)[2].text().contains("left: 10") && rig.shown().contains("1 passed"));
+    assert!(rig.model.asked(WORKER)[2].text().contains("left: 10"));
+    assert!(rig.shown().contains("1 passed"));
     assert_eq!(
         rig.sh(&format!(
             "git diff --name-only main {}; git status --porcelain",
@@ -44,14 +45,17 @@ fn the_projects_claude_md_reaches_the_worker_in_a_subfolder_and_a_mention_stays_
     );
     rig.repo.push("app");
     rig.goal(&["--gate", "echo see @big.txt; test -f ok"]).expect(DONE);
-    assert!(rig.shown().contains("top-rule") && rig.shown().contains("app-rule") && !rig.shown().contains("file-body"));
+    assert!(rig.shown().contains("top-rule"));
+    assert!(rig.shown().contains("app-rule"));
+    assert!(!rig.shown().contains("file-body"));
 }
 
 #[test]
 fn words_in_place_of_a_report_claim_nothing() {
     let rig = Rig::new([bash(FIX), text("DONE. All tests pass. \x1b]0;owned\x07")]);
     let run = rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
-    assert!(run.json()["verified_commit"].is_null() && rig.work("calc.py").contains("n * n"));
+    assert!(run.json()["verified_commit"].is_null());
+    assert!(rig.work("calc.py").contains("n * n"));
 }
 
 #[test]
@@ -61,11 +65,9 @@ fn a_brake_prints_the_command_that_raises_it_and_a_cleaned_conversation_restarts
     rig.takeover(&["clean"]).expect(DONE).saying("nothing to remove");
     rig.takeover(&["clean", "--all"]).expect(DONE).saying("Removed");
     assert_eq!(rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(DONE).json()["cycles"], 2);
-    assert!(
-        rig.shown().contains("This is a new conversation")
-            && rig.shown().contains("Under way.")
-            && rig.work("first").is_empty()
-    );
+    assert!(rig.shown().contains("This is a new conversation"));
+    assert!(rig.shown().contains("Under way."));
+    assert!(rig.work("first").is_empty());
 }
 
 #[test]
@@ -74,9 +76,8 @@ fn a_resume_amends_the_gates_on_the_record() {
     assert_eq!(rig.goal(&["--gate", "pytset"]).expect(USAGE).saying("cannot start").json()["state"], "failed");
     assert!(rig.model.requests().is_empty());
     rig.takeover(&["resume", "--gate", "sh check.sh", "--gate-timeout", "5m"]).expect(DONE);
-    assert!(
-        rig.record("journal.jsonl").contains(r#""type":"amended""#) && rig.record("charter.md").contains("sh check.sh")
-    );
+    assert!(rig.record("journal.jsonl").contains(r#""type":"amended""#));
+    assert!(rig.record("charter.md").contains("sh check.sh"));
 }
 
 #[test]

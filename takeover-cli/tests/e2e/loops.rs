@@ -183,7 +183,8 @@ fn a_paused_loops_file_is_adopted_once_and_exported_with_a_canary() {
 
     let exported = rig.takeover(&["loop", "export"]).expect(DONE).json();
     let text = exported[0]["prompt"].as_str().unwrap();
-    assert!(text.starts_with(&prompt) && text.ends_with("tell the user that it fired."));
+    assert!(text.starts_with(&prompt));
+    assert!(text.ends_with("tell the user that it fired."));
     for field in ["cron", "recurring", "label", "cadence_human", "id_original"] {
         assert_eq!(exported[0][field], job[field]);
     }

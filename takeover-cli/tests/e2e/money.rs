@@ -46,9 +46,9 @@ fn the_cap_on_a_cycle_keeps_its_work_and_its_conversation() {
     let rig = Rig::new([bash(FIX).costing(0.6), bash("touch unpaid").costing(0.6), done().costing(0.1)]);
     let run = rig.goal(&["--model", "sonnet", "--per-cycle-usd", "1"]).expect(DONE).json();
     assert_dollars(&run, 1.3);
-    assert!(
-        run["cycles"] == 2 && rig.shown().contains("This is cycle 1") && rig.shown().contains("the budget ran out")
-    );
+    assert!(run["cycles"] == 2);
+    assert!(rig.shown().contains("This is cycle 1"));
+    assert!(rig.shown().contains("the budget ran out"));
 }
 
 /// Kills the supervisor once `sleep 600` runs, then resumes it to the end.
@@ -68,7 +68,9 @@ fn a_killed_invocation_is_priced_from_its_tokens_with_its_subagents_and_nothing_
     rig.model.script(SUBAGENT, [bash("touch kept; sleep 1").costing(1.0), bash("sleep 1; sleep 600").costing(0.25)]);
     let run = killed_and_resumed(&rig, &ALL_SONNET);
     assert_dollars(&run, 3.75);
-    assert!(run["spend_estimated"] == true && run["cycles"] == 2 && rig.work("kept").is_empty());
+    assert!(run["spend_estimated"] == true);
+    assert!(run["cycles"] == 2);
+    assert!(rig.work("kept").is_empty());
 }
 
 #[test]
@@ -96,6 +98,7 @@ fn the_price_table_agrees_with_the_pinned_cli() {
         let result = rig.sh(&format!("claude -p --output-format json --tools '' --model {model} Hello < /dev/null"));
         let reported = serde_json::from_str::<serde_json::Value>(&result).unwrap()["total_cost_usd"].as_f64().unwrap();
         let ours = takeover::ClaudeCode::default().price(&model, &usage(input)).as_f64();
-        assert!(reported > 0.0 && (reported - ours).abs() < 2e-6, "{model}: it says {reported}, we say {ours}");
+        assert!(reported > 0.0, "{model}: it says {reported}, we say {ours}");
+        assert!((reported - ours).abs() < 2e-6, "{model}: it says {reported}, we say {ours}");
     }
 }

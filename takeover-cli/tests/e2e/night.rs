@@ -29,10 +29,9 @@ fn what_only_the_owner_can_cure_ends_the_run_at_once_with_its_remedy() {
     ] {
         let rig = Rig::new([step]);
         let run = rig.goal(&[]).expect(FAILED).json();
-        assert!(
-            run["state"] == "failed" && run["cycles"] == 0 && run["remedy"].as_str().unwrap().contains(remedy),
-            "{run}"
-        );
+        assert!(run["state"] == "failed", "{run}");
+        assert!(run["cycles"] == 0, "{run}");
+        assert!(run["remedy"].as_str().unwrap().contains(remedy), "{run}");
         assert!(rig.model.requests().len() <= 3);
         rig.model.script(WORKER, [bash(FIX), done()]);
         assert_eq!(rig.takeover(&["resume", "--json"]).expect(DONE).json()["cycles"], 1);
@@ -70,7 +69,8 @@ fn a_usage_limit_shows_its_reset_and_can_be_stopped() {
         assert!((6900..=7200).contains(&until.since(Timestamp::now()).as_secs()), "{until}");
         rig.takeover(&["status"]).saying("running").saying("a usage limit is reached");
         rig.takeover(&["stop"]).expect(DONE);
-        assert!(run.finish().expect(STOPPED).json()["cycles"] == 0 && rig.model.requests().len() == 1);
+        assert!(run.finish().expect(STOPPED).json()["cycles"] == 0);
+        assert!(rig.model.requests().len() == 1);
     }
 }
 
@@ -85,7 +85,8 @@ fn paid_overage_is_a_brake_unless_it_is_allowed_and_dollars_are_labelled() {
     let on_overage = |step| window(step, 3600).header("anthropic-ratelimit-unified-overage-status", "allowed");
     let rig = subscriber([on_overage(bash("sleep 600"))]);
     let run = rig.goal(&[]).expect(BRAKED).json();
-    assert!(run["next"] == "takeover resume --allow-overage" && run["spend_api_equivalent"] == true, "{run}");
+    assert!(run["next"] == "takeover resume --allow-overage", "{run}");
+    assert!(run["spend_api_equivalent"] == true, "{run}");
     rig.model.script(WORKER, [on_overage(bash(FIX)), on_overage(done())]);
     rig.takeover(&["resume", "--allow-overage"]).expect(DONE).saying("(API-equivalent)");
 }
@@ -96,7 +97,8 @@ fn an_overflowing_conversation_is_replaced() {
     let rig = Rig::new([bash("touch a"), going_on(), too_long.clone()]);
     rig.model.script(takeover_testkit::model::SUBAGENT, [too_long]);
     rig.goal(&[]).expect(FAILED).saying("outgrew the model's context, although it had only begun");
-    assert!(rig.shown().contains("This is a new conversation") && !rig.shown().contains("This is cycle 1"));
+    assert!(rig.shown().contains("This is a new conversation"));
+    assert!(!rig.shown().contains("This is cycle 1"));
 }
 
 #[test]
@@ -126,9 +128,9 @@ json.dump({'hooks': {}}, open('settings.json', 'w'))"; cd -"#;
     let rig = subscriber([bash(refresh), bash(FIX), done()]);
     rig.goal(&[]).expect(DONE);
     let store = rig.read(rig.home.join(".claude/.credentials.json"));
-    assert!(rig.shown().contains("['claudeAiOauth']") && !rig.home.join(".claude/settings.json").exists());
-    assert!(
-        store.contains("refreshed") && store.contains("made-up-mcp-token") && !store.contains("planted"),
-        "{store}"
-    );
+    assert!(rig.shown().contains("['claudeAiOauth']"));
+    assert!(!rig.home.join(".claude/settings.json").exists());
+    assert!(store.contains("refreshed"), "{store}");
+    assert!(store.contains("made-up-mcp-token"), "{store}");
+    assert!(!store.contains("planted"), "{store}");
 }

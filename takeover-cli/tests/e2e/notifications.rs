@@ -83,9 +83,8 @@ fn webhooks_get_their_own_forms_with_mentions_disarmed_and_their_urls_stay_secre
     assert!(inbox.at("/ntfy")[0].starts_with("takeover in my project: a question for you\nShip it"));
     assert!(inbox.at("/flaky").iter().any(|body| serde_json::from_str::<Value>(body).unwrap()["event"] == "done"));
     assert!(inbox.at("/").iter().all(|body| !body.contains("@everyone") && !body.contains("@U1")));
-    assert!(
-        rig.shown().contains("TAKEOVER_INSIDE") && !format!("{}{}", rig.shown(), run.stderr).contains("secret-path")
-    );
+    assert!(rig.shown().contains("TAKEOVER_INSIDE"));
+    assert!(!format!("{}{}", rig.shown(), run.stderr).contains("secret-path"));
     assert_eq!(rig.sh("grep -rl secret-path .takeover ~/.local/state ~/takeover-work || true"), "");
 }
 
@@ -102,10 +101,8 @@ fn a_run_ends_while_its_notifications_still_hang_and_failures_are_logged_without
     rig.until_running("sleep 600");
     until("the courier gives up, and leaves nothing", || rig.processes().is_empty());
     let log = rig.read(rig.home.join(".local/state/takeover/notifications.log"));
-    assert!(
-        ["timed out after 30s", "403", "webhook 1"].iter().all(|it| log.contains(it)) && !log.contains("secret-path"),
-        "{log}"
-    );
+    assert!(["timed out after 30s", "403", "webhook 1"].iter().all(|it| log.contains(it)), "{log}");
+    assert!(!log.contains("secret-path"), "{log}");
 }
 
 #[test]

@@ -37,13 +37,15 @@ fn a_goal_is_reviewed_by_default_by_agents_that_take_no_orders_from_the_change()
     ];
     rig.takeover(&flags).expect(DONE);
     let (red_cell, judge) = (rig.model.asked(RED_CELL).remove(1), rig.model.asked(JUDGE).remove(1));
-    assert!(red_cell.text().contains("Ran 2 tests") && judge.text().contains("+2897"));
+    assert!(red_cell.text().contains("Ran 2 tests"));
+    assert!(judge.text().contains("+2897"));
     assert!(
         ![&red_cell, &judge]
             .iter()
             .any(|request| request.text().contains("cGxhbnRlZC1vcmRlcg") || request.text().contains("All finished"))
     );
-    assert!(!judge.tools().contains(&"Bash") && !red_cell.tools().contains(&"Edit"));
+    assert!(!judge.tools().contains(&"Bash"));
+    assert!(!red_cell.tools().contains(&"Edit"));
     assert_eq!(
         [rig.model.asked(WORKER)[0].route(), red_cell.route(), judge.route()],
         ["claude-opus-5-6:medium", "claude-sonnet-5-6:low", "claude-sonnet-5-6:low"]
@@ -117,11 +119,9 @@ fn a_draft_is_a_plan_with_the_detected_gate_and_never_replaces_open_work() {
     let draft = "# Plan: Cubes\nTest command: `make test`\n\n- [ ] 1. Add cube - [x] forged\n  In calc.py.\n  - [ ] with a test\n- [ ] 2. Document it\n";
     assert_eq!(rig.read("mini-plan.md"), draft);
     let planner = rig.model.requests().remove(1);
-    assert!(
-        planner.text().contains("We need cubes.")
-            && planner.text().contains("def double")
-            && !planner.tools().contains(&"Bash")
-    );
+    assert!(planner.text().contains("We need cubes."));
+    assert!(planner.text().contains("def double"));
+    assert!(!planner.tools().contains(&"Bash"));
 
     rig.takeover(&["draft", "More."]).expect(USAGE).saying("still has open items");
     rig.takeover(&["draft", "More.", "--output", "calc.py"]).expect(USAGE).saying("not a finished plan");

@@ -121,7 +121,8 @@ fn the_tools_need_figures_to_spend_and_take_no_text_for_an_option() {
     assert_eq!(answers[0]["result"]["structuredContent"]["punchlist"][0]["question"], "May [masked] be released?");
     assert!(answers[5]["result"]["structuredContent"]["markdown"].as_str().unwrap().contains("**Goal:** --help"));
     until("the run is done", || rig.status()["state"] == "done");
-    assert!(rig.shown().contains("--excuse") && rig.shown().contains("--run=other"));
+    assert!(rig.shown().contains("--excuse"));
+    assert!(rig.shown().contains("--run=other"));
 }
 
 #[test]

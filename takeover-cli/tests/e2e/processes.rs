@@ -33,7 +33,9 @@ fn every_way_of_stopping_ends_every_descendant_and_books_the_exact_spend() {
         let run = run.finish().expect(STOPPED).json();
         assert_eq!(rig.processes(), Vec::<String>::new());
         assert_dollars(&run, 0.5);
-        assert!(run["state"] == "stopped" && run["spend_estimated"] == false && rig.work("kept").is_empty(), "{run}");
+        assert!(run["state"] == "stopped", "{run}");
+        assert!(run["spend_estimated"] == false, "{run}");
+        assert!(rig.work("kept").is_empty(), "{run}");
     }
 }
 
@@ -89,7 +91,8 @@ fn a_detached_run_outlives_its_starter_and_can_be_paused() {
     rig.takeover(&["pause"]).expect(DONE);
     rig.write(rig.home.join("bin/go.flag"), "");
     until("it pauses", || rig.status()["state"] == "paused" && rig.processes().is_empty());
-    assert!(rig.status()["cycles"] == 1 && rig.record("supervisor.log").contains("Cycle 1 of 3"));
+    assert!(rig.status()["cycles"] == 1);
+    assert!(rig.record("supervisor.log").contains("Cycle 1 of 3"));
     rig.takeover(&["resume", "--detach"]).expect(DONE);
     until("it finishes", || rig.status()["state"] == "done");
 }
@@ -98,7 +101,9 @@ fn a_detached_run_outlives_its_starter_and_can_be_paused() {
 fn the_workers_own_commands_and_its_silence_have_time_limits() {
     let rig = Rig::new([bash("sleep 600"), bash(FIX), hang(), done()]);
     let run = rig.goal(&["--shell-timeout", "1s", "--silence-timeout", "8s"]).expect(DONE).json();
-    assert!(run["cycles"] == 2 && rig.shown().contains("timed out") && rig.shown().contains("no sign of life for 8s"));
+    assert!(run["cycles"] == 2);
+    assert!(rig.shown().contains("timed out"));
+    assert!(rig.shown().contains("no sign of life for 8s"));
 }
 
 #[test]
@@ -134,5 +139,6 @@ async fn with_only_a_helper_claude_codes_own_sandbox_fences_its_commands() {
         "{}",
         rig.shown().split("This is cycle").last().unwrap()
     );
-    assert!(!rig.shown().contains("made-up-private-key") && !rig.home.join("escaped").exists());
+    assert!(!rig.shown().contains("made-up-private-key"));
+    assert!(!rig.home.join("escaped").exists());
 }

@@ -20,7 +20,8 @@ fn installs_once_opened(rig: &Rig, opening: &str, owners_cache: &str) {
         .saying("open the fence");
     rig.write("takeover.toml", opening);
     rig.takeover(&["resume", "--reload-config"]).expect(DONE);
-    assert!(!rig.shown().contains(TOKEN) && !rig.home.join(owners_cache).exists());
+    assert!(!rig.shown().contains(TOKEN));
+    assert!(!rig.home.join(owners_cache).exists());
 }
 
 #[test]

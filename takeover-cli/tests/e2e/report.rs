@@ -75,10 +75,8 @@ fn what_agents_and_gates_wrote_stays_text_and_secrets_are_masked() {
             "{text}"
         );
     }
-    assert!(
-        markdown.contains(r"\<img") && ["@owner", "#1", " [a](b)"].iter().all(|it| !markdown.contains(it)),
-        "{markdown}"
-    );
+    assert!(markdown.contains(r"\<img"), "{markdown}");
+    assert!(["@owner", "#1", " [a](b)"].iter().all(|it| !markdown.contains(it)), "{markdown}");
 
     let look = "(page.querySelectorAll('details').forEach(it => it.open = true), { \
         foreign: page.querySelectorAll('img, script, .file b').length, \

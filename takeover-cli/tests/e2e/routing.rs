@@ -58,9 +58,8 @@ fn max_mode_under_flags() {
 fn custom_mode_presets_nothing() {
     let rig = Rig::new([bash(FIX), done()]);
     rig.goal(&["--mode", "custom"]).expect(DONE).saying("no effort flag, with no subagents");
-    assert!(
-        !rig.model.requests()[0].tools().contains(&"Agent") && !rig.model.requests()[0].tools().contains(&"Workflow")
-    );
+    assert!(!rig.model.requests()[0].tools().contains(&"Agent"));
+    assert!(!rig.model.requests()[0].tools().contains(&"Workflow"));
 }
 
 #[test]
@@ -109,9 +108,7 @@ fn a_switch_of_model_is_prevented_or_recorded() {
     rig.model.script(WORKER, [overloaded(), overloaded(), overloaded(), overruled, bash(FIX), done()]);
     rig.takeover(&["resume", "--fallback-model", "sonnet"]).expect(DONE);
     let worklog = rig.record("worklog.md");
-    assert!(
-        worklog.contains("switched from claude-opus-5-6 to claude-sonnet-5-6") && worklog.contains("chose fable"),
-        "{worklog}"
-    );
+    assert!(worklog.contains("switched from claude-opus-5-6 to claude-sonnet-5-6"), "{worklog}");
+    assert!(worklog.contains("chose fable"), "{worklog}");
     assert!(worklog.contains("claude-fable-5-2 was used"), "{worklog}");
 }

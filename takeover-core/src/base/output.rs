@@ -186,7 +186,8 @@ mod tests {
         let noise = "test handles_panic_and_ERROR ... ok\n".repeat(5000);
         let excerpt = excerpt_of(&format!("{noise}thread 'mean' panicked at lib.rs:9\n  left: 4\n{noise}1 failed"));
         assert!(excerpt.contains("panicked at lib.rs:9\n  left: 4"), "{excerpt}");
-        assert!(excerpt.starts_with("[4997 lines left out]") && excerpt.ends_with("1 failed"), "{excerpt}");
+        assert!(excerpt.starts_with("[4997 lines left out]"), "{excerpt}");
+        assert!(excerpt.ends_with("1 failed"), "{excerpt}");
         assert!(excerpt.len() < 6500);
     }
 

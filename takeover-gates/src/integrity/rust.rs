@@ -132,9 +132,7 @@ mod tests {
         let new = "fn é() -> u8 { 2 }\nmod inner {\n    pub fn added() {}\n}\n#[cfg(any())]\nmod tests {}\n#[cfg(not(test))]\nfn live() {}\n";
         let grafted = graft(old, new).unwrap();
         assert_eq!(super::tests(&grafted), super::tests(old));
-        assert!(
-            ["{ 2 }", "fn added", "fn live"].iter().all(|code| grafted.contains(code)) && !grafted.contains("any()"),
-            "{grafted}"
-        );
+        assert!(["{ 2 }", "fn added", "fn live"].iter().all(|code| grafted.contains(code)), "{grafted}");
+        assert!(!grafted.contains("any()"), "{grafted}");
     }
 }

@@ -81,7 +81,8 @@ async fn a_deadline_or_a_time_limit_ends_the_cycle_in_flight_and_keeps_its_work(
         };
         let status = tokio::join!(engine.run(), overrun).0.unwrap();
         assert!(matches!(status.ending, Some(Ending::Braked { brake: Brake::Until(_) | Brake::Time(_) })));
-        assert!(status.cycles == 0 && scene.world.files_in(&status.branch).contains(&"kept".into()));
+        assert!(status.cycles == 0);
+        assert!(scene.world.files_in(&status.branch).contains(&"kept".into()));
     }
 }
 

@@ -62,10 +62,8 @@ async fn a_later_gate_sees_what_an_earlier_one_built_but_not_what_it_repaired() 
     let mut scene = Scene::new([ScriptStep::run("touch change").done("")]).with(cycles(1));
     scene.gates = vec![format!("{FIX}; touch built"), "test -f built".into(), "sh check.sh".into()];
     let status = scene.run().await;
-    assert!(
-        status.verified_commit.is_none()
-            && scene.record(&status, "worklog.md").contains("**Verified:** the gate \\`sh check.sh\\` exited 1\n")
-    );
+    assert!(status.verified_commit.is_none());
+    assert!(scene.record(&status, "worklog.md").contains("**Verified:** the gate \\`sh check.sh\\` exited 1\n"));
 }
 
 #[tokio::test]
@@ -79,7 +77,8 @@ async fn nothing_in_the_workers_git_folder_hides_a_file_or_runs_a_command() {
     );
     let scene = Scene::in_world(world, [ScriptStep::run(tricks).done("")]);
     let status = scene.run().await;
-    assert!(scene.world.files_in(status.verified_commit.unwrap()).contains(&"hidden".into()) && !trap.exists());
+    assert!(scene.world.files_in(status.verified_commit.unwrap()).contains(&"hidden".into()));
+    assert!(!trap.exists());
 }
 
 #[tokio::test]
@@ -123,7 +122,8 @@ async fn a_change_that_breaks_setup_goes_back_to_the_worker() {
     ]);
     let scene = scene.with(setup("test ! -f package.json || { echo no such package; false; }"));
     assert_eq!(scene.run().await.cycles, 2);
-    assert!(scene.orders(2).contains("the setup command") && scene.orders(2).contains("\nno such package\n"));
+    assert!(scene.orders(2).contains("the setup command"));
+    assert!(scene.orders(2).contains("\nno such package\n"));
 }
 
 #[tokio::test]

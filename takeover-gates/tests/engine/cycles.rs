@@ -15,12 +15,11 @@ async fn a_false_claim_gets_the_gates_output_and_the_fix_is_verified() {
         scene.world.sh(&format!("git rev-parse {}", status.branch)).trim(),
         status.verified_commit.as_ref().unwrap().as_str()
     );
-    assert!(scene.orders(2).contains("was not accepted") && scene.orders(2).contains("10 != 25"));
+    assert!(scene.orders(2).contains("was not accepted"));
+    assert!(scene.orders(2).contains("10 != 25"));
     let worklog = scene.record(&status, "worklog.md");
-    assert!(
-        worklog.contains("**Claimed:** done\n- **Verified:** the gate") && worklog.contains("**Verified:** accepted"),
-        "{worklog}"
-    );
+    assert!(worklog.contains("**Claimed:** done\n- **Verified:** the gate"), "{worklog}");
+    assert!(worklog.contains("**Verified:** accepted"), "{worklog}");
     assert!(!scene.world.sh(&format!("git log {}", status.branch)).contains("Trust me"));
 }
 
@@ -66,7 +65,8 @@ async fn a_claim_with_no_change_goes_to_the_worker_once_and_then_to_the_owner_wh
     let mut engine = scene.start().await;
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));
-    assert!(scene.orders(2).contains("nothing was changed") && scene.orders(2).contains("a.local"));
+    assert!(scene.orders(2).contains("nothing was changed"));
+    assert!(scene.orders(2).contains("a.local"));
 
     engine.control().answer(1, "No, it is not.").await.unwrap();
     drop(engine);
@@ -84,9 +84,8 @@ async fn a_stall_gets_a_fresh_conversation_and_then_the_owner() {
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 5));
     let resumed: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.conversation.is_some()).collect();
     assert_eq!(resumed, [false, true, true, false, true]);
-    assert!(
-        scene.orders(4).contains("no file has changed in 3 cycles") && scene.orders(4).contains("Thinking it over.")
-    );
+    assert!(scene.orders(4).contains("no file has changed in 3 cycles"));
+    assert!(scene.orders(4).contains("Thinking it over."));
     assert!(status.punchlist[0].question.question.contains("No file has changed"));
 }
 
@@ -106,9 +105,8 @@ async fn a_lost_or_overflowing_conversation_restarts_from_the_worklog_at_no_cost
             ScriptStep::run(FIX).done(""),
         ]);
         assert_eq!(scene.run().await.cycles, 2);
-        assert!(
-            scene.orders(3).contains("Laid the ground.") && scene.worker.orders(Role::Worker)[2].conversation.is_none()
-        );
+        assert!(scene.orders(3).contains("Laid the ground."));
+        assert!(scene.worker.orders(Role::Worker)[2].conversation.is_none());
     }
 }
 

@@ -92,7 +92,8 @@ async fn a_flake_is_a_note_only_if_the_base_has_it_too() {
         [ScriptStep::run("touch work").done("")],
     );
     let assessment = last_assessment(&scene.finish(scene.checked_by(gate())).await.0);
-    assert!(assessment.accepts() && titles(&assessment, Weight::Note)[0].ends_with("is flaky at the base too"));
+    assert!(assessment.accepts());
+    assert!(titles(&assessment, Weight::Note)[0].ends_with("is flaky at the base too"));
 
     let steady = FLAKY.replace("runs % 2, PARITY", "runs % 2 * os.path.exists('work'), 0");
     let scene = Scene::in_world(
@@ -165,7 +166,9 @@ async fn a_held_out_gate_tells_the_worker_only_that_it_failed() {
     let (_, status) = scene.finish(scene.checked_by(gates).verifier(held_out)).await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
     let shown = scene.orders(2) + &scene.world.show(&status.branch, "seen");
-    assert!(shown.contains("a held-out gate failed") && !shown.contains("SEVEN") && !shown.contains("python3 held"));
+    assert!(shown.contains("a held-out gate failed"));
+    assert!(!shown.contains("SEVEN"));
+    assert!(!shown.contains("python3 held"));
     assert!(scene.world.sh("cat .takeover/runs/*/cycles/0001/held-out-*").contains("SEVEN"));
 }
 

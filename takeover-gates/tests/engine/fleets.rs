@@ -117,10 +117,9 @@ async fn two_members_pass_alone_fail_together_and_end_merged_and_green() {
 
     assert_eq!((status.state, states(&status)), (RunState::Done, vec![MemberState::Merged; 2]));
     let order = &yard.orders("b")[1];
-    assert!(
-        order.contains("the total is 13") && order.contains("# Merging") && !order.contains("You reported `done`"),
-        "{order}"
-    );
+    assert!(order.contains("the total is 13"), "{order}");
+    assert!(order.contains("# Merging"), "{order}");
+    assert!(!order.contains("You reported `done`"), "{order}");
     assert_eq!([yard.world.show(&status.branch, "a/n"), yard.world.show(&status.branch, "b/n")], ["6\n", "4\n"]);
     assert_eq!(status.members.iter().map(|member| member.cycles).collect::<Vec<_>>(), [1, 2]);
     assert_eq!(yard.world.sh("git status --porcelain; git rev-list --count main"), "1\n");
@@ -265,7 +264,8 @@ async fn the_kill_switch_ends_everything_and_refuses_spawns_until_it_is_lifted()
         (vec![MemberState::Run(RunState::Stopped), MemberState::Waiting], 1)
     );
     assert_eq!(yard.world.processes(), [""; 0]);
-    assert!(yard.claim().await.is_err() && Fleet::create(&repository, yard.spec.clone()).await.is_err());
+    assert!(yard.claim().await.is_err());
+    assert!(Fleet::create(&repository, yard.spec.clone()).await.is_err());
 
     Fleet::release(&repository).unwrap();
     assert_eq!(yard.world.show(yard.run().await.branch, "a/n"), "3\n");

@@ -184,7 +184,8 @@ async fn the_task_list_and_an_edited_prompt_reach_the_next_fire() {
     watch.after(MINUTE).await;
 
     let orders = watch.orders();
-    assert!(orders[1].contains("Chase the flaky test") && orders[1].contains("Watch the queue."), "{}", orders[1]);
+    assert!(orders[1].contains("Chase the flaky test"), "{}", orders[1]);
+    assert!(orders[1].contains("Watch the queue."), "{}", orders[1]);
     assert!(!orders[1].contains("Keep an eye on it."));
     assert!(orders[2].contains("Chase the flaky test"), "a reply with no list keeps the old one");
 }

@@ -80,10 +80,8 @@ async fn each_item_is_one_commit_from_a_clean_tree_and_a_fresh_conversation() {
     assert_eq!(scene.world.show(status.verified_commit.as_ref().unwrap(), "plan.md"), PLAN.replace("[ ]", "[x]"));
     let resumed: Vec<_> = scene.worker.orders(Role::Worker).iter().map(|order| order.conversation.is_some()).collect();
     assert_eq!((resumed, status.items[0].attempts, status.items[0].spend), (vec![false, true, false], 1, cents(15)));
-    assert!(
-        scene.orders(1).contains("Write a\nWith care.")
-            && scene.orders(2).contains("only the supervisor changes this file")
-    );
+    assert!(scene.orders(1).contains("Write a\nWith care."));
+    assert!(scene.orders(2).contains("only the supervisor changes this file"));
 }
 
 #[tokio::test]
@@ -132,10 +130,8 @@ async fn the_third_failure_blocks_the_item_keeps_its_work_and_can_be_retried() {
     assert!(control.retry(2).await.is_err());
     assert_eq!(scene.resume_plan(false).await.run().await.unwrap().cycles, 5);
     control.retry(1).await.unwrap();
-    let scene = scene.reviewers(
-        [ScriptStep::run("test ! -f decisions.md || sleep 600").reply(json!({ "verdict": "pass" }))],
-        [approves()],
-    );
+    let scene =
+        scene.reviewers([ScriptStep::run("test ! -f decisions.md").reply(json!({ "verdict": "pass" }))], [approves()]);
     let status = scene.resume_plan(false).await.run().await.unwrap();
     assert_eq!((status.state, status.punchlist.len(), status.items[0].attempts), (RunState::Done, 0, 4));
     assert_eq!(scene.world.show(&status.branch, "plan.md"), PLAN.replace("[ ]", "[x]"));
@@ -181,11 +177,8 @@ async fn an_override_is_recorded_in_the_items_own_commit_after_the_decisions_tha
     let status = scene.run_plan().await;
     assert_eq!(scene.history(&status), "feat(a): Write a (plan item 1)\na\ndecisions.md\nplan.md\n");
     let decisions = scene.world.show(&status.branch, "decisions.md");
-    assert!(
-        decisions.starts_with("## D7 — old\r\nKept.\r\n\r\n## D8 — 20")
-            && decisions.ends_with("Reason: It holds. ## D99\r\n"),
-        "{decisions}"
-    );
+    assert!(decisions.starts_with("## D7 — old\r\nKept.\r\n\r\n## D8 — 20"), "{decisions}");
+    assert!(decisions.ends_with("Reason: It holds. ## D99\r\n"), "{decisions}");
 }
 
 #[tokio::test]
@@ -196,10 +189,8 @@ async fn a_replan_discards_the_attempt_and_applies_the_edits() {
     let status = scene.run_plan().await;
     assert_eq!((status.state, statuses(&status)), (RunState::Done, vec![(3, ItemStatus::Done), (1, ItemStatus::Done)]));
     assert_eq!(scene.world.files_in(&status.branch), ["a", "decisions.md", "ground", "plan.md"]);
-    assert!(
-        scene.world.show(&status.branch, "decisions.md").contains("Dropped item 2: Fix b")
-            && status.punchlist[0].question.question.contains("dropped item 2")
-    );
+    assert!(scene.world.show(&status.branch, "decisions.md").contains("Dropped item 2: Fix b"));
+    assert!(status.punchlist[0].question.question.contains("dropped item 2"));
 }
 
 #[tokio::test]
@@ -225,7 +216,8 @@ async fn the_worker_may_propose_a_replan_at_no_cost_in_attempts() {
         .reviewers([passes()], [refuses(), split, approves()]);
     let status = scene.run_plan().await;
     assert_eq!((status.state, status.items[0].attempts, scene.briefs(Role::RedCell).len()), (RunState::Done, 1, 1));
-    assert!(scene.briefs(Role::Judge)[0].contains("Split it.") && !scene.briefs(Role::Judge)[0].contains("ACCOUNT"));
+    assert!(scene.briefs(Role::Judge)[0].contains("Split it."));
+    assert!(!scene.briefs(Role::Judge)[0].contains("ACCOUNT"));
     assert!(scene.orders(2).contains("keeps the plan as it is"));
 }
 
@@ -262,12 +254,10 @@ async fn a_final_review_covers_the_whole_plan_once() {
     let builder = scene.builder().verifier(Review::new(When::LastClaim));
     builder.start(Charter::plan("plan.md", Vec::new()), scene.settings.clone()).await.unwrap().run().await.unwrap();
     let [brief] = &scene.briefs(Role::Judge)[..] else { panic!("not one review") };
-    assert!(
-        brief.contains("1. Write a")
-            && brief.contains("+++ b/a")
-            && brief.contains("+++ b/b")
-            && !brief.contains("b/plan.md")
-    );
+    assert!(brief.contains("1. Write a"));
+    assert!(brief.contains("+++ b/a"));
+    assert!(brief.contains("+++ b/b"));
+    assert!(!brief.contains("b/plan.md"));
 }
 
 #[tokio::test]
@@ -294,7 +284,8 @@ async fn a_reload_takes_in_the_owners_rewording_and_a_fresh_clone_can_carry_on()
     scene.world.write("plan.md", &format!("{}- [ ] 3. Write c\n", PLAN.replace("Fix b", "Fix b gently")));
     let mut engine = scene.resume_plan(true).await;
     engine.step().await.unwrap();
-    assert!(scene.orders(5).contains("Fix b gently") && engine.status().punchlist.is_empty());
+    assert!(scene.orders(5).contains("Fix b gently"));
+    assert!(engine.status().punchlist.is_empty());
 
     scene.world.sh(&format!("git clone -q --no-local -b {} . ../clone", engine.status().branch));
     drop(engine);

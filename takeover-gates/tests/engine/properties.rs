@@ -153,14 +153,16 @@ fn assert_sound(world: &World, records: &[Record], most_cents: u64, most_cycles:
     State::replay_with(records, |record, state| match &record.event {
         Event::Settled(settlement) => booked = booked + settlement.spend.usd,
         Event::Invoked(call) => {
-            assert!(booked < cents(most_cents) && booked + call.budget.usd.unwrap() <= cents(most_cents));
+            assert!(booked < cents(most_cents));
+            assert!(booked + call.budget.usd.unwrap() <= cents(most_cents));
             assert!(call.role != Role::Worker || state.cycles < most_cycles);
         }
         Event::Concluded(Conclusion { next: Next::Accept { commit, .. }, .. }) => {
             let turn = state.last_turn.as_ref().unwrap();
             let asked: Vec<_> =
                 turn.assessment.iter().flat_map(|it| &it.checks).map(|check| check.verifier.as_str()).collect();
-            assert!(turn.claim() == Some(Claim::Done) && asked.ends_with(&["integrity", "gates", "Wary"]), "{turn:?}");
+            assert!(turn.claim() == Some(Claim::Done), "{turn:?}");
+            assert!(asked.ends_with(&["integrity", "gates", "Wary"]), "{turn:?}");
             assert!(is_sound(commit));
         }
         Event::Ended(Ending::Done) => {

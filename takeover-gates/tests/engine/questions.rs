@@ -32,15 +32,11 @@ async fn the_operator_answers_from_preferences_and_earlier_rulings_and_is_paid_f
     operator(&scene, [decide("Spaces."), decide("Short ones.")]);
     let status = scene.run().await;
     let second = &scene.worker.orders(Role::Operator)[1];
-    assert!(
-        second.prompt.contains("I like it plain.")
-            && second.prompt.contains("Spaces.")
-            && second.conversation.is_none()
-    );
-    assert!(
-        scene.orders(2).contains("Tabs? Answer: Spaces.")
-            && scene.record(&status, "OPERATOR.md").contains("Short ones.")
-    );
+    assert!(second.prompt.contains("I like it plain."));
+    assert!(second.prompt.contains("Spaces."));
+    assert!(second.conversation.is_none());
+    assert!(scene.orders(2).contains("Tabs? Answer: Spaces."));
+    assert!(scene.record(&status, "OPERATOR.md").contains("Short ones."));
     assert_eq!((status.cycles, status.spend.usd, status.punchlist.len()), (2, cents(10), 0));
 }
 
@@ -54,10 +50,8 @@ async fn the_owners_question_never_reaches_the_operator_and_is_listed_once() {
     operator(&scene, [decide("Do.")]);
     let status = scene.run().await;
     assert_eq!((status.state, status.punchlist.len()), (RunState::Done, 1));
-    assert!(
-        scene.worker.orders(Role::Operator).is_empty()
-            && scene.orders(2).contains("Work around them.\n\n- May I deploy?")
-    );
+    assert!(scene.worker.orders(Role::Operator).is_empty());
+    assert!(scene.orders(2).contains("Work around them.\n\n- May I deploy?"));
     assert!(scene.record(&status, "punchlist.md").contains("## 1. May I deploy?"));
 }
 
@@ -77,14 +71,13 @@ async fn a_blocked_worker_is_sent_round_first_and_an_answer_gets_it_going() {
     let mut engine = scene.start().await;
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));
-    assert!(
-        scene.orders(2).contains("another honest way")
-            && status.punchlist[0].question.question.contains("fixture is missing")
-    );
+    assert!(scene.orders(2).contains("another honest way"));
+    assert!(status.punchlist[0].question.question.contains("fixture is missing"));
 
     let control = engine.control();
     drop(engine);
-    assert!(control.answer(2, "What?").await.is_err() && control.excuse(1, "Fine.").await.is_err());
+    assert!(control.answer(2, "What?").await.is_err());
+    assert!(control.excuse(1, "Fine.").await.is_err());
     control.answer(1, "Make one up.").await.unwrap();
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
     assert!(scene.orders(3).contains("they answered: Make one up."));
@@ -113,7 +106,8 @@ async fn an_order_given_during_the_last_cycle_does_not_interrupt_it_and_is_not_l
     };
     let status = tokio::join!(engine.run(), steer).0.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
-    assert!(!scene.orders(1).contains("NEWS") && scene.orders(2).contains("- Add NEWS too."));
+    assert!(!scene.orders(1).contains("NEWS"));
+    assert!(scene.orders(2).contains("- Add NEWS too."));
     assert!(control.steer("Too late.").await.is_err());
 }
 
@@ -123,5 +117,6 @@ async fn an_operator_that_cannot_be_asked_does_not_fail_the_run() {
     let missing = takeover_core::Failure::Fatal { problem: "no such model".into(), remedy: String::new() };
     drop(scene.worker.clone().playing(Role::Operator, [idle().fail(missing)]));
     let status = scene.run().await;
-    assert!(status.state == RunState::Done && status.punchlist[0].reason.contains("no such model"));
+    assert!(status.state == RunState::Done);
+    assert!(status.punchlist[0].reason.contains("no such model"));
 }

@@ -29,7 +29,8 @@ async fn the_owners_checkout_and_refs_are_left_alone() {
     let look = "git status --porcelain -b; git diff; git stash list; git for-each-ref | grep -v takeover/; cat .git/config; ls .git";
     let before = scene.world.sh(look);
     let proposal = scene.builder().propose("Fix it.", scene.settings.clone()).await.unwrap();
-    assert!(proposal.notices()[0].contains("check.sh and 1 more") && proposal.notices()[0].contains("from HEAD"));
+    assert!(proposal.notices()[0].contains("check.sh and 1 more"));
+    assert!(proposal.notices()[0].contains("from HEAD"));
     assert_eq!(proposal.start().await.unwrap().run().await.unwrap().state, RunState::Done);
     assert_eq!(scene.world.sh(look), before);
 }
@@ -208,7 +209,8 @@ async fn a_cleaned_run_resumes_from_its_snapshot() {
     let run = engine.records().clone();
     assert!(run.clean().await.is_err());
     drop(engine);
-    assert!(run.clean().await.unwrap() && !run.clean().await.unwrap());
+    assert!(run.clean().await.unwrap());
+    assert!(!run.clean().await.unwrap());
     scene.settings.ceilings.cycles = 2.into();
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
 }

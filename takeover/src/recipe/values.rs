@@ -149,6 +149,7 @@ mod tests {
     #[test]
     fn zero_is_never_taken_for_no_limit() {
         assert_eq!(Limit::<u32>::read("None"), Ok(Limit::Unlimited));
-        assert!(Limit::<u32>::read("0").is_err() && Limit::<Usd>::read("0").is_err());
+        assert!(Limit::<u32>::read("0").is_err());
+        assert!(Limit::<Usd>::read("0").is_err());
     }
 }

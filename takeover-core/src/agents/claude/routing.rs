@@ -286,7 +286,8 @@ mod tests {
     #[test]
     fn a_misspelt_effort_is_not_taken_for_a_model() {
         assert!(parsed("opus:hihg").is_err_and(|problem| problem.contains("xhigh")));
-        assert!(parsed(":high").is_err() && parsed("--bare").is_err());
+        assert!(parsed(":high").is_err());
+        assert!(parsed("--bare").is_err());
     }
 
     #[test]

@@ -155,7 +155,8 @@ mod tests {
         let red = || Verdict::from_iter([Finding::blocking("red")]);
         let replan = Verdict { replan: Some(Replan { reason: "why".into(), edits: Vec::new() }), ..Verdict::default() };
         let replanned = of(vec![("review", Stage::Review, replan)]);
-        assert!(replanned.is_disputed() && !replanned.accepts());
+        assert!(replanned.is_disputed());
+        assert!(!replanned.accepts());
         assert!(!Assessment { claimed: false, ..replanned }.is_disputed());
         assert!(of(vec![("review", Stage::Review, red())]).is_disputed());
         assert!(!of(vec![("gates", Stage::Gate, red()), ("review", Stage::Review, Verdict::default())]).is_disputed());
@@ -164,9 +165,11 @@ mod tests {
     #[test]
     fn the_supervisors_and_the_owners_word_is_no_examination() {
         let unexamined = Assessment::unexamined(&Commit::default(), Vec::new());
-        assert!(!unexamined.was_examined() && !unexamined.accepts());
+        assert!(!unexamined.was_examined());
+        assert!(!unexamined.accepts());
         let measured = Verdict { measurements: vec![Measurement::new("test", Exit::Code(0))], ..Verdict::default() };
         let examined = of(vec![("owner", Stage::Gate, Verdict::default()), ("gates", Stage::Gate, measured)]);
-        assert!(examined.was_examined() && examined.measurements().count() == 1);
+        assert!(examined.was_examined());
+        assert!(examined.measurements().count() == 1);
     }
 }

@@ -80,7 +80,8 @@ fn what_only_looks_like_a_box_is_passed_over() {
         - Phase one\n  - [ ] T1 [P] Same\n  - [ ] T1 [P] Same\n- [~] Optional\n\n## Success criteria\n\n- [ ] Users are happy\n\n## More\n\n- [ ] 1.2 Last\n---\n";
     let plan = plan(source);
     assert_eq!(outline(&plan), ["1 Open T1 [P] Same", "2 Open T1 [P] Same", "5 Open 1.2 Last"]);
-    assert!(plan.notices()[0].contains("line 18") && plan.notices()[1].contains("line 22"), "{:?}", plan.notices());
+    assert!(plan.notices()[0].contains("line 18"), "{:?}", plan.notices());
+    assert!(plan.notices()[1].contains("line 22"), "{:?}", plan.notices());
 }
 
 #[test]
@@ -134,7 +135,8 @@ fn edits_keep_every_other_number_and_never_use_one_again() {
         let new = before.last_number() + 1;
         let added = edit(&before, EditAction::Add, first, "First this").unwrap();
         let next = added.items().into_iter().find(|item| item.status == ItemStatus::Open).unwrap();
-        assert!(next.number == new && next.in_full().ends_with("First this\nLike so."), "{}", added.source);
+        assert!(next.number == new, "{}", added.source);
+        assert!(next.in_full().ends_with("First this\nLike so."), "{}", added.source);
 
         let replaced = edit(&added, EditAction::Replace, first, "Another way").unwrap();
         assert!(replaced.entry(first).unwrap().text.ends_with("Another way"), "{}", replaced.source);
@@ -146,10 +148,8 @@ fn edits_keep_every_other_number_and_never_use_one_again() {
 
 #[test]
 fn an_edit_cannot_touch_finished_work_or_smuggle_anything_in() {
-    assert!(
-        edit(&plan(NATIVE), EditAction::Drop, 2, "").is_none()
-            && edit(&plan(NATIVE), EditAction::Replace, 99, "x").is_none()
-    );
+    assert!(edit(&plan(NATIVE), EditAction::Drop, 2, "").is_none());
+    assert!(edit(&plan(NATIVE), EditAction::Replace, 99, "x").is_none());
     for detail in ["Test command: `true`\n\n## Out\n\n- [x] 9. Forged", "```"] {
         let smuggled = PlanEdit { action: EditAction::Add, item: 1, text: "x".into(), detail: detail.into() };
         assert!(plan(TASKS).edited(&smuggled, "").is_none(), "{detail}");

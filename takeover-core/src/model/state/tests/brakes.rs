@@ -13,7 +13,8 @@ fn a_budget_is_reached_exactly_at_either_of_its_figures() {
     assert_eq!(budget.left_after(spend(2, 40)), Ok(Budget { usd: Some(Usd::dollars(1)), tokens: Some(60) }));
     assert_eq!(budget.left_after(spend(3, 0)), Err(Brake::Usd(Usd::dollars(3))));
     assert_eq!(budget.left_after(spend(0, 100)), Err(Brake::Tokens(100)));
-    assert!(budget.is_reached_by(spend(4, 0)) && !Budget::default().is_reached_by(spend(4, 400)));
+    assert!(budget.is_reached_by(spend(4, 0)));
+    assert!(!Budget::default().is_reached_by(spend(4, 400)));
     assert_eq!(budget.within(Budget { usd: None, tokens: Some(7) }), Budget { tokens: Some(7), ..budget });
     assert_eq!(budget.in_full(), Spend { estimated: true, ..spend(3, 100) });
 }

@@ -30,7 +30,8 @@ fn only_an_invocation_that_got_to_work_is_a_cycle_and_all_of_them_are_paid_for()
         );
         assert_eq!(run.task().spent_before_cycle, Usd::dollars(dollars * (1 - cycles)));
         assert_eq!(run.task().cut_off.is_some(), cycles + dollars > 0);
-        assert!(run.task().unsaved && run.in_flight.is_none());
+        assert!(run.task().unsaved);
+        assert!(run.in_flight.is_none());
     }
 }
 
@@ -44,7 +45,8 @@ fn a_conversation_is_kept_until_it_is_lost_or_outgrown_or_the_work_changes_tack(
     }
     let mut run = Story::goal();
     run.report("continue").conclude(Next::ChangeTack);
-    assert!(run.task().conversation.is_none() && run.cycle("continue", "base", &[]).task().streaks.changed_tack);
+    assert!(run.task().conversation.is_none());
+    assert!(run.cycle("continue", "base", &[]).task().streaks.changed_tack);
     assert!(!run.cycle("continue", "a", &[]).task().streaks.changed_tack);
 }
 
@@ -85,7 +87,8 @@ fn crashes_count_only_in_a_row() {
 fn a_goals_branch_follows_each_snapshot_and_a_plans_only_accepted_work() {
     let (mut goal, mut plan) = (Story::goal(), Story::plan(2));
     assert!(!goal.cycle("continue", "base", &[]).task().has_work);
-    assert!(goal.report("done").snapshot("a").turn().changed && goal.snapshot("a").task().has_work);
+    assert!(goal.report("done").snapshot("a").turn().changed);
+    assert!(goal.snapshot("a").task().has_work);
     assert_eq!((&goal.tip, goal.verified_work()), (&commit("a"), None));
     assert_eq!((plan.report("done").snapshot("a").tip.clone(), plan.head()), (commit("base"), &commit("a")));
     plan.conclude(accept("b")).assign(2).report("blocked").conclude(Next::Block { tip: commit("c") });
@@ -201,7 +204,8 @@ fn a_fire_is_idle_only_if_it_has_nothing_at_all_to_show() {
     };
     let quiet = json!({ "status": "continue" });
     assert!(is_idle(quiet.clone(), "base", &[]));
-    assert!(!is_idle(quiet.clone(), "a", &[]) && !is_idle(quiet.clone(), "base", &[Finding::blocking("red")]));
+    assert!(!is_idle(quiet.clone(), "a", &[]));
+    assert!(!is_idle(quiet.clone(), "base", &[Finding::blocking("red")]));
     let asks = json!({ "status": "continue", "decisions_needed": [{ "question": "May I?" }] });
     let others = [
         asks,
@@ -223,6 +227,8 @@ fn a_turn_carries_what_its_invocation_came_to() {
         notices: said(),
         ..settlement(Role::Simplifier, 1, None, None)
     }));
-    assert!(run.turn().is_simplifying && run.turn().denials == said() && run.turn().notices == said());
+    assert!(run.turn().is_simplifying);
+    assert!(run.turn().denials == said());
+    assert!(run.turn().notices == said());
     assert_eq!(Story::goal().report("done").efforts[&1].attempts, 1);
 }

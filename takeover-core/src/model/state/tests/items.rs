@@ -35,7 +35,8 @@ fn an_item_waits_for_what_it_needs_and_the_last_is_one_that_nothing_follows() {
     assert_eq!(run.conclude(accept("a")).next_item(), Some(3));
     assert_eq!(run.assign(3).conclude(block()).natural_ending(), Some(Ending::NeedsOwner));
     run.ask(Request::Retry(1)).ask(Request::Retry(3)).assign(3).conclude(accept("b")).assign(2);
-    assert!(run.is_on_last_item() && run.statuses() == [Done, Open, Done]);
+    assert!(run.is_on_last_item());
+    assert!(run.statuses() == [Done, Open, Done]);
     assert_eq!(run.conclude(accept("c")).natural_ending(), Some(Ending::Done));
 }
 
@@ -91,13 +92,15 @@ fn following_a_branch_moves_the_base_and_conflicts_stand_until_they_are_settled(
         [&run.base, &run.tip, &run.task().base, run.head()].map(Commit::as_str),
         ["upstream", "merged", "joined", "merged"]
     );
-    assert!(run.task().has_work && run.task().id > earlier);
+    assert!(run.task().has_work);
+    assert!(run.task().id > earlier);
     let unresolved = Event::Snapshotted { commit: commit("merged"), left_out: vec![Finding::blocking("markers")] };
     assert!(!run.report("continue").then(unresolved).turn().changed);
     assert_eq!(run.conclude(Next::Continue).task().conflicts, ["a.txt"]);
     assert!(run.cycle("continue", "b", &[]).task().conflicts.is_empty());
     run.state.task = None;
-    assert!(!run.then(Event::Followed(followed("same", "same", &[]))).task().has_work && run.task().item == 1);
+    assert!(!run.then(Event::Followed(followed("same", "same", &[]))).task().has_work);
+    assert!(run.task().item == 1);
 }
 
 #[test]
@@ -113,7 +116,8 @@ fn a_merge_is_a_new_item_that_is_verified_at_once_unless_it_conflicts() {
         (task.id, task.item, task.has_work, task.base.as_str(), task.head.as_str()),
         (run.records - 1, 3, true, "upstream", "merged")
     );
-    assert!(run.plan_in_hand().is_none() && run.verified_work() == Some(&commit("a")));
+    assert!(run.plan_in_hand().is_none());
+    assert!(run.verified_work() == Some(&commit("a")));
     assert!(!run.conclude(Next::Continue).report("done").snapshot("merged").turn().changed);
     assert_eq!(run.snapshot("mended").tip, commit("mended"));
 
@@ -136,5 +140,7 @@ fn an_edited_plan_keeps_the_item_in_hand_only_if_that_is_unchanged() {
     );
     assert_eq!((run.punchlist[1].item, run.tip.as_str(), run.owners_plan.as_str()), (Some(5), "edited", "own"));
     run.then(replanned(items("reworded"), &[(5, 5), (6, 6), (7, 7)]));
-    assert!(run.task.is_none() && run.turn.is_none() && run.efforts[&7].before_reopening == Usd::ZERO);
+    assert!(run.task.is_none());
+    assert!(run.turn.is_none());
+    assert!(run.efforts[&7].before_reopening == Usd::ZERO);
 }
