@@ -206,3 +206,10 @@ fn each_kind_of_breach_is_found_however_it_is_written() {
     ];
     assert_eq!(Sources::parse(source, Path::new("")).breaches(&LAYERS), expected.map(String::from).into());
 }
+
+#[test]
+fn the_manuals_diagram_has_the_layers_in_order() {
+    let page = include_str!("../../docs/architecture.md");
+    let folders = page.lines().filter_map(|line| line.strip_prefix("    ")?.split_once("/ "));
+    assert_eq!(folders.rev().map(|(folder, _)| folder).collect::<Vec<_>>(), LAYERS);
+}

@@ -1,4 +1,4 @@
-//! Runs each recipe as its reader would.
+//! Runs each example as its reader would.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use takeover_testkit::model::{JUDGE, Model, WORKER, bash, done, reply, text, too
 use takeover_testkit::{CALC, CLAUDE, FIX, GATE, Outcome, Running, World};
 
 /// `cargo test` builds the examples beside the folder that holds this test.
-fn recipe(name: &str) -> PathBuf {
+fn example(name: &str) -> PathBuf {
     let test = std::env::current_exe().expect("a test knows its own path");
     test.ancestors().nth(2).expect("it is within the build folder").join("examples").join(name)
 }
@@ -21,7 +21,7 @@ fn with_claude() -> (World, Model) {
 }
 
 fn run(world: &World, name: &str, arguments: &[&str]) -> Outcome {
-    Running::start(world.command(recipe(name)).args(arguments)).finish()
+    Running::start(world.command(example(name)).args(arguments)).finish()
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_persons_answer_reaches_the_worker() {
     let (world, model) = with_claude();
     let asking = reply(json!({ "status": "blocked", "decisions_needed": [{ "question": "Which operator?" }] }));
     model.script(WORKER, [asking, bash(FIX), done()]);
-    let shown = world.sh(&format!("echo 'The asterisk.' | {}", recipe("ask_a_person").display()));
+    let shown = world.sh(&format!("echo 'The asterisk.' | {}", example("ask_a_person").display()));
     assert!(shown.starts_with("Which operator?"), "{shown}");
     assert!(shown.contains("done after 2 cycles"), "{shown}");
     assert!(model.asked(WORKER)[1].text().contains("The asterisk."));
@@ -106,4 +106,10 @@ fn a_range_is_reviewed_without_a_run() {
     run(&world, "review_a_range", &["HEAD~", "HEAD", "Make square right."]).expect(1).saying("Handle None");
     assert!(model.asked(WORKER).is_empty());
     assert!(!world.repo.join(".takeover").exists());
+}
+
+#[test]
+fn the_manual_shows_the_first_example_as_it_is() {
+    let (_, code) = include_str!("../recipe.rs").split_once("\n\n").unwrap();
+    assert!(include_str!("../../docs/embedding.md").contains(&format!("```rust\n{code}```")));
 }

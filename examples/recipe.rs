@@ -1,0 +1,16 @@
+//! Has a goal worked and verified, and merges the result. Run it in a Rust project; it spends up to $5.
+
+use takeover::{Landing, Recipe, Result, Takeover, Usd};
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    // Gates, test integrity, watched files, review and the sandbox are all on.
+    let recipe = Recipe::goal("Get the tests passing.").gate("cargo test").ceilings(Usd::dollars(5), 4);
+    let takeover = Takeover::default();
+    let mut engine = takeover.start(".", recipe).await?;
+    println!("{}", engine.run().await?);
+
+    let work = Landing::verified(engine.records()).await?;
+    work.merge(|| takeover.merge_checks(&work)).await?;
+    Ok(())
+}
