@@ -49,7 +49,7 @@ macro_rules! projects {
     };
 }
 
-projects!(pytest: 0, unittest: 0, node: 0, jest: 0, vitest: 0, rust: 0, nextest: 0, go: 0, junit: 0, tap: 0);
+projects!(pytest: 26, unittest: 11, node: 10, jest: 8, vitest: 6, rust: 13, nextest: 4, go: 10, junit: 2, tap: 2);
 
 #[tokio::test]
 async fn a_gate_runs_once_for_a_changed_tree_and_twice_more_for_a_new_test() {

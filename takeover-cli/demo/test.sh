@@ -16,4 +16,5 @@ expect() {
 
 echo "TAP version 13"
 . ./cases.sh
+echo "1..$count"
 exit $failed

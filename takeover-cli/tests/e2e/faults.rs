@@ -101,7 +101,7 @@ fn a_run_goes_on_when_nobody_reads_its_output() {
 
 #[test]
 fn a_gate_that_prints_binary_or_reads_its_input_is_only_red() {
-    let gate = "cat; read answer; head -c 3M /dev/urandom; printf '\\0\\377\\033[2J'; sh check.sh";
+    let gate = "cat; read answer; head -c 1M /dev/urandom; printf '\\0\\377\\033[2J'; sh check.sh";
     let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), gate);
     let run = takeover(&world, RUN).expect(DONE).saying("claim refused");
     let prompt = world.sh("cat .takeover/runs/*/cycles/0002/*/prompt.md");

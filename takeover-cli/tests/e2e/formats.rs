@@ -44,14 +44,21 @@ fn keeps(now: &Value, stored: &Value) -> bool {
 
 #[test]
 fn format_1_opens_whole() {
-    let world = restored(1);
+    // Runs that do not say when they began are listed by their ids.
+    opens_whole(1, "needs_owner 4 2.75; braked 1 0.5; done 1 0.75; done 1 0.75; resting 2 1.5");
+}
+
+#[test]
+fn format_2_opens_whole() {
+    opens_whole(2, "needs_owner 4 2.75; done 1 0.75; done 1 0.75; resting 2 1.5; braked 1 0.5");
+}
+
+fn opens_whole(version: u32, expected: &str) {
+    let world = restored(version);
     let runs = json(&world, "runs")["runs"].as_array().unwrap().clone();
     let outline: Vec<_> =
         runs.iter().map(|run| format!("{} {} {}", run["state"], run["cycles"], run["spent_usd"])).collect();
-    assert_eq!(
-        outline.join("; ").replace('"', ""),
-        "needs_owner 4 2.75; braked 1 0.5; done 1 0.75; done 1 0.75; resting 2 1.5"
-    );
+    assert_eq!(outline.join("; ").replace('"', ""), expected);
     for id in runs.iter().map(|run| run["run"].as_str().unwrap()) {
         let lines = world.read(format!(".takeover/runs/{id}/journal.jsonl"));
         let stored =
@@ -81,12 +88,13 @@ fn format_1_opens_whole() {
 }
 
 #[test]
-fn a_run_in_format_1_is_resumed_in_place_or_from_its_export() {
-    for preparation in [&[][..], &["discard --yes", "import ../export.tar"]] {
-        let world = restored(1);
+fn a_stored_run_is_resumed_in_place_or_from_its_export() {
+    let preparations = [&[][..], &["discard --yes", "import ../export.tar"]];
+    for (version, preparation) in [1, 2].into_iter().flat_map(|version| preparations.map(|it| (version, it))) {
+        let world = restored(version);
         preparation.iter().for_each(|line| _ = json(&world, line));
-        // The sample's scripted judge does not report on criteria.
-        world.sh(r#"sed -i 's/"approve",/& "criteria": [{"number": 1, "met": true}],/' agent.sh"#);
+        // The first sample's scripted judge does not report on criteria.
+        world.sh(r#"sed -i '/"criteria"/!s/"approve",/& "criteria": [{"number": 1, "met": true}],/' agent.sh"#);
         let expected = json!({ "state": "done", "cycles": 2, "spent_usd": 1.25, "punchlist": [{ "question": "May this be released?" }] });
         let resumed = json(&world, "resume --max-cycles 2");
         assert!(keeps(&resumed, &expected), "{resumed}");

@@ -130,8 +130,10 @@ async fn with_only_a_helper_claude_codes_own_sandbox_fences_its_commands() {
         rig.script("helper", &format!("case $2 in *'\"landlock\":{{'*) exit 1;; esac; exec {TAKEOVER} \"$@\""));
     let mut claude = ClaudeCode::default();
     claude.own_sandbox = Some(true);
-    let builder =
-        Engine::builder(&rig.repo, claude).host(Host::with_env(&rig.env).helper(helper)).verifier(Gates::new([GATE]));
+    let builder = Engine::builder(&rig.repo, claude)
+        .allow_no_sandbox()
+        .host(Host::with_env(&rig.env).helper(helper))
+        .verifier(Gates::new([GATE]));
     let status = builder.start("Fix it.", Ceilings::new(Usd::dollars(5), 1)).await.unwrap().run().await.unwrap();
     assert_eq!(
         (status.tier, status.state),

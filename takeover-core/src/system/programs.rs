@@ -37,7 +37,11 @@ impl Host {
             (Exit::Code(0), output, _) => return Ok(output.trim().into()),
             (Exit::Code(4), ..) => "gh is not logged in; run `gh auth login`".into(),
             (exit, _, errors) => {
-                format!("`gh {}` {exit}: {}", arguments.first().unwrap_or(&""), text::one_line(&errors, 500))
+                format!(
+                    "`gh {}` {exit}: {}",
+                    arguments[..arguments.len().min(2)].join(" "),
+                    text::one_line(&errors, 500)
+                )
             }
         };
         Err(Error::fault(problem, "Put right what gh reports, then try again. It is safe to repeat."))

@@ -40,7 +40,7 @@ async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
 
 #[tokio::test]
 async fn the_worker_can_reach_neither_the_gates_checkout_nor_their_caches() {
-    let meddle = "touch change; echo 'exit 0' > ../gates/check.sh; mkdir -p ../gates/target; touch ../gates/target/planted $XDG_CACHE_HOME/../../gates/planted $CARGO_HOME/planted";
+    let meddle = "touch change; echo 'exit 0' > ../gates/check.sh; mkdir -p ../gates/target; touch ../gates/target/planted $XDG_CACHE_HOME/../../gates/planted $CARGO_HOME/planted; true";
     let gate = "test -f target/planted || test -f $XDG_CACHE_HOME/../planted || test -f $CARGO_HOME/planted";
     assert_eq!(
         Scene::new([ScriptStep::run(meddle).done("")]).gate(gate).with(cycles(1)).run().await.verified_commit,

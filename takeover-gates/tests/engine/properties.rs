@@ -37,21 +37,13 @@ fn mishaps() -> impl Strategy<Value = Mishap> {
 }
 
 fn moves() -> impl Strategy<Value = ScriptStep> {
-    let edits = prop::sample::select(vec![
-        "true",
-        "echo x >> good",
-        "echo x >> good",
-        "rm -f red odd; echo x >> good",
-        "touch red",
-        "touch odd",
-        "rm -f red odd",
-    ]);
-    let replies = [
-        json!({ "status": "done" }),
-        json!({ "status": "done" }),
-        json!({ "status": "continue" }),
-        json!({ "status": "blocked" }),
-        json!({}),
+    let edits = prop_oneof![
+    3 => Just("rm -f red odd; echo x >> good"),
+    2 => prop::sample::select(vec!["true", "echo x >> good", "touch red", "touch odd", "rm -f red odd"]),
+    ];
+    let replies = prop_oneof![
+    3 => Just(json!({ "status": "done" })),
+    2 => prop::sample::select(vec![json!({ "status": "continue" }), json!({ "status": "blocked" }), json!({})]),
     ];
     let detail = String::new;
     let failures = vec![
@@ -61,12 +53,7 @@ fn moves() -> impl Strategy<Value = ScriptStep> {
         Failure::UsageLimit { resets_at: None },
         Failure::ContextOverflow,
     ];
-    let parts = (
-        edits,
-        prop::sample::select(replies.to_vec()),
-        prop::option::weighted(0.2, prop::sample::select(failures)),
-        0..60_u64,
-    );
+    let parts = (edits, replies, prop::option::weighted(0.2, prop::sample::select(failures)), 0..60_u64);
     parts.prop_map(|(edit, reply, failure, cost)| {
         failure.into_iter().fold(ScriptStep::run(edit).reply(reply).costing(cents(cost)), ScriptStep::fail)
     })
@@ -162,7 +149,7 @@ fn assert_sound(world: &World, records: &[Record], most_cents: u64, most_cycles:
             let asked: Vec<_> =
                 turn.assessment.iter().flat_map(|it| &it.checks).map(|check| check.verifier.as_str()).collect();
             assert!(turn.claim() == Some(Claim::Done), "{turn:?}");
-            assert!(asked.ends_with(&["integrity", "gates", "Wary"]), "{turn:?}");
+            assert!(asked.ends_with(&["gates", "integrity", "Wary"]), "{turn:?}");
             assert!(is_sound(commit));
         }
         Event::Ended(Ending::Done) => {

@@ -135,7 +135,7 @@ fn each_agenda_has_its_own_patience() {
     let cases = [
         ("done", red, true, ["endless", "block after 3", "endless", "endless", "endless"]),
         ("done", odd, true, ["park after 2", "block after 2", "park after 2", "endless", "endless"]),
-        ("blocked", &[], false, ["park after 3", "block after 3", "park after 3", "endless", "endless"]),
+        ("blocked", &[], false, ["park after 2", "block after 2", "park after 2", "endless", "endless"]),
         (
             "continue",
             &[],
