@@ -1,6 +1,6 @@
 //! Has a goal worked and verified, and merges the result. Run it in a Rust project; it spends up to $5.
 
-use takeover::{Landing, Recipe, Result, Takeover, Usd};
+use takeover::{Error, Landed, Landing, Recipe, Result, Takeover, Usd};
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -11,6 +11,8 @@ async fn main() -> Result<()> {
     println!("{}", engine.run().await?);
 
     let work = Landing::verified(engine.records()).await?;
-    work.merge(|| takeover.merge_checks(&work)).await?;
-    Ok(())
+    match work.merge(|| takeover.merge_checks(&work)).await? {
+        Landed::Rejected(_) => Err(Error::fault("the work fails together with your branch", "Start a run from there.")),
+        _ => Ok(()),
+    }
 }

@@ -20,7 +20,8 @@ impl Sqlite {
             database.execute("CREATE TABLE IF NOT EXISTS records (seq INTEGER PRIMARY KEY, json TEXT NOT NULL)", [])?;
             work(&mut database)
         };
-        attempt().map_err(|error| Error::fault(error, "Check the database, then resume."))
+        // An outage is waited out for a while, where a fault would end the run.
+        attempt().map_err(Error::could_not_run)
     }
 
     /// A file lock goes when its holder dies, which a row would not.

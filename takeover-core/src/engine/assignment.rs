@@ -45,7 +45,7 @@ impl Builder {
             return Err(Error::usage(problem, "Give a store to `Host::store`, in place of `Builder::ledger`."));
         }
         (self.id, self.kind, self.from, self.ledger) = (Some(run.id().into()), kind, base, Some(run.journal()));
-        let mut engine = if run.journal().read_from(0).await?.is_empty() {
+        let mut engine = if run.state().await?.is_none() {
             self.start(charter, settings).await?
         } else if run.kind() == kind {
             self.reopen(

@@ -144,12 +144,7 @@ impl PreparedRun {
         let run = builder.id.as_ref().map_or_else(|| runs.create(now), |id| runs.named(id))?.on(builder.ledger.clone());
         let (ledger, labelled) = (run.journal(), run.clone());
         let lease = take_lease(&ledger).await?;
-        if builder.id.is_some() && (run.clone().on(None).state().await?.is_some() || run.state().await?.is_some()) {
-            return Err(Error::usage(
-                format!("there is already a run `{}`", run.id()),
-                "Attach to it, resume it, or choose another id.",
-            ));
-        }
+        run.make_way().await?;
         off_thread(move || labelled.write_label(kind, now)).await?;
         let records = Recorder::begin(&ledger, Start { run: run.id().into(), ..start }, now).await?;
         builder.assemble(run, lease, records, tier).await

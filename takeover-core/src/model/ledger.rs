@@ -12,6 +12,9 @@ use crate::model::Record;
 ///
 /// The supervisor and the owner's commands append to it at the same time, perhaps from different processes, so
 /// `append` must compare and write in one step.
+///
+/// For an outage, return [`Error::could_not_run`](crate::Error::could_not_run), which is tried again for 40 seconds. Any
+/// other error is tried again only for a moment.
 #[async_trait]
 #[auto_impl::auto_impl(Box, Arc)]
 pub trait Ledger: Send + Sync {

@@ -27,7 +27,7 @@ pub struct Order {
     pub base: Commit,
     /// More folders in which it may edit.
     pub add_dirs: Vec<PathBuf>,
-    /// The conversation to continue, from an earlier [`Outcome`].
+    /// The conversation to continue, from an earlier [`Outcome`](crate::Outcome).
     pub conversation: Option<String>,
     /// What it may spend.
     pub budget: Budget,

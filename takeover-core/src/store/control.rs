@@ -92,12 +92,13 @@ impl Control {
         }
     }
 
+    /// A run whose supervisor has died takes it too, or whatever attaches next would carry on.
     async fn halt(&self, request: Request) -> Result<bool> {
-        let is_running = self.status().await?.state == RunState::Running;
-        if is_running {
+        let state = self.status().await?.state;
+        if matches!(state, RunState::Running | RunState::Interrupted) {
             self.request(request, |_| Ok(())).await?;
         }
-        Ok(is_running)
+        Ok(state == RunState::Running)
     }
 
     /// Adds an order, from the next cycle on.

@@ -37,6 +37,9 @@ struct Label {
     format: u32,
     kind: RunKind,
     started: Timestamp,
+    /// Its ledger is in a program's own store.
+    #[serde(default)]
+    in_store: bool,
 }
 
 impl Repository {
@@ -89,9 +92,10 @@ impl Runs {
         Ok(Run { id: id.into(), folder: self.folder.join("runs").join(id), runs: self.clone(), own_ledger: None })
     }
 
-    /// `stem`, numbered if a run has that id already.
-    pub(crate) fn unused_id(&self, stem: &str) -> String {
-        text::first_free(stem, '.', |id| self.folder.join("runs").join(id).exists())
+    /// `stem`, numbered if a run has had that id already.
+    pub(crate) async fn unused_id(&self, stem: &str) -> Result<String> {
+        let in_use = self.repository.ids_in_use().await?;
+        Ok(text::first_free(stem, '.', |id| in_use.contains(id) || self.folder.join("runs").join(id).exists()))
     }
 
     /// Makes the folder, private and ignored by git, if it is not there.
@@ -161,7 +165,8 @@ impl Run {
 
     /// Call it before the first record is appended.
     pub(crate) fn write_label(&self, kind: RunKind, started: Timestamp) -> Result<()> {
-        files::save(&self.folder.join("run.json"), &Label { format: Format::RunLabel.number(), kind, started })?;
+        let (format, in_store) = (Format::RunLabel.number(), self.repository().host.store.is_some());
+        files::save(&self.folder.join("run.json"), &Label { format, kind, started, in_store })?;
         platform::sync_folder(&self.runs.folder.join("runs")).at(&self.folder)
     }
 
@@ -173,6 +178,11 @@ impl Run {
     /// Where it stands; `None` if it has not begun.
     pub async fn state(&self) -> Result<Option<State>> {
         let records = self.journal().read_from(0).await?;
+        // Taken for one that has not begun, it would be paid for again.
+        if records.is_empty() && self.label().is_some_and(|it| it.in_store != self.repository().host.store.is_some()) {
+            let problem = format!("the ledger of run {} is kept where this program does not look", self.id);
+            return Err(Error::usage(problem, "Use the program that started it."));
+        }
         (!records.is_empty()).then(|| State::replay(&records)).transpose()
     }
 
@@ -191,6 +201,29 @@ impl Run {
         Control::new(self.journal()).with_files_in(&self.folder)
     }
 
+    /// Refuses an id that has been used, and clears away the work copy of a namesake of which nothing else is left.
+    pub(crate) async fn make_way(&self) -> Result<()> {
+        let (id, repository) = (&self.id, self.repository());
+        if self.clone().on(None).state().await?.is_some() {
+            return Err(Error::usage(
+                format!("there is already a run `{id}`"),
+                "Attach to it, resume it, or choose another id.",
+            ));
+        }
+        if repository.ids_in_use().await?.contains(id) {
+            let problem = format!("the id `{id}` has a branch or refs here, but no ledger, so its spend is not known");
+            let remedy =
+                format!("Use another id or name. To use this one, first delete takeover/{id} and refs/takeover/{id}/.");
+            return Err(Error::usage(problem, remedy));
+        }
+        self.remove_scratch().await?;
+        Chores::default().remove(self.usual_scratch()).await
+    }
+
+    fn usual_scratch(&self) -> PathBuf {
+        self.repository().work_folder().join("runs").join(&self.id)
+    }
+
     /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
     /// chose it may differ at the next resume.
     pub(crate) fn scratch(&self) -> Option<PathBuf> {
@@ -199,7 +232,7 @@ impl Run {
     }
 
     pub(crate) fn claim_scratch(&self) -> Result<PathBuf> {
-        let scratch = self.scratch().unwrap_or_else(|| self.repository().work_folder().join("runs").join(&self.id));
+        let scratch = self.scratch().unwrap_or_else(|| self.usual_scratch());
         files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
         self.repository().register().map(|()| scratch)
     }

@@ -77,3 +77,28 @@ async fn a_git_that_gives_no_answer_is_an_outage() {
     let Some(Event::Waiting(wait)) = events(&engine).await.pop() else { panic!("no wait was recorded") };
     assert!(wait.reason.contains("no answer in 5s"), "{}", wait.reason);
 }
+
+#[tokio::test]
+async fn an_id_whose_records_are_gone_inherits_neither_work_nor_a_fresh_ceiling() {
+    let mut scene = Scene::new([ScriptStep::run("touch stale").going_on(""), ScriptStep::run(FIX).done("")]);
+    scene.settings.ceilings.cycles = 1.into();
+    let start = async || scene.builder().id("nightly").start("Fix it.", scene.settings.clone()).await;
+    start().await.unwrap().run().await.unwrap();
+    scene.world.sh("git clean -qfdx; touch later; git add later; git commit -qm Later");
+    assert!(start().await.err().unwrap().to_string().contains("no ledger"));
+
+    scene
+        .world
+        .sh("git for-each-ref --format='delete %(refname)' refs/takeover refs/heads/takeover | git update-ref --stdin");
+    let status = start().await.unwrap().run().await.unwrap();
+    assert_eq!(scene.world.sh(&format!("git diff --name-only main {}", status.verified_commit.unwrap())), "calc.py\n");
+}
+
+#[tokio::test]
+async fn a_stop_holds_for_a_run_whose_supervisor_has_died() {
+    let scene = Scene::new([]);
+    let control = scene.start().await.control();
+    assert!(!control.stop(Duration::ZERO).await.unwrap());
+    assert_eq!(scene.builder().attach().await.unwrap().run().await.unwrap().state, RunState::Stopped);
+    assert!(scene.worker.orders(Role::Worker).is_empty());
+}

@@ -98,7 +98,13 @@ impl Notice {
             _ if it.brake.is_some() => Kind::Brake,
             _ => Kind::Fault,
         };
-        let message = format!("The loop {} is {}: {}. Spent: {}.", it.name, it.state, it.state.reason()?, it.spend);
+        let message = format!(
+            "The loop {} is {}: {}. Spent: {}.",
+            it.name,
+            it.state,
+            it.state.reason()?.trim_end_matches('.'),
+            it.spend
+        );
         Some(Self::new((kind, message), &it.run, &it.folder, it.spend))
     }
 

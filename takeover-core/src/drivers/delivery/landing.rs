@@ -26,6 +26,7 @@ pub struct Landing {
 
 /// What [`Landing::merge`] came to.
 #[derive(Clone, Debug, PartialEq)]
+#[must_use = "the merge may have been rejected"]
 #[non_exhaustive]
 pub enum Landed {
     /// The owner's branch is now at this commit.
@@ -193,7 +194,8 @@ impl Landing {
 
     async fn merged_with(&self, head: &Commit) -> Result<Commit> {
         let repository = &self.repository;
-        let message = format!("Merge {}: {}", self.state.branch(), text::one_line(&self.state.charter.goal, 60));
+        let goal = text::one_line(&repository.host.secrets().mask(&self.state.charter.goal), 60);
+        let message = format!("Merge {}: {goal}", self.state.branch());
         let work = self.work.short();
         let (merged, by_hand) = match self.base_beyond(&[head.as_str()]).await? {
             None => (repository.merge(head, &self.work, &message).await?, format!("git merge {work}")),

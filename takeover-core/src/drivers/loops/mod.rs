@@ -210,7 +210,7 @@ impl Loop {
             stops: Stops::default(),
             settings: None,
             search_path: None,
-            run: repository.runs().unused_id(&format!("loop-{}", name.to_lowercase())),
+            run: repository.runs().unused_id(&format!("loop-{}", name.to_lowercase())).await?,
             state: LoopState::Paused,
             since: Timestamp::default(),
             next_fire: None,

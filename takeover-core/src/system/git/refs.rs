@@ -1,6 +1,6 @@
 //! A run's own refs, beneath `refs/takeover/<run>/`, taken together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::Repository;
@@ -34,6 +34,13 @@ impl Repository {
             Some(_) => obstacle = Some("it has commits that are not the run's"),
         }
         self.git.feed(&["update-ref", "--stdin"], updates).await.map(|_| obstacle)
+    }
+
+    /// The ids that have a branch or refs here, whether or not their records are still there.
+    pub(crate) async fn ids_in_use(&self) -> Result<BTreeSet<String>> {
+        let listing =
+            self.git.text(&["for-each-ref", "--format=%(refname)", "refs/takeover/", "refs/heads/takeover/"]).await?;
+        Ok(listing.lines().filter_map(|name| Some(name.split_once("takeover/")?.1.split('/').next()?.into())).collect())
     }
 
     /// Those that name commits, by their last part.
