@@ -72,6 +72,11 @@ impl Rig {
     fn start_goal(&self, more: &[&str]) -> Running {
         let defaults = [["--gate", GATE], ["--max-usd", "50"], ["--max-cycles", "3"], ["--review", "off"]];
         let defaults = defaults.iter().filter(|[flag, _]| !more.contains(flag)).flatten().copied();
+        // Claude Code is started once more for each role that has a model, which is most of a short test's time.
+        let has_routing = more
+            .iter()
+            .any(|flag| ["--mode", "--model", "--role", "--effort", "--implementer", "--checker"].contains(flag));
+        let defaults = defaults.chain(["--mode", "custom"].into_iter().filter(|_| !has_routing));
         self.start(
             &["run", "Make the tests pass.", "--yes", "--json"]
                 .into_iter()

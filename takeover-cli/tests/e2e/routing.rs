@@ -37,10 +37,11 @@ fn seen_on_the_wire(flags: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn lab_mode() {
+fn lab_mode_is_the_default() {
+    Rig::new([]).takeover(&["plan", "Work."]).expect(DONE).saying("build         sonnet:medium");
     // A subagent with no effort of its own gets the model's default.
     assert_eq!(
-        seen_on_the_wire(&[]),
+        seen_on_the_wire(&["--mode", "lab"]),
         ["opus-5-6:xhigh", "haiku-5-5:medium", "sonnet-5-6:medium", "haiku-5-5:medium", "opus-5-6:high"]
     );
 }
@@ -99,7 +100,7 @@ fn the_tier_steps_down_to_what_the_model_and_the_cli_support() {
 #[test]
 fn a_switch_of_model_is_prevented_or_recorded() {
     let rig = Rig::new([http_error(403, "Forbidden")]);
-    rig.goal(&[]).expect(FAILED);
+    rig.goal(&["--mode", "lab"]).expect(FAILED);
     assert!(routes(rig.model.requests()).iter().all(|route| route.starts_with("opus-5-6")));
 
     let overruled =
