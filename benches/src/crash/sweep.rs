@@ -7,8 +7,11 @@ use takeover_testkit::{Running, World};
 
 /// Counts git's effects, two points to each, and kills its own parent at the point that `CRASH_AT_GIT` names.
 const GIT: &str = r#"
+set -C
 point() {
-    if [ "$(flock ~/git-points sh -c 'echo >> ~/git-points; wc -l < ~/git-points')" = "$CRASH_AT_GIT" ]; then kill -9 $PPID; exit 137; fi
+    # Only one shell can create each file, and counting in this way starts no process.
+    n=1; until true 2> /dev/null > ~/git-points/$n; do n=$((n + 1)); done
+    if [ $n = "$CRASH_AT_GIT" ]; then kill -9 $PPID; exit 137; fi
 }
 for word; do
     case $word in
@@ -23,7 +26,7 @@ const PLAN: &str = "- [ ] 1. First\n- [ ] 2. Second\n";
 /// Runs `supervisor`, which is `src/bin/crashing.rs`, to the end, with a crash if one is named.
 fn run(supervisor: &Path, kind: &str, crash: Option<(&str, usize)>) -> (World, String) {
     let world = World::new(&[("plan.md", PLAN)]);
-    world.sh("mv ~/bin/git ~/bin/git.real");
+    world.sh("mv ~/bin/git ~/bin/git.real; mkdir ~/git-points");
     world.script("git", GIT);
     let start = |crash: Option<(&str, usize)>| {
         Running::start(world.command(supervisor).arg(kind).envs(crash.map(|(name, point)| (name, point.to_string()))))
@@ -44,7 +47,7 @@ pub fn sweep(supervisor: &Path, kind: &str) -> [usize; 2] {
     let (world, undisturbed) = run(supervisor, kind, None);
     assert!(undisturbed.starts_with("\"done\""), "{undisturbed}");
     let in_journal = 2 * world.read(world.home.join("journal.jsonl")).lines().count();
-    let in_git = world.read(world.home.join("git-points")).lines().count();
+    let in_git = world.home.join("git-points").read_dir().unwrap().count();
     let points = [("CRASH_AT_JOURNAL", in_journal), ("CRASH_AT_GIT", in_git)];
     let crashes: Vec<_> = points.iter().flat_map(|(name, count)| (1..=*count).map(|point| (*name, point))).collect();
     let next = AtomicUsize::new(0);
