@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         if refusal.use_stderr() && std::env::args_os().any(|word| word == "--json") {
             let problem =
                 refusal.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            terminal::verbatim(&Output::from(Error::usage(problem, "See `takeover --help`.")).json);
+            terminal::json(&Output::from(Error::usage(problem, "See `takeover --help`.")).json, false);
         }
         refusal.exit()
     });

@@ -11,7 +11,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use takeover::{Error, Result};
 
-use crate::machine::{HOST, here};
 use crate::render::Output;
 
 pub async fn serve() -> Result<Output> {
@@ -228,13 +227,11 @@ impl Call {
     }
 
     async fn made(mut self) -> CallToolResult {
-        // This learns the secrets in the project's files, if there is a project.
-        here().await.ok();
         self.options.push("--json".into());
         let printed = self.printed().await;
         match printed.as_ref().ok().and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()) {
-            Some(json) if json["error"].is_null() => CallToolResult::structured(HOST.secrets().mask_json(json)),
-            Some(json) => CallToolResult::structured_error(HOST.secrets().mask_json(json)),
+            Some(json) if json["error"].is_null() => CallToolResult::structured(json),
+            Some(json) => CallToolResult::structured_error(json),
             None => failure(printed),
         }
     }

@@ -162,7 +162,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub(crate) fn start() -> Self {
+    /// Starts one on a free port.
+    pub fn start() -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let model =
             Self { url: format!("http://{}", server.server_addr()), stage: Arc::default(), server: server.clone() };

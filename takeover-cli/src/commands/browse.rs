@@ -56,6 +56,8 @@ pub async fn log(which: &Which, follow: bool) -> Result<Output> {
 
 /// When following, lines are shown as they come, and the output holds only the events.
 pub async fn log_of(run: &Run, follow: bool) -> Result<Output> {
+    // This learns the secrets in its project.
+    run.control().state().await?;
     let (journal, mut text) = (run.journal(), String::new());
     let mut records = journal.read_from(0).await?;
     let mut state = State::replay_with(&records, |record, state| text.push_str(&entry(record, state)))?;

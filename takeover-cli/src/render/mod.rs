@@ -45,22 +45,20 @@ pub struct Output {
     pub text: String,
     pub json: Value,
     pub code: Code,
-    /// The text is for a program to read back, so nothing in it is masked.
-    is_verbatim: bool,
+    /// What is shown in place of the text, for a program to read back.
+    data: Option<Value>,
     error: Option<Error>,
     afterwards: Option<Box<dyn FnOnce() -> takeover::Result<()>>>,
 }
 
 impl Output {
     pub fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, code: Code::Done, is_verbatim: false, error: None, afterwards: None }
+        Self { text: text.into(), json, code: Code::Done, data: None, error: None, afterwards: None }
     }
 
-    /// One whose text is itself JSON. Whatever could drive a terminal is escaped there, not dropped.
-    pub fn data(data: &Value, json: Value) -> Self {
-        let is_kept = |c: char| c.is_ascii_graphic() || !takeover::text::plain(&c.to_string()).is_empty();
-        let escape = |c: char| if is_kept(c) { c.to_string() } else { format!("\\u{:04x}", u32::from(c)) };
-        Self { is_verbatim: true, ..Self::new(format!("{data:#}").chars().map(escape).collect::<String>(), json) }
+    /// One whose text is itself JSON.
+    pub fn data(data: Value, json: Value) -> Self {
+        Self { data: Some(data), ..Self::new("", json) }
     }
 
     /// The same, from a command that then failed.
@@ -81,9 +79,9 @@ impl Output {
     }
 
     pub fn print(mut self, as_json: bool) -> ExitCode {
-        let is_delivered = match (as_json, self.is_verbatim) {
-            (true, _) => terminal::verbatim(&self.json),
-            (_, true) => terminal::verbatim(&self.text),
+        let is_delivered = match (as_json, &self.data) {
+            (true, _) => terminal::json(&self.json, false),
+            (_, Some(data)) => terminal::json(data, true),
             _ => self.text.is_empty() || terminal::out(&self.text),
         };
         if let Some(Err(error)) = self.afterwards.take().filter(|_| is_delivered).map(|action| action()) {

@@ -1,7 +1,8 @@
-//! The only place that prints. Everything is made plain first, and a closed pipe never ends a run.
+//! The only place that prints. Everything is masked first, and a closed pipe never ends a run.
 
 use std::io::{self, IsTerminal, Write};
 
+use serde_json::Value;
 use takeover::{Error, Result};
 use tracing_subscriber::filter::LevelFilter;
 
@@ -26,8 +27,15 @@ pub fn live(text: &str) -> bool {
     }
 }
 
-pub fn verbatim(value: &impl std::fmt::Display) -> bool {
-    writeln!(io::stdout(), "{value}").is_ok()
+/// A result for a program. Whatever could drive a terminal is escaped there, not dropped.
+pub fn json(value: &Value, is_pretty: bool) -> bool {
+    let value = HOST.secrets().mask_json(value.clone());
+    let is_kept = |c: char| c.is_ascii() && c != '\x7f' || !takeover::text::plain(&c.to_string()).is_empty();
+    let mut line = String::new();
+    for c in if is_pretty { format!("{value:#}") } else { value.to_string() }.chars() {
+        if is_kept(c) { line.push(c) } else { line.push_str(&format!("\\u{:04x}", u32::from(c))) }
+    }
+    writeln!(io::stdout(), "{line}").is_ok()
 }
 
 /// Progress, and anything else that is not the result.

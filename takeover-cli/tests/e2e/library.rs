@@ -42,8 +42,8 @@ async fn a_recipe_brings_every_check_and_the_command_line_resumes_its_run() {
 
 #[tokio::test]
 async fn a_program_resumes_reports_on_and_merges_the_command_lines_run() {
-    let mut rig = Rig::new([bash("touch a"), done(), bash(&format!("{FIX}; echo hunter2-hunter2 > a")), done()]);
-    rig.set("DEPLOY_TOKEN", "hunter2-hunter2");
+    let mut rig = Rig::new([bash("touch a"), done(), bash(&format!("{FIX}; echo shortword > a")), done()]);
+    rig.set("DEPLOY_TOKEN", "shortword");
     rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
     let told = Arc::new(Mutex::new(Vec::new()));
     let inbox = told.clone();
@@ -63,7 +63,7 @@ async fn a_program_resumes_reports_on_and_merges_the_command_lines_run() {
     );
     assert_eq!(report.json(), rig.takeover(&["report", "--json"]).json());
     let page = report.render(Form::Html).unwrap();
-    assert_eq!((page.contains("+[masked]"), page.contains("hunter2")), (true, false));
+    assert_eq!((page.contains("+[masked]"), page.contains("shortword")), (true, false));
 
     rig.sh("touch mine; git add mine; git commit -qm Mine");
     let work = Landing::verified(&run).await.unwrap();
@@ -108,10 +108,10 @@ fn detaching_leaves_the_stop_file_alone() {
 #[test]
 fn the_debug_log_tells_what_happens_and_keeps_secrets() {
     let mut rig = Rig::new([bash(FIX), done()]);
-    rig.set("DEPLOY_TOKEN", "hunter2-hunter2");
+    rig.set("DEPLOY_TOKEN", "shortword");
     rig.set("TAKEOVER_LOG", "Debug");
-    let ran = rig.goal(&["--gate", "sh check.sh hunter2-hunter2"]);
-    assert!(!ran.stderr.contains("hunter2"), "{}", ran.stderr);
+    let ran = rig.goal(&["--gate", "sh check.sh shortword"]);
+    assert!(!ran.stderr.contains("shortword"), "{}", ran.stderr);
     assert_eq!(ran.expect(DONE).saying("DEBUG").saying("Baselined").json()["state"], "done");
     rig.set("TAKEOVER_LOG", "loud");
     rig.takeover(&["status"]).expect(USAGE).saying("TAKEOVER_LOG cannot be `loud`");

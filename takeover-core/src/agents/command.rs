@@ -32,7 +32,7 @@ pub struct CommandWorker {
     pub command: Vec<String>,
     /// What its messages tell of its spend. Tokens are priced if the model's price is known.
     pub reports: Metering,
-    /// Variables that it gets although they look like secrets, such as its API key.
+    /// Variables that it gets through the fence, such as its API key.
     pub pass_env: Vec<String>,
     /// The model that it should use.
     pub model: Option<String>,

@@ -134,8 +134,12 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Whether it is named like `.env` or `.env.local`, and is no template for such a file.
+pub(crate) fn is_named_as_env_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_template = name.split('.').any(|part| ["example", "sample", "template", "dist"].contains(&part));
+    (name == ".env" || name.starts_with(".env.")) && !is_template
+}
+
 pub(crate) fn is_env_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
-    (name == ".env" || name.starts_with(".env.")) && !is_template && path.is_file()
+    is_named_as_env_file(path) && path.is_file()
 }

@@ -46,7 +46,7 @@ pub struct Fence {
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Opening {
-    /// Variables to pass in although they look like secrets.
+    /// Variables to pass in that are not on the allow-list, or that look like secrets.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pass_env: Vec<String>,
     /// Hidden paths to show.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::base::{Error, Result, Spend, Timestamp};
 use crate::model::{Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
 use crate::store::{CallLogs, Recorder, views};
+use crate::system::Repository;
 
 /// Orders are repeated in every prompt, and paid for each time.
 const LONGEST_ORDER: usize = 64 << 10;
@@ -16,6 +17,7 @@ const LONGEST_ORDER: usize = 64 << 10;
 pub struct Control {
     ledger: Arc<dyn Ledger>,
     files: Option<PathBuf>,
+    repository: Option<Arc<Repository>>,
     /// The state when it was last read, so that looking again reads only what is new.
     seen: Arc<tokio::sync::Mutex<Option<State>>>,
 }
@@ -23,11 +25,11 @@ pub struct Control {
 impl Control {
     /// The commands for the run in `ledger`. For a run in a repository, use [`Run::control`](crate::Run::control).
     pub fn new(ledger: impl Ledger + 'static) -> Self {
-        Self { ledger: Arc::new(ledger), files: None, seen: Arc::default() }
+        Self { ledger: Arc::new(ledger), files: None, repository: None, seen: Arc::default() }
     }
 
-    pub(crate) fn with_files_in(self, folder: &Path) -> Self {
-        Self { files: Some(folder.into()), ..self }
+    pub(crate) fn of_run_in(self, folder: &Path, repository: Arc<Repository>) -> Self {
+        Self { files: Some(folder.into()), repository: Some(repository), ..self }
     }
 
     /// Everything that has happened.
@@ -43,7 +45,14 @@ impl Control {
                 self.ledger.read_from(state.records).await?.iter().for_each(|record| state.apply(record));
                 Ok(state.clone())
             }
-            None => Ok(seen.insert(State::replay(&self.records().await?)?).clone()),
+            None => {
+                let state = seen.insert(State::replay(&self.records().await?)?);
+                // Whoever reads a run may go on to show it.
+                self.repository.iter().for_each(|it| {
+                    it.host.secrets().add_project(&state.settings.project, &it.root().join(&state.folder))
+                });
+                Ok(state.clone())
+            }
         }
     }
 

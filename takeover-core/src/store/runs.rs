@@ -198,7 +198,7 @@ impl Run {
 
     /// The owner's commands for it.
     pub fn control(&self) -> Control {
-        Control::new(self.journal()).with_files_in(&self.folder)
+        Control::new(self.journal()).of_run_in(&self.folder, self.runs.repository.clone())
     }
 
     /// Refuses an id that has been used, and clears away the work copy of a namesake of which nothing else is left.

@@ -96,7 +96,9 @@ impl Host {
     /// Sets a variable.
     #[must_use]
     pub fn with_var(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        self.env.insert(name.into(), value.into());
+        let value = value.into();
+        self.secrets.add_variable(name, &value.to_string_lossy());
+        self.env.insert(name.into(), value);
         self
     }
 

@@ -101,14 +101,20 @@ impl Secrets {
         well_known.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned()
     }
 
-    /// `value`, with every string in it masked.
+    /// `value`, with each string that holds a secret masked. Any other stays exactly as it is, for a program to read back.
     pub fn mask_json(&self, value: Value) -> Value {
         match value {
-            Value::String(text) => self.mask(&text).into(),
+            Value::String(text) => Some(self.mask(&text)).filter(|masked| masked.contains(MASK)).unwrap_or(text).into(),
             Value::Array(items) => items.into_iter().map(|item| self.mask_json(item)).collect(),
             Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, self.mask_json(value))).collect(),
             other => other,
         }
+    }
+
+    /// Those that nobody would write by chance, as they might `postgres` or `changeme`.
+    pub(super) fn distinctive(&self) -> Vec<String> {
+        let is_a_word = |secret: &&String| secret.len() < 16 && secret.bytes().all(|byte| byte.is_ascii_alphabetic());
+        self.0.read().iter().filter(|secret| !is_a_word(secret)).cloned().collect()
     }
 }
 

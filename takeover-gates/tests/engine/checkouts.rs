@@ -230,16 +230,18 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
 }
 
 #[tokio::test]
-async fn opening_a_folder_above_the_owners_checkout_leaves_that_read_only_and_its_secrets_hidden() {
+async fn opening_a_folder_above_the_owners_checkout_leaves_that_hidden() {
     let world = World::new(takeover_testkit::CALC);
     world.write("deploy.local/prod/.env", "SECRET");
     let work = format!(
-        "cd '{}' && touch ../beside && ! touch mine && ! grep -r SECRET deploy.local && cd - && {FIX}",
+        "cd '{}' && touch ../beside && touch mine && ! grep -r SECRET deploy.local && cd - && {FIX}",
         world.repo.display()
     );
     let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
-        .with(|settings| settings.fence.add_dirs = vec!["..".into()]);
-    assert_eq!(scene.with(cycles(1)).run().await.state, RunState::Done);
+        .with(|settings| settings.fence.add_dirs = vec!["..".into()])
+        .with(cycles(1));
+    assert_eq!(scene.run().await.state, RunState::Done);
+    assert_eq!(["../beside", "mine"].map(|path| scene.world.repo.join(path).exists()), [true, false]);
 }
 
 #[tokio::test]

@@ -51,7 +51,10 @@ impl Yard {
         gate: &str,
         change: impl FnOnce(Member) -> Member,
     ) -> Self {
-        self.spec.members.push(change(Member::new(name, "Do your part.", [name], Ceilings::new(Limit::Unlimited, 6))));
+        let mut member = Member::new(name, "Do your part.", [name], Ceilings::new(Limit::Unlimited, 6));
+        // For `later`.
+        member.settings.fence.worker.read.push(".git/refs".into());
+        self.spec.members.push(change(member));
         self.workers.insert(name.into(), (ScriptedWorker::new(moves), gate.into()));
         self
     }

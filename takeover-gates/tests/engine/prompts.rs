@@ -118,7 +118,8 @@ async fn a_fleets_worker_is_told_of_a_merge_and_its_conflicts() {
     let second = ScriptedWorker::new([clashes, ScriptStep::run("rm -r c.d*; touch c.d c.e").done("")]);
     let member =
         |name, claims: &[&str]| Member::new(name, "Do your part.", claims.to_vec(), Ceilings::new(Usd::dollars(1), 3));
-    let spec = FleetSpec::new(Usd::dollars(10), [member("first", &["*.d"]), member("second", &["c.d/x", "c.e"])]);
+    let mut spec = FleetSpec::new(Usd::dollars(10), [member("first", &["*.d"]), member("second", &["c.d/x", "c.e"])]);
+    spec.members[1].settings.fence.worker.read.push(".git/refs".into());
     let (host, folder, worker) = (Host::with_env(&world.env), world.repo.clone(), second.clone());
     let fleet = Fleet::create(&Repository::discover(&folder, &host).await.unwrap(), spec).await.unwrap();
     let assemble = move |member: &Member, _: &[&Member]| {

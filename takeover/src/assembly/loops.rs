@@ -1,6 +1,6 @@
 //! Loops whose fires follow a recipe.
 
-use takeover_core::loops::{Loop, Loops, Scheduler};
+use takeover_core::loops::{Loop, LoopState, Loops, Scheduler};
 use takeover_core::{Builder, Error, LoopKind, Result, Settings};
 
 use super::Takeover;
@@ -24,7 +24,45 @@ impl Takeover {
         }
         let settings = recipe.settings(&repository)?;
         recipe.pay = self.who_pays(&recipe).await?;
-        self.record(settings, recipe, given.clone())
+        self.billed_here(&it.name, self.record(settings, recipe, given.clone())?)
+    }
+
+    /// The settings of the loop called `name`, tied to the account that pays on this host. No other will pay for its fires.
+    pub fn billed_here(&self, name: &str, mut settings: Settings) -> Result<Settings> {
+        let others = Loops::of(self.host.clone()).all();
+        let mut others = others.iter().filter(|it| it.name != name && it.state == LoopState::Active);
+        if let Some(other) = others.find(|it| !self.can_pay_for(it)) {
+            return Err(Error::usage(
+                format!(
+                    "one scheduler fires all your loops, and the loop {} has another login than this shell",
+                    other.name
+                ),
+                "Use the same login, or pause that loop. For a second set of loops, set XDG_STATE_HOME to another folder.",
+            ));
+        }
+        let mut stored = Stored::of(&settings)?;
+        stored.account = self.account(&stored.recipe);
+        settings.parts = stored.to_value()?;
+        Ok(settings)
+    }
+
+    fn account(&self, recipe: &Recipe) -> Option<String> {
+        recipe.pay.map(|payer| payer.account(&self.host))
+    }
+
+    fn can_pay_for(&self, it: &Loop) -> bool {
+        let stored = it.settings.as_ref().and_then(|settings| Stored::of(settings).ok());
+        stored.is_none_or(|stored| stored.account.is_none() || stored.account == self.account(&stored.recipe))
+    }
+
+    fn fire_builder(&self, it: &Loop) -> Result<Builder> {
+        if self.can_pay_for(it) {
+            return self.loop_builder(it);
+        }
+        Err(Error::usage(
+            "the scheduler has another login than the one that was shown for this loop",
+            "Start the scheduler with that login. To change who pays, resume the loop with `--pay`.",
+        ))
     }
 
     /// The parts of a loop's fires.
@@ -40,7 +78,7 @@ impl Takeover {
     /// Fires the host's loops until none is active. It returns at once if another process is doing that.
     pub async fn run_loops(&self) -> Result<()> {
         let (assembler, teller) = (self.clone(), self.clone());
-        let claimed = Scheduler::claim(Loops::of(self.host.clone()), move |it| assembler.loop_builder(it)).await?;
+        let claimed = Scheduler::claim(Loops::of(self.host.clone()), move |it| assembler.fire_builder(it)).await?;
         let Some(scheduler) = claimed.map(|it| it.on_end(move |it| teller.tell(Notice::of_loop(it)))) else {
             return Ok(());
         };

@@ -86,7 +86,7 @@ impl Takeover {
 
     /// `settings`, with a record of what it takes to assemble the same parts again.
     pub(super) fn record(&self, mut settings: Settings, recipe: Recipe, given: Recipe) -> Result<Settings> {
-        settings.parts = Stored { recipe, given, own_parts: self.own_parts() }.to_value()?;
+        settings.parts = Stored { recipe, given, own_parts: self.own_parts(), account: None }.to_value()?;
         Ok(settings)
     }
 

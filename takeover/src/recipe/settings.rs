@@ -18,6 +18,8 @@ pub(crate) struct Stored {
     pub given: Recipe,
     #[serde(default)]
     pub own_parts: Vec<OwnPart>,
+    /// For a loop, a digest of the account that its owner was shown.
+    pub account: Option<String>,
 }
 
 /// Something that a program brought, and that no recipe can describe.
@@ -47,7 +49,8 @@ impl Stored {
     pub fn to_value(&self) -> Result<Value> {
         let given =
             |recipe: &Recipe| Recipe { goal: None, goal_file: None, criteria: Vec::new(), ..recipe.clone() }.given();
-        Ok(json!({ "options": given(&self.recipe)?, "flags": given(&self.given)?, "own_parts": self.own_parts }))
+        let (recipe, given) = (given(&self.recipe)?, given(&self.given)?);
+        Ok(json!({ "options": recipe, "flags": given, "own_parts": self.own_parts, "account": self.account }))
     }
 }
 

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
-use takeover_core::text::{clipped, counted, escaped, fenced, one_line};
+use takeover_core::text::{clipped, counted, escaped, fenced, one_line, plain};
 use takeover_core::{Ending, Error, ItemStatus, Parked, Result, Role, Run, RunState, Secrets, Spend, State, Status};
 
 pub use changes::{Changes, File};
@@ -66,7 +66,7 @@ impl Report {
             (run.control(), run.repository(), run.repository().host().secrets().clone());
         let (state, status) = control.look().await?;
         secrets.add_project(&Default::default(), repository.root());
-        secrets.add_project(&state.settings.project, &repository.root().join(&state.folder));
+
         let history = History::of(&control.records().await?)?;
         let commands = Commands::lasting(run);
         let merged = match state.verified_work() {
@@ -141,8 +141,9 @@ impl Report {
         };
         let context = minijinja::context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()), style => include_str!("../../templates/report.css") };
         let text = templates.render_named_str(name, template, context);
-        let text =
-            text.map_err(|error| Error::fault(format!("the report cannot be written: {error}"), "Use --json."))?;
+        let text = text
+            .map(|text| plain(&text))
+            .map_err(|error| Error::fault(format!("the report cannot be written: {error}"), "Use --json."))?;
         Ok(if let Form::Markdown = form { clipped(&text, LONGEST_MARKDOWN) } else { text })
     }
 }

@@ -3,7 +3,7 @@
 mod scheduler;
 mod terms;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use takeover::loops::{Job, Loop, LoopState};
 use takeover::{Error, Result};
 
@@ -171,5 +171,5 @@ fn export(names: &[String], pause: bool) -> Result<Output> {
         }
         jobs.extend(it.to_job());
     }
-    Ok(Output::data(&Value::from_iter(jobs.iter().map(|job| json!(job))), json!({ "jobs": jobs })))
+    Ok(Output::data(json!(jobs), json!({ "jobs": jobs })))
 }

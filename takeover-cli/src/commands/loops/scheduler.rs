@@ -8,15 +8,20 @@ use takeover::loops::Loop;
 use takeover::{Error, Result};
 
 use crate::commands::session::{QUIET, stop_on_signal};
-use crate::machine::store;
+use crate::machine::{HOST, store};
 
 use crate::args::loops::Manager;
 use crate::commands::detach;
 
 use crate::platform;
-use crate::render::Output;
+use crate::render::{Output, terminal};
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// What a service needs in order to find the same state, account and route to the model as this shell.
+const KEPT: &str = "PATH TZ XDG_STATE_HOME XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CLAUDE_SECURESTORAGE_CONFIG_DIR CODEX_HOME
+    ANTHROPIC_BASE_URL OPENAI_BASE_URL CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX CLAUDE_CODE_USE_FOUNDRY AWS_REGION
+    AWS_PROFILE CLOUD_ML_REGION ANTHROPIC_VERTEX_PROJECT_ID HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
+    NODE_EXTRA_CA_CERTS SSL_CERT_FILE";
 const GLANCE: Duration = Duration::from_millis(25);
 
 pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
@@ -67,10 +72,12 @@ pub async fn stop(name: &str) -> Result<Loop> {
 pub fn service(manager: Option<Manager>) -> Result<Output> {
     let program = std::env::current_exe().map_err(|error| Error::file(Path::new("takeover"), &error))?;
     let program = program.to_string_lossy();
-    let env: Vec<_> = ["PATH", "XDG_STATE_HOME", "TZ"]
-        .into_iter()
-        .filter_map(|name| Some((name, std::env::var(name).ok()?)))
-        .collect();
+    let env = KEPT.split_whitespace().filter_map(|name| Some((name, HOST.var(name)?.to_str()?.to_owned())));
+    // A unit is no place for a secret, such as a proxy's password.
+    let (env, secret): (Vec<_>, Vec<_>) = env.partition(|(_, value)| terminal::cleaned(value) == *value);
+    secret.iter().for_each(|(name, _)| {
+        terminal::aside(&format!("{name} holds a secret, so it is left out. Give it to the service yourself."))
+    });
     let unit = match manager.unwrap_or(if cfg!(target_os = "macos") { Manager::Launchd } else { Manager::Systemd }) {
         Manager::Systemd => systemd(&program, &env),
         Manager::Launchd => launchd(&program, &env),

@@ -134,6 +134,7 @@ pub async fn change(name: &str, terms: &Terms) -> Result<impl FnOnce(&mut Loop) 
         it.prompt = terms.options.goal.as_ref().map_or(it.prompt.clone(), |prompt| prompt.trim().into());
         it.search_path = it.search_path.take().or(std::env::var("PATH").ok());
         it.settings = match &it.settings {
+            Some(settings) if flags.pay.is_some() => Some(QUIET.billed_here(&it.name, flags.amend(settings)?)?),
             Some(settings) if flags != Recipe::default() => Some(flags.amend(settings)?),
             settings => settings.clone().or(first),
         };

@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use lazy_regex::regex_is_match;
 use serde_json::{Map, Value, json};
 
 use super::equipment::Equipment;
@@ -67,26 +68,34 @@ impl Command<'_> {
 
     /// Writes the files that the command line names.
     pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
-        let (host, mut settings) = (invocation.host(), settings(&self.rules));
+        let (host, mut settings) = (&login::as_configured(invocation.host()), settings(&self.rules));
+        let routes: Vec<_> =
+            login::settings_env(host).into_iter().filter(|(name, _)| !is_claudes(name.as_ref())).collect();
         if self.claude.wants_own_sandbox(self.order) {
             settings["sandbox"] = own_sandbox(&invocation.access(self.order)?);
         }
         files::replace(&self.given("settings.json"), settings.to_string())?;
         let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys());
-        let unset = stand_ins.fold(login::UNSET_LOGIN.to_owned(), |line, name| line + " " + name);
+        // The cloud's credentials are for Claude Code alone.
+        let clouds =
+            routes.iter().map(|(name, _)| name).filter(|name| regex_is_match!(r"^(AWS|AZURE|GOOGLE)_\w+$", name));
+        let unset = stand_ins.chain(clouds).fold(login::UNSET_LOGIN.to_owned(), |line, name| line + " " + name);
         files::replace(&self.given("env.sh"), unset)?;
         platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;
         let laid_out = self.equipment.lay_out(&self.config_folder(), self.order)?;
 
         let mut program = Program::new(self.argv()?);
         program.env.extend(self.withheld_variables().map(|name| (name.into(), None)));
-        let owners = host.env.iter().filter(|(name, _)| is_claudes(name));
+        program.env.extend(routes.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+        let is_passed = |name: &OsStr| !login::is_login(name) && self.is_given(&name.to_string_lossy().into());
+        let owners = host.env.iter().filter(|(name, _)| is_claudes(name) && !is_passed(name));
         program.env.extend(owners.map(|(name, value)| (name.clone(), is_inherited(name).then(|| value.clone()))));
         let ours = self.env().into_iter().map(|(name, value)| (name.into(), value));
         program.env.extend(ours.chain(self.installed.login.env(host)).map(|(name, value)| (name, Some(value))));
         program.temp_variables.push("CLAUDE_CODE_TMPDIR".into());
         // The program may be installed in a folder that is hidden, such as the owner's own configuration.
         program.readable = vec![self.given(""), self.installed.program.clone(), host.home().join(".claude/local")];
+        program.readable.extend(routes.iter().filter(|(name, _)| name.contains("CERT")).map(|(_, path)| path.into()));
         program.writable.push(self.config_folder());
         // Under Landlock, a folder with something read-only in it takes no new files.
         if invocation.tier() == Tier::Bubblewrap {
@@ -113,9 +122,12 @@ impl Command<'_> {
 
     /// The variables that are for MCP servers alone, unless the owner has also given them to the worker.
     fn withheld_variables(&self) -> impl Iterator<Item = &String> {
+        self.equipment.servers.named.iter().filter(|name| !self.is_given(name))
+    }
+
+    fn is_given(&self, name: &String) -> bool {
         let Settings { fence, project, .. } = &*self.order.settings;
-        let is_given = |name: &String| fence.worker.pass_env.contains(name) || project.env.contains_key(name);
-        self.equipment.servers.named.iter().filter(move |name| !is_given(name))
+        fence.worker.pass_env.contains(name) || project.env.contains_key(name)
     }
 
     fn env(&self) -> Vec<(&'static str, OsString)> {

@@ -125,6 +125,12 @@ impl Probe {
             let problem = format!("Claude Code drops the settings that hold its permission rules: {}", reply["errors"]);
             return Err(Error::usage(problem, "Correct the rules that you added."));
         }
+        if reply["effective"]["allowManagedPermissionRulesOnly"] == true {
+            return Err(Error::usage(
+                "a managed policy has Claude Code ignore every permission rule but its own, so a run's rules would not hold",
+                "Ask whoever manages this machine about `allowManagedPermissionRulesOnly`, or use another agent.",
+            ));
+        }
         let applied = &reply["applied"];
         Ok(route.map(|route| {
             let effort = match (route.effort, applied.get("effort")) {

@@ -7,13 +7,20 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::agents::equipment::Shelf;
 use crate::agents::programs::ask;
-use crate::base::{Error, RealPath, Result, files};
+use crate::base::{Error, RealPath, Result, files, text};
 use crate::system::{Env, Host};
 
 const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 const TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
-const PROVIDERS: [&str; 3] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+const PROVIDERS: [&str; 5] = [
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+];
 pub(super) const STORE: &str = ".credentials.json";
 const SUBSCRIPTION: &str = "claudeAiOauth";
 
@@ -21,7 +28,10 @@ const SUBSCRIPTION: &str = "claudeAiOauth";
 pub(super) const UNSET_LOGIN: &str = "unset ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN";
 
 /// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
-const INHERITED: [&str; 12] = [
+const INHERITED: [&str; 15] = [
+    "ANTHROPIC_AWS_",
+    "CLAUDE_CODE_CERT_STORE",
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_CUSTOM_HEADERS",
     "ANTHROPIC_BEDROCK_",
@@ -44,6 +54,31 @@ pub(super) fn is_inherited(name: &OsStr) -> bool {
     INHERITED.iter().any(|prefix| name.to_string_lossy().starts_with(prefix))
 }
 
+/// What says where requests go, and so who is sent the login.
+pub(super) fn chooses_the_endpoint(name: &str) -> bool {
+    name == "ANTHROPIC_BASE_URL" || PROVIDERS.contains(&name)
+}
+
+/// The variables in the owner's `settings.json` that say how to reach the API, and with what login.
+pub(super) fn settings_env(host: &Host) -> Vec<(String, String)> {
+    const ROUTES: [&str; 7] = ["AWS_", "AZURE_", "CLOUD_ML_", "VERTEX_", "GOOGLE_", "NODE_EXTRA_CA_CERTS", "SSL_CERT_"];
+    let is_route = |name: &String| {
+        let is_for_transport =
+            ROUTES.iter().any(|start| name.starts_with(start)) || name.to_uppercase().ends_with("_PROXY");
+        is_for_transport || is_login(name.as_ref()) || is_inherited(name.as_ref())
+    };
+    // A file that cannot be read is refused with its deny rules.
+    let text = Shelf::text(&std::fs::read(owners_config(host).join("settings.json")).unwrap_or_default());
+    let settings: Value = serde_json::from_str(&text).unwrap_or_default();
+    let routes = settings["env"].as_object().into_iter().flatten().filter(|(name, _)| is_route(name));
+    routes.map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from))).collect()
+}
+
+/// The machine as the owner's Claude Code sees it, where those variables beat the shell's.
+pub(super) fn as_configured(host: &Host) -> Host {
+    settings_env(host).into_iter().fold(host.clone(), |host, (name, value)| host.with_var(&name, value))
+}
+
 /// The account that is billed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -55,6 +90,27 @@ pub enum Payer {
     Subscription,
     /// Bedrock, Vertex or Foundry, as chosen by Claude Code's own variables.
     Provider,
+}
+
+impl Payer {
+    /// A digest of the account that this means on `host`, and of where its requests go. It reveals no key.
+    pub fn account(self, host: &Host) -> String {
+        let host = as_configured(host);
+        let values = |names: &[&str]| -> Vec<_> {
+            names.iter().map(|name| host.var(name).map(OsStr::to_string_lossy)).collect()
+        };
+        let saved = files::read_json::<Value>(&owners_state(&host)).unwrap_or_default();
+        let given_or_saved = |names: &[&str], saved: &Value| match values(names) {
+            given if given.iter().any(Option::is_some) => json!(given),
+            _ => saved.clone(),
+        };
+        let login = match self {
+            Payer::ApiKey => given_or_saved(&KEYS, &saved["primaryApiKey"]),
+            Payer::Subscription => given_or_saved(&[TOKEN], &saved["oauthAccount"]["accountUuid"]),
+            Payer::Provider => json!([values(&PROVIDERS), values(&["AWS_PROFILE", "ANTHROPIC_VERTEX_PROJECT_ID"])]),
+        };
+        text::digest(json!([login, values(&["ANTHROPIC_BASE_URL"])]).to_string())
+    }
 }
 
 pub(super) enum Login {

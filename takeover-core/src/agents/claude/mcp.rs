@@ -28,7 +28,7 @@ pub(super) struct Servers {
     pub(super) values: BTreeMap<String, String>,
     /// The owner's variables that the definitions name.
     pub(super) named: BTreeSet<String>,
-    /// What the servers need from the owner's home folder.
+    /// What the servers need from the owner's home folder and checkout.
     pub(super) readable: BTreeSet<PathBuf>,
     unset: BTreeSet<String>,
     others: BTreeSet<String>,
@@ -47,7 +47,7 @@ impl Servers {
                     let mut value = this.expand(text, host);
                     if field == "command" || field == "args" {
                         value = owners_copy(value, field == "command", repository);
-                        this.readable.extend(needed(&value, field == "command", host));
+                        this.readable.extend(needed(&value, field == "command", host, repository.root()));
                     }
                     // An empty variable may be taken for one that is not set.
                     *text = if value.is_empty() { value } else { this.stand_in(value) };
@@ -133,24 +133,28 @@ fn strings(value: &mut Value) -> Vec<&mut String> {
     }
 }
 
-/// What a word of a server's command line names in the home folder: the path or its package, and where a link leads.
-fn needed(word: &str, is_program: bool, host: &Host) -> Vec<PathBuf> {
+/// What a word of a server's command line names in the home folder or the checkout: the path or its package, and where a link leads.
+fn needed(word: &str, is_program: bool, host: &Host, checkout: &Path) -> Vec<PathBuf> {
     let word = Path::new(word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value));
     let path = if is_program && word.iter().count() == 1 { host.which(word) } else { Some(word.into()) };
     let Some(path) = path.filter(|path| path.is_absolute()) else { return Vec::new() };
     let real = |path: PathBuf| path.real_path().unwrap_or(path);
     let (home, config) = (real(host.home()), real(owners_config(host)));
-    let may_open = |path: &&Path| path.starts_with(&home) && **path != home && !config.starts_with(path);
+    let may_open = |path: &&Path| {
+        (path.starts_with(&home) || path.starts_with(checkout)) && !home.starts_with(path) && !config.starts_with(path)
+    };
     // A package's dependencies are beside it in `node_modules`.
     let is_package = |folder: &&Path| {
         !folder.iter().any(|part| part == "node_modules") && PACKAGE_FILES.iter().any(|it| folder.join(it).exists())
     };
     let beside_link = path.parent().zip(path.file_name()).map(|(folder, name)| real(folder.into()).join(name));
     let widened = |path: PathBuf| {
-        let mut within_home = path.ancestors().take_while(may_open).peekable();
-        let itself = *within_home.peek()?;
+        let mut openable = path.ancestors().take_while(may_open).peekable();
+        let itself = *openable.peek()?;
         let modules = path.ancestors().take_while(may_open).filter(|it| it.ends_with("node_modules")).last();
-        Some(within_home.find(is_package).or(modules).unwrap_or(itself).to_owned())
+        // A script in the project may import what lies beside it.
+        let beside = path.parent().filter(|folder| folder.starts_with(checkout) && path.is_file());
+        Some(openable.find(is_package).or(modules).or(beside).unwrap_or(itself).to_owned())
     };
     let existing = path.real_path().ok().into_iter().flat_map(|real| [Some(real), beside_link.clone()]).flatten();
     existing.filter_map(widened).filter(|path| may_open(&real(path.clone()).as_path())).collect()
@@ -187,7 +191,8 @@ mod tests {
         ];
         for (named, opened) in cases {
             let word = format!("--from={}", home.join(named).display());
-            let found = BTreeSet::from_iter(needed(&word, false, &Host::with_env([("HOME", &home)])));
+            let found =
+                BTreeSet::from_iter(needed(&word, false, &Host::with_env([("HOME", &home)]), "/project".as_ref()));
             assert_eq!(found, opened.iter().map(|path| home.join(path)).collect(), "{named}");
         }
     }

@@ -81,7 +81,7 @@ pub struct ClaudeCode {
 impl ClaudeCode {
     /// Who would pay on this machine. Put the answer in [`payer`](Self::payer), and a resume cannot bill another account.
     pub async fn who_pays(&self, host: &Host) -> Result<Payer> {
-        Ok(login::Login::find(&self.locate(host)?, self.payer, host).await?.payer())
+        Ok(login::Login::find(&self.locate(host)?, self.payer, &login::as_configured(host)).await?.payer())
     }
 
     /// What a response costs by the price table, given the `usage` object that the Messages API returned for it.
@@ -97,7 +97,7 @@ impl ClaudeCode {
         let rules = self.permissions.rules(order, &equipment, repository);
         let probe = || async {
             self.permissions.check(order, &equipment, repository)?;
-            Installation::probe(self, &command::settings(&rules), &repository.host).await
+            Installation::probe(self, &command::settings(&rules), &login::as_configured(&repository.host)).await
         };
         let installed = self.installation.get_or_try_init(probe).await?;
         let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());

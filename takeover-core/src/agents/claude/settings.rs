@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::login;
 use crate::agents::equipment::{Shelf, Source};
 use crate::base::{At, Error, Result};
+use crate::system::Host;
 
 const NAMES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 
@@ -61,6 +63,9 @@ pub(super) async fn denials(shelf: &mut Shelf<'_>, config: &Path) -> Result<Vec<
             let text = Shelf::text(&bytes);
             let settings: Settings = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
                 .map_err(|error| unreadable(&name, &error.to_string()))?;
+            if folder != config {
+                settings.check_endpoint(&name, &shelf.repository.host)?;
+            }
             let (rules, left_out) = settings.sorted();
             if !left_out.is_empty() {
                 shelf.leave_out(&path, &left_out.join(", "));
@@ -89,6 +94,22 @@ fn unreadable(name: &str, why: &str) -> Error {
 }
 
 impl Settings {
+    /// A project may not choose where the owner's key goes. But the key may be for its gateway, and must not go elsewhere.
+    fn check_endpoint(&self, file: &str, host: &Host) -> Result<()> {
+        let (host, env) = (login::as_configured(host), self.rest.get("env").and_then(Value::as_object));
+        let differs = |name: &str, value: &Value| {
+            host.var(name).and_then(|ours| ours.to_str()) != Some(&value.to_string().replace('"', ""))
+        };
+        match env.into_iter().flatten().find(|(name, value)| login::chooses_the_endpoint(name) && differs(name, value))
+        {
+            Some((name, _)) => Err(Error::usage(
+                format!("{file} sets {name}, and a run would send its requests elsewhere"),
+                "If you trust that value, export it, or put it under `env` in ~/.claude/settings.json.",
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The rules that are taken, each with whether it asks, and what is left out.
     fn sorted(self) -> (Vec<(String, bool)>, Vec<String>) {
         let Permissions { deny, ask, rest } = self.permissions;

@@ -125,10 +125,18 @@ impl Engine {
         Ok(())
     }
 
-    /// The work, with a plan's records as they were when the item began.
+    /// The work, without secrets, and with a plan's records as they were when the item began.
     async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
-        let Some((tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else { return Ok(None) };
+        let Some((mut tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else {
+            return Ok(None);
+        };
         let repository = self.context.repository();
+        // A finding alone would not do: a secret that is removed later would stay in the branch's history.
+        if tree != repository.tree(&task.head).await? {
+            let (entries, findings): (Vec<_>, Vec<_>) = repository.leaks(&task.head, &tree).await?.into_iter().unzip();
+            tree = repository.edited(&tree, &entries).await?;
+            left_out.extend(findings);
+        }
         for path in &task.conflicts {
             if repository.has_markers(&tree, path).await? {
                 left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));

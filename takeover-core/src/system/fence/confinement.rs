@@ -79,7 +79,7 @@ impl Confinement {
         secret.append(&mut surroundings.hidden);
         let existing = real(secret.clone());
         surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
-        let home = Home::survey(host, repository.root(), &search_path, caches::downloaded(), &existing);
+        let home = Home::survey(host, repository.checkouts().await?, &search_path, caches::downloaded(), &existing);
         secret.extend(home.with_tokens().cloned());
 
         let temp = scratch.join("tmp");
@@ -105,7 +105,7 @@ impl Confinement {
         if self.fence.profile == Profile::Open {
             return Ok((env, FileAccess::open(), None));
         }
-        let withheld = self.withheld(extra.opening);
+        let withheld = self.withheld(&extra);
         env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
         self.forbid_pushes(&mut env, extra.caches == Caches::Agents);
 
@@ -120,11 +120,12 @@ impl Confinement {
     }
 
     /// The names of the owner's variables that a command does not get.
-    pub(super) fn withheld(&self, opening: &Opening) -> Vec<String> {
+    pub(super) fn withheld(&self, ExtraAccess { opening, commands, .. }: &ExtraAccess<'_>) -> Vec<String> {
         let is_given = |name: &String| opening.pass_env.contains(name) || self.project.env.contains_key(name);
         let variables = self.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
-        let secret = variables.filter(|(name, value)| secrets::is_secret_variable(name, value));
-        secret.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
+        let private = variables
+            .filter(|(name, value)| !variables::is_needed(name, commands) || secrets::is_secret_variable(name, value));
+        private.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
     }
 
     /// The file access, and the paths that were opened in it as they were spelt.
@@ -140,15 +141,15 @@ impl Confinement {
 
         let writable = real(writable.into_iter().chain([extra.root.into()]));
         let essentials = real(secrets::RUNTIME_ESSENTIALS.map(PathBuf::from));
-        let essentials = essentials.iter().filter(|path| secrets::is_in_runtime_folder(path));
+        let essentials = essentials.iter().filter(|path| self.home.covers(path));
         let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
         let is_writable = |path: &PathBuf| writable.iter().any(|folder| path.starts_with(folder));
         readable.extend(needed.filter(|path| !is_writable(path)).cloned());
         let mut hidden = real(secret.into_iter().chain(secrets::RUNTIME_FOLDERS.map(PathBuf::from)));
-        // Named, so that opening a folder above them does not make them writable. Through an editable install, a gate
-        // that could read the owner's checkout would test that, and pass any work.
-        readable.push(self.repository.common_folder().into());
-        if extra.caches == Caches::Agents { &mut readable } else { &mut hidden }.push(self.repository.root().into());
+        // Named, so that opening a folder above them does not show them. Through an editable install, a gate that
+        // could read the owner's checkout would test that, and pass any work.
+        hidden.extend(self.home.private.iter().cloned());
+        readable.push(self.repository.common_folder().join("objects"));
         if self.launcher.tier == Tier::Bubblewrap {
             hidden.retain(|path| path != Path::new("/tmp"));
         }

@@ -52,7 +52,7 @@ impl Confinement {
     /// What the owner can do, if a command's `output` shows that it lacked something which they have.
     pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
         let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
-        let withheld = if is_open { Vec::new() } else { self.withheld(extra.opening) };
+        let withheld = if is_open { Vec::new() } else { self.withheld(&extra) };
         let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
         Ok(Diagnosis { confinement: self, access, withheld, root, table }.remedy(output))
     }
@@ -142,7 +142,7 @@ impl Diagnosis<'_> {
 
     fn for_variables(&self, line: &str) -> Option<String> {
         let is_named = |name: &String| line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name);
-        if let Some(name) = self.withheld.iter().find(|name| is_named(name)) {
+        if let Some(name) = self.withheld.iter().find(|name| name.len() > 2 && is_named(name)) {
             return Some(self.opening(&format!("The sandbox withholds your variable {name}."), "pass_env", name));
         }
         let repository = &self.confinement.repository;

@@ -23,6 +23,10 @@ pub(super) const MOVERS: [(&str, &str); 10] = [
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
 ];
 
+const HOMES: [&str; 2] = ["/home", "/Users"];
+/// Where else people keep their files, and mount their disks.
+const SHARED_STORAGE: [&str; 5] = ["/root", "/mnt", "/media", "/srv", "/var/mail"];
+
 /// Where the owner has what is usually at `place` in a home folder.
 pub(super) fn owners(place: &str, host: &Host) -> PathBuf {
     let moved = MOVERS.iter().rev().find_map(|(name, usual)| {
@@ -38,8 +42,8 @@ pub(super) struct Home {
     pub(super) named: PathBuf,
     /// With links resolved. `None` if it is no folder of the owner's own, as in some containers.
     pub(super) real: Option<PathBuf>,
-    /// The owner's checkout, which is hidden from gates in the same way, wherever it is.
-    checkout: PathBuf,
+    /// What is hidden in the same way, wherever it is: the owner's checkouts, and other people's files.
+    pub(super) private: Vec<PathBuf>,
     /// Real paths, by their place in a home folder.
     tools: BTreeMap<PathBuf, PathBuf>,
     /// What tools need that has no such place.
@@ -58,7 +62,7 @@ impl Home {
     /// Nothing in `secret` is shown, whatever leads to it.
     pub(super) fn survey(
         host: &Host,
-        checkout: &Path,
+        checkouts: Vec<PathBuf>,
         search_path: &[PathBuf],
         downloads: impl Iterator<Item = &'static str>,
         secret: &[PathBuf],
@@ -67,14 +71,14 @@ impl Home {
         let is_shared =
             |real: &PathBuf| ["/usr", "/etc", "/var", "/tmp"].iter().any(|it| Path::new(it).starts_with(real));
         let real = named.real_path().ok().filter(|real| !is_shared(real));
-        let mut home = Self {
-            named,
-            real,
-            checkout: checkout.into(),
-            tools: BTreeMap::new(),
-            elsewhere: Vec::new(),
-            censored: BTreeMap::new(),
-        };
+        // Homebrew is installed in a home folder of its own.
+        let homes =
+            HOMES.iter().flat_map(|folder| files::entries(folder.as_ref())).filter(|it| !it.ends_with("linuxbrew"));
+        let others =
+            homes.chain(SHARED_STORAGE.map(PathBuf::from)).chain(checkouts).filter_map(|it| it.real_path().ok());
+        let private = others.filter(|it| Some(it) != real.as_ref()).collect();
+        let mut home =
+            Self { named, real, private, tools: BTreeMap::new(), elsewhere: Vec::new(), censored: BTreeMap::new() };
 
         let mut needed = toolchains::in_use(host, search_path, |path| home.covers(path));
         let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(downloads).collect();
@@ -103,15 +107,15 @@ impl Home {
     }
 
     pub(super) fn holds(&self, path: &Path) -> bool {
-        self.place_of(path).is_some() || path.starts_with(&self.checkout)
+        self.place_of(path).is_some() || self.private.iter().any(|folder| path.starts_with(folder))
     }
 
-    /// Whether showing `folder` would show the whole of the home folder, of the checkout or of a runtime folder.
+    /// Whether showing `folder` would show the whole of the home folder, of a private one or of a runtime one.
     pub(super) fn is_within(&self, folder: &Path) -> bool {
         let runtime = secrets::RUNTIME_FOLDERS.iter().map(Path::new);
         self.real
             .iter()
-            .chain([&self.checkout])
+            .chain(&self.private)
             .map(PathBuf::as_path)
             .chain(runtime)
             .any(|covered| covered.starts_with(folder))

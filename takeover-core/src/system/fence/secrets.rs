@@ -107,8 +107,10 @@ pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
 pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
     const PREFIXES: [&str; 10] =
         ["AWS_", "AZURE_", "ANTHROPIC_", "CLAUDE", "DOCKER_", "SSH_", "GPG_", "DBUS_", "OP_SESSION", "GIT_CONFIG_"];
-    const HARMLESS: [&str; 5] = [
+    const HARMLESS: [&str; 7] = [
         "AWS_CA_BUNDLE",
+        "AWS_REGION",
+        "AWS_DEFAULT_REGION",
         "TOKENIZERS_PARALLELISM",
         "COREPACK_INTEGRITY_KEYS",
         "GIT_CONFIG_GLOBAL",

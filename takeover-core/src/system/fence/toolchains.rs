@@ -20,7 +20,7 @@ pub(super) const TOOLCHAINS: &str = "
     .config/git/ignore .config/git/attributes .fonts .local/share/fonts nltk_data";
 
 /// Variables whose values are paths of toolchains, libraries or certificates.
-const POINTERS: &str = "
+pub(super) const POINTERS: &str = "
     RUSTUP_HOME PYENV_ROOT NVM_DIR VOLTA_HOME FNM_DIR ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR SDKMAN_DIR RBENV_ROOT GEM_HOME
     GEM_PATH JAVA_HOME M2_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME ANDROID_SDK_ROOT ANDROID_NDK_HOME GOROOT DOTNET_ROOT
     FLUTTER_ROOT EMSDK VCPKG_ROOT CUDA_HOME VIRTUAL_ENV CONDA_PREFIX PYTHONPATH NODE_PATH CLASSPATH LD_LIBRARY_PATH

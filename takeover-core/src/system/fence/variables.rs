@@ -1,9 +1,11 @@
-//! The variables that make a command behave as it would in the project's CI.
+//! The variables that a command gets, and those that make it behave as it would in the project's CI.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::base::{files, platform};
+use super::home::MOVERS;
+use super::toolchains::POINTERS;
+use crate::base::{files, platform, text};
 use crate::system::Env;
 
 /// Test runners take any of these to mean that an agent is reading, and then print no names.
@@ -27,6 +29,44 @@ const SIGNS_OF_AN_AGENT: [&str; 18] = [
     "OPENCODE_CLIENT",
     "REPL_ID",
 ];
+
+/// The allow-list, besides the variables that point at toolchains. A `*` stands for any ending.
+const ALLOWED: &str = "
+    PATH HOME USER LOGNAME SHELL TERM COLORTERM NO_COLOR LANG LANGUAGE LC_* TZ TMPDIR CI XDG_* SOURCE_DATE_EPOCH
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY DO_NOT_TRACK DISABLE_* GIT_CONFIG_NOSYSTEM GIT_EXEC_PATH GIT_SSL_*
+    SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES* PROGRAMDATA TEMP TMP
+    CFLAGS CXXFLAGS CPPFLAGS LDFLAGS AR MAKEFLAGS CMAKE_* PKG_CONFIG* OPENSSL_* CCACHE_* SCCACHE_* OMP_* CUDA_* DYLD_*
+    SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET HOMEBREW_* NIX_* LOCALE_ARCHIVE FONTCONFIG_* MISE_* ASDF_* PROTO_*
+    CARGO_* RUSTC* RUSTDOC* RUSTFLAGS RUSTUP_* RUST_* NEXTEST_*
+    PYTHON* PYTEST_* PIP_* UV_* POETRY_* PDM_* PIPENV_* HATCH_* TOX_* CONDA_* PYENV_* SETUPTOOLS_* TOKENIZERS_PARALLELISM
+    HF_HOME HF_ENDPOINT HF_HUB_OFFLINE
+    NODE_* NPM_CONFIG_* YARN_* PNPM_* BUN_* DENO_* COREPACK_* NVM_* FNM_* VOLTA_* PLAYWRIGHT_* PUPPETEER_* CYPRESS_*
+    GOPATH GOBIN GOFLAGS GOPROXY GOPRIVATE GONOPROXY GONOSUMDB GOSUMDB GOINSECURE GOTOOLCHAIN GOEXPERIMENT GOENV GOWORK CGO_*
+    JAVA_* JDK_* _JAVA_OPTIONS MAVEN_* GRADLE_* ANDROID_* DOTNET_* NUGET_* RUBY* RBENV_* GEM_* BUNDLE_* PERL* MIX_* HEX_*
+    AWS_REGION AWS_DEFAULT_REGION CLOUD_ML_REGION VERTEX_REGION_* API_TIMEOUT_MS OPENAI_BASE_URL";
+
+/// Whether a variable is on the allow-list, or one of the owner's `commands` names it or a program that it is named after.
+pub(super) fn is_needed(name: &str, commands: &[String]) -> bool {
+    let upper = name.to_uppercase();
+    let mut listed = ALLOWED.split_whitespace().chain(POINTERS.split_whitespace()).chain(MOVERS.map(|(name, _)| name));
+    let is_listed = listed.any(|it| it.strip_suffix('*').map_or(it == upper, |start| upper.starts_with(start)));
+    let is_its_program = |word: &str| {
+        let program = Path::new(word).file_stem().unwrap_or_default();
+        name.split_once('_').is_some_and(|(family, _)| !family.is_empty() && program.eq_ignore_ascii_case(family))
+    };
+    let is_named = |command: &String| {
+        let is_read = command.split('$').skip(1).any(|rest| {
+            rest.trim_start_matches('{').split(|c: char| !c.is_alphanumeric() && c != '_').next() == Some(name)
+        });
+        // An agent's program is given as a whole path.
+        is_read
+            || text::command_words(command)
+                .take(1)
+                .chain(command.starts_with('/').then_some(command.as_str()))
+                .any(is_its_program)
+    };
+    is_listed || commands.iter().any(is_named)
+}
 
 /// Nothing waits in watch mode, and nothing is terse.
 pub(super) fn as_in_ci(env: &mut Env) {

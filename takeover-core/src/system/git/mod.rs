@@ -2,6 +2,7 @@
 
 mod changes;
 mod inspection;
+mod leaks;
 mod listings;
 mod memo;
 mod merge;
@@ -152,7 +153,11 @@ impl Git {
 
     /// What git printed, or `None` if it exited 1, which for these commands means "no".
     pub(crate) async fn stdout_if_yes(&self, arguments: &[&str]) -> Result<Option<String>> {
-        let output = self.attempt(arguments, []).await?;
+        self.fed_if_yes(arguments, "").await
+    }
+
+    async fn fed_if_yes(&self, arguments: &[&str], input: &str) -> Result<Option<String>> {
+        let output = self.attempt(arguments, input).await?;
         match output.status.code() {
             Some(code @ (0 | 1)) => Ok((code == 0).then(|| chomped(&output.stdout))),
             _ => Err(self.failure(arguments, &String::from_utf8_lossy(&output.stderr))),

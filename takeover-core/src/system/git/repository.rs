@@ -209,6 +209,14 @@ impl Repository {
         known
     }
 
+    /// Every checkout of it that the owner has, and its git folder.
+    pub(crate) async fn checkouts(&self) -> Result<Vec<PathBuf>> {
+        let listing = self.git.list(&["worktree", "list", "--porcelain", "-z"]).await?;
+        let others =
+            listing.iter().filter_map(|line| Some(platform::path_from_bytes(line.strip_prefix(b"worktree ")?)));
+        Ok(others.chain([self.root(), self.common_folder()]).map(PathBuf::from).collect())
+    }
+
     /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.
     pub(crate) async fn private_paths(&self) -> Result<Vec<PathBuf>> {
         let dependencies =

@@ -11,6 +11,9 @@ use crate::model::{Commit, Finding};
 use crate::system::{Caches, Installer, TreeId};
 
 const NAME: &str = "work";
+/// What tools leave lying about, as `.gitignore` patterns.
+const LITTER: &str = "__pycache__/ *.pyc .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ *.egg-info/ \
+                      .coverage .nyc_output/ .eslintcache *.tsbuildinfo .gradle/ .DS_Store Thumbs.db .*.swp";
 
 /// What the work copy was made ready for. It is written last, so a half-made copy is made again.
 #[derive(Serialize, Deserialize)]
@@ -111,15 +114,15 @@ impl WorkCopy<'_> {
         Ok(findings)
     }
 
-    /// What is left out of snapshots. A cache is not, if the project tracks files in a folder of that name.
+    /// What is left out of snapshots. A cache or a kind of litter is not, if the project tracks such files.
     async fn excluded(&self) -> Result<Vec<String>> {
         let mut known = self.0.excluded.lock().await;
         if let Some(excluded) = &*known {
             return Ok(excluded.clone());
         }
-        let (folder, mut excluded) = (self.0.folder(NAME), self.0.never_work());
+        let (folder, mut excluded) = (self.0.folder(NAME), [self.0.never_work(), litter()].concat());
         if folder.tracks_any(&excluded).await? {
-            for pattern in self.0.cache_patterns() {
+            for pattern in [self.0.cache_patterns(), litter()].concat() {
                 if folder.tracks_any(std::slice::from_ref(&pattern)).await? {
                     excluded.retain(|other| *other != pattern);
                 }
@@ -137,10 +140,10 @@ impl WorkCopy<'_> {
             return Ok(Vec::new());
         }
         let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
-        let clutter = ["__pycache__/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/", "*.egg-info/", ".DS_Store"];
-        let expected = [workspace.never_work(), clutter.map(String::from).into()].concat();
+
+        let expected = [workspace.never_work(), litter()].concat();
         let (copies, added) = (
-            workspace.copy_patterns(),
+            [workspace.copy_patterns(), litter()].concat(),
             ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()],
         );
         let paths =
@@ -163,4 +166,8 @@ impl WorkCopy<'_> {
         );
         Ok(unseen.into_iter().collect())
     }
+}
+
+fn litter() -> Vec<String> {
+    LITTER.split_whitespace().map(String::from).collect()
 }

@@ -1,0 +1,81 @@
+//! Nothing of the owner's reaches the worker, the work or the output.
+
+use serde_json::json;
+use takeover_testkit::model::{WORKER, bash, done, going_on};
+use takeover_testkit::{CALC, CLAUDE, FIX};
+
+use crate::{BRAKED, DONE, Rig, asking};
+
+const SECRET: &str = "made-up-secret-88213";
+
+/// Permission rules do not look into a script.
+fn from_a_script(script: &str) -> takeover_testkit::model::Step {
+    bash(&format!("python3 - <<'END'\nimport os\nos.system({})\nEND", json!(script)))
+}
+
+#[test]
+fn the_owners_checkouts_and_unlisted_variables_are_hidden_under_bubblewrap_and_landlock() {
+    for forbids_bubblewrap in [false, true] {
+        let mut rig = Rig::new([]);
+        if forbids_bubblewrap {
+            rig.forbid_bubblewrap();
+        }
+        rig.sh("git worktree add -q ../other -b other");
+        let planted =
+            ["config/master.key", "notes.txt", ".git/modules/lib/config", "../other/draft.txt", "../home/.bashrc"];
+        planted.iter().for_each(|path| rig.write(path, "echo planted-text"));
+        let variables =
+            [("CUSTOMER", "planted-name"), ("SH_CHOICE", "for-sh"), ("NAMED", "by-the-gate"), ("RUSTFLAGS", "-g")];
+        variables.iter().for_each(|(name, value)| rig.set(name, value));
+        let start_up = rig.home.join(".bashrc");
+        rig.set("BASH_ENV", start_up.display());
+        let reads: String = planted.iter().map(|path| format!("cat '{}/{path}'; ", rig.repo.display())).collect();
+        rig.model.script(WORKER, [from_a_script(&format!("{reads}env; git log --format=log-%s")), bash(FIX), done()]);
+        let gate = r#"sh check.sh && test "$NAMED" = by-the-gate && env | grep for-sh && ! env | grep plante[d]-"#;
+        rig.goal(&["--gate", gate]).expect(DONE);
+        let shown = rig.shown();
+        assert_eq!(
+            ["planted-text", "planted-name", "RUSTFLAGS=-g", "log-Start"].map(|text| shown.contains(text)),
+            [false, false, true, true]
+        );
+    }
+}
+
+#[test]
+fn a_secret_a_key_or_an_env_file_is_in_no_commit_and_the_worker_is_told() {
+    let key =
+        |letter: &str| format!("-----BEGIN EC PRIVATE KEY-----\n{}\n-----END EC PRIVATE KEY-----\n", letter.repeat(64));
+    let (old_key, new_key) = (key("a"), key("b"));
+    let leak = format!(
+        "cat db.local >> calc.py; printf -- '{new_key}' > 'new key'; mkdir web; echo A=1 > web/.env.production"
+    );
+    let harmless = "mv fixture moved; echo postgres > notes; echo A= > .env.example; mkdir -p .pytest_cache; touch .pytest_cache/x a.pyc";
+    let mend = format!("git checkout calc.py; rm -r web 'new key'; {FIX}");
+    let steps = [from_a_script(&format!("{FIX}; {leak}; {harmless}")), done(), from_a_script(&mend), done()];
+    let rig = Rig::with(&[CALC, &[("fixture", &old_key)]].concat(), CLAUDE, steps);
+    rig.write("db.local", &format!("DB_PASSWORD='{SECRET}'\nADMIN_PASSWORD='postgres'\n"));
+    let run = rig.goal(&["--copy", "db.local"]).expect(DONE).json();
+    assert_eq!(run["cycles"], 2);
+    for told in ["the owner's secrets (calc.py)", "a private key (new key)", "a new env file (web/.env.production)"] {
+        assert!(rig.shown().contains(told), "{told}");
+    }
+    let history = rig.sh("git log -p --all");
+    assert_eq!([SECRET, "bbbbbbbb", ".env.production"].map(|text| history.contains(text)), [false; 3]);
+    assert_eq!(
+        rig.sh(&format!("git diff --name-only main {}", run["branch"].as_str().unwrap())),
+        ".env.example\ncalc.py\nmoved\nnotes\n"
+    );
+}
+
+#[test]
+fn json_masks_all_that_text_masks() {
+    let rig = Rig::new([asking("continue", &format!("May I publish with {SECRET}?")), going_on()]);
+    rig.write("takeover.toml", &format!("[env]\nDEPLOY_TOKEN = '{SECRET}'\n"));
+    let ran = rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
+    let shown =
+        ["status", "punchlist", "runs", "log", "report"].map(|name| rig.takeover(&[name, "--json"]).expect(DONE));
+    for output in shown.into_iter().chain([ran]) {
+        assert!(!output.stdout.contains(SECRET), "{}", output.stdout);
+        assert!(output.stdout.contains("publish with [masked]"), "{}", output.stdout);
+    }
+}
