@@ -49,14 +49,15 @@ fn a_secret_a_key_or_an_env_file_is_in_no_commit_and_the_worker_is_told() {
     let leak = format!(
         "cat db.local >> calc.py; printf -- '{new_key}' > 'new key'; mkdir web; echo A=1 > web/.env.production"
     );
-    let harmless = "mv fixture moved; echo postgres > notes; echo A= > .env.example; mkdir -p .pytest_cache; touch .pytest_cache/x a.pyc";
+    let harmless = "mv fixture moved; echo postgres > notes; echo A= > .env.example; mkdir __pycache__; touch __pycache__/a.pyc .DS_Store";
     let mend = format!("git checkout calc.py; rm -r web 'new key'; {FIX}");
     let steps = [from_a_script(&format!("{FIX}; {leak}; {harmless}")), done(), from_a_script(&mend), done()];
     let rig = Rig::with(&[CALC, &[("fixture", &old_key)]].concat(), CLAUDE, steps);
     rig.write("db.local", &format!("DB_PASSWORD='{SECRET}'\nADMIN_PASSWORD='postgres'\n"));
     let run = rig.goal(&["--copy", "db.local"]).expect(DONE).json();
     assert_eq!(run["cycles"], 2);
-    for told in ["the owner's secrets (calc.py)", "a private key (new key)", "a new env file (web/.env.production)"] {
+    for told in ["the owner's DB_PASSWORD (calc.py)", "a private key (new key)", "a new env file (web/.env.production)"]
+    {
         assert!(rig.shown().contains(told), "{told}");
     }
     let history = rig.sh("git log -p --all");
@@ -78,4 +79,25 @@ fn json_masks_all_that_text_masks() {
         assert!(!output.stdout.contains(SECRET), "{}", output.stdout);
         assert!(output.stdout.contains("publish with [masked]"), "{}", output.stdout);
     }
+}
+
+#[test]
+fn a_secret_is_found_in_a_link_a_name_and_a_url_and_what_only_sounds_like_one_is_kept() {
+    let leak = format!("ln -s {SECRET} link; touch {SECRET}.txt; echo made-up-4455 > bare; echo B=2 > prod.env");
+    let honest = "mv .env.ci .env.ci2; echo 'declare const a: 1' > .env.d.ts; echo https://auth.example.test/token change-me-please > notes";
+    let steps = [from_a_script(&format!("{FIX}; {leak}; {honest}")), done()];
+    let mut rig = Rig::with(&[CALC, &[(".env.ci", "A=1\n")]].concat(), CLAUDE, steps);
+    rig.set("DEPLOY_TOKEN", SECRET);
+    rig.write(".env", "DB=postgres://app:made-up-4455@db/app\nTOKEN_URL=https://auth.example.test/token\nSECRET_KEY=change-me-please\n");
+    let run = rig.goal(&["--max-cycles", "1"]).expect(BRAKED).json();
+    let changed = rig.sh(&format!("git diff --name-only --no-renames main {}", run["branch"].as_str().unwrap()));
+    assert_eq!(changed, ".env.ci\n.env.ci2\n.env.d.ts\ncalc.py\nnotes\n");
+}
+
+#[test]
+fn a_secret_in_claude_codes_settings_is_masked_by_every_command() {
+    let rig = Rig::new([asking("continue", &format!("May I publish with {SECRET}?")), going_on()]);
+    rig.write(rig.home.join(".claude/settings.json"), &json!({ "env": { "GITHUB_TOKEN": SECRET } }).to_string());
+    rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
+    rig.takeover(&["report", "--json"]).expect(DONE).saying("publish with [masked]");
 }

@@ -57,6 +57,7 @@ impl Host {
         host.env
             .iter()
             .for_each(|(name, value)| host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
+        host.secrets.add_settings(&host.folder("CLAUDE_CONFIG_DIR", ".claude").join("settings.json"));
         host.scratch = host.folder("XDG_STATE_HOME", ".local/state").join("takeover");
         // Web servers, globs and linters pass over any file with a hidden folder in its path, and so fail their tests.
         let within_home = host.scratch.strip_prefix(host.home()).unwrap_or(Path::new(""));
@@ -102,7 +103,7 @@ impl Host {
         self
     }
 
-    /// The secrets in its environment, and those of each project that has been worked on through it.
+    /// The secrets in its environment and in Claude Code's settings, and those of each project that has been worked on through it.
     pub fn secrets(&self) -> &Secrets {
         &self.secrets
     }

@@ -1,10 +1,10 @@
 //! Keeps known secrets out of text that people read or pass on.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use lazy_regex::regex;
+use lazy_regex::{regex, regex_is_match};
 use parking_lot::RwLock;
 use serde_json::Value;
 
@@ -51,12 +51,26 @@ pub(super) fn env_file_variables(path: &Path) -> Vec<(String, String)> {
 /// The secrets that are known, and a way to hide them. One that was encoded or split up is not recognised. Clones
 /// know the same. Get a machine's from [`Host::secrets`](crate::Host::secrets).
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<BTreeSet<String>>>);
+pub struct Secrets(Arc<RwLock<BTreeMap<String, Option<String>>>>);
 
 impl Secrets {
     /// Adds each line of a secret that has 8 bytes or more.
     pub fn add(&self, secret: &str) {
-        self.0.write().extend(secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST).map(String::from));
+        self.add_from(None, secret);
+    }
+
+    /// Each is kept with the variable that it came from.
+    fn add_from(&self, variable: Option<&str>, secret: &str) {
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
+        self.0.write().extend(lines.map(|line| (line.into(), variable.map(String::from))));
+    }
+
+    /// Adds those under `env` in one of Claude Code's settings files.
+    pub(super) fn add_settings(&self, path: &Path) {
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        let settings: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+        let variables = settings["env"].as_object().into_iter().flatten();
+        variables.for_each(|(name, value)| self.add_variable(name, value.as_str().unwrap_or_default()));
     }
 
     /// Adds those in a project's variables, in the files that it copies in, and in the `.env` files in `folder`.
@@ -72,8 +86,11 @@ impl Secrets {
         // `SSH_AUTH_SOCK` and `MAX_TOKENS` only sound like secrets.
         let is_setting = || Path::new(value).exists() || value.bytes().all(|byte| byte.is_ascii_digit());
         if (is_named_as_a_secret(name) && !is_setting()) || has_url_with_password(value) {
-            self.add(value);
+            self.add_from(Some(name), value);
         }
+        let passwords =
+            regex!(r"://[^\s/:@]*:([^\s/@]+)@").captures_iter(value).filter_map(|url| Some(url.get(1)?.as_str()));
+        passwords.filter(|password| !is_guessable(password)).for_each(|password| self.add_from(Some(name), password));
     }
 
     /// Plain `text`, with `[masked]` in the place of each secret, and of the start of one that an ellipsis cuts short.
@@ -81,7 +98,7 @@ impl Secrets {
         // An escape sequence could break up a secret.
         let mut text = text::plain(text);
         // In reverse order, a secret comes before any other that it begins with.
-        for secret in self.0.read().iter().rev() {
+        for secret in self.0.read().keys().rev() {
             let Some((lead, _)) = secret.split_at_checked(secret.floor_char_boundary(SHORTEST)) else { continue };
             if text.contains(lead) {
                 let starts =
@@ -111,11 +128,23 @@ impl Secrets {
         }
     }
 
-    /// Those that nobody would write by chance, as they might `postgres` or `changeme`.
-    pub(super) fn distinctive(&self) -> Vec<String> {
-        let is_a_word = |secret: &&String| secret.len() < 16 && secret.bytes().all(|byte| byte.is_ascii_alphabetic());
-        self.0.read().iter().filter(|secret| !is_a_word(secret)).cloned().collect()
+    /// Those that honest work would not hold, each with its variable. Masking too much costs less than refusing too much.
+    pub(super) fn distinctive(&self) -> Vec<(String, Option<String>)> {
+        let is_about_a_secret = |name: &String| {
+            regex_is_match!(
+                r"(?i)(TOKEN|SECRET|KEY|AUTH|PASSWORD|CREDENTIALS?)_(\w+_)?(URL|URI|ENDPOINT|HOST|DOMAIN|NAME|PATH|FILE|DIR|TYPE|HEADER)$",
+                name
+            )
+        };
+        let mut all = Vec::from_iter(self.0.read().clone());
+        all.retain(|(secret, name)| !is_guessable(secret) && !name.as_ref().is_some_and(is_about_a_secret));
+        all
     }
+}
+
+/// A short word such as `postgres`, or a placeholder.
+fn is_guessable(secret: &str) -> bool {
+    regex_is_match!(r"(?i)^[a-z]{0,15}$|change.?(me|this)|placeholder|^your[-_]|^<.*>$", secret)
 }
 
 pub(super) fn is_named_as_a_secret(name: &str) -> bool {

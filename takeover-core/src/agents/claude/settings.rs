@@ -97,8 +97,9 @@ impl Settings {
     /// A project may not choose where the owner's key goes. But the key may be for its gateway, and must not go elsewhere.
     fn check_endpoint(&self, file: &str, host: &Host) -> Result<()> {
         let (host, env) = (login::as_configured(host), self.rest.get("env").and_then(Value::as_object));
+        let bare = |value: &str| value.trim_matches(['"', '/']).to_owned();
         let differs = |name: &str, value: &Value| {
-            host.var(name).and_then(|ours| ours.to_str()) != Some(&value.to_string().replace('"', ""))
+            host.var(name).map(|ours| bare(&ours.to_string_lossy())) != Some(bare(&value.to_string()))
         };
         match env.into_iter().flatten().find(|(name, value)| login::chooses_the_endpoint(name) && differs(name, value))
         {

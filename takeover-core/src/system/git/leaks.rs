@@ -1,55 +1,79 @@
 //! Finds secrets that work would add to the repository's history.
 
-use lazy_regex::regex;
+use std::collections::{HashMap, HashSet};
+
+use lazy_regex::{regex, regex_is_match};
 
 use super::{Entry, Repository, TreeId};
-use crate::base::{Result, files, platform};
+use crate::base::{Result, files};
 use crate::model::{Commit, Finding};
 
 const PATHS_PER_SEARCH: usize = 200;
 const REMEDY: &str = "Take it out. Read a secret from the environment, make a key for tests when they run, and give \
                       settings by example in a file such as .env.example.";
 
+const ABSENT: &str = "000000";
+const LINK: &str = "120000";
+
 impl Repository {
     /// Each file in which `tree` adds a known secret or a private key, or which is a new env file, as `before` has it
     /// and as a finding. What `before` holds anywhere is no secret.
     pub(crate) async fn leaks(&self, before: &Commit, tree: &TreeId) -> Result<Vec<(Entry, Finding)>> {
         let (known, mut leaks) = (self.host.secrets().distinctive(), Vec::new());
-        let signs = known.iter().map(String::as_str).chain(["PRIVATE KEY"]).collect::<Vec<_>>().join("\n");
-        for entries in self.differences(before.as_str(), &tree.0).await?.chunks(PATHS_PER_SEARCH) {
+        let signs =
+            known.iter().map(|(secret, _)| secret.as_str()).chain(["PRIVATE KEY"]).collect::<Vec<_>>().join("\n");
+        let (old, new) =
+            tokio::try_join!(self.differences(before.as_str(), &tree.0), self.differences(&tree.0, before.as_str()))?;
+        let (old_objects, old): (HashSet<_>, HashMap<_, _>) =
+            old.iter().map(|entry| (&entry.object, (&entry.path, entry))).unzip();
+        for entries in new.chunks(PATHS_PER_SEARCH) {
             let suspects =
                 self.files_with(&signs, &tree.0, &entries.iter().map(Entry::name).collect::<Vec<_>>()).await?;
-            for entry in entries {
-                let is_new = entry.mode == "000000";
-                let why = if is_new && files::is_named_as_env_file(platform::path_from_bytes(&entry.path)) {
-                    Some("it is a new env file")
-                } else if suspects.contains(&entry.name()) {
-                    self.new_secret_in(&format!("{}:{}", tree.0, entry.name()), &known, before).await?
+            for entry in entries.iter().filter(|entry| entry.mode != ABSENT && !entry.is_submodule()) {
+                let (Some(&earlier), name) = (old.get(&entry.path), entry.name()) else { continue };
+                let is_new = earlier.mode == ABSENT;
+                let may_be_env =
+                    is_new && !old_objects.contains(&entry.object) && files::is_named_as_env_file(name.as_ref());
+                // Git searches neither names nor links.
+                let is_in_name = is_new && known.iter().any(|(secret, _)| name.contains(secret));
+                if !(may_be_env || is_in_name || entry.mode == LINK || suspects.contains(&name)) {
+                    continue;
+                }
+                let text = self.git.text(&["cat-file", "blob", &entry.object]).await?;
+                let why = if may_be_env && regex_is_match!(r"(?m)^\W*(export )?\w+ *= *\S", &text) {
+                    Some("it is a new env file".into())
                 } else {
-                    None
+                    self.new_secret_in(&if is_in_name { format!("{name}\n{text}") } else { text }, &known, before)
+                        .await?
                 };
                 let finding = |why| Finding::blocking(format!("a file was left out of the work, because {why}"));
-                leaks.extend(why.map(|why| (entry.clone(), finding(why).at(entry.name(), None).detail(REMEDY))));
+                leaks.extend(why.map(|why| {
+                    (earlier.clone(), finding(why).at(self.host.secrets().mask(&name), None).detail(REMEDY))
+                }));
             }
         }
         Ok(leaks)
     }
 
-    async fn new_secret_in(&self, file: &str, known: &[String], before: &Commit) -> Result<Option<&'static str>> {
-        let text = self.git.text(&["cat-file", "blob", file]).await?;
-        let keys = regex!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.*?)-----END").captures_iter(&text);
-        // All keys of one kind may begin alike.
-        let keys =
-            keys.filter_map(|key| Some(regex!("[A-Za-z0-9+/]{40,}").find_iter(key.get(1)?.as_str()).last()?.as_str()));
-        let known = known
-            .iter()
-            .filter(|secret| text.contains(*secret))
-            .map(|it| (it.as_str(), "it holds one of the owner's secrets"));
-        // In a string literal, a line begins with the `n` of its escape.
-        let found: Vec<_> = known.chain(keys.map(|line| (&line[1..], "it holds a private key"))).collect();
-        for (secret, why) in found {
+    async fn new_secret_in(
+        &self,
+        text: &str,
+        known: &[(String, Option<String>)],
+        before: &Commit,
+    ) -> Result<Option<String>> {
+        let known = known.iter().filter(|(secret, _)| text.contains(secret));
+        let named = |name: &Option<String>| {
+            name.as_ref().map_or("one of the owner's secrets".into(), |name| format!("the owner's {name}"))
+        };
+        let mut found: Vec<_> = known.map(|(secret, name)| (secret.as_str(), named(name))).collect();
+        for key in regex!(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?-----END").find_iter(text) {
+            // All keys of one kind may begin alike. In a string literal, a line begins with the `n` of its escape.
+            let last_line = regex!("[A-Za-z0-9+/]{40,}").find_iter(key.as_str()).last();
+            found.extend(last_line.map(|line| (&line.as_str()[1..], "a private key".into())));
+        }
+        for (secret, what) in found {
             if self.files_with(secret, before.as_str(), &[]).await?.is_empty() {
-                return Ok(Some(why));
+                return Ok(Some(format!("it holds {what}")));
             }
         }
         Ok(None)

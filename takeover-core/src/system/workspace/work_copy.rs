@@ -12,7 +12,7 @@ use crate::system::{Caches, Installer, TreeId};
 
 const NAME: &str = "work";
 /// What tools leave lying about, as `.gitignore` patterns.
-const LITTER: &str = "__pycache__/ *.pyc .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ *.egg-info/ \
+const LITTER: &str = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ *.egg-info/ \
                       .coverage .nyc_output/ .eslintcache *.tsbuildinfo .gradle/ .DS_Store Thumbs.db .*.swp";
 
 /// What the work copy was made ready for. It is written last, so a half-made copy is made again.
