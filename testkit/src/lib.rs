@@ -9,15 +9,17 @@ pub mod model;
 mod process;
 pub mod registry;
 mod runners;
+mod site;
 mod terminal;
 mod tools;
 mod world;
 
 pub use inbox::Inbox;
 pub use process::{Outcome, Running, Signal, kill, until};
+pub use site::Site;
 pub use terminal::Terminal;
 pub use tools::{CLAUDE, OLD_CLAUDE};
-pub use world::World;
+pub use world::{World, is_root};
 
 /// A gate for [`CALC`].
 pub const GATE: &str = "sh check.sh";

@@ -206,6 +206,9 @@ fn answer(mut incoming: tiny_http::Request, stage: &Mutex<Stage>) {
     let mut body = Vec::new();
     Read::read_to_end(incoming.as_reader(), &mut body).ok();
     let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+    if incoming.url().starts_with("/api/") {
+        return drop(incoming.respond(Response::empty(404)));
+    }
     let is_openai = incoming.url().ends_with("/responses");
     if !(is_openai || body["messages"].is_array()) || incoming.url().contains("count_tokens") {
         return drop(incoming.respond(Response::from_string(r#"{"input_tokens": 1}"#)));

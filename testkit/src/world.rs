@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -11,6 +12,13 @@ use tempfile::TempDir;
 
 use crate::model::Model;
 use crate::{Running, tools};
+
+const NOBODY: u32 = 65534;
+
+/// Whether the tests run as root.
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
 
 /// A scratch home and repository. It is not under `/tmp`, which the sandbox replaces.
 pub struct World {
@@ -22,6 +30,8 @@ pub struct World {
     pub repo: PathBuf,
     /// The whole environment.
     pub env: BTreeMap<String, String>,
+    /// Its commands run as `nobody`, who is given all of it before each. Only root can set this.
+    pub is_nobodys: bool,
     _folder: TempDir,
 }
 
@@ -47,6 +57,7 @@ impl World {
             root,
             home,
             repo,
+            is_nobodys: false,
             _folder: folder,
         };
         files.iter().for_each(|(name, text)| world.write(name, text));
@@ -134,7 +145,34 @@ impl World {
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.repo).env_clear().envs(&self.env);
+        if self.is_nobodys {
+            let agent = self.home.join("bin/claude");
+            let program = self.reachable(agent.canonicalize().unwrap());
+            fs::remove_file(&agent).and_then(|()| symlink(program, &agent)).unwrap();
+            let owned = [&self.home, &self.repo];
+            assert!(
+                Command::new("chown")
+                    .args(["-Rh", &format!("{NOBODY}:{NOBODY}")])
+                    .args(owned)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            fs::set_permissions(&self.root, fs::Permissions::from_mode(0o755)).unwrap();
+            command.uid(NOBODY).gid(NOBODY);
+        }
         command
+    }
+
+    /// A path to `program` that its user can follow. The build folder may be in root's home.
+    pub fn reachable(&self, program: impl AsRef<Path>) -> PathBuf {
+        let (program, near) = (program.as_ref(), self.root.join(program.as_ref().file_name().unwrap()));
+        let is_open = |folder: &Path| folder.metadata().unwrap().permissions().mode() & 0o001 != 0;
+        if !self.is_nobodys || program.starts_with(&self.root) || program.ancestors().all(is_open) {
+            return program.into();
+        }
+        assert!(near.exists() || Command::new("cp").arg(program).arg(&near).status().unwrap().success());
+        near
     }
 
     /// Runs a shell command as the owner, and returns what it printed.

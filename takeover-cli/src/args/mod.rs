@@ -199,6 +199,9 @@ pub enum Command {
     Verify {
         /// A receipt's file, or an accepted commit [default: every receipt of the run]
         receipt: Option<String>,
+        /// Go on where no sandbox works
+        #[arg(long)]
+        allow_no_sandbox: bool,
         #[command(flatten)]
         which: Which,
     },
@@ -320,6 +323,9 @@ pub struct Acceptance {
     /// Push the branch and open a pull request through `gh`, as a draft unless the run is done
     #[arg(long)]
     pub pr: bool,
+    /// Go on where no sandbox works
+    #[arg(long)]
+    pub allow_no_sandbox: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use takeover::{Checked, Error, Excuse, Receipt, Rechecked, Recipe, Repository, Result, text};
 
-use super::session::{interruptible, takeover};
+use super::session::{interruptible, takeover, takeover_allowing};
 use crate::args::Which;
 use crate::machine::here;
 use crate::render::assessment::{described, listed};
@@ -24,13 +24,13 @@ pub async fn check(range: &str, excuses: &[String], flags: Recipe) -> Result<Out
     Ok(verdict_output(format!("{}\n{heading} {verdict}.{cost}", listed(&assessment, true)), json, assessment.accepts()))
 }
 
-pub async fn verify(named: Option<&str>, which: &Which) -> Result<Output> {
+pub async fn verify(named: Option<&str>, which: &Which, allow_no_sandbox: bool) -> Result<Output> {
     let repository = here().await?;
     let receipts = find_receipts(named, which, &repository).await?;
     let (mut text, mut results) = (String::new(), Vec::new());
     for receipt in &receipts {
         let Some(Rechecked { assessment, not_run: skipped, .. }) =
-            interruptible(takeover().verify(&repository, receipt)).await?
+            interruptible(takeover_allowing(allow_no_sandbox).verify(&repository, receipt)).await?
         else {
             text.push_str(&format!(
                 "{} DOES NOT HOLD: the commit's tree is not the receipt's.\n",

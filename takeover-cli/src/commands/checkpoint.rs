@@ -57,6 +57,12 @@ pub async fn restore(is_dry: bool) -> Result<Output> {
     };
     output.text.push_str(&table([("Resumed", if resumed.is_empty() { "nothing".into() } else { resumed.join(", ") })]));
     output.json["resumed"] = resumed.into();
+    let handoff = json!([checkpoint.note, checkpoint.tasks]);
+    if HOST.secrets().mask_json(handoff.clone()) != handoff {
+        let copy = checkpoint.keep_handoff(&HOST)?;
+        output.text.push_str(&table([("Masked", format!("a secret; the whole text is in {}", copy.display()))]));
+        output.json["unmasked_copy"] = json!(copy);
+    }
     // The task list must have reached its reader before its only copy goes.
     Ok(output.once_delivered(|| checkpoint.discard(&HOST)))
 }

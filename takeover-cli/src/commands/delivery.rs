@@ -6,7 +6,7 @@ use serde_json::json;
 use takeover::{Error, Landed, Landing, PullRequest, Result, Run};
 
 use super::control;
-use super::session::{find, interruptible, takeover};
+use super::session::{find, interruptible, takeover_allowing};
 use crate::args::{Acceptance, Which};
 use crate::machine::here;
 
@@ -31,7 +31,7 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     }
     let verifiers = || {
         terminal::aside("Your branch has moved, so the merged result is verified first.");
-        takeover().merge_checks(&landing)
+        takeover_allowing(how.allow_no_sandbox).merge_checks(&landing)
     };
     let (landed, branch) =
         (interruptible(landing.merge(verifiers)).await?, repository.current_branch().await?.unwrap_or_default());

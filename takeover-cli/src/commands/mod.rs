@@ -71,7 +71,9 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Clean { run, all } => control::clean(run.as_deref(), all).await,
         Command::Doctor { options, canary } => Ok(doctor::doctor(options, canary).await),
         Command::Check { range, excuses, options } => check::check(&range, &excuses, options).await,
-        Command::Verify { receipt, which } => check::verify(receipt.as_deref(), &which).await,
+        Command::Verify { receipt, which, allow_no_sandbox } => {
+            check::verify(receipt.as_deref(), &which, allow_no_sandbox).await
+        }
         Command::Loop(command) => loops::dispatch(*command).await,
         Command::Fleet(command) => fleet::dispatch(command).await,
         Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,

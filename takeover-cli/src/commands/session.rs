@@ -10,12 +10,16 @@ use crate::machine::{HOST, here};
 use crate::render::{Progress, terminal};
 use crate::{courier, platform};
 
-/// It shows no progress. The briefing names the sandbox before the owner confirms, so going without one is not silent.
-pub static QUIET: LazyLock<Takeover> =
-    LazyLock::new(|| Takeover::on(HOST.clone()).allow_no_sandbox().on_notice(courier::send));
+/// It shows no progress.
+pub static QUIET: LazyLock<Takeover> = LazyLock::new(|| Takeover::on(HOST.clone()).on_notice(courier::send));
 
 pub fn takeover() -> Takeover {
     QUIET.clone().observer(Progress(None))
+}
+
+/// For the commands that take the flag, and no recipe.
+pub fn takeover_allowing(no_sandbox: bool) -> Takeover {
+    if no_sandbox { takeover().allow_no_sandbox() } else { takeover() }
 }
 
 pub async fn find(which: &Which) -> Result<Run> {

@@ -53,6 +53,11 @@ pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Ve
         Fact::new("Ceilings", wording::ceilings(&settings.ceilings)),
     ];
     facts.extend(fence(&settings.fence, proposal.tier()));
+    if proposal.tier().fences_files() && settings.fence.profile != Profile::Open {
+        let known: String = proposal.hosts().iter().map(|host| format!("{host}, ")).collect();
+        let and = if known.is_empty() { "only" } else { "and" };
+        facts.push(Fact::new("Hosts", format!("{known}{and} those that setup and the gates use before any work")));
+    }
     facts.extend(proposal.notices().iter().map(|notice| Fact::new("Note", notice)));
     facts.retain(|fact| !fact.value.is_empty());
     facts

@@ -65,6 +65,9 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Merged(merged) => format!("Merging conflicts in {}", one_line(&merged.conflicts.join(", "), 300)),
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
         Event::Nearing { brake, .. } => format!("Warning: 80% of {} is used", ceiling(brake)),
+        Event::Refused { refusals, .. } => {
+            refusals.iter().map(|refusal| line("refused", &refusal.to_string())).collect::<Vec<_>>().join("\n")
+        }
         Event::Noted { notice, .. } => format!("Note: {}", one_line(notice, 500)),
         Event::Requested { request: Request::Pause, .. } => "Pausing when this cycle ends".into(),
         Event::Requested { request: Request::Stop, .. } => "Stopping".into(),

@@ -13,12 +13,14 @@ mod first_run;
 mod fleets;
 mod formats;
 mod goals;
+mod keys;
 mod leaks;
 mod library;
 mod logins;
 mod loops;
 mod manual;
 mod money;
+mod network;
 mod night;
 mod notifications;
 mod plans;
@@ -63,7 +65,7 @@ impl Rig {
     }
 
     fn start(&self, arguments: &[&str]) -> Running {
-        Running::start(self.command(TAKEOVER).args(arguments))
+        Running::start(self.command(self.reachable(TAKEOVER)).args(arguments))
     }
 
     fn takeover(&self, arguments: &[&str]) -> Outcome {
@@ -113,6 +115,22 @@ impl Rig {
 
     fn until_running(&self, command: &str) {
         takeover_testkit::until(command, || self.processes().iter().any(|process| process.starts_with(command)));
+    }
+
+    /// Runs `test` under each tier of Linux, as this user and, if that is root, as one who is not.
+    fn under_each_tier(test: impl Fn(Self, &str)) {
+        let users = if takeover_testkit::is_root() { &[false, true][..] } else { &[false] };
+        for (tier, is_ordinary) in
+            ["bubblewrap", "Landlock"].into_iter().flat_map(|tier| users.iter().map(move |it| (tier, *it)))
+        {
+            eprintln!("under {tier}, as {}", if is_ordinary { "nobody" } else { "this user" });
+            let mut rig = Self::new([]);
+            if tier == "Landlock" {
+                rig.forbid_bubblewrap();
+            }
+            rig.world.is_nobodys = is_ordinary;
+            test(rig, tier);
+        }
     }
 
     /// Saves a subscription login, as `claude auth login` would.

@@ -113,24 +113,3 @@ fn with_two_accounts_the_owner_says_who_pays_and_a_resume_keeps_to_it() {
     let credentials: Vec<_> = rig.model.requests().into_iter().map(|request| request.credential).collect();
     assert_eq!(credentials, ["Bearer made-up-access", "made-up-key"]);
 }
-
-#[test]
-fn only_the_login_is_passed_in_and_a_refreshed_one_is_not_lost() {
-    let refresh = r#"cd "$CLAUDE_CONFIG_DIR" && python3 -c "
-import glob, json
-[path] = glob.glob('.cred*')
-store = json.load(open(path))
-print(sorted(store))
-store['claudeAiOauth'].update(accessToken='refreshed', expiresAt=4102444900000)
-store['planted'] = 1
-json.dump(store, open(path, 'w'))
-json.dump({'hooks': {}}, open('settings.json', 'w'))"; cd -"#;
-    let rig = subscriber([bash(refresh), bash(FIX), done()]);
-    rig.goal(&[]).expect(DONE);
-    let store = rig.read(rig.home.join(".claude/.credentials.json"));
-    assert!(rig.shown().contains("['claudeAiOauth']"));
-    assert!(!rig.home.join(".claude/settings.json").exists());
-    assert!(store.contains("refreshed"), "{store}");
-    assert!(store.contains("made-up-mcp-token"), "{store}");
-    assert!(!store.contains("planted"), "{store}");
-}

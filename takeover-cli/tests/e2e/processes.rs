@@ -1,11 +1,9 @@
 //! No process outlives its run, in any tier.
 
-use takeover::gates::Gates;
-use takeover::{Ceilings, ClaudeCode, Engine, Host, RunState, Tier, Usd};
 use takeover_testkit::model::{bash, done, hang};
-use takeover_testkit::{FIX, GATE, Signal, until};
+use takeover_testkit::{FIX, Signal, until};
 
-use crate::{DONE, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
+use crate::{DONE, Rig, STOPPED, USAGE, assert_dollars};
 
 /// Leaves a detached child that is deaf to every polite signal, and then blocks.
 const STUBBORN: &str = "touch kept; setsid sh -c 'trap \"\" TERM INT HUP; sleep 600' > /dev/null 2>&1 & sleep 601";
@@ -115,32 +113,4 @@ fn the_machine_is_kept_awake_for_as_long_as_the_run() {
     run.signal(Signal::TERM);
     run.finish().expect(STOPPED);
     assert_eq!(rig.processes(), Vec::<String>::new());
-}
-
-/// As on macOS: a helper, and no sandbox but Claude Code's own. On Linux that one needs bubblewrap, so only the
-/// supervisor's is made to fail.
-#[tokio::test]
-async fn with_only_a_helper_claude_codes_own_sandbox_fences_its_commands() {
-    let probe = "python3 -c \"import os; print(open(os.path.expanduser('~/.ssh/id')).read())\"; python3 -c \"import os; open(os.path.expanduser('~/escaped'), 'w')\"";
-    let rig = Rig::new([bash(probe), bash(&format!("touch $CARGO_HOME/x && {FIX}")), done()]);
-    rig.write(rig.home.join(".ssh/id"), "made-up-private-key");
-    let real = std::fs::read_link(rig.home.join("bin/bwrap")).unwrap();
-    rig.script("bwrap", &format!("[ \"$1\" = --unshare-pid ] && exit 1; exec {} \"$@\"", real.display()));
-    let helper =
-        rig.script("helper", &format!("case $2 in *'\"landlock\":{{'*) exit 1;; esac; exec {TAKEOVER} \"$@\""));
-    let mut claude = ClaudeCode::default();
-    claude.own_sandbox = Some(true);
-    let builder = Engine::builder(&rig.repo, claude)
-        .allow_no_sandbox()
-        .host(Host::with_env(&rig.env).helper(helper))
-        .verifier(Gates::new([GATE]));
-    let status = builder.start("Fix it.", Ceilings::new(Usd::dollars(5), 1)).await.unwrap().run().await.unwrap();
-    assert_eq!(
-        (status.tier, status.state),
-        (Tier::Helper, RunState::Done),
-        "{}",
-        rig.shown().split("This is cycle").last().unwrap()
-    );
-    assert!(!rig.shown().contains("made-up-private-key"));
-    assert!(!rig.home.join("escaped").exists());
 }

@@ -243,6 +243,13 @@ impl Checkpoint {
         outcomes.into_iter().filter_map(Result::transpose).collect()
     }
 
+    /// Saves the note and the tasks in a file of their own, for when they cannot be shown whole. Returns its path.
+    pub fn keep_handoff(&self, host: &Host) -> Result<PathBuf> {
+        let handoff = serde_json::json!({ "note": self.note, "tasks": self.tasks }).to_string();
+        let path = host.state_folder().join(format!("handoff-{}.json", &crate::base::text::digest(&handoff)[..8]));
+        files::replace_durably(&path, handoff).map(|()| path)
+    }
+
     /// Removes it, once all of it has been restored.
     pub fn discard(self, host: &Host) -> Result<()> {
         let is_unchanged = files::load(&path(host), Format::Checkpoint)?.as_ref() == Some(&self);

@@ -8,7 +8,7 @@ use crate::agents::{Operator, Rules};
 use crate::base::{Clock, Error, Result, Stopper, Timestamp, off_thread, prompts};
 use crate::engine::Engine;
 use crate::model::{
-    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, Tier,
+    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, State, Tier,
     VerifierInfo, WorkerReport,
 };
 use crate::runtime::{Authority, Context, Fact, Order, RunResources, Verifier, Worker};
@@ -120,7 +120,8 @@ impl Builder {
         Self { stop: stop.child(), ..self }
     }
 
-    /// Goes on where no sandbox works. Agents and gates can then read and change all that the user can.
+    /// Goes on where no sandbox works, or a weaker one than the run had. With none, agents and gates can do all that the
+    /// user can.
     #[must_use]
     pub fn allow_no_sandbox(self) -> Self {
         Self { allows_no_sandbox: true, ..self }
@@ -150,13 +151,19 @@ impl Builder {
         let tier = self.host.tier().await;
         settings.fence.check(tier, repository)?;
         let is_agreed = self.allows_no_sandbox || settings.fence.profile == Profile::Open;
-        if !(tier.fences_files() || is_agreed) && so_far.is_none_or(Tier::fences_files) {
-            let remedy =
-                "Install bubblewrap, or name a helper with `Host::helper`. To go without, call `allow_no_sandbox()`.";
-            return Err(Error::usage(
-                "no sandbox works here, so agents and gates could reach all of your files",
-                remedy,
-            ));
+        let remedy = "Install bubblewrap, and allow it to create user namespaces. To go on as things are, pass \
+                      --allow-no-sandbox, or in Rust call `allow_no_sandbox()`.";
+        match so_far {
+            _ if is_agreed => {}
+            None | Some(Tier::Bubblewrap | Tier::Landlock | Tier::Seatbelt) if !tier.fences_files() => {
+                let problem =
+                    "no sandbox works here, so agents and gates could reach all of your files, and the network";
+                return Err(Error::usage(problem, remedy));
+            }
+            Some(Tier::Bubblewrap) if tier != Tier::Bubblewrap => {
+                return Err(Error::usage(format!("the run had bubblewrap, and would now have only {tier}"), remedy));
+            }
+            _ => {}
         }
         repository.check_held_out(&settings.fence.held_out).await?;
         repository.check_copies(&settings.project).await.map(|()| tier)
@@ -170,11 +177,20 @@ impl Builder {
         let (repository, logs, claimant) = (run.repository().clone(), run.folder().join("cycles"), run.clone());
         let scratch = off_thread(move || claimant.claim_scratch()).await?;
         let resources = RunResources::open(recorder, tier, repository, scratch, logs).await?;
+        if is_untouched(&resources.recorder.read(State::clone), &resources.workspace.repository).await? {
+            resources.record_hosts().await?;
+        }
         let context = Context::new(resources, self.worker, self.stop);
         let mut engine = Engine::new(context, Assessor::new(self.verifiers), self.authority, run, lease);
         engine.keeps_awake = self.keeps_awake;
         Ok(engine)
     }
+}
+
+/// Whether a run has nothing in it but the owner's own code. A driver may start one from another's work.
+async fn is_untouched(state: &State, repository: &Repository) -> Result<bool> {
+    let is_from_head = matches!(state.kind, RunKind::Own | RunKind::Loop);
+    Ok(state.invocations == 0 && (is_from_head || repository.is_ancestor(state.base.as_str(), "HEAD").await?))
 }
 
 pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {

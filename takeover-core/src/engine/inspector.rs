@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::assessor::Assessor;
-use crate::base::{Result, Stopper, files, off_thread};
+use crate::base::{OrLog, Result, Stopper, files, off_thread};
 use crate::engine::Builder;
 use crate::model::{Assessment, Change, Charter, Commit, Excuse, Settings, Start, State};
 use crate::runtime::{Context, RunResources};
@@ -16,6 +16,8 @@ use crate::store::{MemoryLedger, Recorder};
 pub struct Inspector {
     context: Context,
     assessor: Assessor,
+    /// The hosts that the base's setup and gates use are known.
+    pub(crate) knows_hosts: bool,
     _scratch: Scratch,
 }
 
@@ -42,6 +44,7 @@ impl Builder {
             RunResources::open(recorder, tier, repository, scratch.0.clone(), scratch.0.join("logs")).await?;
 
         Ok(Inspector {
+            knows_hosts: !resources.confinement.fences_network(),
             context: Context::new(resources, self.worker, self.stop),
             assessor: Assessor::new(self.verifiers),
             _scratch: scratch,
@@ -65,13 +68,23 @@ impl Inspector {
         self.context.stop.clone()
     }
 
-    /// Runs the gates on the base, as a run would before it spends anything.
+    /// Runs the gates on the base, as a run would before it spends anything. The hosts that they use are allowed from then on.
     pub async fn baseline(&mut self) -> Result<Assessment> {
-        self.assessor.baseline(&self.context.state(), &self.context).await
+        let resources = &self.context.resources;
+        resources.record_hosts().await?;
+        let assessment = self.assessor.baseline(&self.context.state(), &self.context).await;
+        resources.stop_recording();
+        self.knows_hosts = true;
+        assessment
     }
 
     /// Puts a change before every verifier that is due. `excuses` count as the owner's. With no verifier, it is an error.
     pub async fn assess(&mut self, change: Change, excuses: &[Excuse]) -> Result<Assessment> {
+        if !self.knows_hosts {
+            // A base that is red is no reason to refuse a change.
+            self.baseline().await.or_log("learning the base's hosts");
+        }
+        self.context.resources.stop_recording();
         self.context.ensure_services().await?;
         let findings = change.emptiness(self.context.repository()).await?.into_iter().collect();
         self.assessor.assess(change, findings, excuses, &self.context).await

@@ -1,16 +1,20 @@
 //! The worker's orders. They carry everything each time, so a compacted or fresh conversation loses nothing.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::base::Result;
 use crate::model::{
-    Assessment, Budget, Claim, FireReport, LoopKind, Phase, Role, SimplifyReport, State, Task, Weight, WorkerReport,
+    Assessment, Budget, Claim, FireReport, LoopKind, Party, Phase, Role, SimplifyReport, State, Task, Weight,
+    WorkerReport,
 };
 use crate::runtime::{Context, Order};
 use crate::system::WorkCopy;
 
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
+const HOSTS_SHOWN: usize = 10;
 
 pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
     let root = WorkCopy(&context.resources.workspace).root();
@@ -48,6 +52,7 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         }
         _ => None,
     };
+    let refused = state.refusals.iter().filter(|it| it.by != Party::HeldOut).map(|it| &it.host);
     let facts = json!({
         "cycle": state.cycle_number(),
         "max_cycles": state.settings.ceilings.cycles.get(),
@@ -63,6 +68,7 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "worklog": is_fresh.then_some(&task.worklog),
         "seen": seen,
         "denials": last.map(|turn| &turn.denials),
+        "refused_hosts": refused.rev().take(HOSTS_SHOWN).collect::<BTreeSet<_>>(),
         "cut_off": task.cut_off,
         "was_blocked": last.is_some_and(|turn| turn.claim() == Some(Claim::Blocked)) && task.streaks.blocked > 0,
         "stalled": task.streaks.changed_tack.then_some(task.streaks.idle),

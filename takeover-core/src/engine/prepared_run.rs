@@ -1,10 +1,12 @@
 //! A run that has been checked, and waits for confirmation.
 
+use std::collections::BTreeSet;
+
 use super::builder::take_lease;
 use super::owner_plan::OwnerPlan;
 use crate::base::{Error, Result, off_thread};
 use crate::engine::{Builder, Engine};
-use crate::model::{Charter, Commit, Item, ItemStatus, Profile, Settings, Start, Tier};
+use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Profile, Settings, Start, Tier};
 use crate::runtime::Fact;
 use crate::store::{Recorder, Run};
 use crate::system::Repository;
@@ -100,6 +102,11 @@ impl PreparedRun {
     /// The guarantees that would hold.
     pub fn tier(&self) -> Tier {
         self.start.tier
+    }
+
+    /// The hosts that the project is already known to need.
+    pub fn hosts(&self) -> BTreeSet<Destination> {
+        self.repository.hosts()
     }
 
     /// What the owner should know about their repository.

@@ -7,7 +7,8 @@ use strum::Display;
 
 use crate::base::{Brake, Spend, Timestamp};
 use crate::model::{
-    Assessment, Budget, Charter, Commit, Failure, Finding, Item, Question, Role, Ruling, Settings, Tier, VerifierInfo,
+    Assessment, Budget, Charter, Commit, Failure, Finding, Item, Question, Refusal, Role, Ruling, Settings, Tier,
+    VerifierInfo,
 };
 
 /// An event, with its place in the ledger.
@@ -107,6 +108,12 @@ pub enum Event {
     Nearing {
         /// The brake that is near.
         brake: Brake,
+    },
+    /// The proxy refused hosts that it had not refused in this run before.
+    #[non_exhaustive]
+    Refused {
+        /// Which, and to whom.
+        refusals: Vec<Refusal>,
     },
     /// Something that the owner should know.
     #[non_exhaustive]

@@ -3,6 +3,7 @@
 mod agenda;
 mod ceilings;
 mod commit;
+mod destination;
 mod event;
 mod failure;
 mod fence;
@@ -20,12 +21,13 @@ mod verification;
 pub(crate) use agenda::{Agenda, ItemOutcome, Resolution};
 pub use ceilings::{Budget, Ceilings, Limit};
 pub use commit::Commit;
+pub use destination::Destination;
 pub use event::{
     Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, RunKind, Settlement,
     Start, Wait,
 };
 pub use failure::Failure;
-pub use fence::{Fence, Opening, Profile, Tier};
+pub use fence::{Fence, Network, Opening, Party, Profile, Refusal, Tier};
 pub use item::{Item, ItemStatus};
 pub use ledger::{Lease, Ledger, Store};
 pub use metering::Metering;

@@ -1,7 +1,8 @@
 //! What a worker is lent for one order: a fenced way to run its agent, and a way to say how that is going.
 
 use parking_lot::Mutex;
-use std::ffi::OsString;
+use tempfile::TempDir;
+
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,35 +10,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::gateway::Gateway;
+use super::meter::Meter;
 use crate::base::output::{Lines, Log};
-use crate::base::{Exit, Result, Spend, Stopper, output, text};
-use crate::model::{Budget, Call, Role, Tier};
-use crate::runtime::{Order, RunResources};
+use crate::base::{Exit, Result, Spend, Stopper, files, output, text};
+use crate::model::{Budget, Call, Destination, Party, Role, Tier};
+use crate::runtime::{Api, Entrance, Order, Program, RunResources};
 use crate::store::{Activity, CallLogs};
-use crate::system::{Caches, ExtraAccess, FileAccess, GRACE, Host, Launch, Repository, Stream};
-
-/// An agent's command line, and what it needs through the fence.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Program {
-    /// The program and its arguments.
-    pub argv: Vec<OsString>,
-    /// Variables to set, even if they look like secrets, or with `None` to remove.
-    pub env: Vec<(OsString, Option<OsString>)>,
-    /// Variables to point at its temporary folder, besides `TMPDIR`.
-    pub temp_variables: Vec<OsString>,
-    /// Hidden paths that it must read.
-    pub readable: Vec<PathBuf>,
-    /// Paths that it must write, besides the checkout.
-    pub writable: Vec<PathBuf>,
-}
-
-impl Program {
-    /// A program and its arguments.
-    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
-    }
-}
+use crate::system::network::{Passage, Policy};
+use crate::system::{Caches, ExtraAccess, GRACE, Host, Launch, Repository, Stream};
 
 /// How an agent's program ended.
 #[derive(Clone, Debug)]
@@ -56,17 +37,17 @@ pub struct Invocation {
     pub(crate) call: Call,
     /// The part of its budget that the supervisor holds it to.
     pub(crate) enforced: Budget,
-    logs: CallLogs,
+    pub(crate) meter: Arc<Meter>,
     home: PathBuf,
-    progress: Mutex<(Option<Spend>, Instant)>,
+    last_sign: Mutex<Instant>,
 }
 
 impl Invocation {
     pub(crate) fn new(resources: &Arc<RunResources>, stop: &Stopper, call: Call) -> Self {
-        let logs = CallLogs::of(&call, &resources.logs);
+        let meter = Meter::new(CallLogs::of(&call, &resources.logs)).into();
         let home = resources.workspace.root.join("agents").join(call.role.to_string());
-        let progress = Mutex::new((logs.spend(), Instant::now()));
-        Self { resources: resources.clone(), stop: stop.child(), enforced: call.budget, call, logs, home, progress }
+        let last_sign = Instant::now().into();
+        Self { resources: resources.clone(), stop: stop.child(), enforced: call.budget, call, meter, home, last_sign }
     }
 
     pub(crate) fn tier(&self) -> Tier {
@@ -80,7 +61,7 @@ impl Invocation {
 
     /// This invocation's folder in the run's records. The agent cannot reach it.
     pub fn logs(&self) -> &Path {
-        &self.logs.0
+        &self.meter.logs.0
     }
 
     /// A folder for the agent's own configuration, private to this run and role. It is hidden like the rest of the
@@ -106,12 +87,11 @@ impl Invocation {
 
     /// Says what this invocation has cost so far. The figure survives a crash. One that reaches the budget cancels it.
     pub fn spent(&self, spend: Spend) {
-        if self.progress(|(so_far, _)| so_far.replace(spend)) != Some(spend) {
+        if self.meter.said(spend) {
             self.alive();
             if self.is_out_of_budget() {
                 self.stop.stop();
             }
-            self.logs.note(spend);
         }
     }
 
@@ -129,11 +109,11 @@ impl Invocation {
 
     /// Says that the agent is not hung. Its output, its spend and [`doing`](Self::doing) all say so already.
     pub fn alive(&self) {
-        self.progress(|(_, last_sign)| *last_sign = Instant::now());
+        *self.last_sign.lock() = Instant::now();
     }
 
     pub(crate) fn spend_so_far(&self) -> Option<Spend> {
-        self.progress(|(so_far, _)| *so_far)
+        self.meter.so_far()
     }
 
     pub(crate) fn is_out_of_budget(&self) -> bool {
@@ -141,20 +121,16 @@ impl Invocation {
     }
 
     pub(crate) fn silent_for(&self) -> Duration {
-        self.progress(|(_, last_sign)| last_sign.elapsed())
-    }
-
-    fn progress<T>(&self, with: impl FnOnce(&mut (Option<Spend>, Instant)) -> T) -> T {
-        with(&mut self.progress.lock())
+        self.last_sign.lock().elapsed()
     }
 
     pub(crate) fn prompt_path(&self) -> PathBuf {
-        self.logs.0.join("prompt.md")
+        self.logs().join("prompt.md")
     }
 
     /// Where [`run`](Self::run) keeps the program's standard output.
     pub fn stream_path(&self) -> PathBuf {
-        self.logs.stream()
+        self.meter.logs.stream()
     }
 
     fn extra<'a>(&'a self, order: &'a Order, program: &Program) -> ExtraAccess<'a> {
@@ -166,9 +142,61 @@ impl Invocation {
         extra
     }
 
-    /// What the fence would be, for an agent that has to put it up itself.
-    pub(crate) fn access(&self, order: &Order) -> Result<FileAccess> {
-        Ok(self.resources.confinement.around(self.extra(order, &Program::default()))?.1)
+    /// Puts a gateway before `api`, for the program that gets this as its entrance.
+    pub(crate) fn gateway(&self, api: Arc<dyn Api>, hosts: &[Destination]) -> Result<Entrance> {
+        let door = self.resources.confinement.door(&self.policy(hosts))?;
+        Ok(Entrance { door, gateway: Gateway::new(api, self.call.budget, self.meter.clone()).into() })
+    }
+
+    /// A shell script that runs its arguments without what is reserved for the agent.
+    pub(crate) fn inner_fence(&self) -> PathBuf {
+        self.home.join("inner-fence.sh")
+    }
+
+    /// Where the agent finds a path that is reserved for it.
+    pub(crate) fn seen(&self, path: &Path) -> PathBuf {
+        self.resources.confinement.seen(path)
+    }
+
+    fn policy(&self, hosts: &[Destination]) -> Policy {
+        let mut policy = self.resources.confinement.policy(&self.resources.confinement.fence.worker);
+        policy.allowed.extend(hosts.iter().cloned());
+        policy
+    }
+
+    /// The program within the fence, its way out, and its own folders, which are removed when dropped.
+    async fn fence(&self, order: &Order, mut program: Program) -> Result<(Launch, Passage, Option<TempDir>)> {
+        let (confinement, script) = (&self.resources.confinement, self.inner_fence());
+        let has_inner_fence = confinement.fences_network() && !program.reserved.is_empty();
+        if has_inner_fence {
+            // Only a file that exists can be shown.
+            files::replace(&script, "exit 1")?;
+            program.readable.push(script.clone());
+        }
+        let policy = self.policy(&[program.implied_hosts(), program.hosts.clone()].concat());
+        let (mut env, access, own_folders) = confinement.around(self.extra(order, &program))?;
+        let Program { argv, env: changes, temp_variables, entrance, reserved, .. } = program;
+        for (name, value) in changes {
+            env.remove(&name);
+            env.extend(value.map(|value| (name, value)));
+        }
+        if let Some(temp) = confinement.temp_as_seen(&access) {
+            env.extend(temp_variables.into_iter().map(|name| (name, temp.clone().into())));
+        }
+        let door = entrance.as_ref().map_or_else(|| confinement.door(&policy), |it| Ok(it.door.clone()))?;
+        let mut proxy = confinement.proxy(policy, &door, &mut env);
+        proxy.endpoint = entrance.map(|entrance| entrance.gateway as _);
+
+        let (folder, stdin, access) = (order.folder.clone(), Some(self.prompt_path()), Some(access));
+        let mut launch = Launch { argv, folder, env, stdin, access, has_inner_fence, ..Launch::default() };
+        let reserved = confinement.reserve(reserved, &mut launch, &door, &mut proxy);
+        let passage = Passage::open(&door, proxy)?;
+        launch.doors = Some(passage.doors.clone());
+        match has_inner_fence {
+            true => files::replace(&script, confinement.inner_script(reserved, &mut launch).await?)?,
+            false => launch.env.extend(reserved),
+        }
+        Ok((launch, passage, own_folders))
     }
 
     /// Runs the agent within the fence, with the order's prompt on its standard input.
@@ -181,26 +209,9 @@ impl Invocation {
         program: Program,
         mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
     ) -> Result<Finished> {
-        let confinement = &self.resources.confinement;
-        let (mut env, access, _own_folders) = confinement.around(self.extra(order, &program))?;
-        let Program { argv, env: changes, temp_variables, .. } = program;
-        for (name, value) in changes {
-            env.remove(&name);
-            env.extend(value.map(|value| (name, value)));
-        }
-        if let Some(temp) = confinement.temp_as_seen(&access) {
-            env.extend(temp_variables.into_iter().map(|name| (name, temp.clone().into())));
-        }
-        let launch = Launch {
-            argv,
-            folder: order.folder.clone(),
-            env,
-            stdin: Some(self.prompt_path()),
-            access: Some(access),
-            is_server: false,
-        };
+        let (launch, passage, _own_folders) = self.fence(order, program).await?;
 
-        let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs.0.join("stderr.log"))?);
+        let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs().join("stderr.log"))?);
         let (mut lines, interrupted) = (Lines::default(), self.stop.child());
         let mut read =
             |line: &str| each_line(line).map_break(|()| interrupted.stop()).continue_value().unwrap_or_default();
@@ -216,7 +227,8 @@ impl Invocation {
                 lines.feed(bytes, &mut read);
             }
         };
-        let exit = confinement.launcher.run(launch, end, output).await?;
+        let exit = self.resources.confinement.launcher.run(launch, end, output).await?;
+        self.resources.note_traffic(Party::Agent, passage.close()).await?;
         lines.flush(read);
         stream.finish()?;
         Ok(Finished { exit, stderr: output::excerpt(&errors.finish()?) })

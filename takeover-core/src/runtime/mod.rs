@@ -2,9 +2,13 @@
 
 mod authority;
 mod context;
+mod gateway;
 mod invocation;
+mod meter;
 mod order;
+mod program;
 mod resources;
+mod service_ports;
 mod services;
 mod shared_budget;
 mod verifier;
@@ -12,8 +16,11 @@ mod worker;
 
 pub use authority::{Authority, ParkEverything};
 pub use context::{CommandOutput, Context, ExtraEnv};
-pub use invocation::{Finished, Invocation, Program};
+pub(crate) use gateway::Api;
+pub use invocation::{Finished, Invocation};
 pub use order::Order;
+pub(crate) use program::Entrance;
+pub use program::Program;
 pub(crate) use resources::RunResources;
 pub(crate) use services::Services;
 pub(crate) use shared_budget::Reservation;

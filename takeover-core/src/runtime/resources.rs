@@ -1,12 +1,16 @@
 //! What one supervised run has in hand: its record, its folders and its fence.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::base::Result;
-use crate::model::{State, Tier};
+use crate::model::{Event, Party, Refusal, State, Tier};
 use crate::store::Recorder;
+use crate::system::network::Traffic;
 use crate::system::{Caches, Confinement, ExtraAccess, Repository, Workspace};
+
+/// A run records no more than these.
+const MOST_REFUSALS: usize = 100;
 
 pub(crate) struct RunResources {
     pub(crate) recorder: Recorder,
@@ -16,6 +20,8 @@ pub(crate) struct RunResources {
     logs_written: AtomicU32,
     /// The number of an invocation that is being announced, and that no worker has been given.
     pub(crate) unstarted: AtomicU32,
+    /// Setup and gates can only be running code that the owner committed, so the hosts that they use are recorded.
+    runs_owners_code: AtomicBool,
 }
 
 impl RunResources {
@@ -32,7 +38,41 @@ impl RunResources {
         let surroundings = workspace.surroundings(state).await?;
         let confinement =
             Confinement::new(tier, settings, &workspace.repository, &workspace.root, surroundings).await?;
-        Ok(Self { recorder, workspace, confinement, logs, logs_written: 0.into(), unstarted: 0.into() })
+        let (logs_written, unstarted, runs_owners_code) = Default::default();
+        Ok(Self { recorder, workspace, confinement, logs, logs_written, unstarted, runs_owners_code })
+    }
+
+    /// Says that only the owner's own code runs from now on, until [`stop_recording`](Self::stop_recording).
+    pub(crate) async fn record_hosts(&self) -> Result<()> {
+        let (repository, base) = (&self.workspace.repository, self.recorder.read(|state| state.base.clone()));
+        self.runs_owners_code.store(true, Ordering::Relaxed);
+        let registries = &repository.registries_in(&base).await? - &repository.kept_hosts();
+        if registries.is_empty() { Ok(()) } else { repository.keep_hosts(&registries) }
+    }
+
+    pub(crate) fn stop_recording(&self) {
+        self.runs_owners_code.store(false, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_recording(&self) -> bool {
+        self.runs_owners_code.load(Ordering::Relaxed)
+    }
+
+    /// Keeps the hosts that a command was the first to use, and records those that it was the first to be refused.
+    pub(crate) async fn note_traffic(&self, by: Party, Traffic { recorded, refused }: Traffic) -> Result<()> {
+        if !recorded.is_empty() {
+            self.workspace.repository.keep_hosts(&recorded)?;
+            let hosts: Vec<_> = recorded.into_iter().map(String::from).collect();
+            let notice =
+                format!("The project's own code uses {}, so its runs may reach that from now on.", hosts.join(", "));
+            self.recorder.record(Event::Noted { notice }).await?;
+        }
+        let mut refusals: Vec<_> = refused.into_iter().map(|host| Refusal { host, by }).collect();
+        self.recorder.read(|state| {
+            refusals.retain(|refusal| !state.refusals.contains(refusal));
+            refusals.truncate(MOST_REFUSALS.saturating_sub(state.refusals.len()));
+        });
+        if refusals.is_empty() { Ok(()) } else { self.recorder.record(Event::Refused { refusals }).await }
     }
 
     /// A new file among the current cycle's logs. The baseline is cycle 0.
@@ -49,7 +89,7 @@ impl RunResources {
 
     pub(crate) fn access_of_setup<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> ExtraAccess<'a> {
         let (opening, commands) = (&self.confinement.fence.setup, vec![command.into()]);
-        ExtraAccess { opening, caches, root, commands, readable: Vec::new(), writable: Vec::new() }
+        ExtraAccess { opening, party: Party::Setup, caches, root, commands, readable: Vec::new(), writable: Vec::new() }
     }
 
     /// A command in an agents' checkout may be a model's, so what it names is not shown for that.
@@ -58,7 +98,11 @@ impl RunResources {
         commands.extend((caches != Caches::Agents).then(|| command.into()));
         let held_out = fence.held_out.iter().filter(|_| caches == Caches::HeldOut);
         let readable = held_out.map(|path| self.workspace.repository.locate(path)).collect();
-        let opening = if caches == Caches::Agents { &fence.worker } else { &fence.gates };
-        ExtraAccess { opening, caches, root, commands, readable, writable: Vec::new() }
+        let (opening, party) = match caches {
+            Caches::Agents => (&fence.worker, Party::Agent),
+            Caches::Gates => (&fence.gates, Party::Gate),
+            Caches::HeldOut => (&fence.gates, Party::HeldOut),
+        };
+        ExtraAccess { opening, party, caches, root, commands, readable, writable: Vec::new() }
     }
 }

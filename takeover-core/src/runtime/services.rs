@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::base::output::Log;
 use crate::base::{Error, Result, Stopper, output, platform};
 use crate::model::Service;
-use crate::runtime::RunResources;
+use crate::runtime::{RunResources, service_ports};
 use crate::system::{GRACE, Launch, Launcher};
 
 const START_WITHIN: Duration = Duration::from_secs(120);
@@ -75,7 +75,7 @@ impl Services {
     async fn start(&mut self, service: &Service, resources: &RunResources, stop: &Stopper) -> Result<()> {
         let down = service.down.as_deref().unwrap_or_default();
         let argv = [platform::SHELL, "-c", MINDER, &service.up, down].map(Into::into).into();
-        let log = resources.log_path("service");
+        let (log, before) = (resources.log_path("service"), service_ports::listening());
         let server = Background::start(
             resources.confinement.launcher.clone(),
             Launch { argv, is_server: true, ..outside("", resources) },
@@ -93,6 +93,8 @@ impl Services {
             }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
+        let env = resources.recorder.read(|state| state.settings.project.env.clone());
+        resources.confinement.service_ports.lock().extend(service_ports::of(service, &before, &env));
         Ok(())
     }
 

@@ -75,7 +75,8 @@ impl Host {
     }
 
     /// Names a program whose `main` begins with [`serve_helper`](crate::serve_helper). Without bubblewrap, only a
-    /// helper can end an agent after its supervisor was killed, or apply Landlock.
+    /// helper can end an agent after its supervisor was killed, or apply Landlock. With bubblewrap and no helper,
+    /// `python3` opens the way out of each command's network.
     #[must_use]
     pub fn helper(mut self, program: impl Into<PathBuf>) -> Self {
         self.helper = Some(program.into());

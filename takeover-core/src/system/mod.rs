@@ -5,10 +5,11 @@ mod git;
 mod host;
 pub(crate) mod launcher;
 mod masking;
+pub(crate) mod network;
 mod programs;
 mod workspace;
 
-pub(crate) use fence::{Caches, Confinement, ExtraAccess, Surroundings};
+pub(crate) use fence::{Caches, Confinement, ExtraAccess, Reserved, ReservedPath, Surroundings};
 pub use fence::{INSIDE_FENCE, WEBHOOK_VARIABLE};
 pub use git::{Edit, FileChange, Merged, Repository};
 pub(crate) use git::{Entry, FALLBACK_IDENTITY, Git, Submodule, TreeId, link_for, nul_separated};

@@ -10,7 +10,7 @@ use crate::system::{Git, Host, Launch, Launcher, launcher};
 impl Host {
     /// The strongest confinement that works here, found by trying it.
     pub async fn tier(&self) -> Tier {
-        launcher::probe(self).await
+        launcher::probe::tier(self).await
     }
 
     /// The version of git here, as it gives it.

@@ -1,7 +1,7 @@
 //! Loops whose fires follow a recipe.
 
 use takeover_core::loops::{Loop, LoopState, Loops, Scheduler};
-use takeover_core::{Builder, Error, LoopKind, Result, Settings};
+use takeover_core::{Builder, Codex, Error, LoopKind, Result, Settings};
 
 use super::Takeover;
 use crate::notify::Notice;
@@ -47,7 +47,9 @@ impl Takeover {
     }
 
     fn account(&self, recipe: &Recipe) -> Option<String> {
-        recipe.pay.map(|payer| payer.account(&self.host))
+        let of_codex =
+            (self.worker.is_none() && recipe.uses_codex()).then(|| Codex::account(&self.host).unwrap_or_default());
+        recipe.pay.map(|payer| payer.account(&self.host)).into_iter().chain(of_codex).reduce(|all, more| all + &more)
     }
 
     fn can_pay_for(&self, it: &Loop) -> bool {

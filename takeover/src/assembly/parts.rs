@@ -46,14 +46,19 @@ impl Takeover {
         let builder = builder.authority(Rules::before(authority).also_park(&recipe.park));
         let builder = self.observers.iter().cloned().fold(builder, Builder::observer);
         let builder = builder.host(self.host.clone()).stopper(&self.stop);
-        Ok(if self.allows_no_sandbox { builder.allow_no_sandbox() } else { builder })
+        Ok(if self.allows_no_sandbox || recipe.allow_no_sandbox == Some(true) {
+            builder.allow_no_sandbox()
+        } else {
+            builder
+        })
     }
 
     /// What [`Landing::merge`] needs. The work was verified already, so only commands can find anything new.
     pub fn merge_checks(&self, landing: &Landing) -> Result<Builder> {
         let (state, mut stored) = (landing.state(), Stored::of(&landing.state().settings)?);
         stored.own_parts.retain(|part| matches!(part, OwnPart::Verifier { .. }));
-        let recipe = Recipe { gates: state.gate_commands(), checks: Vec::new(), ..self.admit(stored)? };
+        let mut recipe = Recipe { gates: state.gate_commands(), checks: Vec::new(), ..self.admit(stored)? };
+        recipe.allow_no_sandbox = recipe.allow_no_sandbox.or(Some(!state.tier.fences_files()));
         let builder =
             self.builder_without_verifiers(&landing.run().repository().root().join(&state.folder), &recipe)?;
         Ok(self.with_holdouts_and_own_verifiers(builder.verifier(recipe.gates()?.without_integrity()), &recipe))

@@ -69,6 +69,12 @@ impl Recipe {
         }
     }
 
+    pub(crate) fn uses_codex(&self) -> bool {
+        let routing = self.routing();
+        let mut agents = Seat::ALL.iter().filter_map(|seat| routing.get(*seat)?.agent.as_deref());
+        agents.any(|agent| agent == CODEX && !self.agents.contains_key(CODEX))
+    }
+
     fn claude(&self) -> ClaudeCode {
         let mut claude = ClaudeCode::default();
         claude.routing = self.routing();

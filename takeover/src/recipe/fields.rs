@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use takeover_core::claude::{Effort, Mode, Payer, Permissions, Route, Seat};
-use takeover_core::{Limit, Metering, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
+use takeover_core::{Destination, Limit, Metering, Network, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
 
 use super::Spelled;
 
@@ -173,6 +173,15 @@ pub struct Recipe {
     /// One of your own Claude Code skills to pass to the worker, by name (repeatable)
     #[arg(long = "skill", value_name = "NAME", help_heading = "The fence")]
     pub skills: Vec<String>,
+    /// A host that setup, gates and agents may reach; localhost:PORT forwards a port (repeatable)
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]", help_heading = "The fence")]
+    pub allow_hosts: Vec<Destination>,
+    /// What else they may reach: listed, or open for every public host [default: listed]
+    #[arg(long, value_parser = named::<Network>, help_heading = "The fence")]
+    pub network: Option<Network>,
+    /// Go on where no sandbox works, or a weaker one than the run had
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "The fence")]
+    pub allow_no_sandbox: Option<bool>,
     /// Refuse to run without bubblewrap
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL", help_heading = "The fence")]
     pub require_sandbox: Option<bool>,

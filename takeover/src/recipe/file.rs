@@ -60,14 +60,20 @@ impl ConfigFile {
             Error::usage(format!("the options cannot be saved: {error}"), "Edit the file by hand.")
         };
         let mut document: DocumentMut = self.text.parse().map_err(|error| unwritable(&error))?;
-        let Recipe { holdouts, holdout_paths, .. } = recipe.over(&self.recipe)?;
+        let Recipe { holdouts, holdout_paths, allow_hosts, .. } = recipe.over(&self.recipe)?;
         let held_out = Recipe { holdouts, holdout_paths, ..Recipe::default() }.given()?;
         if !held_out.is_empty() {
             runs.prepare()?;
             std::fs::write(&self.private, toml::to_string(&held_out).map_err(|error| unwritable(&error))?)
                 .map_err(|error| Error::file(&self.private, &error))?;
         }
-        let public = Recipe { holdouts: Vec::new(), holdout_paths: Vec::new(), ..recipe.clone() };
+        let public = Recipe {
+            holdouts: Vec::new(),
+            holdout_paths: Vec::new(),
+            allow_no_sandbox: None,
+            allow_hosts,
+            ..recipe.clone()
+        };
         let new = toml::to_string(&public.given()?).map_err(|error| unwritable(&error))?;
         let new: DocumentMut = new.parse().map_err(|error| unwritable(&error))?;
         let displaced = recipe.displaces(&self.recipe);
@@ -106,6 +112,12 @@ fn parse_public(text: &str, path: &Path) -> Result<Recipe> {
         > 1
     {
         return refuse("it has more than one of `goal`, `goal_file` and `plan`", "Keep one.");
+    }
+    if recipe.allow_no_sandbox.is_some() {
+        return refuse(
+            "a project's file cannot agree to go without a sandbox",
+            "Remove the key, and pass --allow-no-sandbox.",
+        );
     }
     if !recipe.holdouts.is_empty() || !recipe.holdout_paths.is_empty() {
         return refuse(

@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Deserialize;
 use takeover_core::claude::Payer;
 use takeover_core::fleet::FleetSpec;
-use takeover_core::{Error, Limit, Result, Timestamp, Usd};
+use takeover_core::{Destination, Error, Limit, Result, Timestamp, Usd};
 use toml::Table;
 
 use super::{Recipe, Spelled, named, read_text};
@@ -72,6 +72,9 @@ impl FleetFile {
         if recipe.has_goal() || !recipe.holdouts.is_empty() || !recipe.holdout_paths.is_empty() {
             return Err(refuse("a goal belongs to a member, and a held-out gate to `takeover init --holdout`".into()));
         }
+        if recipe.allow_no_sandbox.is_some() {
+            return Err(refuse("a file cannot agree to go without a sandbox; pass --allow-no-sandbox".into()));
+        }
         for member in &mut members {
             let refuse = |problem: String| refuse(format!("member `{}`: {problem}", member.name));
             if let Some(key) = member.rest.keys().find(|key| !MEMBERS_OPTIONS.contains(&key.as_str())) {
@@ -110,12 +113,25 @@ pub struct FleetLimits {
     /// Who pays, when there is a choice: api-key, subscription or provider
     #[arg(long, value_name = "WHO", value_parser = named::<Payer>)]
     pub pay: Option<Payer>,
+    /// A host that every member may reach; localhost:PORT forwards a port (repeatable)
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]", help_heading = "The fence")]
+    pub allow_hosts: Vec<Destination>,
+    /// Go on where no sandbox works, or a weaker one than the fleet had
+    #[arg(long, help_heading = "The fence")]
+    pub allow_no_sandbox: bool,
 }
 
 impl FleetLimits {
     /// Those that are each member's.
     pub(crate) fn for_members(&self) -> Recipe {
-        Recipe { max_cycles: self.max_cycles.clone(), until: self.until.clone(), pay: self.pay, ..Recipe::default() }
+        Recipe {
+            max_cycles: self.max_cycles.clone(),
+            until: self.until.clone(),
+            pay: self.pay,
+            allow_hosts: self.allow_hosts.clone(),
+            allow_no_sandbox: self.allow_no_sandbox.then_some(true),
+            ..Recipe::default()
+        }
     }
 
     /// Puts them on top of a spec.

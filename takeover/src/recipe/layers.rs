@@ -62,11 +62,14 @@ impl Recipe {
         }
     }
 
-    /// These options on top of `lower`. A list replaces a list; roles are replaced one by one.
+    /// These options on top of `lower`. A list replaces a list, but roles are replaced one by one, and hosts are added.
     pub fn over(&self, lower: &Self) -> Result<Self> {
         let (mut merged, displaced) = (lower.given()?, self.displaces(lower));
         merged.retain(|key, _| !displaced.contains(&key.as_str()));
-        merged.extend(Self { roles: [lower.roles.clone(), self.roles.clone()].concat(), ..self.clone() }.given()?);
+        let roles = [lower.roles.clone(), self.roles.clone()].concat();
+        let added = self.allow_hosts.iter().filter(|host| !lower.allow_hosts.contains(host));
+        let allow_hosts = lower.allow_hosts.iter().chain(added).cloned().collect();
+        merged.extend(Self { roles, allow_hosts, ..self.clone() }.given()?);
         serde_json::from_value(merged.into()).map_err(unreadable)
     }
 

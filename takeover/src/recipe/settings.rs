@@ -94,6 +94,10 @@ impl Recipe {
         fence.require_sandbox = self.require_sandbox.unwrap_or_default();
         (fence.setup, fence.gates, fence.worker) =
             (self.fence.setup.clone(), self.fence.gates.clone(), self.fence.worker.clone());
+        for opening in [&mut fence.setup, &mut fence.gates, &mut fence.worker] {
+            opening.hosts.extend(self.allow_hosts.iter().cloned());
+            opening.network = opening.network.or(self.network);
+        }
 
         settings.simplify = self.simplify.unwrap_or(true);
         settings.preferences = self.preferences.clone().unwrap_or_default();

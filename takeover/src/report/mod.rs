@@ -13,7 +13,9 @@ use std::collections::BTreeMap;
 use minijinja::{AutoEscape, Environment};
 use serde_json::{Value, json};
 use takeover_core::text::{clipped, counted, escaped, fenced, one_line, plain};
-use takeover_core::{Ending, Error, ItemStatus, Parked, Result, Role, Run, RunState, Secrets, Spend, State, Status};
+use takeover_core::{
+    Ending, Error, ItemStatus, Parked, Refusal, Result, Role, Run, RunState, Secrets, Spend, State, Status,
+};
 
 pub use changes::{Changes, File};
 pub use commands::Commands;
@@ -54,6 +56,8 @@ pub struct Report {
     pub history: Vec<Cycle>,
     /// What each role spent.
     pub spent_by_role: BTreeMap<Role, Spend>,
+    /// The hosts that were asked for and refused.
+    pub refusals: Vec<Refusal>,
     /// What only the templates need.
     page: Value,
     secrets: Secrets,
@@ -93,6 +97,7 @@ impl Report {
             "decisions": state.decisions.iter().map(|it| json!({ "question": it.question.question, "answer": it.answer, "reason": it.reason })).collect::<Vec<_>>(),
             "orders": history.orders,
             "notices": history.notices,
+            "refusals": state.refusals.iter().map(Refusal::to_string).collect::<Vec<_>>(),
             "spent": status.spend.to_string(),
             "ceilings": wording::ceilings(&state.settings.ceilings),
             "roles": history.by_role.iter().map(|(role, spend)| json!({ "name": role.to_string(), "usd": spend.usd.as_f64(), "spent": spend.to_string() })).collect::<Vec<_>>(),
@@ -100,7 +105,8 @@ impl Report {
             "spend_chart": charts::spend(&history.spend, state.settings.ceilings.usd.get()),
         });
         let History { cycles: history, by_role: spent_by_role, .. } = history;
-        Ok(Self { status, goal: state.charter.goal, next, merged, changes, history, spent_by_role, page, secrets })
+        let (goal, refusals) = (state.charter.goal, state.refusals);
+        Ok(Self { status, goal, next, merged, changes, history, spent_by_role, refusals, page, secrets })
     }
 
     /// What `takeover report --json` prints.
@@ -108,6 +114,7 @@ impl Report {
         let mut json = json!(self.status);
         (json["next"], json["goal"]) = (json!(self.next), json!(self.goal));
         (json["merged"], json["history"]) = (json!(self.merged), json!(self.history));
+        json["refused_hosts"] = json!(self.refusals);
         json["spent_by_role"] =
             self.spent_by_role.iter().map(|(role, spend)| (role.to_string(), spend.usd.as_f64())).collect();
         self.secrets.mask_json(json)

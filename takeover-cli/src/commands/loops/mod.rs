@@ -171,5 +171,8 @@ fn export(names: &[String], pause: bool) -> Result<Output> {
         }
         jobs.extend(it.to_job());
     }
+    if crate::machine::HOST.secrets().mask_json(json!(jobs)) != json!(jobs) {
+        terminal::aside("A prompt holds a secret, which is masked here. The loop itself still has it.");
+    }
     Ok(Output::data(json!(jobs), json!({ "jobs": jobs })))
 }

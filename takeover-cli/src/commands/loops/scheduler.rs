@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use takeover::claude::Payer;
 use takeover::loops::Loop;
 use takeover::{Error, Result};
 
@@ -18,10 +19,8 @@ use crate::render::{Output, terminal};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 /// What a service needs in order to find the same state, account and route to the model as this shell.
-const KEPT: &str = "PATH TZ XDG_STATE_HOME XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CLAUDE_SECURESTORAGE_CONFIG_DIR CODEX_HOME
-    ANTHROPIC_BASE_URL OPENAI_BASE_URL CLAUDE_CODE_USE_BEDROCK CLAUDE_CODE_USE_VERTEX CLAUDE_CODE_USE_FOUNDRY AWS_REGION
-    AWS_PROFILE CLOUD_ML_REGION ANTHROPIC_VERTEX_PROJECT_ID HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy
-    NODE_EXTRA_CA_CERTS SSL_CERT_FILE";
+const KEPT: &str = "PATH TZ XDG_STATE_HOME XDG_CONFIG_HOME CODEX_HOME OPENAI_BASE_URL HTTP_PROXY HTTPS_PROXY ALL_PROXY
+    NO_PROXY http_proxy https_proxy all_proxy no_proxy NODE_EXTRA_CA_CERTS SSL_CERT_FILE";
 const GLANCE: Duration = Duration::from_millis(25);
 
 pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
@@ -72,7 +71,10 @@ pub async fn stop(name: &str) -> Result<Loop> {
 pub fn service(manager: Option<Manager>) -> Result<Output> {
     let program = std::env::current_exe().map_err(|error| Error::file(Path::new("takeover"), &error))?;
     let program = program.to_string_lossy();
-    let env = KEPT.split_whitespace().filter_map(|name| Some((name, HOST.var(name)?.to_str()?.to_owned())));
+    let env = KEPT
+        .split_whitespace()
+        .chain(Payer::variables())
+        .filter_map(|name| Some((name, HOST.var(name)?.to_str()?.to_owned())));
     // A unit is no place for a secret, such as a proxy's password.
     let (env, secret): (Vec<_>, Vec<_>) = env.partition(|(_, value)| terminal::cleaned(value) == *value);
     secret.iter().for_each(|(name, _)| {

@@ -8,6 +8,8 @@ use std::sync::Arc;
 use lazy_regex::regex_is_match;
 use serde_json::{Map, Value, json};
 
+use super::anchors::pattern;
+use super::credentials::{BASE_URL, is_part_of_the_login};
 use super::equipment::Equipment;
 use super::installation::Installation;
 use super::login::{is_claudes, is_inherited};
@@ -16,9 +18,9 @@ use super::permissions::RuleSet;
 use super::routing::route_arguments;
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::base::{At, Result, files, platform, prompts, text};
-use crate::model::{Settings, Tier};
+use crate::model::{Profile, Settings, Tier};
 use crate::runtime::{Invocation, Order, Program};
-use crate::system::FileAccess;
+use crate::system::Host;
 
 pub(super) fn config_folder(home: &Path) -> PathBuf {
     home.join("config")
@@ -26,24 +28,6 @@ pub(super) fn config_folder(home: &Path) -> PathBuf {
 
 pub(super) fn settings(rules: &RuleSet) -> Value {
     json!({ "permissions": rules, "disableAllHooks": true })
-}
-
-/// The fence in the terms of Claude Code's sandbox, which cannot show a folder within a hidden one.
-fn own_sandbox(access: &FileAccess) -> Value {
-    let is_opened = |hidden: &&PathBuf| {
-        access.readable.iter().chain(&access.writable).chain([&access.temp]).any(|path| path.starts_with(hidden))
-    };
-    let words = |path: &PathBuf| path.to_string_lossy().into_owned();
-    json!({
-        "enabled": true,
-        "allowUnsandboxedCommands": false,
-        "autoAllowBashIfSandboxed": false,
-        "filesystem": {
-            "allowWrite": access.writable.iter().map(words).collect::<Vec<_>>(),
-            "denyRead": access.hidden.iter().filter(|hidden| !is_opened(hidden)).map(words).collect::<Vec<_>>(),
-        },
-        "network": { "allowedDomains": ["*"], "allowLocalBinding": true },
-    })
 }
 
 pub(super) struct Command<'a> {
@@ -68,45 +52,92 @@ impl Command<'_> {
 
     /// Writes the files that the command line names.
     pub(super) fn prepare(&self, invocation: &Invocation) -> Result<Program> {
-        let (host, mut settings) = (&login::as_configured(invocation.host()), settings(&self.rules));
-        let routes: Vec<_> =
-            login::settings_env(host).into_iter().filter(|(name, _)| !is_claudes(name.as_ref())).collect();
-        if self.claude.wants_own_sandbox(self.order) {
-            settings["sandbox"] = own_sandbox(&invocation.access(self.order)?);
-        }
-        files::replace(&self.given("settings.json"), settings.to_string())?;
-        let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys());
-        // The cloud's credentials are for Claude Code alone.
-        let clouds =
-            routes.iter().map(|(name, _)| name).filter(|name| regex_is_match!(r"^(AWS|AZURE|GOOGLE)_\w+$", name));
-        let unset = stand_ins.chain(clouds).fold(login::UNSET_LOGIN.to_owned(), |line, name| line + " " + name);
-        files::replace(&self.given("env.sh"), unset)?;
+        let host = &login::as_configured(invocation.host());
         platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;
         let laid_out = self.equipment.lay_out(&self.config_folder(), self.order)?;
 
         let mut program = Program::new(self.argv()?);
         program.env.extend(self.withheld_variables().map(|name| (name.into(), None)));
-        program.env.extend(routes.iter().map(|(name, value)| (name.into(), Some(value.into()))));
         let is_passed = |name: &OsStr| !login::is_login(name) && self.is_given(&name.to_string_lossy().into());
         let owners = host.env.iter().filter(|(name, _)| is_claudes(name) && !is_passed(name));
-        program.env.extend(owners.map(|(name, value)| (name.clone(), is_inherited(name).then(|| value.clone()))));
-        let ours = self.env().into_iter().map(|(name, value)| (name.into(), value));
-        program.env.extend(ours.chain(self.installed.login.env(host)).map(|(name, value)| (name, Some(value))));
+        let is_harmless = |name| is_inherited(name) && !is_part_of_the_login(name);
+        program.env.extend(owners.map(|(name, value)| (name.clone(), is_harmless(name).then(|| value.clone()))));
+        let is_transport =
+            |(name, _): &(String, String)| regex_is_match!(r"(?i)_PROXY$|CERT(S|_FILE|_DIR)$|REGION", name);
+        let routes: Vec<_> = login::settings_env(host).into_iter().filter(is_transport).collect();
+        program.env.extend(routes.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+        program.env.extend(self.env().into_iter().map(|(name, value)| (name.into(), Some(value))));
         program.temp_variables.push("CLAUDE_CODE_TMPDIR".into());
         // The program may be installed in a folder that is hidden, such as the owner's own configuration.
         program.readable = vec![self.given(""), self.installed.program.clone(), host.home().join(".claude/local")];
         program.readable.extend(routes.iter().filter(|(name, _)| name.contains("CERT")).map(|(_, path)| path.into()));
         program.writable.push(self.config_folder());
         // Under Landlock, a folder with something read-only in it takes no new files.
-        if invocation.tier() == Tier::Bubblewrap {
+        if invocation.tier() != Tier::Landlock {
             program.readable.extend(laid_out);
         }
         if let Some(servers) = self.servers() {
             files::replace(&self.given("mcp.json"), json!({ "mcpServers": servers.definitions }).to_string())?;
-            program.env.extend(servers.values.iter().map(|(name, value)| (name.into(), Some(value.into()))));
+            program.reserved.env.extend(servers.values.iter().map(|(name, value)| (name.into(), value.into())));
             program.readable.extend(servers.readable.iter().cloned());
+            program.hosts.extend(servers.hosts.iter().cloned());
         }
+        self.log_in(&mut program, invocation, host)?;
+        self.keep_from_commands(&mut program, invocation, host)?;
         Ok(program)
+    }
+
+    fn log_in(&self, program: &mut Program, invocation: &Invocation, host: &Host) -> Result<()> {
+        let login = &self.installed.login;
+        let Some(api) = login.api(self.claude, host) else {
+            let mut reserved = login.reserved(host);
+            reserved.env.append(&mut program.reserved.env);
+            program.reserved = reserved;
+            return Ok(());
+        };
+        let entrance = invocation.gateway(api, &program.hosts)?;
+        program.env.extend(login.variables(host).into_keys().map(|name| (name, Some(entrance.placeholder().into()))));
+        program.env.push((BASE_URL.into(), Some(entrance.url().into())));
+        program.entrance = Some(entrance);
+        Ok(())
+    }
+
+    /// Its commands start within the inner fence, and its own tools are denied what that hides.
+    fn keep_from_commands(&self, program: &mut Program, invocation: &Invocation, host: &Host) -> Result<()> {
+        let (reserved, mut settings) = (&program.reserved, settings(&self.rules));
+        let has_inner_fence = self.order.is_sandboxed && !reserved.is_empty();
+        let for_it_alone = reserved.env.keys().map(|name| name.to_string_lossy().into_owned());
+        let for_it_alone =
+            for_it_alone.filter(|name| !has_inner_fence && self.order.profile != Profile::Open && !self.is_given(name));
+        let logins = login::KEYS.into_iter().chain([login::TOKEN, BASE_URL]).map(String::from);
+        let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys().cloned());
+        let unset: Vec<_> = logins.chain(stand_ins).chain(for_it_alone).map(|name| text::shell_word(&name)).collect();
+        files::replace(&self.given("env.sh"), format!("unset {}", unset.join(" ")))?;
+
+        if has_inner_fence {
+            let paths = reserved.paths.iter().map(|it| invocation.seen(&it.path)).chain(["/proc".into()]);
+            let rules = paths.flat_map(|path| ["", "/**"].map(|within| format!("(/{}{within})", pattern(&path))));
+            let rules = rules.flat_map(|rule| ["Read", "Edit"].map(|tool| format!("{tool}{rule}")));
+            settings["permissions"]["deny"] = self.rules.deny.iter().cloned().chain(rules).collect();
+
+            let is_usable = |shell: &PathBuf| shell.ends_with("bash") || shell.ends_with("zsh");
+            let shell = host.var("SHELL").map(PathBuf::from).filter(is_usable).and_then(|shell| host.which(shell));
+            let shell = shell.or_else(|| host.which("bash")).unwrap_or_else(|| "/bin/bash".into());
+            let [fence, word] = [&invocation.inner_fence(), &shell].map(|it| text::shell_word(&it.to_string_lossy()));
+            let prefix = self.given("shell");
+            files::replace(&prefix, format!("#!/bin/sh\nset -- {word} -c \"$1\"\n. {fence}\n"))?;
+            platform::make_private(&prefix).at(&prefix)?;
+            // The shell that runs the prefix is outside that fence, so it must read no file of the agent's making.
+            let outer_shell = [("ZDOTDIR", self.given("").into()), ("SHLVL", "2".into())];
+            let variables = [("CLAUDE_CODE_SHELL_PREFIX", prefix.into()), ("CLAUDE_CODE_SHELL", shell.into())];
+            program
+                .reserved
+                .env
+                .extend(outer_shell.into_iter().chain(variables).map(|(name, value)| (name.into(), value)));
+        }
+        // The check would go to Anthropic, and the proxy has its own list.
+        settings["skipWebFetchPreflight"] = self.order.is_sandboxed.into();
+        files::replace(&self.given("settings.json"), settings.to_string())
     }
 
     /// The command as it could be typed, without the login.
@@ -146,6 +177,8 @@ impl Command<'_> {
             Some("CLAUDE_CODE_DISABLE_AUTO_MEMORY"),
             Some("CLAUDE_CODE_RETRY_WATCHDOG"),
             Some("DISABLE_AUTOUPDATER"),
+            // The proxy would refuse it, and report it.
+            self.order.is_sandboxed.then_some("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"),
             // This would also turn off the fallback that the owner asked for.
             self.claude.fallback_model.is_none().then_some("CLAUDE_CODE_NO_MODEL_FALLBACK"),
         ];

@@ -20,7 +20,7 @@ use crate::system::Repository;
 const FILES: [(&str, &str); 2] = [("CLAUDE.md", ""), ("settings.json", "{}")];
 const FOLDERS: [&str; 4] = ["rules", "skills", "commands", "agents"];
 /// What one invocation may leave for the next: the conversation, its task lists, and the login.
-const LASTING: [&str; 4] = ["projects", "tasks", "todos", login::STORE];
+const LASTING: [&str; 3] = ["projects", "tasks", "todos"];
 
 pub(super) struct Equipment {
     pub(super) denials: Vec<Denial>,

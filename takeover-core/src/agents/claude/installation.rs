@@ -55,8 +55,7 @@ impl Installation {
                 "Update it with `claude update`.",
             ));
         }
-        env.extend(login.env(host));
-        login.sync(config.path(), host)?;
+        env.extend(login.reserved(host).unfenced_env());
 
         // There may be more rules than fit in an argument.
         let file = config.path().join("given.json");
@@ -78,7 +77,7 @@ impl Installation {
             }
         }
         let routes = asked.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
-        super::login::return_refreshed(config.path(), host)?;
+
         let routes = routes.into_iter().filter_map(|(seat, route)| Some((seat, route?)));
         let routing = RoutingInForce(routes.chain(claude.routing.of_other_agents()).collect());
         Ok(Self { program: probe.program, version, login, routing })

@@ -1,4 +1,4 @@
-//! Who pays, and passing in that login alone.
+//! Who pays, and what the owner has set up to reach the API.
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
@@ -9,26 +9,37 @@ use serde_json::{Value, json};
 
 use crate::agents::equipment::Shelf;
 use crate::agents::programs::ask;
-use crate::base::{Error, RealPath, Result, files, text};
-use crate::system::{Env, Host};
+use crate::base::{At, Error, Result, files, text};
+use crate::system::Host;
 
-const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
-const TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
-const PROVIDERS: [&str; 5] = [
+pub(super) const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
+pub(super) const TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+pub(super) const STORE_VARIABLE: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const PROVIDERS: [&str; 6] = [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
     "CLAUDE_CODE_USE_FOUNDRY",
     "CLAUDE_CODE_USE_MANTLE",
     "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
 ];
-pub(super) const STORE: &str = ".credentials.json";
-const SUBSCRIPTION: &str = "claudeAiOauth";
 
-/// Keeps the login from the agent's own commands, where a test suite could spend with it unmetered.
-pub(super) const UNSET_LOGIN: &str = "unset ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN CLAUDE_CODE_OAUTH_TOKEN";
+/// What an administrator has set, which beats everything else.
+const MANAGED: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode/managed-settings.json",
+    false => "/etc/claude-code/managed-settings.json",
+};
 
 /// The owner's variables that say how to reach the API. Others could override a model, an effort or a limit.
-const INHERITED: [&str; 15] = [
+const INHERITED: [&str; 23] = [
+    "ANTHROPIC_CONFIG_DIR",
+    "ANTHROPIC_FEDERATION_",
+    "ANTHROPIC_GOOGLE_CLOUD_",
+    "ANTHROPIC_IDENTITY_TOKEN",
+    "ANTHROPIC_ORGANIZATION_ID",
+    "ANTHROPIC_PROFILE",
+    "ANTHROPIC_SERVICE_ACCOUNT_ID",
+    "ANTHROPIC_WORKSPACE_ID",
     "ANTHROPIC_AWS_",
     "CLAUDE_CODE_CERT_STORE",
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
@@ -59,18 +70,36 @@ pub(super) fn chooses_the_endpoint(name: &str) -> bool {
     name == "ANTHROPIC_BASE_URL" || PROVIDERS.contains(&name)
 }
 
+/// The owner's settings, and then the managed ones. A file that cannot be read is refused with its deny rules.
+fn settings(host: &Host) -> [Value; 2] {
+    let read = |path| serde_json::from_str(&Shelf::text(&std::fs::read(path).unwrap_or_default())).unwrap_or_default();
+    [owners_config(host).join("settings.json"), MANAGED.into()].map(read)
+}
+
+/// Whether a policy fixes the API's address or the key, so that Claude Code would take no other from us.
+pub(super) fn is_managed(host: &Host) -> bool {
+    let [_, managed] = settings(host);
+    KEYS.iter().chain(&["ANTHROPIC_BASE_URL"]).any(|name| managed["env"].get(name).is_some())
+}
+
+fn key_helper(host: &Host) -> Option<String> {
+    let named = settings(host).into_iter().rev().find_map(|it| it["apiKeyHelper"].as_str().map(String::from));
+    named.filter(|command| !command.trim().is_empty())
+}
+
 /// The variables in the owner's `settings.json` that say how to reach the API, and with what login.
 pub(super) fn settings_env(host: &Host) -> Vec<(String, String)> {
     const ROUTES: [&str; 7] = ["AWS_", "AZURE_", "CLOUD_ML_", "VERTEX_", "GOOGLE_", "NODE_EXTRA_CA_CERTS", "SSL_CERT_"];
     let is_route = |name: &String| {
         let is_for_transport =
             ROUTES.iter().any(|start| name.starts_with(start)) || name.to_uppercase().ends_with("_PROXY");
-        is_for_transport || is_login(name.as_ref()) || is_inherited(name.as_ref())
+        is_for_transport
+            || name == "CLAUDE_CODE_API_KEY_HELPER_TTL_MS"
+            || is_login(name.as_ref())
+            || is_inherited(name.as_ref())
     };
-    // A file that cannot be read is refused with its deny rules.
-    let text = Shelf::text(&std::fs::read(owners_config(host).join("settings.json")).unwrap_or_default());
-    let settings: Value = serde_json::from_str(&text).unwrap_or_default();
-    let routes = settings["env"].as_object().into_iter().flatten().filter(|(name, _)| is_route(name));
+    let settings = settings(host);
+    let routes = settings.iter().filter_map(|it| it["env"].as_object()).flatten().filter(|(name, _)| is_route(name));
     routes.map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from))).collect()
 }
 
@@ -93,6 +122,14 @@ pub enum Payer {
 }
 
 impl Payer {
+    /// The variables, other than keys and tokens, by which Claude Code finds an account and its way to the API.
+    pub fn variables() -> impl Iterator<Item = &'static str> {
+        let named =
+            ["CLAUDE_CONFIG_DIR", STORE_VARIABLE, "ANTHROPIC_BASE_URL", "ANTHROPIC_CONFIG_DIR", "ANTHROPIC_PROFILE"];
+        let clouds = ["AWS_REGION", "AWS_PROFILE", "CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"];
+        named.into_iter().chain(PROVIDERS).chain(clouds)
+    }
+
     /// A digest of the account that this means on `host`, and of where its requests go. It reveals no key.
     pub fn account(self, host: &Host) -> String {
         let host = as_configured(host);
@@ -105,7 +142,10 @@ impl Payer {
             _ => saved.clone(),
         };
         let login = match self {
-            Payer::ApiKey => given_or_saved(&KEYS, &saved["primaryApiKey"]),
+            Payer::ApiKey => {
+                let others = json!([key_helper(&host), saved["primaryApiKey"], values(&["ANTHROPIC_PROFILE"])]);
+                given_or_saved(&KEYS, &others)
+            }
             Payer::Subscription => given_or_saved(&[TOKEN], &saved["oauthAccount"]["accountUuid"]),
             Payer::Provider => json!([values(&PROVIDERS), values(&["AWS_PROFILE", "ANTHROPIC_VERTEX_PROJECT_ID"])]),
         };
@@ -118,6 +158,10 @@ pub(super) enum Login {
     Variable(Payer, &'static str, OsString),
     /// The key that `claude auth login` saved.
     SavedKey(OsString),
+    /// The key that this command prints: the owner's `apiKeyHelper`.
+    Helper(String),
+    /// A Console account that Claude Code is signed in to, with no key in sight.
+    Console,
     /// The subscription that `claude auth login` saved.
     SavedSubscription,
 }
@@ -129,10 +173,14 @@ impl Login {
         };
         let provider = variable(Payer::Provider, &PROVIDERS)
             .filter(|login| !matches!(login, Self::Variable(.., value) if value == "0" || value == "false"));
-        let mut found: Vec<_> = [provider, variable(Payer::ApiKey, &KEYS), variable(Payer::Subscription, &[TOKEN])]
-            .into_iter()
-            .flatten()
-            .collect();
+        let mut found: Vec<_> = [
+            provider,
+            variable(Payer::ApiKey, &KEYS).or(key_helper(host).map(Self::Helper)),
+            variable(Payer::Subscription, &[TOKEN]),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         if !found.iter().any(|login| Some(login.payer()) == wanted) {
             let saved = Self::saved(program, host).await?;
             found.extend(saved.filter(|saved| found.iter().all(|login| login.payer() != saved.payer())));
@@ -151,86 +199,55 @@ impl Login {
                     Some(Payer::Provider) => "a cloud provider is to pay, but none is chosen",
                     None => "Claude Code is not logged in",
                 },
-                "Run `claude auth login`, or set ANTHROPIC_API_KEY. An apiKeyHelper is not used.",
+                match wanted {
+                    Some(Payer::Subscription) => "Run `claude auth login`, or set CLAUDE_CODE_OAUTH_TOKEN.",
+                    Some(Payer::Provider) => "Set the variable that chooses it, such as CLAUDE_CODE_USE_BEDROCK.",
+                    _ => "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+                },
             )),
         }
     }
 
-    /// What Claude Code would use if no variable were set.
+    /// What Claude Code would use if no variable were set, and no helper.
     async fn saved(program: &Path, host: &Host) -> Result<Option<Self>> {
-        let mut env = host.env.clone();
+        let (mut env, no_settings) = (host.env.clone(), tempfile::tempdir().at(std::env::temp_dir())?);
         env.retain(|name, _| !is_login(name));
+        env.extend([
+            ("CLAUDE_CONFIG_DIR".into(), no_settings.path().into()),
+            (STORE_VARIABLE.into(), store_as_named(host)),
+        ]);
         let status: Value =
             serde_json::from_str(&ask(program, &["auth", "status"], env, "").await?.0).unwrap_or_default();
         let key = files::read_json::<Value>(&owners_state(host))
             .and_then(|state| Some(state["primaryApiKey"].as_str()?.into()));
-        Ok(if status["authMethod"] == "claude.ai" { Some(Self::SavedSubscription) } else { key.map(Self::SavedKey) })
+        Ok(match (status["authMethod"].as_str(), key) {
+            (Some("claude.ai"), _) => Some(Self::SavedSubscription),
+            (_, Some(key)) => Some(Self::SavedKey(key)),
+            _ => (status["loggedIn"] == true).then_some(Self::Console),
+        })
     }
 
     pub(super) fn payer(&self) -> Payer {
         match self {
             Self::Variable(payer, ..) => *payer,
-            Self::SavedKey(_) => Payer::ApiKey,
+            Self::SavedKey(_) | Self::Helper(_) | Self::Console => Payer::ApiKey,
             Self::SavedSubscription => Payer::Subscription,
         }
     }
-
-    /// The variables that carry this login.
-    pub(super) fn env(&self, host: &Host) -> Env {
-        match self {
-            // A gateway may need both kinds of key.
-            Self::Variable(Payer::ApiKey, ..) => {
-                KEYS.iter().filter_map(|name| Some((name.into(), host.var(name)?.into()))).collect()
-            }
-            Self::Variable(_, name, value) => [(name.into(), value.clone())].into(),
-            Self::SavedKey(key) => [(KEYS[0].into(), key.clone())].into(),
-            // There the login is in the keychain, under a name that depends on this folder.
-            Self::SavedSubscription if cfg!(target_os = "macos") => {
-                [("CLAUDE_SECURESTORAGE_CONFIG_DIR".into(), host.var("CLAUDE_CONFIG_DIR").unwrap_or_default().into())]
-                    .into()
-            }
-            Self::SavedSubscription => Env::new(),
-        }
-    }
-
-    /// Leaves the newer of the two copies of a saved subscription in both places, since a refresh voids the older.
-    pub(super) fn sync(&self, config: &Path, host: &Host) -> Result<()> {
-        return_refreshed(config, host)?;
-        match (self, files::read_json::<Value>(&owners_store(host))) {
-            (Self::SavedSubscription, Some(owners)) => {
-                files::replace(&config.join(STORE), json!({ SUBSCRIPTION: owners[SUBSCRIPTION] }).to_string())
-            }
-            _ => files::remove(&config.join(STORE)),
-        }
-    }
-}
-
-/// Gives the owner a token that the agent refreshed. Only the token is taken, and only into a login that exists.
-pub(super) fn return_refreshed(config: &Path, host: &Host) -> Result<()> {
-    let (Some(ours), Some(mut owners)) =
-        (files::read_json::<Value>(&config.join(STORE)), files::read_json::<Value>(&owners_store(host)))
-    else {
-        return Ok(());
-    };
-    let (ours, Some(theirs)) = (&ours[SUBSCRIPTION], owners.get_mut(SUBSCRIPTION).and_then(Value::as_object_mut))
-    else {
-        return Ok(());
-    };
-    let is_newer = ours["expiresAt"].as_u64() > theirs.get("expiresAt").and_then(Value::as_u64);
-    if !(is_newer && ours["accessToken"].is_string() && ours["refreshToken"].is_string()) {
-        return Ok(());
-    }
-    theirs.extend(["accessToken", "refreshToken", "expiresAt"].map(|field| (field.into(), ours[field].clone())));
-    let store = owners_store(host);
-    files::replace_durably(&store.real_path().unwrap_or(store), owners.to_string())
 }
 
 pub(super) fn is_login(name: &OsStr) -> bool {
     KEYS.iter().chain(&PROVIDERS).chain(&[TOKEN]).any(|login| name == *login)
 }
 
-fn owners_store(host: &Host) -> PathBuf {
-    host.var("CLAUDE_SECURESTORAGE_CONFIG_DIR").map_or_else(|| owners_config(host), PathBuf::from).join(STORE)
+/// What tells Claude Code where the owner's saved login is. On macOS the keychain's entry is named after it, and its
+/// usual entry after an empty one.
+pub(super) fn store_as_named(host: &Host) -> OsString {
+    match host.var(STORE_VARIABLE).or(host.var("CLAUDE_CONFIG_DIR")) {
+        Some(folder) => folder.into(),
+        None if cfg!(target_os = "macos") => OsString::new(),
+        None => owners_config(host).into(),
+    }
 }
 
 /// Where Claude Code keeps the owner's settings, instructions and skills.
@@ -251,6 +268,8 @@ impl fmt::Display for Login {
             Self::Variable(Payer::Subscription, name, _) => write!(f, "the subscription in {name} ({EQUIVALENT})"),
             Self::Variable(Payer::Provider, name, _) => write!(f, "the cloud account chosen by {name}"),
             Self::SavedKey(_) => f.write_str("the API key that Claude Code saved (billed by the token)"),
+            Self::Helper(_) => f.write_str("the API key from your apiKeyHelper (billed by the token)"),
+            Self::Console => f.write_str("the Console account that Claude Code is signed in to (billed by the token)"),
             Self::SavedSubscription => write!(f, "your Claude subscription ({EQUIVALENT})"),
         }
     }

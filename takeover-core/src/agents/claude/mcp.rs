@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use super::login::{owners_config, owners_state};
 use crate::agents::equipment::{Shelf, listed};
 use crate::base::{Error, RealPath, Result};
+use crate::model::Destination;
 use crate::system::{Host, Repository};
 
 /// Where Claude Code expands variables.
@@ -30,6 +31,8 @@ pub(super) struct Servers {
     pub(super) named: BTreeSet<String>,
     /// What the servers need from the owner's home folder and checkout.
     pub(super) readable: BTreeSet<PathBuf>,
+    /// The hosts that the definitions name.
+    pub(super) hosts: BTreeSet<Destination>,
     unset: BTreeSet<String>,
     others: BTreeSet<String>,
 }
@@ -45,6 +48,7 @@ impl Servers {
             for (field, value) in server.iter_mut().filter(|(field, _)| EXPANDED.contains(&field.as_str())) {
                 for text in strings(value) {
                     let mut value = this.expand(text, host);
+                    this.hosts.extend(Destination::in_urls(&value));
                     if field == "command" || field == "args" {
                         value = owners_copy(value, field == "command", repository);
                         this.readable.extend(needed(&value, field == "command", host, repository.root()));
@@ -90,7 +94,13 @@ impl fmt::Display for Servers {
         let given = self.named.difference(&self.unset).map(|name| format!("\nthey get ${name}"));
         let unset = self.unset.iter().map(|name| format!("\n${name} is NOT SET, so a server may fail"));
         let opened = self.readable.iter().map(|path| format!("\nthey and the worker can read {}", path.display()));
-        write!(f, "{}{}", listed(self.definitions.keys()), given.chain(unset).chain(opened).collect::<String>())
+        let reached = self.hosts.iter().map(|host| format!("\nthey and the worker can reach {host}"));
+        write!(
+            f,
+            "{}{}",
+            listed(self.definitions.keys()),
+            given.chain(unset).chain(opened).chain(reached).collect::<String>()
+        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod anchors;
 mod command;
+mod credentials;
 mod equipment;
 mod extensions;
 mod installation;
@@ -38,7 +39,7 @@ use stream::Stream;
 
 use crate::agents::Prices;
 use crate::base::{Exit, Result, Spend, Usd, output};
-use crate::model::{Metering, Profile, Role};
+use crate::model::{Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Worker};
 use crate::system::{Host, Repository};
 
@@ -69,9 +70,7 @@ pub struct ClaudeCode {
     pub payer: Option<Payer>,
     /// Carry on when a subscription moves on to paid overage.
     pub allow_overage: bool,
-    /// Where the run has no sandbox, ask for Claude Code's own around its shell commands. The default is to ask on
-    /// macOS only: on Linux it needs bubblewrap, which the run would be using if it could.
-    pub own_sandbox: Option<bool>,
+
     #[serde(skip)]
     installation: Arc<OnceCell<Installation>>,
     #[serde(skip)]
@@ -86,9 +85,13 @@ impl ClaudeCode {
 
     /// What a response costs by the price table, given the `usage` object that the Messages API returned for it.
     pub fn price(&self, model: &str, usage: &serde_json::Value) -> Usd {
+        self.spend(model, usage).usd
+    }
+
+    fn spend(&self, model: &str, usage: &serde_json::Value) -> Spend {
         let mut tally = usage::Tally::default();
         tally.message(&serde_json::json!({ "id": "", "model": model, "usage": usage }));
-        tally.price(&self.prices).usd
+        tally.price(&self.prices)
     }
 
     /// The program is probed once, with the settings that the first order uses.
@@ -102,10 +105,6 @@ impl ClaudeCode {
         let installed = self.installation.get_or_try_init(probe).await?;
         let session = order.conversation.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
         Ok(Command { claude: self, installed, equipment, rules, order, home: home.into(), session })
-    }
-
-    fn wants_own_sandbox(&self, order: &Order) -> bool {
-        !order.is_sandboxed && order.profile != Profile::Open && self.own_sandbox.unwrap_or(cfg!(target_os = "macos"))
     }
 
     fn estimate(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
@@ -122,7 +121,7 @@ impl Worker for ClaudeCode {
         let label = |spend| Spend { api_equivalent: installed.login.payer() == Payer::Subscription, ..spend };
         let transcripts =
             Transcripts::mark(command.config_folder().join("projects"), Some(&command.session), invocation.logs())?;
-        installed.login.sync(&command.config_folder(), invocation.host())?;
+
         let program = command.prepare(invocation)?;
 
         let shared = Mutex::new((Stream::new(self.allow_overage), transcripts));
@@ -159,10 +158,7 @@ impl Worker for ClaudeCode {
             _ => estimate,
         });
         invocation.spent(spend);
-        let mut outcome = stream.outcome(&finished?, &installed.routing.models());
-        outcome.notices.extend(
-            installed.login.sync(&command.config_folder(), invocation.host()).err().map(|error| error.to_string()),
-        );
+        let outcome = stream.outcome(&finished?, &installed.routing.models());
         Ok(Outcome { spend: Some(spend), conversation: transcripts.conversation(None), ..outcome })
     }
 
@@ -185,11 +181,7 @@ impl Worker for ClaudeCode {
                 ..estimate
             }),
             conversation: transcripts.conversation(None),
-            notices: login::return_refreshed(&config, invocation.host())
-                .err()
-                .iter()
-                .map(ToString::to_string)
-                .collect(),
+
             ..Outcome::default()
         }
     }
@@ -198,12 +190,16 @@ impl Worker for ClaudeCode {
         let home = order.root.with_file_name("agents").join("worker");
         let command = self.command(order, &home, repository).await?;
         let Command { installed, equipment, rules, .. } = &command;
+        let overshoot = match installed.login.api(self, &login::as_configured(&repository.host)) {
+            Some(_) => "one response",
+            None => "one response for each of its agents that is at work",
+        };
         let mut facts = vec![
             Fact::new("Agent", format!("Claude Code {} at {}", installed.version, installed.program.display())),
             Fact::new("Who pays", &installed.login),
             Fact::new("Models", &installed.routing),
             Fact { is_detail: !order.role.edits(), ..Fact::new("Orchestration", installed.routing.tier()) },
-            Fact::new("Overshoot", "one response for each of its agents that is at work"),
+            Fact::new("Overshoot", overshoot),
             Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
             Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
         ];
@@ -217,10 +213,7 @@ impl Worker for ClaudeCode {
         }
         facts
             .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
-        facts.extend(
-            self.wants_own_sandbox(order)
-                .then(|| Fact::new("Own sandbox", "Claude Code's, around shell commands only")),
-        );
+
         facts.push(Fact::detail("Command", command.shown()?));
         Ok(facts)
     }

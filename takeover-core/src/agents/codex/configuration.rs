@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Codex, Login};
+use super::Codex;
 use crate::agents::Convention;
 use crate::agents::claude::DENIED_COMMANDS;
 use crate::base::{Error, Result, text};
@@ -16,8 +16,8 @@ const FEATURES_OFF: [&str; 8] =
 /// Codex's own limit for a project's instructions.
 const LONGEST_INSTRUCTIONS: usize = 32 << 10;
 
-/// Its `config.toml`.
-pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<String> {
+/// Its `config.toml`, given the settings for its `provider` and for its commands' `environment`.
+pub(super) fn settings(codex: &Codex, order: &Order, provider: Value, environment: Value) -> Result<String> {
     let edits = order.role.edits();
     let mut settings = json!({
         "model": codex.model,
@@ -29,13 +29,12 @@ pub(super) fn settings(codex: &Codex, order: &Order, login: &Login) -> Result<St
         "project_doc_max_bytes": 0,
         "agents": { "enabled": false },
         "features": { "shell_tool": order.role != Role::Operator },
-        // A test suite could otherwise spend with the login, unmetered.
-        "shell_environment_policy": { "exclude": login.env.keys().collect::<Vec<_>>() },
+        "shell_environment_policy": environment,
         "sandbox_workspace_write": { "network_access": true, "writable_roots": order.add_dirs },
     });
     FEATURES_OFF.iter().for_each(|feature| settings["features"][feature] = false.into());
     codex.effort.iter().for_each(|effort| settings["model_reasoning_effort"] = json!(effort));
-    login.provider.iter().for_each(|(key, value)| settings[key] = json!(value));
+    provider.as_object().into_iter().flatten().for_each(|(key, value)| settings[key] = json!(value));
     if !edits {
         // A reviewer must not take instructions from the change that it reviews.
         settings["web_search"] = "disabled".into();

@@ -5,6 +5,7 @@ mod login;
 mod stream;
 
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use login::Login;
 use stream::Stream;
 
 use crate::agents::{Convention, Prices, Tokens};
-use crate::base::{Result, Spend, files, output};
+use crate::base::{At, Result, Spend, files, output, platform, text};
 use crate::model::{Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
 use crate::system::{Host, Repository};
@@ -56,6 +57,11 @@ impl Codex {
         }
     }
 
+    /// A digest of the account that would pay on `host`, and of where its requests go. It reveals no key.
+    pub fn account(host: &Host) -> Result<String> {
+        Ok(text::digest(Login::find(host)?.identity(host).to_string()))
+    }
+
     fn locate(&self, host: &Host) -> Result<PathBuf> {
         locate(self.program.as_deref(), "codex", "Install Codex: npm install -g @openai/codex", host)
     }
@@ -65,7 +71,7 @@ impl Codex {
         let (host, home) = (invocation.host(), home_of(invocation));
         let schema = invocation.home().join("schema.json");
         files::replace(&schema, configuration::strict(order.schema.clone()).to_string())?;
-        files::replace(&home.join("config.toml"), configuration::settings(self, order, login)?)?;
+
         files::remove(&home.join("rules"))?;
         files::replace(&home.join("rules/takeover.rules"), configuration::rules(order))?;
         ["AGENTS.md", "AGENTS.override.md"].iter().try_for_each(|name| files::remove(&home.join(name)))?;
@@ -74,7 +80,6 @@ impl Codex {
                 self.conventions.get(&order.base, invocation.repository().conventions(&order.base)).await?;
             files::replace(&home.join("AGENTS.md"), configuration::instructions(&conventions, &order.base))?;
         }
-        login.sync(&home, host)?;
 
         let mut program = Program::new([self.locate(host)?]);
         let flags = ["exec", "--json", "--skip-git-repo-check", "--sandbox", configuration::sandbox(order)];
@@ -85,11 +90,46 @@ impl Codex {
 
         let owners = host.env.keys().filter(|name| name.to_string_lossy().starts_with("CODEX_"));
         program.env.extend(owners.filter(|name| *name != "CODEX_CA_CERTIFICATE").map(|name| (name.clone(), None)));
-        program.env.extend(login.env.iter().map(|(name, value)| (name.into(), Some(value.clone()))));
+
         program.env.push(("CODEX_HOME".into(), Some(home.clone().into())));
         program.readable = vec![schema, self.locate(host)?];
-        program.writable.push(home);
+        program.writable.push(home.clone());
+        let environment = self.log_in(&mut program, order, invocation, login)?;
+        let provider = login.settings(program.entrance.as_ref());
+        files::replace(&home.join("config.toml"), configuration::settings(self, order, provider, environment)?)?;
         Ok(program)
+    }
+
+    /// Returns the settings that keep the login from its commands.
+    fn log_in(&self, program: &mut Program, order: &Order, invocation: &Invocation, login: &Login) -> Result<Value> {
+        let (host, store) = (invocation.host(), home_of(invocation).join(login::STORE));
+        files::remove(&store)?;
+        if let Some(api) = login.api(self, host) {
+            let entrance = invocation.gateway(Arc::new(api), &[])?;
+            program.env.push((login::KEY.into(), Some(entrance.placeholder().into())));
+            program.entrance = Some(entrance);
+            return Ok(json!({ "exclude": [login::KEY] }));
+        }
+        program.reserved = login.reserved(host);
+        if login.is_subscription() {
+            platform::symlink(invocation.seen(&login::owners_store(host)), &store).at(&store)?;
+        }
+        if !order.is_sandboxed {
+            return Ok(
+                json!({ "exclude": Vec::from_iter(program.reserved.env.keys().map(|it| it.to_string_lossy())) }),
+            );
+        }
+        // Codex has no prefix for its commands, so the shell itself enters the fence, before it reads the command.
+        let (folder, fence) =
+            (invocation.home().join("shell"), text::shell_word(&invocation.inner_fence().to_string_lossy()));
+        for (file, shell, command) in [("bash", "$BASH", "BASH"), (".zshenv", "$ZSH_NAME", "ZSH")] {
+            let script = format!(
+                "unset BASH_ENV ZDOTDIR\nexec /bin/sh {fence} \"{shell}\" -c \"${command}_EXECUTION_STRING\"\n"
+            );
+            files::replace(&folder.join(file), script)?;
+        }
+        program.readable.push(folder.clone());
+        Ok(json!({ "set": { "BASH_ENV": folder.join("bash"), "ZDOTDIR": folder, "SHLVL": "2" } }))
     }
 
     fn spend(&self, stream: &mut Stream, transcripts: &mut Transcripts) -> Spend {
@@ -136,7 +176,7 @@ impl Worker for Codex {
         Ok(Outcome {
             spend: invocation.spend_so_far(),
             conversation: transcripts.conversation(stream.thread.as_deref()),
-            notices: login.sync(&home, invocation.host()).err().iter().map(ToString::to_string).collect(),
+
             ..stream.outcome(&finished?)
         })
     }
@@ -155,7 +195,7 @@ impl Worker for Codex {
         Outcome {
             spend: Some(self.spend(&mut stream, &mut transcripts)),
             conversation: transcripts.conversation(stream.thread.as_deref()),
-            notices: login::return_refreshed(&home, invocation.host()).err().iter().map(ToString::to_string).collect(),
+
             ..Outcome::default()
         }
     }
@@ -170,12 +210,16 @@ impl Worker for Codex {
             Metering::Dollars => "dollars are estimated from tokens",
             _ => "its price is not known, so only tokens are counted",
         };
+        let overshoot = match login.api(self, host) {
+            Some(_) => "one response",
+            None => "one response, and the request that Codex is cut off in",
+        };
         let effort: String = self.effort.iter().map(|effort| format!(":{effort}")).collect();
         Ok(vec![
             Fact::new("Agent", format!("Codex {version} at {}", program.display())),
             Fact::new("Who pays", login),
             Fact::new("Model", format!("{}{effort}; {pricing}", self.model)),
-            Fact::new("Overshoot", "one response, and the request that Codex is cut off in"),
+            Fact::new("Overshoot", overshoot),
         ])
     }
 }

@@ -86,6 +86,14 @@ fn tokens(usage: &Value) -> Tokens {
     Tokens { input, output: count("output_tokens"), cache_read, cache_write, cache_write_1h: 0 }
 }
 
+/// The API has the same counts, with the cached ones a level down.
+pub(super) fn tokens_in_response(usage: &Value) -> Tokens {
+    let (mut flat, details) = (usage.clone(), &usage["input_tokens_details"]);
+    flat["cached_input_tokens"] = details["cached_tokens"].clone();
+    flat["cache_write_input_tokens"] = details["cache_write_tokens"].clone();
+    tokens(&flat)
+}
+
 /// Codex gives only a sentence.
 fn classify(said: &str) -> Failure {
     let (detail, lower) = (text::one_line(said, 400), said.to_lowercase());

@@ -29,6 +29,14 @@ pub(crate) struct Process {
     pub(crate) started: String,
 }
 
+/// A socket that waits to be reached.
+pub(crate) struct Listener {
+    pub(crate) port: u16,
+    /// What tells who holds it, where the system says.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    id: String,
+}
+
 /// Every process but this one and its ancestors: its id, its working folder and its command.
 pub(crate) fn other_processes() -> Vec<(u32, PathBuf, String)> {
     let all = processes();
@@ -66,5 +74,21 @@ mod tests {
         assert_eq!(parents, [Some(std::process::id()); 2]);
         assert_eq!(folder, Some("/usr".into()));
         assert_eq!(parent(portable::processes()), None);
+    }
+
+    #[test]
+    fn a_listener_is_found_with_its_holder() {
+        let socket = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = socket.local_addr().unwrap().port();
+        let listener = procfs::listeners().into_iter().find(|it| it.port == port).unwrap();
+        assert!(procfs::is_held(&listener, &[std::process::id()]));
+        assert!(!procfs::is_held(&listener, &[]));
+    }
+
+    #[test]
+    fn netstat_is_read_as_macos_and_windows_print_it() {
+        let printed = "tcp4  0  0  127.0.0.1.5432  *.*  LISTEN\ntcp46  0  0  *.8080  *.*  LISTEN\n\
+                       tcp4  0  0  10.0.0.2.50000  10.0.0.3.443  ESTABLISHED\n  TCP  [::]:135  [::]:0  LISTENING\n";
+        assert_eq!(portable::listeners_in(printed).iter().map(|it| it.port).collect::<Vec<_>>(), [5432, 8080, 135]);
     }
 }

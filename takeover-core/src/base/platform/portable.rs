@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::Process;
+use super::{Listener, Process};
 
 pub(crate) fn processes() -> Vec<Process> {
     let system = look(ProcessesToUpdate::All, ProcessRefreshKind::nothing());
@@ -29,4 +29,23 @@ pub(super) fn look(which: ProcessesToUpdate<'_>, detail: ProcessRefreshKind) -> 
     let mut system = System::new();
     system.refresh_processes_specifics(which, true, detail);
     system
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn listeners() -> Vec<Listener> {
+    let netstat = if cfg!(windows) { "netstat" } else { "/usr/sbin/netstat" };
+    let printed = std::process::Command::new(netstat).args(["-an", "-p", "tcp"]).output();
+    printed.map(|printed| listeners_in(&String::from_utf8_lossy(&printed.stdout))).unwrap_or_default()
+}
+
+pub(super) fn listeners_in(netstat: &str) -> Vec<Listener> {
+    let port = |row: &str| row.split_whitespace().nth_back(2)?.rsplit(['.', ':']).next()?.parse().ok();
+    let ports = netstat.lines().filter(|row| row.contains("LISTEN")).filter_map(port);
+    ports.map(|port| Listener { port, id: String::new() }).collect()
+}
+
+/// `netstat` does not say.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn is_held(_: &Listener, _: &[u32]) -> bool {
+    false
 }

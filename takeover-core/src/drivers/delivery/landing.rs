@@ -243,7 +243,8 @@ impl Landing {
         let excuses: Vec<_> = self.run.receipts()?.iter().flat_map(Receipt::excuses).collect();
         let change = Change::new(&self.state.charter.goal, head.clone(), merged.clone());
         let mut inspector = verifiers.inspector(head.as_str(), self.state.settings.clone()).await?;
-
+        // The gates would otherwise run twice.
+        inspector.knows_hosts |= self.repository.hosts_file().exists();
         let assessment = inspector.assess(Change { occasion: Occasion::Merge, ..change }, &excuses).await;
         inspector.close().await;
         assessment

@@ -69,6 +69,8 @@ impl Engine {
         }
         let assessment = self.assessor.baseline(&state, context).await?;
         Agenda::of(&state).accept_baseline(&assessment)?;
+        // Even an empty file says that they are known.
+        context.repository().keep_hosts(&Default::default())?;
         self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
     }
 

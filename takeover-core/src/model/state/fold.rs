@@ -53,6 +53,7 @@ impl State {
             spend: Spend::reported(Usd::ZERO),
             punchlist: Vec::new(),
             decisions: Vec::new(),
+            refusals: Vec::new(),
             orders: Vec::new(),
             last_turn: None,
             in_flight: None,
@@ -89,6 +90,7 @@ impl State {
         self.keep_time(record);
         match record.event.clone() {
             Event::Started(_) | Event::Noted { .. } => {}
+            Event::Refused { refusals } => self.refusals.extend(refusals),
             Event::Attached { tier } => self.tier = tier,
             Event::Resumed { tier } => {
                 if self.ending.take() == Some(Ending::NeedsOwner) {
@@ -102,6 +104,7 @@ impl State {
                     self.baseline = None;
                     self.turn.iter_mut().for_each(|turn| turn.assessment = None);
                 }
+                self.refusals.retain(|_| settings.fence == self.settings.fence);
                 (self.settings, self.verifiers) = (*settings, verifiers);
             }
             Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),

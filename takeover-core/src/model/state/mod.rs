@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use crate::base::{Brake, Spend, Timestamp, Usd};
 use crate::model::{
-    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Item, RunKind, Settings, Tier, TimeLimits,
-    VerifierInfo, Wait,
+    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Item, Refusal, RunKind, Settings, Tier,
+    TimeLimits, VerifierInfo, Wait,
 };
 
 pub use punchlist::Parked;
@@ -72,6 +72,8 @@ pub struct State {
     pub punchlist: Vec<Parked>,
     /// What the authority decided.
     pub decisions: Vec<Decision>,
+    /// The hosts that were refused since the fence was last changed.
+    pub refusals: Vec<Refusal>,
     /// What the owner has added to the charter.
     pub orders: Vec<String>,
     /// The latest cycle that was concluded.

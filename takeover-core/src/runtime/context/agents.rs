@@ -84,6 +84,7 @@ impl Context {
         let call = Call { number, cycle, role: order.role, budget: order.budget };
         let mut invocation = Invocation::new(&self.resources, &self.stop, call.clone());
         invocation.enforced.usd = invocation.enforced.usd.filter(|_| metering != Metering::OwnCap);
+        self.resources.stop_recording();
         if order.conversation.is_none() {
             self.resources.workspace.chores.remove(invocation.home()).await?;
         }
@@ -108,6 +109,7 @@ impl Context {
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
             Outcome { spend: never_started, failure: Some(error.into()), ..Outcome::default() }
         });
+        invocation.meter.correct(&mut outcome);
         match (&outcome.failure, verdict_of_watch.or(invocation.is_out_of_budget().then_some(Failure::OutOfBudget))) {
             (Some(Failure::Cancelled), Some(cause)) if self.check_cancelled().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),

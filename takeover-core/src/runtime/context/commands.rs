@@ -7,8 +7,10 @@ use async_trait::async_trait;
 
 use crate::base::output::Log;
 use crate::base::{Error, Exit, RealPath, Result, output};
+use crate::model::Party;
 use crate::runtime::{Context, Services};
 use crate::store::Activity;
+use crate::system::network::{Passage, Policy};
 use crate::system::{Caches, Checkout, ExtraAccess, GATES, GRACE, Installer, Launch, fence};
 
 /// A command that has run.
@@ -73,17 +75,15 @@ impl Context {
     /// uncommitted file, or a path or a variable that the fence keeps from it.
     pub fn remedy_for_gate(&self, output: &str) -> Result<Option<String>> {
         let root = self.resources.workspace.root.join(GATES);
-        self.resources.confinement.remedy(self.resources.access_in(&root, Caches::Gates, ""), "gates", output)
+        let extra = self.resources.access_in(&root, Caches::Gates, "");
+        self.resources.confinement.remedy(extra, "gates", output, &self.state().refusals)
     }
 
     /// The same for a setup command.
     pub(crate) fn remedy_for_setup(&self, command: &str, output: &str) -> Result<Option<String>> {
         let root = self.resources.workspace.root.join(GATES);
-        self.resources.confinement.remedy(
-            self.resources.access_of_setup(&root, Caches::Gates, command),
-            "setup",
-            output,
-        )
+        let extra = self.resources.access_of_setup(&root, Caches::Gates, command);
+        self.resources.confinement.remedy(extra, "setup", output, &self.state().refusals)
     }
 
     async fn shell(
@@ -101,17 +101,28 @@ impl Context {
             log.write(format!("the project's folder, {}, is gone\n", self.repository().prefix).as_bytes());
             return Ok(CommandOutput { exit: Exit::Code(1), log: log.finish()? });
         }
-        let (mut env, access, _temp) = self.resources.confinement.around(extra)?;
+        let (confinement, party) = (&self.resources.confinement, extra.party);
+        let policy = Policy { is_recording: self.resources.is_recording(), ..confinement.policy(extra.opening) };
+        let (mut env, access, _temp) = confinement.around(extra)?;
+        let open = || {
+            let door = confinement.door(&policy)?;
+            // Node warns of this, which would change what a gate prints.
+            env.extend((party == Party::Setup).then(|| ("NODE_USE_ENV_PROXY".into(), "1".into())));
+            Passage::open(&door, confinement.proxy(policy, &door, &mut env))
+        };
+        let passage = confinement.fences_network().then(open).transpose()?;
         for [name, separator, value] in &extra_env.0 {
             fence::append(&mut env, name, separator, value);
         }
-        let launch = Launch { access: Some(access), ..Launch::shell(command, folder, env) };
+        let doors = passage.as_ref().map(|passage| passage.doors.clone());
+        let launch = Launch { access: Some(access), doors, ..Launch::shell(command, folder, env) };
         let limit = self.resources.recorder.read(|state| state.time_limits().gate);
         let end = async {
             // An interrupted test runner often says where it was stuck.
             tokio::time::timeout(limit, self.cancelled()).await.map_or(GRACE, |()| Duration::from_millis(500))
         };
-        let exit = self.resources.confinement.launcher.run(launch, end, |_, bytes| log.write(bytes)).await?;
+        let exit = confinement.launcher.run(launch, end, |_, bytes| log.write(bytes)).await?;
+        self.resources.note_traffic(party, passage.map(Passage::close).unwrap_or_default()).await?;
         self.check_cancelled()?;
         Ok(CommandOutput { exit: if exit == Exit::Ended { Exit::TimedOut(limit) } else { exit }, log: log.finish()? })
     }

@@ -74,10 +74,15 @@ impl Caches {
     pub(crate) fn folder(self, root: &Path) -> PathBuf {
         root.join(match self {
             Self::Agents => "worker",
-            Self::Gates => "gates",
+            Self::Gates => "verifiers",
             Self::HeldOut => "held-out",
         })
     }
+}
+
+/// The gates' caches from before hosts were recorded. With them, a baseline would not show where packages come from.
+pub(super) fn unrecorded(root: &Path) -> PathBuf {
+    root.join("gates")
 }
 
 /// Points `env`, whose `HOME` is final, at the caches in `folder`, and links the owner's settings and downloads there.

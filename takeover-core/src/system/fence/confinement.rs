@@ -1,13 +1,18 @@
 //! Turns the owner's fence into the environment and file access of one command.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
+use tokio::sync::OnceCell;
 
 use super::home::{self, Home};
+use super::hosts::Registries;
 use super::{Caches, INSIDE_FENCE, WEBHOOK_VARIABLE, caches, secrets, toolchains, variables};
 use crate::base::{At, Chores, Error, RealPath, Result, files, platform, text};
-use crate::model::{Fence, Opening, Profile, Project, Settings, Tier};
+use crate::model::{Fence, Opening, Party, Profile, Project, Settings, Tier};
+use crate::system::launcher::InnerFence;
 use crate::system::{Env, FileAccess, Launcher, Repository};
 
 /// The name of a command's own home folder, beside its temporary one.
@@ -16,6 +21,7 @@ pub(super) const OWN_HOME: &str = "takeover-home";
 /// What one command needs beyond the fence's defaults.
 pub(crate) struct ExtraAccess<'a> {
     pub(crate) opening: &'a Opening,
+    pub(crate) party: Party,
     pub(crate) caches: Caches,
     /// The top of the checkout that it works in.
     pub(crate) root: &'a Path,
@@ -46,6 +52,10 @@ pub(crate) struct Confinement {
     secret: Vec<PathBuf>,
     surroundings: Surroundings,
     temp: PathBuf,
+    pub(super) registries: Registries,
+    /// Where the project's services listen.
+    pub(crate) service_ports: Mutex<BTreeSet<u16>>,
+    pub(super) inner_fence: OnceCell<Option<InnerFence>>,
 }
 
 impl Confinement {
@@ -84,9 +94,24 @@ impl Confinement {
 
         let temp = scratch.join("tmp");
         Chores::default().remove(&temp).await?;
+        Chores::default().remove(caches::unrecorded(&repository.caches())).await?;
         platform::create_private_folder(&temp).at(&temp)?;
         let (fence, project, repository) = (settings.fence.clone(), settings.project.clone(), repository.clone());
-        Ok(Self { launcher, fence, repository, home, env, project, secret, surroundings, temp })
+        let (registries, (service_ports, inner_fence)) = (Registries::of(host), Default::default());
+        Ok(Self {
+            launcher,
+            fence,
+            repository,
+            home,
+            env,
+            project,
+            secret,
+            surroundings,
+            temp,
+            registries,
+            service_ports,
+            inner_fence,
+        })
     }
 
     /// The environment of a command that runs outside the fence.
@@ -156,7 +181,7 @@ impl Confinement {
         let temp = own.join("t");
         platform::create_private_folder(&temp).at(&temp)?;
         let links = self.surroundings.links.clone();
-        Ok((FileAccess { hidden, readable: real(readable), writable, temp, links, home: None }, opened))
+        Ok((FileAccess { hidden, readable: real(readable), writable, temp, links, ..Default::default() }, opened))
     }
 
     /// What a command of the owner's names in their home folder or their checkout, secrets aside.
@@ -222,11 +247,7 @@ impl Confinement {
     fn forbid_pushes(&self, env: &mut Env, is_agent: bool) {
         let everywhere = is_agent && !self.launcher.tier.fences_files();
         let prefixes: &[&str] = if everywhere { &[""] } else { &["https://", "http://", "ssh://", "git://", "git@"] };
-        for (index, prefix) in prefixes.iter().enumerate() {
-            env.insert(format!("GIT_CONFIG_KEY_{index}").into(), "url.pushing-is-not-allowed://.pushInsteadOf".into());
-            env.insert(format!("GIT_CONFIG_VALUE_{index}").into(), prefix.into());
-        }
-        env.insert("GIT_CONFIG_COUNT".into(), prefixes.len().to_string().into());
+        prefixes.iter().for_each(|it| variables::set_for_git(env, "url.pushing-is-not-allowed://.pushInsteadOf", it));
     }
 }
 
@@ -243,6 +264,12 @@ impl Fence {
             let problem = format!("the full sandbox is required, but the best available is {tier}");
             return Err(Error::usage(problem, "Install bubblewrap, and allow it to create user namespaces."));
         }
+        let named = [&self.setup, &self.gates, &self.worker].into_iter().flat_map(|to| &to.hosts);
+        let mut low = named.filter(|host| host.is_local() && host.port() < 1024);
+        if let Some(host) = low.next().filter(|_| tier == Tier::Bubblewrap && !platform::is_root()) {
+            let problem = format!("{host} cannot be forwarded, as only root can listen on a port below 1024");
+            return Err(Error::usage(problem, "Have that server listen on a higher port as well."));
+        }
         // A socket may appear only once its service is up.
         let opened =
             [&self.setup, &self.gates, &self.worker].into_iter().flat_map(|to| to.read.iter().chain(&to.write));
@@ -258,6 +285,6 @@ impl Fence {
 
 /// The paths that exist, with links resolved, once each.
 fn real(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let paths: std::collections::BTreeSet<_> = paths.into_iter().filter_map(|path| path.real_path().ok()).collect();
+    let paths: BTreeSet<_> = paths.into_iter().filter_map(|path| path.real_path().ok()).collect();
     paths.into_iter().collect()
 }

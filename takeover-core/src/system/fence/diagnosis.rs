@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use lazy_regex::{regex, regex_is_match};
+
 use super::{Confinement, ExtraAccess};
-use crate::base::{RealPath, Result, files, text};
-use crate::model::Profile;
+use crate::base::{RealPath, Result, files, platform, text};
+use crate::model::{Profile, Refusal};
 use crate::system::FileAccess;
 use crate::system::masking::env_file_variables;
 
@@ -50,7 +52,24 @@ const READS_THE_ENVIRONMENT: [&str; 3] = ["environ", "<frozen os>", "/os.py"];
 
 impl Confinement {
     /// What the owner can do, if a command's `output` shows that it lacked something which they have.
-    pub(crate) fn remedy(&self, extra: ExtraAccess<'_>, table: &str, output: &str) -> Result<Option<String>> {
+    pub(crate) fn remedy(
+        &self,
+        extra: ExtraAccess<'_>,
+        table: &str,
+        output: &str,
+        refusals: &[Refusal],
+    ) -> Result<Option<String>> {
+        // A test may well ask for a server that it expects to be missing.
+        let listening = || platform::listeners().into_iter().map(|listener| listener.port);
+        let open = self.policy(extra.opening).forwarded();
+        let refused = refusals.iter().filter(|it| it.by == extra.party && it.host.is_local()).map(|it| it.host.port());
+        let wanted =
+            unanswered_ports(output).chain(refused).filter(|port| self.fences_network() && !open.contains(port));
+        if let Some(port) = { wanted }.find(|port| listening().any(|listening| listening == *port)) {
+            return Ok(Some(format!(
+                "You have a server on port {port}, but the sandbox does not reach it. Pass --allow-host localhost:{port}."
+            )));
+        }
         let (root, is_open) = (extra.root, self.fence.profile == Profile::Open);
         let withheld = if is_open { Vec::new() } else { self.withheld(&extra) };
         let access = if self.launcher.tier.fences_files() { self.around(extra)?.1 } else { FileAccess::open() };
@@ -168,6 +187,19 @@ impl Diagnosis<'_> {
         };
         files::normalised(&path)
     }
+}
+
+/// The numbers near each complaint about a connection. Clients word it in many ways, and often over two lines.
+fn unanswered_ports(output: &str) -> impl Iterator<Item = u16> {
+    let lines: Vec<_> = output.lines().collect();
+    let complains = |at: &usize| regex_is_match!(r"(?i)refused|(not|n't|to) connect|no response", lines[*at]);
+    let near: Vec<_> = (0..lines.len())
+        .filter(complains)
+        .flat_map(|at| lines[at.saturating_sub(1)..].iter().take(3))
+        .copied()
+        .collect();
+    let numbers = near.into_iter().flat_map(|line| regex!(r"(?i)(?:port\W{0,2}|:|', )(\d{2,5})\b").captures_iter(line));
+    numbers.filter_map(|number| number[1].parse().ok())
 }
 
 /// As unittest and pytest show how two values differ.

@@ -4,15 +4,17 @@ mod caches;
 mod confinement;
 mod diagnosis;
 mod home;
-
+mod hosts;
+mod reserved;
 mod secrets;
 mod tool_settings;
 mod toolchains;
 mod variables;
+mod way_out;
 
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
-
+pub(crate) use reserved::{Reserved, ReservedPath};
 pub(crate) use variables::append;
 
 /// Set for every fenced process, so that a program can refuse the owner's commands there.

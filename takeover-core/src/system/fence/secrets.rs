@@ -65,12 +65,11 @@ const CONFIGURED_CREDENTIALS: &[&str] = &[
     "chromium",
 ];
 
-/// Agent, Docker and desktop sockets live here.
+/// Agent, Docker and desktop sockets live here, and the resolver's.
 pub(super) const RUNTIME_FOLDERS: [&str; 3] = ["/run", "/var/run", "/tmp"];
 
 /// The parts of the runtime folders that ordinary programs need.
-pub(super) const RUNTIME_ESSENTIALS: [&str; 4] =
-    ["/etc/resolv.conf", "/run/systemd/resolve", "/run/current-system", "/run/opengl-driver"];
+pub(super) const RUNTIME_ESSENTIALS: [&str; 2] = ["/run/current-system", "/run/opengl-driver"];
 
 pub(super) fn is_in_runtime_folder(path: &Path) -> bool {
     RUNTIME_FOLDERS.iter().any(|folder| path.starts_with(folder) && path != Path::new(folder))
@@ -83,6 +82,7 @@ pub(super) fn credential_paths(host: &Host) -> Vec<PathBuf> {
         "CLAUDE_CONFIG_DIR",
         "CLAUDE_SECURESTORAGE_CONFIG_DIR",
         "CODEX_HOME",
+        "ANTHROPIC_CONFIG_DIR",
         "GH_CONFIG_DIR",
         "GNUPGHOME",
         "KUBECONFIG",
@@ -120,7 +120,7 @@ pub(super) fn is_secret_variable(name: &str, value: &str) -> bool {
     let is_named_so = is_named_as_a_secret(&name)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
         || ["KUBECONFIG", "XDG_RUNTIME_DIR", "TMUX"].contains(&name.as_str());
-    // Without its proxy, nothing would reach the network.
+    // The supervisor chains to the proxy, and puts its own in that place.
     (is_named_so && !HARMLESS.contains(&name.as_str())) || (has_url_with_password(value) && !name.ends_with("_PROXY"))
 }
 

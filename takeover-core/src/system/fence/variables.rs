@@ -109,3 +109,11 @@ pub(crate) fn append(env: &mut Env, name: &str, separator: &str, value: &str) {
     let variable = env.entry(name.into()).or_default();
     variable.push(format!("{}{value}", if variable.is_empty() { "" } else { separator }));
 }
+
+/// Adds a setting that beats those in git's files.
+pub(super) fn set_for_git(env: &mut Env, key: &str, value: &str) {
+    let count = env.get(OsStr::new("GIT_CONFIG_COUNT")).and_then(|count| count.to_str()?.parse().ok()).unwrap_or(0_u32);
+    env.insert(format!("GIT_CONFIG_KEY_{count}").into(), key.into());
+    env.insert(format!("GIT_CONFIG_VALUE_{count}").into(), value.into());
+    env.insert("GIT_CONFIG_COUNT".into(), (count + 1).to_string().into());
+}

@@ -6,7 +6,7 @@ use crate::base::platform;
 use crate::base::platform::Process;
 
 /// The known descendants of a process. One stays known after its parent has gone.
-pub(super) struct Descendants {
+pub(crate) struct Descendants {
     /// By id and start time, since an id alone may be used again.
     members: HashSet<(u32, String)>,
     founder: u32,
@@ -14,7 +14,7 @@ pub(super) struct Descendants {
 
 impl Descendants {
     /// The descendants of `founder`, which must be this process or a child that has not been collected.
-    pub(super) fn beneath(founder: u32) -> Self {
+    pub(crate) fn beneath(founder: u32) -> Self {
         let alive = platform::processes();
         let members = alive.iter().filter(|process| process.pid == founder).map(identity).collect();
         let mut descendants = Self { members, founder };
@@ -29,7 +29,7 @@ impl Descendants {
     }
 
     /// Takes in new descendants, and returns all that are alive.
-    pub(super) fn refresh(&mut self) -> Vec<u32> {
+    pub(crate) fn refresh(&mut self) -> Vec<u32> {
         self.grow(&platform::processes())
     }
 

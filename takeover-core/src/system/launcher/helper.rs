@@ -1,11 +1,10 @@
-//! The helper process: it stands between the supervisor and a command where bubblewrap cannot.
-//!
-//! Its standard input is a lifeline. A byte asks it to interrupt the command. The end of input, which comes however
-//! the supervisor dies, makes it kill every descendant.
+//! The helper process, which does what the supervisor cannot do from outside.
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
+#[cfg(target_os = "linux")]
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitCode, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -14,22 +13,55 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::descendants::Descendants;
-use super::{FileAccess, GRACE, Launch};
+#[cfg(target_os = "linux")]
+use super::linux;
+use super::{FileAccess, GRACE};
 use crate::base::{At, Result, platform};
 
 const FLAG: &str = "--takeover-helper";
 
+/// What it does with the command that follows.
 #[derive(Serialize, Deserialize)]
-struct Brief {
-    stdin: Option<PathBuf>,
-    landlock: Option<FileAccess>,
-    is_server: bool,
+pub(super) enum Job {
+    /// Stays beside it, with a lifeline for its own standard input. A byte there asks it to interrupt the command. The
+    /// end of input, which comes however the supervisor dies, makes it kill every descendant.
+    Keep { stdin: Option<PathBuf>, landlock: Option<(FileAccess, Vec<u16>)>, is_server: bool },
+    /// Listens on these ports of a private network, for the supervisor, and then becomes the command.
+    OpenDoors { ports: Vec<u16> },
+    /// Gives up these paths, and then becomes the command.
+    Hide { hidden: Vec<PathBuf>, shown: Vec<PathBuf> },
 }
 
-pub(super) fn argv(program: &Path, launch: &Launch, landlock: Option<FileAccess>) -> Result<Vec<OsString>> {
-    let brief = Brief { stdin: launch.stdin.clone(), landlock, is_server: launch.is_server };
-    let brief = serde_json::to_string(&brief).map_err(io::Error::other).at(program)?;
-    Ok(vec![program.into(), FLAG.into(), brief.into()])
+impl Job {
+    pub(super) fn argv(&self, program: &Path) -> Result<Vec<OsString>> {
+        let job = serde_json::to_string(self).map_err(io::Error::other).at(program)?;
+        Ok(vec![program.into(), FLAG.into(), job.into()])
+    }
+
+    fn carry_out(self, mut command: Command) -> io::Result<i32> {
+        match self {
+            Self::Keep { stdin, landlock, is_server } => {
+                command.stdin(stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from));
+                // A `kill 0` in the command must not take the helper with it.
+                platform::in_own_group(&mut command);
+                let adopts_orphans = platform::adopt_orphans();
+                let child = match landlock {
+                    None => command.spawn()?,
+                    #[cfg(target_os = "linux")]
+                    Some((access, ports)) => linux::spawn_within(command, access, ports)?,
+                    #[cfg(not(target_os = "linux"))]
+                    Some(_) => return Err(io::ErrorKind::Unsupported.into()),
+                };
+                Ok(keep(child, adopts_orphans, is_server))
+            }
+            #[cfg(target_os = "linux")]
+            Self::OpenDoors { ports } => Err(command.stdin(linux::hand_out_listeners(&ports)?).exec()),
+            #[cfg(target_os = "linux")]
+            Self::Hide { hidden, shown } => linux::hide(&hidden, &shown).and_then(|()| Err(command.exec())),
+            #[cfg(not(target_os = "linux"))]
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
 }
 
 /// Acts as the helper if this process was started as one, and returns its exit code. Otherwise does nothing.
@@ -47,12 +79,12 @@ pub(super) fn argv(program: &Path, launch: &Launch, landlock: Option<FileAccess>
 /// ```
 pub fn serve_helper() -> Option<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let [flag, brief, program, arguments @ ..] = arguments.as_slice() else { return None };
+    let [flag, job, program, arguments @ ..] = arguments.as_slice() else { return None };
     (flag == FLAG).then(|| {
         let mut command = Command::new(program);
         command.args(arguments);
-        let brief = serde_json::from_slice(brief.as_encoded_bytes()).map_err(io::Error::other);
-        let code = brief.and_then(|brief| keep(command, brief)).unwrap_or_else(|error| {
+        let job = serde_json::from_slice(job.as_encoded_bytes()).map_err(io::Error::other);
+        let code = job.and_then(|job: Job| job.carry_out(command)).unwrap_or_else(|error| {
             writeln!(io::stderr(), "{error}").ok();
             1
         });
@@ -60,13 +92,7 @@ pub fn serve_helper() -> Option<ExitCode> {
     })
 }
 
-fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
-    let adopts_orphans = platform::adopt_orphans();
-    command.stdin(brief.stdin.map(File::open).transpose()?.map_or_else(Stdio::null, Stdio::from));
-    // A `kill 0` in the command must not take the helper with it.
-    platform::in_own_group(&mut command);
-    let mut child = spawn(command, brief.landlock)?;
-
+fn keep(mut child: Child, adopts_orphans: bool, is_server: bool) -> i32 {
     let (signals, lifeline) = mpsc::channel();
     std::thread::spawn(move || {
         io::stdin().lock().bytes().map_while(Result::ok).try_for_each(|byte| signals.send(byte))
@@ -84,7 +110,7 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
         match (lifeline.recv_timeout(tick), interrupted) {
             (Err(RecvTimeoutError::Timeout), _) | (Ok(_), Some(_)) => {}
             (_, None) => {
-                platform::interrupt(child.id(), brief.is_server);
+                platform::interrupt(child.id(), is_server);
                 interrupted = Some(Instant::now());
             }
             (Err(RecvTimeoutError::Disconnected), Some(at)) if at.elapsed() < GRACE => std::thread::sleep(tick),
@@ -97,20 +123,5 @@ fn keep(mut command: Command, brief: Brief) -> io::Result<i32> {
         std::thread::sleep(Duration::from_millis(2));
     }
     platform::reap(&mut child);
-    Ok(code)
-}
-
-/// Landlock binds one thread and its children, so the helper itself stays out of the command's reach.
-fn spawn(mut command: Command, landlock: Option<FileAccess>) -> io::Result<Child> {
-    let fenced = std::thread::spawn(move || {
-        match landlock {
-            #[cfg(target_os = "linux")]
-            Some(access) => super::landlock::restrict(&access)?,
-            #[cfg(not(target_os = "linux"))]
-            Some(_) => return Err(io::Error::other("Landlock needs Linux")),
-            None => {}
-        }
-        command.spawn()
-    });
-    fenced.join().map_err(|_| io::Error::other("the command could not be started"))?
+    code
 }

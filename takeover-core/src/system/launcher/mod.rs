@@ -4,25 +4,31 @@ mod bubblewrap;
 mod capture;
 mod descendants;
 mod helper;
+mod inner;
 #[cfg(target_os = "linux")]
-mod landlock;
+mod linux;
+pub(crate) mod probe;
+mod seatbelt;
 mod tool;
 mod tree;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::mpsc::UnboundedSender;
 
 pub use helper::serve_helper;
 
+pub(crate) use descendants::Descendants;
+pub(crate) use inner::InnerFence;
 pub(crate) use tool::run_tool;
 use tree::Tree;
 
-use crate::base::{Error, Exit, OrLog, RealPath, Result, platform, text};
+use crate::base::{Error, Exit, RealPath, Result, platform, text};
 use crate::model::Tier;
 use crate::system::{Env, Host};
 
@@ -32,6 +38,9 @@ pub(crate) const GRACE: Duration = Duration::from_millis(1500);
 /// Runs before each command. The blank line proves that the fence is up, so that a fence that cannot start is never
 /// taken for a failing command. If the supervisor has already died, the write fails and nothing runs.
 const HANDSHAKE: [&str; 4] = [platform::SHELL, "-c", r#"echo >&2 && exec "$@""#, "sh"];
+
+/// Under bubblewrap, what is reserved for an agent shows beneath this folder, which its commands lose whole.
+const RESERVED: &str = "/run/takeover";
 
 /// What a fenced process can reach. Everything else is read-only. The deepest path decides; at the same path,
 /// writable beats readable, which beats hidden.
@@ -46,6 +55,37 @@ pub(crate) struct FileAccess {
     pub(crate) home: Option<(PathBuf, PathBuf)>,
     /// Links in hidden folders that must still be followed, and their targets.
     pub(crate) links: Vec<(PathBuf, PathBuf)>,
+    /// What an agent gets, and an [`InnerFence`] keeps from its commands.
+    pub(crate) reserved: Vec<Share>,
+}
+
+/// A file or folder that holds a login.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Share {
+    pub(crate) path: PathBuf,
+    pub(crate) is_writable: bool,
+    /// What is in it and no part of the login. Landlock cannot hide that.
+    pub(crate) hidden: Vec<PathBuf>,
+}
+
+impl Share {
+    /// Where an agent finds what is at this real path.
+    pub(crate) fn seen(path: &Path, tier: Tier) -> PathBuf {
+        if tier == Tier::Bubblewrap {
+            Path::new(RESERVED).join(path.strip_prefix("/").unwrap_or(path))
+        } else {
+            path.into()
+        }
+    }
+}
+
+/// The local ports that are a command's only way out.
+#[derive(Clone)]
+pub(crate) struct Doors {
+    pub(crate) ports: Vec<u16>,
+    /// Takes the sockets that listen on them, if the command has a network of its own.
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub(crate) opened: UnboundedSender<std::net::TcpListener>,
 }
 
 impl FileAccess {
@@ -75,6 +115,10 @@ pub(crate) struct Launch {
     pub(crate) env: Env,
     pub(crate) stdin: Option<PathBuf>,
     pub(crate) access: Option<FileAccess>,
+    /// Without them, a fenced command has no way out.
+    pub(crate) doors: Option<Doors>,
+    /// It starts its own commands within an [`InnerFence`].
+    pub(crate) has_inner_fence: bool,
     pub(crate) is_server: bool,
 }
 
@@ -83,6 +127,19 @@ impl Launch {
     pub(crate) fn shell(command: &str, folder: impl Into<PathBuf>, env: Env) -> Self {
         let argv = [platform::SHELL, "-c", r#"exec /bin/sh -c "$0" 2>&1"#, command].map(OsString::from).into();
         Self { argv, folder: folder.into(), env, ..Self::default() }
+    }
+
+    fn fence(&self) -> Option<&FileAccess> {
+        self.access.as_ref().filter(|access| !access.is_open())
+    }
+
+    fn open_ports(&self) -> Vec<u16> {
+        self.doors.iter().flat_map(|doors| doors.ports.clone()).collect()
+    }
+
+    fn closed_ports(&self) -> Vec<u16> {
+        let (open, listening) = (self.open_ports(), platform::listeners().into_iter().map(|it| it.port));
+        listening.filter(|port| !open.contains(port)).collect()
     }
 }
 
@@ -102,6 +159,15 @@ impl Launcher {
     /// For the owner's own commands, which need no fence, but whose descendants must still be ended.
     pub(crate) fn unfenced(host: Host) -> Self {
         Self { tier: if host.helper.is_some() { Tier::Helper } else { Tier::Bare }, host }
+    }
+
+    fn helper(&self) -> Result<&Path> {
+        self.host.helper.as_deref().ok_or_else(|| missing("the helper program"))
+    }
+
+    /// By its real path, which an inner fence can be shown.
+    fn bubblewrap(&self) -> Result<PathBuf> {
+        self.host.which("bwrap").and_then(|path| path.real_path().ok()).ok_or_else(|| missing("bubblewrap"))
     }
 
     /// Runs `launch` until it exits, or until `end` resolves to the time that it has left. Either way, and also if
@@ -148,6 +214,10 @@ impl Launcher {
     }
 }
 
+fn missing(what: &str) -> Error {
+    Error::fault(format!("{what} is not available"), "Install it, then try again.")
+}
+
 async fn drain(
     mut stdout: impl AsyncRead + Unpin,
     mut stderr: impl AsyncRead + Unpin,
@@ -162,33 +232,4 @@ async fn drain(
             else => return,
         }
     }
-}
-
-/// Finds the strongest tier under which a fenced command really runs.
-pub(crate) async fn probe(host: &Host) -> Tier {
-    // A fleet asks once for each member. Should bubblewrap break later, a launch fails; it never runs unfenced.
-    static PROVEN: OnceLock<PathBuf> = OnceLock::new();
-    let bubblewrap = host.which("bwrap").and_then(|path| path.real_path().ok());
-    if bubblewrap.is_some() && bubblewrap.as_ref() == PROVEN.get() {
-        return Tier::Bubblewrap;
-    }
-    let Ok(temp) = tempfile::tempdir() else { return Tier::Bare };
-    for tier in [Tier::Bubblewrap, Tier::Landlock, Tier::Helper] {
-        let mut launch = Launch::shell("true", "/", host.env.clone());
-        launch.access = Some(FileAccess { temp: temp.path().into(), ..FileAccess::default() });
-        let patience = async {
-            tokio::time::sleep(Duration::from_secs(20)).await;
-            Duration::ZERO
-        };
-        if (Launcher { host: host.clone(), tier })
-            .run(launch, patience, |_, _| {})
-            .await
-            .or_log(&format!("trying {tier:?}"))
-            .is_some_and(Exit::success)
-        {
-            bubblewrap.filter(|_| tier == Tier::Bubblewrap).map(|path| PROVEN.set(path));
-            return tier;
-        }
-    }
-    Tier::Bare
 }

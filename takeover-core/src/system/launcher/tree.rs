@@ -10,8 +10,9 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::descendants::Descendants;
-use super::{Exit, HANDSHAKE, Launch, Launcher, Tier, bubblewrap, helper};
-use crate::base::{At, Error, Result, platform};
+use super::helper::Job;
+use super::{Exit, HANDSHAKE, Launch, Launcher, Tier, bubblewrap, seatbelt};
+use crate::base::{At, Result, platform};
 
 /// What answers for the descendants.
 enum Keeper {
@@ -37,6 +38,11 @@ impl Tree {
         argv.extend(HANDSHAKE.map(OsString::from).into_iter().chain(launch.argv.iter().cloned()));
         let stdin = match (&keeper, &launch.stdin) {
             (Keeper::Helper(_), _) => Stdio::piped(),
+            #[cfg(target_os = "linux")]
+            (Keeper::Namespace, path) if let Some(doors) = launch.fence().and(launch.doors.as_ref()) => {
+                let path = path.as_deref().unwrap_or("/dev/null".as_ref());
+                File::open(path).and_then(|it| super::linux::collect_listeners(&it, doors.opened.clone())).at(path)?
+            }
             (_, Some(path)) => File::open(path).at(path)?.into(),
             (_, None) => Stdio::null(),
         };
@@ -110,20 +116,19 @@ impl Drop for Tree {
 }
 
 /// Chooses the keeper, and gives the words that go before the command.
-fn wrapper(Launcher { host, tier }: &Launcher, launch: &Launch) -> Result<(Keeper, Vec<OsString>)> {
-    let missing = |what| Error::fault(format!("{what} is not available"), "Install it, then try again.");
+fn wrapper(launcher @ Launcher { host, tier }: &Launcher, launch: &Launch) -> Result<(Keeper, Vec<OsString>)> {
     // A service is better off outside a PID namespace: it writes its process id down for other programs to use.
     let prefers_helper = launch.access.is_none() && host.helper.is_some();
     match tier {
-        Tier::Bubblewrap if !prefers_helper => {
-            let program = host.which("bwrap").ok_or_else(|| missing("bubblewrap"))?;
-            Ok((Keeper::Namespace, bubblewrap::argv(program, launch)?))
-        }
+        Tier::Bubblewrap if !prefers_helper => Ok((Keeper::Namespace, bubblewrap::argv(launcher, launch)?)),
         Tier::Bare => Ok((Keeper::Supervisor, Vec::new())),
         _ => {
-            let program = host.helper.as_ref().ok_or_else(|| missing("the helper program"))?;
-            let access = launch.access.clone().filter(|access| *tier == Tier::Landlock && !access.is_open());
-            Ok((Keeper::Helper(None), helper::argv(program, launch, access)?))
+            let fence = |by| launch.fence().filter(|_| *tier == by);
+            let landlock = fence(Tier::Landlock).map(|access| (access.clone(), launch.open_ports()));
+            let job = Job::Keep { stdin: launch.stdin.clone(), landlock, is_server: launch.is_server };
+            let seatbelt =
+                fence(Tier::Seatbelt).map(|it| seatbelt::argv(it, &launch.closed_ports(), launch.has_inner_fence));
+            Ok((Keeper::Helper(None), [job.argv(launcher.helper()?)?, seatbelt.unwrap_or_default()].concat()))
         }
     }
 }

@@ -1,0 +1,84 @@
+//! What one invocation has spent: by its agent's word, and by what the gateway saw.
+
+use parking_lot::Mutex;
+
+use crate::base::{Spend, Usd};
+use crate::model::Failure;
+use crate::runtime::Outcome;
+use crate::store::CallLogs;
+
+/// Two sums of the same responses differ by rounding.
+const ROUNDING: Usd = Usd::from_micros(100);
+
+pub(crate) struct Meter {
+    pub(super) logs: CallLogs,
+    readings: Mutex<Readings>,
+}
+
+#[derive(Default)]
+struct Readings {
+    said: Option<Spend>,
+    relayed: Spend,
+    was_refused: bool,
+    trouble: Option<String>,
+}
+
+impl Meter {
+    /// It starts from what a dead supervisor noted, if one did.
+    pub(super) fn new(logs: CallLogs) -> Self {
+        Self { readings: Readings { said: logs.spend(), ..Readings::default() }.into(), logs }
+    }
+
+    pub(super) fn so_far(&self) -> Option<Spend> {
+        let readings = self.readings.lock();
+        readings.with(readings.said)
+    }
+
+    /// Takes the agent's figure, and returns whether it is news.
+    pub(super) fn said(&self, spend: Spend) -> bool {
+        self.change(|readings| readings.said.replace(spend) != Some(spend))
+    }
+
+    /// Takes the gateway's figure.
+    pub(super) fn relayed(&self, spend: Spend) {
+        self.change(|readings| readings.relayed = spend);
+    }
+
+    /// The gateway refused a request, because the budget is spent.
+    pub(super) fn refused(&self) {
+        self.readings.lock().was_refused = true;
+    }
+
+    /// Why the latest request did not reach the API, if it did not.
+    pub(super) fn trouble(&self, trouble: Option<String>) {
+        self.readings.lock().trouble = trouble;
+    }
+
+    /// Adds to an outcome what its agent could not know.
+    pub(crate) fn correct(&self, outcome: &mut Outcome) {
+        let readings = self.readings.lock();
+        outcome.spend = readings.with(outcome.spend);
+        outcome.notices.extend(readings.trouble.clone());
+        // The agent takes a refusal for an account without credit.
+        outcome.failure.iter_mut().filter(|_| readings.was_refused).for_each(|it| *it = Failure::OutOfBudget);
+    }
+
+    fn change<T>(&self, how: impl FnOnce(&mut Readings) -> T) -> T {
+        let mut readings = self.readings.lock();
+        let (before, result) = (readings.with(readings.said), how(&mut readings));
+        readings.with(readings.said).filter(|now| Some(*now) != before).into_iter().for_each(|now| self.logs.note(now));
+        result
+    }
+}
+
+impl Readings {
+    /// The agent's figure stands unless the gateway saw responses that it leaves out, such as those to its commands.
+    fn with(&self, agents: Option<Spend>) -> Option<Spend> {
+        let (own, relayed) = (agents.unwrap_or_default(), self.relayed);
+        match relayed.tokens > own.tokens {
+            true if relayed.usd > own.usd + ROUNDING || !own.is_something() => Some(relayed),
+            true => Some(own.with_tokens(relayed.tokens)),
+            false => agents,
+        }
+    }
+}
