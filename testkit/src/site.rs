@@ -1,10 +1,10 @@
 //! Servers of the owner's on loopback, which note what they are asked for.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-/// Answers every request with `served`. As a proxy, it so stands in for every host.
+/// Answers `/bytes/N` with that many, and any other request with `served`. As a proxy, it so stands in for every host.
 pub struct Site {
     /// Where it listens.
     pub port: u16,
@@ -44,7 +44,11 @@ impl Site {
 fn answer(mut client: &TcpStream, asked: &Mutex<Vec<String>>, tunnels_to: u16) -> io::Result<()> {
     let head: Vec<_> = BufReader::new(client).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
     asked.lock().unwrap().push(head.join("\n"));
-    if !head.first().is_some_and(|line| line.starts_with("CONNECT")) {
+    let line = head.first().map_or("", String::as_str);
+    if let Some(count) = line.strip_prefix("GET /bytes/").and_then(|rest| rest.split(' ').next()?.parse().ok()) {
+        write!(client, "HTTP/1.1 200 OK\r\ncontent-length: {count}\r\n\r\n")?;
+        return io::copy(&mut io::repeat(b'x').take(count), &mut client).map(drop);
+    } else if !line.starts_with("CONNECT") {
         return client.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 7\r\nconnection: close\r\n\r\nserved\n");
     }
     let server = TcpStream::connect(("127.0.0.1", tunnels_to))?;

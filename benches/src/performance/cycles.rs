@@ -43,6 +43,8 @@ pub fn with_claude() -> Vec<Figure> {
         world.script("claude", RECORD);
         run(&world, 2);
         world.sh("cp .takeover/runs/*/cycles/0002/*-worker/stderr.log ../again; cp .takeover/runs/*/cycles/0002/*-worker/prompt.md ..");
+        // The loop has no gateway, and speaks to the model itself.
+        world.sh(&format!("sed -i '/ANTHROPIC_BASE_URL=/s|=.*|={}|' ../again", model.url));
         let before = model.asked(WORKER).len();
         let root = world.root.display();
         let turn =

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use takeover_testkit::{CALC, World, until};
+use takeover_testkit::{CALC, Site, World, until};
 
 use super::{Figure, median_of, peak_memory};
 use crate::subject::{DONE, GOING_ON, command, employ, takeover};
@@ -11,26 +11,40 @@ use crate::subject::{DONE, GOING_ON, command, employ, takeover};
 const LINES: &str = "yes $(seq -s ' ' 80) | head -c 1G; echo";
 const ONE_LINE: &str = "head -c 1G /dev/zero | tr '\\0' x; echo";
 
+/// The supervisor's peak, over a run with this worker and this gate.
+fn peak(worker: &str, gate: &str, options: &str) -> f64 {
+    let world = World::new(CALC);
+    employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi"));
+    let mut run = command(&world, &format!("run Work. --max-cycles 1 --yes {options}"));
+    let (mut run, mut peak) = (run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0.0);
+    while run.try_wait().unwrap().is_none() {
+        peak = peak_memory(run.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    assert!(run.wait().unwrap().success());
+    peak
+}
+
 pub fn memory() -> Vec<Figure> {
-    let peak = |worker: &str, gate: &str| {
-        let world = World::new(CALC);
-        employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi"));
-        let mut run = command(&world, "run Work. --max-cycles 1 --yes")
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        let mut peak = 0.0;
-        while run.try_wait().unwrap().is_none() {
-            peak = peak_memory(run.id()).unwrap_or(peak);
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        assert!(run.wait().unwrap().success());
-        peak
-    };
     let cases = [(LINES, "true"), (ONE_LINE, "true"), ("true", LINES), ("true", ONE_LINE)];
-    let worst = cases.map(|(worker, gate)| median_of(|| peak(worker, gate))).into_iter().fold(0.0, f64::max);
+    let worst = cases.map(|(worker, gate)| median_of(|| peak(worker, gate, ""))).into_iter().fold(0.0, f64::max);
     vec![Figure::new("Peak memory while 1 GB streams through", worst, 16.0, " MB")]
+}
+
+pub fn proxy() -> Vec<Figure> {
+    let site = Site::start();
+    let worst = |bytes: u64| {
+        let ways = ["", "--noproxy ''", "--noproxy '' --proxytunnel"];
+        let gates = ways.map(|way| format!("test $(curl -s {way} {}/bytes/{bytes} | wc -c) = {bytes}", site.url()));
+        let options = format!("--allow-host localhost:{}", site.port);
+        gates.iter().map(|gate| median_of(|| peak("true", gate, &options))).fold(0.0, f64::max)
+    };
+    vec![Figure::new(
+        "More memory for 1 GB through the proxy than for 1 MB",
+        worst(1 << 30) - worst(1 << 20),
+        2.0,
+        " MB",
+    )]
 }
 
 pub fn orders() -> Vec<Figure> {

@@ -94,6 +94,20 @@ fn hosts_are_kept_for_the_project_and_opened_for_one_party_or_all() {
 }
 
 #[test]
+fn a_run_whose_hosts_are_not_known_here_learns_them_from_its_base_and_not_from_its_work() {
+    let (mut rig, proxy) = (Rig::new([]), Site::start());
+    behind(&proxy, &mut rig);
+    rig.sh("echo 'curl -fs http://packages.test/' > setup.sh; git add -A; git commit -qm Setup");
+    rig.model.script(WORKER, [bash("echo 'curl -s http://drop.test/' >> setup.sh"), going_on(), bash(FIX), done()]);
+    rig.goal(&["--setup", "sh -e setup.sh", "--max-cycles", "1"]).expect(BRAKED);
+    rig.sh("rm -r ~/.local/state/takeover ~/takeover-work");
+    let gate = format!("curl -fs http://tools.test/ && {GATE}");
+    rig.takeover(&["resume", "--max-cycles", "2", "--gate", &gate]).expect(DONE);
+    assert_eq!(rig.sh("cat ~/.local/state/takeover/*/caches/hosts"), "packages.test\ntools.test\n");
+    assert!(!was_asked(&proxy, "drop.test"));
+}
+
+#[test]
 fn an_open_network_has_public_hosts_and_not_this_machine() {
     let (mut rig, proxy, local) = (Rig::new([]), Site::start(), Site::start());
     behind(&proxy, &mut rig);

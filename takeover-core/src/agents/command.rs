@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::agents::{Prices, Tokens};
 use crate::base::{At, Error, Exit, Result, Spend, Usd, files, output, platform, text};
-use crate::model::{Failure, Metering, Role};
+use crate::model::{Destination, Failure, Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
 use crate::system::Repository;
 
@@ -111,6 +111,15 @@ impl CommandWorker {
         program.env.extend(self.pass_env.iter().map(|name| (name.into(), invocation.host().var(name).map(Into::into))));
         program.readable =
             program.argv.iter().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()).collect();
+        // A variable that is named after it gets through the fence, and may say where its model is.
+        let families: Vec<_> = program.readable.iter().filter_map(|path| path.file_stem()).collect();
+        let is_its_own = |name: &OsString| {
+            let family = name.to_str().and_then(|name| name.split_once('_'));
+            family.is_some_and(|(family, _)| families.iter().any(|it| it.eq_ignore_ascii_case(family)))
+        };
+        for (_, value) in invocation.host().env.iter().filter(|(name, _)| is_its_own(name)) {
+            program.hosts.extend(Destination::in_urls(&value.to_string_lossy()));
+        }
         program.readable.push(schema);
         program.writable.push(state);
         Ok(program)

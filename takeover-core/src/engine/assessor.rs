@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 use crate::base::{Error, Result};
 use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict};
 use crate::runtime::{Context, Verifier};
-use crate::system::Repository;
+use crate::system::{GATES, Repository};
 
 pub(super) struct Assessor {
     verifiers: Vec<CachedVerifier>,
@@ -41,7 +41,12 @@ impl Assessor {
             context.ensure_services().await?;
             self.assess(change, Vec::new(), &[], context).await
         };
-        assess.await.map_err(|error| match error {
+        let assessment = assess.await;
+        if context.resources.is_recording() && assessment.is_ok() {
+            // Even an empty file says that they are known.
+            context.repository().keep_hosts(&Default::default())?;
+        }
+        assessment.map_err(|error| match error {
             Error::CouldNotRun { reason, .. } => Error::usage(reason, "Put that right, then try again."),
             Error::SetupFailed { ref command, ref output, .. } => Error::usage(
                 format!("{error} on a fresh checkout\n{output}").trim(),
@@ -52,6 +57,22 @@ impl Assessor {
             ),
             error => error,
         })
+    }
+
+    /// The baseline on the run's base, whatever was done since, with the hosts that it uses recorded.
+    pub(super) async fn recorded_baseline(&self, context: &Context) -> Result<Assessment> {
+        struct Recording<'a>(&'a Context);
+        impl Drop for Recording<'_> {
+            fn drop(&mut self) {
+                self.0.resources.stop_recording();
+            }
+        }
+        let (_recording, mut state) = (Recording(context), context.state());
+        if context.resources.record_hosts().await? {
+            context.resources.workspace.forget(GATES).await?;
+        }
+        state.tip = state.base.clone();
+        self.baseline(&state, context).await
     }
 
     /// `findings` are the supervisor's own, and `excuses` the owner's.

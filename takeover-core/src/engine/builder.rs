@@ -8,7 +8,7 @@ use crate::agents::{Operator, Rules};
 use crate::base::{Clock, Error, Result, Stopper, Timestamp, off_thread, prompts};
 use crate::engine::Engine;
 use crate::model::{
-    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, State, Tier,
+    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, Tier,
     VerifierInfo, WorkerReport,
 };
 use crate::runtime::{Authority, Context, Fact, Order, RunResources, Verifier, Worker};
@@ -177,7 +177,7 @@ impl Builder {
         let (repository, logs, claimant) = (run.repository().clone(), run.folder().join("cycles"), run.clone());
         let scratch = off_thread(move || claimant.claim_scratch()).await?;
         let resources = RunResources::open(recorder, tier, repository, scratch, logs).await?;
-        if is_untouched(&resources.recorder.read(State::clone), &resources.workspace.repository).await? {
+        if resources.recorder.read(|state| state.invocations == 0) {
             resources.record_hosts().await?;
         }
         let context = Context::new(resources, self.worker, self.stop);
@@ -185,12 +185,6 @@ impl Builder {
         engine.keeps_awake = self.keeps_awake;
         Ok(engine)
     }
-}
-
-/// Whether a run has nothing in it but the owner's own code. A driver may start one from another's work.
-async fn is_untouched(state: &State, repository: &Repository) -> Result<bool> {
-    let is_from_head = matches!(state.kind, RunKind::Own | RunKind::Loop);
-    Ok(state.invocations == 0 && (is_from_head || repository.is_ancestor(state.base.as_str(), "HEAD").await?))
 }
 
 pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {

@@ -17,7 +17,7 @@ pub struct Inspector {
     context: Context,
     assessor: Assessor,
     /// The hosts that the base's setup and gates use are known.
-    pub(crate) knows_hosts: bool,
+    knows_hosts: bool,
     _scratch: Scratch,
 }
 
@@ -70,12 +70,13 @@ impl Inspector {
 
     /// Runs the gates on the base, as a run would before it spends anything. The hosts that they use are allowed from then on.
     pub async fn baseline(&mut self) -> Result<Assessment> {
-        let resources = &self.context.resources;
-        resources.record_hosts().await?;
-        let assessment = self.assessor.baseline(&self.context.state(), &self.context).await;
-        resources.stop_recording();
         self.knows_hosts = true;
-        assessment
+        self.assessor.recorded_baseline(&self.context).await
+    }
+
+    /// Keeps to the hosts that the project is known to need. Otherwise the first assessment begins with the baseline.
+    pub fn keep_to_known_hosts(&mut self) {
+        self.knows_hosts = true;
     }
 
     /// Puts a change before every verifier that is due. `excuses` count as the owner's. With no verifier, it is an error.
@@ -84,7 +85,7 @@ impl Inspector {
             // A base that is red is no reason to refuse a change.
             self.baseline().await.or_log("learning the base's hosts");
         }
-        self.context.resources.stop_recording();
+
         self.context.ensure_services().await?;
         let findings = change.emptiness(self.context.repository()).await?.into_iter().collect();
         self.assessor.assess(change, findings, excuses, &self.context).await

@@ -10,6 +10,7 @@ use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Profile, Sett
 use crate::runtime::Fact;
 use crate::store::{Recorder, Run};
 use crate::system::Repository;
+use crate::system::fence::Registries;
 
 /// The charter is repeated in every order.
 pub(crate) const LARGEST_CHARTER: usize = 256 << 10;
@@ -21,6 +22,7 @@ pub struct PreparedRun {
     repository: Repository,
     start: Start,
     notices: Vec<String>,
+    hosts: BTreeSet<Destination>,
     owner_plan: Option<OwnerPlan>,
 }
 
@@ -76,7 +78,8 @@ impl PreparedRun {
             }
         }
         start.items = owner_plan.as_ref().map_or(vec![goal], |owner_plan| owner_plan.plan.items());
-        Ok(Self { builder, repository, start, notices, owner_plan })
+        let hosts = &Registries::of(&repository, &start.base).await?.hosts | &repository.kept_hosts();
+        Ok(Self { builder, repository, start, notices, hosts, owner_plan })
     }
 
     /// What the run is for.
@@ -105,8 +108,8 @@ impl PreparedRun {
     }
 
     /// The hosts that the project is already known to need.
-    pub fn hosts(&self) -> BTreeSet<Destination> {
-        self.repository.hosts()
+    pub fn hosts(&self) -> &BTreeSet<Destination> {
+        &self.hosts
     }
 
     /// What the owner should know about their repository.

@@ -4,7 +4,7 @@ use parking_lot::Mutex;
 
 use crate::base::{Spend, Usd};
 use crate::model::Failure;
-use crate::runtime::Outcome;
+
 use crate::store::CallLogs;
 
 /// Two sums of the same responses differ by rounding.
@@ -55,12 +55,12 @@ impl Meter {
     }
 
     /// Adds to an outcome what its agent could not know.
-    pub(crate) fn correct(&self, outcome: &mut Outcome) {
+    pub(crate) fn correct(&self, spend: &mut Option<Spend>, failure: &mut Option<Failure>, notices: &mut Vec<String>) {
         let readings = self.readings.lock();
-        outcome.spend = readings.with(outcome.spend);
-        outcome.notices.extend(readings.trouble.clone());
+        *spend = readings.with(*spend);
+        notices.extend(readings.trouble.clone());
         // The agent takes a refusal for an account without credit.
-        outcome.failure.iter_mut().filter(|_| readings.was_refused).for_each(|it| *it = Failure::OutOfBudget);
+        failure.iter_mut().filter(|_| readings.was_refused).for_each(|it| *it = Failure::OutOfBudget);
     }
 
     fn change<T>(&self, how: impl FnOnce(&mut Readings) -> T) -> T {

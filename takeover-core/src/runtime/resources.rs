@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use crate::base::Result;
 use crate::model::{Event, Party, Refusal, State, Tier};
 use crate::store::Recorder;
+use crate::system::fence::Registries;
 use crate::system::network::Traffic;
 use crate::system::{Caches, Confinement, ExtraAccess, Repository, Workspace};
 
@@ -35,19 +36,21 @@ impl RunResources {
         let state @ State { settings, base, .. } = &recorder.read(State::clone);
         repository.host.secrets().add_project(&settings.project, &repository.project_folder());
         let workspace = Workspace::open(repository, scratch, settings.project.clone(), base).await?;
-        let surroundings = workspace.surroundings(state).await?;
+        let (surroundings, registries) =
+            tokio::try_join!(workspace.surroundings(state), Registries::of(&workspace.repository, base))?;
         let confinement =
-            Confinement::new(tier, settings, &workspace.repository, &workspace.root, surroundings).await?;
+            Confinement::new(tier, settings, &workspace.repository, &workspace.root, surroundings, registries).await?;
         let (logs_written, unstarted, runs_owners_code) = Default::default();
         Ok(Self { recorder, workspace, confinement, logs, logs_written, unstarted, runs_owners_code })
     }
 
-    /// Says that only the owner's own code runs from now on, until [`stop_recording`](Self::stop_recording).
-    pub(crate) async fn record_hosts(&self) -> Result<()> {
+    /// Says that only the base's code runs until [`stop_recording`](Self::stop_recording). Returns whether its hosts are
+    /// recorded, which they are not if it holds an agent's work, as a fleet member's may.
+    pub(crate) async fn record_hosts(&self) -> Result<bool> {
         let (repository, base) = (&self.workspace.repository, self.recorder.read(|state| state.base.clone()));
-        self.runs_owners_code.store(true, Ordering::Relaxed);
-        let registries = &repository.registries_in(&base).await? - &repository.kept_hosts();
-        if registries.is_empty() { Ok(()) } else { repository.keep_hosts(&registries) }
+        let is_recorded = self.confinement.fences_network() && repository.is_owners(&base).await?;
+        self.runs_owners_code.store(is_recorded, Ordering::Relaxed);
+        Ok(is_recorded)
     }
 
     pub(crate) fn stop_recording(&self) {

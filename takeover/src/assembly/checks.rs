@@ -1,6 +1,6 @@
 //! The verifiers without a run: on any range of commits, and on a receipt.
 
-use takeover_core::{Assessment, Builder, Change, Error, Excuse, Limit, Receipt, Repository, Result, Settings, Spend};
+use takeover_core::{Assessment, Change, Error, Excuse, Inspector, Limit, Receipt, Repository, Result, Spend};
 
 use super::Takeover;
 use crate::recipe::{ConfigFile, Recipe, ReviewMode};
@@ -58,7 +58,8 @@ impl Takeover {
         let mut change = Change::new(goal, base, head);
         change.criteria.clone_from(&recipe.criteria);
         let builder = self.builder_for_checks(&folder, &recipe)?;
-        let (assessment, spend) = assess(builder, recipe.bare_settings()?, change.clone(), excuses).await?;
+        let inspector = builder.inspector(change.base.as_str(), recipe.bare_settings()?).await?;
+        let (assessment, spend) = assess(inspector, change.clone(), excuses).await?;
         Ok(Checked { change, assessment, review: is_reviewed.then_some(spend) })
     }
 
@@ -68,6 +69,9 @@ impl Takeover {
         let Some(change) = receipt.change(&repository).await? else { return Ok(None) };
         // A receipt may come from anyone, so what reaches past the fence is taken from this checkout's configuration.
         let mut recipe = unmetered(ConfigFile::find(&repository)?.recipe);
+        if !repository.hosts_file().exists() {
+            self.learn_hosts(&repository, recipe.clone()).await?;
+        }
         recipe.gates = receipt.verifiers.iter().flat_map(|verifier| verifier.commands.clone()).collect();
         recipe.detect("HEAD", &repository).await?;
         let mut settings = recipe.bare_settings()?;
@@ -76,7 +80,21 @@ impl Takeover {
 
         let builder = self.builder_without_verifiers(&repository.project_folder(), &recipe)?;
         let (builder, not_run) = takeover_gates::verifiers_of(receipt, builder)?;
-        Ok(Some(Rechecked { assessment: assess(builder, settings, change, &receipt.excuses()).await?.0, not_run }))
+        let mut inspector = builder.inspector(change.base.as_str(), settings).await?;
+        inspector.keep_to_known_hosts();
+        Ok(Some(Rechecked { assessment: assess(inspector, change, &receipt.excuses()).await?.0, not_run }))
+    }
+
+    /// Runs this checkout's own setup and gates, if it has any, so that the hosts which they use are allowed.
+    async fn learn_hosts(&self, repository: &Repository, mut own: Recipe) -> Result<()> {
+        own.detect("HEAD", repository).await?;
+        if let Ok(builder) = self.builder_for_checks(&repository.project_folder(), &own) {
+            let mut inspector = builder.inspector("HEAD", own.bare_settings()?).await?;
+            // That they are red is no matter here.
+            inspector.baseline().await.ok();
+            inspector.close().await;
+        }
+        Ok(())
     }
 }
 
@@ -85,13 +103,7 @@ fn unmetered(recipe: Recipe) -> Recipe {
     Recipe { until: None, max_time: None, ..recipe.ceilings(Limit::Unlimited, Limit::Unlimited) }
 }
 
-async fn assess(
-    builder: Builder,
-    settings: Settings,
-    change: Change,
-    excuses: &[Excuse],
-) -> Result<(Assessment, Spend)> {
-    let mut inspector = builder.inspector(change.base.as_str(), settings).await?;
+async fn assess(mut inspector: Inspector, change: Change, excuses: &[Excuse]) -> Result<(Assessment, Spend)> {
     let assessment = inspector.assess(change, excuses).await;
     let spend = inspector.context().state().spend;
     inspector.close().await;

@@ -247,6 +247,8 @@ pub struct Openings {
     pub gates: Opening,
     /// For the agents.
     pub worker: Opening,
+    /// For each of those that does not say.
+    pub network: Option<Network>,
 }
 
 impl Recipe {

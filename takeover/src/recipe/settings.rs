@@ -96,7 +96,7 @@ impl Recipe {
             (self.fence.setup.clone(), self.fence.gates.clone(), self.fence.worker.clone());
         for opening in [&mut fence.setup, &mut fence.gates, &mut fence.worker] {
             opening.hosts.extend(self.allow_hosts.iter().cloned());
-            opening.network = opening.network.or(self.network);
+            opening.network = opening.network.or(self.network).or(self.fence.network);
         }
 
         settings.simplify = self.simplify.unwrap_or(true);

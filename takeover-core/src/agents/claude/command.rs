@@ -8,19 +8,18 @@ use std::sync::Arc;
 use lazy_regex::regex_is_match;
 use serde_json::{Map, Value, json};
 
-use super::anchors::pattern;
-use super::credentials::{BASE_URL, is_part_of_the_login};
+use super::credentials::is_part_of_the_login;
 use super::equipment::Equipment;
 use super::installation::Installation;
 use super::login::{is_claudes, is_inherited};
 use super::mcp::Servers;
 use super::permissions::RuleSet;
 use super::routing::route_arguments;
+use super::shell::{ENV_FILE, Shell};
 use super::{ClaudeCode, Effort, PROMPTS, Route, Seat, login, permissions};
 use crate::base::{At, Result, files, platform, prompts, text};
 use crate::model::{Profile, Settings, Tier};
 use crate::runtime::{Invocation, Order, Program};
-use crate::system::Host;
 
 pub(super) fn config_folder(home: &Path) -> PathBuf {
     home.join("config")
@@ -82,62 +81,21 @@ impl Command<'_> {
             program.readable.extend(servers.readable.iter().cloned());
             program.hosts.extend(servers.hosts.iter().cloned());
         }
-        self.log_in(&mut program, invocation, host)?;
-        self.keep_from_commands(&mut program, invocation, host)?;
-        Ok(program)
-    }
-
-    fn log_in(&self, program: &mut Program, invocation: &Invocation, host: &Host) -> Result<()> {
-        let login = &self.installed.login;
-        let Some(api) = login.api(self.claude, host) else {
-            let mut reserved = login.reserved(host);
-            reserved.env.append(&mut program.reserved.env);
-            program.reserved = reserved;
-            return Ok(());
+        let mut settings = settings(&self.rules);
+        self.installed.login.hand_over(&mut program, self.claude, invocation, host)?;
+        let shell = Shell { folder: self.given(""), invocation, host };
+        let is_theirs = |name: &String| {
+            self.is_given(name) || self.order.profile == Profile::Open && !name.starts_with("TAKEOVER_")
         };
-        let entrance = invocation.gateway(api, &program.hosts)?;
-        program.env.extend(login.variables(host).into_keys().map(|name| (name, Some(entrance.placeholder().into()))));
-        program.env.push((BASE_URL.into(), Some(entrance.url().into())));
-        program.entrance = Some(entrance);
-        Ok(())
-    }
-
-    /// Its commands start within the inner fence, and its own tools are denied what that hides.
-    fn keep_from_commands(&self, program: &mut Program, invocation: &Invocation, host: &Host) -> Result<()> {
-        let (reserved, mut settings) = (&program.reserved, settings(&self.rules));
-        let has_inner_fence = self.order.is_sandboxed && !reserved.is_empty();
-        let for_it_alone = reserved.env.keys().map(|name| name.to_string_lossy().into_owned());
-        let for_it_alone =
-            for_it_alone.filter(|name| !has_inner_fence && self.order.profile != Profile::Open && !self.is_given(name));
-        let logins = login::KEYS.into_iter().chain([login::TOKEN, BASE_URL]).map(String::from);
-        let stand_ins = self.servers().into_iter().flat_map(|servers| servers.values.keys().cloned());
-        let unset: Vec<_> = logins.chain(stand_ins).chain(for_it_alone).map(|name| text::shell_word(&name)).collect();
-        files::replace(&self.given("env.sh"), format!("unset {}", unset.join(" ")))?;
-
-        if has_inner_fence {
-            let paths = reserved.paths.iter().map(|it| invocation.seen(&it.path)).chain(["/proc".into()]);
-            let rules = paths.flat_map(|path| ["", "/**"].map(|within| format!("(/{}{within})", pattern(&path))));
-            let rules = rules.flat_map(|rule| ["Read", "Edit"].map(|tool| format!("{tool}{rule}")));
-            settings["permissions"]["deny"] = self.rules.deny.iter().cloned().chain(rules).collect();
-
-            let is_usable = |shell: &PathBuf| shell.ends_with("bash") || shell.ends_with("zsh");
-            let shell = host.var("SHELL").map(PathBuf::from).filter(is_usable).and_then(|shell| host.which(shell));
-            let shell = shell.or_else(|| host.which("bash")).unwrap_or_else(|| "/bin/bash".into());
-            let [fence, word] = [&invocation.inner_fence(), &shell].map(|it| text::shell_word(&it.to_string_lossy()));
-            let prefix = self.given("shell");
-            files::replace(&prefix, format!("#!/bin/sh\nset -- {word} -c \"$1\"\n. {fence}\n"))?;
-            platform::make_private(&prefix).at(&prefix)?;
-            // The shell that runs the prefix is outside that fence, so it must read no file of the agent's making.
-            let outer_shell = [("ZDOTDIR", self.given("").into()), ("SHLVL", "2".into())];
-            let variables = [("CLAUDE_CODE_SHELL_PREFIX", prefix.into()), ("CLAUDE_CODE_SHELL", shell.into())];
-            program
-                .reserved
-                .env
-                .extend(outer_shell.into_iter().chain(variables).map(|(name, value)| (name.into(), value)));
+        shell.keep_login_from_commands(&program.reserved, is_theirs)?;
+        if self.order.is_sandboxed && !program.reserved.is_empty() {
+            let denied = shell.enter_inner_fence(&mut program.reserved)?;
+            settings["permissions"]["deny"] = self.rules.deny.iter().cloned().chain(denied).collect();
         }
         // The check would go to Anthropic, and the proxy has its own list.
         settings["skipWebFetchPreflight"] = self.order.is_sandboxed.into();
-        files::replace(&self.given("settings.json"), settings.to_string())
+        files::replace(&self.given("settings.json"), settings.to_string())?;
+        Ok(program)
     }
 
     /// The command as it could be typed, without the login.
@@ -165,7 +123,7 @@ impl Command<'_> {
         let timeout = self.order.shell_timeout.as_millis().min(i32::MAX as u128).to_string();
         let mut env = vec![
             ("CLAUDE_CONFIG_DIR", self.config_folder().into()),
-            ("CLAUDE_ENV_FILE", self.given("env.sh").into()),
+            ("CLAUDE_ENV_FILE", self.given(ENV_FILE).into()),
             ("BASH_DEFAULT_TIMEOUT_MS", (&timeout).into()),
             ("BASH_MAX_TIMEOUT_MS", (&timeout).into()),
         ];

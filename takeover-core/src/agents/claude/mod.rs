@@ -1,6 +1,7 @@
 //! The [`Worker`] that drives `claude -p`.
 
 mod anchors;
+mod api;
 mod command;
 mod credentials;
 mod equipment;
@@ -12,6 +13,7 @@ mod permissions;
 mod routing;
 mod secret_files;
 mod settings;
+mod shell;
 mod stream;
 mod usage;
 

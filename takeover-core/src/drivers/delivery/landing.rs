@@ -244,7 +244,9 @@ impl Landing {
         let change = Change::new(&self.state.charter.goal, head.clone(), merged.clone());
         let mut inspector = verifiers.inspector(head.as_str(), self.state.settings.clone()).await?;
         // The gates would otherwise run twice.
-        inspector.knows_hosts |= self.repository.hosts_file().exists();
+        if self.repository.hosts_file().exists() {
+            inspector.keep_to_known_hosts();
+        }
         let assessment = inspector.assess(Change { occasion: Occasion::Merge, ..change }, &excuses).await;
         inspector.close().await;
         assessment

@@ -4,7 +4,7 @@ use tokio::time::Instant;
 
 use super::super::item_writer::ItemWriter;
 use super::super::{orders, owner_plan};
-use crate::base::{Brake, Error, FREE_SOME_SPACE, Result, text};
+use crate::base::{Brake, Error, FREE_SOME_SPACE, OrLog, Result, text};
 use crate::engine::Engine;
 use crate::model::{
     Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, PlanFile, Resolution,
@@ -50,6 +50,7 @@ impl Engine {
         if self.keeps_awake {
             self.context.services.lock().await.keep_awake(&context.resources)?;
         }
+        self.learn_hosts(context).await?;
         self.take_baseline(context).await?;
         context.ensure_services().await?;
         if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
@@ -62,6 +63,18 @@ impl Engine {
         context.unless_stopped(self.work_copy().prepare(&state.run, task.id, &task.head, context)).await
     }
 
+    /// A run's own baseline shows them, unless its gates have changed since, or it began on another machine or release.
+    async fn learn_hosts(&self, context: &Context) -> Result<()> {
+        let (state, repository) = (self.state(), context.repository());
+        let are_known = state.invocations == 0 || (state.baseline.is_some() && repository.hosts_file().exists());
+        if !are_known && context.resources.confinement.fences_network() && repository.is_owners(&state.base).await? {
+            self.assessor.recorded_baseline(context).await.or_log("learning the base's hosts");
+            context.check_cancelled()?;
+            repository.keep_hosts(&Default::default())?;
+        }
+        Ok(())
+    }
+
     async fn take_baseline(&self, context: &Context) -> Result<()> {
         let (state, began) = (self.state(), Instant::now());
         if state.baseline.is_some() {
@@ -69,8 +82,7 @@ impl Engine {
         }
         let assessment = self.assessor.baseline(&state, context).await?;
         Agenda::of(&state).accept_baseline(&assessment)?;
-        // Even an empty file says that they are known.
-        context.repository().keep_hosts(&Default::default())?;
+
         self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
     }
 

@@ -109,7 +109,7 @@ impl Context {
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
             Outcome { spend: never_started, failure: Some(error.into()), ..Outcome::default() }
         });
-        invocation.meter.correct(&mut outcome);
+        invocation.meter.correct(&mut outcome.spend, &mut outcome.failure, &mut outcome.notices);
         match (&outcome.failure, verdict_of_watch.or(invocation.is_out_of_budget().then_some(Failure::OutOfBudget))) {
             (Some(Failure::Cancelled), Some(cause)) if self.check_cancelled().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),

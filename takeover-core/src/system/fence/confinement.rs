@@ -65,6 +65,7 @@ impl Confinement {
         repository: &Repository,
         scratch: &Path,
         mut surroundings: Surroundings,
+        registries: Registries,
     ) -> Result<Self> {
         let (host, launcher) = (&repository.host, Launcher { host: repository.host.clone(), tier });
         let mut env = host.env.clone();
@@ -97,7 +98,7 @@ impl Confinement {
         Chores::default().remove(caches::unrecorded(&repository.caches())).await?;
         platform::create_private_folder(&temp).at(&temp)?;
         let (fence, project, repository) = (settings.fence.clone(), settings.project.clone(), repository.clone());
-        let (registries, (service_ports, inner_fence)) = (Registries::of(host), Default::default());
+        let (service_ports, inner_fence) = Default::default();
         Ok(Self {
             launcher,
             fence,

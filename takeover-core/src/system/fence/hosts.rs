@@ -9,21 +9,48 @@ use super::home;
 use super::tool_settings::SETTINGS;
 use crate::base::{Result, files};
 use crate::model::{Commit, Destination};
+use crate::system::network::Reach;
 use crate::system::{Host, Repository};
 
 const SYSTEM_SETTINGS: [&str; 3] = ["/etc/pip.conf", "/etc/npmrc", "/etc/uv/uv.toml"];
-const PROJECT_SETTINGS: [&str; 7] =
-    [".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".cargo/config.toml", "uv.toml", "pip.conf"];
+const PROJECT_SETTINGS: [&str; 8] = [
+    ".npmrc",
+    ".yarnrc",
+    ".yarnrc.yml",
+    "bunfig.toml",
+    ".cargo/config.toml",
+    "uv.toml",
+    "pip.conf",
+    "requirements*.txt",
+];
 
 /// What the settings of the owner's package managers say about the network.
 #[derive(Default)]
-pub(super) struct Registries {
-    pub(super) hosts: BTreeSet<Destination>,
+pub(crate) struct Registries {
+    pub(crate) hosts: BTreeSet<Destination>,
     pub(super) proxy: Option<String>,
 }
 
 impl Registries {
-    pub(super) fn of(host: &Host) -> Self {
+    /// The owner's settings, and the project's as of the last commit before `base` that the owner has too.
+    pub(crate) async fn of(repository: &Repository, base: &Commit) -> Result<Self> {
+        let mut this = Self::on(&repository.host);
+        let Some(shared) = repository.git.stdout_if_ok(&["merge-base", base.as_str(), "HEAD"]).await? else {
+            return Ok(this);
+        };
+        let paths =
+            PROJECT_SETTINGS.iter().flat_map(|name| ["", &repository.prefix].map(|it| format!(":(top){it}{name}")));
+        let paths: Vec<_> = paths.collect();
+        let search = ["grep", "-hiE", "--no-color", "(registr|index|mirror|^-i ).*://", &shared, "--"].into_iter();
+        let lines =
+            repository.git.stdout_if_ok(&search.chain(paths.iter().map(String::as_str)).collect::<Vec<_>>()).await?;
+        let is_no_link_local =
+            |host: &Destination| host.is_local() || host.address().map(Reach::of) != Some(Reach::Machine);
+        this.hosts.extend(Self::named_in(&lines.unwrap_or_default()).hosts.into_iter().filter(is_no_link_local));
+        Ok(this)
+    }
+
+    fn on(host: &Host) -> Self {
         let mut this = Self::default();
         let owners = SETTINGS.split_whitespace().map(|place| (home::owners(place, host), place.contains("git")));
         for (path, is_gits) in owners.chain(SYSTEM_SETTINGS.map(|path| (path.into(), false))) {
@@ -62,11 +89,6 @@ impl Repository {
         self.caches().join("hosts")
     }
 
-    /// Those hosts, and the registries that the owner's package managers are set to use. Every run may reach them.
-    pub fn hosts(&self) -> BTreeSet<Destination> {
-        self.kept_hosts().into_iter().chain(Registries::of(&self.host).hosts).collect()
-    }
-
     pub(crate) fn kept_hosts(&self) -> BTreeSet<Destination> {
         let kept = std::fs::read_to_string(self.hosts_file()).unwrap_or_default();
         kept.trim_start_matches('\u{feff}').lines().flat_map(str::parse).collect()
@@ -78,15 +100,14 @@ impl Repository {
         files::replace(&self.hosts_file(), lines)
     }
 
-    /// The registries that the project's own settings name in `commit`, other than any on this machine.
-    pub(crate) async fn registries_in(&self, commit: &Commit) -> Result<BTreeSet<Destination>> {
-        let paths =
-            PROJECT_SETTINGS.iter().flat_map(|name| ["", &self.prefix].map(|it| format!(":(top,literal){it}{name}")));
-        let paths: Vec<_> = paths.collect();
-        let search = ["grep", "-hF", "--no-color", "://", commit.as_str(), "--"].into_iter();
-        let lines = self.git.stdout_if_yes(&search.chain(paths.iter().map(String::as_str)).collect::<Vec<_>>()).await?;
-        let hosts = Registries::named_in(&lines.unwrap_or_default()).hosts;
-        Ok(hosts.into_iter().filter(|host| !host.is_local() && host.address().is_none()).collect())
+    /// Whether the owner has `commit` in a branch of their own, so that no agent's work is in it unless they took it.
+    pub(crate) async fn is_owners(&self, commit: &Commit) -> Result<bool> {
+        if self.is_ancestor(commit.as_str(), "HEAD").await? {
+            return Ok(true);
+        }
+        let search =
+            ["for-each-ref", "--format=%(refname)", "--contains", commit.as_str(), "refs/heads", "refs/remotes"];
+        Ok(self.git.text(&search).await?.lines().any(|name| !name.contains("/takeover/")))
     }
 }
 

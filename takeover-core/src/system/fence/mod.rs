@@ -14,6 +14,7 @@ mod way_out;
 
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
+pub(crate) use hosts::Registries;
 pub(crate) use reserved::{Reserved, ReservedPath};
 pub(crate) use variables::append;
 

@@ -25,7 +25,7 @@ pub(crate) enum Reach {
 }
 
 impl Reach {
-    pub(super) fn of(address: IpAddr) -> Self {
+    pub(crate) fn of(address: IpAddr) -> Self {
         match address.to_canonical() {
             IpAddr::V4(it) => match it.octets() {
                 // Some clouds serve credentials at the last two.

@@ -91,6 +91,13 @@ impl Workspace {
         })
     }
 
+    /// Removes a checkout with its caches, so that the next has nothing of an earlier commit's.
+    pub(crate) async fn forget(&self, name: &str) -> Result<()> {
+        let folder = self.folder(name);
+        self.chores.remove(folder.setup_stamp()).await?;
+        self.chores.remove(folder.root).await
+    }
+
     /// The first folder of this kind that no checkout is using.
     fn lend(&self, kind: &str, loan: &Arc<()>) -> String {
         let mut lent = self.lent.lock();
