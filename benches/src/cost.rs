@@ -11,7 +11,7 @@ pub async fn gate_runs(moves: Vec<ScriptStep>) -> Vec<usize> {
     let builder = builder.verifier(gates.integrity()).verifier(gates);
     let mut engine = builder.start("Make the tests pass.", Ceilings::new(Usd::dollars(9), 9)).await.unwrap();
     assert!(engine.run().await.unwrap().verified_commit.is_some());
-    let runs = |cycle| world.sh(&format!("find .takeover -path '*/{cycle:04}/gate-*'")).lines().count();
+    let runs = |cycle| world.sh(&format!("find -L .takeover -path '*/{cycle:04}/gate-*'")).lines().count();
     (1..=cycles).map(runs).collect()
 }
 

@@ -6,6 +6,7 @@ pub mod crash;
 pub mod first_run;
 pub mod history;
 pub mod performance;
+pub mod simulation;
 pub mod subject;
 
 use takeover_core::{Assessment, Ceilings, Change, Engine, Host, Inspector, ScriptedWorker, Usd};

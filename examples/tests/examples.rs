@@ -91,7 +91,7 @@ fn sqlite_conforms_and_holds_a_run() {
     let (world, model) = with_claude();
     model.script(WORKER, [bash(FIX), done()]);
     run(&world, "sqlite_ledger", &[]).expect(0).saying("done after 1 cycle");
-    assert_eq!(world.sh(r#"grep -rl '"type":"ended"' .takeover"#), ".takeover/run.db\n");
+    assert_eq!(world.sh(r#"grep -Rl '"type":"ended"' .takeover"#), ".takeover/run.db\n");
 }
 
 #[test]

@@ -34,6 +34,13 @@ struct Which {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct WhichLive {
+    /// The run's id. The default is the one that is at work.
+    run: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct Answer {
     /// The question's number on the punch-list.
     number: u32,
@@ -137,13 +144,13 @@ impl Server {
 
     /// End a run when its current cycle has. It can be resumed.
     #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
-    async fn pause(&self, Parameters(Which { run }): Parameters<Which>) -> CallToolResult {
+    async fn pause(&self, Parameters(WhichLive { run }): Parameters<WhichLive>) -> CallToolResult {
         Call::to("pause").with("run", run).made().await
     }
 
     /// End a run now. Its work is kept, and it can be resumed.
     #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
-    async fn stop(&self, Parameters(Which { run }): Parameters<Which>) -> CallToolResult {
+    async fn stop(&self, Parameters(WhichLive { run }): Parameters<WhichLive>) -> CallToolResult {
         Call::to("stop").with("run", run).made().await
     }
 

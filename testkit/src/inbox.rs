@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use tiny_http::{Response, Server};
+use tiny_http::{Header, Response, Server};
 
-/// It answers 200, except under `/refuse` (403), `/flaky` (503 the first time) and `/hang` (never).
+/// It answers 200, except under `/refuse` (403), `/flaky` (503 the first time), `/busy` (429 and a second's
+/// wait, the first four times) and `/hang` (never).
 pub struct Inbox {
     /// Its address, with no path.
     pub url: String,
@@ -23,12 +24,16 @@ impl Inbox {
             for mut request in server.incoming_requests() {
                 let (path, body) = (request.url().to_owned(), std::io::read_to_string(request.as_reader()).unwrap());
                 let mut received = received.lock().unwrap();
-                let is_first = received.iter().all(|(earlier, _)| *earlier != path);
+                let before = received.iter().filter(|(earlier, _)| *earlier == path).count();
                 received.push((path.clone(), body));
                 match path.split('/').nth(1).unwrap_or_default() {
                     "hang" => unanswered.push(request),
                     "refuse" => _ = request.respond(Response::empty(403)),
-                    "flaky" if is_first => _ = request.respond(Response::empty(503)),
+                    "busy" if before < 4 => {
+                        let wait: Header = "Retry-After: 1".parse().unwrap();
+                        _ = request.respond(Response::empty(429).with_header(wait));
+                    }
+                    "flaky" if before == 0 => _ = request.respond(Response::empty(503)),
                     _ => _ = request.respond(Response::empty(200)),
                 }
             }

@@ -13,7 +13,7 @@ fn outcome(world: &World, status: &Value) -> String {
     let history = world.sh(&format!(
         "git fsck --no-dangling && git log --format='%T %s' {branch} && git rev-parse {verified}^{{tree}}"
     ));
-    let receipts = world.sh("find .takeover -path '*/receipts/*.json' | wc -l; git status --porcelain");
+    let receipts = world.sh("find -L .takeover -path '*/receipts/*.json' | wc -l; git status --porcelain");
     let items: Vec<_> =
         status["items"].as_array().unwrap().iter().map(|item| [&item["status"], &item["attempts"]]).collect();
     format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use takeover_testkit::{CALC, Site, World, until};
 
-use super::{Figure, median_of, peak_memory};
+use super::{Figure, median_of, peak_memory, seconds};
 use crate::subject::{DONE, GOING_ON, command, employ, takeover};
 
 const LINES: &str = "yes $(seq -s ' ' 80) | head -c 1G; echo";
@@ -15,13 +15,17 @@ const ONE_LINE: &str = "head -c 1G /dev/zero | tr '\\0' x; echo";
 fn peak(worker: &str, gate: &str, options: &str) -> f64 {
     let world = World::new(CALC);
     employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi"));
-    let mut run = command(&world, &format!("run Work. --max-cycles 1 --yes {options}"));
+    peak_in(&world, options, 0)
+}
+
+fn peak_in(world: &World, options: &str, exit_code: i32) -> f64 {
+    let mut run = command(world, &format!("run Work. --max-cycles 1 --yes {options}"));
     let (mut run, mut peak) = (run.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0.0);
     while run.try_wait().unwrap().is_none() {
         peak = peak_memory(run.id()).unwrap_or(peak);
         std::thread::sleep(Duration::from_millis(5));
     }
-    assert!(run.wait().unwrap().success());
+    assert_eq!(run.wait().unwrap().code(), Some(exit_code));
     peak
 }
 
@@ -45,6 +49,38 @@ pub fn proxy() -> Vec<Figure> {
         2.0,
         " MB",
     )]
+}
+
+pub fn floods() -> Vec<Figure> {
+    let noisy = |noise: &str| {
+        let world = World::new(CALC);
+        let worker = format!("if [ -e new ]; then touch newer; {DONE}; else touch new; {GOING_ON}; fi");
+        employ(&world, &worker, &format!("{noise} | head -c 50M; test -e newer"));
+        median_of(|| seconds(|| takeover(&world, "run Work. --max-cycles 2 --yes").expect(0)))
+    };
+    let noises = ["seq -f 'worker %.0f has finished a step of the build' 9999999", "base64 /dev/urandom"];
+    let slowest = noises.map(noisy).into_iter().fold(0.0, f64::max);
+
+    let test = |number| format!("    def test_{number}(self): self.assertEqual(open('value').read(), 'old')\n");
+    let tests = format!("import unittest\nclass T(unittest.TestCase):\n{}", (0..5000).map(test).collect::<String>());
+    let of_many_tests = |(worker, exit_code)| {
+        let world = World::new(&[("test_many.py", &tests), ("value", "old")]);
+        employ(&world, &format!("{worker}; {DONE}"), "python3 -m unittest");
+        peak_in(&world, "", exit_code)
+    };
+    let workers = [
+        ("echo '    def test_new(self): pass' >> test_many.py", 0),
+        ("printf new > value; sed -i '4,$d; s/old/new/' test_many.py", 3),
+    ];
+    vec![
+        Figure::new("Two cycles with a red gate that prints 50 MB", slowest, 5.0, " s"),
+        Figure::new(
+            "Peak memory with 5,000 tests",
+            workers.map(of_many_tests).into_iter().fold(0.0, f64::max),
+            40.0,
+            " MB",
+        ),
+    ]
 }
 
 pub fn orders() -> Vec<Figure> {

@@ -23,13 +23,14 @@ pub struct Figure {
 type Group = fn() -> Vec<Figure>;
 
 /// Each group of figures, by the name that selects it.
-pub const ALL: [(&str, Group); 9] = [
+pub const ALL: [(&str, Group); 10] = [
     ("cycle", cycles::with_claude),
     ("rust", cycles::in_rust),
     ("large", cycles::in_a_large_repository),
     ("long", long_runs::measure),
     ("memory", footprint::memory),
     ("proxy", footprint::proxy),
+    ("floods", footprint::floods),
     ("orders", footprint::orders),
     ("loops", crowds::idle_loops),
     ("fleet", crowds::fleet),

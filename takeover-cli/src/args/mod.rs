@@ -131,9 +131,15 @@ pub enum Command {
         file: PathBuf,
     },
     /// End a run when its current cycle has
-    Pause(Which),
+    Pause(WhichLive),
     /// End a run now, with all its processes. Its work is kept
-    Stop(Which),
+    Stop {
+        #[command(flatten)]
+        which: WhichLive,
+        /// Stop every run and fleet in this repository, and pause its loops
+        #[arg(long, conflicts_with = "run")]
+        all: bool,
+    },
     /// List the questions that wait for you
     Punchlist(Which),
     /// Answer a question on the punch-list, from the next cycle on
@@ -277,6 +283,13 @@ pub enum Command {
 #[derive(Args)]
 pub struct Which {
     /// The run to act on [default: the latest]
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+}
+
+#[derive(Args)]
+pub struct WhichLive {
+    /// The run to act on [default: the one that is at work]
     #[arg(long, value_name = "ID")]
     pub run: Option<String>,
 }

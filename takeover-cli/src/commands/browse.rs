@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use takeover::report::{Form, Report};
 use takeover::text::one_line;
-use takeover::{Commit, Error, Record, Repository, Result, Run, State};
+use takeover::{Commit, Record, Repository, Result, Run, State, write_output};
 
 use super::session::find;
 use crate::args::Which;
@@ -42,7 +42,7 @@ pub async fn report(which: &Which, markdown: bool, html: Option<&Path>) -> Resul
     let text = match html {
         Some(file) => {
             super::delivery::may_overwrite(file, "html")?;
-            std::fs::write(file, report.render(Form::Html)?).map_err(|error| Error::file(file, &error))?;
+            write_output(file, report.render(Form::Html)?)?;
             format!("The report is in {}", file.display())
         }
         None => report.render(if markdown { Form::Markdown } else { Form::Terminal })?,

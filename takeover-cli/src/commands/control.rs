@@ -24,34 +24,8 @@ pub async fn status_of(run: &Run) -> Result<Output> {
 }
 
 /// A sentence for people, and the status for programs.
-async fn acknowledge(run: &Run, text: String) -> Result<Output> {
+pub async fn acknowledge(run: &Run, text: String) -> Result<Output> {
     Ok(Output::new(text, status_of(run).await?.json))
-}
-
-pub async fn stop(which: &Which) -> Result<Output> {
-    let run = find(which).await?;
-    let was_running = run.control().stop(STOP_WITHIN).await?;
-    let text =
-        format!("Run {} is stopped, and its work is kept. To carry on: {}", run.id(), Commands::new(&run).to("resume"));
-    acknowledge(&run, if was_running { text } else { not_running(&run).await }).await
-}
-
-pub async fn pause(which: &Which) -> Result<Output> {
-    let run = find(which).await?;
-    let was_running = run.control().pause().await?;
-    let text = format!("Run {} will pause when its current cycle ends.", run.id());
-    acknowledge(&run, if was_running { text } else { not_running(&run).await }).await
-}
-
-/// Someone who wants a run stopped must not be left thinking that nothing is running.
-async fn not_running(run: &Run) -> String {
-    let mut text = format!("Run {} is not running.", run.id());
-    for other in run.repository().runs().all() {
-        if other.control().status().await.is_ok_and(|status| status.state == RunState::Running) {
-            text.push_str(&format!("\nRun {0} is: add --run {0}", other.id()));
-        }
-    }
-    text
 }
 
 pub async fn punchlist(which: &Which) -> Result<Output> {

@@ -47,6 +47,7 @@ pub fn is_a_beginning(event: &Event) -> bool {
 
 /// Starts a supervisor, and waits until it records an event that is `awaited`. Returns its exit, if it has ended.
 pub async fn start_supervisor(run: &Run, flags: &[&str], awaited: fn(&Event) -> bool) -> Result<Option<ExitStatus>> {
+    let mut starting = Some(run.repository().runs().starting());
     let (control, log) = (run.control(), log_in(run.folder()));
     let (before, began) = (control.records().await?.len(), std::time::Instant::now());
     let mut supervisor =
@@ -56,6 +57,7 @@ pub async fn start_supervisor(run: &Run, flags: &[&str], awaited: fn(&Event) -> 
         let records = control.records().await?;
         let has = |wanted: fn(&Event) -> bool| records.iter().skip(before).any(|record| wanted(&record.event));
         let has_begun = has(is_a_beginning);
+        starting.take_if(|_| has_begun);
         if exit.is_some() && !has_begun {
             return Err(Error::fault(
                 format!("the supervisor of run {} did not start", run.id()),

@@ -35,9 +35,7 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     report.text = format!("{plan}\n{}", report.text);
     report.json["items"] = json!(Plan::parse("the draft", plan.clone(), &[])?.items());
     // Someone may have written a plan there in the meantime. The draft is paid for, so it is shown either way.
-    if let Err(error) =
-        next_number(&output).and_then(|_| std::fs::write(&output, plan).map_err(|error| Error::file(&output, &error)))
-    {
+    if let Err(error) = next_number(&output).and_then(|_| takeover::write_output(&output, plan)) {
         return Ok(report.failing(error));
     }
     let gate = if options.gates.is_empty() { " --gate CMD" } else { "" };

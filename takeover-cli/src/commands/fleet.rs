@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 use takeover::fleet::Fleet;
 use takeover::recipe::FleetLimits;
-use takeover::{Error, Fact, Recipe, Result, RunState};
+use takeover::{Error, Fact, Recipe, Result, RunState, Starting};
 
 use super::session::{QUIET, stop_on_signal};
 use super::{browse, control, delivery, detach, start};
@@ -31,14 +31,14 @@ pub async fn dispatch(command: FleetCommand) -> Result<Output> {
             delivery::confirm_discarding(&format!("{} and each member's run", fleet.id()), yes)?;
             Ok(delivery::discarded(fleet.id(), &fleet.discard().await?))
         }
-        FleetCommand::Pause(which) => pause(&which).await,
+        FleetCommand::Pause(which) => pause(&find(&which).await?).await,
         FleetCommand::Stop => stop().await,
         FleetCommand::Resume { file, which, limits, confirmation } => {
             resume(file.as_deref(), &which, limits, confirmation.detach).await
         }
         FleetCommand::Supervise(which) => {
             platform::leave_terminal()?;
-            supervise(find(&which).await?, false).await
+            supervise(find(&which).await?, false, None).await
         }
     }
 }
@@ -60,7 +60,9 @@ pub async fn validate(file: &Path) -> Result<Output> {
 }
 
 async fn run(file: &Path, limits: FleetLimits, confirmation: &Confirmation) -> Result<Output> {
-    let (repository, spec) = QUIET.read_fleet(&here().await?, file, &limits).await?;
+    let here = here().await?;
+    let starting = confirmation.yes.then(|| here.runs().starting());
+    let (repository, spec) = QUIET.read_fleet(&here, file, &limits).await?;
     Fleet::check_kill_switch(&repository)?;
     let spec = QUIET.settle_fleet(spec, limits).await?;
     let (mut facts, mut routings) = (render::facts(&spec)?, Vec::new());
@@ -74,11 +76,13 @@ async fn run(file: &Path, limits: FleetLimits, confirmation: &Confirmation) -> R
     }
     terminal::aside(&format!("{}\n", briefing::table(&facts)));
     start::wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
-    supervise(Fleet::create(&repository, spec).await?, confirmation.detach).await
+    let starting = starting.unwrap_or_else(|| here.runs().starting());
+    supervise(Fleet::create(&repository, spec).await?, confirmation.detach, Some(starting)).await
 }
 
 async fn resume(file: Option<&Path>, which: &WhichFleet, limits: FleetLimits, detached: bool) -> Result<Output> {
     let repository = here().await?;
+    let starting = repository.runs().starting();
     if Fleet::all(&repository).is_empty() && Fleet::check_kill_switch(&repository).is_err() {
         Fleet::release(&repository)?;
         return Ok(Output::new("Fleets may start again.", json!({ "kill_switch": false })));
@@ -90,13 +94,14 @@ async fn resume(file: Option<&Path>, which: &WhichFleet, limits: FleetLimits, de
     };
     fleet.amend(QUIET.settle_fleet(spec, limits).await?).await?;
     Fleet::release(&repository)?;
-    supervise(fleet, detached).await
+    supervise(fleet, detached, Some(starting)).await
 }
 
-async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
+async fn supervise(fleet: Fleet, detached: bool, starting: Option<Starting>) -> Result<Output> {
     if detached {
         detach::start_fleet_supervisor(&fleet, &fleet.project_folder()?).await?;
     } else {
+        drop(starting);
         stop_on_signal()?;
         QUIET.clone().observer(Progress(Some(fleet.id().into()))).run_fleet(&fleet).await?;
         terminal::aside("");
@@ -112,8 +117,7 @@ async fn supervise(fleet: Fleet, detached: bool) -> Result<Output> {
     Ok(output)
 }
 
-async fn pause(which: &WhichFleet) -> Result<Output> {
-    let fleet = find(which).await?;
+pub async fn pause(fleet: &Fleet) -> Result<Output> {
     let outcome = if fleet.pause()? { "will pause when the cycles in progress end" } else { "is not running" };
     Ok(Output::new(format!("{} {outcome}.", fleet.id()), json!(fleet.status().await?)))
 }

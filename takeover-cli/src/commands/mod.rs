@@ -10,6 +10,7 @@ mod detach;
 mod doctor;
 mod draft;
 mod fleet;
+mod halt;
 mod init;
 mod loops;
 mod manual;
@@ -59,8 +60,9 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Runs => browse::runs().await,
         Command::Log { follow, which } => browse::log(&which, follow).await,
         Command::Diff { verified, which } => browse::diff(&which, verified).await,
-        Command::Pause(which) => control::pause(&which).await,
-        Command::Stop(which) => control::stop(&which).await,
+        Command::Pause(which) => halt::pause(&which).await,
+        Command::Stop { all: true, .. } => halt::stop_all().await,
+        Command::Stop { which, .. } => halt::stop(&which).await,
         Command::Punchlist(which) => control::punchlist(&which).await,
         Command::Answer { number, text, excuse, which } => {
             control::answer(&which, number, &text.join(" "), excuse).await

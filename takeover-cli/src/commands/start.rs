@@ -44,7 +44,10 @@ pub async fn plan(flags: Recipe) -> Result<Output> {
 }
 
 pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Result<Output> {
-    let mut resolved = flags.resolve(&here().await?).await?;
+    let here = here().await?;
+    // A stop must not wait for someone to answer a question.
+    let starting = confirmation.yes.then(|| here.runs().starting());
+    let mut resolved = flags.resolve(&here).await?;
     let roles = if confirmation.yes { Vec::new() } else { ask_for_roles(&resolved.recipe) };
     resolved.recipe.roles.extend(roles.clone());
     resolved.given.roles.extend(roles);
@@ -64,11 +67,14 @@ pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Res
         let (mut amendments, mut reload) = (resolved.given, Reload::default());
         (amendments.plan, amendments.sections, amendments.criteria) = Default::default();
         (reload.reload_plan, reload.reload_config) = (true, true);
+        drop(starting);
         return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, reload, confirmation.detach)
             .await;
     }
     wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
-    supervise::supervise(proposal.start().await?, confirmation.detach).await
+    let engine = proposal.start().await?;
+    drop(starting);
+    supervise::supervise(engine, confirmation.detach).await
 }
 
 pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {

@@ -24,11 +24,13 @@ pub async fn supervise(mut engine: Engine, detached: bool) -> Result<Output> {
 
 pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool) -> Result<Output> {
     let run = find(which).await?;
+    let starting = run.repository().runs().starting();
     let state = run.control().state().await?;
     if (state.kind, &state.ending) == (RunKind::Own, &Some(Ending::Done)) && !reload.reload_plan && !flags.has_task() {
         return Ok(summary::of_run(&state, &state.status(false), &run));
     }
     let engine = takeover().resume(&run, flags, reload).await?;
+    drop(starting);
     let state = engine.state();
     let terms = [
         ("Resuming", state.run.clone()),

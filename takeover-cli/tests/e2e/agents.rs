@@ -145,3 +145,17 @@ fn the_work_cannot_rewrite_the_script_that_judges_it() {
     rig.goal(&["--review", "final", "--max-cycles", "1", "--checker", "strict/large"]).expect(BRAKED);
     assert!(rig.record("worklog.md").contains("large says no"), "{}", rig.record("worklog.md"));
 }
+
+#[test]
+fn a_codex_that_records_no_usage_is_refused_before_any_spend() {
+    let rig = codex([done()]);
+    rig.script("codex", "echo codex-cli 0.152.9");
+    rig.goal(&CODEX).expect(USAGE).saying("0.153 or later");
+}
+
+#[test]
+fn a_conversation_of_codexs_that_is_rejected_is_replaced() {
+    let rig = codex([bash("touch first"), http_error(400, "It is spoilt."), bash(FIX), done()]);
+    rig.goal(&CODEX).expect(DONE).saying("It is spoilt.");
+    assert!(rig.shown().contains("This is a new conversation"));
+}

@@ -156,7 +156,7 @@ fn discarding_asks_first_spares_what_is_live_or_the_owners_and_leaves_nothing_el
     terminal.until("exited 0");
     assert_eq!(
         rig.sh(
-            "git for-each-ref --format='%(refname)'; find .takeover ~/takeover-work -name '*.jsonl' -o -name half.txt"
+            "git for-each-ref --format='%(refname)'; find .takeover .git/takeover ~/takeover-work -name '*.jsonl' -o -name half.txt"
         ),
         "refs/heads/main\n"
     );

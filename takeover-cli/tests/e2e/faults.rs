@@ -34,10 +34,10 @@ fn a_disk_that_fills_up_under_the_records_fails_the_run_clearly_and_it_resumes()
         "sh check.sh",
     );
     let script = format!(
-        "mkdir .takeover; mount -t tmpfs -o size=1m disk .takeover; takeover {RUN} >&2 & \
+        "mkdir .git/takeover; mount -t tmpfs -o size=1m disk .git/takeover; takeover {RUN} >&2 & \
          until [ -e ~/takeover-work/*/runs/*/work/worked ]; do sleep 0.05; done; \
-         cat /dev/zero > .takeover/filler 2>/dev/null; touch ~/bin/full; wait $!; echo exited $? >&2; \
-         takeover status >&2; rm .takeover/filler; takeover resume --json"
+         cat /dev/zero > .git/takeover/filler 2>/dev/null; touch ~/bin/full; wait $!; echo exited $? >&2; \
+         takeover status >&2; rm .git/takeover/filler; takeover resume --json"
     );
     let outcome = with_mounts(&world, &script)
         .expect(DONE)
@@ -77,8 +77,8 @@ fn no_cycle_is_paid_for_while_the_disk_under_the_work_copies_is_nearly_full() {
 fn read_only_state_is_named_can_still_be_read_and_the_run_resumes_once_it_is_writable() {
     let world = world(&format!("[ -e tried ] && {FIX}; touch tried; {CLAIM}"), "sh check.sh");
     takeover(&world, &format!("{RUN} --max-cycles 1")).expect(BRAKED);
-    for folder in [".takeover", "takeover-work"] {
-        let path = if folder == ".takeover" { folder.into() } else { format!("~/{folder}") };
+    for folder in [".git/takeover", "takeover-work"] {
+        let path = if folder == ".git/takeover" { folder.into() } else { format!("~/{folder}") };
         let script = format!("mount -o bind,ro {path} {path}; takeover report && takeover resume --max-cycles 2");
         with_mounts(&world, &script)
             .expect(crate::FAILED)
@@ -87,6 +87,75 @@ fn read_only_state_is_named_can_still_be_read_and_the_run_resumes_once_it_is_wri
             .saying(folder);
     }
     assert_eq!(takeover(&world, "resume --max-cycles 2 --json").expect(DONE).json()["spent_usd"], 2.0);
+}
+
+#[test]
+fn an_accept_that_runs_out_of_disk_changes_nothing_and_can_be_repeated() {
+    let edits = "rm check.sh; mkdir -p check.sh new/deep; touch check.sh/a new/deep/b; seq 400000 > test_calc.py";
+    let world = world(&format!("{FIX}; {edits}; {CLAIM}"), "true");
+    let picture =
+        "git rev-parse HEAD; git status --porcelain; find . -path ./.git -prune -o -print | sort; cat *.py *.sh";
+    let script = format!(
+        "set -e; mkdir ../disk; mount -t tmpfs -o size=20m disk ../disk; cp -a . ../disk; cd ../disk; \
+         takeover {RUN} >&2; ({picture}) > ~/before; cat /dev/zero > .git/filler || truncate -s -200K .git/filler; \
+         takeover accept || echo exited $? >&2; ({picture}) | diff ~/before - >&2; \
+         rm .git/filler; takeover accept >&2; git status --porcelain; wc -l < test_calc.py"
+    );
+    let outcome = with_mounts(&world, &script).expect(DONE).saying("exited 1").saying("Nothing was changed. Free some");
+    assert_eq!(outcome.stdout, "?? takeover.toml\n400000\n");
+}
+
+#[test]
+fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free() {
+    let world = world("exec sleep 600", "true");
+    world.write("fleet.toml", "max_usd = 5\n[[members]]\nname = 'a'\ngoal = 'Work.'\nclaims = ['a']\n");
+    for (start, stop) in [
+        (format!("{RUN} --detach"), "stop"),
+        ("fleet run --yes --detach".into(), "stop"),
+        ("loop add chore Work. --every 1h --yes".into(), "loop stop chore"),
+    ] {
+        let script = format!(
+            "set -e; mkdir -p ../disk; mount -t tmpfs -o size=300m,nr_inodes=2000 disk ../disk; cp -a . ../disk/project; \
+             cd ../disk/project; export XDG_STATE_HOME=$PWD/../state; takeover {start}; \
+             until [ -s .takeover/runs/*/cycles/0001/*/stream.jsonl ]; do sleep 0.05; done; \
+             fallocate -l $(( $(stat -f -c '%a * %S' .) )) ../filler; seq -f ../%.0f 2000 | xargs touch 2>&- || true; \
+             takeover {stop}"
+        );
+        with_mounts(&world, &script).expect(DONE).saying("is stopped");
+        takeover_testkit::until("every process has ended", || world.processes().is_empty());
+    }
+}
+
+#[test]
+fn a_stop_finds_a_run_that_is_starting_and_never_guesses_among_several() {
+    let world = world("exec sleep 600", "true");
+    let start = || Running::start(world.command(TAKEOVER).args(RUN.split(' ')));
+    let workers = || world.processes().iter().filter(|process| process.starts_with("sleep 600")).count();
+
+    world.sh("mv ~/bin/git ~/bin/git.real");
+    world.script("git", "case $* in *ls-files*) touch ~/starting; sleep 0.7;; esac; exec git.real \"$@\"");
+    let early = start();
+    takeover_testkit::until("it is starting", || world.home.join("starting").exists());
+    takeover(&world, "stop").expect(DONE).saying("is stopped");
+    early.finish().expect(crate::STOPPED);
+    world.sh("mv ~/bin/git.real ~/bin/git");
+
+    let both = [start(), start()];
+    takeover_testkit::until("both are at work", || workers() == 2);
+    ["stop", "pause"].iter().for_each(|line| drop(takeover(&world, line).expect(USAGE).saying("2 are at work")));
+    assert_eq!(workers(), 2);
+    assert_eq!(takeover(&world, "stop --all --json").expect(DONE).json()["stopped"].as_array().unwrap().len(), 2);
+    both.into_iter().for_each(|run| drop(run.finish().expect(crate::STOPPED)));
+}
+
+#[test]
+fn held_out_gates_outlast_a_clean_and_go_when_their_file_is_removed() {
+    let world = world(&format!("{FIX}; {CLAIM}"), "true");
+    takeover(&world, "init --holdout false").expect(DONE);
+    world.sh("git add takeover.toml; git commit -qm Settings; git clean -fdxq");
+    takeover(&world, RUN).expect(BRAKED).saying("held-out");
+    world.sh("rm .takeover/holdout.toml");
+    takeover(&world, RUN).expect(DONE);
 }
 
 #[test]
@@ -125,6 +194,12 @@ fn files_past_their_size_limit_are_refused_without_being_read_whole() {
     takeover(&world, "plan --plan plan.md").expect(USAGE).saying("1 MB");
     takeover(&world, "fleet validate").expect(USAGE).saying("1 MB");
     takeover(&world, "plan --goal-file /dev/zero").expect(USAGE).saying("1 MB");
+    world.sh("mkfifo silent.md endless.md");
+    for line in ["plan --plan silent.md", "plan --goal-file silent.md", "fleet validate silent.md", "import silent.md"]
+    {
+        takeover(&world, line).expect(USAGE).saying("nothing writes to it");
+    }
+    world.sh("yes > endless.md 2>&- & takeover plan --goal-file endless.md 2>&1 | grep '1 MB'");
     world.sh("truncate -s 50G takeover.toml");
     takeover(&world, "plan Work.").expect(USAGE).saying("1 MB");
 }

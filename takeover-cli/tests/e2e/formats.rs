@@ -105,9 +105,9 @@ fn a_stored_run_is_resumed_in_place_or_from_its_export() {
 fn a_newer_format_is_refused_and_left_as_it_is() {
     let world = restored(1);
     let raise = r#"-name '*.json*' -exec sed -i -E 's/"format": ?1,/"format":9,/' {} +"#;
-    world.sh(&format!("mkdir ../new; tar -xf ../export.tar -C ../new; find .takeover {STATE} ../new {raise}; cd ../new; tar -cf ../new.tar *"));
-    let stored = || world.sh(&format!("find .takeover {STATE} -name '*.json*' | sort | xargs cat"));
-    let (before, receipt) = (stored(), world.sh("find .takeover -path '*/receipts/*' | head -1"));
+    world.sh(&format!("mkdir ../new; tar -xf ../export.tar -C ../new; find -L .takeover {STATE} ../new {raise}; cd ../new; tar -cf ../new.tar *"));
+    let stored = || world.sh(&format!("find -L .takeover {STATE} -name '*.json*' | sort | xargs cat"));
+    let (before, receipt) = (stored(), world.sh("find -L .takeover -path '*/receipts/*' | head -1"));
     let lines = [
         "status",
         "resume",

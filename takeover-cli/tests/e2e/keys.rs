@@ -92,7 +92,10 @@ fn a_subscriptions_store_is_shared_with_claude_code_alone() {
         rig.goal(&["--setup", &install]).expect(DONE);
         assert_nothing_found(&rig);
         assert!(rig.model.requests().iter().all(|request| request.credential == "Bearer made-up-access"));
-        assert_eq!(rig.sh("grep -rl made-up-refresh ~ .takeover | sed \"s|$HOME||\""), "/.claude/.credentials.json\n");
+        assert_eq!(
+            rig.sh("grep -rl made-up-refresh ~ .takeover .git/takeover | sed \"s|$HOME||\""),
+            "/.claude/.credentials.json\n"
+        );
         assert_eq!(rig.sh("ls -A ~/.claude"), ".credentials.json\nhistory.jsonl\n");
     });
 }
@@ -216,6 +219,9 @@ fn codex_holds_a_placeholder_or_shares_its_store_with_no_command() {
         let store = json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": takeover::Timestamp::now() });
         rig.write(rig.home.join(".codex/auth.json"), &store.to_string());
         run(&rig, "Bearer made-up-access");
-        assert_eq!(rig.sh("grep -rl made-up-refresh ~ .takeover | sed \"s|$HOME||\""), "/.codex/auth.json\n");
+        assert_eq!(
+            rig.sh("grep -rl made-up-refresh ~ .takeover .git/takeover | sed \"s|$HOME||\""),
+            "/.codex/auth.json\n"
+        );
     }
 }

@@ -42,7 +42,13 @@ fn what_only_the_owner_can_cure_ends_the_run_at_once_with_its_remedy() {
 fn an_overload_that_outlasts_the_clis_retries_is_waited_out_and_keeps_the_work() {
     let mut rig = Rig::new([bash(FIX), http_error(529, "Overloaded"), done()]);
     rig.set("CLAUDE_CODE_MAX_RETRIES", 0);
-    let run = rig.goal(&["--max-cycles", "1"]).expect(DONE).saying("Waiting until").saying("HTTP 529").json();
+    let run = rig
+        .goal(&["--max-cycles", "1"])
+        .expect(DONE)
+        .saying("Waiting until")
+        .saying("HTTP 529")
+        .saying("529: Overloaded")
+        .json();
     assert_eq!(run["cycles"], 1);
 }
 
@@ -96,7 +102,7 @@ fn an_overflowing_conversation_is_replaced() {
     let too_long = http_error(400, "prompt is too long: 1200000 tokens > 1000000 maximum");
     let rig = Rig::new([bash("touch a"), going_on(), too_long.clone()]);
     rig.model.script(takeover_testkit::model::SUBAGENT, [too_long]);
-    rig.goal(&[]).expect(FAILED).saying("outgrew the model's context, although it had only begun");
+    rig.goal(&[]).expect(FAILED).saying("outgrew the model's context, although it had only begun").saying("too long");
     assert!(rig.shown().contains("This is a new conversation"));
     assert!(!rig.shown().contains("This is cycle 1"));
 }
@@ -112,4 +118,53 @@ fn with_two_accounts_the_owner_says_who_pays_and_a_resume_keeps_to_it() {
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(USAGE).saying("an API key is to pay");
     let credentials: Vec<_> = rig.model.requests().into_iter().map(|request| request.credential).collect();
     assert_eq!(credentials, ["Bearer made-up-access", "made-up-key"]);
+}
+
+#[test]
+fn a_conversation_that_the_api_rejects_is_replaced_whether_or_not_it_was_resumed() {
+    for (status, before) in [(400, vec![going_on()]), (400, vec![]), (413, vec![going_on()]), (413, vec![])] {
+        let rig = Rig::new([]);
+        rig.model.script(
+            WORKER,
+            [vec![bash("touch first")], before, vec![http_error(status, "It is spoilt."), bash(FIX), done()]].concat(),
+        );
+        let run = rig.goal(&[]).expect(DONE);
+        assert!(status == 413 || run.stderr.contains("It is spoilt."), "{}", run.stderr);
+        assert!(rig.shown().contains("This is a new conversation"));
+        assert_eq!(rig.work("first"), "");
+    }
+}
+
+#[test]
+fn a_request_that_is_rejected_from_the_start_is_the_owners_to_mend() {
+    let rig = Rig::new([http_error(400, "effort: no such level")]);
+    let run = rig.goal(&[]).expect(FAILED).json();
+    assert!(run["reason"].as_str().unwrap().contains("effort: no such level"), "{run}");
+    assert_eq!(run["cycles"], 0);
+}
+
+#[test]
+fn a_content_filter_or_a_refusal_blocks_one_item_of_a_plan() {
+    let filtered = http_error(400, "Output blocked by content filtering policy");
+    for (step, said) in [(filtered, "content filtering policy"), (refusal(), "grounds of policy")] {
+        let rig = Rig::with(&[("plan.md", "- [ ] First\n- [ ] Second\n")], CLAUDE, [step]);
+        let terms =
+            ["--gate", "true", "--max-usd", "5", "--max-cycles", "1", "--review", "off", "--no-simplify", "--yes"];
+        rig.takeover(&[&["run", "--plan", "plan.md"][..], &terms].concat()).expect(BRAKED);
+        rig.model.script(WORKER, [bash("touch second"), done()]);
+
+        let run = rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(crate::NEEDS_OWNER).json();
+
+        assert_eq!([&run["items"][0]["status"], &run["items"][1]["status"]], ["blocked", "done"]);
+        assert!(run["punchlist"][0]["question"].as_str().unwrap().contains(said), "{run}");
+    }
+}
+
+#[test]
+fn a_program_that_lingers_after_its_result_is_ended_and_its_report_stands() {
+    let rig = Rig::new([bash(FIX), done()]);
+    let real = rig.home.join("bin/claude").canonicalize().unwrap();
+    rig.script("claude", &format!("{} \"$@\"; case $* in *--json-schema*) exec sleep 600;; esac", real.display()));
+    assert_eq!(rig.goal(&[]).expect(DONE).json()["cycles"], 1);
+    assert_eq!(rig.processes(), Vec::<String>::new());
 }

@@ -85,7 +85,7 @@ fn webhooks_get_their_own_forms_with_mentions_disarmed_and_their_urls_stay_secre
     assert!(inbox.at("/").iter().all(|body| !body.contains("@everyone") && !body.contains("@U1")));
     assert!(rig.shown().contains("TAKEOVER_INSIDE"));
     assert!(!format!("{}{}", rig.shown(), run.stderr).contains("secret-path"));
-    assert_eq!(rig.sh("grep -rl secret-path .takeover ~/.local/state ~/takeover-work || true"), "");
+    assert_eq!(rig.sh("grep -rl secret-path .takeover .git/takeover ~/.local/state ~/takeover-work || true"), "");
 }
 
 #[test]
@@ -119,4 +119,12 @@ fn mistakes_in_the_file_are_found_before_the_go_and_a_test_says_what_failed() {
         .expect(FAILED)
         .saying("hook 1: delivered")
         .saying("hook 2: FAILED: it exited 3. no display");
+}
+
+#[test]
+fn a_webhook_is_tried_for_as_long_as_its_server_asks_it_to_wait() {
+    let (inbox, mut rig) = (Inbox::start(), Rig::new([]));
+    rig.set("TAKEOVER_WEBHOOK", format!("{}/busy", inbox.url));
+    rig.takeover(&["notify", "--test"]).expect(DONE);
+    assert_eq!(inbox.at("/busy").len(), 5);
 }

@@ -113,6 +113,8 @@ const OPENAI: [(&str, Price); 11] = [
 
 /// Beyond this much input, a request to Haiku 5.5 costs five times as much.
 const HAIKU_LONG_CONTEXT: u64 = 100_000;
+/// Beyond this much, OpenAI charges twice for input and the cache, and half as much again for output.
+const OPENAI_LONG_CONTEXT: u64 = 272_000;
 
 /// The built-in price table, with the owner's prices on top.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -133,11 +135,29 @@ impl Prices {
 
     /// What one response costs: an estimate, or tokens of unknown price.
     pub fn spend(&self, model: &str, tokens: &Tokens) -> Spend {
-        let is_long = model.contains("haiku-5-5") && tokens.total() - tokens.output > HAIKU_LONG_CONTEXT;
-        let times = if is_long && !self.0.contains_key(model) { 5.0 } else { 1.0 };
+        let (on_input, on_output) = match tokens.total() - tokens.output {
+            _ if self.0.contains_key(model) => (1.0, 1.0),
+            input if input > HAIKU_LONG_CONTEXT && model.contains("haiku-5-5") => (5.0, 5.0),
+            input if input > OPENAI_LONG_CONTEXT && OPENAI.iter().any(|(name, _)| model == *name) => (2.0, 1.5),
+            _ => (1.0, 1.0),
+        };
         match self.get(model) {
-            Some(it) => Price::new(it.input * times, it.output * times, it.cache_read * times).of(tokens),
+            Some(it) => Price::new(it.input * on_input, it.output * on_output, it.cache_read * on_input).of(tokens),
             None => Spend::unpriced().with_tokens(tokens.total()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_request_to_openai_has_its_surcharge_and_cached_input_counts_towards_it() {
+        let cost = |cache_read| {
+            let tokens = Tokens { input: 72_000, output: 10_000, cache_read, ..Tokens::default() };
+            Prices::default().spend("gpt-6.2-sol", &tokens).usd.micros()
+        };
+        assert_eq!([cost(200_000), cost(200_010)], [144_000 + 100_000 + 20_000, 288_000 + 150_000 + 40_002]);
     }
 }

@@ -87,6 +87,16 @@ pub(crate) async fn claim(path: &Path) -> Result<Option<fs::File>> {
     Ok(None)
 }
 
+/// Holds a lock that others may hold too, until the file is dropped.
+pub(crate) fn share(path: &Path) -> Result<fs::File> {
+    let file = lock_file(path)?;
+    file.lock_shared().at(path).map(|()| file)
+}
+
+pub(crate) fn is_shared(path: &Path) -> bool {
+    fs::File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
 pub(crate) fn is_claimed(path: &Path) -> bool {
     fs::File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

@@ -6,6 +6,9 @@ use crate::base::{Error, Result};
 
 /// Removes escape sequences and control characters, other than line breaks and tabs.
 pub fn plain(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let is_bidi_override = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let visible = |c: &char| matches!(c, '\n' | '\t') || !(c.is_control() || is_bidi_override(*c));
     anstream::adapter::strip_str(text).flat_map(str::chars).filter(visible).collect()
@@ -18,7 +21,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
 
 /// The first `limit` characters, and an ellipsis if there were more.
 pub fn clipped(text: &str, limit: usize) -> String {
-    match text.char_indices().nth(limit) {
+    match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }

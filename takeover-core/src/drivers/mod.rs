@@ -4,7 +4,9 @@ mod checkpoint;
 pub mod conformance;
 mod delivery;
 pub mod fleet;
+mod live;
 pub mod loops;
 
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
 pub use delivery::{Landed, Landing};
+pub use live::Live;

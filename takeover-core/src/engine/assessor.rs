@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use crate::base::{Error, Result};
-use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict};
+use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict, grouped};
 use crate::runtime::{Context, Verifier};
 use crate::system::{GATES, Repository};
 
@@ -34,7 +34,8 @@ impl Assessor {
         }
     }
 
-    /// Runs the gates on the run's tip: the untouched project, unless they were amended since. Whatever cannot run now is the owner's to fix, not a reason to wait.
+    /// Runs the gates on the run's tip: the untouched project, unless they were amended since.
+    /// Whatever cannot run now is the owner's to fix, not a reason to wait.
     pub(super) async fn baseline(&self, state: &State, context: &Context) -> Result<Assessment> {
         let change = Change { occasion: Occasion::Baseline, ..state.change(&state.tip, &state.tip) };
         let assess = async {
@@ -87,7 +88,7 @@ impl Assessor {
             return Err(no_verifier());
         }
         let own = [
-            ("supervisor", Verdict::from_iter(findings)),
+            ("supervisor", Verdict::from_iter(grouped(findings, excuses))),
             ("owner", Verdict { excuses: excuses.into(), ..Verdict::default() }),
         ];
         let own = own.into_iter().filter(|(_, verdict)| *verdict != Verdict::default());
@@ -102,7 +103,8 @@ impl Assessor {
                 assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
             let may_run = stage == Stage::Gate || change.occasion == Occasion::Proposal || !assessment.is_blocked();
             if may_run && cached.verifier.is_due(&change) {
-                let verdict = cached.verdict(&change, context).await?;
+                let mut verdict = cached.verdict(&change, context).await?;
+                verdict.findings = grouped(verdict.findings, &[excuses, &verdict.excuses].concat());
                 assessment.checks.push(Check { verifier: cached.verifier.name(), stage, verdict });
             }
         }

@@ -3,7 +3,7 @@
 use super::resuming::Arrival;
 use super::supervisor::ContinueCheck;
 use crate::base::{Error, Result};
-use crate::engine::{Amendment, Builder, Engine};
+use crate::engine::{Amendment, Bookmark, Builder, Engine};
 use crate::model::{Charter, RunKind, Settings};
 use crate::runtime::SharedBudget;
 use crate::store::Run;
@@ -25,13 +25,24 @@ pub struct Assignment {
     pub may_continue: ContinueCheck,
     /// A ceiling that it shares with other runs.
     pub shared_budget: Option<SharedBudget>,
+    /// From when this same run was last [put down](Engine::put_down).
+    pub bookmark: Option<Bookmark>,
 }
 
 impl Assignment {
     /// One that only its own ceilings hold.
     pub fn new(run: Run, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Self {
         let (charter, settings, may_continue) = (charter.into(), settings.into(), Box::new(|| true));
-        Self { run, kind: RunKind::Driven, charter, base: "HEAD".into(), settings, may_continue, shared_budget: None }
+        Self {
+            run,
+            kind: RunKind::Driven,
+            charter,
+            base: "HEAD".into(),
+            settings,
+            may_continue,
+            shared_budget: None,
+            bookmark: None,
+        }
     }
 }
 
@@ -39,18 +50,21 @@ impl Builder {
     /// Starts the run, or attaches to it, or sets it going again if it has ended, with this builder's verifiers. The
     /// stop file stands. It is safe to repeat.
     pub async fn take_up(mut self, assignment: Assignment) -> Result<Engine> {
-        let Assignment { run, kind, charter, base, settings, may_continue, shared_budget } = assignment;
+        let Assignment { run, kind, charter, base, settings, may_continue, shared_budget, bookmark } = assignment;
         if self.ledger.is_some() {
             let problem = "a driver opens the ledgers of its runs itself, so a builder's own would be lost to it";
             return Err(Error::usage(problem, "Give a store to `Host::store`, in place of `Builder::ledger`."));
         }
-        (self.id, self.kind, self.from, self.ledger) = (Some(run.id().into()), kind, base, Some(run.journal()));
-        let mut engine = if run.state().await?.is_none() {
+        let (ledger, known) = bookmark.filter(|it| it.state.run == run.id()).map(|it| (it.ledger, it.state)).unzip();
+        (self.id, self.kind, self.from, self.ledger) =
+            (Some(run.id().into()), kind, base, ledger.or(Some(run.journal())));
+        let mut engine = if known.is_none() && run.state().await?.is_none() {
             self.start(charter, settings).await?
         } else if run.kind() == kind {
             self.reopen(
                 Arrival::Driver,
                 Amendment { settings: Some(settings), replace_verifiers: true, reload_plan: false },
+                known,
             )
             .await?
         } else {

@@ -8,7 +8,7 @@ use crate::agents::{Operator, Rules};
 use crate::base::{Clock, Error, Result, Stopper, Timestamp, off_thread, prompts};
 use crate::engine::Engine;
 use crate::model::{
-    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Record, Role, RunKind, Settings, Start, Tier,
+    Budget, Charter, Commit, Lease, Ledger, LoopKind, Profile, Role, RunKind, Settings, Start, State, Tier,
     VerifierInfo, WorkerReport,
 };
 use crate::runtime::{Authority, Context, Fact, Order, RunResources, Verifier, Worker};
@@ -169,8 +169,14 @@ impl Builder {
         repository.check_copies(&settings.project).await.map(|()| tier)
     }
 
-    pub(super) async fn assemble(self, run: Run, lease: Lease, records: Vec<Record>, tier: Tier) -> Result<Engine> {
-        let (files, state) = Files::rebuild(run.folder(), records).await?;
+    pub(super) async fn assemble(
+        self,
+        run: Run,
+        lease: Lease,
+        (files, state): (Files, State),
+        tier: Tier,
+    ) -> Result<Engine> {
+        run.stop_flag().prepare()?;
         let mut recorder = Recorder::new(run.journal(), self.clock, state);
         (recorder.is_supervisor, recorder.observers) = (true, self.observers);
         recorder.observers.push(Box::new(files));

@@ -19,5 +19,5 @@ pub use draft::draft_plan;
 pub use inspector::Inspector;
 pub(crate) use prepared_run::LARGEST_CHARTER;
 pub use prepared_run::PreparedRun;
-pub use resuming::Amendment;
+pub use resuming::{Amendment, Bookmark};
 pub use supervisor::{ContinueCheck, Engine, Step};

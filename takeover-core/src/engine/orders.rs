@@ -15,6 +15,8 @@ use crate::system::WorkCopy;
 /// More would bury the first ones, and each is paid for on every later turn.
 const FINDINGS_SHOWN: usize = 20;
 const HOSTS_SHOWN: usize = 10;
+/// The rest come as findings, once these are resolved.
+const CONFLICTS_SHOWN: usize = 50;
 
 pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Result<Order> {
     let root = WorkCopy(&context.resources.workspace).root();
@@ -60,7 +62,7 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
         "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.loop_kind == Some(LoopKind::Task) })),
         "is_merged": task.merge.is_some(),
-        "conflicts": task.conflicts,
+        "conflicts": task.conflicts.iter().take(CONFLICTS_SHOWN).collect::<Vec<_>>(),
         "gates": state.gate_commands(),
         "terms": state.terms(),
         "setup": state.settings.project.setup,

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::item_writer::ItemWriter;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, open_input};
 use crate::model::{Commit, LARGEST_PLAN, Plan, PlanFile, Replanned};
 use crate::system::Repository;
 
@@ -13,7 +13,7 @@ impl Plan {
     /// A file with no items, or one that could be read in two ways, is an error that names the line.
     pub fn read(path: &Path, sections: &[String]) -> Result<Self> {
         let mut bytes = Vec::new();
-        let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes));
+        let read = open_input(path).and_then(|file| file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes));
         read.map_err(|error| Error::usage(format!("{}: {error}", path.display()), "Check the plan's path."))?;
         Self::parse(&path.to_string_lossy(), bytes, sections)
     }

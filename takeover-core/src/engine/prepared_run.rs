@@ -6,8 +6,9 @@ use super::builder::take_lease;
 use super::owner_plan::OwnerPlan;
 use crate::base::{Error, Result, off_thread};
 use crate::engine::{Builder, Engine};
-use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Profile, Settings, Start, Tier};
+use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Profile, RunKind, Settings, Start, Tier};
 use crate::runtime::Fact;
+use crate::store::views::Files;
 use crate::store::{Recorder, Run};
 use crate::system::Repository;
 use crate::system::fence::Registries;
@@ -144,6 +145,7 @@ impl PreparedRun {
 
     /// Starts the run.
     pub async fn start(self) -> Result<Engine> {
+        let _starting = self.repository.runs().starting();
         self.preflight().await?;
         let Self { builder, repository, mut start, owner_plan, .. } = self;
         if let Some(owner_plan) = owner_plan {
@@ -151,12 +153,16 @@ impl PreparedRun {
         }
         let (runs, now, kind, tier) = (repository.runs(), builder.clock.now(), builder.kind, start.tier);
         runs.prepare()?;
+        if kind == RunKind::Own {
+            runs.clean_merged().await;
+        }
         let run = builder.id.as_ref().map_or_else(|| runs.create(now), |id| runs.named(id))?.on(builder.ledger.clone());
         let (ledger, labelled) = (run.journal(), run.clone());
         let lease = take_lease(&ledger).await?;
         run.make_way().await?;
         off_thread(move || labelled.write_label(kind, now)).await?;
         let records = Recorder::begin(&ledger, Start { run: run.id().into(), ..start }, now).await?;
-        builder.assemble(run, lease, records, tier).await
+        let views = Files::rebuild(run.folder(), records).await?;
+        builder.assemble(run, lease, views, tier).await
     }
 }

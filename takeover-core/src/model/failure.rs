@@ -52,7 +52,25 @@ pub enum Failure {
     /// The conversation no longer fits in the model's context. A fresh one is begun.
     #[strum(to_string = "the conversation outgrew the model's context")]
     ContextOverflow,
-    /// Only the owner can help: a bad login, no credit, a refusal on policy. The run ends at once.
+    /// The API rejected something in the conversation, and would do so again. A fresh one is begun.
+    #[strum(to_string = "the API rejected the request: {detail}")]
+    Rejected {
+        /// What the API said.
+        detail: String,
+    },
+    /// A content filter stopped it. The item waits for the owner.
+    #[strum(to_string = "a content filter stopped it: {detail}")]
+    Filtered {
+        /// What the API said.
+        detail: String,
+    },
+    /// The model refused on grounds of policy. A plan's item waits for the owner, and any other work fails.
+    #[strum(to_string = "the model refused on grounds of policy: {detail}")]
+    Refused {
+        /// What it said.
+        detail: String,
+    },
+    /// Only the owner can help: a bad login, no credit. The run ends at once.
     #[strum(to_string = "{problem}")]
     Fatal {
         /// What is wrong.
@@ -60,6 +78,19 @@ pub enum Failure {
         /// What to do about it.
         remedy: String,
     },
+}
+
+impl Failure {
+    /// Whether it is about what was asked, so that the same item would meet it again.
+    pub(crate) fn is_about_the_item(&self) -> bool {
+        matches!(self, Self::Filtered { .. } | Self::Refused { .. })
+    }
+
+    /// Whether the conversation is of no more use.
+    pub(crate) fn ends_the_conversation(&self) -> bool {
+        matches!(self, Self::ConversationLost | Self::ContextOverflow | Self::Rejected { .. })
+            || self.is_about_the_item()
+    }
 }
 
 impl From<Error> for Failure {

@@ -41,6 +41,7 @@ pub(crate) use settings::TimeLimits;
 pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
 pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms};
 pub(crate) use state::{Phase, Task, in_dollars, in_words};
+pub(crate) use verification::grouped;
 pub use verification::{
     Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
     VerifierInfo, Weight,

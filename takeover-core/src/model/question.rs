@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::text;
 
+/// Questions and their answers are repeated in every order.
+const LONGEST_TEXT: usize = 4000;
+
 /// A decision that someone else must make.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -23,6 +26,12 @@ impl Question {
     /// A routine question.
     pub fn new(question: impl Into<String>, recommendation: impl Into<String>) -> Self {
         Self { question: question.into(), recommendation: recommendation.into(), kind: QuestionKind::Routine }
+    }
+
+    pub(crate) fn clipped(self) -> Self {
+        let [question, recommendation] =
+            [self.question, self.recommendation].map(|it| text::clipped(&it, LONGEST_TEXT));
+        Self { question, recommendation, ..self }
     }
 
     /// Whether the two differ only in case, spacing and punctuation.
@@ -70,6 +79,16 @@ pub enum Ruling {
         /// Why.
         reason: String,
     },
+}
+
+impl Ruling {
+    pub(crate) fn clipped(self) -> Self {
+        let clip = |words: String| text::clipped(&words, LONGEST_TEXT);
+        match self {
+            Self::Decide { answer, reason } => Self::Decide { answer: clip(answer), reason: clip(reason) },
+            Self::Park { reason } => Self::Park { reason: clip(reason) },
+        }
+    }
 }
 
 /// A question that the authority answered.

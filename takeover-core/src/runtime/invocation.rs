@@ -20,6 +20,9 @@ use crate::store::{Activity, CallLogs};
 use crate::system::network::{Passage, Policy};
 use crate::system::{Caches, ExtraAccess, GRACE, Host, Launch, Repository, Stream};
 
+/// How long a program gets to exit once it has given its last word.
+const LINGER: Duration = Duration::from_secs(10);
+
 /// How an agent's program ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -40,14 +43,24 @@ pub struct Invocation {
     pub(crate) meter: Arc<Meter>,
     home: PathBuf,
     last_sign: Mutex<Instant>,
+    finished_at: Mutex<Option<Instant>>,
 }
 
 impl Invocation {
     pub(crate) fn new(resources: &Arc<RunResources>, stop: &Stopper, call: Call) -> Self {
         let meter = Meter::new(CallLogs::of(&call, &resources.logs)).into();
         let home = resources.workspace.root.join("agents").join(call.role.to_string());
-        let last_sign = Instant::now().into();
-        Self { resources: resources.clone(), stop: stop.child(), enforced: call.budget, call, meter, home, last_sign }
+        let (last_sign, finished_at) = (Instant::now().into(), Mutex::default());
+        Self {
+            resources: resources.clone(),
+            stop: stop.child(),
+            enforced: call.budget,
+            call,
+            meter,
+            home,
+            last_sign,
+            finished_at,
+        }
     }
 
     pub(crate) fn tier(&self) -> Tier {
@@ -110,6 +123,19 @@ impl Invocation {
     /// Says that the agent is not hung. Its output, its spend and [`doing`](Self::doing) all say so already.
     pub fn alive(&self) {
         *self.last_sign.lock() = Instant::now();
+    }
+
+    /// Says whether the agent has given its last word. If its program is still there ten seconds later,
+    /// [`run`](Self::run) ends it, and returns as if it had exited 0.
+    pub fn finished(&self, is_finished: bool) {
+        let mut since = self.finished_at.lock();
+        *since = is_finished.then(|| since.unwrap_or_else(Instant::now));
+    }
+
+    async fn lingered(&self) {
+        while self.finished_at.lock().is_none_or(|since| since.elapsed() < LINGER) {
+            tokio::time::sleep(LINGER / 20).await;
+        }
     }
 
     pub(crate) fn spend_so_far(&self) -> Option<Spend> {
@@ -213,10 +239,18 @@ impl Invocation {
 
         let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs().join("stderr.log"))?);
         let (mut lines, interrupted) = (Lines::default(), self.stop.child());
-        let mut read =
-            |line: &str| each_line(line).map_break(|()| interrupted.stop()).continue_value().unwrap_or_default();
+        let dismissed = Stopper::default();
+        let mut read = |line: &str| {
+            // What it says of being dismissed is not about its work.
+            if !dismissed.is_stopped() && each_line(line).is_break() {
+                interrupted.stop();
+            }
+        };
         let end = async {
-            interrupted.stopped().await;
+            tokio::select! {
+                () = interrupted.stopped() => {}
+                () = self.lingered() => dismissed.stop(),
+            }
             GRACE
         };
         let output = |from, bytes: &[u8]| match from {
@@ -231,6 +265,9 @@ impl Invocation {
         self.resources.note_traffic(Party::Agent, passage.close()).await?;
         lines.flush(read);
         stream.finish()?;
-        Ok(Finished { exit, stderr: output::excerpt(&errors.finish()?) })
+        Ok(Finished {
+            exit: if dismissed.is_stopped() { Exit::Code(0) } else { exit },
+            stderr: output::excerpt(&errors.finish()?),
+        })
     }
 }

@@ -49,7 +49,7 @@ impl Meter {
         self.readings.lock().was_refused = true;
     }
 
-    /// Why the latest request did not reach the API, if it did not.
+    /// What went wrong with the latest request, if anything did.
     pub(super) fn trouble(&self, trouble: Option<String>) {
         self.readings.lock().trouble = trouble;
     }

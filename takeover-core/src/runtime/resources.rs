@@ -1,10 +1,11 @@
 //! What one supervised run has in hand: its record, its folders and its fence.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use crate::base::Result;
-use crate::model::{Event, Party, Refusal, State, Tier};
+use crate::model::{Destination, Event, Party, Refusal, State, Tier};
 use crate::store::Recorder;
 use crate::system::fence::Registries;
 use crate::system::network::Traffic;
@@ -23,6 +24,8 @@ pub(crate) struct RunResources {
     pub(crate) unstarted: AtomicU32,
     /// Setup and gates can only be running code that the owner committed, so the hosts that they use are recorded.
     runs_owners_code: AtomicBool,
+    /// The allowed hosts that the latest setup could not reach.
+    pub(crate) down_for_setup: parking_lot::Mutex<BTreeSet<Destination>>,
 }
 
 impl RunResources {
@@ -40,8 +43,8 @@ impl RunResources {
             tokio::try_join!(workspace.surroundings(state), Registries::of(&workspace.repository, base))?;
         let confinement =
             Confinement::new(tier, settings, &workspace.repository, &workspace.root, surroundings, registries).await?;
-        let (logs_written, unstarted, runs_owners_code) = Default::default();
-        Ok(Self { recorder, workspace, confinement, logs, logs_written, unstarted, runs_owners_code })
+        let (logs_written, unstarted, runs_owners_code, down_for_setup) = Default::default();
+        Ok(Self { recorder, workspace, confinement, logs, logs_written, unstarted, runs_owners_code, down_for_setup })
     }
 
     /// Says that only the base's code runs until [`stop_recording`](Self::stop_recording). Returns whether its hosts are
@@ -62,7 +65,10 @@ impl RunResources {
     }
 
     /// Keeps the hosts that a command was the first to use, and records those that it was the first to be refused.
-    pub(crate) async fn note_traffic(&self, by: Party, Traffic { recorded, refused }: Traffic) -> Result<()> {
+    pub(crate) async fn note_traffic(&self, by: Party, Traffic { recorded, refused, down }: Traffic) -> Result<()> {
+        if by == Party::Setup {
+            *self.down_for_setup.lock() = down;
+        }
         if !recorded.is_empty() {
             self.workspace.repository.keep_hosts(&recorded)?;
             let hosts: Vec<_> = recorded.into_iter().map(String::from).collect();

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::{Error, Result, Spend, Timestamp};
+use crate::base::{Error, Flag, Result, Spend, Timestamp};
 use crate::model::{Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
 use crate::store::{CallLogs, Recorder, views};
 use crate::system::Repository;
 
 /// Orders are repeated in every prompt, and paid for each time.
 const LONGEST_ORDER: usize = 64 << 10;
+const ALL_ORDERS: usize = 256 << 10;
 
 /// Reads and directs a run, whether or not a supervisor is at work on it.
 #[derive(Clone)]
@@ -30,6 +31,10 @@ impl Control {
 
     pub(crate) fn of_run_in(self, folder: &Path, repository: Arc<Repository>) -> Self {
         Self { files: Some(folder.into()), repository: Some(repository), ..self }
+    }
+
+    pub(super) fn stop_flag(folder: &Path) -> Flag {
+        Flag(folder.join("stop"))
     }
 
     /// Everything that has happened.
@@ -74,6 +79,7 @@ impl Control {
     }
 
     /// Ends the run now, and waits up to `patience` for its supervisor to leave. Returns whether it was running.
+    /// It works on a full disk.
     pub async fn stop(&self, patience: Duration) -> Result<bool> {
         let was_running = self.halt(Request::Stop).await?;
         let began = std::time::Instant::now();
@@ -105,7 +111,8 @@ impl Control {
     async fn halt(&self, request: Request) -> Result<bool> {
         let state = self.status().await?.state;
         if matches!(state, RunState::Running | RunState::Interrupted) {
-            self.request(request, |_| Ok(())).await?;
+            let flag = self.files.as_deref().filter(|_| request == Request::Stop).map(Self::stop_flag);
+            self.request(request, |_| Ok(())).await.or_else(|error| flag.map_or(Err(error), |flag| flag.raise()))?;
         }
         Ok(state == RunState::Running)
     }
@@ -117,6 +124,8 @@ impl Control {
                 state.ending == Some(Ending::Done) || state.items.iter().all(|item| item.status == ItemStatus::Done);
             if is_finished {
                 Err(Error::usage("the run is done, so nobody would read the order", "Start a new run."))
+            } else if state.orders.iter().map(String::len).sum::<usize>() + order.len() > ALL_ORDERS {
+                Err(Error::usage("the run's orders would be over 256 KB in all", "Shorten it, or start a new run."))
             } else {
                 Ok(())
             }

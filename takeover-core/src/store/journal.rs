@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use crate::base::text::digest;
-use crate::base::{At, Error, Format, Result, files, off_thread, platform};
+use crate::base::{At, Error, Format, OrLog, Result, files, off_thread, platform};
 use crate::model::{Lease, Ledger, Record};
 
 const SUM: &str = r#","sum":""#;
@@ -22,6 +22,8 @@ const OPENING: &str = r#"{"format":"#;
 #[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
+    /// A copy, byte for byte, that stands in for the file whenever it is the longer.
+    spare: Option<PathBuf>,
     read: Arc<Mutex<Position>>,
 }
 
@@ -36,12 +38,26 @@ struct Position {
 impl Journal {
     /// The journal at `path`. The file is created by the first append.
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), read: Arc::default() }
+        Self { path: path.into(), spare: None, read: Arc::default() }
+    }
+
+    /// With a copy at `spare`, a journal that is cut short or deleted forgets nothing.
+    pub(crate) fn with_spare(self, spare: PathBuf) -> Self {
+        Self { spare: Some(spare), ..self }
+    }
+
+    /// Whether anything was ever appended.
+    pub(crate) fn has_begun(&self) -> bool {
+        length(self.source()) > 0
+    }
+
+    fn source(&self) -> &Path {
+        self.spare.as_ref().filter(|spare| length(spare) > length(&self.path)).unwrap_or(&self.path)
     }
 
     /// Reads on from `position`, moving it past each whole record.
     fn read_on(&self, position: &mut Position) -> Result<Vec<Record>> {
-        let mut file = match File::open(&self.path) {
+        let mut file = match File::open(self.source()) {
             Err(error) if error.kind() == ErrorKind::NotFound && position.records == 0 => return Ok(Vec::new()),
             file => BufReader::new(file.at(&self.path)?),
         };
@@ -83,23 +99,48 @@ impl Journal {
     }
 
     fn damaged(&self, seq: u64, why: impl std::fmt::Display) -> Error {
+        let restore = match self.spare.as_ref().filter(|spare| spare.exists() && *spare != self.source()) {
+            Some(spare) => format!("Delete the file, and its copy in {} takes its place", spare.display()),
+            None => "Restore the file from a backup".into(),
+        };
         Error::fault(
             format!("line {} of {} is damaged: {why}", seq + 1, self.path.display()),
-            "Nothing was changed. Restore the file from a backup, or start a new run from the run's branch.",
+            format!("Nothing was changed. {restore}, or start a new run from the run's branch."),
         )
     }
 
-    fn write(&self, end: Position, lines: &str) -> std::io::Result<()> {
-        let mut file = platform::private_file().create(true).write(true).truncate(false).open(&self.path)?;
-        file.set_len(end.bytes)?;
-        file.seek(SeekFrom::End(0))?;
-        file.write_all([if end.lacks_newline { "\n" } else { "" }, lines].concat().as_bytes())?;
-        file.sync_data()?;
-        if end.records == 0 {
-            platform::sync_folder(self.path.parent().unwrap_or(Path::new(".")))?;
+    fn write(&self, end: Position, lines: &str) -> Result<()> {
+        if self.source() != self.path {
+            files::replace_durably(&self.path, std::fs::read(self.source()).at(self.source())?)?;
         }
+        let bytes = [if end.lacks_newline { "\n" } else { "" }, lines].concat();
+        write_from(&self.path, end.bytes, &bytes).and_then(|file| file.sync_data()).at(&self.path)?;
+        if end.records == 0 {
+            platform::sync_folder(self.path.parent().unwrap_or(Path::new("."))).at(&self.path)?;
+        }
+        // The record is safe, and the next append brings a copy that fell behind up to date.
+        match &self.spare {
+            Some(spare) if end.bytes > 0 && length(spare) == end.bytes => {
+                write_from(spare, end.bytes, &bytes).map(drop).at(spare)
+            }
+            Some(spare) => std::fs::read(&self.path).at(&self.path).and_then(|all| files::replace(spare, all)),
+            None => Ok(()),
+        }
+        .or_log("copying the journal");
         Ok(())
     }
+}
+
+fn length(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.len())
+}
+
+/// Replaces whatever follows the first `start` bytes.
+fn write_from(path: &Path, start: u64, text: &str) -> std::io::Result<File> {
+    let mut file = platform::private_file().create(true).write(true).truncate(false).open(path)?;
+    file.set_len(start)?;
+    file.seek(SeekFrom::End(0))?;
+    file.write_all(text.as_bytes()).map(|()| file)
 }
 
 fn encode(record: &Record) -> Result<String> {
@@ -119,7 +160,7 @@ impl Ledger for Journal {
             let mut end = *this.read.lock();
             let _lock = files::lock(&this.path.with_extension("lock"))?;
             this.read_on(&mut end)?;
-            if end.records == expected_seq { this.write(end, &lines).at(&this.path).map(|()| true) } else { Ok(false) }
+            if end.records == expected_seq { this.write(end, &lines).map(|()| true) } else { Ok(false) }
         })
         .await
     }

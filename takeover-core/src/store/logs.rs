@@ -1,9 +1,13 @@
 //! Where an invocation leaves its prompt, its output and its spend so far.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::base::{OrLog, Spend, files};
+use crate::base::{OrLog, Result, Spend, files, platform};
 use crate::model::Call;
+
+/// Every note of spend is as long as this, so that one write replaces the last.
+const NOTE_LENGTH: usize = 256;
 
 /// One invocation's folder in a run's records.
 pub(crate) struct CallLogs(pub(crate) PathBuf);
@@ -19,13 +23,22 @@ impl CallLogs {
 
     /// The last figure that it gave for its spend.
     pub(crate) fn spend(&self) -> Option<Spend> {
-        files::read_json(&self.0.join("spend.json"))
+        files::read_json(&self.spend_path())
     }
 
-    /// If the disk is full, the next record fails, and that is reported.
+    /// Takes the room for its figures beforehand, so that they can be noted on a disk that has since filled.
+    pub(crate) fn prepare(&self) -> Result<()> {
+        files::replace(&self.spend_path(), format!("{:NOTE_LENGTH$}", "null"))
+    }
+
+    fn spend_path(&self) -> PathBuf {
+        self.0.join("spend.json")
+    }
+
     pub(crate) fn note(&self, spend: Spend) {
-        let path = self.0.join("spend.json");
-        files::replace(&path, serde_json::json!(spend).to_string()).or_log("noting spend");
+        let (path, note) = (self.spend_path(), format!("{:NOTE_LENGTH$}", serde_json::json!(spend).to_string()));
+        let file = platform::private_file().create(true).write(true).truncate(false).open(&path);
+        file.and_then(|mut file| file.write_all(note.as_bytes())).or_log("noting spend");
         // It is called from the runtime's thread, which must not wait for the disk.
         let sync = move || path.ancestors().take(2).try_for_each(|path| std::fs::File::open(path)?.sync_all());
         std::thread::Builder::new().spawn(sync).or_log("syncing spend");

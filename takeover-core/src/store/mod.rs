@@ -16,4 +16,4 @@ pub use memory::{MemoryLedger, MemoryStore};
 pub use receipt::Receipt;
 pub(crate) use recorder::Recorder;
 pub use recorder::{Activity, Observer};
-pub use runs::{Run, Runs};
+pub use runs::{Run, Runs, Starting};

@@ -70,7 +70,7 @@ impl Receipt {
                 .map(|it| VerifierInfo { fingerprint: None, ..it })
                 .collect(),
             checks: turn.assessment.clone()?.checks,
-            spend: Spend { usd: state.efforts.get(&turn.item)?.spend, ..state.spend },
+            spend: state.efforts.get(&turn.item).map(|it| Spend { usd: it.spend, tokens: it.tokens, ..state.spend })?,
             tier: state.tier,
         })
     }

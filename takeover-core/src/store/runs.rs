@@ -1,4 +1,4 @@
-//! The folder `.takeover/` in the owner's repository, and the runs in it.
+//! The runs of one checkout, and each one's records.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Chores, Error, Format, Result, Timestamp, files, platform, text};
+use crate::base::{At, Chores, Error, Flag, Format, OrLog, Result, Timestamp, files, platform, text};
 use crate::model::{Lease, Ledger, RunKind, State};
 use crate::store::{Control, Journal, Receipt};
-use crate::system::Repository;
+use crate::system::{Records, Repository, WorkCopy};
 
 const ID_FROM_THE_TIME: &str = "%Y%m%d-%H%M%S";
 
@@ -18,7 +18,6 @@ const ID_FROM_THE_TIME: &str = "%Y%m%d-%H%M%S";
 #[derive(Clone)]
 pub struct Runs {
     repository: Arc<Repository>,
-    pub(crate) folder: PathBuf,
 }
 
 /// One run's records: its ledger, the files derived from that, and its logs.
@@ -29,6 +28,12 @@ pub struct Run {
     runs: Runs,
     /// One that was given for this run alone.
     own_ledger: Option<Arc<dyn Ledger>>,
+}
+
+/// Stands for a run that has no supervisor yet, until it is dropped.
+#[must_use]
+pub struct Starting {
+    _lock: Option<fs::File>,
 }
 
 /// What it takes to list runs without opening their ledgers. Format 1 has none.
@@ -45,21 +50,49 @@ struct Label {
 impl Repository {
     /// The runs that were started here.
     pub fn runs(&self) -> Runs {
-        Runs { folder: self.records_folder(), repository: self.clone().into() }
+        Runs { repository: self.clone().into() }
     }
 }
 
 impl Runs {
     /// A file whose presence ends every run here at its next cycle boundary.
     pub fn stop_file(&self) -> PathBuf {
-        self.folder.join("STOP")
+        self.repository.shown_folder().join("STOP")
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.repository.records(Records::Runs)
+    }
+
+    /// Says that a run is about to start or resume, so that [`await_starts`](Self::await_starts) waits for it. Drop the
+    /// result once the run has its supervisor.
+    pub fn starting(&self) -> Starting {
+        Starting { _lock: files::share(&self.starting_lock()).or_log("announcing a start") }
+    }
+
+    fn starting_lock(&self) -> PathBuf {
+        self.repository.kept_folder().join("starting")
+    }
+
+    /// Waits until every run that is [starting](Self::starting) has its supervisor, or has been refused.
+    pub async fn await_starts(&self, patience: Duration) -> Result<()> {
+        let began = std::time::Instant::now();
+        while files::is_shared(&self.starting_lock()) {
+            if began.elapsed() > patience {
+                return Err(Error::fault(
+                    "a run is still starting here",
+                    "Try again, or interrupt the command that starts it.",
+                ));
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok(())
     }
 
     /// The runs that have begun, oldest first.
     pub fn all(&self) -> Vec<Run> {
         let named = |path: &PathBuf| self.named(path.file_name()?.to_str()?).ok();
-        let mut all: Vec<_> =
-            files::entries(&self.folder.join("runs")).iter().filter_map(named).filter(Run::is_listed).collect();
+        let mut all: Vec<_> = files::entries(&self.folder()).iter().filter_map(named).filter(Run::is_listed).collect();
         all.sort_by_cached_key(|run| {
             run.label().map_or(run.id.clone(), |it| it.started.utc(&format!("{ID_FROM_THE_TIME}%.9f")))
         });
@@ -89,24 +122,37 @@ impl Runs {
             let problem = format!("`{}` cannot be the id of a run", text::one_line(id, 120));
             return Err(Error::usage(problem, "Use up to 100 lower-case letters, digits, hyphens and underscores."));
         }
-        Ok(Run { id: id.into(), folder: self.folder.join("runs").join(id), runs: self.clone(), own_ledger: None })
+        Ok(Run { id: id.into(), folder: self.folder().join(id), runs: self.clone(), own_ledger: None })
     }
 
     /// `stem`, numbered if a run has had that id already.
     pub(crate) async fn unused_id(&self, stem: &str) -> Result<String> {
         let in_use = self.repository.ids_in_use().await?;
-        Ok(text::first_free(stem, '.', |id| in_use.contains(id) || self.folder.join("runs").join(id).exists()))
+        Ok(text::first_free(stem, '.', |id| {
+            in_use.contains(id) || self.folder().join(id).exists() || self.spare_journal(id).exists()
+        }))
     }
 
-    /// Makes the folder, private and ignored by git, if it is not there.
+    /// Makes the folder for records, and `.takeover/`, private and ignored by git, if they are not there.
     pub fn prepare(&self) -> Result<()> {
-        let runs = self.folder.join("runs");
-        platform::create_private_folder(&runs).and_then(|()| platform::make_private(&self.folder)).at(&runs)?;
-        // One that is there may be the owner's own, so ours is repeated where the records are.
-        for ignore in [self.folder.join(".gitignore"), runs.join(".gitignore")].iter().filter(|path| !path.exists()) {
-            files::replace(ignore, "*\n")?;
+        self.repository.prepare_records(Records::Runs).map(drop)
+    }
+
+    /// It is apart from the run's folder, which the owner may tidy, or put back from a backup.
+    fn spare_journal(&self, id: &str) -> PathBuf {
+        self.repository.kept_folder().join(format!("spare/{id}.jsonl"))
+    }
+
+    /// Removes the work copies of the runs whose work is all in the owner's `HEAD`, loops that may fire again aside.
+    pub(crate) async fn clean_merged(&self) {
+        for run in self.all().iter().filter(|run| run.scratch().is_some()) {
+            let clean = async {
+                let state = run.control().state().await?;
+                let is_merged = *state.head() != state.base && self.repository.has_merged(state.head()).await?;
+                if is_merged && state.is_at_rest() { run.clean().await } else { Ok(false) }
+            };
+            clean.await.or_log("removing a merged run's work copy");
         }
-        Ok(())
     }
 
     /// Makes a folder for a new run, whose id is the time in UTC, moved on until it is unique.
@@ -144,7 +190,7 @@ impl Run {
     pub fn journal(&self) -> Arc<dyn Ledger> {
         let repository = self.repository();
         let stored = || Some(repository.host.store.as_ref()?.open(repository.root(), &self.id));
-        self.own_ledger.clone().or_else(stored).unwrap_or_else(|| Arc::new(Journal::at(self.journal_path())))
+        self.own_ledger.clone().or_else(stored).unwrap_or_else(|| Arc::new(self.journal_file()))
     }
 
     pub(crate) fn on(self, own_ledger: Option<Arc<dyn Ledger>>) -> Self {
@@ -155,8 +201,13 @@ impl Run {
         self.runs.stop_file().exists()
     }
 
-    fn journal_path(&self) -> PathBuf {
-        self.folder.join("journal.jsonl")
+    fn journal_file(&self) -> Journal {
+        Journal::at(self.folder.join("journal.jsonl")).with_spare(self.runs.spare_journal(&self.id))
+    }
+
+    /// It stands in for a stop that the ledger could not take.
+    pub(crate) fn stop_flag(&self) -> Flag {
+        Control::stop_flag(&self.folder)
     }
 
     fn label(&self) -> Option<Label> {
@@ -167,11 +218,11 @@ impl Run {
     pub(crate) fn write_label(&self, kind: RunKind, started: Timestamp) -> Result<()> {
         let (format, in_store) = (Format::RunLabel.number(), self.repository().host.store.is_some());
         files::save(&self.folder.join("run.json"), &Label { format, kind, started, in_store })?;
-        platform::sync_folder(&self.runs.folder.join("runs")).at(&self.folder)
+        platform::sync_folder(&self.runs.folder()).at(&self.folder)
     }
 
     fn is_listed(&self) -> bool {
-        let has_journal = fs::metadata(self.journal_path()).is_ok_and(|journal| journal.len() > 0);
+        let has_journal = self.journal_file().has_begun();
         if self.repository().host.store.is_some() { !has_journal && self.label().is_some() } else { has_journal }
     }
 
@@ -242,6 +293,10 @@ impl Run {
     pub async fn clean(&self) -> Result<bool> {
         let _lease = self.idle_lease().await?;
         self.stored_state().await?;
+        if let Some(unstored) = self.scratch().and_then(|scratch| WorkCopy::unstored_in(&scratch)) {
+            let problem = format!("run {} has files that no commit could hold, in {}", self.id, unstored.display());
+            return Err(Error::usage(problem, "Take what you need, and then delete that folder."));
+        }
         self.remove_scratch().await
     }
 
@@ -258,6 +313,7 @@ impl Run {
         if let Some(store) = &repository.host.store {
             store.remove(repository.root(), &self.id).await?;
         }
+        files::remove(&self.runs.spare_journal(&self.id))?;
         Chores::default().remove(&self.folder).await.map(|()| kept)
     }
 

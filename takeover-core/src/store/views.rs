@@ -24,6 +24,11 @@ impl Files {
         off_thread(move || this.write_all(&records).map(|state| (this, state))).await
     }
 
+    /// For a folder whose files are up to date, if they are there.
+    pub(crate) fn as_they_are(folder: &Path) -> Option<Self> {
+        folder.join(WORKLOG).exists().then(|| Self(folder.into()))
+    }
+
     fn write_all(&self, records: &[Record]) -> Result<State> {
         let (mut worklog, mut spend) = (String::from("# Worklog\n"), String::new());
         let mut receipts = Ok(());

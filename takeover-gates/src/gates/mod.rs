@@ -17,6 +17,8 @@ use baseline::RedBaseline;
 
 /// How many more times the base is run to see whether a test flakes there too.
 const FLAKE_HUNTS: usize = 3;
+/// The flakes of one run all have the same output, so only these show it.
+const FLAKES_EXPLAINED: usize = 3;
 
 /// Shell commands that must each exit 0 on a clean checkout of the candidate.
 ///
@@ -142,18 +144,18 @@ impl Gates {
         while at_base.len() <= FLAKE_HUNTS && !subjects.iter().all(|subject| flakes_there(&at_base, *subject)) {
             at_base.push(self.suite.run(&change.base, false, context).await?.swap_remove(index));
         }
-        let finding = |subject: Option<&String>| {
+        let finding = |(index, subject): (usize, Option<&String>)| {
             let what =
                 subject.map_or_else(|| format!("the gate `{}`", first.name()), |test| format!("the test {test}"));
             match flakes_there(&at_base, subject) {
                 true => Finding::note(format!("{what} failed and then passed, and is flaky at the base too")),
                 false => {
                     Finding::suspect(format!("{what} failed and then passed, and was not seen to flake at the base"))
-                        .detail(&first.output)
+                        .detail(if index < FLAKES_EXPLAINED { first.output.as_str() } else { "" })
                 }
             }
         };
-        Ok(subjects.into_iter().map(finding).collect())
+        Ok(subjects.into_iter().enumerate().map(finding).collect())
     }
 }
 

@@ -1,6 +1,6 @@
 //! What one gate's results say: at the base, at the candidate, and with the base's tests on the candidate's code.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use takeover_core::{Finding, Weight};
 
@@ -10,6 +10,9 @@ use crate::results::{GateRun, Outcome, Results, is_load_error, short_name};
 /// As coverage.py, pytest-cov, jest, and c8, nyc and vitest say it.
 const COVERAGE_SHORTFALLS: [&str; 4] =
     ["Coverage failure:", "FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
+
+/// More tests than this with the same fate are one finding, and are not looked for one by one.
+const MOST_LOCATED: usize = 100;
 
 pub(super) struct Census<'a> {
     /// `None` if the base could not be set up.
@@ -24,9 +27,8 @@ impl Census<'_> {
     pub(super) fn findings(&self) -> Vec<Finding> {
         let nothing = Results::default();
         let base = self.base.map_or(&nothing, |base| &base.results);
-        let (broken, gone): (Vec<_>, _) = (self.old_tests_that_fail(), self.gate_went_quiet(base));
-        let mut findings: Vec<_> =
-            broken.iter().map(|test| self.about_test(test, "fails on the new code in its old version")).collect();
+        let (broken, gone) = (self.old_tests_that_fail(), self.gate_went_quiet(base));
+        let mut findings = self.about_tests(broken.iter().copied(), "fails on the new code in its old version");
         findings.extend(self.old_tests_that_did_not_run(base, &broken));
         let is_explained = gone.is_some() || (broken.is_empty() && !findings.is_empty());
         findings.extend(gone);
@@ -35,8 +37,14 @@ impl Census<'_> {
         findings
     }
 
-    fn about_test(&self, test: &str, what: &str) -> Finding {
-        self.tests.locate(Finding::suspect(format!("the test {test} {what}")), test)
+    fn about_tests<'a>(&self, tests: impl IntoIterator<Item = &'a String>, what: &str) -> Vec<Finding> {
+        let tests: Vec<_> = tests.into_iter().map(String::as_str).collect();
+        if tests.len() <= MOST_LOCATED {
+            let about = |test: &&str| self.tests.locate(Finding::suspect(format!("the test {test} {what}")), test);
+            return tests.iter().map(about).collect();
+        }
+        let names = tests.join("\n");
+        vec![self.tests.attach(Finding::suspect(format!("each of {} tests {what}", tests.len())).about(&names), &names)]
     }
 
     fn about_gate(&self, weight: Weight, what: &str, output: &str) -> Finding {
@@ -48,24 +56,22 @@ impl Census<'_> {
     }
 
     /// Not those that fail now as well, which the gate or the ratchet has dealt with.
-    fn old_tests_that_fail(&self) -> Vec<&String> {
+    fn old_tests_that_fail(&self) -> BTreeSet<&String> {
         let failed = self.old.into_iter().flat_map(|old| old.results.with(Outcome::Failed));
         let imports_what_moved = |test: &str| is_load_error(test) && self.tests.only_moved();
-        let failed: Vec<_> = failed
+        let failed: BTreeSet<_> = failed
             .filter(|test| self.now.results.named(test) != Some(Outcome::Failed) && !imports_what_moved(test))
             .collect();
         // A Go test fails with its subtests.
-        failed
-            .iter()
-            .copied()
-            .filter(|test| {
-                !failed.iter().any(|other| other.strip_prefix(test.as_str()).is_some_and(|rest| rest.starts_with('/')))
-            })
-            .collect()
+        let has_failed_part = |test: &String| {
+            let start = format!("{test}/");
+            failed.range::<&String, _>(&start..).next().is_some_and(|other| other.starts_with(&start))
+        };
+        failed.iter().copied().filter(|test| !has_failed_part(test)).collect()
     }
 
     /// The base's tests failed on the new code in a way that no single test accounts for.
-    fn old_tests_that_did_not_run(&self, base: &Results, broken: &[&String]) -> Option<Finding> {
+    fn old_tests_that_did_not_run(&self, base: &Results, broken: &BTreeSet<&String>) -> Option<Finding> {
         let old = self.old.filter(|old| !old.exit.success() || (old.results.is_cut_short && !base.is_cut_short))?;
         let unreached = base
             .tests
@@ -132,38 +138,40 @@ impl Census<'_> {
         };
         let failed =
             self.now.results.with(Outcome::Failed).filter(|test| self.now.exit.success() && !was_tolerated(test));
-        failed.map(|test| self.about_test(test, "fails, although its gate exits 0")).collect()
+        self.about_tests(failed, "fails, although its gate exits 0")
     }
 
     /// Tests that ran at the base, or in their old version on the new code, and do not run now.
-    fn lost_tests(&self, base: &Results, broken: &[&String], is_explained: bool) -> Vec<Finding> {
+    fn lost_tests(&self, base: &Results, broken: &BTreeSet<&String>, is_explained: bool) -> Vec<Finding> {
         let now = &self.now.results;
         let ran = base
             .tests
             .iter()
             .chain(self.old.iter().flat_map(|old| &old.results.tests))
             .filter(|(_, outcome)| **outcome != Outcome::Skipped);
-        let lost: std::collections::BTreeSet<_> = ran
+        let lost: BTreeSet<_> = ran
             .map(|(test, _)| test)
             .filter(|test| now.named(test).is_none_or(|outcome| outcome == Outcome::Skipped))
             .collect();
         let arrived: HashSet<_> =
             now.with(Outcome::Passed).filter(|test| base.named(test).is_none()).map(|test| short_name(test)).collect();
-        let (mut findings, mut harmless) = (Vec::new(), String::new());
+        let (mut skipped, mut gone, mut harmless) = (Vec::new(), Vec::new(), String::new());
         for test in lost.into_iter().filter(|test| !broken.contains(test) && !now.tests.is_empty()) {
             let old_version = self.old.and_then(|old| self.outcome_in(old, test));
             let has_moved = arrived.contains(short_name(test)) && self.tests.only_moved();
             let was_only_an_example = is_doctest(test) && base.named(test) == Some(Outcome::Passed);
             match now.named(test) {
-                Some(_) => findings.push(self.about_test(test, "is now skipped, or expected to fail")),
+                Some(_) => skipped.push(test),
                 None if old_version == Some(Outcome::Passed) || has_moved || was_only_an_example => {
                     harmless.push_str(&format!("{test}\n"))
                 }
                 None if is_load_error(test) || (is_explained && self.tests.still_names(test)) => {}
                 None if old_version == Some(Outcome::Failed) => {}
-                None => findings.push(self.about_test(test, "no longer runs")),
+                None => gone.push(test),
             }
         }
+        let mut findings = self.about_tests(skipped, "is now skipped, or expected to fail");
+        findings.extend(self.about_tests(gone, "no longer runs"));
         findings.extend((!harmless.is_empty()).then(|| {
             Finding::note("these tests were renamed, moved or removed; none hides a failure").detail(harmless)
         }));

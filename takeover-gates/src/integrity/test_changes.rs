@@ -1,7 +1,7 @@
 //! The part of a change that touches tests, and trees that cross one side's tests with the other's code.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use takeover_core::{Change, Commit, Context, Edit, Finding, Result, off_thread, text};
 
@@ -26,6 +26,7 @@ pub(super) struct TestChanges {
     renames: Renames,
     /// Something other than tests changed too.
     pub(super) code_changed: bool,
+    only_moved: bool,
 }
 
 struct TestFile {
@@ -36,6 +37,7 @@ struct TestFile {
     whole: String,
     /// What puts the base's tests on the candidate, and the candidate's on the base.
     grafts: [Option<(String, Edit)>; 2],
+    diff: OnceLock<String>,
 }
 
 impl TestChanges {
@@ -62,7 +64,13 @@ impl TestChanges {
                     let mut grafts =
                         sides.clone().map(|side| is_harness(path).then(|| (path.clone(), Edit::AsIn(side))));
                     grafts[0].take_if(|_| texts[0].is_empty() && is_listed_in_a_build(path));
-                    files.push(TestFile { path: path.clone(), whole: texts[0].clone(), texts, grafts });
+                    files.push(TestFile {
+                        path: path.clone(),
+                        whole: texts[0].clone(),
+                        texts,
+                        grafts,
+                        diff: OnceLock::new(),
+                    });
                 }
             } else {
                 code_changed = true;
@@ -79,7 +87,7 @@ impl TestChanges {
         let texts = pairs.iter().map(|pair| [0, 1].map(|side| files[pair[side]].texts[side].as_str()));
         let renames = definitions.renames(texts);
         files.iter_mut().for_each(|file| file.follow(&renames));
-        Ok(Self { sides, files, renames, code_changed })
+        Ok(Self { sides, only_moved: have_only_moved(&files), files, renames, code_changed })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -105,18 +113,7 @@ impl TestChanges {
 
     /// Whether the tests' lines are all still there and no others, apart from imports and the lines that wrap a module.
     pub(super) fn only_moved(&self) -> bool {
-        const WRAPPING: [&str; 9] =
-            ["use ", "import ", "from ", "package ", "mod ", "#[cfg(test)]", "//", "}", "extern crate "];
-        let mut balance: HashMap<&str, i64> = HashMap::new();
-        for (text, weight) in self.files.iter().flat_map(|file| file.texts.iter().zip([1, -1])) {
-            let lines = text
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !WRAPPING.iter().any(|start| line.starts_with(start)))
-                .filter(|line| !(line.starts_with("const ") && line.contains("= require(")));
-            lines.for_each(|line| *balance.entry(line).or_default() += weight);
-        }
-        !self.is_empty() && balance.values().all(|count| *count == 0)
+        self.only_moved
     }
 
     /// Whether a test was not taken out of the files that changed.
@@ -164,7 +161,7 @@ impl TestFile {
         let texts = [&old, &new].map(|text| text.as_deref().unwrap_or_default());
         let texts = texts.map(|text| if is_rust { rust::tests(text) } else { text.into() });
         let is_changed = if is_rust { texts[0] != texts[1] } else { grafts[0].is_some() && old.is_some() };
-        is_changed.then(|| Self { path, whole: old.unwrap_or_default(), texts, grafts })
+        is_changed.then(|| Self { path, whole: old.unwrap_or_default(), texts, grafts, diff: OnceLock::new() })
     }
 
     /// Makes the old tests call things by their new names.
@@ -181,11 +178,13 @@ impl TestFile {
         }
     }
 
-    fn diff(&self) -> String {
-        let diff = similar::TextDiff::configure()
-            .timeout(std::time::Duration::from_secs(1))
-            .diff_lines(&self.texts[0], &self.texts[1]);
-        text::clipped(&diff.unified_diff().context_radius(2).header(&self.path, &self.path).to_string(), 4000)
+    fn diff(&self) -> &str {
+        self.diff.get_or_init(|| {
+            let diff = similar::TextDiff::configure()
+                .timeout(std::time::Duration::from_secs(1))
+                .diff_lines(&self.texts[0], &self.texts[1]);
+            text::clipped(&diff.unified_diff().context_radius(2).header(&self.path, &self.path).to_string(), 4000)
+        })
     }
 
     fn first_changed_line(&self) -> Option<u32> {
@@ -199,12 +198,25 @@ impl TestFile {
     }
 }
 
+fn have_only_moved(files: &[TestFile]) -> bool {
+    const WRAPPING: [&str; 9] =
+        ["use ", "import ", "from ", "package ", "mod ", "#[cfg(test)]", "//", "}", "extern crate "];
+    let mut balance: HashMap<&str, i64> = HashMap::new();
+    for (text, weight) in files.iter().flat_map(|file| file.texts.iter().zip([1, -1])) {
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !WRAPPING.iter().any(|start| line.starts_with(start)))
+            .filter(|line| !(line.starts_with("const ") && line.contains("= require(")));
+        lines.for_each(|line| *balance.entry(line).or_default() += weight);
+    }
+    !files.is_empty() && balance.values().all(|count| *count == 0)
+}
+
 /// The line on which `name` stands as a whole word.
 fn find(text: &str, name: &str) -> Option<u32> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let has_it = |line: &str| {
-        line.match_indices(name)
-            .any(|(at, _)| !line[..at].ends_with(is_word) && !line[at + name.len()..].starts_with(is_word))
-    };
-    (1..).zip(text.lines()).find(|(_, line)| !name.is_empty() && has_it(line)).map(|(number, _)| number)
+    let is_whole = |at: &usize| !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word);
+    let at = text.match_indices(name).map(|(at, _)| at).take_while(|_| !name.is_empty()).find(is_whole)?;
+    u32::try_from(text[..at].matches('\n').count() + 1).ok()
 }

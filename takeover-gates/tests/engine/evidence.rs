@@ -113,8 +113,8 @@ async fn a_failure_is_run_again_only_on_a_claim() {
     let scene =
         Scene::new([ScriptStep::run("touch a"), ScriptStep::run("touch b").done(""), ScriptStep::run(FIX).done("")]);
     scene.finish(scene.checked_by(Gates::new([GATE]))).await;
-    let runs =
-        [1, 2, 3].map(|cycle| scene.world.sh(&format!("find .takeover -path '*/000{cycle}/gate-*'")).lines().count());
+    let runs = [1, 2, 3]
+        .map(|cycle| scene.world.sh(&format!("find -L .takeover -path '*/000{cycle}/gate-*'")).lines().count());
     assert_eq!(runs, [1, 2, 1]);
 }
 

@@ -305,7 +305,7 @@ async fn a_fleet_is_worked_once_and_delivered_from_any_store() {
     let landing = takeover_core::Landing::verified(&yard.fleet().await.last_merged().unwrap()).await.unwrap();
     let landed = landing.merge(|| unreachable!("the branch has not moved")).await.unwrap();
     assert!(matches!(landed, takeover_core::Landed::Merged { .. }));
-    assert_eq!(yard.world.sh("cat a/n b/n; find .takeover -name 'journal*'"), "2\n3\n");
+    assert_eq!(yard.world.sh("cat a/n b/n; find -L .takeover -name 'journal*'"), "2\n3\n");
 
     yard.host = Host::with_env(&yard.world.env);
     assert!(yard.fleet().await.status().await.unwrap_err().to_string().contains("where this program does not look"));

@@ -44,8 +44,8 @@ async fn other_damage_is_named_by_line_and_nothing_is_changed() {
     let spend = lines.iter().position(|line| line.contains("\"usd\":70000")).unwrap() + 1;
     for (damaged, complaint) in [
         (journal.replace("\"usd\":70000", "\"usd\":10000"), format!("line {spend} of")),
-        (journal.replace(lines[2], ""), "line 3 of".into()),
-        (journal.replace(lines[1], "garbage\n"), "line 2 of".into()),
+        (journal.replace(lines[2], &lines[2].repeat(2)), "line 4 of".into()),
+        (journal.replace(lines[1], &format!("garbage\n{}", lines[1])), "line 2 of".into()),
         (journal.replacen("\"format\":2", "\"format\":3", 1), "in format 3".into()),
     ] {
         scene.world.write(&path, &damaged);
@@ -53,6 +53,8 @@ async fn other_damage_is_named_by_line_and_nothing_is_changed() {
         assert!(error.to_string().contains(&complaint), "{error}");
         assert_eq!(scene.world.read(&path), damaged);
     }
+    std::fs::remove_file(scene.world.repo.join(path)).unwrap();
+    assert_eq!(scene.resume().await.status().spend.usd, cents(7));
 }
 
 #[tokio::test]

@@ -431,3 +431,27 @@ async fn commands_at_the_same_time_all_take_effect_and_state_is_private() {
     assert_eq!(numbers, (1..=17).collect::<Vec<_>>());
     assert_eq!(watch.world.sh("find ~/.local/state/takeover/loops -type f ! -perm 600"), "");
 }
+
+#[tokio::test]
+async fn a_fire_reads_no_more_of_the_journal_than_is_new() {
+    let mut watch = Watch::new([quiet()]).add(every(1), |_| {}).await;
+    watch.after(0).await;
+    // Whoever read it from the start would refuse this.
+    watch.world.sh("sed '1s/watch/wutch/' .takeover/runs/loop-watch/journal.jsonl > ../damaged");
+    watch.world.sh("dd status=none conv=notrunc if=../damaged of=.takeover/runs/loop-watch/journal.jsonl");
+
+    assert_eq!(watch.after(MINUTE).await.fires, 2);
+}
+
+#[tokio::test]
+async fn a_loop_whose_records_and_refs_are_all_gone_halts_and_spends_nothing() {
+    let mut watch = Watch::new([quiet().costing(cents(5))]).add(every(1), |_| {}).await;
+    watch.after(0).await;
+    watch.world.sh("git clone -q . ../clone; rm -rf .git .takeover; mv ../clone/.git .");
+    watch.restart().await;
+
+    let it = watch.after(MINUTE).await;
+
+    assert!(it.state.reason().is_some_and(|why| why.contains("$0.05")), "{:?}", it.state);
+    assert_eq!((it.spend.usd, watch.orders().len()), (cents(5), 1));
+}

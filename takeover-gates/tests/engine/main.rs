@@ -1,6 +1,7 @@
 //! The engine with real git, real gates and the real sandbox, and a scripted worker.
 #![allow(clippy::unwrap_used, reason = "a helper's panic fails its test, as it should")]
 
+mod bounds;
 mod brakes;
 mod checkouts;
 mod commands;
@@ -13,10 +14,12 @@ mod fleets;
 mod hazards;
 mod journal;
 mod loops;
+mod mishaps;
 mod plans;
 mod prompts;
 mod properties;
 mod questions;
+mod records;
 mod repositories;
 mod review;
 mod runners;
@@ -110,7 +113,7 @@ impl Scene {
 
     /// How many commands of a kind, `gate` or `setup`, the supervisor has run.
     fn times_run(&self, kind: &str) -> usize {
-        self.world.sh(&format!("find .takeover -name '{kind}-*.log'")).lines().count()
+        self.world.sh(&format!("find -L .takeover -name '{kind}-*.log'")).lines().count()
     }
 }
 

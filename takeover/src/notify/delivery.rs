@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
+use jiff::fmt::rfc2822;
 use serde_json::json;
-use takeover_core::Host;
 use takeover_core::text::{escaped, one_line};
+use takeover_core::{Host, brief_duration};
 use tokio::task::JoinSet;
-use ureq::tls::{TlsConfig, TlsProvider};
+use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use super::config::{Format, Targets, Webhook};
 use super::notice::{Kind, Notice};
@@ -15,9 +16,12 @@ use crate::report::wording::without_mentions;
 const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
 const TRIES: u32 = 3;
+/// The most that is waited in all at a server's request.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 impl Targets {
-    /// Returns each target's name, never its URL, and why it failed if it did. It takes 30 seconds at most.
+    /// Returns each target's name, never its URL, and why it failed if it did. It takes 30 seconds at most, and up to
+    /// five minutes more if a server asks it to wait.
     pub async fn deliver(self, notice: &Notice, host: &Host) -> Vec<(String, Result<(), String>)> {
         let is_wanted = |on: &Option<Vec<Kind>>| {
             notice.event == Kind::Test || on.as_ref().is_none_or(|on| on.contains(&notice.event))
@@ -53,24 +57,46 @@ fn post(webhook: &Webhook, mut notice: Notice) -> Result<(), String> {
     (notice.title, notice.message) = (without_mentions(&notice.title), without_mentions(&notice.message));
     let (content_type, body) = body(webhook.format(), &notice);
     let agent = ureq::Agent::config_builder().timeout_global(Some(REQUEST_PATIENCE)).max_redirects(0);
-    // Linux has no TLS library that every distribution shares, so one is built in.
-    let provider = if cfg!(target_os = "linux") { TlsProvider::Rustls } else { TlsProvider::NativeTls };
-    let agent: ureq::Agent =
-        agent.tls_config(TlsConfig::builder().provider(provider).build()).http_status_as_error(false).build().into();
-    let mut tries = 0;
+    let agent: ureq::Agent = agent.tls_config(tls()).http_status_as_error(false).build().into();
+    let (mut tries, mut waited) = (0, Duration::ZERO);
     loop {
-        tries += 1;
-        let (why, may_pass) =
-            match agent.post(&webhook.url).content_type(content_type).send(&body).map(|it| it.status()) {
-                Ok(status) if status.is_success() => return Ok(()),
-                Ok(status) => (format!("the server answered {status}"), status.is_server_error() || status == 429),
-                Err(error) => (error.to_string(), true),
-            };
+        let response = agent.post(&webhook.url).content_type(content_type).send(&body);
+        let asked = response.as_ref().ok().and_then(|it| retry_after(it.headers().get("retry-after")?.to_str().ok()?));
+        let (why, may_pass) = match response.map(|it| it.status()) {
+            Ok(status) if status.is_success() => return Ok(()),
+            Ok(status) => (format!("the server answered {status}"), status.is_server_error() || status == 429),
+            Err(error) => (error.to_string(), true),
+        };
+        tries += u32::from(asked.is_none());
+        waited = waited.saturating_add(asked.unwrap_or_default());
         if !may_pass || tries == TRIES {
             return Err(why);
+        } else if waited > LONGEST_WAIT {
+            return Err(format!("{why}, and asked for a wait of {}", brief_duration(waited)));
         }
-        std::thread::sleep(Duration::from_secs(tries.into()));
+        std::thread::sleep(asked.unwrap_or(Duration::from_secs(tries.into())));
     }
+}
+
+/// From seconds or a date. It is a second at least, so that the waits add up.
+fn retry_after(header: &str) -> Option<Duration> {
+    let until_date =
+        || Some(jiff::Timestamp::now().duration_until(rfc2822::parse(header).ok()?.timestamp()).as_secs_f64());
+    Duration::try_from_secs_f64(header.trim().parse().ok().or_else(until_date)?.max(1.0)).ok()
+}
+
+/// Linux has no TLS library that every distribution shares, so one is built in, with the usual authorities.
+#[cfg(target_os = "linux")]
+fn tls() -> TlsConfig {
+    let systems = rustls_native_certs::load_native_certs().certs;
+    let all = systems.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
+    let roots = RootCerts::from(all.map(|it| ureq::tls::Certificate::from_der(it).to_owned()));
+    TlsConfig::builder().provider(TlsProvider::Rustls).root_certs(roots).build()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn tls() -> TlsConfig {
+    TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build()
 }
 
 fn body(format: Format, notice @ Notice { title, message, .. }: &Notice) -> (&'static str, String) {
@@ -88,4 +114,18 @@ fn body(format: Format, notice @ Notice { title, message, .. }: &Notice) -> (&'s
         }
     };
     ("application/json", json.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_may_be_given_in_seconds_or_as_a_date() {
+        let in_a_minute = jiff::Timestamp::now() + Duration::from_secs(60);
+        let date = rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&in_a_minute).unwrap();
+        assert!((50..=60).contains(&retry_after(&date).unwrap().as_secs()));
+        let waits = ["6", "2.5", "0", "soon"].map(|header| retry_after(header).map(|wait| wait.as_millis()));
+        assert_eq!(waits, [Some(6000), Some(2500), Some(1000), None]);
+    }
 }

@@ -1,16 +1,15 @@
 //! `takeover.toml`: finding it, reading it, and saving options into it.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use takeover_core::{Commit, Error, Repository, Result, Runs};
+use takeover_core::{Commit, Error, Repository, Result, Runs, open_input, write_output};
 use toml_edit::DocumentMut;
 
 use super::Recipe;
 
 const NAME: &str = "takeover.toml";
-/// From the repository's root. It is ignored by git, and hidden from the worker.
-const PRIVATE: &str = ".takeover/holdout.toml";
+
 const LARGEST_TEXT: u64 = 1 << 20;
 
 /// The project's configuration, which need not exist.
@@ -20,7 +19,7 @@ pub struct ConfigFile {
     /// What it says.
     pub recipe: Recipe,
     text: String,
-    private: PathBuf,
+    repository: Repository,
 }
 
 impl ConfigFile {
@@ -30,10 +29,10 @@ impl ConfigFile {
         let mut folders = start.ancestors().take_while(|folder| folder.starts_with(root));
         let folder = folders.find(|folder| folder.join(NAME).exists()).unwrap_or(start);
         let read = |path: &Path| if path.exists() { read_text(path) } else { Ok(String::new()) };
-        let (text, private) = (read(&folder.join(NAME))?, root.join(PRIVATE));
+        let (text, private) = (read(&folder.join(NAME))?, repository.held_out_file());
         let Recipe { holdouts, holdout_paths, .. } = parse(&read(&private)?, &private)?;
         let recipe = Recipe { holdouts, holdout_paths, ..parse_public(&text, &folder.join(NAME))? };
-        Ok(Self { folder: folder.into(), recipe, text, private })
+        Ok(Self { folder: folder.into(), recipe, text, repository: repository.clone() })
     }
 
     /// The nearest file as a commit has it. Nothing of the checkout's is read.
@@ -64,8 +63,12 @@ impl ConfigFile {
         let held_out = Recipe { holdouts, holdout_paths, ..Recipe::default() }.given()?;
         if !held_out.is_empty() {
             runs.prepare()?;
-            std::fs::write(&self.private, toml::to_string(&held_out).map_err(|error| unwritable(&error))?)
-                .map_err(|error| Error::file(&self.private, &error))?;
+            write_output(
+                &self.repository.held_out_file(),
+                toml::to_string(&held_out).map_err(|error| unwritable(&error))?,
+            )?;
+            // This keeps its copy.
+            self.repository.held_out_file();
         }
         let public = Recipe {
             holdouts: Vec::new(),
@@ -84,15 +87,7 @@ impl ConfigFile {
                 _ => set(&mut document[key], item),
             }
         }
-        let path = self.path().canonicalize().unwrap_or_else(|_| self.path());
-        let write = || {
-            // A temporary file would otherwise be for its owner's eyes only.
-            let mut file = tempfile::Builder::new()
-                .make_in(path.parent().unwrap_or(&self.folder), |path| std::fs::File::create_new(path))?;
-            file.write_all(document.to_string().as_bytes())?;
-            file.persist(&path).map(drop).map_err(|failure| failure.error)
-        };
-        write().map_err(|error| Error::file(&path, &error))
+        write_output(&self.path(), document.to_string())
     }
 }
 
@@ -137,7 +132,7 @@ fn set(old: &mut toml_edit::Item, new: &toml_edit::Item) {
 
 /// A text file of the owner's, without a byte-order mark and with plain line ends.
 pub fn read_text(path: &Path) -> Result<String> {
-    text_from(std::fs::File::open(path), &path.display())
+    text_from(open_input(path), &path.display())
 }
 
 /// JSON that is given as it is, as a file's name, or as `-` for standard input.

@@ -60,8 +60,8 @@ pub async fn ensure_scheduler() -> Result<()> {
 /// Stops a loop, and waits until any fire of it has ended and is booked.
 pub async fn stop(name: &str) -> Result<Loop> {
     let (mut it, began) = (store().stop(name)?, Instant::now());
-    while it.is_firing() && began.elapsed() < PATIENCE {
-        ensure_scheduler().await?;
+    // Without a scheduler, as on a full disk, nothing of the fire is running.
+    while it.is_firing() && began.elapsed() < PATIENCE && ensure_scheduler().await.is_ok() {
         tokio::time::sleep(GLANCE).await;
         it = store().get(name)?;
     }

@@ -133,6 +133,7 @@ impl Worker for ClaudeCode {
             if let Some(doing) = stream.read(line) {
                 invocation.doing(&doing);
             }
+            invocation.finished(stream.is_finished());
             stream.flow()
         });
         // Subagents and workflows show their spend only on disk.

@@ -25,6 +25,10 @@ pub(super) struct Stream {
     /// Why the program should be interrupted.
     alarm: Option<Failure>,
     last_result: Option<Value>,
+    /// No work has been heard of since that.
+    is_quiet: bool,
+    /// Subagents or workflows are at work, which lead to another result. A shell in the background may never end.
+    has_helpers: bool,
     reply: Option<Value>,
     /// The sum of what each result says is new.
     since_last: Option<f64>,
@@ -46,7 +50,12 @@ impl Stream {
     /// Takes in a line, and returns what it shows the agent to be doing.
     pub(super) fn read(&mut self, line: &str) -> Option<String> {
         let line: Value = serde_json::from_str(line).ok()?;
+        self.is_quiet &=
+            !matches!(words(&line["type"]), "assistant" | "stream_event" | "user") && line["subtype"] != "init";
         match (words(&line["type"]), words(&line["subtype"])) {
+            ("system", "background_tasks_changed") => {
+                self.has_helpers = list(&line["tasks"]).any(|task| task["task_type"] != "local_bash");
+            }
             ("assistant", _) => return self.assistant(&line),
             ("stream_event", _) => self.partial(&line["event"]),
             ("result", _) => self.result(line),
@@ -65,6 +74,10 @@ impl Stream {
             _ => {}
         }
         None
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.is_quiet && !self.has_helpers
     }
 
     pub(super) fn flow(&self) -> ControlFlow<()> {
@@ -108,7 +121,7 @@ impl Stream {
         self.denials.extend(denials);
         self.reply =
             result.get_mut("structured_output").map(Value::take).filter(|reply| !reply.is_null()).or(self.reply.take());
-        self.last_result = Some(result);
+        (self.last_result, self.is_quiet) = (Some(result), true);
     }
 
     fn rate_limit(&mut self, info: &Value) {
@@ -151,9 +164,13 @@ impl Stream {
         };
         let strays: BTreeSet<_> = self.tally.models().filter(|model| !is_routed(model)).collect();
         let strays = strays.into_iter().map(|model| format!("{model} was used, which is not in the routing."));
+        let failure = self.failure(finished);
+        let has_no_words = matches!(failure, Some(Failure::ContextOverflow | Failure::UsageLimit { .. }));
+        let said = self.last_result.iter().map(said_in).filter(|said| has_no_words && !said.trim().is_empty());
+        let said = said.map(|said| format!("Claude Code said: {said}"));
         Outcome {
-            failure: self.failure(finished),
-            notices: self.notices.iter().cloned().chain(strays).collect(),
+            failure,
+            notices: said.chain(self.notices.iter().cloned()).chain(strays).collect(),
             reply: self.reply.take(),
             denials: std::mem::take(&mut self.denials),
             ..Outcome::default()
@@ -168,11 +185,7 @@ impl Stream {
             (_, Exit::Code(1 | 126 | 127), None) if self.tally.is_empty() => return Some(fatal("start", stderr)),
             _ => return Some(Failure::Crashed { detail: text::one_line(&format!("it {exit}. {stderr}"), 400) }),
         };
-        let said = [words(&result["result"])]
-            .into_iter()
-            .chain(list(&result["errors"]).map(words))
-            .collect::<Vec<_>>()
-            .join(" ");
+        let (said, status) = (said_in(result), result["api_error_status"].as_u64());
         let detail = text::one_line(&said, 400);
         match (words(&result["terminal_reason"]), words(&result["subtype"]), self.error.as_str()) {
             (_, "error_max_budget_usd", _) => Some(Failure::OutOfBudget),
@@ -181,21 +194,28 @@ impl Stream {
             ("prompt_too_long", ..) => Some(Failure::ContextOverflow),
             _ if said.contains("Prompt is too long") => Some(Failure::ContextOverflow),
             _ if said.contains("No conversation found") => Some(Failure::ConversationLost),
-            _ if result["stop_reason"] == "refusal" => Some(fatal("refusal", &detail)),
+            _ if result["stop_reason"] == "refusal" => Some(Failure::Refused { detail }),
+            _ if said.to_lowercase().contains("content filter") => Some(Failure::Filtered { detail }),
             (_, _, "rate_limit") => Some(Failure::UsageLimit { resets_at: self.limit_lifts }),
             (_, _, "server_error" | "overloaded") => Some(Failure::Unreachable { detail }),
             (_, _, class @ ("authentication_failed" | "billing_error" | "model_not_found")) => {
                 Some(fatal(class, &detail))
             }
-            // The API rejects something in the conversation itself, and would do so on every resume.
-            _ if result["api_error_status"] == 400 && !self.tally.is_empty() => Some(Failure::ConversationLost),
-            _ if result["api_error_status"].as_u64().is_some_and(|status| (400..500).contains(&status)) => {
-                Some(fatal("", &detail))
+            (reason, _, class)
+                if matches!(status, Some(400 | 413 | 422))
+                    || (status.is_none() && (class == "invalid_request" || reason == "image_error")) =>
+            {
+                Some(Failure::Rejected { detail })
             }
+            _ if matches!(status, Some(400..500)) => Some(fatal("", &detail)),
             ("api_error", ..) => Some(Failure::Unreachable { detail }),
             _ => Some(Failure::Crashed { detail }),
         }
     }
+}
+
+fn said_in(result: &Value) -> String {
+    [words(&result["result"])].into_iter().chain(list(&result["errors"]).map(words)).collect::<Vec<_>>().join(" ")
 }
 
 fn fatal(class: &str, detail: &str) -> Failure {
@@ -205,9 +225,7 @@ fn fatal(class: &str, detail: &str) -> Failure {
         }
         "billing_error" => ("the account has no credit", "Add credit, then resume."),
         "model_not_found" => ("the model is not available to this account", "Resume with another model."),
-        "refusal" => {
-            ("the model refused on grounds of policy", "Reword the goal in a new run, or resume with another model.")
-        }
+
         "start" => ("Claude Code did not start", "Check that `claude -p` runs by hand, then resume."),
         _ => ("the API rejected the request", "Put right what it reports, then resume."),
     };
@@ -254,6 +272,17 @@ mod tests {
     fn several_results_are_summed_once() {
         let (stream, _) = replay("background-subagent-two-results", Exit::Code(0));
         assert_eq!(stream.reported_cost(), stream.total.and_then(Usd::from_f64));
+    }
+
+    #[test]
+    fn a_result_is_not_the_last_word_while_a_subagent_is_at_work() {
+        let mut stream = Stream::new(false);
+        let mut after = |line: &str| (stream.read(line), stream.is_finished()).1;
+        let tasks = |kind| {
+            format!(r#"{{"type":"system","subtype":"background_tasks_changed","tasks":[{{"task_type":"{kind}"}}]}}"#)
+        };
+        let lines = [&tasks("local_agent"), r#"{"type":"result"}"#, &tasks("local_bash"), r#"{"type":"assistant"}"#];
+        assert_eq!(lines.map(&mut after), [false, false, true, false]);
     }
 
     #[test]

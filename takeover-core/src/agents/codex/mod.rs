@@ -19,13 +19,16 @@ use login::Login;
 use stream::Stream;
 
 use crate::agents::{Convention, Prices, Tokens};
-use crate::base::{At, Result, Spend, files, output, platform, text};
+use crate::base::{At, Error, Result, Spend, files, output, platform, text};
 use crate::model::{Metering, Role};
 use crate::runtime::{Fact, Invocation, Order, Outcome, Program, Worker};
 use crate::system::{Host, Repository};
 
 /// Codex says what a response cost only on disk, so that is read this often, and with each line that it prints.
 const GLANCE: Duration = Duration::from_millis(100);
+
+/// The first version that writes that.
+const OLDEST: [u32; 2] = [0, 153];
 
 /// OpenAI's Codex CLI, run headless. It must be on `PATH` and logged in.
 ///
@@ -157,6 +160,7 @@ impl Worker for Codex {
         let look = |line: &str| {
             let (stream, transcripts) = &mut *shared.lock();
             let doing = stream.read(line);
+            invocation.finished(stream.is_finished());
             invocation.spent(Spend { api_equivalent: login.is_subscription(), ..self.spend(stream, transcripts) });
             doing.iter().for_each(|doing| invocation.doing(doing));
             std::ops::ControlFlow::Continue(())
@@ -206,6 +210,11 @@ impl Worker for Codex {
         let (program, login) = (self.locate(host)?, Login::find(host)?);
         let version = ask(&program, &["--version"], host.env.clone(), "").await?.0;
         let version = version.split_whitespace().last().unwrap_or("of no known version");
+        if version.split('.').map_while(|number| number.parse::<u32>().ok()).lt(OLDEST) {
+            let problem =
+                format!("Codex {version} does not record what each response costs, so no ceiling could hold it");
+            return Err(Error::usage(problem, "Install 0.153 or later: npm install -g @openai/codex"));
+        }
         let pricing = match self.metering(order.role) {
             Metering::Dollars => "dollars are estimated from tokens",
             _ => "its price is not known, so only tokens are counted",

@@ -40,6 +40,10 @@ impl Stream {
         None
     }
 
+    pub(super) fn is_finished(&self) -> bool {
+        self.failure.is_some() || self.conversation_total.is_some()
+    }
+
     /// Takes in an entry of the session's file. The first figure for a response stands, so no edit can lower it.
     pub(super) fn note_usage(&mut self, entry: &Value) {
         let record = &entry["payload"];
@@ -67,7 +71,9 @@ impl Stream {
             _ => Some(Failure::Crashed { detail: text::one_line(&format!("it {exit}: {stderr}"), 400) }),
         };
         let refused = stderr.lines().filter(|line| line.contains("policy forbids"));
+        let has_no_words = matches!(failure, Some(Failure::ContextOverflow | Failure::UsageLimit { .. }));
         Outcome {
+            notices: self.failure.iter().filter(|_| has_no_words).map(|said| format!("Codex said: {said}")).collect(),
             reply: serde_json::from_str(&self.last_message).ok().filter(|_| failure.is_none()),
             denials: refused
                 .filter_map(|line| Some(line.split_once('`')?.1.split_once("` rejected")?.0.into()))
@@ -107,8 +113,12 @@ fn classify(said: &str) -> Failure {
         fatal("Run `codex login`, or check the API key.")
     } else if says(&["quota exceeded", "status 402"]) {
         fatal("Add credit to the account.")
-    } else if says(&["status 400", "status 404", "status 422", "invalid_request_error", "invalid prompt", "flagged"]) {
+    } else if says(&["status 404"]) {
         fatal("Check the model's name, its effort, and that the account may use it.")
+    } else if says(&["invalid prompt", "flagged", "content filter", "content_filter"]) {
+        Failure::Filtered { detail }
+    } else if says(&["status 400", "status 413", "status 422", "invalid_request_error"]) {
+        Failure::Rejected { detail }
     } else {
         Failure::Unreachable { detail }
     }

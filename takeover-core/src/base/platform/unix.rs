@@ -9,7 +9,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
-pub(crate) use std::os::unix::fs::symlink;
+pub(crate) use std::os::unix::fs::{symlink, symlink as link_folder};
 
 use rustix::process::{Pid, Signal};
 

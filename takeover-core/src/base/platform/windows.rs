@@ -30,6 +30,11 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
 }
 
+/// A junction, which needs no privilege, but only takes an absolute path.
+pub(crate) fn link_folder(target: &Path, link: &Path) -> io::Result<()> {
+    junction::create(link.with_file_name("").join(target), link)
+}
+
 pub(crate) fn make_private(_: &Path) -> io::Result<()> {
     Ok(())
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Error, Format, Result, files, off_thread};
+use crate::base::{At, Error, Format, Result, files, off_thread, open_input};
 use crate::model::{Commit, Ledger, RunKind, State};
 use crate::store::{Journal, Run, views};
-use crate::system::Repository;
+use crate::system::{Positions, Repository};
 
 const MANIFEST: &str = "manifest.json";
 const JOURNAL: &str = "journal.jsonl";
@@ -49,7 +49,7 @@ impl Run {
     pub async fn import(repository: &Repository, file: &Path) -> Result<Self> {
         let runs = repository.runs();
         runs.prepare()?;
-        let staging = tempfile::tempdir_in(&runs.folder).at(&runs.folder)?;
+        let staging = tempfile::tempdir_in(runs.folder()).at(runs.folder())?;
         let not_ours = |why: &dyn std::fmt::Display| {
             let problem = format!("{} is not an exported run: {why}", file.display());
             Error::usage(problem, "Give a whole file, as `takeover export` wrote it.")
@@ -79,7 +79,8 @@ impl Run {
         for (name, commit) in &manifest.refs {
             repository.set_ref(&format!("refs/takeover/{}/{name}", run.id()), commit).await?;
         }
-        repository.publish(run.id(), &state.tip, None).await?;
+        let positions = Positions { tip: state.tip.clone(), work: None, verified: state.verified_commit.clone() };
+        repository.publish(run.id(), &positions).await?;
         run.write_label(state.kind, state.started)?;
         if known.len() < records.len() && !run.journal().append(known.len() as u64, &records[known.len()..]).await? {
             return Err(Error::usage(format!("run {} was changed meanwhile", run.id()), "Try again."));
@@ -101,7 +102,7 @@ fn pack(staging: &Path, file: &Path) -> std::io::Result<()> {
 
 /// Only the three known names are written, and only as plain files.
 fn unpack(file: &Path, staging: &Path) -> std::io::Result<()> {
-    for entry in tar::Archive::new(File::open(file)?).entries()? {
+    for entry in tar::Archive::new(open_input(file)?).entries()? {
         let mut entry = entry?;
         if let Some(name) = [MANIFEST, JOURNAL, BUNDLE].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes())
             && std::io::copy(&mut entry, &mut File::create(staging.join(name))?)? < entry.size()

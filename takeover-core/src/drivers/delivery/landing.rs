@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use crate::base::{At, Error, Result, text};
+use super::undo::Undo;
+use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::drivers::fleet::Fleet;
 use crate::engine::Builder;
 use crate::model::{Assessment, Change, Commit, Ending, Occasion, State};
@@ -107,9 +108,14 @@ impl Landing {
         if self.position().await? != *before {
             return Err(Error::usage("your branch moved while the merge was being verified", "Try again."));
         }
-        self.fast_forward(&commit).await?;
-        repository.set_ref(&self.own_ref("accepted"), &self.work).await?;
-        repository.set_ref(&self.own_ref("landed"), &commit).await?;
+        self.fast_forward(head, &commit).await?;
+        // The work is in, so nothing that follows may be reported as a failure.
+        for (name, commit) in [("accepted", &self.work), ("landed", &commit)] {
+            repository.set_ref(&self.own_ref(name), commit).await.or_log("noting what was merged");
+        }
+        if self.work == *self.state.head() && self.state.is_at_rest() {
+            self.run.clean().await.or_log("removing a merged run's work copy");
+        }
         Ok(Landed::Merged { commit, assessment })
     }
 
@@ -252,18 +258,33 @@ impl Landing {
         assessment
     }
 
-    async fn fast_forward(&self, commit: &Commit) -> Result<()> {
+    async fn fast_forward(&self, head: &Commit, commit: &Commit) -> Result<()> {
+        let (repository, plan) = (self.repository.clone(), self.replaceable_plan().await?);
+        let changed = repository.differences(head.as_str(), commit.as_str()).await?;
+        let paths = changed.iter().map(|entry| platform::path_from_bytes(&entry.path).to_owned());
+        let paths = paths.chain(plan.iter().map(|(path, _)| path.into())).collect();
+        let unchanged = |error: Error| match error.remedy() {
+            Some(FREE_SOME_SPACE) => Error::fault(error, format!("Nothing was changed. {FREE_SOME_SPACE}")),
+            _ => Error::usage(error, "Nothing was changed. Put right what is reported, then try again."),
+        };
+        let mut undo = off_thread(move || Undo::prepare(&repository, paths)).await.map_err(unchanged)?;
+
         // A hook that is kept in the repository would be the worker's code, run outside the fence.
         let git = self.repository.git.clone().for_the_owner().setting("core.hooksPath=/dev/null");
-        let mut set_aside = None;
-        if let Some((path, file)) = self.replaceable_plan().await? {
-            set_aside = Some((std::fs::read(&file).at(&file)?, file.clone()));
-            std::fs::remove_file(&file).at(&file)?;
-            git.stdout_if_ok(&["--literal-pathspecs", "checkout", "--", path]).await?;
+        let merge = async {
+            if let Some((path, file)) = &plan {
+                std::fs::remove_file(file).at(file)?;
+                git.stdout_if_ok(&["--literal-pathspecs", "checkout", "--", path]).await?;
+            }
+            git.bytes(&["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit.as_str()])
+                .await
+        };
+        match merge.await {
+            Err(error) if self.repository.commit("HEAD").await? != *commit => undo.apply().and(Err(unchanged(error))),
+            _ => {
+                undo.forget();
+                Ok(())
+            }
         }
-        let merge = ["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit.as_str()];
-        let Err(refusal) = git.bytes(&merge).await else { return Ok(()) };
-        set_aside.map_or(Ok(()), |(bytes, file)| std::fs::write(&file, bytes).at(&file))?;
-        Err(Error::usage(refusal, "Nothing was changed. Put right what git reports, then try again."))
     }
 }

@@ -3,5 +3,6 @@
 mod archive;
 mod discard;
 mod landing;
+mod undo;
 
 pub use landing::{Landed, Landing};

@@ -6,10 +6,11 @@ use parking_lot::Mutex;
 
 use super::claims::Claims;
 use super::{Fleet, Log, Member, Merge, kill_switch};
-use crate::base::{Chores, Result, Stopper};
+use crate::base::{Chores, OrLog, Result, Stopper};
 use crate::engine::{Assignment, Builder, Engine, no_verifier};
 use crate::model::{Commit, Ending, RunKind, State, VerifierInfo};
 use crate::runtime::SharedBudget;
+use crate::system::Positions;
 
 type Assemble = dyn Fn(&Member, &[&Member]) -> Result<Builder> + Send + Sync;
 
@@ -50,12 +51,15 @@ impl FleetShared {
     async fn land(&self, member: &Member, commit: Commit) -> Result<()> {
         let merge = Merge { member: member.name.clone(), commit };
         self.update(|log| log.merges.push(merge)).await?;
-        self.publish().await
+        self.publish().await?;
+        self.fleet.run_named(&member.name)?.clean().await.or_log("removing a merged member's work copy");
+        Ok(())
     }
 
     pub(super) async fn publish(&self) -> Result<()> {
-        let (Fleet { id, repository }, tip) = (&self.fleet, self.log().tip().clone());
-        repository.publish(id, &tip, None).await.map(drop)
+        let (Fleet { id, repository }, log) = (&self.fleet, self.log());
+        let verified = log.merges.last().map(|merge| merge.commit.clone());
+        repository.publish(id, &Positions { tip: log.tip().clone(), work: None, verified }).await.map(drop)
     }
 
     /// `Done` means merged. It is safe to repeat: the member's journal says how far it got.
@@ -86,7 +90,10 @@ impl FleetShared {
             engine.step().await?;
         }
         match engine.state() {
-            State { ending: Some(Ending::Done), tip, .. } => self.land(member, tip).await.map(|()| None),
+            State { ending: Some(Ending::Done), tip, .. } => {
+                drop(engine);
+                self.land(member, tip).await.map(|()| None)
+            }
             _ => Ok(Some(engine)),
         }
     }

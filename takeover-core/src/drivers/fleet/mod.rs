@@ -14,12 +14,13 @@ mod supervisor;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Format, Result, Timestamp, files};
+use crate::base::{Error, Flag, Format, Result, Timestamp, files};
 use crate::model::{Commit, Ending, RunKind};
 use crate::store::Run;
-use crate::system::Repository;
+use crate::system::{Records, Repository};
 
 pub use spec::{FleetSpec, Member};
 pub use status::{FleetStatus, MemberState, MemberStatus};
@@ -69,7 +70,7 @@ impl Log {
 }
 
 fn home(repository: &Repository) -> PathBuf {
-    repository.records_folder().join("fleets")
+    repository.records(Records::Fleets)
 }
 
 fn kill_switch(repository: &Repository) -> PathBuf {
@@ -83,6 +84,7 @@ impl Fleet {
         Self::check_kill_switch(repository)?;
         let (base, mut at) = (repository.commit("HEAD").await?, Timestamp::now());
         repository.runs().prepare()?;
+        repository.prepare_records(Records::Fleets)?;
         let _lock = files::lock(&home(repository).join("lock"))?;
         loop {
             let this = Self { id: at.utc("fleet-%Y%m%d-%H%M%S"), repository: repository.clone() };
@@ -126,17 +128,29 @@ impl Fleet {
     /// `patience` for them to end, and returns those that were running.
     pub async fn stop_all(repository: &Repository, patience: Duration) -> Result<Vec<Self>> {
         let running: Vec<_> = Self::all(repository).into_iter().filter(Self::is_supervised).collect();
-        repository.runs().prepare()?;
-        files::replace_durably(&kill_switch(repository), "")?;
-        let began = Instant::now();
-        while running.iter().any(Self::is_supervised) {
+        let switch = repository
+            .prepare_records(Records::Fleets)
+            .and_then(|_| files::replace_durably(&kill_switch(repository), ""));
+        try_join_all(running.iter().map(|fleet| fleet.stop(patience))).await?;
+        switch.map(|()| running)
+    }
+
+    /// Ends this one now, and waits up to `patience` for that. Returns whether it was running. It works on a full disk.
+    pub async fn stop(&self, patience: Duration) -> Result<bool> {
+        let (was_running, began) = (self.is_supervised(), Instant::now());
+        while self.is_supervised() {
+            self.stop_flag().raise()?;
             if began.elapsed() > patience {
                 let problem = "the fleet was asked to stop, and has not yet";
                 return Err(Error::fault(problem, "Check its status in a moment. Killing its supervisor is safe."));
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        Ok(running)
+        Ok(was_running)
+    }
+
+    fn stop_flag(&self) -> Flag {
+        Flag(self.folder().join("stop"))
     }
 
     /// Takes back [`stop_all`](Self::stop_all), and removes the repository's stop file.
@@ -244,7 +258,7 @@ impl Fleet {
 
     /// Whether a pause was asked for, and nobody has resumed or stopped it since.
     pub(crate) fn is_set_aside(&self) -> bool {
-        self.pause_file().exists() && !kill_switch(&self.repository).exists()
+        self.pause_file().exists() && !kill_switch(&self.repository).exists() && !self.stop_flag().is_raised()
     }
 
     fn pause_file(&self) -> PathBuf {

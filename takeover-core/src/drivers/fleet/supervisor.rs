@@ -35,6 +35,7 @@ impl FleetSupervisor {
         Fleet::check_kill_switch(&fleet.repository)?;
         let (lease, log) = (fleet.lease().await?, Log { ending: None, ..fleet.load()? });
         files::remove(&fleet.pause_file())?;
+        fleet.stop_flag().lower()?;
         fleet.save(&log)?;
         fleet.repository.register()?;
         let (stop, queue, chores) = Default::default();
@@ -61,7 +62,7 @@ impl FleetSupervisor {
         self.count_spend().await?;
         let (mut begun, mut tasks, mut endings) = (BTreeSet::new(), JoinSet::new(), Vec::new());
         loop {
-            if kill_switch(&shared.fleet.repository).exists() {
+            if kill_switch(&shared.fleet.repository).exists() || shared.fleet.stop_flag().is_raised() {
                 shared.stop.stop();
             }
             let mut ready = self.ready(&begun);

@@ -3,12 +3,20 @@
 use super::course::Attempt;
 use super::{Cadence, Loop, LoopState, Loops};
 use crate::base::{Error, Result, Stopper, files};
-use crate::engine::{Assignment, Builder, Engine};
+use crate::engine::{Assignment, Bookmark, Builder, Engine};
 use crate::model::{Commit, Fire, RunKind};
 use crate::system::Repository;
 
 /// It is safe to repeat: the run's journal says whether this fire has begun, and how far it got.
-pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: Stopper) -> Result<Attempt> {
+pub(super) async fn attempt(
+    loops: &Loops,
+    it: &Loop,
+    builder: Builder,
+    stop: Stopper,
+    bookmark: &mut Option<Bookmark>,
+) -> Result<Attempt> {
+    // One from an earlier loop of the same name does not fit.
+    let earlier = bookmark.take().filter(|earlier| it.fires > 0 && earlier.state.fires == it.fires);
     let host = it.host(&loops.host);
     let repository = Repository::discover(&it.folder, &host).await?;
     let upstream = repository.resolve(&it.follows).await?;
@@ -20,13 +28,20 @@ pub(super) async fn attempt(loops: &Loops, it: &Loop, builder: Builder, stop: St
         kind: RunKind::Loop,
         base: it.follows.clone(),
         may_continue: Box::new(is_active.clone()),
+        bookmark: earlier,
         ..Assignment::new(repository.runs().named(&it.run)?, it.charter(), settings)
     };
     let clock = loops.clock.clone();
     let mut engine = builder.host(host).clock(move || clock.now()).stopper(&stop).take_up(assignment).await?;
+    if engine.state().spend.usd < it.spend.usd || engine.state().fires < it.fires {
+        let problem = format!("the loop has spent {}, and its run's records no longer show that", it.spend);
+        return Err(Error::usage(problem, "Put the records back, or stop the loop and add it again."));
+    }
     let has_succeeded = carry_out(it, &mut engine, upstream, is_active()).await;
     let state = engine.state();
-    let was_called_off = state.halt.is_some() || repository.runs().stop_file().exists();
+    let was_called_off =
+        state.halt.is_some() || engine.records().stop_flag().is_raised() || engine.records().has_stop_file();
+    *bookmark = has_succeeded.is_ok().then(|| engine.put_down());
     Ok(Attempt { state, has_succeeded, was_called_off })
 }
 

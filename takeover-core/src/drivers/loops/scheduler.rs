@@ -9,7 +9,7 @@ use tokio::task::{Id, JoinSet};
 
 use super::{Cadence, Loop, LoopState, Loops, firing};
 use crate::base::{Brake, OrLog, Result, Stopper, Timestamp, files, off_thread};
-use crate::engine::Builder;
+use crate::engine::{Bookmark, Builder};
 
 /// Due times are compared with the wall clock this often, so a machine that slept is noticed at once.
 const TICK: Duration = Duration::from_millis(500);
@@ -36,6 +36,8 @@ struct Watched {
     /// When its file was written, if that is long enough ago for another write to show.
     written: Option<SystemTime>,
     probed: Option<Timestamp>,
+    /// Each fire leaves it for the next.
+    bookmark: Arc<tokio::sync::Mutex<Option<Bookmark>>>,
 }
 
 impl Scheduler {
@@ -122,9 +124,14 @@ impl Scheduler {
             let written = self.loops.path(&name, "json").metadata().and_then(|file| file.modified()).ok();
             let written = written.filter(|at| at.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
             let watched = match earlier.remove(&name) {
-                Some(watched) if written.is_some() && watched.written == written => Some(watched),
+                Some(watched)
+                    if written.is_some() && watched.written == written && !self.loops.stop_flag(&name).is_raised() =>
+                {
+                    Some(watched)
+                }
                 known => {
-                    self.loops.get(&name).ok().map(|it| Watched { it, written, probed: known.and_then(|it| it.probed) })
+                    let (probed, bookmark) = known.map(|it| (it.probed, it.bookmark)).unwrap_or_default();
+                    self.loops.get(&name).ok().map(|it| Watched { it, written, probed, bookmark })
                 }
             };
             self.watched.extend(watched.map(|watched| (name, watched)));
@@ -160,8 +167,10 @@ impl Scheduler {
         if has_begun {
             let (loops, assemble, stop) = (self.loops.clone(), self.assemble.clone(), self.stop.child());
             let in_hand = (name.into(), Some(stop.clone()));
+            let bookmark = self.watched.get(name).map(|it| it.bookmark.clone()).unwrap_or_default();
             let task = self.tasks.spawn(async move {
-                let attempt = async { firing::attempt(&loops, &it, assemble(&it)?, stop).await }.await;
+                let mut bookmark = bookmark.lock().await;
+                let attempt = async { firing::attempt(&loops, &it, assemble(&it)?, stop, &mut bookmark).await }.await;
                 // If this cannot be written, the fire stays live, and is taken up again from its journal.
                 let finish = move || loops.note(&it.name, |it, moment| it.finish(&attempt, moment));
                 off_thread(finish).await.or_log("concluding a fire");

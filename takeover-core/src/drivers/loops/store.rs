@@ -1,6 +1,6 @@
 //! A user's loops on disk, and the owner's commands for them.
 
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::course::Moment;
 use super::probe::Probe;
 use super::{Cadence, Entry, HistoryKind, Loop, LoopState, Reading};
-use crate::base::{At, Clock, Error, Format, Result, Timestamp, files, output, platform, text};
+use crate::base::{At, Clock, Error, Flag, Format, Result, Timestamp, files, output, platform, text};
 use crate::system::{Host, Repository};
 
 /// All of one user's loops. Any number of processes may use them at once.
@@ -55,7 +55,7 @@ impl Loops {
     pub fn get(&self, name: &str) -> Result<Loop> {
         let name = name.to_lowercase();
         text::check_name("loop", &name)?;
-        files::load(&self.path(&name, "json"), Format::Loop)?.ok_or_else(|| {
+        self.load(&name)?.ok_or_else(|| {
             let remedy = match self.names() {
                 names if names.is_empty() => "You have none.".into(),
                 names => format!("These are yours: {}.", text::clipped(&names.join(", "), 300)),
@@ -64,10 +64,23 @@ impl Loops {
         })
     }
 
+    fn load(&self, name: &str) -> Result<Option<Loop>> {
+        let mut it = files::load::<Loop>(&self.path(name, "json"), Format::Loop)?;
+        if let (Some(it), Some(at)) = (&mut it, self.stop_flag(name).raised_at()) {
+            it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), at);
+        }
+        Ok(it)
+    }
+
+    /// It stands in for a stop that could not be saved.
+    pub(super) fn stop_flag(&self, name: &str) -> Flag {
+        Flag(self.path(name, "stop"))
+    }
+
     /// Refuses a loop that could not be added. One that is stopped gives up its name.
     pub fn admit(&self, it: &Loop) -> Result<()> {
         it.check()?;
-        match files::load::<Loop>(&self.path(&it.name, "json"), Format::Loop)? {
+        match self.load(&it.name)? {
             Some(other) if other.is_firing() || !matches!(other.state, LoopState::Stopped(_)) => Err(Error::usage(
                 format!("there is already a loop `{}`", it.name),
                 "Edit or stop it, or choose another name.",
@@ -85,6 +98,7 @@ impl Loops {
         }
         (it.recent, it.course.entries, it.since) = (Vec::new(), self.last_logged(&it.name), moment.now);
         it.log(HistoryKind::Added, format!("{}, {}", it.cadence, it.state), moment.now);
+        self.stop_flag(&it.name).lower()?;
         self.save(&it).map(|()| it)
     }
 
@@ -121,16 +135,20 @@ impl Loops {
         self.update(name, |it, moment| amend(it, change, moment))
     }
 
-    /// Ends it for good. A fire in progress is ended too, and its work and spend are kept.
+    /// Ends it for good. A fire in progress is ended too, and its work and spend are kept. It works on a full disk.
     pub fn stop(&self, name: &str) -> Result<Loop> {
+        let name = &self.get(name)?.name;
         self.note(name, |it, moment| it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), moment.now))
+            .or_else(|error| self.stop_flag(name).raise().map_err(|_| error).and_then(|()| self.get(name)))
     }
 
     /// Forgets a loop that is stopped. Its history, its run and its branch stay.
     pub fn remove(&self, name: &str) -> Result<()> {
         let (_lock, it) = (self.lock()?, self.get(name)?);
         match matches!(it.state, LoopState::Stopped(_)) && !it.is_firing() {
-            true => files::remove(&self.path(&it.name, "json")),
+            true => {
+                files::remove(&self.path(&it.name, "json")).and_then(|()| files::remove(&self.stop_flag(&it.name).0))
+            }
             false => Err(Error::usage(format!("the loop `{name}` is not stopped"), "Stop it first.")),
         }
     }
@@ -201,6 +219,7 @@ impl Loops {
     /// The state goes first and holds the latest entries, so a crash in between neither loses nor doubles one.
     fn save(&self, it: &Loop) -> Result<()> {
         files::save(&self.path(&it.name, "json"), it)?;
+        self.stop_flag(&it.name).prepare()?;
         let (path, last) = (self.path(&it.name, "jsonl"), self.last_logged(&it.name));
         let lines: String = it
             .recent
@@ -218,12 +237,23 @@ impl Loops {
     }
 
     fn last_logged(&self, name: &str) -> u64 {
-        self.logged(name).last().map_or(0, |entry| entry.seq)
+        let last_within = |length| {
+            let end = tail(&self.path(name, "jsonl"), length).unwrap_or_default();
+            end.rsplit(|byte| *byte == b'\n').find_map(|line| serde_json::from_slice::<Entry>(line).ok())
+        };
+        // Only an entry that keeps a replaced prompt is longer than the first.
+        last_within(16 << 10).or_else(|| last_within(u64::MAX)).map_or(0, |entry| entry.seq)
     }
 }
 
+fn tail(path: &Path, length: u64) -> std::io::Result<Vec<u8>> {
+    let (mut file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(length)))?;
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}
+
 fn append(path: &Path, lines: &str) -> std::io::Result<()> {
-    let is_torn = std::fs::read(path).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
+    let is_torn = tail(path, 1).is_ok_and(|bytes| bytes.last().is_some_and(|last| *last != b'\n'));
     let mut file = platform::private_file().create(true).append(true).open(path)?;
     file.write_all([if is_torn { "\n" } else { "" }, lines].concat().as_bytes())?;
     file.sync_data()

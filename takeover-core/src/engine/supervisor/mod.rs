@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use super::assessor::Assessor;
 use crate::base::{Error, OrLog, Result, Stopper, Timestamp};
-use crate::model::{Commit, Ending, Event, Lease, State, Status, Wait};
+use crate::model::{Ending, Event, Lease, State, Status, Wait};
 use crate::runtime::{Authority, Context};
 use crate::store::{Control, Recorder, Run};
-use crate::system::GRACE;
+use crate::system::{GRACE, Positions};
 
 /// How often the ledger is read for the owner's commands.
 const POLL: Duration = Duration::from_millis(100);
@@ -29,8 +29,8 @@ pub struct Engine {
     run: Run,
     pub(super) keeps_awake: bool,
     pub(super) may_continue: ContinueCheck,
-    /// What the refs were last set to: the run's tip, and the latest snapshot.
-    published: tokio::sync::Mutex<Option<(Commit, Option<Commit>)>>,
+    /// What the refs were last set to.
+    published: tokio::sync::Mutex<Option<Positions>>,
     _lease: Lease,
 }
 
@@ -125,6 +125,7 @@ impl Engine {
         let watch_the_clock = async {
             while !recorder
                 .read(|state| state.halt == Some(Ending::Stopped) || state.out_of_time(recorder.now()).is_some())
+                && !self.run.stop_flag().is_raised()
             {
                 tokio::time::sleep(POLL / 2).await;
             }
@@ -152,8 +153,8 @@ impl Engine {
     /// Fails if the owner or the clock has called a halt.
     fn may_go_on(&self) -> Result<()> {
         let state = self.state();
-        if self.context.stop.is_stopped() || state.halt.is_some() || !(self.may_continue)() || self.run.has_stop_file()
-        {
+        let is_stopped = self.context.stop.is_stopped() || self.run.stop_flag().is_raised();
+        if is_stopped || state.halt.is_some() || !(self.may_continue)() || self.run.has_stop_file() {
             return Err(Error::Stopped);
         }
         state.out_of_time(self.recorder().now()).map_or(Ok(()), |brake| Err(Error::Braked(brake)))
@@ -210,11 +211,14 @@ impl Engine {
         let Some(ending) = ending else { return Ok(Step::Worked) };
         let grace = if ending == Ending::Stopped { GRACE } else { Duration::from_secs(60) };
         self.context.services.lock().await.stop(grace).await;
-        // A pause can be taken back until the last moment.
-        let if_still_so = |state: &State| {
-            Ok((ending != Ending::Paused || state.halt.is_some()).then(|| Event::Ended(ending.clone())))
+        // Until the last moment, a pause can be taken back, and an answer can come.
+        let is_still_so = |state: &State| match ending {
+            Ending::Paused => state.halt.is_some(),
+            Ending::NeedsOwner => state.natural_ending().is_some(),
+            _ => true,
         };
-        self.recorder().record_with(if_still_so).await?;
+        self.recorder().record_with(|state| Ok(is_still_so(state).then(|| Event::Ended(ending.clone())))).await?;
+        self.context.repository().runs().prepare().or_log("putting back what a clean removed");
         Ok(if self.state().ending.is_some() { Step::Ended(self.status().into()) } else { Step::Worked })
     }
 

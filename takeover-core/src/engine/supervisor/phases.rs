@@ -7,14 +7,16 @@ use super::super::{orders, owner_plan};
 use crate::base::{Brake, Error, FREE_SOME_SPACE, OrLog, Result, text};
 use crate::engine::Engine;
 use crate::model::{
-    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, PlanFile, Resolution,
-    Ruling, State, Task,
+    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, PlanFile, Question,
+    Resolution, Ruling, Settlement, State, Task, grouped,
 };
 use crate::runtime::{Context, Order};
-use crate::system::{Entry, TreeId, WorkCopy};
+use crate::system::{Entry, Positions, TreeId, WorkCopy};
 
 /// Further questions from one report are parked unasked, since each ruling costs money.
 const QUESTIONS_RULED_PER_CYCLE: usize = 10;
+/// Any beyond these stay in the report, where they swamp neither the owner nor the orders.
+const QUESTIONS_HEARD_PER_CYCLE: usize = 30;
 
 impl Engine {
     fn work_copy(&self) -> WorkCopy<'_> {
@@ -60,6 +62,11 @@ impl Engine {
             return Ok(());
         }
         let task = in_hand(self.state().task)?;
+        if let Some(place) = self.work_copy().keep_if_unstored(task.id)? {
+            let notice =
+                format!("The last work copy had files that no commit could hold. It is kept in {}", place.display());
+            self.recorder().record(Event::Noted { notice }).await?;
+        }
         context.unless_stopped(self.work_copy().prepare(&state.run, task.id, &task.head, context)).await
     }
 
@@ -80,7 +87,15 @@ impl Engine {
         if state.baseline.is_some() {
             return Ok(());
         }
-        let assessment = self.assessor.baseline(&state, context).await?;
+        let assessment = match (self.assessor.baseline(&state, context).await, &state.task) {
+            // Unfinished work may be what broke it, and only the worker can mend that.
+            (Err(Error::Usage { .. }), Some(task)) if task.base != state.tip => {
+                let mut before = state.clone();
+                before.tip = task.base.clone();
+                self.assessor.baseline(&before, context).await?
+            }
+            (assessment, _) => assessment?,
+        };
         Agenda::of(&state).accept_baseline(&assessment)?;
 
         self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
@@ -101,7 +116,7 @@ impl Engine {
     /// Invokes the worker, and returns what keeps the run from going straight on, if anything.
     pub(super) async fn work(&self, order: Order, context: &Context) -> Result<Option<Error>> {
         let was_fresh = order.conversation.is_none();
-        let failure = context.invoke(order).await?.failure;
+        let Settlement { failure, notices, .. } = context.invoke(order).await?;
         let state = self.state();
         Ok(match failure {
             // A fresh start is the cure for these, so one that is no cycle cannot be cured.
@@ -109,7 +124,8 @@ impl Engine {
                 if was_fresh && state.turn.is_none() =>
             {
                 Some(Error::fault(
-                    format!("{failure}, although it had only begun"),
+                    format!("{failure}, although it had only begun. {}", notices.join(" "))
+                        .trim_end_matches(['.', ' ']),
                     "Shorten the goal and the project's CLAUDE.md.",
                 ))
             }
@@ -134,7 +150,7 @@ impl Engine {
                     (head.clone(), Vec::new())
                 }
             };
-            self.recorder().record(Event::Snapshotted { commit, left_out }).await?;
+            self.recorder().record(Event::Snapshotted { commit, left_out: grouped(left_out, &[]) }).await?;
         }
         Ok(())
     }
@@ -171,14 +187,14 @@ impl Engine {
     /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
     pub(super) async fn publish(&self) -> Result<()> {
         let state = self.state();
-        let current =
-            (state.tip.clone(), state.task.as_ref().map(|task| task.head.clone()).filter(|head| *head != state.tip));
+        let work = Some(state.head().clone()).filter(|head| *head != state.tip);
+        let current = Positions { tip: state.tip.clone(), work, verified: state.verified_commit.clone() };
         let mut published = self.published.lock().await;
         if published.as_ref() == Some(&current) {
             return Ok(());
         }
         let repository = self.context.repository();
-        if let Some(why) = repository.publish(&state.run, &state.tip, current.1.as_ref()).await? {
+        if let Some(why) = repository.publish(&state.run, &current).await? {
             let notice =
                 format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
             self.recorder().record(Event::Noted { notice }).await?;
@@ -231,13 +247,17 @@ impl Engine {
 
     pub(super) async fn rule(&self, context: &Context) -> Result<()> {
         let report = self.state().turn.and_then(|turn| turn.report);
-        for (index, question) in report.into_iter().flat_map(|report| report.decisions_needed).enumerate() {
+        let questions = report.into_iter().flat_map(|report| report.decisions_needed).take(QUESTIONS_HEARD_PER_CYCLE);
+        for (index, question) in questions.map(Question::clipped).enumerate() {
             if question.question.trim().is_empty() || self.recorder().read(|state| state.has_heard(&question)) {
                 continue;
             }
-            let ruling = match index < QUESTIONS_RULED_PER_CYCLE {
-                true => context.unless_stopped(self.authority.rule(&question, context)).await?,
-                false => Ruling::Park { reason: "The worker asked too many questions at once.".into() },
+            let ruling = match self.recorder().read(|state| state.precedent(&question)) {
+                Some(ruling) => ruling,
+                None if index < QUESTIONS_RULED_PER_CYCLE => {
+                    context.unless_stopped(self.authority.rule(&question, context)).await?.clipped()
+                }
+                None => Ruling::Park { reason: "The worker asked too many questions at once.".into() },
             };
             self.recorder().record(Event::Ruled { question, ruling }).await?;
         }
@@ -264,6 +284,7 @@ impl Engine {
             if self.recorder().record_with(if_still_so).await? {
                 break;
             }
+            context.check_cancelled()?;
         }
         self.publish().await
     }

@@ -1,7 +1,7 @@
 //! When the worker can get no further by itself, and what the owner is then asked.
 
 use crate::base::text;
-use crate::model::{Assessment, CycleResult, Finding, Question, Referral, State, Task};
+use crate::model::{Assessment, CycleResult, Failure, Finding, Question, Referral, State, Task};
 
 /// Cycles in a row with no change, after which the owner is asked.
 const IDLE_BEFORE_OWNER: u32 = 5;
@@ -15,6 +15,8 @@ const UNTESTED: &str = "No test has run, and the gates fail just as they did bef
 pub(super) enum Impasse {
     /// It said so, and said so again after being sent round the obstacle.
     Blocked,
+    /// A content filter or the model itself would not have it.
+    Forbidden,
     /// It has changed nothing, in two conversations.
     Stalled,
     /// It was shown suspect findings, and claims done with them still there.
@@ -28,7 +30,9 @@ pub(super) enum Impasse {
 impl Impasse {
     pub(super) fn of(state: &State, task: &Task, turn: &CycleResult, disputes_allowed: u32) -> Option<Self> {
         let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
-        if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
+        if turn.failure.as_ref().is_some_and(Failure::is_about_the_item) {
+            Some(Self::Forbidden)
+        } else if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
             Some(Self::Suspects)
         } else if streaks.disputes >= disputes_allowed {
             Some(Self::Disputed)
@@ -67,6 +71,14 @@ impl Impasse {
                 refer(
                     format!("The worker is blocked, and says: {obstacle}"),
                     "Remove the obstacle, or say how to get around it.",
+                )
+            }
+            Self::Forbidden => {
+                let item = state.current_item().map(|item| text::one_line(&item.text, 200)).unwrap_or_default();
+                let why = turn.failure.as_ref().map(ToString::to_string).unwrap_or_default();
+                refer(
+                    format!("\"{item}\" cannot go on, because {}. How should it be done?", said(&why)),
+                    "Say how to do without what was refused, or do that part yourself.",
                 )
             }
             Self::Stalled => refer(

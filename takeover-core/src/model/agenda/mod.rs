@@ -133,6 +133,9 @@ fn plan_setback<'a>(state: &State, task: &Task, turn: &'a CycleResult) -> Option
     }
     let was_reviewed = turn.assessment.iter().flat_map(|it| &it.checks).any(|check| check.stage == Stage::Review);
     match Impasse::of(state, task, turn, u32::MAX) {
+        Some(impasse @ Impasse::Forbidden) => {
+            Some(ItemOutcome::Blocked("it was refused for its content", impasse.referrals(state, turn)))
+        }
         _ if task.attempts_after(turn).len() >= ATTEMPTS_PER_ITEM => block("three attempts were refused"),
         Some(impasse @ Impasse::Suspects) if !was_reviewed => {
             Some(ItemOutcome::Blocked("a finding needs the owner", impasse.referrals(state, turn)))
@@ -148,7 +151,9 @@ fn loop_referrals(state: &State, task: &Task, turn: &CycleResult) -> Vec<Referra
         // Waiting is what loops are for.
         None | Some(Impasse::Stalled) => Vec::new(),
         // Every fire would word it anew.
-        Some(Impasse::Blocked | Impasse::Disputed) if state.open_questions().next().is_some() => Vec::new(),
+        Some(Impasse::Blocked | Impasse::Disputed | Impasse::Forbidden) if state.open_questions().next().is_some() => {
+            Vec::new()
+        }
         Some(impasse) => impasse.referrals(state, turn),
     }
 }

@@ -79,9 +79,16 @@ impl State {
     /// What keeps the run from going straight on after a failure, if anything.
     pub(crate) fn setback(&self, failure: &Failure) -> Option<Error> {
         match failure {
-            Failure::OutOfBudget | Failure::TimedOut { .. } | Failure::ConversationLost | Failure::ContextOverflow => {
-                None
+            Failure::Refused { .. } if self.turn.is_none() => {
+                Some(Error::fault(failure, "Reword the goal in a new run, or resume with another model."))
             }
+            Failure::OutOfBudget
+            | Failure::TimedOut { .. }
+            | Failure::ConversationLost
+            | Failure::ContextOverflow
+            | Failure::Rejected { .. }
+            | Failure::Filtered { .. }
+            | Failure::Refused { .. } => None,
             Failure::Cancelled => Some(Error::Stopped),
             Failure::Crashed { .. } if self.crashes >= CRASHES_TOLERATED => Some(Error::fault(
                 failure,

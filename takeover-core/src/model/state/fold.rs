@@ -140,7 +140,7 @@ impl State {
             }
             Event::Ruled { question, ruling: Ruling::Decide { answer, reason } } => {
                 self.turn.iter_mut().for_each(|turn| turn.got_answer = true);
-                self.decisions.push(Decision { question, answer, reason });
+                self.decide(Decision { question, answer, reason });
             }
             Event::Concluded(conclusion) => self.conclude(conclusion),
             Event::Waiting(wait) => {
@@ -170,12 +170,15 @@ impl State {
         self.crashes = if matches!(failure, Some(Failure::Crashed { .. })) { self.crashes + 1 } else { 0 };
         if let Some(task) = &self.task {
             let effort = self.efforts.entry(task.item).or_default();
-            effort.spend = effort.spend + spend.usd;
+            (effort.spend, effort.tokens) = (effort.spend + spend.usd, effort.tokens.saturating_add(spend.tokens));
         }
+        let is_an_item = self.plan_in_hand().is_some();
         let (true, Some(task)) = (role.edits(), &mut self.task) else {
             return self.turn.iter_mut().for_each(|turn| {
                 turn.spend += spend;
                 turn.notices.extend(notices.iter().cloned());
+                let said = failure.iter().filter(|failure| failure.ends_the_conversation());
+                turn.notices.extend(said.map(|failure| format!("The {role} gave no reply, because {failure}.")));
             });
         };
         if spend.is_something() {
@@ -183,18 +186,17 @@ impl State {
         }
         let was_fresh = task.conversation.is_none();
         task.unsaved = true;
-        task.conversation = match failure {
-            Some(Failure::ConversationLost | Failure::ContextOverflow) => None,
-            _ => conversation.or(task.conversation.take()),
-        };
+        let goes_on = !failure.as_ref().is_some_and(Failure::ends_the_conversation);
+        task.conversation = conversation.or(task.conversation.take()).filter(|_| goes_on);
         let is_simplifying = role == Role::Simplifier;
         let is_turn = match &failure {
-            None | Some(Failure::OutOfBudget | Failure::TimedOut { .. }) => true,
+            None | Some(Failure::OutOfBudget | Failure::TimedOut { .. } | Failure::Filtered { .. }) => true,
             // It is never tried again, unless it never began.
             Some(Failure::Unreachable { .. } | Failure::UsageLimit { .. }) if !spend.is_something() => false,
             Some(_) if is_simplifying => true,
-            // A fresh conversation that filled up did a cycle's work. Were it free, it could repeat without end.
-            Some(Failure::ContextOverflow) => was_fresh && spend.is_something(),
+            // A fresh conversation that went bad did a cycle's work. Were it free, it could repeat without end.
+            Some(Failure::ContextOverflow | Failure::Rejected { .. }) => was_fresh && spend.is_something(),
+            Some(Failure::Refused { .. }) => is_an_item,
             Some(_) => false,
         };
         let loop_report =

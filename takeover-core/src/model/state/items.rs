@@ -154,6 +154,7 @@ impl State {
             Some(task) if is_unchanged => task.item = numbers.get(&task.item).copied().unwrap_or(task.item),
             _ => (self.task, self.turn) = (None, None),
         }
+        self.turn.iter_mut().for_each(|turn| turn.item = numbers.get(&turn.item).copied().unwrap_or(turn.item));
         let reopened =
             self.items.iter().filter(|was| was.status == ItemStatus::Blocked).filter_map(|was| now(was.number));
         let reopened: Vec<_> = reopened.filter(|is| is.status != ItemStatus::Blocked).map(|is| is.number).collect();

@@ -32,6 +32,7 @@ pub(crate) struct Effort {
     /// Claims of done, accepted or not.
     pub(crate) attempts: u32,
     pub(crate) spend: Usd,
+    pub(crate) tokens: u64,
     /// Since it was last reopened.
     pub(crate) replans: u32,
     /// The spend that no longer counts against its cap.
@@ -70,7 +71,7 @@ pub struct State {
     pub spend: Spend,
     /// Every question that was left to the owner, answered or not.
     pub punchlist: Vec<Parked>,
-    /// What the authority decided.
+    /// What the authority decided: the latest 500 decisions. The ledger has them all.
     pub decisions: Vec<Decision>,
     /// The hosts that were refused since the fence was last changed.
     pub refusals: Vec<Refusal>,
@@ -150,6 +151,18 @@ impl State {
     /// items that were blocked since.
     pub fn verified_work(&self) -> Option<&Commit> {
         self.verified_commit.as_ref().map(|commit| if self.plan_in_hand().is_some() { &self.tip } else { commit })
+    }
+
+    /// Whether it is done, or else has ended and has no driver that will take it up again.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| *ending == Ending::Done || self.kind == RunKind::Own)
+    }
+
+    /// The latest commit on which the setup in force is known to have worked.
+    pub(crate) fn last_set_up(&self) -> Option<Commit> {
+        let (_, baseline) = self.baseline.as_ref()?;
+        let accepted = self.last_turn.iter().flat_map(|turn| &turn.assessment).find(|it| it.accepts());
+        Some(accepted.unwrap_or(baseline).commit.clone())
     }
 
     /// The item being worked on.

@@ -4,10 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::base::text;
-use crate::model::{Decision, Question, Referral, State};
+use crate::model::{Decision, Question, Referral, Ruling, State};
 
 /// Older decisions are in the code by now; the owner's own words are never dropped.
 const DECISIONS_IN_A_PROMPT: usize = 30;
+const DECISIONS_KEPT: usize = 500;
+const PARKED_IN_A_PROMPT: usize = 30;
 
 /// A question for the owner.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -47,9 +49,21 @@ impl State {
         self.punchlist.iter().filter(|parked| parked.is_open())
     }
 
+    /// Whether it waits for the owner, or the worker's orders have its answer.
     pub(crate) fn has_heard(&self, question: &Question) -> bool {
-        let decided = self.decisions.iter().map(|decision| &decision.question);
+        let decided = self.recent_decisions().iter().map(|decision| &decision.question);
         self.punchlist.iter().map(|parked| &parked.question).chain(decided).any(|earlier| earlier.repeats(question))
+    }
+
+    /// How the same question was decided before, if it was.
+    pub(crate) fn precedent(&self, question: &Question) -> Option<Ruling> {
+        let Decision { answer, reason, .. } = self.decisions.iter().find(|it| it.question.repeats(question))?.clone();
+        Some(Ruling::Decide { answer, reason })
+    }
+
+    pub(super) fn decide(&mut self, decision: Decision) {
+        self.decisions.push(decision);
+        self.decisions.drain(..self.decisions.len().saturating_sub(DECISIONS_KEPT));
     }
 
     /// What the owner has added to the charter, by orders and by answers.
@@ -72,7 +86,8 @@ impl State {
     pub(crate) fn rulings(&self) -> serde_json::Value {
         let pair = |question: &Question, answer: &String| json!({ "question": question.question, "answer": answer });
         let answered = self.punchlist.iter().filter_map(|parked| Some(pair(&parked.question, parked.answer.as_ref()?)));
-        let parked = self.open_questions().filter(|parked| parked.item.is_none());
+        let parked: Vec<_> = self.open_questions().filter(|parked| parked.item.is_none()).collect();
+        let parked = parked[parked.len().saturating_sub(PARKED_IN_A_PROMPT)..].iter();
         json!({
             "orders": self.orders,
             "answered": answered.collect::<Vec<_>>(),

@@ -3,6 +3,7 @@
 mod assessment;
 mod change;
 mod finding;
+mod grouping;
 mod verdict;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use assessment::{Assessment, Check};
 pub use change::{Change, Occasion, PlanOutline};
 pub use finding::{Excuse, Finding, Weight};
+pub(crate) use grouping::grouped;
 pub use verdict::{Measurement, Replan, TestCounts, Verdict};
 
 /// When a verifier runs. Cheap ones go first.

@@ -95,6 +95,7 @@ impl Context {
             .into_iter()
             .try_for_each(|folder| platform::create_private_folder(folder).at(folder))?;
         files::replace(&invocation.prompt_path(), &order.prompt)?;
+        invocation.meter.logs.prepare()?;
         self.resources.unstarted.store(number, Ordering::Relaxed);
         self.resources.recorder.record(Event::Invoked(call)).await?;
         self.resources.unstarted.store(0, Ordering::Relaxed);
@@ -114,6 +115,11 @@ impl Context {
             (Some(Failure::Cancelled), Some(cause)) if self.check_cancelled().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),
             _ => {}
+        }
+        let has_no_history = order.conversation.is_none() && outcome.spend.is_some_and(|spend| !spend.is_something());
+        if let (Some(failure @ Failure::Rejected { .. }), true) = (&mut outcome.failure, has_no_history) {
+            let remedy = "Put right what it reports, such as the model's name or its effort, then resume.".into();
+            *failure = Failure::Fatal { problem: failure.to_string(), remedy };
         }
         let settlement = settle(&invocation, outcome);
         if let Some(reservation) = reservation {
@@ -211,14 +217,15 @@ fn settle(invocation: &Invocation, outcome: Outcome) -> Settlement {
     let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
     let Call { role, budget, .. } = invocation.call;
     let assumed = invocation.spend_so_far().unwrap_or(Spend { unpriced: budget.usd.is_none(), ..budget.in_full() });
-    let lines = |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
+    let line = |text: &String| text::one_line(text, 300);
     Settlement {
         role,
         spend: spend.unwrap_or(Spend { estimated: true, ..assumed }),
         // An array would pass for a struct.
         reply: reply.filter(|reply| reply.is_object() && reply.to_string().len() <= LARGEST_REPLY),
-        denials: lines(denials),
-        notices: lines(notices),
+        denials: denials.iter().take(DENIALS_KEPT).map(line).collect(),
+        // An API may quote the key that it refuses.
+        notices: notices.iter().take(DENIALS_KEPT).map(|it| line(&invocation.host().secrets().mask(it))).collect(),
         conversation: conversation.filter(|id| id.len() <= LONGEST_CONVERSATION_ID),
         failure,
     }

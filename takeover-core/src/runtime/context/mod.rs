@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use tokio::sync::Mutex;
 
-use crate::base::{Result, Stopper, WIND_DOWN, prompts};
+use crate::base::{Error, Result, Stopper, WIND_DOWN, prompts, text};
 use crate::model::{Commit, State};
 use crate::runtime::{RunResources, Services, SharedBudget, Worker};
 use crate::system::{Caches, Checkout, GATES, Repository};
@@ -73,15 +73,35 @@ impl Context {
         self.repository().file(commit, path).await
     }
 
+    /// A setup that fails is the commit's fault, unless it also fails where it once worked, or a host has gone down.
+    async fn set_out(&self, name: &str, caches: Caches, commit: &Commit) -> Result<Checkout> {
+        let (resources, workspace) = (&self.resources, &self.resources.workspace);
+        let outcome = workspace.checkout(name, caches, commit, self).await;
+        let (Err(failure @ Error::SetupFailed { .. }), Some(sound)) =
+            (&outcome, resources.recorder.read(State::last_set_up))
+        else {
+            return outcome;
+        };
+        let down = resources.down_for_setup.lock().clone();
+        if let Err(error) = workspace.set_up_again(&sound, self).await {
+            let Error::SetupFailed { output, .. } = &error else { return Err(error) };
+            let said = text::one_line(&text::tail(output, 300), 300);
+            return Err(Error::could_not_run(format!("{error} on {}, where it had worked: {said}", sound.short())));
+        }
+        // A host that the sound commit's setup does without may have been down all along.
+        let needed = down.difference(&resources.down_for_setup.lock()).next().cloned();
+        Err(needed.map_or(failure.clone(), |host| Error::could_not_run(format!("{failure}, and {host} is down"))))
+    }
+
     /// The gates' checkout, made clean at `commit`. No agent can write to it.
     pub async fn checkout(&self, commit: &Commit) -> Result<Checkout> {
-        self.resources.workspace.checkout(GATES, Caches::Gates, commit, self).await
+        self.set_out(GATES, Caches::Gates, commit).await
     }
 
     /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,
     /// and those within the owner's checkout are copied to the same place in it.
     pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
-        let checkout = self.resources.workspace.checkout("held-out", Caches::HeldOut, commit, self).await?;
+        let checkout = self.set_out("held-out", Caches::HeldOut, commit).await?;
         for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
             if let Ok(within) = path.strip_prefix(self.repository().root()) {
                 self.resources.workspace.copy_in(path.clone(), checkout.root().join(within), checkout.root()).await?;
@@ -92,7 +112,7 @@ impl Context {
 
     /// A checkout for agents to examine, made clean at `commit`. Nothing done there reaches a gate or the work.
     pub async fn scratch(&self, commit: &Commit) -> Result<Checkout> {
-        self.resources.workspace.checkout("review", Caches::Agents, commit, self).await
+        self.set_out("review", Caches::Agents, commit).await
     }
 
     /// Fills the template that the owner gave under `name`, or else `built_in`.

@@ -69,7 +69,14 @@ impl Ticket {
             self.gateway.api.refused();
         }
         if !head.status.is_success() {
-            return client.send(Response::from_parts(head, body.boxed())).ok();
+            let all = Limited::new(body, LARGEST_REQUEST).collect().await.ok()?.to_bytes();
+            // Agents try these again, and then tell only the status.
+            if head.status.is_server_error() || [401, 403, 429].contains(&head.status.as_u16()) {
+                let said = serde_json::from_slice::<Value>(&all).unwrap_or_default()["error"]["message"].take();
+                let said = said.as_str().map_or_else(|| String::from_utf8_lossy(&all), Into::into);
+                self.gateway.meter.trouble(Some(format!("The API answered {}: {said}", head.status.as_u16())));
+            }
+            return client.send(Response::from_parts(head, whole(all))).ok();
         }
         self.usage = Some(json!({ "input_tokens": self.asked.input_tokens }));
         if !head

@@ -8,6 +8,7 @@ mod memo;
 mod merge;
 mod neighbours;
 mod objects;
+mod records;
 mod refs;
 mod repository;
 
@@ -25,6 +26,8 @@ pub use listings::FileChange;
 pub(crate) use listings::{Entry, TreeId};
 pub use merge::Merged;
 pub(crate) use neighbours::link_for;
+pub(crate) use records::Records;
+pub(crate) use refs::Positions;
 pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
 

@@ -10,19 +10,45 @@ use crate::model::Commit;
 /// A run's branch may have been pushed, and yet not be fetched by whoever takes the bundle.
 const ON_A_REMOTE: [&str; 3] = ["--not", "--exclude=*/takeover/*", "--remotes"];
 
+/// Where a run's refs belong.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Positions {
+    pub(crate) tip: Commit,
+    /// The latest snapshot, if that is not the tip.
+    pub(crate) work: Option<Commit>,
+    pub(crate) verified: Option<Commit>,
+}
+
 impl Repository {
-    /// Points the run's `tip` ref at `tip`, its `work` ref at any `work`, and its branch at `tip` too, unless that would
-    /// disturb the owner. Returns why the branch was left, if it was.
-    pub(crate) async fn publish(&self, run: &str, tip: &Commit, work: Option<&Commit>) -> Result<Option<&'static str>> {
+    /// Moves the run's refs, and its branch to the tip unless that would disturb the owner. Returns why the branch was
+    /// left, if it was. Nothing moves if that would leave verified work behind.
+    pub(crate) async fn publish(
+        &self,
+        run: &str,
+        Positions { tip, work, verified }: &Positions,
+    ) -> Result<Option<&'static str>> {
         let (branch, ours) = (format!("refs/heads/takeover/{run}"), format!("refs/takeover/{run}/tip"));
+        let proven = format!("refs/takeover/{run}/verified");
         let listing = self
             .git
-            .text(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", &branch, &ours])
+            .text(&["for-each-ref", "--format=%(refname) %(objectname) %(worktreepath)", &branch, &ours, &proven])
             .await?;
         let find =
             |name: &str| listing.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.split_once(' '));
+        if let (Some((earlier, _)), now) = (find(&proven), verified.as_ref().unwrap_or(tip).as_str())
+            && earlier != now
+            && !self.is_ancestor(earlier, now).await?
+        {
+            return Err(Error::usage(
+                format!(
+                    "the records of {run} are older than its verified work, at {proven}, so its spend is not known"
+                ),
+                "No ref was moved. Put the newer records back, or start a new run from that commit.",
+            ));
+        }
         let mut updates = format!("update {ours} {tip}\n");
-        updates.extend(work.map(|work| format!("update refs/takeover/{run}/work {work}\n")));
+        updates.extend(verified.iter().map(|verified| format!("update {proven} {verified}\n")));
+        updates.extend(work.iter().map(|work| format!("update refs/takeover/{run}/work {work}\n")));
         let mut obstacle = None;
         match find(&branch) {
             None => updates.push_str(&format!("create {branch} {tip}\n")),

@@ -1,4 +1,4 @@
-//! The owner's repository. Only its object store and refs under `takeover/` are ever written.
+//! The owner's repository. Only its object store, refs under `takeover/` and our own records are ever written.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,6 +21,8 @@ pub struct Repository {
     root: PathBuf,
     /// From the root, ending in a slash; empty at the root.
     pub(crate) prefix: String,
+    /// This checkout's own.
+    pub(crate) git_folder: PathBuf,
     common_folder: PathBuf,
     pub(crate) object_format: String,
     /// Clean and smudge filters that are switched off for our folders.
@@ -84,6 +86,7 @@ impl Repository {
         Ok(Self {
             git,
             prefix: String::new(),
+            git_folder: platform::path_from_bytes(git_folder).into(),
             common_folder: platform::path_from_bytes(common_folder).into(),
             object_format: String::from_utf8_lossy(object_format).into(),
             disabled_filters: disabled_filters.into_iter().collect(),
@@ -121,11 +124,6 @@ impl Repository {
     /// A path within the project's folder, as a path from the repository's root.
     pub fn path_from_root(&self, path: &str) -> String {
         format!("{}{path}", self.prefix)
-    }
-
-    /// Where the records of its runs are.
-    pub(crate) fn records_folder(&self) -> PathBuf {
-        self.root.join(".takeover")
     }
 
     /// The commit that a branch, a tag or any other revision names.
@@ -230,7 +228,11 @@ impl Repository {
             .map(|path| self.root.join(platform::path_from_bytes(path)))
             .filter(|path| path.is_file())
             .collect();
-        paths.extend([self.records_folder(), self.common_folder.join("config")]);
+        paths.extend([
+            self.root.join(".takeover"),
+            self.git_folder.join("takeover"),
+            self.common_folder.join("config"),
+        ]);
         Ok(paths)
     }
 

@@ -24,7 +24,8 @@ pub(super) fn argv(access: &FileAccess, closed: &[u16], has_inner_fence: bool) -
 fn profile(access: &FileAccess, closed: &[u16], has_inner_fence: bool) -> String {
     let temp = [access.temp.real_path().unwrap_or_else(|_| access.temp.clone())];
     let reserved = |is_writable| access.reserved.iter().filter(move |it| it.is_writable == is_writable);
-    let mut walls: Vec<(&PathBuf, fn(&str) -> String)> = Vec::new();
+    type Rule = fn(&str) -> String;
+    let mut walls: Vec<(&PathBuf, Rule)> = Vec::new();
     walls.extend(access.hidden.iter().map(|path| (path, hide as _)));
     walls.extend(access.readable.iter().chain(reserved(false).map(|it| &it.path)).map(|path| (path, show as _)));
     walls

@@ -32,11 +32,13 @@ pub(crate) trait Endpoint: Send + Sync {
     async fn answer(self: Arc<Self>, request: Request<Incoming>, proxy: Arc<Proxy>) -> io::Result<Response<Body>>;
 }
 
-/// The hosts that a command asked for, and that were not on its list.
+/// The hosts that a command asked for, and that were not on its list or did not answer.
 #[derive(Default)]
 pub(crate) struct Traffic {
     pub(crate) recorded: BTreeSet<Destination>,
     pub(crate) refused: BTreeSet<Destination>,
+    /// Those on the list that could not be reached, or that answered with an error of their own.
+    pub(crate) down: BTreeSet<Destination>,
 }
 
 pub(crate) struct Proxy {
@@ -82,7 +84,8 @@ impl Proxy {
 
     async fn forward(self: Arc<Self>, mut client: TcpStream, port: u16) -> Option<(u64, u64)> {
         let named = self.policy.allowed.iter().find(|named| named.covers(&Destination::local(port)))?;
-        let mut server = self.upstream.tunnel(&Target::anywhere(named)).await.ok()?;
+        let mut server =
+            self.upstream.tunnel(&Target::anywhere(named)).await.inspect_err(|_| self.note_down(named)).ok()?;
         client.set_nodelay(true).ok()?;
         tokio::io::copy_bidirectional(&mut client, &mut server).await.ok()
     }
@@ -107,12 +110,22 @@ impl Proxy {
             true => self.tunnel(request, &target).await,
             false => self.upstream.send(request.map(BodyExt::boxed), &target).await.map(|it| it.map(BodyExt::boxed)),
         };
+        if answered.as_ref().map_or_else(|why| matches!(why, Unreached::Failed(_)), |it| it.status().is_server_error())
+        {
+            self.note_down(&asked);
+        }
         match answered {
             Ok(response) => Ok(response),
             Err(Unreached::Forbidden(address)) => Ok(self.refuse(address)),
             Err(Unreached::Failed(error)) if is_tunnel => Ok(explained(StatusCode::BAD_GATEWAY, error.to_string())),
             // As it would without a proxy, the client sees a failure and no response.
             Err(Unreached::Failed(error)) => Err(error),
+        }
+    }
+
+    fn note_down(&self, host: &Destination) {
+        if self.policy.names(host) {
+            keep(&mut self.traffic.lock().down, host.clone());
         }
     }
 

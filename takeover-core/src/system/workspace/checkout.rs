@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Workspace;
 use super::folder::Folder;
+use super::{GATES, Workspace};
 use crate::base::{RealPath, Result, files, platform, text};
 use crate::model::Commit;
 use crate::system::{Caches, Installer};
@@ -89,6 +89,12 @@ impl Workspace {
             folder,
             _loan: loan,
         })
+    }
+
+    /// Runs setup on `commit`, even if what it last installed would do.
+    pub(crate) async fn set_up_again(&self, commit: &Commit, installer: &dyn Installer) -> Result<()> {
+        self.outdate_setup(GATES)?;
+        self.checkout(GATES, Caches::Gates, commit, installer).await.map(drop)
     }
 
     /// Removes a checkout with its caches, so that the next has nothing of an earlier commit's.

@@ -9,8 +9,8 @@ use crate::base::{At, Chores, OrLog, Result, files, platform, text};
 use crate::model::Finding;
 use crate::system::{Entry, Git, Repository, TreeId, nul_separated};
 
-/// A larger new file is most likely a build product, and would swell the owner's repository for good.
-const LARGEST_NEW_FILE: u64 = 100 << 20;
+/// A larger file is most likely a build product, and would swell the owner's repository for good.
+const LARGEST_FILE: u64 = 100 << 20;
 /// Each named path is matched against every file, so beyond this many a reset is quicker.
 const FEW: usize = 50;
 /// Some 3,000 files. Below that, starting git twice more costs more than it saves.
@@ -144,10 +144,18 @@ impl Folder {
     /// Stores what the folder holds, other than ignored files and `excluded`. What cannot be stored is a finding.
     pub(super) async fn capture(&self, excluded: &[String]) -> Result<(TreeId, Vec<Finding>)> {
         let mut complaints = Vec::new();
-        let updated = self.git.attempt(&["add", "--update", "--ignore-errors"], []).await?;
+        let too_large = self.edits_past_the_limit().await?;
+        let held_back = too_large.iter().map(|path| [b":(exclude,literal)", path.as_slice()].concat());
+        let update = ["add", "--update", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let updated = self.git.attempt(&update, nul_separated(held_back)).await?;
         complaints.extend((!updated.status.success()).then_some(updated.stderr));
 
         let (new, mut left_out) = self.new_files(excluded).await?;
+        left_out.extend(too_large.iter().map(|path| {
+            Finding::blocking("an edit was left out of the work, because its file is larger than 100 MB")
+                .at(String::from_utf8_lossy(path), None)
+                .detail("Undo the edit, or make the file smaller.")
+        }));
         if !new.is_empty() {
             let added =
                 self.git.attempt(&["update-index", "--add", "--replace", "-z", "--stdin"], nul_separated(new)).await?;
@@ -160,6 +168,24 @@ impl Folder {
                 .detail(text::clipped(&text::plain(&String::from_utf8_lossy(said)), 2000))
         }));
         Ok((TreeId(self.git.text(&["write-tree"]).await?), left_out))
+    }
+
+    async fn edits_past_the_limit(&self) -> Result<Vec<Vec<u8>>> {
+        let is_large = |path: &Vec<u8>| {
+            self.root.join(platform::path_from_bytes(path)).symlink_metadata().is_ok_and(|it| it.len() > LARGEST_FILE)
+        };
+        let mut edited = self.git.list(&["diff-files", "--name-only", "-z", "--ignore-submodules=all"]).await?;
+        edited.retain(is_large);
+        if !edited.is_empty() {
+            // So far they may only have been touched. This compares their contents, and stores none.
+            let names =
+                edited.iter().map(|path| format!(":(literal){}", String::from_utf8_lossy(path))).collect::<Vec<_>>();
+            let listing: Vec<_> =
+                ["ls-files", "-z", "--modified", "--"].into_iter().chain(names.iter().map(String::as_str)).collect();
+            let differing = self.git.list(&listing).await?;
+            edited.retain(|path| differing.contains(path));
+        }
+        Ok(edited)
     }
 
     /// The untracked files that can be stored, and a finding for each that cannot.
@@ -206,7 +232,7 @@ impl Folder {
         match fs::symlink_metadata(&path) {
             Ok(found) if found.is_symlink() => None,
             Ok(found) if !found.is_file() => Some("it is not a regular file"),
-            Ok(found) if found.len() > LARGEST_NEW_FILE => Some("it is larger than 100 MB"),
+            Ok(found) if found.len() > LARGEST_FILE => Some("it is larger than 100 MB"),
             _ => fs::File::open(&path).is_err().then_some("it cannot be read"),
         }
     }

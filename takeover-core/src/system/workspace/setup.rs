@@ -125,6 +125,12 @@ impl Workspace {
         Stamp { manifests, sources: could_go_stale.then(|| commit.to_string()) }.write(folder)
     }
 
+    pub(super) fn outdate_setup(&self, name: &str) -> Result<()> {
+        let folder = self.folder(name);
+        Stamp::of(&folder)
+            .map_or(Ok(()), |last| Stamp { sources: Some(Stamp::UNFINISHED.into()), ..last }.write(&folder))
+    }
+
     /// Copies what setup made in the gates' checkout, if that will do. Nothing is ever copied the other way.
     async fn copy_setup(
         &self,

@@ -1,16 +1,20 @@
 //! The worker's clone, and snapshots of it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::Workspace;
-use crate::base::{At, Error, RealPath, Result, files};
+use crate::base::{At, Error, RealPath, Result, files, text};
 use crate::model::{Commit, Finding};
 use crate::system::{Caches, Installer, TreeId};
 
 const NAME: &str = "work";
+/// A file that is there while the work copy has something that its snapshot could not hold.
+const UNSTORED: &str = "unstored";
+/// Where such a copy is put when it has to make way.
+const KEPT: &str = "kept";
 /// What tools leave lying about, as `.gitignore` patterns.
 const LITTER: &str = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ *.egg-info/ \
                       .coverage .nyc_output/ .eslintcache *.tsbuildinfo .gradle/ .DS_Store Thumbs.db .*.swp";
@@ -19,6 +23,9 @@ const LITTER: &str = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hyp
 #[derive(Serialize, Deserialize)]
 struct Marker {
     task: u64,
+    /// A digest of the setup and the copied files. Format 1 has none.
+    #[serde(default)]
+    terms: Option<String>,
     before_setup: TreeId,
     after_setup: TreeId,
 }
@@ -39,12 +46,40 @@ impl WorkCopy<'_> {
             .filter(|marker| marker.task == task && files::is_real_folder(&self.root()))
     }
 
-    /// Makes a clean copy at `commit`, unless the one that is there belongs to this task.
+    /// A folder among a run's `scratch` that has files which no commit holds, if there is one.
+    pub(crate) fn unstored_in(scratch: &Path) -> Option<PathBuf> {
+        let in_use = Some(scratch.join(NAME)).filter(|copy| copy.exists() && scratch.join(UNSTORED).exists());
+        in_use.or(Some(scratch.join(KEPT)).filter(|kept| !files::entries(kept).is_empty()))
+    }
+
+    fn terms(&self) -> String {
+        text::digest(format!("{:?}", (&self.0.project.setup, &self.0.project.copy)))
+    }
+
+    fn is_ready_for(&self, task: u64) -> bool {
+        self.marker(task).is_some_and(|marker| marker.terms.is_none_or(|terms| terms == self.terms()))
+    }
+
+    /// Moves the copy out of the way, if it will not do for `task` and has files that no commit holds. Returns where to.
+    pub(crate) fn keep_if_unstored(&self, task: u64) -> Result<Option<PathBuf>> {
+        let (note, kept) = (self.0.root.join(UNSTORED), self.0.root.join(KEPT));
+        if !note.exists() || !files::is_real_folder(&self.root()) || self.is_ready_for(task) {
+            return Ok(None);
+        }
+        let place = kept.join(text::first_free(NAME, '.', |name| kept.join(name).exists()));
+        // The owner's git would run commands there, under the worker's configuration.
+        files::remove(&self.root().join(".git"))?;
+        std::fs::create_dir_all(&kept).and_then(|()| std::fs::rename(self.root(), &place)).at(&place)?;
+        files::remove(&note).map(|()| Some(place))
+    }
+
+    /// Makes a clean copy at `commit`, unless the one that is there was made for this task, and with this setup.
     pub(crate) async fn prepare(&self, run: &str, task: u64, commit: &Commit, installer: &dyn Installer) -> Result<()> {
         let Self(workspace) = self;
-        if self.marker(task).is_some() {
+        if self.is_ready_for(task) {
             return Ok(());
         }
+        files::remove(&workspace.root.join(UNSTORED))?;
         files::remove(&self.marker_path())?;
         let folder = workspace.lay_out(NAME, commit).await?;
         *workspace.excluded.lock().await = None;
@@ -64,7 +99,8 @@ impl WorkCopy<'_> {
                 workspace.repository.git.bytes(&["update-ref", &keep, &after_setup.0]).await?;
             }
         }
-        let marker = serde_json::to_vec(&Marker { task, before_setup, after_setup }).map_err(std::io::Error::other);
+        let marker = serde_json::to_vec(&Marker { task, terms: Some(self.terms()), before_setup, after_setup })
+            .map_err(std::io::Error::other);
         files::replace_durably(&self.marker_path(), marker.at(self.marker_path())?)
     }
 
@@ -84,6 +120,8 @@ impl WorkCopy<'_> {
             }
         };
         left_out.extend(unstored);
+        let note = workspace.root.join(UNSTORED);
+        if left_out.is_empty() { files::remove(&note) } else { files::replace_durably(&note, "") }?;
         if before_setup != after_setup {
             let repository = &workspace.repository;
             let edited: HashSet<_> =

@@ -42,12 +42,15 @@ pub(super) const RULES: Rules = &[
     (r"^\d+ tests? (?:skipped|todo|failed):$", |reader, _| {
         reader.open(Runner::Bun).into_iter().for_each(|run| run.is_recapping = true)
     }),
-    (r"^(?:\((pass|fail|skip|todo)\)|([✓✗»✎])) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$", |reader, it| {
-        if let Some(run) = reader.open(Runner::Bun).filter(|run| !run.is_recapping) {
-            let word = it.get(1).or(it.get(2)).map_or("", |word| word.as_str());
-            run.batch.cases.push((format!("{} > {}", run.suite, &it[3]), outcome(word)));
-        }
-    }),
+    (
+        r"^(?:\((pass|fail|skip|todo)\)|(✓|✗|»|✎)) (.+?)(?: \(attempt \d+\))?(?: \[[\d.]+m?s\])?$",
+        |reader, it| {
+            if let Some(run) = reader.open(Runner::Bun).filter(|run| !run.is_recapping) {
+                let word = it.get(1).or(it.get(2)).map_or("", |word| word.as_str());
+                run.batch.cases.push((format!("{} > {}", run.suite, &it[3]), outcome(word)));
+            }
+        },
+    ),
     (r"^Ran (\d+) tests? across \d+ files?", |reader, it| _ = reader.end(Runner::Bun, sum(it))),
     // mocha
     (r"^  (\d+) passing \(\d+\w+\)$", |reader, it| {

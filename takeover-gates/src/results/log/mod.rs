@@ -10,6 +10,9 @@ mod tap;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use regex_automata::nfa::thompson::WhichCaptures;
+use regex_automata::util::syntax;
+use regex_automata::{Input, MatchKind, PatternSet, meta};
 use regex_lite::{Captures, Regex};
 use takeover_core::text;
 
@@ -30,6 +33,22 @@ const RULES: [Rules; 7] =
 static COMPILED: LazyLock<Vec<(Regex, Handler)>> = LazyLock::new(|| {
     let compiled = |(pattern, handler)| (Regex::new(pattern).expect("the pattern is a valid constant"), handler);
     RULES.concat().into_iter().map(compiled).collect()
+});
+
+/// Tells in one pass which rules could match a line. It reads bytes, so a pattern has no wider character in a class.
+static ANY_RULE: LazyLock<meta::Regex> = LazyLock::new(|| {
+    let patterns: Vec<_> = RULES.concat().into_iter().map(|(pattern, _)| pattern).collect();
+    let config = meta::Config::new()
+        .match_kind(MatchKind::All)
+        .which_captures(WhichCaptures::None)
+        .utf8_empty(false)
+        .hybrid_cache_capacity(256 << 10);
+    let syntax = syntax::Config::new().unicode(false).utf8(false);
+    meta::Builder::new()
+        .configure(config)
+        .syntax(syntax)
+        .build_many(&patterns)
+        .expect("the patterns are valid constants")
 });
 
 #[derive(Default)]
@@ -74,11 +93,20 @@ impl Reader {
         if line.len() > LONGEST_LINE || self.tests_read > MOST_TESTS || self.runs.len() > MOST_RUNS {
             return;
         }
-        let line = text::plain(line).replace(&self.folder, "");
+        let line = text::plain(line);
+        let line = if line.contains(&self.folder) { line.replace(&self.folder, "") } else { line };
         let line = line.trim_end();
         javascript::outline(self, line);
+        if !ANY_RULE.is_match(line) {
+            return;
+        }
+        let mut candidates = PatternSet::new(COMPILED.len());
+        ANY_RULE.which_overlapping_matches(&Input::new(line), &mut candidates);
+        let mut rules = candidates.iter().filter(|rule| {
+            rule.as_usize() < COMPILED.len() - rust::LAST_RULES.len() || self.position(Runner::Cargo).is_some()
+        });
         if let Some((captures, handler)) =
-            COMPILED.iter().find_map(|(pattern, handler)| Some((pattern.captures(line)?, handler)))
+            rules.find_map(|rule| Some((COMPILED[rule].0.captures(line)?, COMPILED[rule].1)))
         {
             handler(self, &captures);
         }

@@ -29,7 +29,7 @@ pub(super) const RULES: Rules = &[
     ),
 ];
 
-/// These match much, so the other runners' rules come first.
+/// These match much, so the other runners' rules come first, and they are tried only within a run of cargo's.
 pub(super) const LAST_RULES: Rules = &[
     (r"^    (\S.*?)(?: \(line \d+\))?$", listed_failure),
     // After output that was not captured, and did not end its line.

@@ -1,0 +1,77 @@
+//! `stop` and `pause`. Whoever types one must not be left thinking that nothing is running.
+
+use serde_json::json;
+use takeover::report::Commands;
+use takeover::{Error, Live, Repository, Result, Run, RunKind, RunState};
+
+use super::control::{STOP_WITHIN, acknowledge};
+use crate::args::WhichLive;
+use crate::machine::here;
+use crate::render::Output;
+
+/// The run that is named, or else the one thing that is at work, or else the latest run.
+async fn chosen(which: &WhichLive, verb: &str, repository: &Repository) -> Result<Live> {
+    let runs = repository.runs();
+    if let Ok(run) = runs.find(which.run.as_deref())
+        && which.run.is_some()
+        && run.control().status().await?.state == RunState::Running
+    {
+        return Ok(Live::Run(run));
+    }
+    match Live::all(repository, STOP_WITHIN).await?.as_slice() {
+        [only] if which.run.is_none() => Ok(only.clone()),
+        several @ [_, _, ..] if which.run.is_none() => {
+            let ids: Vec<_> = several.iter().map(Live::id).collect();
+            Err(Error::usage(
+                format!("nothing was done, because {} are at work: {}", ids.len(), ids.join(", ")),
+                format!("Name a run with --run, or use `takeover fleet {verb}`. `takeover stop --all` stops them all."),
+            ))
+        }
+        _ => runs.find(which.run.as_deref()).map(Live::Run),
+    }
+}
+
+pub async fn stop(which: &WhichLive) -> Result<Output> {
+    let repository = here().await?;
+    let live = chosen(which, "stop", &repository).await?;
+    let was_running = live.stop(STOP_WITHIN).await?;
+    let stopped = |resume: &str| format!("{} is stopped, and its work is kept. To carry on: {resume}", live.id());
+    match &live {
+        Live::Fleet(fleet) => Ok(Output::new(stopped("takeover fleet resume"), json!(fleet.status().await?))),
+        Live::Run(run) if was_running => tell(run, format!("Run {}", stopped(&Commands::new(run).to("resume")))).await,
+        Live::Run(run) => tell(run, format!("Run {} is not running.", run.id())).await,
+    }
+}
+
+pub async fn stop_all() -> Result<Output> {
+    let ids = Live::stop_all(&here().await?, STOP_WITHIN).await?;
+    let text = match ids.is_empty() {
+        true => "Nothing was running.".into(),
+        false => format!("These are stopped, and their work is kept: {}", ids.join(", ")),
+    };
+    Ok(Output::new(text, json!({ "stopped": ids })))
+}
+
+pub async fn pause(which: &WhichLive) -> Result<Output> {
+    match chosen(which, "pause", &here().await?).await? {
+        Live::Fleet(fleet) => super::fleet::pause(&fleet).await,
+        Live::Run(run) => {
+            let outcome =
+                if run.control().pause().await? { "will pause when its current cycle ends" } else { "is not running" };
+            tell(&run, format!("Run {} {outcome}.", run.id())).await
+        }
+    }
+}
+
+/// Adds what else may go on spending.
+async fn tell(run: &Run, mut text: String) -> Result<Output> {
+    for other in run.repository().runs().all().iter().filter(|other| other.id() != run.id()) {
+        if other.kind() != RunKind::Loop && other.journal().is_leased().await? {
+            text.push_str(&format!("\nRun {0} is running: add --run {0}", other.id()));
+        }
+    }
+    for it in Live::loops(run.repository()).iter().filter(|it| it.run != run.id()) {
+        text.push_str(&format!("\nThe loop {0} is active: takeover loop pause {0}", it.name));
+    }
+    acknowledge(run, text).await
+}
