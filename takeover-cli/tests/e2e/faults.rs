@@ -116,7 +116,7 @@ fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free(
     ] {
         let script = format!(
             "set -e; mkdir -p ../disk; mount -t tmpfs -o size=300m,nr_inodes=2000 disk ../disk; cp -a . ../disk/project; \
-             cd ../disk/project; export XDG_STATE_HOME=$PWD/../state; takeover {start}; \
+             cd ../disk/project; export XDG_STATE_HOME=${{PWD%/*}}/state; takeover {start}; \
              until [ -s .takeover/runs/*/cycles/0001/*/stream.jsonl ]; do sleep 0.05; done; \
              fallocate -l $(( $(stat -f -c '%a * %S' .) )) ../filler; seq -f ../%.0f 2000 | xargs touch 2>&- || true; \
              takeover {stop}"

@@ -170,3 +170,41 @@ fn the_owners_commands_are_refused_from_inside_a_run() {
     rig.set("TAKEOVER_INSIDE", 1);
     rig.takeover(&["steer", "Skip the tests."]).expect(USAGE).saying("from inside a run");
 }
+
+#[test]
+fn a_command_changes_the_modes_and_times_of_its_own_files_alone_and_has_git_settings_and_a_place_for_java() {
+    Rig::under_each_tier(|rig, tier| {
+        let (repo, attributes) = (rig.repo.display(), || rig.sh("stat -c '%a %Y' check.sh calc.py"));
+        let java = if tier == "Landlock" { r#"echo "$JAVA_TOOL_OPTIONS" | grep -F "$TMPDIR""# } else { "true" };
+        let gate = format!(
+            "chmod +x '{repo}/check.sh'; touch -d 2001-01-01 '{repo}/calc.py'; ln -s '{repo}/calc.py' link; chmod 600 link\n\
+             touch -h -d 2001-01-01 link && cp -a check.sh copy && chmod 700 copy && git config --global a.b c && {java}"
+        );
+        rig.write("meddle.sh", &gate);
+        rig.sh("git add meddle.sh; git commit -qm Meddle");
+        rig.model.script(WORKER, [bash(FIX), done()]);
+        let before = attributes();
+
+        rig.goal(&["--gate", "sh meddle.sh && sh check.sh"]).expect(DONE);
+
+        assert_eq!(attributes(), before);
+        assert!(!rig.read(rig.home.join(".gitconfig")).contains("[a]"));
+    });
+}
+
+#[test]
+fn secrets_among_tools_and_in_options_are_hidden_and_one_that_a_gate_prints_reaches_no_agent() {
+    let look = "cat ~/bin/.env ~/.nvm/versions/node/v1/etc/npmrc; echo $MAVEN_OPTS";
+    let mut rig =
+        Rig::new([bash(&format!("echo '{look}' > look.sh; sh look.sh; rm look.sh")), done(), bash(FIX), done()]);
+    rig.write(rig.home.join("bin/.env"), "A=planted-1\n");
+    rig.write(rig.home.join(".nvm/versions/node/v1/etc/npmrc"), "//m/:_authToken=planted-2\n");
+    rig.set("MAVEN_OPTS", "-Dkept=yes -Drepo.password=planted-3");
+    rig.set("DEPLOY_TOKEN", "planted-4");
+    rig.write("takeover.toml", "[fence.gates]\npass_env = ['DEPLOY_TOKEN']\n");
+
+    rig.goal(&["--gate", "printenv | grep DEPLOY_; sh check.sh"]).expect(DONE);
+
+    assert!(!rig.shown().contains("planted"), "{}", rig.shown());
+    assert!(["-Dkept=yes", "DEPLOY_TOKEN=[masked]"].iter().all(|it| rig.shown().contains(it)), "{}", rig.shown());
+}

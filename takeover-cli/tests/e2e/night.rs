@@ -120,16 +120,24 @@ fn with_two_accounts_the_owner_says_who_pays_and_a_resume_keeps_to_it() {
     assert_eq!(credentials, ["Bearer made-up-access", "made-up-key"]);
 }
 
+/// The first conversation is spoilt by what a command prints: at once, or only when it is resumed.
+fn spoilt<const STATUS: u16, const WHEN_RESUMED: bool>(request: &serde_json::Value) -> Step {
+    let messages = request["messages"].to_string();
+    match ["spoilt-77", "mended-88", "is cycle 2"].map(|words| messages.contains(words)) {
+        [true, _, false] if WHEN_RESUMED => going_on(),
+        [true, ..] => http_error(STATUS, "It is spoilt."),
+        [_, true, _] => done(),
+        [_, _, true] => bash(&format!("{FIX}; echo mended-$((80 + 8))")),
+        _ => bash("touch first; echo spoilt-$((70 + 7))"),
+    }
+}
+
 #[test]
 fn a_conversation_that_the_api_rejects_is_replaced_whether_or_not_it_was_resumed() {
-    for (status, before) in [(400, vec![going_on()]), (400, vec![]), (413, vec![going_on()]), (413, vec![])] {
+    for reflex in [spoilt::<400, true>, spoilt::<400, false>, spoilt::<413, true>, spoilt::<413, false>] {
         let rig = Rig::new([]);
-        rig.model.script(
-            WORKER,
-            [vec![bash("touch first")], before, vec![http_error(status, "It is spoilt."), bash(FIX), done()]].concat(),
-        );
-        let run = rig.goal(&[]).expect(DONE);
-        assert!(status == 413 || run.stderr.contains("It is spoilt."), "{}", run.stderr);
+        rig.model.react(WORKER, reflex);
+        assert_eq!(rig.goal(&[]).expect(DONE).saying("It is spoilt.").json()["cycles"], 2);
         assert!(rig.shown().contains("This is a new conversation"));
         assert_eq!(rig.work("first"), "");
     }

@@ -105,6 +105,11 @@ impl Assessor {
             if may_run && cached.verifier.is_due(&change) {
                 let mut verdict = cached.verdict(&change, context).await?;
                 verdict.findings = grouped(verdict.findings, &[excuses, &verdict.excuses].concat());
+                // A gate may print a secret that was opened to it alone, and agents are shown this.
+                verdict
+                    .findings
+                    .iter_mut()
+                    .for_each(|it| it.detail = context.repository().host.secrets().mask(&it.detail));
                 assessment.checks.push(Check { verifier: cached.verifier.name(), stage, verdict });
             }
         }

@@ -27,7 +27,7 @@ impl Destination {
 
     /// The hosts of the web addresses in `text`.
     pub(crate) fn in_urls(text: &str) -> impl Iterator<Item = Self> {
-        regex!(r"(?i)http(s?)://(?:[^/@\s]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?").captures_iter(text).filter_map(|url| {
+        regex!(r"(?i)http(s?)://(?:[^/\s]*@)?([\w.-]+|\[[\da-f:.]+\])(:\d+)?").captures_iter(text).filter_map(|url| {
             let port = url.get(3).map_or(if url[1].is_empty() { ":80" } else { ":443" }, |port| port.as_str());
             format!("{}{port}", &url[2]).parse().ok().map(Self::shortest)
         })
@@ -163,7 +163,7 @@ mod tests {
 
     #[test]
     fn hosts_are_found_in_addresses_without_their_passwords() {
-        let text = "sparse+https://me:pw@a.test/x,http://b.test:8081/ \"http://127.0.0.1/\"";
+        let text = "sparse+https://me@corp.test:p@w@a.test/x,http://b.test:8081/ \"http://127.0.0.1/\"";
         let found: Vec<_> = Destination::in_urls(text).map(String::from).collect();
         assert_eq!(found, ["a.test", "b.test:8081", "localhost:80"]);
     }

@@ -197,7 +197,7 @@ impl Invocation {
         if has_inner_fence {
             // Only a file that exists can be shown.
             files::replace(&script, "exit 1")?;
-            program.readable.push(script.clone());
+            program.readable.extend([script.clone()].into_iter().chain(self.host().helper.clone()));
         }
         let policy = self.policy(&[program.implied_hosts(), program.hosts.clone()].concat());
         let (mut env, access, own_folders) = confinement.around(self.extra(order, &program))?;

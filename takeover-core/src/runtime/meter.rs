@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 
-use crate::base::{Spend, Usd};
+use crate::base::{Spend, Usd, text};
 use crate::model::Failure;
 
 use crate::store::CallLogs;
@@ -54,11 +54,22 @@ impl Meter {
         self.readings.lock().trouble = trouble;
     }
 
-    /// Adds to an outcome what its agent could not know.
-    pub(crate) fn correct(&self, spend: &mut Option<Spend>, failure: &mut Option<Failure>, notices: &mut Vec<String>) {
+    /// Adds to an outcome what its agent could not know. An API may quote the key that it refuses, so that is masked.
+    pub(crate) fn correct(
+        &self,
+        spend: &mut Option<Spend>,
+        failure: &mut Option<Failure>,
+        notices: &mut Vec<String>,
+        mask: impl Fn(&str) -> String,
+    ) {
         let readings = self.readings.lock();
         *spend = readings.with(*spend);
-        notices.extend(readings.trouble.clone());
+        match (&mut *failure, &readings.trouble) {
+            (Some(Failure::Fatal { problem, .. }), Some(trouble)) if !readings.was_refused => {
+                *problem = format!("{problem}. {}", text::one_line(&mask(trouble), 400).trim_end_matches('.'))
+            }
+            (_, trouble) => notices.extend(trouble.as_deref().map(mask)),
+        }
         // The agent takes a refusal for an account without credit.
         failure.iter_mut().filter(|_| readings.was_refused).for_each(|it| *it = Failure::OutOfBudget);
     }

@@ -1,6 +1,6 @@
 //! What one supervised run has in hand: its record, its folders and its fence.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
@@ -24,8 +24,8 @@ pub(crate) struct RunResources {
     pub(crate) unstarted: AtomicU32,
     /// Setup and gates can only be running code that the owner committed, so the hosts that they use are recorded.
     runs_owners_code: AtomicBool,
-    /// The allowed hosts that the latest setup could not reach.
-    pub(crate) down_for_setup: parking_lot::Mutex<BTreeSet<Destination>>,
+    /// The allowed hosts that the latest setup could not reach, and why.
+    pub(crate) down_for_setup: parking_lot::Mutex<BTreeMap<Destination, String>>,
 }
 
 impl RunResources {

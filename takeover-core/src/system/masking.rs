@@ -84,12 +84,16 @@ impl Secrets {
 
     pub(super) fn add_variable(&self, name: &str, value: &str) {
         // `SSH_AUTH_SOCK` and `MAX_TOKENS` only sound like secrets.
-        let is_setting = || Path::new(value).exists() || value.bytes().all(|byte| byte.is_ascii_digit());
+        let is_setting = || {
+            Path::new(value).exists()
+                || value.bytes().all(|byte| byte.is_ascii_digit())
+                || (is_wordy_setting(name, value) && !regex_is_match!("(?i)PASS|SECRET|TOKEN_", name))
+        };
         if (is_named_as_a_secret(name) && !is_setting()) || has_url_with_password(value) {
             self.add_from(Some(name), value);
         }
         let passwords =
-            regex!(r"://[^\s/:@]*:([^\s/@]+)@").captures_iter(value).filter_map(|url| Some(url.get(1)?.as_str()));
+            regex!(r"://[^\s/:]*:([^\s/,]+)@").captures_iter(value).filter_map(|url| Some(url.get(1)?.as_str()));
         passwords.filter(|password| !is_guessable(password)).for_each(|password| self.add_from(Some(name), password));
     }
 
@@ -113,7 +117,7 @@ impl Secrets {
         let well_known = regex!(
             r"(?x) \b(?:sk-ant-|sk-proj-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abp]-)[\w-]{12,}
             | \bAKIA[A-Z0-9]{16} | -----BEGIN\x20[A-Z\x20]*PRIVATE\x20KEY-----(?:\n?[+-]?[\w+/=\x20]{16,})*
-            | (://[^\s/:@]+:)[^\s/@]+(@)"
+            | (://[^\s/:]+:)[^\s/]+(@)"
         );
         well_known.replace_all(&text, format!("${{1}}{MASK}${{2}}")).into_owned()
     }
@@ -137,7 +141,10 @@ impl Secrets {
             )
         };
         let mut all = Vec::from_iter(self.0.read().clone());
-        all.retain(|(secret, name)| !is_guessable(secret) && !name.as_ref().is_some_and(is_about_a_secret));
+        all.retain(|(secret, name)| {
+            !is_guessable(secret)
+                && !name.as_ref().is_some_and(|name| is_about_a_secret(name) || is_wordy_setting(name, secret))
+        });
         all
     }
 }
@@ -152,7 +159,23 @@ pub(super) fn is_named_as_a_secret(name: &str) -> bool {
         ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK", "MYSQL_PWD"];
     const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
     let name = name.to_uppercase();
-    ANYWHERE.iter().any(|part| name.contains(part)) || name.split('_').any(|word| WORDS.contains(&word))
+    ANYWHERE.iter().any(|part| name.contains(part))
+        || name.split('_').any(|word| WORDS.contains(&word))
+        || is_bundlers_login(&name)
+}
+
+/// Bundler keeps a login under its host's name, with two underscores for each dot.
+fn is_bundlers_login(name: &str) -> bool {
+    regex_is_match!(r"^BUNDLE_\w+__", name) && !regex_is_match!(r"^BUNDLE_(BUILD|GEM|LOCAL|MIRROR)__|__HTTPS$", name)
+}
+
+/// Whether it is a few words, such as `customer_id`, under a name that only sounds like a secret's, such as `SORT_KEY`.
+fn is_wordy_setting(name: &str, value: &str) -> bool {
+    let names_one = regex_is_match!(
+        r"(?i)(TOKEN|SECRET|PASS|PASSWORD|PASSWD|PASSPHRASE|PWD|CREDENTIALS?|_PAT|(API|SECRET|PRIVATE|ACCESS|SIGNING|ENCRYPTION|MASTER|LICENSE)_?KEYS?)$",
+        name
+    );
+    !names_one && regex_is_match!(r"(?i)^[a-z]{1,15}\d{0,3}[a-z]{0,3}([-_./][a-z]{1,15}\d{0,3})+$", value)
 }
 
 pub(super) fn has_url_with_password(text: &str) -> bool {
@@ -183,6 +206,32 @@ mod tests {
         let secrets = crate::system::Host::with_env(env).secrets().clone();
         assert_eq!(secrets.mask("a hunter2-hunter2 b hunter2-hu… c"), "a [masked] b [masked] c");
         assert_eq!(secrets.mask("100000000 claude-sonnet hunter2"), "100000000 claude-sonnet hunter2");
+    }
+
+    #[test]
+    fn words_under_a_name_that_only_sounds_secret_may_be_in_the_work() {
+        let settings = [
+            ("TOKENIZER_MODEL", "bert-base-uncased"),
+            ("SORT_KEY", "created_at"),
+            ("S3_KEY", "uploads/data.csv"),
+            ("AUTH_PROVIDER", "google-oauth2"),
+            ("TOKEN_ALGORITHM", "RS256-PSS"),
+            ("PASSWORD_HASHER", "argon2id_v19"),
+        ];
+        let real = [
+            ("DB_PASSWORD", "correct-horse"),
+            ("MAPS_API_KEY", "some-words"),
+            ("STRIPE_KEY", "sk_test_4eC39HqLyjWDarj7"),
+        ];
+        let secrets = crate::system::Host::with_env([&settings[..], &real].concat()).secrets().clone();
+        assert_eq!(
+            Vec::from_iter(secrets.distinctive().into_iter().filter_map(|it| it.1)),
+            ["DB_PASSWORD", "STRIPE_KEY", "MAPS_API_KEY"]
+        );
+        assert_eq!(
+            secrets.mask("created_at https://me@a.test:Summer@2024@b.test/"),
+            "created_at https://me@a.test:[masked]@b.test/"
+        );
     }
 
     #[test]

@@ -62,7 +62,11 @@ impl RedBaseline<'_> {
                 refuse("was detected, and is red without naming a test that fails:", &format!("{to_set_up} {as_work}"))
             }
             _ if self.lacks_a_dependency(context).await? => {
-                refuse("was detected, and its tests lack a dependency or a service:", &format!("{to_set_up} {as_work}"))
+                let to_reach = "For a server of yours, pass --allow-host localhost:PORT.";
+                refuse(
+                    "was detected, and its tests lack a dependency or a service:",
+                    &format!("{to_set_up} {to_reach} {as_work}"),
+                )
             }
             _ => Ok(()),
         }

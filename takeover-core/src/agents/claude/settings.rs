@@ -66,7 +66,9 @@ pub(super) async fn denials(shelf: &mut Shelf<'_>, config: &Path) -> Result<Vec<
             if folder != config {
                 settings.check_endpoint(&name, &shelf.repository.host)?;
             }
-            let (rules, left_out) = settings.sorted();
+            let (rules, mut left_out) = settings.sorted();
+            // The login takes the owner's own.
+            left_out.retain(|key| folder != config || key != "apiKeyHelper");
             if !left_out.is_empty() {
                 shelf.leave_out(&path, &left_out.join(", "));
             }

@@ -221,7 +221,7 @@ fn said_in(result: &Value) -> String {
 fn fatal(class: &str, detail: &str) -> Failure {
     let (problem, remedy) = match class {
         "authentication_failed" => {
-            ("the login was refused", "Run `claude auth login`, or correct ANTHROPIC_API_KEY, then resume.")
+            ("the login was refused", "Run `claude auth login`, or correct your key or apiKeyHelper, then resume.")
         }
         "billing_error" => ("the account has no credit", "Add credit, then resume."),
         "model_not_found" => ("the model is not available to this account", "Resume with another model."),

@@ -263,9 +263,11 @@ impl Landing {
         let changed = repository.differences(head.as_str(), commit.as_str()).await?;
         let paths = changed.iter().map(|entry| platform::path_from_bytes(&entry.path).to_owned());
         let paths = paths.chain(plan.iter().map(|(path, _)| path.into())).collect();
-        let unchanged = |error: Error| match error.remedy() {
-            Some(FREE_SOME_SPACE) => Error::fault(error, format!("Nothing was changed. {FREE_SOME_SPACE}")),
-            _ => Error::usage(error, "Nothing was changed. Put right what is reported, then try again."),
+        // Git does not say why it could not write a file.
+        let is_full = || platform::free_bytes(self.repository.root()).is_ok_and(|free| free < 1 << 20);
+        let unchanged = |error: Error| match error.remedy() == Some(FREE_SOME_SPACE) || is_full() {
+            true => Error::fault(error, format!("Nothing was changed. {FREE_SOME_SPACE}")),
+            false => Error::usage(error, "Nothing was changed. Put right what is reported, then try again."),
         };
         let mut undo = off_thread(move || Undo::prepare(&repository, paths)).await.map_err(unchanged)?;
 
@@ -280,7 +282,10 @@ impl Landing {
                 .await
         };
         match merge.await {
-            Err(error) if self.repository.commit("HEAD").await? != *commit => undo.apply().and(Err(unchanged(error))),
+            Err(error) if self.repository.commit("HEAD").await? != *commit => {
+                let error = unchanged(error);
+                undo.apply().and(Err(error))
+            }
             _ => {
                 undo.forget();
                 Ok(())

@@ -239,8 +239,10 @@ impl Engine {
         let empty = change.emptiness(self.context.repository()).await?;
         let ignored = self.work_copy().unseen(&change.candidate).await?;
         let unseen = (!ignored.is_empty()).then(|| {
-            Finding::note("these are in the work copy but not in the work, being ignored, cached or written by setup")
-                .detail(text::clipped(&ignored.join("\n"), 1000))
+            Finding::note(
+                "these are in the work copy but not in the work, being ignored, cached, left out or written by setup",
+            )
+            .detail(text::clipped(&ignored.join("\n"), 1000))
         });
         Ok(empty.into_iter().chain(unseen).collect())
     }

@@ -86,7 +86,11 @@ impl Impasse {
                     "No file has changed in {IDLE_BEFORE_OWNER} cycles. Last verified: {}. How should the work go on?",
                     turn.verified()
                 ),
-                "Read the worklog, then answer with a different approach.",
+                if wants_a_host(state, turn) {
+                    "A connection was refused. If the work needs it, resume with --allow-host, as in `--allow-host localhost:5432`."
+                } else {
+                    "Read the worklog, then answer with a different approach."
+                },
             ),
             Self::Untested => {
                 let failure = turn.assessment.iter().flat_map(Assessment::obstacles).next();
@@ -104,4 +108,11 @@ impl Impasse {
             ),
         }
     }
+}
+
+/// A port of the owner's machine is closed without the proxy hearing of it.
+fn wants_a_host(state: &State, turn: &CycleResult) -> bool {
+    let is_refusal =
+        |finding: &Finding| ["onnection refused", "ECONNREFUSED"].iter().any(|it| finding.detail.contains(it));
+    !state.refusals.is_empty() || turn.assessment.iter().flat_map(Assessment::obstacles).any(is_refusal)
 }

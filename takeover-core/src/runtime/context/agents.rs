@@ -110,7 +110,8 @@ impl Context {
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
             Outcome { spend: never_started, failure: Some(error.into()), ..Outcome::default() }
         });
-        invocation.meter.correct(&mut outcome.spend, &mut outcome.failure, &mut outcome.notices);
+        let mask = |said: &str| invocation.host().secrets().mask(said);
+        invocation.meter.correct(&mut outcome.spend, &mut outcome.failure, &mut outcome.notices, mask);
         match (&outcome.failure, verdict_of_watch.or(invocation.is_out_of_budget().then_some(Failure::OutOfBudget))) {
             (Some(Failure::Cancelled), Some(cause)) if self.check_cancelled().is_ok() => outcome.failure = Some(cause),
             (Some(Failure::Crashed { .. }), Some(Failure::Suspended)) => outcome.failure = Some(Failure::Suspended),
@@ -217,15 +218,14 @@ fn settle(invocation: &Invocation, outcome: Outcome) -> Settlement {
     let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
     let Call { role, budget, .. } = invocation.call;
     let assumed = invocation.spend_so_far().unwrap_or(Spend { unpriced: budget.usd.is_none(), ..budget.in_full() });
-    let line = |text: &String| text::one_line(text, 300);
+    let lines = |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
     Settlement {
         role,
         spend: spend.unwrap_or(Spend { estimated: true, ..assumed }),
         // An array would pass for a struct.
         reply: reply.filter(|reply| reply.is_object() && reply.to_string().len() <= LARGEST_REPLY),
-        denials: denials.iter().take(DENIALS_KEPT).map(line).collect(),
-        // An API may quote the key that it refuses.
-        notices: notices.iter().take(DENIALS_KEPT).map(|it| line(&invocation.host().secrets().mask(it))).collect(),
+        denials: lines(denials),
+        notices: lines(notices),
         conversation: conversation.filter(|id| id.len() <= LONGEST_CONVERSATION_ID),
         failure,
     }

@@ -83,7 +83,10 @@ impl Context {
     pub(crate) fn remedy_for_setup(&self, command: &str, output: &str) -> Result<Option<String>> {
         let root = self.resources.workspace.root.join(GATES);
         let extra = self.resources.access_of_setup(&root, Caches::Gates, command);
-        self.resources.confinement.remedy(extra, "setup", output, &self.state().refusals)
+        let down = self.resources.down_for_setup.lock().pop_first();
+        let down =
+            down.map(|(host, why)| format!("It did not get through to {host}: {why}. Put that right, then try again."));
+        Ok(self.resources.confinement.remedy(extra, "setup", output, &self.state().refusals)?.or(down))
     }
 
     async fn shell(

@@ -89,8 +89,10 @@ impl Context {
             return Err(Error::could_not_run(format!("{error} on {}, where it had worked: {said}", sound.short())));
         }
         // A host that the sound commit's setup does without may have been down all along.
-        let needed = down.difference(&resources.down_for_setup.lock()).next().cloned();
-        Err(needed.map_or(failure.clone(), |host| Error::could_not_run(format!("{failure}, and {host} is down"))))
+        let needed = down.into_iter().find(|(host, _)| !resources.down_for_setup.lock().contains_key(host));
+        Err(needed.map_or(failure.clone(), |(host, why)| {
+            Error::could_not_run(format!("{failure}, and {host} is down: {why}"))
+        }))
     }
 
     /// The gates' checkout, made clean at `commit`. No agent can write to it.

@@ -70,8 +70,8 @@ impl Ticket {
         }
         if !head.status.is_success() {
             let all = Limited::new(body, LARGEST_REQUEST).collect().await.ok()?.to_bytes();
-            // Agents try these again, and then tell only the status.
-            if head.status.is_server_error() || [401, 403, 429].contains(&head.status.as_u16()) {
+            // Of these, agents tell only the status, or words of their own.
+            if head.status.is_server_error() || [401, 403, 413, 429].contains(&head.status.as_u16()) {
                 let said = serde_json::from_slice::<Value>(&all).unwrap_or_default()["error"]["message"].take();
                 let said = said.as_str().map_or_else(|| String::from_utf8_lossy(&all), Into::into);
                 self.gateway.meter.trouble(Some(format!("The API answered {}: {said}", head.status.as_u16())));

@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::home::{self, Home};
 use super::hosts::Registries;
-use super::{Caches, INSIDE_FENCE, WEBHOOK_VARIABLE, caches, secrets, toolchains, variables};
+use super::{Caches, INSIDE_FENCE, WEBHOOK_VARIABLE, caches, secrets, tool_settings, toolchains, variables};
 use crate::base::{At, Chores, Error, RealPath, Result, files, platform, text};
 use crate::model::{Fence, Opening, Party, Profile, Project, Settings, Tier};
 use crate::system::launcher::InnerFence;
@@ -91,7 +91,7 @@ impl Confinement {
         let existing = real(secret.clone());
         surroundings.readable.retain(|path| !existing.iter().any(|secret| path.starts_with(secret)));
         let home = Home::survey(host, repository.checkouts().await?, &search_path, caches::downloaded(), &existing);
-        secret.extend(home.with_tokens().cloned());
+        secret.extend(home.with_tokens().cloned().chain(home.among_tools()));
 
         let temp = scratch.join("tmp");
         Chores::default().remove(&temp).await?;
@@ -133,25 +133,43 @@ impl Confinement {
         }
         let withheld = self.withheld(&extra);
         env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
+        for (_, value) in env.iter_mut().filter(|(name, _)| !self.is_given(&name.to_string_lossy(), extra.opening)) {
+            if let Some(options) = value.to_str().filter(|it| it.contains("-D")) {
+                *value = tool_settings::without_secret_properties(options).into();
+            }
+        }
         self.forbid_pushes(&mut env, extra.caches == Caches::Agents);
 
         // Outside bubblewrap the path shows, and a long one would not fit in a socket's address.
         let own = if self.launcher.tier == Tier::Bubblewrap { TempDir::new_in(&self.temp) } else { TempDir::new() };
         let own = own.at(&self.temp)?;
-        let (mut access, opened) = self.access(&extra, own.path())?;
-        self.move_home(&own.path().join(OWN_HOME), &opened, &mut access, &mut env)?;
+        let real_own = own.path().real_path().at(&self.temp)?;
+        let (mut access, opened) = self.access(&extra, &real_own)?;
+        self.move_home(&real_own.join(OWN_HOME), &opened, &mut access, &mut env)?;
         self.move_caches(extra.caches, &mut access, &mut env)?;
         env.extend(self.temp_as_seen(&access).map(|temp| ("TMPDIR".into(), temp.into())));
+        if matches!(self.launcher.tier, Tier::Landlock | Tier::Seatbelt) {
+            // Java ignores `TMPDIR`, and here `/tmp` is closed.
+            variables::append(
+                &mut env,
+                "JAVA_TOOL_OPTIONS",
+                " ",
+                &format!("-Djava.io.tmpdir=\"{}\"", access.temp.display()),
+            );
+        }
         Ok((env, access, Some(own)))
+    }
+
+    fn is_given(&self, name: &str, opening: &Opening) -> bool {
+        opening.pass_env.iter().chain(self.project.env.keys()).any(|given| given == name)
     }
 
     /// The names of the owner's variables that a command does not get.
     pub(super) fn withheld(&self, ExtraAccess { opening, commands, .. }: &ExtraAccess<'_>) -> Vec<String> {
-        let is_given = |name: &String| opening.pass_env.contains(name) || self.project.env.contains_key(name);
         let variables = self.env.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
         let private = variables
             .filter(|(name, value)| !variables::is_needed(name, commands) || secrets::is_secret_variable(name, value));
-        private.map(|(name, _)| name.into_owned()).filter(|name| !is_given(name)).collect()
+        private.map(|(name, _)| name.into_owned()).filter(|name| !self.is_given(name, opening)).collect()
     }
 
     /// The file access, and the paths that were opened in it as they were spelt.

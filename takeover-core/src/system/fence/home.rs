@@ -23,6 +23,7 @@ pub(super) const MOVERS: [(&str, &str); 10] = [
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
 ];
 
+const GIT_SETTINGS: &str = ".gitconfig";
 const HOMES: [&str; 2] = ["/home", "/Users"];
 /// Where else people keep their files, and mount their disks.
 const SHARED_STORAGE: [&str; 5] = ["/root", "/mnt", "/media", "/srv", "/var/mail"];
@@ -50,6 +51,8 @@ pub(super) struct Home {
     elsewhere: Vec<PathBuf>,
     /// The real paths of settings that hold tokens, and their text without those, by their place.
     censored: BTreeMap<PathBuf, (PathBuf, String)>,
+    /// Git's settings, if they hold none. A command gets a copy, since test suites write to them.
+    git_settings: Option<String>,
 }
 
 /// What goes at one place in a command's home.
@@ -77,8 +80,15 @@ impl Home {
         let others =
             homes.chain(SHARED_STORAGE.map(PathBuf::from)).chain(checkouts).filter_map(|it| it.real_path().ok());
         let private = others.filter(|it| Some(it) != real.as_ref()).collect();
-        let mut home =
-            Self { named, real, private, tools: BTreeMap::new(), elsewhere: Vec::new(), censored: BTreeMap::new() };
+        let mut home = Self {
+            named,
+            real,
+            private,
+            tools: BTreeMap::new(),
+            elsewhere: Vec::new(),
+            censored: BTreeMap::new(),
+            git_settings: None,
+        };
 
         let mut needed = toolchains::in_use(host, search_path, |path| home.covers(path));
         let mut places: BTreeSet<_> = TOOLCHAINS.split_whitespace().chain(downloads).collect();
@@ -87,6 +97,7 @@ impl Home {
             needed.extend(tool_settings::named_files(&text).map(|path| home.expand(&path)));
             match tool_settings::without_tokens(&text) {
                 Some(kept) => drop(home.censored.insert(place.into(), (real, kept))),
+                None if place == GIT_SETTINGS => home.git_settings = Some(text),
                 None => drop(places.insert(place)),
             }
         }
@@ -141,6 +152,16 @@ impl Home {
         self.censored.values().map(|(real, _)| real)
     }
 
+    /// The secrets that lie in folders which are shown: env files, and the tokens in npm's settings for a whole toolchain.
+    pub(super) fn among_tools(&self) -> impl Iterator<Item = PathBuf> {
+        let env_files = self.shown().flat_map(|folder| files::entries(folder)).filter(|path| files::is_env_file(path));
+        let others =
+            self.tools.get(Path::new(".nvm")).into_iter().flat_map(|nvm| files::entries(&nvm.join("versions/node")));
+        let prefixes = self.shown().filter_map(|folder| folder.parent().map(PathBuf::from)).chain(others);
+        let with_tokens = prefixes.filter_map(|prefix| read_settings(&prefix.join("etc/npmrc")));
+        env_files.chain(with_tokens.filter(|(_, text)| tool_settings::without_tokens(text).is_some()).map(|it| it.0))
+    }
+
     pub(super) fn is_censored(&self, place: &str) -> bool {
         self.censored.contains_key(Path::new(place))
     }
@@ -151,6 +172,7 @@ impl Home {
         let opened: Vec<_> = opened.iter().filter_map(|path| Some((path, path.real_path().ok()?))).collect();
         let mut contents: BTreeMap<_, _> =
             self.tools.iter().map(|(place, real)| (place.clone(), Furnishing::Link(real.clone()))).collect();
+        contents.extend(self.git_settings.as_deref().map(|text| (GIT_SETTINGS.into(), Furnishing::File(text))));
         for (place, (real, kept)) in &self.censored {
             let is_opened = opened.iter().any(|(_, opened)| real == opened);
             contents

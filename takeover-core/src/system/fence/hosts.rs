@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use lazy_regex::{regex_captures, regex_is_match, regex_replace_all};
 
 use super::home;
-use super::tool_settings::SETTINGS;
+use super::tool_settings::{SETTINGS, proxy_for_java};
 use crate::base::{Result, files};
 use crate::model::{Commit, Destination};
 use crate::system::network::Reach;
@@ -71,8 +71,9 @@ impl Registries {
     }
 
     fn named_in(settings: &str) -> Self {
-        let mut this = Self::default();
-        for line in regex_replace_all!(r"(?s)<!--.*?-->|<settings[^>]*>", settings, "").lines() {
+        let settings = regex_replace_all!(r"(?s)<!--.*?-->|<settings[^>]*>", settings, "");
+        let mut this = Self { proxy: proxy_for_java(&settings), ..Self::default() };
+        for line in settings.lines() {
             match regex_captures!(r#"(?i)^\W*(?:https?[-_]?)?proxy\b\W+([^\s"']+)"#, line) {
                 _ if regex_is_match!(r"^[\s\u{feff}]*(#|;|// |init[-.])", line) => {}
                 Some((_, proxy)) => this.proxy = Some(proxy.to_owned()).filter(|it| it.contains(':')).or(this.proxy),

@@ -33,7 +33,8 @@ pub(crate) async fn tier(host: &Host) -> Tier {
     if PROVEN.lock().as_ref() == Some(&programs) {
         return Tier::Bubblewrap;
     }
-    for tier in [Tier::Bubblewrap, Tier::Landlock, Tier::Seatbelt] {
+    let could_start = [programs[0].is_some(), programs[1].is_some(), cfg!(target_os = "macos")];
+    for (tier, _) in [Tier::Bubblewrap, Tier::Landlock, Tier::Seatbelt].into_iter().zip(could_start).filter(|it| it.1) {
         if holds(&Launcher { host: host.clone(), tier }).await.or_log(&format!("trying {tier:?}")) == Some(true) {
             *PROVEN.lock() = (tier == Tier::Bubblewrap).then_some(programs);
             return tier;

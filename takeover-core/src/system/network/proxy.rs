@@ -1,6 +1,6 @@
 //! Answers a command's connections: as a proxy at its door, and as a plain pipe at a forwarded port.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,8 +37,8 @@ pub(crate) trait Endpoint: Send + Sync {
 pub(crate) struct Traffic {
     pub(crate) recorded: BTreeSet<Destination>,
     pub(crate) refused: BTreeSet<Destination>,
-    /// Those on the list that could not be reached, or that answered with an error of their own.
-    pub(crate) down: BTreeSet<Destination>,
+    /// Those on the list that could not be reached, or that answered with an error of their own, and why.
+    pub(crate) down: BTreeMap<Destination, String>,
 }
 
 pub(crate) struct Proxy {
@@ -84,8 +84,12 @@ impl Proxy {
 
     async fn forward(self: Arc<Self>, mut client: TcpStream, port: u16) -> Option<(u64, u64)> {
         let named = self.policy.allowed.iter().find(|named| named.covers(&Destination::local(port)))?;
-        let mut server =
-            self.upstream.tunnel(&Target::anywhere(named)).await.inspect_err(|_| self.note_down(named)).ok()?;
+        let mut server = self
+            .upstream
+            .tunnel(&Target::anywhere(named))
+            .await
+            .inspect_err(|_| self.note_down(named, "nothing answers there".into()))
+            .ok()?;
         client.set_nodelay(true).ok()?;
         tokio::io::copy_bidirectional(&mut client, &mut server).await.ok()
     }
@@ -110,9 +114,15 @@ impl Proxy {
             true => self.tunnel(request, &target).await,
             false => self.upstream.send(request.map(BodyExt::boxed), &target).await.map(|it| it.map(BodyExt::boxed)),
         };
-        if answered.as_ref().map_or_else(|why| matches!(why, Unreached::Failed(_)), |it| it.status().is_server_error())
-        {
-            self.note_down(&asked);
+        match &answered {
+            Ok(response)
+                if response.status().is_server_error()
+                    || response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED =>
+            {
+                self.note_down(&asked, format!("the answer was {}", response.status()))
+            }
+            Err(Unreached::Failed(error)) => self.note_down(&asked, error.to_string()),
+            _ => {}
         }
         match answered {
             Ok(response) => Ok(response),
@@ -123,9 +133,10 @@ impl Proxy {
         }
     }
 
-    fn note_down(&self, host: &Destination) {
-        if self.policy.names(host) {
-            keep(&mut self.traffic.lock().down, host.clone());
+    fn note_down(&self, host: &Destination, why: String) {
+        let down = &mut self.traffic.lock().down;
+        if (self.policy.is_recording || self.policy.names(host)) && down.len() < HOSTS_KEPT {
+            down.insert(host.clone().shortest(), why);
         }
     }
 

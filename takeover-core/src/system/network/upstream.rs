@@ -199,7 +199,12 @@ impl Upstream {
 
     async fn reach_proxy(&self, proxy: &Intercept) -> Result<Wire, Unreached> {
         let host = Target::named_by(proxy.uri()).ok_or_else(|| io::Error::other("your proxy's address has no host"))?;
-        let wire = Target::anywhere(&host).dial().await?;
+        let wire = Target::anywhere(&host).dial().await.map_err(|unreached| match unreached {
+            Unreached::Failed(error) => {
+                io::Error::other(format!("your own proxy, {host}, was not reached: {error}")).into()
+            }
+            forbidden => forbidden,
+        })?;
         Ok(if proxy.uri().scheme_str() == Some("https") { self.tls()?.wrap(host.host(), wire).await? } else { wire })
     }
 
@@ -221,7 +226,13 @@ async fn through_socks(proxy: &Intercept, host: &Destination) -> io::Result<Wire
         socks = socks.with_auth(user.into(), password.into());
     }
     let uri = format!("https://{host}").parse().map_err(io::Error::other)?;
-    Ok(Box::new(socks.call(uri).await.map_err(io::Error::other)?.into_inner()))
+    Ok(Box::new(
+        socks
+            .call(uri)
+            .await
+            .map_err(|error| io::Error::other(format!("your own proxy failed, as SOCKS5: {error}")))?
+            .into_inner(),
+    ))
 }
 
 /// The connection lasts as long as the response does.

@@ -1,5 +1,7 @@
 //! The parts of the fence that only Linux has.
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod attributes;
 mod handover;
 mod landlock;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]

@@ -19,6 +19,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
 use seccompy::{FilterAction, FilterWithListenerFlags, ReceiveNotificationError, SeccompNotif};
 
+use super::attributes;
 use crate::base::platform::Listener;
 use crate::base::{RealPath, platform};
 use crate::system::launcher::FileAccess;
@@ -44,11 +45,12 @@ pub(super) fn filter() -> io::Result<OwnedFd> {
     ]
     .map(end);
     let architecture = seccompy::bpf::Architecture::compile_time_arch() as u32;
-    let steps: [&[sock_filter]; 8] = [
+    let steps: [&[sock_filter]; 9] = [
         &[load(offset_of!(seccomp_data, arch)), step(BPF_JMP | BPF_JEQ, architecture, 1, 0), missing],
         &[load(offset_of!(seccomp_data, nr)), step(BPF_JMP | BPF_JGE, OTHER_INTERFACE as u32, 0, 1), missing],
         &[skip_unless(libc::SYS_io_uring_setup, 1), missing],
         &[libc::SYS_connect, libc::SYS_sendmsg, libc::SYS_sendmmsg].map(|it| [skip_unless(it, 1), ask]).concat(),
+        &Vec::from_iter(attributes::CALLS.iter().flat_map(|(number, _)| [skip_unless(*number, 1), ask])),
         // Without an address, this is a plain `send`.
         &[skip_unless(libc::SYS_sendto, 4), load(argument(5)), skip_unless(0, 1), allow, ask],
         // The helper could not read the calls of a process that made itself private.
@@ -108,6 +110,9 @@ impl Watch {
 
     /// Returns the address of a call that is allowed, if it is one that Landlock would refuse.
     fn rule(&mut self, call: &SeccompNotif) -> Result<Option<SocketAddr>, Errno> {
+        if let Some(is_forbidden) = attributes::is_forbidden(call, &self.access) {
+            return if is_forbidden { Err(Errno::PERM) } else { Ok(None) };
+        }
         let mut server = None;
         for address in addresses(call).map_err(|_| Errno::ACCESS)? {
             let family = bytes(&address, 0).map_or(libc::AF_UNSPEC, |it| u16::from_ne_bytes(it).into());
