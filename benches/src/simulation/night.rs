@@ -7,7 +7,7 @@ use serde_json::json;
 use takeover_core::fleet::{Fleet, FleetSpec, FleetSupervisor, Member};
 use takeover_core::loops::{Cadence, Loop, LoopState, Loops, Scheduler};
 use takeover_core::{
-    Amendment, Builder, Ceilings, Charter, Engine, Limit, LoopKind, Repository, Result, Settings, Usd,
+    Amendment, Builder, Ceilings, Charter, Engine, Event, Limit, LoopKind, Repository, Result, Settings, State, Usd,
 };
 
 use super::agents::{Agent, Checker};
@@ -42,7 +42,11 @@ pub(super) async fn play(seed: u64, machine: Machine) -> Night {
         stage.require(!matches!(left, Some(Err(_))), || "it never ends".into());
         stage.require_no_old_stop(WIND_DOWN, "the supervisor left");
         if let Some(Ok(Err(error))) = left {
-            stage.tell(format!("Error: {}", error.to_string().split([':', '/']).next_back().unwrap_or_default()));
+            // Paths differ from one process to the next.
+            stage.tell(format!(
+                "Error: {}",
+                Vec::from_iter(error.to_string().split(' ').filter(|it| !it.contains('/'))).join(" ")
+            ));
         }
         owner.put_things_right().await;
         let ending = owner.ending().await;
@@ -96,7 +100,16 @@ impl Owner {
                     (_, true) => builder.attach().await,
                     _ => builder.resume(amendment).await,
                 }?;
-                engine.run().await.map(drop)
+                engine.run().await?;
+                let mut records = stage.repository.runs().find(None)?.control().records().await?;
+                // The owner may have spoken since the last one.
+                while records.last().is_some_and(|it| matches!(it.event, Event::Requested { .. })) {
+                    records.pop();
+                }
+                stage.require(State::replay(&records)? == engine.state(), || {
+                    "a replay differs from the live state".into()
+                });
+                Ok(())
             }
         }
     }

@@ -81,7 +81,8 @@ fn codex_resumes_its_conversation_within_the_fence_and_is_priced_by_the_table() 
     assert!(!shown.contains("made-up-codex-key"));
     assert!(!shown.contains("requires_openai_auth"));
     assert!(!rig.home.join("escaped").exists());
-    assert_dollars(&run, 0.004 + 0.2 + 0.09);
+    // The last request is long enough for the surcharge.
+    assert_dollars(&run, 0.004 + 2.0 * (0.2 + 0.09));
     assert_eq!(run["spent_tokens"], 1_000_400);
 }
 

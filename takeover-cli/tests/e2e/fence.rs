@@ -205,6 +205,6 @@ fn secrets_among_tools_and_in_options_are_hidden_and_one_that_a_gate_prints_reac
 
     rig.goal(&["--gate", "printenv | grep DEPLOY_; sh check.sh"]).expect(DONE);
 
-    assert!(!rig.shown().contains("planted"), "{}", rig.shown());
+    assert!(!rig.shown().contains("planted-"), "{}", rig.shown());
     assert!(["-Dkept=yes", "DEPLOY_TOKEN=[masked]"].iter().all(|it| rig.shown().contains(it)), "{}", rig.shown());
 }

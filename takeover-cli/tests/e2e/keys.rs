@@ -166,7 +166,7 @@ fn an_api_key_helper_runs_outside_the_fence_and_again_when_its_key_is_refused() 
     assert_eq!(numbers, "1122");
 
     rig.write(rig.home.join(".claude/settings.json"), r#"{"apiKeyHelper": "echo The vault is sealed. >&2; exit 3"}"#);
-    rig.goal(&[]).expect(FAILED).saying("The vault is sealed.");
+    rig.goal(&[]).expect(FAILED).saying("The vault is sealed");
 }
 
 #[test]

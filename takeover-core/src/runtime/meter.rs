@@ -21,6 +21,8 @@ struct Readings {
     relayed: Spend,
     was_refused: bool,
     trouble: Option<String>,
+    /// An agent may try other requests before it gives up over this.
+    last_trouble: Option<String>,
 }
 
 impl Meter {
@@ -51,7 +53,9 @@ impl Meter {
 
     /// What went wrong with the latest request, if anything did.
     pub(super) fn trouble(&self, trouble: Option<String>) {
-        self.readings.lock().trouble = trouble;
+        let mut readings = self.readings.lock();
+        readings.last_trouble = trouble.clone().or(readings.last_trouble.take());
+        readings.trouble = trouble;
     }
 
     /// Adds to an outcome what its agent could not know. An API may quote the key that it refuses, so that is masked.
@@ -68,6 +72,7 @@ impl Meter {
             (Some(Failure::Fatal { problem, .. }), Some(trouble)) if !readings.was_refused => {
                 *problem = format!("{problem}. {}", text::one_line(&mask(trouble), 400).trim_end_matches('.'))
             }
+            (Some(Failure::Rejected { .. }), _) => notices.extend(readings.last_trouble.as_deref().map(mask)),
             (_, trouble) => notices.extend(trouble.as_deref().map(mask)),
         }
         // The agent takes a refusal for an account without credit.

@@ -84,7 +84,7 @@ async fn an_id_whose_records_are_gone_inherits_neither_work_nor_a_fresh_ceiling(
     scene.settings.ceilings.cycles = 1.into();
     let start = async || scene.builder().id("nightly").start("Fix it.", scene.settings.clone()).await;
     start().await.unwrap().run().await.unwrap();
-    scene.world.sh("git clean -qfdx; touch later; git add later; git commit -qm Later");
+    scene.world.sh("rm -r .takeover .git/takeover; touch later; git add later; git commit -qm Later");
     assert!(start().await.err().unwrap().to_string().contains("no ledger"));
 
     scene

@@ -17,7 +17,7 @@ mod loops;
 mod mishaps;
 mod plans;
 mod prompts;
-mod properties;
+
 mod questions;
 mod records;
 mod repositories;

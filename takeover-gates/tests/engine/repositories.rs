@@ -26,7 +26,7 @@ async fn the_owners_checkout_and_refs_are_left_alone() {
     ))
     .done("")]);
     scene.world.sh("echo a >> calc.py && git stash -q && echo '# mine' >> check.sh && touch draft");
-    let look = "git status --porcelain -b; git diff; git stash list; git for-each-ref | grep -v takeover/; cat .git/config; ls .git";
+    let look = "git status --porcelain -b; git diff; git stash list; git for-each-ref | grep -v takeover/; cat .git/config; ls .git | grep -vx takeover";
     let before = scene.world.sh(look);
     let proposal = scene.builder().propose("Fix it.", scene.settings.clone()).await.unwrap();
     assert!(proposal.notices()[0].contains("check.sh and 1 more"));
