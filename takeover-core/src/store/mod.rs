@@ -7,6 +7,8 @@ mod memory;
 mod receipt;
 mod recorder;
 mod runs;
+mod scratch;
+mod starting;
 pub(crate) mod views;
 
 pub use control::Control;
@@ -16,4 +18,5 @@ pub use memory::{MemoryLedger, MemoryStore};
 pub use receipt::Receipt;
 pub(crate) use recorder::Recorder;
 pub use recorder::{Activity, Observer};
-pub use runs::{Run, Runs, Starting};
+pub use runs::{Run, Runs};
+pub use starting::Starting;

@@ -7,17 +7,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Chores, Error, Flag, Format, OrLog, Result, Timestamp, files, platform, text};
+use crate::base::{At, Chores, Error, Flag, Format, Result, Timestamp, files, platform, text};
 use crate::model::{Lease, Ledger, RunKind, State};
 use crate::store::{Control, Journal, Receipt};
-use crate::system::{Records, Repository, WorkCopy};
+use crate::system::{Records, Repository};
 
 const ID_FROM_THE_TIME: &str = "%Y%m%d-%H%M%S";
 
 /// The runs of one repository.
 #[derive(Clone)]
 pub struct Runs {
-    repository: Arc<Repository>,
+    pub(super) repository: Arc<Repository>,
 }
 
 /// One run's records: its ledger, the files derived from that, and its logs.
@@ -28,12 +28,6 @@ pub struct Run {
     runs: Runs,
     /// One that was given for this run alone.
     own_ledger: Option<Arc<dyn Ledger>>,
-}
-
-/// Stands for a run that has no supervisor yet, until it is dropped.
-#[must_use]
-pub struct Starting {
-    _lock: Option<fs::File>,
 }
 
 /// What it takes to list runs without opening their ledgers. Format 1 has none.
@@ -62,31 +56,6 @@ impl Runs {
 
     pub(crate) fn folder(&self) -> PathBuf {
         self.repository.records(Records::Runs)
-    }
-
-    /// Says that a run is about to start or resume, so that [`await_starts`](Self::await_starts) waits for it. Drop the
-    /// result once the run has its supervisor.
-    pub fn starting(&self) -> Starting {
-        Starting { _lock: files::share(&self.starting_lock()).or_log("announcing a start") }
-    }
-
-    fn starting_lock(&self) -> PathBuf {
-        self.repository.kept_folder().join("starting")
-    }
-
-    /// Waits until every run that is [starting](Self::starting) has its supervisor, or has been refused.
-    pub async fn await_starts(&self, patience: Duration) -> Result<()> {
-        let began = std::time::Instant::now();
-        while files::is_shared(&self.starting_lock()) {
-            if began.elapsed() > patience {
-                return Err(Error::fault(
-                    "a run is still starting here",
-                    "Try again, or interrupt the command that starts it.",
-                ));
-            }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        Ok(())
     }
 
     /// The runs that have begun, oldest first.
@@ -141,18 +110,6 @@ impl Runs {
     /// It is apart from the run's folder, which the owner may tidy, or put back from a backup.
     fn spare_journal(&self, id: &str) -> PathBuf {
         self.repository.kept_folder().join(format!("spare/{id}.jsonl"))
-    }
-
-    /// Removes the work copies of the runs whose work is all in the owner's `HEAD`, loops that may fire again aside.
-    pub(crate) async fn clean_merged(&self) {
-        for run in self.all().iter().filter(|run| run.scratch().is_some()) {
-            let clean = async {
-                let state = run.control().state().await?;
-                let is_merged = *state.head() != state.base && self.repository.has_merged(state.head()).await?;
-                if is_merged && state.is_at_rest() { run.clean().await } else { Ok(false) }
-            };
-            clean.await.or_log("removing a merged run's work copy");
-        }
     }
 
     /// Makes a folder for a new run, whose id is the time in UTC, moved on until it is unique.
@@ -269,40 +226,6 @@ impl Run {
         }
         self.remove_scratch().await?;
         Chores::default().remove(self.usual_scratch()).await
-    }
-
-    fn usual_scratch(&self) -> PathBuf {
-        self.repository().work_folder().join("runs").join(&self.id)
-    }
-
-    /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
-    /// chose it may differ at the next resume.
-    pub(crate) fn scratch(&self) -> Option<PathBuf> {
-        let noted = platform::path_from_bytes(&fs::read(self.folder.join("scratch")).ok()?).to_owned();
-        Some(noted).filter(|path| path.ends_with(Path::new("runs").join(&self.id)) && path.is_dir())
-    }
-
-    pub(crate) fn claim_scratch(&self) -> Result<PathBuf> {
-        let scratch = self.scratch().unwrap_or_else(|| self.usual_scratch());
-        files::replace_durably(&self.folder.join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
-        self.repository().register().map(|()| scratch)
-    }
-
-    /// Removes its work copy and checkouts, and returns whether there were any. Its branch and records stay, and it
-    /// can still be resumed. It is refused while the work copy holds anything that the branch does not.
-    pub async fn clean(&self) -> Result<bool> {
-        let _lease = self.idle_lease().await?;
-        self.stored_state().await?;
-        if let Some(unstored) = self.scratch().and_then(|scratch| WorkCopy::unstored_in(&scratch)) {
-            let problem = format!("run {} has files that no commit could hold, in {}", self.id, unstored.display());
-            return Err(Error::usage(problem, "Take what you need, and then delete that folder."));
-        }
-        self.remove_scratch().await
-    }
-
-    pub(crate) async fn remove_scratch(&self) -> Result<bool> {
-        let Some(scratch) = self.scratch() else { return Ok(false) };
-        Chores::default().remove(scratch).await.map(|()| true)
     }
 
     /// The records go last, so that a removal which is cut short can be repeated.

@@ -1,6 +1,7 @@
 //! The supervisor's loop.
 
 mod phases;
+mod storing;
 mod tamper_check;
 mod upkeep;
 

@@ -7,11 +7,10 @@ use super::super::{orders, owner_plan};
 use crate::base::{Brake, Error, FREE_SOME_SPACE, OrLog, Result, text};
 use crate::engine::Engine;
 use crate::model::{
-    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, PlanFile, Question,
-    Resolution, Ruling, Settlement, State, Task, grouped,
+    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, Question, Resolution,
+    Ruling, Settlement, State, Task,
 };
 use crate::runtime::{Context, Order};
-use crate::system::{Entry, Positions, TreeId, WorkCopy};
 
 /// Further questions from one report are parked unasked, since each ruling costs money.
 const QUESTIONS_RULED_PER_CYCLE: usize = 10;
@@ -19,10 +18,6 @@ const QUESTIONS_RULED_PER_CYCLE: usize = 10;
 const QUESTIONS_HEARD_PER_CYCLE: usize = 30;
 
 impl Engine {
-    fn work_copy(&self) -> WorkCopy<'_> {
-        WorkCopy(&self.context.resources.workspace)
-    }
-
     /// Books the spend and stores the work that a dead supervisor left behind.
     pub(super) async fn pick_up(&self, context: &Context) -> Result<()> {
         context.resources.workspace.settle().await?;
@@ -131,76 +126,6 @@ impl Engine {
             }
             failure => failure.and_then(|failure| state.setback(&failure)),
         })
-    }
-
-    /// Stores the work copy as a commit, if the worker has run since the last one.
-    pub(super) async fn snapshot(&self) -> Result<()> {
-        let state = self.state();
-        if let Some(task @ Task { head, unsaved: true, .. }) = &state.task {
-            let repository = self.context.repository();
-            let (commit, left_out) = match self.capture(&state, task).await? {
-                Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
-                Some((tree, left_out)) => {
-                    let message = format!("takeover: snapshot of cycle {}", state.cycle_number());
-                    (repository.commit_tree(&tree, head, &message).await?, left_out)
-                }
-                None => {
-                    let notice = "The work copy has been removed, with any edits since the last snapshot.".into();
-                    self.recorder().record(Event::Noted { notice }).await?;
-                    (head.clone(), Vec::new())
-                }
-            };
-            self.recorder().record(Event::Snapshotted { commit, left_out: grouped(left_out, &[]) }).await?;
-        }
-        Ok(())
-    }
-
-    /// The work, without secrets, and with a plan's records as they were when the item began.
-    async fn capture(&self, state: &State, task: &Task) -> Result<Option<(TreeId, Vec<Finding>)>> {
-        let Some((mut tree, mut left_out)) = self.work_copy().capture(task.id, &task.head).await? else {
-            return Ok(None);
-        };
-        let repository = self.context.repository();
-        // A finding alone would not do: a secret that is removed later would stay in the branch's history.
-        if tree != repository.tree(&task.head).await? {
-            let (entries, findings): (Vec<_>, Vec<_>) = repository.leaks(&task.head, &tree).await?.into_iter().unzip();
-            tree = repository.edited(&tree, &entries).await?;
-            left_out.extend(findings);
-        }
-        for path in &task.conflicts {
-            if repository.has_markers(&tree, path).await? {
-                left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
-            }
-        }
-        let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
-            return Ok(Some((tree, left_out)));
-        };
-        let mut meddled = repository.differences(task.merge.as_ref().unwrap_or(&task.base).as_str(), &tree.0).await?;
-        meddled.retain(|entry| records.contains(&entry.name()));
-        let note = |entry: &Entry| {
-            Finding::note("an edit was left out: only the supervisor changes this file").at(entry.name(), None)
-        };
-        left_out.extend(meddled.iter().map(note));
-        Ok(Some((repository.edited(&tree, &meddled).await?, left_out)))
-    }
-
-    /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
-    pub(super) async fn publish(&self) -> Result<()> {
-        let state = self.state();
-        let work = Some(state.head().clone()).filter(|head| *head != state.tip);
-        let current = Positions { tip: state.tip.clone(), work, verified: state.verified_commit.clone() };
-        let mut published = self.published.lock().await;
-        if published.as_ref() == Some(&current) {
-            return Ok(());
-        }
-        let repository = self.context.repository();
-        if let Some(why) = repository.publish(&state.run, &current).await? {
-            let notice =
-                format!("The branch {} was not moved, because {why}. The work is at {}.", state.branch(), state.tip);
-            self.recorder().record(Event::Noted { notice }).await?;
-        }
-        *published = Some(current);
-        Ok(())
     }
 
     pub(super) async fn verify(&self, context: &Context) -> Result<()> {
