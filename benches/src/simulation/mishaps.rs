@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use takeover_core::fleet::Fleet;
 use takeover_core::loops::Loops;
-use takeover_core::{Control, Event, Observer, Record, State};
+use takeover_core::{Control, Ending, Event, Observer, Record, State};
 
 use super::ledger::Fault;
 use super::machine::Disk;
@@ -59,6 +59,13 @@ impl Observer for Fate {
         }
         let event: String = format!("{:?}", record.event).chars().take_while(char::is_ascii_alphabetic).collect();
         stage.tell(format!("{member}: {event} in cycle {}, at {}", state.cycles, state.spend));
+        if let Event::Ended(Ending::Failed { problem, .. }) = &record.event {
+            let is_explained = stage.facts().is_disk_full
+                || ["as the seed says", "the ledger is", "the reply was lost", "had only begun"]
+                    .iter()
+                    .any(|it| problem.contains(it));
+            stage.require(is_explained, || format!("it failed for no cause of the seed's: {problem}"));
+        }
         stage.facts().records += 1;
         if stage.facts().records == MOST_RECORDS {
             stage.require(false, || "it goes on recording without end".into());

@@ -10,7 +10,7 @@ use crate::machine::here;
 use crate::render::Output;
 
 /// The run that is named, or else the one thing that is at work, or else the latest run.
-async fn chosen(which: &WhichLive, verb: &str, repository: &Repository) -> Result<Live> {
+async fn chosen(which: &WhichLive, repository: &Repository) -> Result<Live> {
     let runs = repository.runs();
     if let Ok(run) = runs.find(which.run.as_deref())
         && which.run.is_some()
@@ -18,13 +18,15 @@ async fn chosen(which: &WhichLive, verb: &str, repository: &Repository) -> Resul
     {
         return Ok(Live::Run(run));
     }
-    match Live::all(repository, STOP_WITHIN).await?.as_slice() {
-        [only] if which.run.is_none() => Ok(only.clone()),
-        several @ [_, _, ..] if which.run.is_none() => {
+    let mut live = Live::all(repository, STOP_WITHIN).await?;
+    live.retain(|it| which.run.as_deref().is_none_or(|id| id == it.id()));
+    match live.as_slice() {
+        [only] => Ok(only.clone()),
+        several @ [_, _, ..] => {
             let ids: Vec<_> = several.iter().map(Live::id).collect();
             Err(Error::usage(
                 format!("nothing was done, because {} are at work: {}", ids.len(), ids.join(", ")),
-                format!("Name a run with --run, or use `takeover fleet {verb}`. `takeover stop --all` stops them all."),
+                "Name one with --run. `takeover stop --all` stops them all.",
             ))
         }
         _ => runs.find(which.run.as_deref()).map(Live::Run),
@@ -33,12 +35,19 @@ async fn chosen(which: &WhichLive, verb: &str, repository: &Repository) -> Resul
 
 pub async fn stop(which: &WhichLive) -> Result<Output> {
     let repository = here().await?;
-    let live = chosen(which, "stop", &repository).await?;
+    let live = chosen(which, &repository).await?;
     let was_running = live.stop(STOP_WITHIN).await?;
     let stopped = |resume: &str| format!("{} is stopped, and its work is kept. To carry on: {resume}", live.id());
     match &live {
         Live::Fleet(fleet) => Ok(Output::new(stopped("takeover fleet resume"), json!(fleet.status().await?))),
-        Live::Run(run) if was_running => tell(run, format!("Run {}", stopped(&Commands::new(run).to("resume")))).await,
+        Live::Run(run) if was_running => {
+            let resume = match run.kind() {
+                RunKind::Loop => "takeover loop resume NAME".into(),
+                RunKind::FleetMember => "takeover fleet resume".into(),
+                _ => Commands::new(run).to("resume"),
+            };
+            tell(run, format!("Run {}", stopped(&resume))).await
+        }
         Live::Run(run) => tell(run, format!("Run {} is not running.", run.id())).await,
     }
 }
@@ -53,7 +62,7 @@ pub async fn stop_all() -> Result<Output> {
 }
 
 pub async fn pause(which: &WhichLive) -> Result<Output> {
-    match chosen(which, "pause", &here().await?).await? {
+    match chosen(which, &here().await?).await? {
         Live::Fleet(fleet) => super::fleet::pause(&fleet).await,
         Live::Run(run) => {
             let outcome =

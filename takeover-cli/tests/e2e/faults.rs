@@ -113,6 +113,7 @@ fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free(
         (format!("{RUN} --detach"), "stop"),
         ("fleet run --yes --detach".into(), "stop"),
         ("loop add chore Work. --every 1h --yes".into(), "loop stop chore"),
+        ("loop add chore Work. --every 1h --yes".into(), "stop --all"),
     ] {
         let script = format!(
             "set -e; mkdir -p ../disk; mount -t tmpfs -o size=300m,nr_inodes=2000 disk ../disk; cp -a . ../disk/project; \
@@ -121,7 +122,7 @@ fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free(
              fallocate -l $(( $(stat -f -c '%a * %S' .) )) ../filler; seq -f ../%.0f 2000 | xargs touch 2>&- || true; \
              takeover {stop}"
         );
-        with_mounts(&world, &script).expect(DONE).saying("is stopped");
+        with_mounts(&world, &script).expect(DONE).saying("stopped");
         takeover_testkit::until("every process has ended", || world.processes().is_empty());
     }
 }
@@ -199,7 +200,17 @@ fn files_past_their_size_limit_are_refused_without_being_read_whole() {
     {
         takeover(&world, line).expect(USAGE).saying("nothing writes to it");
     }
+    world.sh("echo Work. | takeover run --goal-file /dev/stdin --yes 2>&1 | grep '^Goal  *Work.'");
+    world.sh("echo '- [ ] One' | takeover plan --plan /dev/stdin 2>&1 | grep 'is not a file'");
     world.sh("yes > endless.md 2>&- & takeover plan --goal-file endless.md 2>&1 | grep '1 MB'");
     world.sh("truncate -s 50G takeover.toml");
     takeover(&world, "plan Work.").expect(USAGE).saying("1 MB");
+}
+
+#[test]
+fn a_receipt_of_this_checkouts_own_run_is_verified_with_the_files_that_were_copied_in() {
+    let world = world(&format!("{FIX}; {CLAIM}"), "test -e data.local && sh check.sh");
+    world.write("data.local", "");
+    takeover(&world, &format!("{RUN} --copy data.local")).expect(DONE);
+    takeover(&world, "verify").expect(DONE);
 }

@@ -25,19 +25,23 @@ pub enum Live {
 }
 
 impl Live {
-    /// All that is at work, once whatever is starting has started. It waits up to `patience` for that.
+    /// All that is at work in any of the repository's worktrees, once whatever is starting has started. It waits up to
+    /// `patience` for that.
     pub async fn all(repository: &Repository, patience: Duration) -> Result<Vec<Self>> {
-        if Self::just_now(repository).await.is_empty() {
+        let checkouts = [vec![repository.clone()], repository.siblings().await?].concat();
+        if Self::just_now(&checkouts).await.is_empty() {
             tokio::time::sleep(SECOND_LOOK).await;
         }
-        repository.runs().await_starts(patience).await?;
-        Ok(Self::just_now(repository).await)
+        for checkout in &checkouts {
+            checkout.runs().await_starts(patience).await?;
+        }
+        Ok(Self::just_now(&checkouts).await)
     }
 
-    async fn just_now(repository: &Repository) -> Vec<Self> {
+    async fn just_now(checkouts: &[Repository]) -> Vec<Self> {
         let mut live: Vec<_> =
-            Fleet::all(repository).into_iter().filter(Fleet::is_supervised).map(Self::Fleet).collect();
-        for run in repository.runs().all() {
+            checkouts.iter().flat_map(Fleet::all).filter(Fleet::is_supervised).map(Self::Fleet).collect();
+        for run in checkouts.iter().flat_map(|checkout| checkout.runs().all()) {
             // One whose ledger cannot be read counts, so that the stop fails and says why.
             if run.journal().is_leased().await.unwrap_or(true)
                 && !Fleet::of(&run).is_some_and(|fleet| fleet.is_supervised())
@@ -58,11 +62,13 @@ impl Live {
     /// Pauses the repository's loops, and stops all that is at work or starting. Returns the ids of their runs and
     /// fleets. One that fails does not keep the others from being stopped.
     pub async fn stop_all(repository: &Repository, patience: Duration) -> Result<Vec<String>> {
-        let (store, loops) = (Loops::of(repository.host.clone()), Self::loops(repository));
-        let mut outcomes: Vec<_> = loops.iter().map(|it| store.pause(&it.name).map(|it| it.run)).collect();
+        let (store, checkouts) =
+            (Loops::of(repository.host.clone()), [vec![repository.clone()], repository.siblings().await?].concat());
+        let mut outcomes: Vec<_> =
+            checkouts.iter().flat_map(Self::loops).map(|it| store.pause(&it.name).map(|it| it.run)).collect();
         let stop = async |it: Self| it.stop(patience).await.map(|_| it.id().to_owned());
         // Those that are spending do not wait for those that are starting.
-        outcomes.extend(join_all(Self::just_now(repository).await.into_iter().map(stop)).await);
+        outcomes.extend(join_all(Self::just_now(&checkouts).await.into_iter().map(stop)).await);
         outcomes.extend(join_all(Self::all(repository, patience).await?.into_iter().map(stop)).await);
         let mut ids = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
         ids.sort();

@@ -15,6 +15,12 @@ impl Plan {
         let mut bytes = Vec::new();
         let read = open_input(path).and_then(|file| file.take(LARGEST_PLAN + 1).read_to_end(&mut bytes));
         read.map_err(|error| Error::usage(format!("{}: {error}", path.display()), "Check the plan's path."))?;
+        if !path.is_file() && bytes.len() as u64 <= LARGEST_PLAN {
+            return Err(Error::usage(
+                format!("{} is not a file, and a plan is read more than once", path.display()),
+                "Save it as one.",
+            ));
+        }
         Self::parse(&path.to_string_lossy(), bytes, sections)
     }
 }

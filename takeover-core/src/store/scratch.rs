@@ -3,9 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Chores, Error, OrLog, Result, files, platform};
+use crate::base::{Chores, Error, OrLog, RealPath, Result, files, platform};
 use crate::store::{Run, Runs};
 use crate::system::WorkCopy;
+
+/// Beside the work copy, this names the folder of the run that it belongs to.
+const OWNER: &str = "owner";
 
 impl Run {
     pub(super) fn usual_scratch(&self) -> PathBuf {
@@ -15,13 +18,18 @@ impl Run {
     /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
     /// chose it may differ at the next resume.
     pub(crate) fn scratch(&self) -> Option<PathBuf> {
-        let noted = platform::path_from_bytes(&fs::read(self.folder().join("scratch")).ok()?).to_owned();
-        Some(noted).filter(|path| path.ends_with(Path::new("runs").join(self.id())) && path.is_dir())
+        let noted = |file: PathBuf| Some(platform::path_from_bytes(&fs::read(file).ok()?).to_owned());
+        let scratch = noted(self.folder().join("scratch"))?;
+        // A repository that was copied has the note too. One that was moved has left nobody behind.
+        let owner = noted(scratch.join(OWNER)).and_then(|folder| folder.real_path().ok());
+        let is_ours = owner.is_none_or(|owner| self.folder().real_path().is_ok_and(|ours| ours == owner));
+        (is_ours && scratch.ends_with(Path::new("runs").join(self.id())) && scratch.is_dir()).then_some(scratch)
     }
 
     pub(crate) fn claim_scratch(&self) -> Result<PathBuf> {
         let scratch = self.scratch().unwrap_or_else(|| self.usual_scratch());
         files::replace_durably(&self.folder().join("scratch"), scratch.as_os_str().as_encoded_bytes())?;
+        files::replace(&scratch.join(OWNER), self.folder().as_os_str().as_encoded_bytes())?;
         self.repository().register().map(|()| scratch)
     }
 

@@ -455,3 +455,12 @@ async fn a_loop_whose_records_and_refs_are_all_gone_halts_and_spends_nothing() {
     assert!(it.state.reason().is_some_and(|why| why.contains("$0.05")), "{:?}", it.state);
     assert_eq!((it.spend.usd, watch.orders().len()), (cents(5), 1));
 }
+
+#[tokio::test]
+async fn a_loop_that_a_filter_stops_twice_in_a_row_halts() {
+    let filtered = ScriptStep::default().fail(Failure::Filtered { detail: "Blocked by policy".into() });
+    let mut watch = Watch::new([filtered]).add(every(1), |_| {}).await;
+
+    assert_eq!(watch.after(0).await.state, LoopState::Active);
+    assert!(watch.after(MINUTE).await.state.reason().unwrap().contains("Blocked by policy"));
+}

@@ -255,3 +255,35 @@ async fn a_stop_that_cannot_be_recorded_is_obeyed() {
     std::fs::remove_file(folder.join("journal.lock")).unwrap();
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
 }
+
+#[tokio::test]
+async fn a_judge_that_a_filter_stops_goes_to_the_owner_and_not_to_the_worker() {
+    let mut scene = Scene::new([ScriptStep::run(FIX).done("")]);
+    let filtered = idle().fail(Failure::Filtered { detail: "Blocked by policy".into() });
+    scene.worker = scene
+        .worker
+        .playing(Role::RedCell, [idle().reply(json!({ "verdict": "pass" }))])
+        .playing(Role::Judge, [filtered]);
+    let builder = scene.builder().verifier(takeover_gates::Review::default());
+
+    let status = builder.start("Fix it.", scene.settings.clone()).await.unwrap().run().await.unwrap();
+
+    assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 1));
+    assert!(
+        status.punchlist[0]
+            .question
+            .question
+            .contains("the judge gave no reply, as a content filter stopped it: Blocked")
+    );
+}
+
+#[tokio::test]
+async fn a_pipe_is_not_copied_in() {
+    let mut scene = Scene::new([ScriptStep::run(format!("test -e data.local/file && {FIX}")).done("")]);
+    scene.world.sh("mkdir data.local; touch data.local/file; mkfifo data.local/pipe");
+    scene.settings.project.copy = vec!["data.local/pipe".into()];
+    assert!(scene.refusal().await.contains("neither a file nor a folder"));
+
+    scene.settings.project.copy = vec!["data.local".into()];
+    assert_eq!(scene.run().await.state, RunState::Done);
+}

@@ -1,6 +1,8 @@
 //! Records outlast whatever is done to the checkout, and a journal that is cut short forgets nothing.
 
-use takeover_core::{Amendment, Landed, Landing, RunState, ScriptStep};
+use std::time::Duration;
+
+use takeover_core::{Amendment, Host, Landed, Landing, Live, Repository, RunState, ScriptStep};
 use takeover_testkit::FIX;
 
 use crate::{Scene, cents, running};
@@ -68,6 +70,54 @@ async fn a_ledger_that_has_forgotten_verified_work_moves_no_ref() {
         scene.world.sh(&format!("git rev-parse {}", status.branch)).trim(),
         status.verified_commit.unwrap().as_str()
     );
+}
+
+#[tokio::test]
+async fn a_ledger_that_has_forgotten_a_cycle_is_not_paid_for_again() {
+    let scene = braked().await;
+    scene.world.sh("sed -i '4,$d' .takeover/runs/*/journal.jsonl .git/takeover/spare/*");
+
+    let error = scene.resume().await.run().await.unwrap_err();
+
+    assert!(error.to_string().contains("older than its work"), "{error}");
+    assert_eq!(scene.worker.orders(takeover_core::Role::Worker).len(), 1);
+}
+
+#[tokio::test]
+async fn a_copy_of_the_repository_has_a_work_copy_of_its_own_and_a_moved_one_keeps_its_old_one() {
+    let mut scene = braked().await;
+    let (original, copies) = (scene.world.repo.clone(), "ls -d ~/takeover-work/*/runs/*/work | wc -l");
+    scene.world.sh("cp -a . ../copy");
+    scene.world.repo.set_file_name("copy");
+    scene.resume().await.run().await.unwrap();
+    assert_eq!(scene.world.sh(copies), "2\n");
+
+    scene.world.repo.set_file_name("moved");
+    std::fs::rename(original, &scene.world.repo).unwrap();
+    assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
+    assert_eq!(scene.world.sh(copies), "2\n");
+}
+
+#[tokio::test]
+async fn a_worktrees_run_is_stopped_from_the_main_checkout_and_outlasts_the_worktree() {
+    let mut scene =
+        Scene::new([ScriptStep::run("touch kept; sleep 600").costing(cents(7)), ScriptStep::run(FIX).done("")]);
+    let main = Repository::discover(&scene.world.repo, &Host::with_env(&scene.world.env)).await.unwrap();
+    scene.world.sh("git worktree add -q ../linked");
+    scene.world.repo.set_file_name("linked");
+    let stop = async {
+        running(&scene.world, "sleep 600").await;
+        Live::stop_all(&main, Duration::from_secs(60)).await.unwrap()
+    };
+    let (status, stopped) = tokio::join!(scene.run(), stop);
+    assert_eq!((status.state, stopped), (RunState::Stopped, vec![status.run]));
+
+    scene.world.repo = main.root().into();
+    scene.world.sh("git worktree remove ../linked");
+    let status = scene.resume().await.run().await.unwrap();
+
+    assert_eq!((status.state, status.spend.usd), (RunState::Done, cents(7)));
+    assert!(scene.world.files_in(&status.branch).contains(&"kept".into()));
 }
 
 #[tokio::test]

@@ -68,6 +68,7 @@ impl Takeover {
         let repository = self.repository(repository.root().join(&receipt.folder)).await?;
         let Some(change) = receipt.change(&repository).await? else { return Ok(None) };
         // A receipt may come from anyone, so what reaches past the fence is taken from this checkout's configuration.
+        // One of its own runs may also name files and variables.
         let mut recipe = unmetered(ConfigFile::find(&repository)?.recipe);
         if !repository.hosts_file().exists() {
             self.learn_hosts(&repository, recipe.clone()).await?;
@@ -78,6 +79,14 @@ impl Takeover {
         (settings.project.setup, settings.project.caches) =
             (receipt.project.setup.clone(), receipt.project.caches.clone());
 
+        if repository
+            .runs()
+            .find(Some(&receipt.run))
+            .and_then(|run| run.receipts())
+            .is_ok_and(|ours| ours.contains(receipt))
+        {
+            (settings.project.copy, settings.project.env) = (receipt.project.copy.clone(), receipt.project.env.clone());
+        }
         let builder = self.builder_without_verifiers(&repository.project_folder(), &recipe)?;
         let (builder, not_run) = takeover_gates::verifiers_of(receipt, builder)?;
         let mut inspector = builder.inspector(change.base.as_str(), settings).await?;

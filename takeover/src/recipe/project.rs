@@ -54,6 +54,10 @@ impl Recipe {
 
     pub(crate) async fn resolve_over(self, lower: &Self, repository: Repository) -> Result<Resolved> {
         let mut recipe = self.over(lower)?;
+        // A pipe can be read only once.
+        if let Some(pipe) = recipe.goal_file.take_if(|path| !repository.project_folder().join(path).is_file()) {
+            recipe.goal = Some(read_text(&repository.project_folder().join(pipe))?);
+        }
         if self.gates.is_empty() {
             add_new(recipe.plans_gates(&repository)?, &mut recipe.gates);
         }

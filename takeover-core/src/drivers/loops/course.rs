@@ -209,12 +209,17 @@ impl Loop {
             (&Some(Ending::Braked { brake }), _) | (_, Err(Error::Braked(brake))) => Some(brake),
             _ => None,
         };
+        // Each fire would pay to be refused again.
+        let barred = concluded.and_then(|turn| turn.barred.clone()).filter(|_| self.course.failures_in_a_row > 1);
         match (succeeded.or_else(|| self.reason_to_stop(concluded?, state)), brake) {
             (Some(why), _) => self.enter(LoopState::Stopped(why), now),
             (None, Some(brake @ Brake::Until(_))) => self.enter(LoopState::Stopped(brake.to_string()), now),
             (None, Some(brake)) => {
                 self.enter(LoopState::Halted(brake.to_string()), now);
                 self.brake = Some(brake);
+            }
+            (None, None) if barred.is_some() => {
+                barred.into_iter().for_each(|why| self.enter(LoopState::Halted(why), now))
             }
             (None, None) if *was_called_off && self.state == LoopState::Active => self.enter(LoopState::Paused, now),
             (None, None) => {}

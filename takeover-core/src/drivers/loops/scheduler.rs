@@ -125,7 +125,7 @@ impl Scheduler {
             let written = written.filter(|at| at.elapsed().is_ok_and(|age| age > Duration::from_secs(2)));
             let watched = match earlier.remove(&name) {
                 Some(watched)
-                    if written.is_some() && watched.written == written && !self.loops.stop_flag(&name).is_raised() =>
+                    if written.is_some() && watched.written == written && !self.loops.has_unsaved_word(&name) =>
                 {
                     Some(watched)
                 }

@@ -19,6 +19,26 @@ pub struct Loops {
     pub(super) clock: Arc<dyn Clock>,
 }
 
+/// What the owner can say to a loop even on a full disk.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+enum Word {
+    Pause,
+    Stop,
+}
+
+impl Word {
+    const ALL: [Self; 2] = [Self::Pause, Self::Stop];
+
+    fn apply(self, it: &mut Loop, at: Timestamp) {
+        match (self, &it.state) {
+            (Self::Stop, _) => it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), at),
+            (Self::Pause, LoopState::Active | LoopState::Checkpointed) => it.enter(LoopState::Paused, at),
+            (Self::Pause, _) => {}
+        }
+    }
+}
+
 impl Loops {
     /// The loops that are kept on this host, beside its work copies.
     pub fn of(host: Host) -> Self {
@@ -66,15 +86,26 @@ impl Loops {
 
     fn load(&self, name: &str) -> Result<Option<Loop>> {
         let mut it = files::load::<Loop>(&self.path(name, "json"), Format::Loop)?;
-        if let (Some(it), Some(at)) = (&mut it, self.stop_flag(name).raised_at()) {
-            it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), at);
+        for (word, at) in Word::ALL.into_iter().filter_map(|word| Some((word, self.flag(name, word).raised_at()?))) {
+            it.iter_mut().for_each(|it| word.apply(it, at));
         }
         Ok(it)
     }
 
-    /// It stands in for a stop that could not be saved.
-    pub(super) fn stop_flag(&self, name: &str) -> Flag {
-        Flag(self.path(name, "stop"))
+    /// It stands in for a word that could not be saved, until the loop next is.
+    fn flag(&self, name: &str, word: Word) -> Flag {
+        Flag(self.path(name, &word.to_string()))
+    }
+
+    pub(super) fn has_unsaved_word(&self, name: &str) -> bool {
+        Word::ALL.iter().any(|word| self.flag(name, *word).is_raised())
+    }
+
+    fn give(&self, name: &str, word: Word) -> Result<Loop> {
+        let name = &self.get(name)?.name;
+        let saved = self.note(name, |it, moment| word.apply(it, moment.now));
+        let raise = || self.lock().and_then(|_lock| self.flag(name, word).raise());
+        saved.or_else(|error| raise().map_err(|_| error).and_then(|()| self.get(name)))
     }
 
     /// Refuses a loop that could not be added. One that is stopped gives up its name.
@@ -98,17 +129,13 @@ impl Loops {
         }
         (it.recent, it.course.entries, it.since) = (Vec::new(), self.last_logged(&it.name), moment.now);
         it.log(HistoryKind::Added, format!("{}, {}", it.cadence, it.state), moment.now);
-        self.stop_flag(&it.name).lower()?;
+
         self.save(&it).map(|()| it)
     }
 
-    /// Lets no fire begin. One that is in progress finishes.
+    /// Lets no fire begin. One that is in progress finishes. It works on a full disk.
     pub fn pause(&self, name: &str) -> Result<Loop> {
-        self.note(name, |it, moment| {
-            if matches!(it.state, LoopState::Active | LoopState::Checkpointed) {
-                it.enter(LoopState::Paused, moment.now)
-            }
-        })
+        self.give(name, Word::Pause)
     }
 
     /// Pauses it for a checkpoint, if it is active.
@@ -137,18 +164,15 @@ impl Loops {
 
     /// Ends it for good. A fire in progress is ended too, and its work and spend are kept. It works on a full disk.
     pub fn stop(&self, name: &str) -> Result<Loop> {
-        let name = &self.get(name)?.name;
-        self.note(name, |it, moment| it.enter(LoopState::Stopped(Loop::STOPPED_BY_THE_OWNER.into()), moment.now))
-            .or_else(|error| self.stop_flag(name).raise().map_err(|_| error).and_then(|()| self.get(name)))
+        self.give(name, Word::Stop)
     }
 
     /// Forgets a loop that is stopped. Its history, its run and its branch stay.
     pub fn remove(&self, name: &str) -> Result<()> {
         let (_lock, it) = (self.lock()?, self.get(name)?);
         match matches!(it.state, LoopState::Stopped(_)) && !it.is_firing() {
-            true => {
-                files::remove(&self.path(&it.name, "json")).and_then(|()| files::remove(&self.stop_flag(&it.name).0))
-            }
+            true => files::remove(&self.path(&it.name, "json"))
+                .and_then(|()| Word::ALL.iter().try_for_each(|word| files::remove(&self.flag(&it.name, *word).0))),
             false => Err(Error::usage(format!("the loop `{name}` is not stopped"), "Stop it first.")),
         }
     }
@@ -219,7 +243,7 @@ impl Loops {
     /// The state goes first and holds the latest entries, so a crash in between neither loses nor doubles one.
     fn save(&self, it: &Loop) -> Result<()> {
         files::save(&self.path(&it.name, "json"), it)?;
-        self.stop_flag(&it.name).prepare()?;
+        Word::ALL.iter().try_for_each(|word| self.flag(&it.name, *word).lower())?;
         let (path, last) = (self.path(&it.name, "jsonl"), self.last_logged(&it.name));
         let lines: String = it
             .recent

@@ -1,7 +1,7 @@
 //! When the worker can get no further by itself, and what the owner is then asked.
 
 use crate::base::text;
-use crate::model::{Assessment, CycleResult, Failure, Finding, Question, Referral, State, Task};
+use crate::model::{Assessment, CycleResult, Finding, Question, Referral, State, Task};
 
 /// Cycles in a row with no change, after which the owner is asked.
 const IDLE_BEFORE_OWNER: u32 = 5;
@@ -30,7 +30,7 @@ pub(super) enum Impasse {
 impl Impasse {
     pub(super) fn of(state: &State, task: &Task, turn: &CycleResult, disputes_allowed: u32) -> Option<Self> {
         let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
-        if turn.failure.as_ref().is_some_and(Failure::is_about_the_item) {
+        if turn.barred.is_some() {
             Some(Self::Forbidden)
         } else if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
             Some(Self::Suspects)
@@ -75,7 +75,7 @@ impl Impasse {
             }
             Self::Forbidden => {
                 let item = state.current_item().map(|item| text::one_line(&item.text, 200)).unwrap_or_default();
-                let why = turn.failure.as_ref().map(ToString::to_string).unwrap_or_default();
+                let why = turn.barred.clone().unwrap_or_default();
                 refer(
                     format!("\"{item}\" cannot go on, because {}. How should it be done?", said(&why)),
                     "Say how to do without what was refused, or do that part yourself.",

@@ -177,8 +177,18 @@ impl State {
             return self.turn.iter_mut().for_each(|turn| {
                 turn.spend += spend;
                 turn.notices.extend(notices.iter().cloned());
-                let said = failure.iter().filter(|failure| failure.ends_the_conversation());
-                turn.notices.extend(said.map(|failure| format!("The {role} gave no reply, because {failure}.")));
+                let why = failure
+                    .as_ref()
+                    .filter(|it| it.ends_the_conversation())
+                    .map(|it| format!("the {role} gave no reply, as {it}"));
+                turn.notices.extend(why.iter().map(|why| format!("In this cycle {why}.")));
+                if matches!(role, Role::RedCell | Role::Judge) {
+                    turn.barred = why.filter(|_| {
+                        failure
+                            .as_ref()
+                            .is_some_and(|it| it.is_about_the_item() || matches!(it, Failure::Rejected { .. }))
+                    });
+                }
             });
         };
         if spend.is_something() {
@@ -224,6 +234,7 @@ impl State {
                 is_simplifying,
                 report,
                 loop_report,
+                barred: failure.as_ref().filter(|it| it.is_about_the_item()).map(ToString::to_string),
                 failure,
                 denials,
                 notices,

@@ -98,6 +98,8 @@ pub struct CycleResult {
     pub assessment: Option<Assessment>,
     /// The authority answered a question.
     pub(crate) got_answer: bool,
+    /// Why the worker or a reviewer could not go on, if that is because of what it was asked.
+    pub(crate) barred: Option<String>,
 }
 
 impl CycleResult {

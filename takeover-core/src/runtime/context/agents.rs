@@ -120,7 +120,7 @@ impl Context {
         let has_no_history = order.conversation.is_none() && outcome.spend.is_some_and(|spend| !spend.is_something());
         if let (Some(failure @ Failure::Rejected { .. }), true) = (&mut outcome.failure, has_no_history) {
             let remedy = "Put right what it reports, such as the model's name or its effort, then resume.".into();
-            *failure = Failure::Fatal { problem: failure.to_string(), remedy };
+            *failure = Failure::Fatal { problem: format!("for the {}, {failure}", order.role), remedy };
         }
         let settlement = settle(&invocation, outcome);
         if let Some(reservation) = reservation {

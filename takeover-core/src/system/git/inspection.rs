@@ -110,8 +110,10 @@ impl Repository {
             if path.is_empty() || !parts().all(|part| matches!(part, std::path::Component::Normal(_))) {
                 return refuse("it is not a plain path within the project's folder");
             }
-            if !self.project_folder().join(path).exists() {
-                return refuse("it does not exist");
+            match self.project_folder().join(path) {
+                source if !source.exists() => return refuse("it does not exist"),
+                source if !source.is_file() && !source.is_dir() => return refuse("it is neither a file nor a folder"),
+                _ => {}
             }
             if !self
                 .git

@@ -1,5 +1,5 @@
-//! Where a checkout's records are. They are kept in its git folder, which no `git clean` or `git stash` reaches, and
-//! `.takeover/` has links to them.
+//! Where a checkout's records are. They are kept in the repository's git folder, which neither `git clean` nor the
+//! removal of a worktree reaches, and `.takeover/` has links to them.
 
 use std::fs;
 use std::io::Write;
@@ -9,6 +9,7 @@ use super::Repository;
 use crate::base::{At, OrLog, Result, files, platform, text};
 
 const HELD_OUT: &str = "holdout.toml";
+const OF_WORKTREES: &str = "takeover/worktrees";
 
 /// A folder of records.
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -25,13 +26,37 @@ impl Repository {
     }
 
     pub(crate) fn kept_folder(&self) -> PathBuf {
-        self.git_folder.join("takeover")
+        match self.git_folder.file_name().filter(|_| self.git_folder != self.common_folder()) {
+            Some(worktree) => self.common_folder().join(OF_WORKTREES).join(worktree).join("takeover"),
+            None => self.common_folder().join("takeover"),
+        }
+    }
+
+    /// Takes in the records of each worktree that has been removed, once nothing is at work in them.
+    fn inherit(&self) -> Result<()> {
+        let is_removed = |left: &PathBuf| {
+            !self.common_folder().join("worktrees").join(left.file_name().unwrap_or_default()).exists()
+        };
+        for left in files::entries(&self.common_folder().join(OF_WORKTREES)).into_iter().filter(is_removed) {
+            let folders = ["spare", "runs", "fleets"].map(|name| (left.join("takeover").join(name), name));
+            let mut records = folders.iter().flat_map(|(folder, _)| files::entries(folder));
+            if !records.any(|it| ["journal.lease", "lease"].iter().any(|lease| files::is_claimed(&it.join(lease)))) {
+                for (folder, name) in folders.iter().filter(|(folder, _)| folder.exists()) {
+                    self.take_in(folder, &self.kept_folder().join(name))?;
+                }
+                files::remove(&left)?;
+            }
+        }
+        Ok(())
     }
 
     /// Asking puts back a link that was cleaned away, and takes in records that lie in `.takeover` itself, as those of
     /// format 1 do. If they cannot be moved, they are used where they are.
     pub(crate) fn records(&self, kind: Records) -> PathBuf {
         let [shown, kept] = [self.shown_folder(), self.kept_folder()].map(|folder| folder.join(kind.to_string()));
+        if self.git_folder == self.common_folder() {
+            self.inherit().or_log("taking in a removed worktree's records");
+        }
         if files::is_real_folder(&shown) {
             self.take_in(&shown, &kept).or_log("moving records into the git folder");
         }

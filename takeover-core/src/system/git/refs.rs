@@ -21,7 +21,7 @@ pub(crate) struct Positions {
 
 impl Repository {
     /// Moves the run's refs, and its branch to the tip unless that would disturb the owner. Returns why the branch was
-    /// left, if it was. Nothing moves if that would leave verified work behind.
+    /// left, if it was. Nothing moves if that would leave work behind.
     pub(crate) async fn publish(
         &self,
         run: &str,
@@ -35,16 +35,16 @@ impl Repository {
             .await?;
         let find =
             |name: &str| listing.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.split_once(' '));
-        if let (Some((earlier, _)), now) = (find(&proven), verified.as_ref().unwrap_or(tip).as_str())
-            && earlier != now
-            && !self.is_ancestor(earlier, now).await?
-        {
-            return Err(Error::usage(
-                format!(
-                    "the records of {run} are older than its verified work, at {proven}, so its spend is not known"
-                ),
-                "No ref was moved. Put the newer records back, or start a new run from that commit.",
-            ));
+        // Each of these only ever moves forward.
+        for (name, what, now) in [(&proven, "verified work", verified.as_ref().unwrap_or(tip)), (&ours, "work", tip)] {
+            if let Some((earlier, _)) = find(name).filter(|(earlier, _)| *earlier != now.as_str())
+                && !self.is_ancestor(earlier, now.as_str()).await?
+            {
+                return Err(Error::usage(
+                    format!("the records of {run} are older than its {what}, at {name}, so its spend is not known"),
+                    "No ref was moved. Put the newer records back, or start a new run from that commit.",
+                ));
+            }
         }
         let mut updates = format!("update {ours} {tip}\n");
         updates.extend(verified.iter().map(|verified| format!("update {proven} {verified}\n")));

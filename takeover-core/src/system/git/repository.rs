@@ -215,6 +215,16 @@ impl Repository {
         Ok(others.chain([self.root(), self.common_folder()]).map(PathBuf::from).collect())
     }
 
+    /// Its other worktrees.
+    pub(crate) async fn siblings(&self) -> Result<Vec<Self>> {
+        let mut found: Vec<Self> = Vec::new();
+        for folder in self.checkouts().await? {
+            let other = Self::discover(folder, &self.host).await.ok();
+            found.extend(other.filter(|other| other.root != self.root && found.iter().all(|it| it.root != other.root)));
+        }
+        Ok(found)
+    }
+
     /// What no fenced command may read: our state, addresses that may hold tokens, and untracked secrets.
     pub(crate) async fn private_paths(&self) -> Result<Vec<PathBuf>> {
         let dependencies =
@@ -230,7 +240,7 @@ impl Repository {
             .collect();
         paths.extend([
             self.root.join(".takeover"),
-            self.git_folder.join("takeover"),
+            self.common_folder.join("takeover"),
             self.common_folder.join("config"),
         ]);
         Ok(paths)

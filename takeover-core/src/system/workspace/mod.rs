@@ -153,6 +153,8 @@ fn copy_in(source: &Path, target: &Path, root: &Path) -> Result<()> {
         let target = target.join(entry.file_name().unwrap_or_default());
         match entry.read_link() {
             Ok(link) => platform::symlink(link, &target).at(&target),
+            // Reading a pipe or a socket could take for ever.
+            Err(_) if !entry.is_file() && !entry.is_dir() => Ok(()),
             Err(_) => copy_in(entry, &target, root),
         }
     })
