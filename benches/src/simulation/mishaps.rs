@@ -1,12 +1,15 @@
 //! What befalls a run between one record and whatever its supervisor does next.
 
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 use fastrand::Rng;
 use takeover_core::fleet::Fleet;
 use takeover_core::loops::Loops;
 use takeover_core::{Control, Ending, Event, Observer, Record, State};
+use tokio::task::coop::consume_budget;
 
 use super::ledger::Fault;
 use super::machine::Disk;
@@ -88,7 +91,7 @@ impl Fate {
         let (control, loops) = (run.control(), Loops::of(repository.host().clone()));
         // The owner's commands may be refused, or fail on a full disk. A stop has to work all the same.
         match (mishap, stage.kind) {
-            (Mishap::Kill, _) => stage.killed.notify_one(),
+            (Mishap::Kill, _) => kill(stage),
             (Mishap::Stop, kind) => {
                 match kind {
                     Kind::Loop => drop(loops.stop(LOOP)),
@@ -114,6 +117,12 @@ impl Fate {
             (Mishap::Ledger(fault, calls), _) => stage.line.iter().for_each(|line| line.set(Some((fault, calls)))),
         }
     }
+}
+
+/// Drops the supervisor at its next wait. Tokio's budget is used up, or a wait for a quick thread might not be one.
+fn kill(stage: &Stage) {
+    stage.killed.notify_one();
+    while pin!(consume_budget()).poll(&mut Context::from_waker(Waker::noop())).is_ready() {}
 }
 
 /// Answers every open question.
