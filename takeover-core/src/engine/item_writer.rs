@@ -31,7 +31,8 @@ impl<'a> ItemWriter<'a> {
             entries.push(self.repository.store(&path, bytes, false).await?);
         }
         let tree = self.repository.edited(&self.repository.tree(work).await?, &entries).await?;
-        self.repository.commit_tree(&tree, &self.state.tip, message).await
+        let commit = self.repository.commit_tree(&tree, &self.state.tip, message).await?;
+        self.repository.hold(&self.state.run, commit).await
     }
 
     /// Puts any work in hand under a ref of its own, and says where.

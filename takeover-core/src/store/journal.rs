@@ -118,16 +118,19 @@ impl Journal {
         if end.records == 0 {
             platform::sync_folder(self.path.parent().unwrap_or(Path::new("."))).at(&self.path)?;
         }
-        // The record is safe, and the next append brings a copy that fell behind up to date.
+        // Nothing may come to rely on a record that has no copy.
+        self.copy(end, &bytes)
+            .inspect_err(|_| drop(write_from(&self.path, end.bytes, "").or_log("taking a record back")))
+    }
+
+    fn copy(&self, end: Position, bytes: &str) -> Result<()> {
         match &self.spare {
             Some(spare) if end.bytes > 0 && length(spare) == end.bytes => {
-                write_from(spare, end.bytes, &bytes).map(drop).at(spare)
+                write_from(spare, end.bytes, bytes).map(drop).at(spare)
             }
-            Some(spare) => std::fs::read(&self.path).at(&self.path).and_then(|all| files::replace(spare, all)),
+            Some(spare) => files::replace(spare, std::fs::read(&self.path).at(&self.path)?),
             None => Ok(()),
         }
-        .or_log("copying the journal");
-        Ok(())
     }
 }
 
@@ -135,12 +138,12 @@ fn length(path: &Path) -> u64 {
     path.metadata().map_or(0, |file| file.len())
 }
 
-/// Replaces whatever follows the first `start` bytes.
+/// Replaces whatever follows the first `start` bytes, with all of `text` or none.
 fn write_from(path: &Path, start: u64, text: &str) -> std::io::Result<File> {
     let mut file = platform::private_file().create(true).write(true).truncate(false).open(path)?;
     file.set_len(start)?;
     file.seek(SeekFrom::End(0))?;
-    file.write_all(text.as_bytes()).map(|()| file)
+    file.write_all(text.as_bytes()).or_else(|error| file.set_len(start).and(Err(error))).map(|()| file)
 }
 
 fn encode(record: &Record) -> Result<String> {

@@ -1,12 +1,15 @@
 //! Plan runs: one item at a time, each one commit.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use takeover_core::{Amendment, Builder, Charter, Engine, Error, ItemStatus, Role, RunState, ScriptStep, Status};
+use takeover_core::{
+    Amendment, Builder, Charter, Engine, Error, Event, ItemStatus, Record, Role, RunState, ScriptStep, Status,
+};
 use takeover_gates::{Review, When};
 use takeover_testkit::World;
 
+use crate::hazards::Each;
 use crate::journal::Mortal;
 use crate::review::{approves, excuses, objects, passes, refuses};
 use crate::{Scene, cents, idle};
@@ -331,4 +334,24 @@ async fn steps_without_boxes_are_worked_and_marked_and_their_checklist_is_not() 
     let blocked = "[!] Step 1: Break it — three attempts were refused (see decisions.md #D1)";
     let expected = plan.replace("Step 1: Break it", blocked).replace("Step 2", "[x] Step 2");
     assert_eq!(scene.world.show(&status.branch, "plan.md"), expected);
+}
+
+#[tokio::test]
+async fn a_commit_is_safe_from_garbage_collection_before_the_ledger_names_it() {
+    let scene = planned(PLAN, [writes("a"), writes("b")]);
+    let mut prune = scene.world.command("git");
+    prune.args(["prune", "--expire=now"]);
+    let prune = Mutex::new(prune);
+    let collector = Each(move |record: &Record| {
+        if matches!(record.event, Event::Snapshotted { .. } | Event::Concluded(_)) {
+            assert!(prune.lock().unwrap().status().unwrap().success());
+        }
+    });
+    let builder = scene.plan_builder().observer(collector);
+    let mut engine = builder.start(Charter::plan("plan.md", Vec::new()), scene.settings.clone()).await.unwrap();
+
+    let status = engine.run().await.unwrap();
+
+    assert_eq!(status.state, RunState::Done);
+    assert_eq!(scene.world.show(status.verified_commit.as_ref().unwrap(), "b"), "x\n");
 }

@@ -42,6 +42,19 @@ async fn a_run_resumes_whole_after_any_of_these() {
 }
 
 #[tokio::test]
+async fn a_record_that_cannot_be_copied_is_not_made() {
+    let scene = braked().await;
+    let control = scene.resume().await.control();
+    let before = control.records().await.unwrap().len();
+    scene.world.sh("rm -r .git/takeover/spare; touch .git/takeover/spare");
+
+    let error = control.steer("Also this.").await.unwrap_err();
+
+    assert!(error.to_string().contains("spare"), "{error}");
+    assert_eq!(control.records().await.unwrap().len(), before);
+}
+
+#[tokio::test]
 async fn a_clean_in_mid_cycle_goes_unnoticed() {
     let scene = Scene::new([ScriptStep::run(format!("sleep 1.5; {FIX}")).done("").costing(cents(3))]);
     let mut engine = scene.start().await;

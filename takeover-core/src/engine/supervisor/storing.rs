@@ -19,7 +19,8 @@ impl Engine {
                 Some((tree, left_out)) if tree == repository.tree(head).await? => (head.clone(), left_out),
                 Some((tree, left_out)) => {
                     let message = format!("takeover: snapshot of cycle {}", state.cycle_number());
-                    (repository.commit_tree(&tree, head, &message).await?, left_out)
+                    let commit = repository.commit_tree(&tree, head, &message).await?;
+                    (repository.hold(&state.run, commit).await?, left_out)
                 }
                 None => {
                     let notice = "The work copy has been removed, with any edits since the last snapshot.".into();

@@ -34,7 +34,8 @@ impl Engine {
             }
             false => (upstream.clone(), self.promptly(repository.catch_up(&head, &state.base, &upstream)).await?),
         };
-        let followed = Followed { upstream, base, head: head.commit, conflicts: head.conflicts };
+        let (head, conflicts) = (repository.hold(&state.run, head.commit).await?, head.conflicts);
+        let followed = Followed { upstream, base, head, conflicts };
         self.recorder().record(Event::Followed(followed)).await?;
         self.publish().await
     }
@@ -49,7 +50,7 @@ impl Engine {
             repository.keep_both_sides(&mut merged, &decisions).await?;
         }
         let (Merged { commit: head, conflicts }, base) = (merged, upstream.clone());
-        let is_clean = conflicts.is_empty();
+        let (head, is_clean) = (repository.hold(&state.run, head).await?, conflicts.is_empty());
         self.recorder().record(Event::Merged(Followed { upstream, base, head, conflicts })).await?;
         self.publish().await.map(|()| is_clean)
     }

@@ -42,7 +42,7 @@ impl Repository {
             {
                 return Err(Error::usage(
                     format!("the records of {run} are older than its {what}, at {name}, so its spend is not known"),
-                    "No ref was moved. Put the newer records back, or start a new run from that commit.",
+                    "Its branch was not moved. Put the newer records back, or start a new run from that commit.",
                 ));
             }
         }
@@ -60,6 +60,11 @@ impl Repository {
             Some(_) => obstacle = Some("it has commits that are not the run's"),
         }
         self.git.feed(&["update-ref", "--stdin"], updates).await.map(|_| obstacle)
+    }
+
+    /// Puts a new commit under a ref before a ledger names it, so that `git gc` spares it if nothing is then published.
+    pub(crate) async fn hold(&self, run: &str, commit: Commit) -> Result<Commit> {
+        self.set_ref(&format!("refs/takeover/{run}/newest"), &commit).await.map(|()| commit)
     }
 
     /// The ids that have a branch or refs here, whether or not their records are still there.
