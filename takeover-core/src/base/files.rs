@@ -87,6 +87,11 @@ pub(crate) async fn claim(path: &Path) -> Result<Option<fs::File>> {
     Ok(None)
 }
 
+/// Opens a private file to write, and makes it if need be. What it holds stays, with the room that it takes.
+pub(crate) fn open_in_place(path: &Path) -> std::io::Result<fs::File> {
+    platform::private_file().create(true).write(true).truncate(false).open(path)
+}
+
 /// Holds a lock that others may hold too, until the file is dropped.
 pub(crate) fn share(path: &Path) -> Result<fs::File> {
     let file = lock_file(path)?;

@@ -2,28 +2,24 @@
 
 use std::path::PathBuf;
 
-use crate::base::{At, Result, Timestamp, platform};
+use crate::base::{At, Result, Timestamp, files};
 
 /// A file that is made beforehand, and is raised by giving it a length and no contents.
 #[derive(Clone)]
 pub(crate) struct Flag(pub(crate) PathBuf);
 
 impl Flag {
-    fn open(&self) -> std::io::Result<std::fs::File> {
-        platform::private_file().create(true).write(true).truncate(false).open(&self.0)
-    }
-
     /// Makes the file while there is room for it. One that is there stays as it is.
     pub(crate) fn prepare(&self) -> Result<()> {
-        self.open().map(drop).at(&self.0)
+        files::open_in_place(&self.0).map(drop).at(&self.0)
     }
 
     pub(crate) fn raise(&self) -> Result<()> {
-        self.open().and_then(|file| file.set_len(1)).at(&self.0)
+        files::open_in_place(&self.0).and_then(|file| file.set_len(1)).at(&self.0)
     }
 
     pub(crate) fn lower(&self) -> Result<()> {
-        self.open().and_then(|file| file.set_len(0)).at(&self.0)
+        files::open_in_place(&self.0).and_then(|file| file.set_len(0)).at(&self.0)
     }
 
     pub(crate) fn raised_at(&self) -> Option<Timestamp> {

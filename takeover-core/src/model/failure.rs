@@ -86,6 +86,11 @@ impl Failure {
         matches!(self, Self::Filtered { .. } | Self::Refused { .. })
     }
 
+    /// Whether it leaves out what the API said, which then has to be told in a notice.
+    pub(crate) fn has_no_words(&self) -> bool {
+        matches!(self, Self::ContextOverflow | Self::UsageLimit { .. })
+    }
+
     /// Whether the conversation is of no more use.
     pub(crate) fn ends_the_conversation(&self) -> bool {
         matches!(self, Self::ConversationLost | Self::ContextOverflow | Self::Rejected { .. })

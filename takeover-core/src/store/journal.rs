@@ -140,7 +140,7 @@ fn length(path: &Path) -> u64 {
 
 /// Replaces whatever follows the first `start` bytes, with all of `text` or none.
 fn write_from(path: &Path, start: u64, text: &str) -> std::io::Result<File> {
-    let mut file = platform::private_file().create(true).write(true).truncate(false).open(path)?;
+    let mut file = files::open_in_place(path)?;
     file.set_len(start)?;
     file.seek(SeekFrom::End(0))?;
     file.write_all(text.as_bytes()).or_else(|error| file.set_len(start).and(Err(error))).map(|()| file)

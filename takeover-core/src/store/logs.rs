@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use crate::base::{OrLog, Result, Spend, files, platform};
+use crate::base::{OrLog, Result, Spend, files};
 use crate::model::Call;
 
 /// Every note of spend is as long as this, so that one write replaces the last.
@@ -37,7 +37,7 @@ impl CallLogs {
 
     pub(crate) fn note(&self, spend: Spend) {
         let (path, note) = (self.spend_path(), format!("{:NOTE_LENGTH$}", serde_json::json!(spend).to_string()));
-        let file = platform::private_file().create(true).write(true).truncate(false).open(&path);
+        let file = files::open_in_place(&path);
         file.and_then(|mut file| file.write_all(note.as_bytes())).or_log("noting spend");
         // It is called from the runtime's thread, which must not wait for the disk.
         let sync = move || path.ancestors().take(2).try_for_each(|path| std::fs::File::open(path)?.sync_all());

@@ -165,7 +165,7 @@ impl Stream {
         let strays: BTreeSet<_> = self.tally.models().filter(|model| !is_routed(model)).collect();
         let strays = strays.into_iter().map(|model| format!("{model} was used, which is not in the routing."));
         let failure = self.failure(finished);
-        let has_no_words = matches!(failure, Some(Failure::ContextOverflow | Failure::UsageLimit { .. }));
+        let has_no_words = failure.as_ref().is_some_and(Failure::has_no_words);
         let said = self.last_result.iter().map(said_in).filter(|said| has_no_words && !said.trim().is_empty());
         let said = said.map(|said| format!("Claude Code said: {said}"));
         Outcome {

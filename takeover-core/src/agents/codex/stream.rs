@@ -71,7 +71,7 @@ impl Stream {
             _ => Some(Failure::Crashed { detail: text::one_line(&format!("it {exit}: {stderr}"), 400) }),
         };
         let refused = stderr.lines().filter(|line| line.contains("policy forbids"));
-        let has_no_words = matches!(failure, Some(Failure::ContextOverflow | Failure::UsageLimit { .. }));
+        let has_no_words = failure.as_ref().is_some_and(Failure::has_no_words);
         Outcome {
             notices: self.failure.iter().filter(|_| has_no_words).map(|said| format!("Codex said: {said}")).collect(),
             reply: serde_json::from_str(&self.last_message).ok().filter(|_| failure.is_none()),
