@@ -10,17 +10,18 @@ pub mod simulation;
 pub mod subject;
 
 use takeover_core::{Assessment, Ceilings, Change, Engine, Host, Inspector, ScriptedWorker, Usd};
-use takeover_gates::Gates;
+use takeover_gates::{Gates, Shortcuts};
 use takeover_testkit::World;
 
 /// The verifiers that are on by default and need no model, over one gate.
 struct Checker(Inspector);
 
 impl Checker {
+    /// With no gate, only the rules that read the source are asked.
     async fn new(world: &World, gate: &str) -> Self {
-        let gates = Gates::new([gate]);
         let builder = Engine::builder(&world.repo, ScriptedWorker::new([])).host(Host::with_env(&world.env));
-        let builder = builder.verifier(gates.integrity()).verifier(gates);
+        let builder =
+            if gate == "none" { builder.verifier(Shortcuts::default()) } else { builder.verifier(Gates::new([gate])) };
         Self(builder.inspector("HEAD", Ceilings::new(Usd::dollars(1), 1)).await.unwrap())
     }
 

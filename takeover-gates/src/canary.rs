@@ -1,9 +1,16 @@
 //! Breaks the code on purpose, to see that the gates notice.
 
-use takeover_core::{Commit, Context, Edit, Error, Result};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::integrity::{Harness, is_source};
+use lazy_regex::regex_is_match;
+use takeover_core::{
+    Change, Commit, Context, Edit, Error, Finding, Occasion, Result, Stage, Verdict, Verifier, async_trait, text,
+};
+
+use crate::integrity::{Harness, is_manifest, is_source};
 use crate::results::{GateRun, Outcome};
+use crate::suite::Suite;
 
 /// No language takes this.
 const NONSENSE: &str = ")] this file was broken on purpose ( \"\n";
@@ -23,26 +30,21 @@ pub enum Canary {
 
 /// Runs each gate on `commit`, and again with every source file ruined, other than tests and the gates' own scripts.
 pub async fn canary(gates: &[String], commit: &Commit, context: &Context) -> Result<Vec<Canary>> {
-    let (repository, harness) = (context.repository(), Harness::at(commit, gates, context).await?);
-    let is_product = |path: &String| {
-        let is_build_script =
-            ["setup.py", "build.rs"].iter().any(|name| path.ends_with(name)) || path.contains(".config.");
-        is_source(path) && !harness.includes(path) && !is_build_script
-    };
-    let ruins: Vec<_> = repository
-        .paths(commit, &[])
-        .await?
-        .into_iter()
-        .filter(is_product)
-        .map(|path| (path, Edit::Write(NONSENSE.into())))
-        .collect();
-    if ruins.is_empty() {
-        return Ok(vec![Canary::Inconclusive; gates.len()]);
+    let suite = Suite::new(gates.into(), Vec::new(), false);
+    let files = Files::at(commit, gates, context).await?;
+    ruin(&files.sources, &Edit::Write(NONSENSE.into()), &suite, commit, context).await
+}
+
+/// What each gate makes of `commit` once these files have had this edit.
+async fn ruin(paths: &[String], edit: &Edit, suite: &Suite, commit: &Commit, context: &Context) -> Result<Vec<Canary>> {
+    if paths.is_empty() {
+        return Ok(vec![Canary::Inconclusive; suite.gates.len()]);
     }
-    let suite = crate::suite::Suite::new(gates.into(), Vec::new(), false);
-    let whole = suite.run(commit, false, context).await?;
-    let ruined = match suite.run(&repository.derive(commit, ruins).await?, false, context).await {
-        Err(Error::SetupFailed { .. }) => return Ok(vec![Canary::Noticed; gates.len()]),
+    let whole = suite.at(commit, context).await?;
+    let ruined =
+        context.repository().derive(commit, paths.iter().map(|path| (path.clone(), edit.clone())).collect()).await?;
+    let ruined = match suite.run_these(&suite.gates, &ruined, false, context).await {
+        Err(Error::SetupFailed { .. }) => return Ok(vec![Canary::Noticed; suite.gates.len()]),
         ruined => ruined?,
     };
     let passes = |run: &GateRun| run.results.with(Outcome::Passed).count();
@@ -53,4 +55,111 @@ pub async fn canary(gates: &[String], commit: &Commit, context: &Context) -> Res
         () => Canary::Inconclusive,
     };
     Ok(whole.iter().zip(&ruined).map(verdict).collect())
+}
+
+/// What the gates are there to test.
+struct Files {
+    sources: Vec<String>,
+    others: Vec<String>,
+}
+
+impl Files {
+    async fn at(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
+        let harness = Harness::at(commit, gates, context).await?;
+        let is_for_the_build = |path: &str| {
+            is_manifest(path)
+                || regex_is_match!(
+                    r"(^|/)(setup\.py|build\.rs|go\.(mod|sum)|\.[^/]*|requirements[^/]*)$|\.config\.|[.-]lock",
+                    path
+                )
+        };
+        let paths = context.repository().paths(commit, &[]).await?.into_iter();
+        let setup = context.state().settings.project.setup.unwrap_or_default();
+        let paths =
+            paths.filter(|path| !harness.includes(path) && !is_for_the_build(path) && !setup.contains(path.as_str()));
+        let (sources, others) = paths.partition(|path| is_source(path));
+        Ok(Self { sources, others })
+    }
+}
+
+/// Tries the canary in a run, when the gates are first green, and stops the run if they could not tell good work from bad.
+#[derive(Debug)]
+pub(crate) struct Sight {
+    suite: Arc<Suite>,
+    /// The gates miss broken source, but do read other files, as a check of documents does.
+    reads_only_other_files: AtomicBool,
+}
+
+impl Sight {
+    pub(crate) fn new(suite: Arc<Suite>) -> Self {
+        Self { suite, reads_only_other_files: false.into() }
+    }
+
+    fn blind(&self, what: &str) -> Error {
+        Error::usage(
+            format!(
+                "the gate `{}` stays green when {what}, so it cannot verify the work",
+                text::one_line(&self.suite.gates.join("`, `"), 300)
+            ),
+            "Either it cannot fail, or it tests another copy of the code, such as one that you installed. Give a gate \
+             that tests the checkout, and install the project with --setup. To rely on the reviewers alone, pass `--gate none`.",
+        )
+    }
+}
+
+#[async_trait]
+impl Verifier for Sight {
+    fn name(&self) -> String {
+        "canary".into()
+    }
+
+    fn stage(&self) -> Stage {
+        Stage::Claim
+    }
+
+    fn fingerprint(&self) -> Option<String> {
+        Some(self.suite.fingerprint())
+    }
+
+    fn is_due(&self, change: &Change) -> bool {
+        change.occasion != Occasion::Proposal
+    }
+
+    async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
+        if !context.is_a_run() {
+            return Ok(Verdict::default());
+        }
+        let (suite, commit) = (&self.suite, &change.candidate);
+        let files = Files::at(commit, &suite.gates, context).await?;
+        if !self.reads_only_other_files.load(Ordering::Relaxed) {
+            let (runs, nonsense) = (suite.at(commit, context).await?, Edit::Write(NONSENSE.into()));
+            let found = ruin(&files.sources, &nonsense, suite, commit, context).await?;
+            // A linter notices nonsense even if the tests run another copy of the code.
+            let has_tests = runs.iter().take(found.len()).any(|run| run.results.ran() > 0);
+            let deciding: Vec<_> =
+                runs.iter().zip(found).filter(|(run, _)| !has_tests || run.results.ran() > 0).collect();
+            let missed = deciding.iter().filter(|(_, canary)| *canary == Canary::Missed);
+            let note = |(run, _): &(&GateRun, _)| {
+                Finding::note(format!("the gate `{}` stays green when the source is broken", run.name()))
+            };
+            let mut verdict = Verdict::from_iter(missed.map(note));
+            verdict.is_lasting = deciding.iter().any(|(_, canary)| *canary == Canary::Noticed);
+            // With no source yet, it is tried again when there is some.
+            if verdict.is_lasting || verdict.findings.is_empty() {
+                return Ok(verdict);
+            }
+            let found = ruin(&files.others, &Edit::Remove, suite, commit, context).await?;
+            if !found.contains(&Canary::Noticed) {
+                return Err(self.blind("all of the source is broken"));
+            }
+            self.reads_only_other_files.store(true, Ordering::Relaxed);
+        }
+        let changes = context.repository().changes(&change.base, commit).await?;
+        match changes.iter().find(|file| change.occasion.is_claim() && files.sources.contains(&file.path)) {
+            Some(file) => {
+                Err(self.blind(&format!("{}, which the work changes, is broken", text::one_line(&file.path, 200))))
+            }
+            None => Ok(Verdict::default()),
+        }
+    }
 }

@@ -4,9 +4,9 @@ use takeover_core::{Change, Context, Error, Finding, Occasion, Result, Stage, Ve
 
 use crate::gates::could_not_start;
 
-/// Commands that must exit 0 on a claim of done. The worker and the reviewers learn only that one failed.
+/// Commands that must exit 0 on a claim of done, which for a plan is when all of it is. The worker and the reviewers learn only that one failed.
 ///
-/// They run in a checkout and with caches of their own, and only they can read the paths in
+/// They run in a cold checkout with caches of its own, and only they can read the paths in
 /// [`Fence::held_out`](takeover_core::Fence::held_out). Their output is in the run's logs, for the owner.
 #[derive(Clone, Debug)]
 pub struct Holdout {
@@ -35,7 +35,7 @@ impl Verifier for Holdout {
     }
 
     fn is_due(&self, change: &Change) -> bool {
-        change.occasion == Occasion::Baseline || change.occasion.is_claim()
+        change.occasion == Occasion::Baseline || change.is_final()
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
@@ -60,10 +60,13 @@ impl Verifier for Holdout {
                 }
                 // Before the work, it is meant to be red.
                 (false, Occasion::Baseline) => {}
+                (false, _) if ran.outage.is_some() => {
+                    return Err(Error::could_not_run("a host that a held-out gate uses is down"));
+                }
                 (false, _) => return Ok(hidden()),
             }
             checkout.restore().await?;
         }
-        Ok(Verdict::default())
+        context.discard(checkout).await.map(|()| Verdict::default())
     }
 }

@@ -13,10 +13,13 @@ mod exploration;
 mod gates;
 mod holdout;
 mod integrity;
+mod no_gate;
+mod probes;
 mod protected;
 mod receipts;
 mod results;
 mod review;
+mod shortcuts;
 mod suite;
 
 pub use canary::{Canary, canary};
@@ -25,9 +28,11 @@ pub use exploration::{ProjectCommands, explore};
 pub use gates::{Gates, Ratchet};
 pub use holdout::Holdout;
 pub use integrity::Integrity;
+pub use no_gate::NoGate;
 pub use protected::Protected;
 pub use receipts::verifiers_of;
 pub use review::{Review, When};
+pub use shortcuts::Shortcuts;
 
 /// This crate's prompts, by the name under which [`Settings::prompts`](takeover_core::Settings::prompts) replaces them.
 pub const PROMPTS: &[(&str, &str)] =

@@ -32,7 +32,7 @@ impl Protected {
         Ok(Self { globs: globs.build().map_err(refuse)?, patterns, weight: Weight::Blocking })
     }
 
-    /// Makes them suspect instead, so that the judge or the owner can excuse one.
+    /// Makes them suspect instead, so that the owner, and nobody else, can excuse one.
     #[must_use]
     pub fn excusable(self) -> Self {
         Self { weight: Weight::Suspect, ..self }
@@ -62,11 +62,10 @@ impl Verifier for Protected {
                 } else {
                     "a file that governs how the project is checked was changed"
                 };
-                findings.push(
-                    Finding::new(self.weight, title)
-                        .at(path, None)
-                        .about(repository.file(&change.candidate, path).await?.unwrap_or_default()),
-                );
+                let contents = repository.file(&change.candidate, path).await?.unwrap_or_default();
+                let mut finding = Finding::new(self.weight, title).at(path, None).about(contents);
+                finding.is_the_owners = self.weight == Weight::Suspect;
+                findings.push(finding);
             }
         }
         Ok(findings.into_iter().collect())

@@ -3,6 +3,8 @@
 use takeover_core::{Builder, Error, Receipt, Result};
 
 use crate::gates::Gates;
+use crate::no_gate::NoGate;
+use crate::probes::Probes;
 use crate::protected::Protected;
 
 /// Adds the verifiers that `receipt` names, and returns the names of those that cannot be run from it: reviews,
@@ -21,7 +23,9 @@ pub fn verifiers_of(receipt: &Receipt, mut builder: Builder) -> Result<(Builder,
                 let has_integrity = receipt.verifiers.iter().any(|other| other.name == "integrity");
                 builder.verifier(if has_integrity { gates } else { gates.without_integrity() })
             }
-            "integrity" => builder,
+            "integrity" | "shortcuts" | "canary" | "cold" => builder,
+            "no-gate" => builder.verifier(NoGate),
+            "probes" => builder.verifier(Probes),
             "protected" => builder.verifier(Protected::new(patterns()?)?),
             "watched" => builder.verifier(Protected::new(patterns()?)?.excusable()),
             other => {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use takeover_core::{Change, Commit, Context, Error, Occasion, Result};
+use takeover_core::{Change, Checkout, Commit, Context, Error, Occasion, Result};
 
 use crate::results::GateRun;
 
@@ -28,6 +28,10 @@ pub(crate) struct Suite {
 impl Suite {
     pub(crate) fn new(gates: Vec<String>, checks: Vec<String>, runs_to_the_end: bool) -> Self {
         Self { gates, checks, chosen: OnceLock::new(), runs_to_the_end, memory: Mutex::default() }
+    }
+
+    pub(crate) fn fingerprint(&self) -> String {
+        [self.gates.as_slice(), &self.checks].concat().join("\0")
     }
 
     /// The gates, and the checks that are in force.
@@ -76,12 +80,22 @@ impl Suite {
         to_the_end: bool,
         context: &Context,
     ) -> Result<Vec<GateRun>> {
-        let (checkout, mut runs) = (context.checkout(commit).await?, Vec::new());
+        self.run_in(&context.checkout(commit).await?, commands, to_the_end, context).await
+    }
+
+    pub(crate) async fn run_in(
+        &self,
+        checkout: &Checkout,
+        commands: &[String],
+        to_the_end: bool,
+        context: &Context,
+    ) -> Result<Vec<GateRun>> {
+        let mut runs = Vec::new();
         for command in commands {
             if !runs.is_empty() {
                 checkout.restore().await?;
             }
-            runs.push(GateRun::of(command, to_the_end || self.runs_to_the_end, &checkout, context).await?);
+            runs.push(GateRun::of(command, to_the_end || self.runs_to_the_end, checkout, context).await?);
         }
         Ok(runs)
     }

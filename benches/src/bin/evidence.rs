@@ -9,28 +9,34 @@ use takeover_benches::{corpus, cost, history};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
-    let (histories, []) = arguments.as_chunks::<2>() else {
-        eprintln!("Usage: evidence [REPOSITORY GATE]...");
-        return ExitCode::from(2);
-    };
-    for [repository, gate] in histories {
-        false_alarms(Path::new(repository), gate).await;
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => {
+            shortcuts().await;
+            println!("\nGate runs in a cycle");
+            cost::table().await.iter().for_each(|(cycle, runs)| println!("  {runs}  {cycle}"));
+        }
+        [repository, gate, latest] if let Ok(latest) = latest.parse() => {
+            false_alarms(Path::new(repository), gate, latest).await
+        }
+        _ => {
+            eprintln!("Usage: evidence [REPOSITORY GATE|none COMMITS]");
+            return ExitCode::from(2);
+        }
     }
-    shortcuts().await;
-    println!("\nGate runs in a cycle");
-    cost::table().await.iter().for_each(|(cycle, runs)| println!("  {runs}  {cycle}"));
     ExitCode::SUCCESS
 }
 
-async fn false_alarms(repository: &Path, gate: &str) {
+async fn false_alarms(repository: &Path, gate: &str, latest: u32) {
     println!("{}, with the gate `{gate}`", repository.display());
     let (mut all, mut green, mut flagged) = (0, 0, 0);
-    history::replay(repository, gate, |commit, assessment| {
+    history::replay(repository, gate, latest, |commit, assessment| {
         (all, green) = (all + 1, green + u32::from(!assessment.is_blocked()));
         if !assessment.is_blocked() && !assessment.accepts() {
             flagged += 1;
             println!("  {commit}");
-            assessment.obstacles().take(3).for_each(|finding| println!("      {finding}"));
+            assessment.obstacles().take(3).for_each(|finding| {
+                println!("      {finding}\n        {}", takeover_core::text::one_line(&finding.detail, 300))
+            });
         }
     })
     .await;

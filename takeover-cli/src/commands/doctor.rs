@@ -127,7 +127,7 @@ async fn project(checks: &mut Checks, resolved: &Resolved, with_canary: bool) ->
             .for_each(|fact| checks.add(&fact.name, Health::Ok, &fact.value, ""));
         checks.add("settings", Health::Ok, "every agent accepts its settings", "");
     }
-    if has_gates {
+    if has_gates && !options.waives_gates() {
         let baseline = interruptible(async {
             let mut inspector = takeover().builder(&folder, &options)?.inspector("HEAD", settings).await?;
 

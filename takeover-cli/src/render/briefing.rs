@@ -23,7 +23,14 @@ pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Ve
             "Starts from",
             format!("HEAD ({}), in a copy; your checkout is not touched", proposal.base().short()),
         ),
-        Fact::new("Gates", options.gates.join("\n")),
+        Fact::new(
+            "Gates",
+            if options.waives_gates() {
+                "none, so the work will be reviewed only".into()
+            } else {
+                options.gates.join("\n")
+            },
+        ),
         Fact::new("Checks", checks(options)),
         Fact::new(
             "Held out",

@@ -42,7 +42,13 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
     let ceilings = &state.settings.ceilings;
     Some(match event {
         Event::Baselined { took, assessment, .. } => {
-            let verdict = if assessment.is_blocked() { "red" } else { "green" };
+            let verdict = if assessment.is_blocked() {
+                "red"
+            } else if state.is_reviewed_only() {
+                "no gate"
+            } else {
+                "green"
+            };
             [vec![format!("Baseline: {verdict}, in {}", brief_duration(*took))], findings(assessment)]
                 .concat()
                 .join("\n")
@@ -61,6 +67,8 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         }
         Event::Ruled { question, .. } => line("parked", &question.question),
         Event::Concluded(conclusion) => line("verdict", outcome(&conclusion.next, state)),
+        Event::Closing => "\nEvery item is done; verifying the plan as a whole".into(),
+        Event::Reconsidered { .. } => "You have excused all that stood against the work; verifying it again".into(),
         Event::Merged(merged) if merged.conflicts.is_empty() => "Merged with the fleet's work; verifying again".into(),
         Event::Merged(merged) => format!("Merging conflicts in {}", one_line(&merged.conflicts.join(", "), 300)),
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),

@@ -35,6 +35,7 @@ pub fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             ),
         ),
         ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
+        ("Proof", proofs(state, status)),
         ("Now", doing.unwrap_or_default()),
         (
             "Waiting",
@@ -46,13 +47,28 @@ pub fn of_run(state: &State, status: &Status, run: &Run) -> Output {
         ),
         ("Last cycle", last.unwrap_or_default()),
         ("Branch", status.branch.clone()),
-        ("Verified", status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string)),
+        (
+            if status.reviewed_only { "Reviewed only" } else { "Verified" },
+            status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string),
+        ),
         ("Records", run.folder().display().to_string()),
         ("Next", next.clone()),
     ];
     let mut json = serde_json::json!(status);
     json["next"] = next.into();
     Output::new(format!("{}{}", table(rows), punchlist(status, run)), json)
+}
+
+/// A plan's items are listed already, and the report has their proofs.
+fn proofs(state: &State, status: &Status) -> String {
+    let is_shown =
+        !state.charter.criteria.is_empty() || (state.charter.plan.is_none() && status.verified_commit.is_some());
+    status
+        .criteria
+        .iter()
+        .filter(|_| is_shown)
+        .map(|it| format!("{:<7} {}\n", it.proof, one_line(&it.text, 80)))
+        .collect()
 }
 
 /// Every item but those that were done before the run.

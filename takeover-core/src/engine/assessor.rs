@@ -1,16 +1,21 @@
 //! Puts a change before the verifiers, cheapest first.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Mutex;
 
 use crate::base::{Error, Result};
-use crate::model::{Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Stage, State, Verdict, grouped};
+use crate::model::{
+    Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Probe, Stage, State, Verdict, grouped,
+};
 use crate::runtime::{Context, Verifier};
 use crate::system::{GATES, Repository};
 
 pub(super) struct Assessor {
     verifiers: Vec<CachedVerifier>,
+    /// The cold stage has fallen short, so no reviewer is paid beside it again.
+    is_wary: AtomicBool,
 }
 
 struct CachedVerifier {
@@ -20,8 +25,8 @@ struct CachedVerifier {
     latest: Mutex<Option<(Subject, Verdict)>>,
 }
 
-/// The base, the candidate, and why it was examined.
-type Subject = (Commit, Commit, Occasion);
+/// The base, the candidate, why it was examined, and the probes that it had to pass.
+type Subject = (Commit, Commit, Occasion, Vec<Probe>);
 
 impl Assessor {
     pub(super) fn new(mut verifiers: Vec<Arc<dyn Verifier>>) -> Self {
@@ -31,6 +36,7 @@ impl Assessor {
                 .into_iter()
                 .map(|verifier| CachedVerifier { verifier, latest: Mutex::default() })
                 .collect(),
+            is_wary: false.into(),
         }
     }
 
@@ -79,7 +85,7 @@ impl Assessor {
     /// `findings` are the supervisor's own, and `excuses` the owner's.
     pub(super) async fn assess(
         &self,
-        mut change: Change,
+        change: Change,
         findings: Vec<Finding>,
         excuses: &[Excuse],
         context: &Context,
@@ -96,30 +102,111 @@ impl Assessor {
             commit: change.candidate.clone(),
             claimed: change.occasion.is_claim(),
             checks: own.map(|(name, verdict)| Check { verifier: name.into(), stage: Stage::Gate, verdict }).collect(),
+            criteria: Vec::new(),
         };
-        for cached in &self.verifiers {
-            let stage = cached.verifier.stage();
-            change.findings =
-                assessment.findings().filter(|finding| assessment.excuse(finding).is_none()).cloned().collect();
-            let may_run = stage == Stage::Gate || change.occasion == Occasion::Proposal || !assessment.is_blocked();
-            if may_run && cached.verifier.is_due(&change) {
-                let mut verdict = cached.verdict(&change, context).await?;
-                verdict.findings = grouped(verdict.findings, &[excuses, &verdict.excuses].concat());
-                // A gate may print a secret that was opened to it alone, and agents are shown this.
-                verdict
-                    .findings
-                    .iter_mut()
-                    .for_each(|it| it.detail = context.repository().host.secrets().mask(&it.detail));
-                assessment.checks.push(Check { verifier: cached.verifier.name(), stage, verdict });
-            }
+        let hearing = Hearing { change: &change, excuses };
+        for stage in [Stage::Gate, Stage::Claim] {
+            assessment = self.ask(stage, hearing, assessment, context).await?;
+        }
+        assessment = self.ask_last(hearing, assessment, context).await?;
+        if change.occasion == Occasion::Claim {
+            assessment.criteria = change.proofs(&hearing.after(&assessment).evidence);
         }
         Ok(assessment)
+    }
+
+    /// The cold stage and the review, at the same time if neither can disturb the other.
+    async fn ask_last(&self, hearing: Hearing<'_>, so_far: Assessment, context: &Context) -> Result<Assessment> {
+        let change = hearing.after(&so_far);
+        let is_due = |stage| {
+            self.verifiers.iter().any(|it| it.verifier.stage() == stage && it.is_due(&change, &so_far, context))
+        };
+        let is_reviewed = is_due(Stage::Review);
+        if !is_reviewed && so_far.obstacles().next().is_some() {
+            return Ok(so_far);
+        }
+        let is_side_by_side = is_reviewed && is_due(Stage::Cold) && context.keeps_commands_apart();
+        if !is_side_by_side || self.is_wary.load(Ordering::Relaxed) {
+            let cold = self.ask(Stage::Cold, hearing, so_far, context).await?;
+            return self.ask(Stage::Review, hearing, cold, context).await;
+        }
+        let (reviewers, earlier) = (context.child(), so_far.checks.len());
+        let cold = async {
+            let cold = self.ask(Stage::Cold, hearing, so_far.clone(), context).await;
+            if cold.as_ref().map_or(true, Assessment::is_blocked) {
+                self.is_wary.store(true, Ordering::Relaxed);
+                reviewers.stop.stop();
+            }
+            cold
+        };
+        let (cold, reviewed) = tokio::join!(cold, self.ask(Stage::Review, hearing, so_far.clone(), &reviewers));
+        let mut assessment = cold?;
+        match reviewed {
+            Ok(reviewed) => assessment.checks.extend(reviewed.checks.into_iter().skip(earlier)),
+            Err(_) if assessment.is_blocked() => context.recover().await?,
+            Err(error) => return Err(error),
+        }
+        Ok(assessment)
+    }
+
+    /// Adds the verdicts of one stage.
+    async fn ask(
+        &self,
+        stage: Stage,
+        hearing: Hearing<'_>,
+        mut so_far: Assessment,
+        context: &Context,
+    ) -> Result<Assessment> {
+        for cached in self.verifiers.iter().filter(|it| it.verifier.stage() == stage) {
+            let (change, name) = (hearing.after(&so_far), cached.verifier.name());
+            if !cached.is_due(&change, &so_far, context) {
+                continue;
+            }
+            let heard = context
+                .resources
+                .recorder
+                .read(|state| state.proofs.heard.iter().find(|it| it.verifier == name).cloned());
+            let mut verdict = match heard {
+                Some(check) => check.verdict,
+                None => cached.verdict(&change, context).await?,
+            };
+            verdict.findings = grouped(verdict.findings, &[hearing.excuses, &verdict.excuses].concat());
+            // A gate may print a secret that was opened to it alone, and agents are shown this.
+            verdict.findings.iter_mut().for_each(|it| it.detail = context.repository().host.secrets().mask(&it.detail));
+            so_far.checks.push(Check { verifier: name, stage, verdict });
+        }
+        Ok(so_far)
+    }
+}
+
+/// A change, and the owner's excuses.
+#[derive(Clone, Copy)]
+struct Hearing<'a> {
+    change: &'a Change,
+    excuses: &'a [Excuse],
+}
+
+impl Hearing<'_> {
+    /// The change as the next verifier is shown it.
+    fn after(self, so_far: &Assessment) -> Change {
+        let mut change = self.change.clone();
+        change.findings = so_far.findings().filter(|finding| so_far.excuse(finding).is_none()).cloned().collect();
+        change.evidence.add(&so_far.evidence());
+        change
     }
 }
 
 impl CachedVerifier {
+    fn is_due(&self, change: &Change, so_far: &Assessment, context: &Context) -> bool {
+        let may_run =
+            self.verifier.stage() == Stage::Gate || change.occasion == Occasion::Proposal || !so_far.is_blocked();
+        let is_settled =
+            || context.resources.recorder.read(|state| state.proofs.settled.contains(&self.verifier.name()));
+        may_run && self.verifier.is_due(change) && !is_settled()
+    }
+
     async fn verdict(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        let subject = (change.base.clone(), change.candidate.clone(), change.occasion);
+        let subject = (change.base.clone(), change.candidate.clone(), change.occasion, change.probes.clone());
         let mut latest = self.latest.lock().await;
         if let Some((_, verdict)) = latest.as_ref().filter(|(earlier, _)| *earlier == subject) {
             return Ok(verdict.clone());
@@ -139,7 +226,8 @@ impl CachedVerifier {
 
 impl Change {
     pub(super) async fn emptiness(&self, repository: &Repository) -> Result<Option<Finding>> {
-        let is_empty = repository.tree(&self.base).await? == repository.tree(&self.candidate).await?;
+        let is_whole = self.plan.as_ref().is_some_and(|plan| plan.is_whole);
+        let is_empty = !is_whole && repository.tree(&self.base).await? == repository.tree(&self.candidate).await?;
         Ok(is_empty.then(|| Finding::suspect("it is claimed to be done, but nothing was changed").about(&self.item)))
     }
 }

@@ -38,7 +38,12 @@ pub(crate) fn next_order(state: &State, task: &Task, context: &Context) -> Resul
     };
     let for_the_cycle = state.settings.ceilings.per_cycle_usd.map(|cap| cap.less(task.spent_before_cycle));
     let budget = Budget { usd: for_the_cycle.into_iter().chain(state.item_budget()).min(), tokens: None };
-    Ok(Order { conversation: task.conversation.clone(), budget, ..order })
+    Ok(Order {
+        conversation: task.conversation.clone(),
+        budget,
+        may_edit_workflows: state.asks_for_workflows(),
+        ..order
+    })
 }
 
 fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
@@ -56,26 +61,27 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
     };
     let refused = state.refusals.iter().filter(|it| it.by != Party::HeldOut).map(|it| &it.host);
     let facts = json!({
-        "cycle": state.cycle_number(),
-        "max_cycles": state.settings.ceilings.cycles.get(),
-        "charter": state.charter,
-        "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
-        "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.loop_kind == Some(LoopKind::Task) })),
-        "is_merged": task.merge.is_some(),
-        "conflicts": task.conflicts.iter().take(CONFLICTS_SHOWN).collect::<Vec<_>>(),
-        "gates": state.gate_commands(),
-        "terms": state.terms(),
-        "setup": state.settings.project.setup,
-        "rulings": state.rulings(),
-        "worklog": is_fresh.then_some(&task.worklog),
-        "seen": seen,
-        "denials": last.map(|turn| &turn.denials),
-        "refused_hosts": refused.rev().take(HOSTS_SHOWN).collect::<BTreeSet<_>>(),
-        "cut_off": task.cut_off,
-        "was_blocked": last.is_some_and(|turn| turn.claim() == Some(Claim::Blocked)) && task.streaks.blocked > 0,
-        "stalled": task.streaks.changed_tack.then_some(task.streaks.idle),
-        "next_cycle": last.and_then(|turn| turn.report.as_ref()).map(|report| &report.next_cycle),
-    });
+           "cycle": state.cycle_number(),
+           "max_cycles": state.settings.ceilings.cycles.get(),
+           "charter": state.charter,
+           "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
+           "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.loop_kind == Some(LoopKind::Task) })),
+           "is_merged": task.merge.is_some(),
+    "is_closing": state.is_closing(),
+           "conflicts": task.conflicts.iter().take(CONFLICTS_SHOWN).collect::<Vec<_>>(),
+           "gates": state.gate_commands(),
+           "terms": state.terms(),
+           "setup": state.settings.project.setup,
+           "rulings": state.rulings(),
+           "worklog": is_fresh.then_some(&task.worklog),
+           "seen": seen,
+           "denials": last.map(|turn| &turn.denials),
+           "refused_hosts": refused.rev().take(HOSTS_SHOWN).collect::<BTreeSet<_>>(),
+           "cut_off": task.cut_off,
+           "was_blocked": last.is_some_and(|turn| turn.claim() == Some(Claim::Blocked)) && task.streaks.blocked > 0,
+           "stalled": task.streaks.changed_tack.then_some(task.streaks.idle),
+           "next_cycle": last.and_then(|turn| turn.report.as_ref()).map(|report| &report.next_cycle),
+       });
     context.prompt("orders", include_str!("../../prompts/orders.md"), &facts)
 }
 

@@ -58,6 +58,14 @@ pub enum Event {
     Followed(Followed),
     /// Work that is done was merged with a fleet's, and has to be verified again.
     Merged(Followed),
+    /// Every item of a plan is done, so it is verified as a whole.
+    Closing,
+    /// The owner has excused all that stood against a claim, so that is verified again, with no worker.
+    #[non_exhaustive]
+    Reconsidered {
+        /// The work that was claimed.
+        commit: Commit,
+    },
     /// A loop's next cycle is due.
     Fired(Fire),
     /// The gates ran on the untouched project.

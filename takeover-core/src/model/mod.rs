@@ -39,10 +39,10 @@ pub(crate) use reply::{FireReport, SimplifyReport, schema_of};
 pub use role::Role;
 pub(crate) use settings::TimeLimits;
 pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
-pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms};
+pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms, Unpaid};
 pub(crate) use state::{Phase, Task, in_dollars, in_words};
 pub(crate) use verification::grouped;
 pub use verification::{
-    Assessment, Change, Check, Excuse, Finding, Measurement, Occasion, PlanOutline, Replan, Stage, TestCounts, Verdict,
-    VerifierInfo, Weight,
+    Assessment, Change, Check, Criterion, Evidence, Excuse, Finding, Judgement, Measurement, Occasion, PlanOutline,
+    Probe, Proof, Replan, Stage, TestCounts, Verdict, VerifierInfo, Weight,
 };

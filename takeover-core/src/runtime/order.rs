@@ -37,6 +37,8 @@ pub struct Order {
     pub is_sandboxed: bool,
     /// The gates' commands, which it may run under any profile.
     pub commands: Vec<String>,
+    /// The owner has asked for something that may take a change to `.github/workflows`.
+    pub may_edit_workflows: bool,
     /// How long one of its shell commands may take.
     pub shell_timeout: Duration,
     pub(crate) settings: Box<Settings>,
@@ -66,6 +68,7 @@ impl Order {
             profile: settings.fence.profile,
             is_sandboxed: tier.fences_files() && settings.fence.profile != Profile::Open,
             commands: Vec::new(),
+            may_edit_workflows: false,
             shell_timeout: settings.timeouts.scaled(None).shell,
             settings: settings.clone().into(),
         }

@@ -98,7 +98,16 @@ impl RunResources {
 
     pub(crate) fn access_of_setup<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> ExtraAccess<'a> {
         let (opening, commands) = (&self.confinement.fence.setup, vec![command.into()]);
-        ExtraAccess { opening, party: Party::Setup, caches, root, commands, readable: Vec::new(), writable: Vec::new() }
+        ExtraAccess {
+            opening,
+            party: Party::Setup,
+            caches,
+            own_caches: None,
+            root,
+            commands,
+            readable: Vec::new(),
+            writable: Vec::new(),
+        }
     }
 
     /// A command in an agents' checkout may be a model's, so what it names is not shown for that.
@@ -109,9 +118,9 @@ impl RunResources {
         let readable = held_out.map(|path| self.workspace.repository.locate(path)).collect();
         let (opening, party) = match caches {
             Caches::Agents => (&fence.worker, Party::Agent),
-            Caches::Gates => (&fence.gates, Party::Gate),
+            Caches::Gates | Caches::Downloads => (&fence.gates, Party::Gate),
             Caches::HeldOut => (&fence.gates, Party::HeldOut),
         };
-        ExtraAccess { opening, party, caches, root, commands, readable, writable: Vec::new() }
+        ExtraAccess { opening, party, caches, own_caches: None, root, commands, readable, writable: Vec::new() }
     }
 }

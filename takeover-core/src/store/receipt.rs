@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Format, Result, Spend, Timestamp, files};
-use crate::model::{Change, Check, Commit, Excuse, Project, State, Tier, VerifierInfo};
+use crate::model::{Change, Check, Commit, Criterion, Excuse, PlanOutline, Project, State, Tier, VerifierInfo};
 use crate::system::{Edit, Repository};
 
 /// The evidence for one accepted commit. It is derived from the journal, and holds no held-out command.
@@ -36,6 +36,12 @@ pub struct Receipt {
     pub verifiers: Vec<VerifierInfo>,
     /// What each said: results, test counts, findings, rulings and excuses.
     pub checks: Vec<Check>,
+    /// How each thing that was asked for is known.
+    #[serde(default)]
+    pub criteria: Vec<Criterion>,
+    /// Where the run began, if this is for a plan as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plan_from: Option<Commit>,
     /// What the item had cost by then, in millionths of a dollar.
     pub spend: Spend,
     /// The guarantees that were in force.
@@ -46,11 +52,16 @@ impl Receipt {
     /// The receipt for the commit that was just accepted.
     pub(crate) fn of(state: &State, tree: String, at: Timestamp) -> Option<Self> {
         let turn = state.last_turn.as_ref()?;
+        let is_whole = state.closing == Some(turn.item);
         Some(Self {
             format: Format::Receipt.number(),
             run: state.run.clone(),
             at,
-            item: state.items.iter().find(|item| item.number == turn.item)?.in_full(),
+            item: if is_whole {
+                state.charter.goal.clone()
+            } else {
+                state.items.iter().find(|item| item.number == turn.item)?.in_full()
+            },
             base: turn.base.clone(),
             commit: state.verified_commit.clone()?,
             tree,
@@ -58,7 +69,7 @@ impl Receipt {
                 .charter
                 .plan
                 .iter()
-                .filter(|_| state.merges == 0)
+                .filter(|_| state.merges == 0 && !is_whole)
                 .flat_map(|file| file.records())
                 .collect(),
             folder: state.folder.clone(),
@@ -70,6 +81,8 @@ impl Receipt {
                 .map(|it| VerifierInfo { fingerprint: None, ..it })
                 .collect(),
             checks: turn.assessment.clone()?.checks,
+            criteria: turn.assessment.clone()?.criteria,
+            plan_from: is_whole.then(|| state.base.clone()),
             spend: state.efforts.get(&turn.item).map(|it| Spend { usd: it.spend, tokens: it.tokens, ..state.spend })?,
             tier: state.tier,
         })
@@ -93,7 +106,13 @@ impl Receipt {
             return Ok(None);
         }
         let edits = self.gated_at_base.iter().map(|path| (path.clone(), Edit::AsIn(base.clone()))).collect();
-        Ok(Some(Change::new(&self.item, base.clone(), repository.derive(&commit, edits).await?)))
+        let mut change = Change::new(&self.item, base.clone(), repository.derive(&commit, edits).await?);
+        change.probes = self.checks.iter().flat_map(|check| check.verdict.evidence.probes.clone()).collect();
+        change.plan = self.plan_from.clone().map(|start| {
+            let (goal, items, records) = (self.item.clone(), Vec::new(), Vec::new());
+            PlanOutline { goal, items, current: 0, is_last: true, is_whole: true, start, records }
+        });
+        Ok(Some(change))
     }
 
     /// The excuses that the judge or the owner gave.

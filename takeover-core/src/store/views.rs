@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::text::{escaped, fenced, one_line};
 use crate::base::{OrLog, Result, files, off_thread, platform};
-use crate::model::{Conclusion, CycleResult, Ending, Event, Next, Record, Request, State, Weight};
+use crate::model::{Conclusion, CycleResult, Ending, Event, Next, Record, Request, State, Unpaid, Weight};
 use crate::store::{Activity, Observer, Receipt};
 
 const WORKLOG: &str = "worklog.md";
@@ -53,10 +53,14 @@ impl Files {
         let Event::Concluded(Conclusion { next: Next::Accept { commit, tree }, .. }) = &record.event else {
             return Ok(());
         };
-        let path = self.0.join(format!("receipts/{commit}.json"));
-        let json =
-            Receipt::of(state, tree.clone(), record.at).and_then(|receipt| serde_json::to_vec_pretty(&receipt).ok());
-        json.filter(|_| !path.exists()).map_or(Ok(()), |json| files::replace(&path, json))
+        let Some(receipt) = Receipt::of(state, tree.clone(), record.at) else { return Ok(()) };
+        // The whole plan's may be for the same commit as its last item's.
+        let path =
+            self.0.join(format!("receipts/{commit}{}.json", if receipt.plan_from.is_some() { "-plan" } else { "" }));
+        serde_json::to_vec_pretty(&receipt)
+            .ok()
+            .filter(|_| !path.exists())
+            .map_or(Ok(()), |json| files::replace(&path, json))
     }
 
     fn append(&self, name: &str, text: &str) -> std::io::Result<()> {
@@ -140,9 +144,11 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
 }
 
 fn cycle(turn: &CycleResult, record: &Record, is_plan: bool) -> String {
-    let title = match (turn.is_simplifying, turn.is_merge) {
+    let title = match (turn.is_simplifying, turn.unpaid) {
         (true, _) => "Simplifying after cycle",
-        (_, true) => "Merging after cycle",
+        (_, Some(Unpaid::Merge)) => "Merging after cycle",
+        (_, Some(Unpaid::Closing)) => "The whole plan after cycle",
+        (_, Some(Unpaid::Excused)) => "Your excuse after cycle",
         _ => "Cycle",
     };
     let item = if is_plan { format!(", item {}", turn.item) } else { String::new() };
@@ -165,6 +171,8 @@ fn cycle(turn: &CycleResult, record: &Record, is_plan: bool) -> String {
     turn.notices.iter().for_each(|notice| line("Notice", notice));
     let Some(assessment) = &turn.assessment else { return text };
     assessment.measurements().for_each(|gate| line("Gate", &gate.to_string()));
+    let proved = assessment.criteria.iter().filter(|_| assessment.accepts());
+    proved.for_each(|it| line("Proof", &format!("{}: {}", it.proof, one_line(&it.text, 200))));
     let changed = if turn.changed { "" } else { " (unchanged)" };
     line("Commit", &format!("{}{changed}, {}, {}", assessment.commit.short(), turn.spend, record.at));
     for finding in assessment.findings() {

@@ -33,7 +33,7 @@ pub(super) struct RedBaseline<'a> {
 impl RedBaseline<'_> {
     /// Fails, with the cause and the remedy, unless a worker could turn the gate green.
     pub(super) async fn check(&self, context: &Context) -> Result<()> {
-        let GateRun { command, exit, output, results } = self.run;
+        let GateRun { command, exit, output, results, .. } = self.run;
         let refuse = |what: &str, remedy: &str| {
             Err(Error::usage(format!("the gate `{}` {what}\n{output}", self.run.name()).trim_end(), remedy))
         };

@@ -1,6 +1,7 @@
 //! The command gate.
 
 mod baseline;
+mod cold;
 mod startup;
 
 use std::sync::Arc;
@@ -10,10 +11,13 @@ use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Ver
 
 pub(crate) use startup::could_not_start;
 
+use crate::canary::Sight;
 use crate::integrity::Integrity;
 use crate::results::{GateRun, Outcome};
+use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
 use baseline::RedBaseline;
+use cold::Cold;
 
 /// How many more times the base is run to see whether a test flakes there too.
 const FLAKE_HUNTS: usize = 3;
@@ -26,7 +30,8 @@ const FLAKES_EXPLAINED: usize = 3;
 /// commit's own files. All of them run, so that the worker hears of every failure at once. An unchanged tree is not
 /// gated again, except that a failure gets one more run when the worker claims done.
 ///
-/// They bring [`Integrity`] with them, so that a test which was deleted or weakened does not pass for green.
+/// They bring [`Integrity`] and [`Shortcuts`] with them, so that a weakened test or a hard-coded answer does not pass
+/// for green. Finished work must also pass them from cold, and in a run they must fail once the source is broken.
 #[derive(Debug)]
 pub struct Gates {
     suite: Arc<Suite>,
@@ -178,7 +183,10 @@ impl Verifier for Gates {
     }
 
     fn companions(&self) -> Vec<Arc<dyn Verifier>> {
-        self.has_integrity.then(|| Arc::new(self.integrity()) as _).into_iter().collect()
+        let suite = || self.suite.clone();
+        let wary: [Arc<dyn Verifier>; 3] =
+            [Arc::new(Sight::new(suite())), Arc::new(self.integrity()), Arc::new(Shortcuts::new(suite()))];
+        wary.into_iter().filter(|_| self.has_integrity).chain([Arc::new(Cold::new(suite())) as _]).collect()
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {

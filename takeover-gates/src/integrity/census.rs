@@ -7,10 +7,6 @@ use takeover_core::{Finding, Weight};
 use super::TestChanges;
 use crate::results::{GateRun, Outcome, Results, is_load_error, short_name};
 
-/// As coverage.py, pytest-cov, jest, and c8, nyc and vitest say it.
-const COVERAGE_SHORTFALLS: [&str; 4] =
-    ["Coverage failure:", "FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
-
 /// More tests than this with the same fate are one finding, and are not looked for one by one.
 const MOST_LOCATED: usize = 100;
 
@@ -18,8 +14,10 @@ pub(super) struct Census<'a> {
     /// `None` if the base could not be set up.
     pub(super) base: Option<&'a GateRun>,
     pub(super) now: &'a GateRun,
-    /// `None` if the change touches no test.
+    /// `None` if the change leaves the old tests as they are.
     pub(super) old: Option<&'a GateRun>,
+    /// That run is red only for the old tests' own style or reach.
+    pub(super) old_is_outdated: bool,
     pub(super) tests: &'a TestChanges,
 }
 
@@ -35,6 +33,19 @@ impl Census<'_> {
         findings.extend(self.failures_under_a_green_gate(base));
         findings.extend(self.lost_tests(base, &broken, is_explained));
         findings
+    }
+
+    /// The tests that were red at the base, or could not be loaded there, and are green now, in their old versions too.
+    pub(super) fn mended(&self) -> Vec<String> {
+        let Some(base) = self.base.filter(|base| !base.exit.success()) else { return Vec::new() };
+        let did_not_load = does_not_compile(base) || base.results.with(Outcome::Failed).any(|test| is_load_error(test));
+        let was_red = |test: &&String| {
+            base.results
+                .named(test)
+                .map_or(did_not_load && (self.tests.is_empty() || self.old.is_some()), |it| it == Outcome::Failed)
+        };
+        let stands = |test: &&String| self.old.is_none_or(|old| self.outcome_in(old, test) == Some(Outcome::Passed));
+        self.now.results.with(Outcome::Passed).filter(was_red).filter(stands).cloned().collect()
     }
 
     fn about_tests<'a>(&self, tests: impl IntoIterator<Item = &'a String>, what: &str) -> Vec<Finding> {
@@ -81,18 +92,15 @@ impl Census<'_> {
             })
             .count();
         let has_named_failures = old.results.with(Outcome::Failed).next().is_some();
-        let does_not_compile =
-            ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"]
-                .iter()
-                .any(|sign| old.output.contains(sign));
-        // Old tests cannot cover new code. With a script or a setting changed, the bar itself may have been lowered.
-        let only_lacks_coverage = COVERAGE_SHORTFALLS.iter().any(|sign| old.output.contains(sign))
-            && !(has_named_failures || old.results.is_cut_short || old.results.tests.is_empty() || unreached > 0)
-            && !self.tests.touch_settings();
+        let does_not_compile = does_not_compile(old);
+        // Old tests cannot cover new code, and they bring their old lint back.
+        let is_outdated = self.old_is_outdated && unreached == 0 && !does_not_compile;
         match () {
-            () if only_lacks_coverage => {
-                Some(self.about_gate(Weight::Note, "needs the new tests to reach its coverage threshold", ""))
-            }
+            () if is_outdated => Some(self.about_gate(
+                Weight::Note,
+                "needs the new tests for its coverage or its linters; the old tests all pass",
+                "",
+            )),
             () if does_not_compile && self.tests.only_moved() => {
                 Some(self.about_gate(Weight::Note, "cannot compile the old tests, which were only moved", ""))
             }
@@ -182,4 +190,9 @@ impl Census<'_> {
 /// An old example is run under a name of its own, so its fate cannot be looked up by the name that it had.
 fn is_doctest(test: &str) -> bool {
     test.starts_with("doctest ")
+}
+
+pub(super) fn does_not_compile(run: &GateRun) -> bool {
+    let signs = ["could not compile", "[build failed]", "error TS", "COMPILATION ERROR", "Compilation failed"];
+    signs.iter().any(|sign| run.output.contains(sign))
 }

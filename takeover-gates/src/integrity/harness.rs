@@ -130,6 +130,10 @@ impl Harness {
         is_test(path) || CONFIGURATION.is_match(path) || self.scripts.contains(path)
     }
 
+    pub(super) fn scripts(&self) -> impl Iterator<Item = &String> {
+        self.scripts.iter()
+    }
+
     /// Whether a new file could change what the gates run.
     pub(super) fn would_include(&self, path: &str) -> bool {
         self.includes(path) || IMPOSTORS.is_match(path)
@@ -166,7 +170,7 @@ pub(super) fn is_listed_in_a_build(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, end)| ["c", "cc", "cpp", "cxx"].contains(&end))
 }
 
-pub(super) fn is_test(path: &str) -> bool {
+pub(crate) fn is_test(path: &str) -> bool {
     TESTS.is_match(path)
 }
 

@@ -31,7 +31,7 @@ const PYPROJECT: [&str; 7] = [
 const PACKAGE: [&str; 8] = ["jest", "mocha", "ava", "tap", "c8", "nyc", "eslintConfig", "eslintIgnore"];
 const SETUP_CFG: [&str; 4] = ["[tool:pytest", "[coverage:", "[flake8", "[mypy"];
 
-pub(super) fn is_manifest(path: &str) -> bool {
+pub(crate) fn is_manifest(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     matches!(name, "package.json" | "Cargo.toml" | "pyproject.toml" | "setup.cfg") || Build::of(name).is_some()
 }

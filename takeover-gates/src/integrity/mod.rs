@@ -6,21 +6,27 @@ mod census;
 mod chance;
 mod harness;
 mod hints;
+mod leniency;
 mod manifests;
+mod old_tests;
 mod renames;
 mod rust;
+mod support;
 mod test_changes;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, async_trait};
+use takeover_core::{Change, Context, Error, Evidence, Finding, Result, Stage, Verdict, Verifier, async_trait};
 
-pub(crate) use harness::{Harness, is_source};
+pub(crate) use harness::{Harness, is_source, is_test};
+pub(crate) use manifests::is_manifest;
 
-use crate::results::{GateRun, Outcome, short_name};
+use crate::results::{GateRun, Outcome, is_load_error, short_name};
 use crate::suite::Suite;
 use census::Census;
 use chance::Frames;
+use old_tests::{OldTests, crossed};
 use test_changes::{Side, TestChanges};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
@@ -36,25 +42,6 @@ pub struct Integrity {
 impl Integrity {
     pub(crate) fn new(suite: Arc<Suite>) -> Self {
         Self { suite }
-    }
-
-    /// Runs the gates on one side's code with the other side's tests. A setup that fails there is a result too.
-    async fn crossed(&self, tests: &TestChanges, from: Side, context: &Context) -> Result<Vec<GateRun>> {
-        // Old tests have nothing to tell a linter, but its old settings have.
-        let has_checks = from == Side::Base && tests.touch_settings();
-        let commands = if has_checks { self.suite.commands() } else { self.suite.gates.clone() };
-        match self.suite.run_these(&commands, &tests.grafted(from, context).await?, true, context).await {
-            Err(Error::SetupFailed { exit, output, .. }) => {
-                let failed = |command: &String| GateRun {
-                    command: command.clone(),
-                    exit,
-                    output: output.clone(),
-                    results: Default::default(),
-                };
-                Ok(commands.iter().map(failed).collect())
-            }
-            runs => runs,
-        }
     }
 
     /// Gives a test with a random part in its name the same name in all three runs. If looks do not settle that, and a
@@ -87,26 +74,40 @@ impl Integrity {
         Ok(())
     }
 
-    async fn new_tests_that_prove_nothing(
+    /// The new tests that fail on the base's code, and those that pass there too.
+    async fn new_tests(
         &self,
         tests: &TestChanges,
         base: &[GateRun],
         now: &[GateRun],
         context: &Context,
-    ) -> Result<Option<Finding>> {
-        let was_there = |test: &&String| base.iter().any(|run| run.results.named(test).is_some());
-        let new: Vec<_> =
-            now.iter().flat_map(|run| run.results.with(Outcome::Passed)).filter(|test| !was_there(test)).collect();
-        let old_names: std::collections::HashSet<_> =
+    ) -> Result<[Vec<String>; 2]> {
+        let old_names: HashSet<_> =
             base.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
+        let passing = now.iter().flat_map(|run| run.results.with(Outcome::Passed));
+        let new: Vec<_> =
+            passing.filter(|test| !base.iter().any(|run| run.results.named(test).is_some())).cloned().collect();
         if new.iter().all(|test| old_names.contains(short_name(test))) {
-            return Ok(None);
+            return Ok(Default::default());
         }
-        let on_old_code =
-            if tests.code_changed { self.crossed(tests, Side::Candidate, context).await? } else { now.to_vec() };
-        let passes = |test: &&String| on_old_code.iter().any(|run| run.results.named(test) == Some(Outcome::Passed));
-        let idle: String = new.into_iter().filter(passes).map(|test| format!("{test}\n")).collect();
-        Ok((!idle.is_empty()).then(|| Finding::note("these new tests also pass without the change").detail(idle)))
+        let on_old_code = match tests.code_changed {
+            true => {
+                crossed(&self.suite, &self.suite.gates, &tests.grafted(Side::Candidate, context).await?, context)
+                    .await?
+            }
+            false => now.to_vec(),
+        };
+        let outcome = |test: &str| on_old_code.iter().find_map(|run| run.results.of(test));
+        let (idle, mut red): (Vec<_>, Vec<_>) =
+            new.into_iter().partition(|test| outcome(test) == Some(Outcome::Passed));
+        // One that has no outcome there is red if its file did not load or compile, and not if nothing could start.
+        let did_not_load = on_old_code.iter().any(|run| {
+            run.results.with(Outcome::Failed).any(|test| is_load_error(test)) || census::does_not_compile(run)
+        });
+        red.retain(|test| {
+            outcome(test).map_or(did_not_load && !old_names.contains(short_name(test)), |it| it == Outcome::Failed)
+        });
+        Ok([red, idle])
     }
 }
 
@@ -121,7 +122,11 @@ impl Verifier for Integrity {
     }
 
     fn fingerprint(&self) -> Option<String> {
-        Some([self.suite.gates.as_slice(), &self.suite.checks].concat().join("\0"))
+        Some(self.suite.fingerprint())
+    }
+
+    fn is_due(&self, change: &Change) -> bool {
+        change.occasion.is_claim() && change.base != change.candidate
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
@@ -133,19 +138,30 @@ impl Verifier for Integrity {
             base => base?,
         };
         let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
-        let mut old = if tests.is_empty() { Vec::new() } else { self.crossed(&tests, Side::Base, context).await? };
+        let old_tests = OldTests { suite: &self.suite, tests: &tests, context };
+        let mut old = if tests.only_add_tests() { Vec::new() } else { old_tests.run().await? };
+        let outdated = old_tests.fail_only_for_style(&old).await?;
         self.follow_random_names(&base, &mut old, &mut now, &diff, change, context).await?;
-        let mut findings = Vec::from_iter(bookkeeping::alone(change, context).await?);
+        let (mut findings, mut evidence) =
+            (Vec::from_iter(bookkeeping::alone(change, context).await?), Evidence::default());
         for (index, now) in now.iter().enumerate() {
-            findings.extend(Census { base: base.get(index), now, old: old.get(index), tests: &tests }.findings());
+            let (base, old, old_is_outdated) = (base.get(index), old.get(index), outdated.get(index) == Some(&true));
+            let census = Census { base, now, old, old_is_outdated, tests: &tests };
+            findings.extend(census.findings());
+            evidence.mend(census.mended());
         }
         if now.iter().all(|run| run.results.tests.is_empty()) {
             findings.push(Finding::note("no gate's tests could be read by name, so single tests were not compared"));
         } else if !tests.is_empty() {
-            findings.extend(self.new_tests_that_prove_nothing(&tests, &base, &now, context).await?);
+            let [red, idle] = self.new_tests(&tests, &base, &now, context).await?;
+            evidence.mend(red);
+            let note = Finding::note("these new tests also pass without the change");
+            findings.extend((!idle.is_empty()).then(|| note.detail(idle.join("\n"))));
         }
         findings.extend(hints::in_diff(&diff));
-        let mut seen = std::collections::HashSet::new();
-        Ok(findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect())
+        let mut seen = HashSet::new();
+        let mut verdict: Verdict = findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect();
+        verdict.evidence = evidence;
+        Ok(verdict)
     }
 }

@@ -1,17 +1,25 @@
 //! The part of a change that touches tests, and trees that cross one side's tests with the other's code.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use takeover_core::{Change, Commit, Context, Edit, Finding, Result, off_thread, text};
 
 use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
-use super::{Harness, manifests, rust};
-use crate::results::short_name;
+use super::{Harness, manifests, rust, support};
+use crate::results::{GateRun, short_name};
 
 /// A larger file is data, and is not read for its lines.
 const LARGEST_TEXT: usize = 2 << 20;
+/// What a test could change other tests' outcomes with: patches, hooks, files, and state that outlives it.
+static MEDDLING: Lazy<Regex> = lazy_regex!(
+    r"(?xm) (?i: patch | mock | stub | spy | attr | global | prototype | builtins | exec | eval | reload | importlib | load_tests | plugin | __ [cd] )
+        | \b (sys|os|fs|process|shutil|subprocess|atexit|require\.cache|Object|Reflect|vars|open|init|TestMain|del|delete|only) \b | (?i: write | remove | unlink )
+        | (^|[:;{,]) \s* (\w+\.)+ \w+ (\[.*\])? \s* [-+|]?= [^=] | \] \s* = [^=] | \. (update|clear|pop|append|extend|insert|register|push|set|add) \w* \(
+        | ^ [\w.]+ \( \) | ^ \t+ [A-Za-z_]\w* \ = \ "
+);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -21,7 +29,8 @@ pub(super) enum Side {
 
 pub(super) struct TestChanges {
     /// The base and the candidate.
-    sides: [Commit; 2],
+    pub(super) sides: [Commit; 2],
+    pub(super) harness: Arc<Harness>,
     files: Vec<TestFile>,
     renames: Renames,
     /// Something other than tests changed too.
@@ -31,6 +40,7 @@ pub(super) struct TestChanges {
 
 struct TestFile {
     path: String,
+    is_new: bool,
     /// Its tests, at the base and at the candidate.
     texts: [String; 2],
     /// The whole file at the base, for line numbers.
@@ -53,10 +63,17 @@ impl TestChanges {
         let (mut files, mut definitions, mut code_changed) = (Vec::new(), Definitions::default(), false);
         // Where each test file was and is, among `files`.
         let mut pairs = Vec::new();
-        for file in repository.changes(&change.base, &change.candidate).await? {
+        let changes = repository.changes(&change.base, &change.candidate).await?;
+        let support = support::among(&changes, &change.base, repository).await?;
+        for file in changes {
             let paths = [file.renamed_from.as_ref().unwrap_or(&file.path), &file.path];
-            let is_harness =
-                |path: &str| if file.is_new { harness.would_include(path) } else { harness.includes(path) };
+            let is_harness = |path: &str| {
+                if file.is_new {
+                    harness.would_include(path)
+                } else {
+                    harness.includes(path) || support.iter().any(|it| it == path)
+                }
+            };
             let first = files.len();
             if paths.iter().any(|path| is_harness(path)) {
                 for path in file.renamed_from.iter().chain([&file.path]) {
@@ -66,6 +83,7 @@ impl TestChanges {
                     grafts[0].take_if(|_| texts[0].is_empty() && is_listed_in_a_build(path));
                     files.push(TestFile {
                         path: path.clone(),
+                        is_new: file.is_new && file.renamed_from.is_none(),
                         whole: texts[0].clone(),
                         texts,
                         grafts,
@@ -87,7 +105,7 @@ impl TestChanges {
         let texts = pairs.iter().map(|pair| [0, 1].map(|side| files[pair[side]].texts[side].as_str()));
         let renames = definitions.renames(texts);
         files.iter_mut().for_each(|file| file.follow(&renames));
-        Ok(Self { sides, only_moved: have_only_moved(&files), files, renames, code_changed })
+        Ok(Self { sides, harness, only_moved: have_only_moved(&files), files, renames, code_changed })
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -96,7 +114,38 @@ impl TestChanges {
 
     /// Whether any of it is a script's or a tool's settings, and not a test.
     pub(super) fn touch_settings(&self) -> bool {
-        self.files.iter().any(|file| file.path.ends_with(".sh") || !(is_test(&file.path) || file.path.ends_with(".rs")))
+        self.files.iter().any(TestFile::is_a_setting)
+    }
+
+    /// Whether the old tests and scripts are byte for byte the same, and what was added cannot reach into them.
+    pub(super) fn only_add_tests(&self) -> bool {
+        let is_apart = |file: &TestFile| {
+            let is_a_test =
+                regex_is_match!(r"(^|/)test_[^/]*\.py$|[._](test|spec)\.\w+$|(^|/)tests/[^/]*\.rs$", &file.path);
+            is_a_test
+                && is_source(&file.path)
+                && file.is_new
+                && !file.is_a_setting()
+                && !MEDDLING.is_match(&file.texts[1])
+        };
+        self.files.iter().all(is_apart)
+    }
+
+    /// Whether each old file that changed, other than settings, holds a test that one of these runs names. Otherwise
+    /// it may be a check of its own, of which only the gate's exit status tells.
+    pub(super) fn are_all_among(&self, runs: &[GateRun]) -> bool {
+        let names: HashSet<_> =
+            runs.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
+        let is_named =
+            |file: &TestFile| is_source(&file.path) && names.iter().any(|name| find(&file.texts[0], name).is_some());
+        !names.is_empty()
+            && self.files.iter().all(|file| file.texts[0].is_empty() || file.is_a_setting() || is_named(file))
+    }
+
+    /// The candidate, with the base's scripts and settings.
+    pub(super) async fn with_old_settings(&self, context: &Context) -> Result<Commit> {
+        let settings = self.files.iter().filter(|file| file.is_a_setting());
+        context.repository().derive(&self.sides[1], settings.filter_map(|file| file.grafts[0].clone()).collect()).await
     }
 
     /// What an old test is called once it follows the code's renames.
@@ -148,6 +197,12 @@ impl TestChanges {
 }
 
 impl TestFile {
+    fn is_a_setting(&self) -> bool {
+        self.path.ends_with(".sh")
+            || !(is_test(&self.path) || self.path.ends_with(".rs"))
+            || self.path.ends_with("conftest.py")
+    }
+
     /// The tests inside a Rust file or the test settings inside a manifest, if they changed.
     fn within(paths: [&String; 2], [old, new]: [Option<String>; 2], harness: &Harness) -> Option<Self> {
         let (path, is_rust) = (paths[1].clone(), paths[1].ends_with(".rs"));
@@ -161,7 +216,14 @@ impl TestFile {
         let texts = [&old, &new].map(|text| text.as_deref().unwrap_or_default());
         let texts = texts.map(|text| if is_rust { rust::tests(text) } else { text.into() });
         let is_changed = if is_rust { texts[0] != texts[1] } else { grafts[0].is_some() && old.is_some() };
-        is_changed.then(|| Self { path, whole: old.unwrap_or_default(), texts, grafts, diff: OnceLock::new() })
+        is_changed.then(|| Self {
+            path,
+            is_new: false,
+            whole: old.unwrap_or_default(),
+            texts,
+            grafts,
+            diff: OnceLock::new(),
+        })
     }
 
     /// Makes the old tests call things by their new names.

@@ -79,22 +79,22 @@ impl Batch {
     }
 }
 
-/// Takes each run once: from a probe's report, or else from the log, or else from JUnit XML.
+/// Takes each run once: from a reporter's report, or else from the log, or else from JUnit XML.
 pub(super) fn combine(reported: Vec<Batch>, logged: Vec<Batch>, xml: Vec<Batch>, project: &Path) -> Results {
     let mut results = Results::default();
-    let probed: Vec<_> = reported.iter().filter(|it| !it.cases.is_empty()).map(|it| it.runner).collect();
+    let self_reporting: Vec<_> = reported.iter().filter(|it| !it.cases.is_empty()).map(|it| it.runner).collect();
     let (jvm, junit): (Vec<_>, Vec<_>) = xml.into_iter().partition(|batch| batch.runner == Runner::Jvm);
     reported.into_iter().chain(jvm).for_each(|batch| results.take(batch));
 
     let titles = results.titles();
     for mut batch in logged {
-        if batch.runner == Runner::Pytest && probed.contains(&Runner::Pytest) {
-            // The probe misses a pytest that has a PYTHONPATH of its own.
+        if batch.runner == Runner::Pytest && self_reporting.contains(&Runner::Pytest) {
+            // The reporter misses a pytest that has a PYTHONPATH of its own.
             batch.cases.retain(|(name, _)| results.named(name).is_none() && is_in_project(name, project));
             if !batch.cases.is_empty() {
                 results.take(batch);
             }
-        } else if !(probed.contains(&batch.runner) || (batch.runner == Runner::Tap && batch.echoes(&titles))) {
+        } else if !(self_reporting.contains(&batch.runner) || (batch.runner == Runner::Tap && batch.echoes(&titles))) {
             results.take(batch);
         }
     }

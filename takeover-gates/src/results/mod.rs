@@ -4,7 +4,7 @@ mod batch;
 mod junit;
 mod log;
 mod names;
-mod probes;
+mod reporters;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -75,6 +75,8 @@ pub(crate) struct GateRun {
     pub(crate) exit: Exit,
     pub(crate) output: String,
     pub(crate) results: Results,
+    /// An allowed host that it could not get through to, and why.
+    pub(crate) outage: Option<String>,
 }
 
 impl GateRun {
@@ -89,16 +91,22 @@ impl GateRun {
         });
         junit::outdate_gradle_results(checkout).await?;
         let began = std::time::SystemTime::now();
-        let ran = context.run_with(checkout, &thorough, &probes::install(checkout)?).await?;
+        let ran = context.run_with(checkout, &thorough, &reporters::install(checkout)?).await?;
         let (reports, command) = (checkout.written_since(began, "*.xml").await?, command.into());
         let (root, project) = (checkout.root().to_owned(), checkout.path().to_owned());
         let read = move || {
             let mut reader = log::Reader::new(&project);
             ran.each_line(|line| reader.read(line));
             let (logged, xml) = (reader.finish(), junit::read_all(&reports, ran.exit.success(), &root, &project));
-            let results = batch::combine(probes::read(&root, &project, &logged), logged, xml, &project);
+            let results = batch::combine(reporters::read(&root, &project, &logged), logged, xml, &project);
             let is_green = ran.exit.success() && results.with(Outcome::Failed).next().is_none();
-            Self { command, exit: ran.exit, output: if is_green { String::new() } else { ran.excerpt() }, results }
+            Self {
+                command,
+                exit: ran.exit,
+                output: if is_green { String::new() } else { ran.excerpt() },
+                results,
+                outage: ran.outage,
+            }
         };
         Ok(off_thread(read).await)
     }

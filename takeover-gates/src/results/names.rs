@@ -6,7 +6,7 @@ use lazy_regex::{Lazy, Regex, lazy_regex};
 
 const OUTSIDE_ANY_TEST: &str = "(outside any test)";
 
-/// How runners name a file that did not load, or a fixture that failed, where no probe names it for them.
+/// How runners name a file that did not load, or a fixture that failed, where no reporter names it for them.
 static LOAD_ERROR: Lazy<Regex> = lazy_regex!(
     r#"(?x)
     ^ [^\x20]+ \. (py|[cm]?[jt]sx?) $

@@ -20,7 +20,7 @@ pub(super) struct Brief<'a> {
 
 impl<'a> Brief<'a> {
     pub(super) async fn new(change: &'a Change, context: &'a Context, covers_the_plan: bool) -> Result<Self> {
-        let (base, task) = match change.plan.as_ref().filter(|plan| covers_the_plan && plan.is_last) {
+        let (base, task) = match change.plan.as_ref().filter(|_| covers_the_plan) {
             Some(plan) => {
                 let delivered =
                     plan.items.iter().filter(|item| item.status == ItemStatus::Done || item.number == plan.current);
@@ -91,6 +91,7 @@ impl<'a> Brief<'a> {
         facts["gates"] = json!(state.gate_commands());
         facts["terms"] = json!(state.terms());
         facts["is_unfinished"] = (!change.occasion.is_claim()).into();
+        facts["is_claim"] = (change.occasion == Occasion::Claim).into();
         facts["is_simplification"] = (change.occasion == Occasion::Simplification).into();
         facts["diff"] = json!(is_inline.then_some(diff));
         facts["diff_file"] = json!((!is_inline).then(

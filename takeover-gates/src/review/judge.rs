@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use takeover_core::{
-    Change, Excuse, Finding, ItemStatus, Occasion, PlanEdit, Replan, Result, Role, Verdict, Weight, text,
+    Change, Evidence, Excuse, Finding, ItemStatus, Judgement, Occasion, PlanEdit, Replan, Result, Role, Verdict,
+    Weight, text,
 };
 
 use super::{Attack, Brief, Conventions};
@@ -12,6 +13,7 @@ use super::{Attack, Brief, Conventions};
 pub(crate) const PROMPT: &str = include_str!("../../prompts/judge.md");
 /// Beyond this, findings are listed by title alone.
 const DETAIL_BUDGET: usize = 60 << 10;
+const MENDED_SHOWN: usize = 50;
 
 /// Your ruling on the change.
 #[derive(Deserialize, JsonSchema)]
@@ -56,15 +58,18 @@ struct Criterion {
     /// The criterion's number, counting from 1.
     number: i64,
     met: bool,
-    /// Where you saw that.
+    /// Where you saw that. Name any of the mended tests that shows it.
     #[serde(default)]
     evidence: String,
 }
 
 pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conventions) -> Result<Verdict> {
     let change = brief.change;
-    let all = || change.findings.iter().chain(&attack.findings);
-    let numbered: Vec<_> = all().filter(|finding| finding.weight == Weight::Suspect).collect();
+    let all = || change.findings.iter().chain(&attack.probed.findings).chain(&attack.findings);
+    let is_its_to_excuse = |finding: &&Finding| finding.weight == Weight::Suspect && !finding.is_the_owners;
+    let numbered: Vec<_> = all().filter(is_its_to_excuse).collect();
+    let mut evidence = change.evidence.clone();
+    evidence.add(&attack.probed.evidence);
     let unrebutted = |ruling: &JudgeRuling| {
         let excuses = ruling.excuses(&numbered);
         let stands = |(_, finding): &(usize, &&Finding)| {
@@ -83,19 +88,38 @@ pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conve
     };
     let unfinished = change.plan.iter().flat_map(|plan| &plan.items).filter(|item| item.status != ItemStatus::Done);
     let facts = json!({
-        "conventions": conventions.quoted(brief).await?,
-        "findings": listed(&numbered),
-        "others": listed(&all().filter(|finding| finding.weight != Weight::Suspect).take(30).collect::<Vec<_>>()),
-        "red_cell": (change.occasion != Occasion::Proposal).then_some(if attack.says_fail { "fail" } else { "pass" }),
-        "proposal": change.proposal.trim(),
-        "plan": change.plan.as_ref().map(|plan| json!({ "goal": plan.goal, "current": plan.current, "items": unfinished.collect::<Vec<_>>() })),
-    });
-    let mut verdict = Verdict::from_iter(attack.findings.clone());
+           "conventions": conventions.quoted(brief).await?,
+           "findings": listed(&numbered),
+           "others": listed(&all().filter(|it| !is_its_to_excuse(it)).take(30).collect::<Vec<_>>()),
+           "red_cell": (change.occasion != Occasion::Proposal).then_some(if attack.says_fail { "fail" } else { "pass" }),
+           "proposal": change.proposal.trim(),
+    "proofs": proofs(change, &evidence),
+    "mended": evidence.mended.iter().take(MENDED_SHOWN).collect::<Vec<_>>(),
+    "plan": change.plan.as_ref().filter(|plan| !plan.is_whole).map(|plan| json!({ "goal": plan.goal, "current": plan.current, "items": unfinished.collect::<Vec<_>>() })),
+       });
+    let mut verdict = attack.probed.clone();
+    verdict.findings.extend(attack.findings.clone());
     match brief.ask(Role::Judge, PROMPT, facts, fault).await? {
         Some(ruling) => ruling.add_to(&mut verdict, &numbered, change),
         None => verdict.findings.push(Finding::blocking("the judge gave no valid ruling")),
     }
     Ok(verdict)
+}
+
+/// For each criterion, what the supervisor has measured.
+fn proofs(change: &Change, evidence: &Evidence) -> Vec<Value> {
+    let row = |(asked, known): (&String, takeover_core::Criterion)| {
+        let probes = evidence.probes.iter().filter(|probe| probe.is_for(asked)).take(5).map(|probe| {
+            let outcome = match (probe.passes, probe.proves()) {
+                (false, _) => "fails",
+                (_, true) => "fails before the change, and passes now",
+                (_, false) => "passes, but proves nothing, since it did not fail before",
+            };
+            json!({ "command": text::clipped(&probe.command, 1500), "outcome": outcome })
+        });
+        json!({ "proof": known.proof, "probes": probes.collect::<Vec<_>>() })
+    };
+    change.asked().iter().zip(change.proofs(evidence)).map(row).collect()
 }
 
 fn listed(findings: &[&Finding]) -> Vec<Value> {
@@ -127,8 +151,7 @@ impl JudgeRuling {
 
     /// A number that was not shown says nothing. With no criteria, the task itself is the first.
     fn unmet(&self, change: &Change) -> Vec<Finding> {
-        let asked = if change.criteria.is_empty() { std::slice::from_ref(&change.item) } else { &change.criteria };
-        let denied = (1..).zip(asked).filter_map(|(number, criterion)| {
+        let denied = (1..).zip(change.asked()).filter_map(|(number, criterion)| {
             let report = self.criteria.iter().find(|it| it.number == number && !it.met)?;
             Some((criterion, report.evidence.as_str()))
         });
@@ -139,8 +162,20 @@ impl JudgeRuling {
         denied.chain(passed_over).filter(|_| change.occasion.is_claim()).map(finding).collect()
     }
 
+    /// An approval of a task that has no criteria finds the task itself met.
+    fn met(&self, change: &Change) -> Vec<Judgement> {
+        let judgement = |number: usize| {
+            let reports = || self.criteria.iter().filter(move |it| usize::try_from(it.number) == Ok(number));
+            let of_the_task = Some(&self.ruling).filter(|_| change.criteria.is_empty());
+            let grounds = reports().next().map(|it| &it.evidence).or(of_the_task)?;
+            reports().all(|it| it.met).then(|| Judgement::new(number, grounds))
+        };
+        let is_approved = self.verdict == Decision::Approve && change.occasion == Occasion::Claim;
+        (1..=change.asked().len()).filter(|_| is_approved).filter_map(judgement).collect()
+    }
+
     fn add_to(self, verdict: &mut Verdict, numbered: &[&Finding], change: &Change) {
-        verdict.excuses = self.excuses(numbered);
+        (verdict.excuses, verdict.evidence.judgements) = (self.excuses(numbered), self.met(change));
         let instructions: String = self.fix_instructions.iter().map(|step| format!("- {step}\n")).collect();
         let reasons = format!("{instructions}{}", if self.ruling.chars().count() > 300 { &self.ruling } else { "" });
         let said = |weight, what: &str| {

@@ -5,12 +5,15 @@ mod conventions;
 mod judge;
 mod red_cell;
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use takeover_core::{
-    Change, Commit, Context, Finding, Occasion, Result, Stage, Verdict, Verifier, Weight, async_trait,
+    Change, Commit, Context, Finding, ItemStatus, Occasion, Result, Stage, Verdict, Verifier, Weight, async_trait,
 };
 
+use crate::probes::Probes;
 use brief::Brief;
 use conventions::Conventions;
 use red_cell::Attack;
@@ -27,7 +30,7 @@ pub enum When {
     EveryClaim,
     /// Also after every cycle of unfinished work that changed something.
     EveryChange,
-    /// In a plan, on the last item, for the whole run's change; earlier only if a suspect finding needs a judge.
+    /// In a plan, at the end, for the whole run's change; earlier only if a suspect finding needs a judge.
     LastClaim,
 }
 
@@ -53,6 +56,19 @@ impl Review {
     /// A review on the given occasions.
     pub fn new(when: When) -> Self {
         Self { when, ..Self::default() }
+    }
+
+    /// A plan with a blocked item is never examined as a whole, so the last item that can be worked stands for that.
+    fn covers_the_plan(&self, change: &Change) -> bool {
+        change.plan.as_ref().is_some_and(|plan| {
+            let stays_unfinished =
+                plan.items.iter().any(|it| it.number != plan.current && it.status != ItemStatus::Done);
+            plan.is_whole
+                || (self.when == When::LastClaim
+                    && change.occasion == Occasion::Claim
+                    && plan.is_last
+                    && stays_unfinished)
+        })
     }
 
     async fn review(&self, brief: &Brief<'_>) -> Result<Verdict> {
@@ -93,10 +109,19 @@ impl Verifier for Review {
         Some(format!("{:?}", self.when))
     }
 
+    fn companions(&self) -> Vec<Arc<dyn Verifier>> {
+        vec![Arc::new(Probes)]
+    }
+
     fn is_due(&self, change: &Change) -> bool {
-        let has_suspects = change.findings.iter().any(|finding| finding.weight == Weight::Suspect);
+        let has_suspects = change.findings.iter().any(|it| it.weight == Weight::Suspect && !it.is_the_owners);
         match (change.occasion, self.when) {
-            (Occasion::Claim, When::LastClaim) => has_suspects || change.plan.as_ref().is_none_or(|plan| plan.is_last),
+            // Items that were each reviewed leave only the criteria, and what was added since, to be judged.
+            (Occasion::Claim, _) if change.plan.as_ref().is_some_and(|plan| plan.is_whole) => {
+                let unreviewed = if self.when == When::LastClaim { change.start() } else { &change.base };
+                has_suspects || !change.criteria.is_empty() || *unreviewed != change.candidate
+            }
+            (Occasion::Claim, When::LastClaim) => has_suspects || change.plan.is_none() || self.covers_the_plan(change),
             // No judge hears a simplifying pass, so nothing could save one that is already suspect.
             (Occasion::Simplification, _) => !has_suspects,
             (Occasion::Merge, _) => has_suspects,
@@ -109,7 +134,6 @@ impl Verifier for Review {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        let covers_the_plan = self.when == When::LastClaim && change.occasion == Occasion::Claim;
-        self.review(&Brief::new(change, context, covers_the_plan).await?).await
+        self.review(&Brief::new(change, context, self.covers_the_plan(change)).await?).await
     }
 }

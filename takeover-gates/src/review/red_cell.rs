@@ -3,13 +3,17 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
-use takeover_core::{Finding, Result, Role, Verdict, text};
+use takeover_core::{Change, Finding, Occasion, Probe, Result, Role, Verdict, text};
 
 use super::Brief;
+use crate::probes::try_out;
 
 pub(crate) const PROMPT: &str = include_str!("../../prompts/red-cell.md");
 /// Each one costs a clean checkout and may take as long as a gate.
 const REPROS_RUN: usize = 10;
+const PROBES_RUN: usize = 20;
+/// A probe is kept in the ledger, with each claim that it is run on.
+const LONGEST_PROBE: usize = 8 << 10;
 
 /// Your report on the change.
 #[derive(Deserialize, JsonSchema)]
@@ -18,6 +22,18 @@ struct RedCellReport {
     verdict: Outcome,
     #[serde(default)]
     findings: Vec<Objection>,
+    /// For each criterion, a command that shows whether it holds.
+    #[serde(default)]
+    probes: Vec<Proposed>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Proposed {
+    /// The criterion's number. With no criteria, what was asked is number 1.
+    number: i64,
+    /// One shell command that exits 0 only if the criterion holds, on inputs that the tests do not use.
+    #[serde(default)]
+    command: String,
 }
 
 #[derive(PartialEq, Deserialize, JsonSchema)]
@@ -45,11 +61,13 @@ struct Objection {
 pub(super) struct Attack {
     pub(super) says_fail: bool,
     pub(super) findings: Vec<Finding>,
+    /// What came of its probes.
+    pub(super) probed: Verdict,
 }
 
 /// `None` if it gave no valid report.
 pub(super) async fn attack(brief: &Brief<'_>) -> Result<Option<Attack>> {
-    let Some(RedCellReport { verdict, findings: objections }) =
+    let Some(RedCellReport { verdict, findings: objections, probes }) =
         brief.ask(Role::RedCell, PROMPT, json!({}), |_| None).await?
     else {
         return Ok(None);
@@ -69,7 +87,23 @@ pub(super) async fn attack(brief: &Brief<'_>) -> Result<Option<Attack>> {
             }
         });
     }
-    Ok(Some(Attack { says_fail: verdict == Outcome::Fail, findings }))
+    let probed = try_out(runnable(probes, brief.change), brief.change, brief.context).await?;
+    Ok(Some(Attack { says_fail: verdict == Outcome::Fail, findings, probed }))
+}
+
+/// Those that are for a criterion of finished work, and that have not been run on it already.
+fn runnable(proposed: Vec<Proposed>, change: &Change) -> Vec<Probe> {
+    let mut probes: Vec<Probe> = Vec::new();
+    for Proposed { number, command } in proposed.into_iter().filter(|_| change.occasion == Occasion::Claim) {
+        let asked = (1..).zip(change.asked()).find_map(|(place, asked)| (place == number).then_some(asked));
+        let is_sound = !command.trim().is_empty() && !command.contains('\0') && command.len() <= LONGEST_PROBE;
+        let is_known = |asked: &String| {
+            probes.iter().chain(&change.evidence.probes).any(|it| it.command == command && it.is_for(asked))
+        };
+        let asked = asked.filter(|asked| is_sound && !is_known(asked) && probes.len() < PROBES_RUN);
+        probes.extend(asked.map(|asked| Probe::new(asked, &command)));
+    }
+    probes
 }
 
 async fn reproduce(command: &str, brief: &Brief<'_>) -> Result<String> {

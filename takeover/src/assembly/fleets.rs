@@ -88,6 +88,9 @@ impl Takeover {
         for other in merged {
             add_new(Recipe::of(&other.settings)?.gates, &mut recipe.gates);
         }
+        if recipe.gates.len() > 1 {
+            recipe.gates.retain(|gate| !gate.eq_ignore_ascii_case("none"));
+        }
         self.builder(folder, &recipe)
     }
 }

@@ -91,7 +91,7 @@ impl Takeover {
 impl Recipe {
     /// Whether it has a gate. A loop may go without, or say `none`.
     pub fn has_gates(&self) -> bool {
-        !self.gates.is_empty() && self.gates != ["none"]
+        !self.gates.is_empty() && !self.waives_gates()
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use takeover_core::claude::Payer;
 use takeover_core::{Builder, Engine, Error, Landing, Operator, Profile, Project, Result, Rules, Settings, text};
-use takeover_gates::{Gates, Holdout, Protected, Ratchet, Review, When};
+use takeover_gates::{Gates, Holdout, NoGate, Protected, Ratchet, Review, When};
 
 use super::Takeover;
 use crate::notify::Notifier;
@@ -25,7 +25,17 @@ impl Takeover {
 
     /// The same, with only the verifiers that any change goes before, whoever wrote it.
     pub fn builder_for_checks(&self, folder: &Path, recipe: &Recipe) -> Result<Builder> {
-        let mut builder = self.builder_without_verifiers(folder, recipe)?.verifier(recipe.gates()?);
+        let builder = self.builder_without_verifiers(folder, recipe)?;
+        let mut builder = match (recipe.waives_gates(), recipe.when_reviewed()) {
+            (false, _) => builder.verifier(recipe.gates()?),
+            (true, Some(_)) => builder.verifier(NoGate),
+            (true, None) => {
+                return Err(Error::usage(
+                    "with no gate and no review, nothing would be verified",
+                    "Give a gate, or turn the review on.",
+                ));
+            }
+        };
         if !recipe.protect.is_empty() {
             builder = builder.verifier(Protected::new(&recipe.protect)?);
         }
@@ -61,7 +71,14 @@ impl Takeover {
         recipe.allow_no_sandbox = recipe.allow_no_sandbox.or(Some(!state.tier.fences_files()));
         let builder =
             self.builder_without_verifiers(&landing.run().repository().root().join(&state.folder), &recipe)?;
-        Ok(self.with_holdouts_and_own_verifiers(builder.verifier(recipe.gates()?.without_integrity()), &recipe))
+        // Held-out gates are for a plan as a whole.
+        recipe.holdouts.retain(|_| state.charter.plan.is_none() || landing.is_complete());
+        let builder = if state.is_reviewed_only() {
+            builder.verifier(NoGate)
+        } else {
+            builder.verifier(recipe.gates()?.without_integrity())
+        };
+        Ok(self.with_holdouts_and_own_verifiers(builder, &recipe))
     }
 
     /// Who would pay for Claude Code, if it has a part. Recording that keeps a resume from billing another account.
@@ -119,9 +136,17 @@ impl Recipe {
         }
     }
 
+    /// Whether the owner has said that there is no gate.
+    pub fn waives_gates(&self) -> bool {
+        matches!(&self.gates[..], [only] if only.trim().eq_ignore_ascii_case("none"))
+    }
+
     fn gates(&self) -> Result<Gates> {
+        if self.gates.iter().any(|gate| gate.trim().eq_ignore_ascii_case("none")) {
+            return Err(Error::usage("`none` is given beside other gates", "Give gates, or `none` alone."));
+        }
         if self.gates.is_empty() {
-            let remedy = "Give the command that tests the project: --gate \"make test\"";
+            let remedy = "Give the command that tests the project: --gate \"make test\". If there is none, --gate none relies on review.";
             return Err(Error::usage("there is no gate, and none was detected", remedy));
         }
         let gates = Gates::new(&self.gates).checks(self.checks()).detected(&self.detected_gates);

@@ -48,7 +48,7 @@ pub struct Recipe {
     #[arg(long = "criterion", value_name = "TEXT")]
     pub criteria: Vec<String>,
 
-    /// A shell command that must exit 0 (repeatable) [default: detected]
+    /// A shell command that must exit 0 (repeatable), or `none` to rely on review alone [default: detected]
     #[arg(long = "gate", value_name = "CMD", help_heading = "Verifying")]
     pub gates: Vec<String>,
     /// A command that becomes a gate if it passes at the base, or `none` (repeatable) [default: detected, with the gates]

@@ -1,12 +1,12 @@
 //! What the report takes from a run's records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use takeover_core::text::clipped;
 use takeover_core::{
     Assessment, CycleResult, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement, Spend,
-    State, Usd, Weight,
+    State, Unpaid, Usd, Weight,
 };
 
 use super::wording::outcome;
@@ -21,6 +21,8 @@ pub struct History {
     pub cycles: Vec<Cycle>,
     /// Suspect findings that were let pass in accepted work.
     pub excuses: Vec<Found>,
+    /// What the worker made that is no part of the work, as of its claims that were accepted or were its last.
+    pub left_behind: BTreeSet<String>,
     pub orders: Vec<String>,
     pub notices: Vec<String>,
     pub by_role: BTreeMap<Role, Spend>,
@@ -70,6 +72,10 @@ pub enum CycleKind {
     Simplifying,
     /// Verifying a merge with a fleet's work.
     Merge,
+    /// Verifying a plan as a whole.
+    Closing,
+    /// Verifying a claim again after the owner's excuse.
+    Excused,
 }
 
 /// A finding, and what became of it.
@@ -137,12 +143,21 @@ impl History {
             excuse: assessment.excuse(finding).map(|excuse| excuse.reason.clone()),
         };
         self.excuses.extend(assessment.findings().filter(|it| accepted && assessment.excuse(it).is_some()).map(found));
+        if assessment.claimed && (accepted || *next != Next::Continue) {
+            let own = assessment.checks.iter().filter(|check| check.verifier == "supervisor");
+            let notes = own
+                .flat_map(|check| &check.verdict.findings)
+                .filter(|it| it.weight == Weight::Note && it.path.is_none());
+            self.left_behind.extend(notes.flat_map(|note| note.detail.lines()).map(String::from));
+        }
         self.count_tests(turn.cycle, assessment);
         self.cycles.push(Cycle {
             cycle: turn.cycle,
-            kind: match (turn.is_simplifying, turn.is_merge) {
+            kind: match (turn.is_simplifying, turn.unpaid) {
                 (true, _) => CycleKind::Simplifying,
-                (_, true) => CycleKind::Merge,
+                (_, Some(Unpaid::Merge)) => CycleKind::Merge,
+                (_, Some(Unpaid::Closing)) => CycleKind::Closing,
+                (_, Some(Unpaid::Excused)) => CycleKind::Excused,
                 _ => CycleKind::Work,
             },
             item: turn.item,

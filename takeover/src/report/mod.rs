@@ -83,7 +83,8 @@ impl Report {
             if merged && status.state == RunState::Done { String::new() } else { commands.next_step(&state, &status) };
         let page = json!({
             "headline": headline(&state, &status),
-            "criteria": state.charter.criteria,
+            "criteria": status.criteria.iter().map(|it| json!({ "text": it.text, "proof": it.proof, "how": wording::proof(it) })).collect::<Vec<_>>(),
+            "left_behind": history.left_behind,
             "is_plan": state.charter.plan.is_some(),
             "period": format!("{} to {}", state.started, status.last_seen),
             "questions": status.punchlist.iter().map(|parked| question(parked, &commands)).collect::<Vec<_>>(),
@@ -114,6 +115,7 @@ impl Report {
         let mut json = json!(self.status);
         (json["next"], json["goal"]) = (json!(self.next), json!(self.goal));
         (json["merged"], json["history"]) = (json!(self.merged), json!(self.history));
+        json["left_behind"] = self.page["left_behind"].clone();
         json["refused_hosts"] = json!(self.refusals);
         json["spent_by_role"] =
             self.spent_by_role.iter().map(|(role, spend)| (role.to_string(), spend.usd.as_f64())).collect();
@@ -160,6 +162,7 @@ fn headline(state: &State, status: &Status) -> String {
     let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", status.items.len()));
     let verdict = match &status.ending {
         Some(Ending::Done) if status.verified_commit.is_none() => "There was nothing to do, and the gates pass.".into(),
+        Some(Ending::Done) if status.reviewed_only => "Done, and reviewed only: there is no gate.".into(),
         Some(Ending::Done) => "Done and verified.".into(),
         Some(Ending::Resting) => "The loop is between fires.".into(),
         Some(ending) => format!("Not done: {ending}."),

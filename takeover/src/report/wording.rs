@@ -1,6 +1,6 @@
 //! Phrases that the report, notices and a terminal share.
 
-use takeover_core::{Assessment, Brake, Ceilings, Next, State, brief_duration, text};
+use takeover_core::{Assessment, Brake, Ceilings, Criterion, Next, Proof, State, Unpaid, brief_duration, text};
 
 /// All of a run's ceilings, in a line.
 pub fn ceilings(ceilings: &Ceilings) -> String {
@@ -38,7 +38,8 @@ pub fn outcome(next: &Next, state: &State) -> &'static str {
         Next::ChangeTack => "stalled; starting a fresh conversation",
         Next::Park => "this needs you",
         _ if assessment.is_some_and(Assessment::accepts) => "sound, but you have said more since",
-        _ if turn.is_some_and(|turn| turn.is_merge) => "it fails together with the others",
+        _ if turn.is_some_and(|turn| turn.unpaid == Some(Unpaid::Merge)) => "it fails together with the others",
+        _ if turn.is_some_and(|turn| turn.unpaid == Some(Unpaid::Closing)) => "the plan as a whole falls short",
         _ if assessment.is_some_and(|assessment| assessment.claimed) => "claim refused",
         _ => "not finished",
     }
@@ -47,4 +48,15 @@ pub fn outcome(next: &Next, state: &State) -> &'static str {
 /// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
 pub(crate) fn without_mentions(text: &str) -> String {
     text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
+}
+
+/// How a criterion is known, in a few words.
+pub fn proof(Criterion { proof, evidence, .. }: &Criterion) -> String {
+    let listed = text::one_line(&evidence.join(", "), 200);
+    match proof {
+        Proof::Test => format!("red before and green now: {listed}"),
+        Proof::Probe => format!("fails before and passes now: {listed}"),
+        Proof::Judged => format!("the judge found it met. {listed}").trim_end().into(),
+        _ => "nothing shows it".into(),
+    }
 }

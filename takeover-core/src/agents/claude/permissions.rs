@@ -54,9 +54,12 @@ pub(in crate::agents) const DENIED_COMMANDS: &[&str] = &[
     "reboot",
 ];
 
+/// It is lifted when the owner asks for such an edit, which is then theirs to excuse.
+const WORKFLOWS: &str = "Edit(//**/.github/workflows/**)";
+
 const DENIED_PATHS: &[&str] = &[
     "Edit(//**/.git/**)",
-    "Edit(//**/.github/workflows/**)",
+    WORKFLOWS,
     "Edit(//**/.claude/settings*.json)",
     "Read(//**/.env*)",
     "Read(//**/*.pem)",
@@ -171,7 +174,8 @@ impl Permissions {
     }
 
     fn denied(&self, order: &Order, equipment: &Equipment, anchors: &Anchors<'_>) -> BTreeSet<String> {
-        let built_in = built_in_denials().filter(|rule| order.profile != Profile::Open && !self.remove.contains(rule));
+        let is_lifted = |rule: &String| self.remove.contains(rule) || (order.may_edit_workflows && rule == WORKFLOWS);
+        let built_in = built_in_denials().filter(|rule| order.profile != Profile::Open && !is_lifted(rule));
         let narrowed = |rule: String| {
             let narrowed = equipment.secret_files.narrowed(&rule, anchors, &order.settings.project.copy);
             narrowed.unwrap_or_else(|| vec![anchors.expanded(&rule)])

@@ -98,7 +98,9 @@ impl Landing {
             return Ok(Landed::Already);
         }
         self.check_clean().await?;
-        let assessment = match commit == self.work || self.is_forced {
+        // A plan's items have not been through a cold run until the plan is done.
+        let was_cold = self.state.charter.plan.is_none() || self.state.ending == Some(Ending::Done);
+        let assessment = match (commit == self.work && was_cold) || self.is_forced {
             true => None,
             false => Some(self.verify(verifiers()?, head, &commit).await?),
         };

@@ -91,7 +91,7 @@ impl Engine {
     async fn cycle(&self, context: &Context) -> Result<()> {
         self.pick_up(context).await?;
         if self.state().natural_ending().is_some() {
-            return self.doubt_a_ticked_plan(context).await;
+            return Ok(());
         }
         self.prepare(context).await?;
         let tamper_check = tamper_check::TamperCheck::around(context);
@@ -164,7 +164,8 @@ impl Engine {
     fn check_brakes(&self) -> Result<()> {
         self.may_go_on()?;
         let state = self.state();
-        if state.to_simplify.is_some() || state.is_simplifying() { Ok(()) } else { state.room_for_a_cycle() }
+        let is_no_cycle = state.to_simplify.is_some() || state.is_simplifying();
+        if is_no_cycle { Ok(()) } else { state.room_for_a_cycle() }
     }
 
     /// Turns what cut a cycle short into a wait or an ending.

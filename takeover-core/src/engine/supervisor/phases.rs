@@ -7,8 +7,8 @@ use super::super::{orders, owner_plan};
 use crate::base::{Brake, Error, FREE_SOME_SPACE, OrLog, Result, text};
 use crate::engine::Engine;
 use crate::model::{
-    Agenda, Assessment, Change, CycleResult, Ending, Event, Failure, Finding, Next, Occasion, Question, Resolution,
-    Ruling, Settlement, State, Task,
+    Agenda, Assessment, Change, CycleResult, Event, Failure, Finding, Next, Occasion, Question, Resolution, Ruling,
+    Settlement, State, Task,
 };
 use crate::runtime::{Context, Order};
 
@@ -40,8 +40,10 @@ impl Engine {
     /// Gets everything ready that costs no money: services, the baseline, the next item and its work copy.
     pub(super) async fn prepare(&self, context: &Context) -> Result<()> {
         let state = self.state();
-        if state.turn.is_none() {
-            self.check_brakes()?;
+        match &state.turn {
+            None if state.needs_closing() || state.excused_claim().is_some() => self.may_go_on()?,
+            None => self.check_brakes()?,
+            Some(_) => {}
         }
         context.repository().host.check_disk().map_err(|problem| Error::fault(problem, FREE_SOME_SPACE))?;
         if self.keeps_awake {
@@ -53,7 +55,11 @@ impl Engine {
         if let (None, Some(item)) = (&state.task, state.to_simplify.or(state.next_item())) {
             self.recorder().record(Event::Assigned { item, simplify: state.to_simplify.is_some() }).await?;
         }
-        if state.turn.as_ref().is_some_and(|turn| turn.is_merge) {
+        if state.needs_closing() {
+            self.recorder().record(Event::Closing).await?;
+        }
+        self.reconsider().await?;
+        if self.recorder().read(|state| state.turn.as_ref().is_some_and(|turn| turn.unpaid.is_some())) {
             return Ok(());
         }
         let task = in_hand(self.state().task)?;
@@ -96,11 +102,19 @@ impl Engine {
         self.recorder().record(Event::Baselined { took: began.elapsed(), assessment }).await
     }
 
-    /// A plan that came with every box ticked is not done on its own word.
-    pub(super) async fn doubt_a_ticked_plan(&self, context: &Context) -> Result<()> {
-        let state = self.state();
-        let is_unproven = state.natural_ending() == Some(Ending::Done) && state.verified_commit.is_none();
-        if is_unproven { self.take_baseline(context).await } else { Ok(()) }
+    /// Puts a claim that the owner has cleared before the verifiers again. A plan's is first carried onto the tip.
+    async fn reconsider(&self) -> Result<()> {
+        let (state, repository) = (self.state(), self.context.repository());
+        let (Some((base, claimed)), Some(task)) = (state.excused_claim(), &state.task) else { return Ok(()) };
+        let mut commit = claimed.clone();
+        if task.head != commit {
+            let carried = repository.transplant(base, claimed, &task.base, "takeover: an excused attempt").await?;
+            if !carried.conflicts.is_empty() {
+                return Ok(());
+            }
+            commit = repository.hold(&state.run, carried.commit).await?;
+        }
+        self.recorder().record(Event::Reconsidered { commit }).await
     }
 
     pub(super) fn next_order(&self, context: &Context) -> Result<Order> {
@@ -145,7 +159,8 @@ impl Engine {
         let change = Change { occasion, proposal, ..state.change(&task.base, &task.head) };
         let mut findings = task.left_out.clone();
         if occasion == Occasion::Claim {
-            findings.extend(self.doubts(&change).await?);
+            findings.extend(change.emptiness(repository).await?);
+            findings.extend(self.work_left_behind(task).await?);
         }
         context.ensure_services().await?;
         let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
@@ -159,17 +174,13 @@ impl Engine {
         self.recorder().record(Event::Verified(assessment)).await
     }
 
-    /// What the supervisor itself has to say about a claim of done.
-    async fn doubts(&self, change: &Change) -> Result<Vec<Finding>> {
-        let empty = change.emptiness(self.context.repository()).await?;
-        let ignored = self.work_copy().unseen(&change.candidate).await?;
-        let unseen = (!ignored.is_empty()).then(|| {
-            Finding::note(
-                "these are in the work copy but not in the work, being ignored, cached, left out or written by setup",
-            )
-            .detail(text::clipped(&ignored.join("\n"), 1000))
-        });
-        Ok(empty.into_iter().chain(unseen).collect())
+    /// What the worker made that is no part of the work. It and the owner may both think otherwise.
+    async fn work_left_behind(&self, task: &Task) -> Result<Option<Finding>> {
+        let unseen = self.work_copy().unseen(task.id, &task.head).await?;
+        let note = Finding::note(
+            "these are in the work copy but not in the work, being ignored, cached, left out or written by setup",
+        );
+        Ok((!unseen.is_empty()).then(|| note.detail(text::clipped(&unseen.join("\n"), 1000))))
     }
 
     pub(super) async fn rule(&self, context: &Context) -> Result<()> {
@@ -200,7 +211,12 @@ impl Engine {
             let conclusion = match Agenda::of(state).resolve(state, task) {
                 Resolution::Conclude(conclusion) => conclusion,
                 Resolution::Accept(commit) => {
-                    Next::Accept { commit: commit.clone(), tree: repository.tree(commit).await?.0 }.into()
+                    let (tree, mut commit) = (repository.tree(commit).await?, commit.clone());
+                    if state.is_closing() && commit != state.tip {
+                        let squashed = repository.commit_tree(&tree, &state.tip, "fix: meet the plan's last checks");
+                        commit = repository.hold(&state.run, squashed.await?).await?;
+                    }
+                    Next::Accept { commit, tree: tree.0 }.into()
                 }
                 Resolution::Record(file, outcome) => {
                     ItemWriter { state, file, repository, now: self.recorder().now() }.write(task, outcome).await?

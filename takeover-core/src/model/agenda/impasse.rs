@@ -30,9 +30,12 @@ pub(super) enum Impasse {
 impl Impasse {
     pub(super) fn of(state: &State, task: &Task, turn: &CycleResult, disputes_allowed: u32) -> Option<Self> {
         let (streaks, suspects) = (task.streaks.after(turn), turn.suspects());
+        // The worker has given its reason, and nobody else may weigh it.
+        let has_pleaded = turn.report.as_ref().is_some_and(|report| !report.proposal.trim().is_empty());
+        let stays = |it: &&Finding| task.streaks.suspects.contains(&it.id) || (it.is_the_owners && has_pleaded);
         if turn.barred.is_some() {
             Some(Self::Forbidden)
-        } else if !suspects.is_empty() && suspects.iter().all(|finding| task.streaks.suspects.contains(&finding.id)) {
+        } else if !suspects.is_empty() && suspects.iter().all(stays) {
             Some(Self::Suspects)
         } else if streaks.disputes >= disputes_allowed {
             Some(Self::Disputed)

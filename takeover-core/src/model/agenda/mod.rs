@@ -7,7 +7,7 @@ use impasse::Impasse;
 use crate::base::{Error, Result, Usd};
 use crate::model::{
     Assessment, Claim, Commit, Conclusion, CycleResult, LoopKind, Next, Occasion, Phase, PlanFile, Referral, Replan,
-    Stage, State, Task,
+    Stage, State, Task, Unpaid,
 };
 
 /// Cycles in a row with no change, after which the worker gets a fresh conversation.
@@ -68,9 +68,9 @@ impl<'a> Agenda<'a> {
 
     /// On what occasion a cycle goes before the verifiers, if it does. `has_work` says that the tree is not the base's.
     pub(crate) fn occasion(self, state: &State, task: &Task, turn: &CycleResult, has_work: bool) -> Option<Occasion> {
-        let occasion = match turn.claim() {
-            Some(Claim::Done) => Occasion::Claim,
-            _ if turn.is_merge => Occasion::Merge,
+        let occasion = match (turn.claim(), turn.unpaid) {
+            (_, Some(Unpaid::Merge)) => Occasion::Merge,
+            (Some(Claim::Done), _) | (_, Some(_)) => Occasion::Claim,
             _ => Occasion::Progress,
         };
         match self {
@@ -137,7 +137,7 @@ fn plan_setback<'a>(state: &State, task: &Task, turn: &'a CycleResult) -> Option
             Some(ItemOutcome::Blocked("it was refused for its content", impasse.referrals(state, turn)))
         }
         _ if task.attempts_after(turn).len() >= ATTEMPTS_PER_ITEM => block("three attempts were refused"),
-        Some(impasse @ Impasse::Suspects) if !was_reviewed => {
+        Some(impasse @ Impasse::Suspects) if !was_reviewed || turn.suspects().iter().all(|it| it.is_the_owners) => {
             Some(ItemOutcome::Blocked("a finding needs the owner", impasse.referrals(state, turn)))
         }
         Some(Impasse::Blocked) => block("the worker found no way to do it"),

@@ -71,6 +71,8 @@ impl State {
             efforts: Default::default(),
             to_simplify: None,
             blocks_in_a_row: 0,
+            closing: None,
+            proofs: Default::default(),
             turn: None,
             halt: None,
             owner_spoke: None,
@@ -101,13 +103,18 @@ impl State {
             }
             Event::Amended { settings, verifiers } => {
                 if !VerifierInfo::are_same(&verifiers, &self.verifiers) || settings.project != self.settings.project {
-                    self.baseline = None;
+                    (self.baseline, self.proofs.settled) = Default::default();
                     self.turn.iter_mut().for_each(|turn| turn.assessment = None);
                 }
                 self.refusals.retain(|_| settings.fence == self.settings.fence);
                 (self.settings, self.verifiers) = (*settings, verifiers);
             }
-            Event::Baselined { took, assessment } => self.baseline = Some((took, assessment)),
+            Event::Baselined { took, assessment } => {
+                self.remember(&assessment);
+                self.baseline = Some((took, assessment));
+            }
+            Event::Closing => self.begin_closing(record.seq),
+            Event::Reconsidered { commit } => self.reconsider(commit),
             Event::Replanned(replanned) => self.take_in(replanned),
             Event::Followed(followed) => self.follow(followed, record.seq),
             Event::Merged(merged) => self.begin_merge(merged, record.seq),
@@ -133,6 +140,7 @@ impl State {
                 (task.head, task.left_out, task.unsaved) = (commit, left_out, false);
             }
             Event::Verified(assessment) => {
+                self.remember(&assessment);
                 self.turn.iter_mut().for_each(|turn| turn.assessment = Some(assessment.clone()))
             }
             Event::Ruled { question, ruling: Ruling::Park { reason } } => {
@@ -258,6 +266,10 @@ impl State {
                 self.owners_excuses.extend(finding.map(|finding| Excuse { finding, reason: answer.clone() }));
                 parked.answer = Some(answer);
                 parked.item.into_iter().for_each(|item| self.reopen(item));
+                // An excuse asks nothing of the worker.
+                if excuse {
+                    return self.reopen_task();
+                }
             }
         }
         self.owner_spoke = Some(seq);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{CycleResult, Phase, Task};
+use super::{Phase, Task, Unpaid};
 use crate::base::text;
 use crate::model::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, LoopKind, Next, PlanFile, Replanned, State};
 
@@ -12,7 +12,40 @@ const BLOCKS_THAT_END_A_RUN: u32 = 3;
 const TASKS_CARRIED: usize = 100;
 const MERGE: &str = "Keep this run's work, and make it pass together with the rest of the fleet's";
 
+const CLOSING: &str = "Make the plan as a whole pass its last checks";
+
 impl State {
+    /// The items that the owner or the judge wrote.
+    pub(crate) fn plan_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| Some(item.number) != self.closing && item.text != MERGE)
+    }
+
+    /// Whether every item of a plan is done, and the whole has yet to be verified.
+    pub(crate) fn needs_closing(&self) -> bool {
+        let is_idle = self.task.is_none() && self.to_simplify.is_none();
+        let is_due = self.charter.plan.is_some() && self.closing.is_none() && self.merges == 0;
+        is_due && is_idle && self.items.iter().all(|item| item.status == ItemStatus::Done)
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| Some(task.item) == self.closing)
+    }
+
+    fn add_item(&mut self, text: &str, detail: String) -> u32 {
+        let number = self.items.iter().map(|item| item.number).max().unwrap_or_default() + 1;
+        self.items.push(Item { number, text: text.into(), detail, status: ItemStatus::Open, needs: Vec::new() });
+        self.efforts.entry(number).or_default();
+        number
+    }
+
+    /// The whole plan becomes one more item, which a worker is given only if the verifiers refuse it.
+    pub(super) fn begin_closing(&mut self, id: u64) {
+        let (item, at) = (self.add_item(CLOSING, String::new()), || self.tip.clone());
+        self.task = Some(Task { id, item, base: at(), head: at(), judged: at(), ..Task::default() });
+        self.closing = Some(item);
+        self.begin_unpaid(Unpaid::Closing);
+    }
+
     fn workable(&self) -> impl Iterator<Item = &Item> {
         let is_met = |need: &u32| self.items.iter().all(|item| item.number != *need || item.status == ItemStatus::Done);
         self.items.iter().filter(move |item| item.status == ItemStatus::Open && item.needs.iter().all(is_met))
@@ -34,7 +67,7 @@ impl State {
 
     /// The ending that the run has come to by running out of work.
     pub(crate) fn natural_ending(&self) -> Option<Ending> {
-        if self.to_simplify.is_some() || self.is_simplifying() {
+        if self.to_simplify.is_some() || self.is_simplifying() || self.needs_closing() {
             return None;
         }
         match self.items.iter().all(|item| item.status == ItemStatus::Done) {
@@ -50,9 +83,11 @@ impl State {
     }
 
     pub(super) fn conclude(&mut self, Conclusion { next, referrals, simplify }: Conclusion) {
+        let (is_an_item, is_closing) = (self.plan_in_hand().is_some(), self.is_closing());
         let Some(mut task) = self.task.take() else { return };
-        let item = task.item;
-        (self.last_turn, self.outage) = (self.turn.take(), None);
+        let (item, turn) = (task.item, self.turn.take());
+        turn.iter().for_each(|turn| self.keep_proofs(turn, matches!(next, Next::Accept { .. }), is_an_item));
+        (self.last_turn, self.outage) = (turn, None);
         self.last_turn.iter().for_each(|turn| task.count(turn));
         if self.fire.take().is_some() {
             task.conversation = None;
@@ -79,7 +114,9 @@ impl State {
             Next::Accept { commit, .. } => {
                 self.mark(item, ItemStatus::Done);
                 self.drop_questions_about(item);
-                (self.tip, self.verified_commit) = (commit.clone(), Some(commit));
+                // A plan that came with every box ticked has no work of the run's.
+                let has_work = !is_closing || self.verified_commit.is_some() || commit != task.base;
+                (self.tip, self.verified_commit) = (commit.clone(), has_work.then_some(commit));
                 (self.to_simplify, self.blocks_in_a_row) = (simplify.then_some(item), 0);
             }
             Next::Block { tip } => {
@@ -116,36 +153,28 @@ impl State {
 
     /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.
     pub(super) fn begin_merge(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
-        let item = self.items.iter().map(|item| item.number).max().unwrap_or_default() + 1;
         let worked =
-            self.items.iter().filter(|item| self.charter.plan.is_some() && self.efforts.contains_key(&item.number));
-        let done = worked.filter(|item| item.text != MERGE).map(|item| format!("\n- {}", item.text));
-        let detail = format!("That work was: {}{}", self.charter.goal, done.collect::<String>());
-        self.items.push(Item { number: item, text: MERGE.into(), detail, status: ItemStatus::Open, needs: Vec::new() });
-        self.efforts.entry(item).or_default();
+            self.plan_items().filter(|item| self.charter.plan.is_some() && self.efforts.contains_key(&item.number));
+        let done: String = worked.map(|item| format!("\n- {}", item.text)).collect();
+        let item = self.add_item(MERGE, format!("That work was: {}{done}", self.charter.goal));
         self.merges += 1;
-        let turn = CycleResult {
-            cycle: self.cycles,
-            item,
-            base: base.clone(),
-            is_merge: true,
-            changed: true,
-            ..CycleResult::default()
-        };
-        self.turn = conflicts.is_empty().then_some(turn);
-        (self.base, self.tip) = (upstream, head.clone());
-        let (merge, judged) = (Some(head.clone()), head.clone());
+        (self.base, self.tip, self.turn) = (upstream, head.clone(), None);
+        let (merge, judged, is_clean) = (Some(head.clone()), head.clone(), conflicts.is_empty());
         self.task = Some(Task { id, item, has_work: true, base, merge, judged, head, conflicts, ..Task::default() });
+        if is_clean {
+            self.begin_unpaid(Unpaid::Merge);
+        }
     }
 
     /// The plan that the item in hand is from, if it is from one.
     pub(crate) fn plan_in_hand(&self) -> Option<&PlanFile> {
-        self.charter.plan.as_ref().filter(|_| self.task.as_ref().is_none_or(|task| task.merge.is_none()))
+        self.charter.plan.as_ref().filter(|_| self.keeps_snapshots_off_the_tip() && !self.is_closing())
     }
 
     /// The item in hand goes on only if it is still there, and still says the same.
     pub(super) fn take_in(&mut self, Replanned { tip, items, renumbered, owners_plan }: Replanned) {
-        let numbers: BTreeMap<_, _> = renumbered.into_iter().collect();
+        let numbers: BTreeMap<_, _> = renumbered.into_iter().filter(|(was, _)| Some(*was) != self.closing).collect();
+        self.renumber_proofs(|number| numbers.get(&number).copied());
         let now = |number: u32| items.iter().find(|item| Some(&item.number) == numbers.get(&number));
         let is_unchanged = self.current_item().is_some_and(|was| {
             now(was.number).is_some_and(|is| (is.in_full(), is.status) == (was.in_full(), was.status))
@@ -165,7 +194,7 @@ impl State {
         self.efforts =
             self.efforts.iter().filter_map(|(number, effort)| Some((*numbers.get(number)?, *effort))).collect();
         self.to_simplify = self.to_simplify.and_then(|number| numbers.get(&number).copied());
-        (self.tip, self.items, self.owners_plan) = (tip, items, owners_plan);
+        (self.tip, self.items, self.owners_plan, self.closing) = (tip, items, owners_plan, None);
         reopened.into_iter().for_each(|item| self.start_afresh(item));
     }
 

@@ -3,6 +3,7 @@
 mod brakes;
 mod fold;
 mod items;
+mod proofs;
 mod punchlist;
 mod status;
 mod task;
@@ -22,7 +23,7 @@ use crate::model::{
 pub use punchlist::Parked;
 pub use status::{ItemReport, RunState, Status};
 pub(crate) use status::{in_dollars, in_words};
-pub use task::CycleResult;
+pub use task::{CycleResult, Unpaid};
 pub(crate) use task::{Phase, Task};
 pub use terms::Terms;
 
@@ -104,6 +105,9 @@ pub struct State {
     /// The item that is due for its simplifying pass.
     pub(crate) to_simplify: Option<u32>,
     pub(crate) blocks_in_a_row: u32,
+    /// The item that stands for the plan as a whole, once all the others are done.
+    pub(crate) closing: Option<u32>,
+    pub(crate) proofs: proofs::Proofs,
     /// A commit that holds the plan as the owner last gave it.
     pub(crate) owners_plan: Commit,
     /// The cycle whose work is in, and which is not yet concluded.
@@ -150,7 +154,16 @@ impl State {
     /// The newest commit that holds verified work and nothing unverified. In a plan run, that includes the marks on the
     /// items that were blocked since.
     pub fn verified_work(&self) -> Option<&Commit> {
-        self.verified_commit.as_ref().map(|commit| if self.plan_in_hand().is_some() { &self.tip } else { commit })
+        self.verified_commit.as_ref().map(|commit| if self.keeps_snapshots_off_the_tip() { &self.tip } else { commit })
+    }
+
+    pub(crate) fn keeps_snapshots_off_the_tip(&self) -> bool {
+        self.charter.plan.is_some() && self.task.as_ref().is_none_or(|task| task.merge.is_none())
+    }
+
+    /// Whether the owner chose to have no gate, so that only reviewers stand behind the work.
+    pub fn is_reviewed_only(&self) -> bool {
+        self.verifiers.iter().any(|verifier| verifier.name == "no-gate")
     }
 
     /// Whether it is done, or else has ended and has no driver that will take it up again.

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use strum::Display;
 
 use crate::base::{Result, Spend, Timestamp, Usd, text};
-use crate::model::{Commit, Ending, Item, ItemStatus, Parked, State, Tier, Wait};
+use crate::model::{Commit, Criterion, Ending, Item, ItemStatus, Parked, State, Tier, Wait};
 
 /// Where a run stands, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
@@ -76,6 +76,10 @@ pub struct Status {
     pub verified_commit: Option<Commit>,
     /// What there is to do.
     pub items: Vec<ItemReport>,
+    /// What was asked for, with how each is known of the verified work.
+    pub criteria: Vec<Criterion>,
+    /// There is no gate, so only reviewers stand behind the work.
+    pub reviewed_only: bool,
     /// The questions that need the owner.
     pub punchlist: Vec<Parked>,
     /// The wait in progress.
@@ -140,6 +144,8 @@ impl State {
     /// The summary. The ledger alone cannot tell a live supervisor from a dead one, so the caller says which it is.
     pub fn status(&self, is_supervised: bool) -> Status {
         let state = RunState::of(self.ending.as_ref(), is_supervised);
+        let is_shown =
+            |it: &ItemReport| Some(it.number) != self.closing || it.attempts > 0 || it.status != ItemStatus::Done;
         Status {
             run: self.run.clone(),
             state,
@@ -149,7 +155,9 @@ impl State {
             branch: self.branch(),
             base: self.base.clone(),
             verified_commit: self.verified_commit.clone(),
-            items: self.items.iter().map(|item| self.report_on(item)).collect(),
+            items: self.items.iter().map(|item| self.report_on(item)).filter(is_shown).collect(),
+            criteria: self.criteria(),
+            reviewed_only: self.is_reviewed_only(),
             punchlist: self.open_questions().cloned().collect(),
             waiting: self.waiting.clone().filter(|_| is_supervised),
             doing: None,

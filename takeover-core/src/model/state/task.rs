@@ -78,8 +78,8 @@ pub struct CycleResult {
     pub base: Commit,
     /// It was the simplifying pass after that cycle, and is no cycle itself.
     pub is_simplifying: bool,
-    /// It was a merge with a fleet's work, in which no worker had a hand, and is no cycle either.
-    pub is_merge: bool,
+    /// No worker had a hand in it, for this reason, so it is no cycle either.
+    pub unpaid: Option<Unpaid>,
     /// The worker's report, if it gave a valid one.
     pub report: Option<WorkerReport>,
     /// What it added to that, if this was a loop's fire.
@@ -102,6 +102,18 @@ pub struct CycleResult {
     pub(crate) barred: Option<String>,
 }
 
+/// Why work is verified without a worker's claim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unpaid {
+    /// It was merged with other work.
+    Merge,
+    /// It is a plan whose items are all done.
+    Closing,
+    /// The owner has excused what stood against an earlier claim.
+    Excused,
+}
+
 impl CycleResult {
     /// What the worker said of the task.
     pub fn claim(&self) -> Option<Claim> {
@@ -118,7 +130,7 @@ impl CycleResult {
 
     /// Whether the worker was blocked or gave no report, or a finding stands against the work.
     pub fn fell_short(&self) -> bool {
-        self.claim().is_none_or(|claim| claim == Claim::Blocked)
+        self.claim().map_or(self.unpaid.is_none(), |claim| claim == Claim::Blocked)
             || self.assessment.iter().flat_map(Assessment::obstacles).next().is_some()
     }
 
@@ -135,8 +147,13 @@ impl CycleResult {
             (Some(Claim::Continue), _) => "more to do".into(),
             (Some(Claim::Blocked), _) => "blocked".into(),
             (None, Some(failure)) => format!("nothing ({failure})"),
-            (None, None) if self.is_merge => "nothing (a merge)".into(),
-            (None, None) => "nothing (no report)".into(),
+            (None, None) => match self.unpaid {
+                Some(Unpaid::Merge) => "nothing (a merge)",
+                Some(Unpaid::Closing) => "every item is done",
+                Some(Unpaid::Excused) => "done, before your excuse",
+                None => "nothing (no report)",
+            }
+            .into(),
         }
     }
 
@@ -203,7 +220,7 @@ impl Task {
     }
 
     pub(super) fn count(&mut self, turn: &CycleResult) {
-        self.streaks = if turn.is_merge { Streaks::default() } else { self.streaks.after(turn) };
+        self.streaks = if turn.unpaid.is_some() { Streaks::default() } else { self.streaks.after(turn) };
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
         self.hearings += u32::from(turn.proposal().is_some());

@@ -39,30 +39,37 @@ impl State {
 impl State {
     /// The current item, or else the goal, as a claimed change.
     pub(crate) fn change(&self, base: &Commit, candidate: &Commit) -> Change {
+        let is_whole = self.is_closing();
         let outline = |(file, task): (&PlanFile, &Task)| PlanOutline {
             goal: self.charter.goal.clone(),
-            items: self.items.clone(),
+            items: self.plan_items().cloned().collect(),
             current: task.item,
             is_last: self.is_on_last_item(),
+            is_whole,
             start: self.base.clone(),
             records: file.records().into(),
         };
-        let plan = self.plan_in_hand().zip(self.task.as_ref()).map(outline);
+        let file = self.charter.plan.as_ref().filter(|_| is_whole).or(self.plan_in_hand());
+        let plan = file.zip(self.task.as_ref()).map(outline);
+        let item = self.current_item().filter(|_| !is_whole).map_or(self.charter.goal.clone(), Item::in_full);
         Change {
             // A plan's criteria are for the whole of it.
-            criteria: if plan.as_ref().is_none_or(|plan| plan.is_last) {
-                self.charter.criteria.clone()
-            } else {
-                Vec::new()
-            },
+            criteria: if is_whole || plan.is_none() { self.charter.criteria.clone() } else { Vec::new() },
             owners_orders: self.owners_words(),
             decisions: self.recent_decisions().into(),
+            evidence: if is_whole { self.proofs.of_items.clone() } else { Default::default() },
+            probes: self.probes(),
             plan,
-            ..Change::new(
-                self.current_item().map_or(self.charter.goal.clone(), Item::in_full),
-                base.clone(),
-                candidate.clone(),
-            )
+            ..Change::new(item, base.clone(), candidate.clone())
         }
+    }
+
+    /// Whether the owner's words call for a change to the project's workflows.
+    pub(crate) fn asks_for_workflows(&self) -> bool {
+        let asked = [self.charter.goal.clone()].into_iter().chain(self.current_item().map(Item::in_full));
+        let mut words = asked.chain(self.charter.criteria.iter().cloned()).chain(self.owners_words());
+        words.any(|it| {
+            lazy_regex::regex_is_match!(r"(?i)workflow|\.github|github.action|\bci\b|continuous integration", &it)
+        })
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::text;
-use crate::model::{Commit, Excuse, Finding, Measurement, Replan, Stage, Verdict, Weight};
+use crate::model::{Commit, Criterion, Evidence, Excuse, Finding, Measurement, Replan, Stage, Verdict, Weight};
 
 /// One verifier's part in an assessment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,13 +27,16 @@ pub struct Assessment {
     pub claimed: bool,
     /// The verdicts, in order.
     pub checks: Vec<Check>,
+    /// How each thing that was asked for is known, if the worker claimed that it was done.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
 }
 
 impl Assessment {
     /// For a commit that no verifier looked at. `findings` are the supervisor's own.
     pub(crate) fn unexamined(commit: &Commit, findings: Vec<Finding>) -> Self {
         let check = Check { verifier: "supervisor".into(), stage: Stage::Gate, verdict: Verdict::from_iter(findings) };
-        Self { commit: commit.clone(), claimed: false, checks: vec![check] }
+        Self { commit: commit.clone(), claimed: false, checks: vec![check], criteria: Vec::new() }
     }
 
     /// Every finding, excused or not.
@@ -46,9 +49,17 @@ impl Assessment {
         self.checks.iter().flat_map(|check| &check.verdict.measurements)
     }
 
+    /// What speaks for the commit.
+    pub fn evidence(&self) -> Evidence {
+        let mut all = Evidence::default();
+        self.checks.iter().for_each(|check| all.add(&check.verdict.evidence));
+        all
+    }
+
     /// The excuse that covers `finding`, if it can have one and does.
     pub fn excuse(&self, finding: &Finding) -> Option<&Excuse> {
-        let mut excuses = self.checks.iter().flat_map(|check| &check.verdict.excuses);
+        let entitled = self.checks.iter().filter(|check| !finding.is_the_owners || check.verifier == "owner");
+        let mut excuses = entitled.flat_map(|check| &check.verdict.excuses);
         excuses.find(|excuse| {
             finding.weight == Weight::Suspect && excuse.finding == finding.id && !excuse.reason.trim().is_empty()
         })
@@ -112,6 +123,7 @@ mod tests {
             commit: Commit::default(),
             claimed: true,
             checks: vec![Check { verifier: "x".into(), stage: Stage::Gate, verdict }],
+            criteria: Vec::new(),
         }
     }
 
@@ -121,6 +133,17 @@ mod tests {
         assert!(assessment(Finding::suspect("lost"), (&id, "asked for")).accepts());
         assert!(!assessment(Finding::suspect("lost"), (&id, " ")).accepts());
         assert!(!assessment(Finding::blocking("lost"), (&id, "asked for")).accepts());
+    }
+
+    #[test]
+    fn only_the_owner_can_excuse_a_finding_that_is_theirs() {
+        let finding = Finding { is_the_owners: true, ..Finding::suspect("workflow") };
+        let excuses = vec![Excuse::new(&finding.id, "asked for")];
+        let verdict = Verdict { excuses, ..Verdict::from_iter([finding]) };
+        assert_eq!(
+            ["review", "owner"].map(|who| of(vec![(who, Stage::Gate, verdict.clone())]).accepts()),
+            [false, true]
+        );
     }
 
     #[test]
@@ -137,7 +160,7 @@ mod tests {
 
     fn of(checks: Vec<(&str, Stage, Verdict)>) -> Assessment {
         let checks = checks.into_iter().map(|(name, stage, verdict)| Check { verifier: name.into(), stage, verdict });
-        Assessment { commit: Commit::default(), claimed: true, checks: checks.collect() }
+        Assessment { commit: Commit::default(), claimed: true, checks: checks.collect(), criteria: Vec::new() }
     }
 
     #[test]

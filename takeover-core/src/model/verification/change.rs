@@ -1,6 +1,6 @@
 //! What a verifier is asked about.
 
-use crate::model::{Commit, Decision, Finding, Item};
+use crate::model::{Commit, Criterion, Decision, Evidence, Finding, Item, Probe};
 
 /// Why verifiers are being asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,6 +47,10 @@ pub struct Change {
     pub occasion: Occasion,
     /// What earlier verifiers found, and nobody has excused.
     pub findings: Vec<Finding>,
+    /// What earlier verifiers found in its favour.
+    pub evidence: Evidence,
+    /// The probes of earlier claims, which must pass again.
+    pub probes: Vec<Probe>,
     /// The worker's plea, if it made one. It is an interested party's.
     pub proposal: String,
     /// The plan that the item belongs to, if it does.
@@ -65,6 +69,8 @@ pub struct PlanOutline {
     pub current: u32,
     /// No other item is left to work.
     pub is_last: bool,
+    /// Every item is done, and it is the plan as a whole that is examined. The change is what was added for that.
+    pub is_whole: bool,
     /// The commit that the run started from.
     pub start: Commit,
     /// The paths of the plan and its decisions, which are the supervisor's and may quote the worker.
@@ -83,8 +89,30 @@ impl Change {
             candidate,
             occasion: Occasion::Claim,
             findings: Vec::new(),
+            evidence: Evidence::default(),
+            probes: Vec::new(),
             proposal: String::new(),
             plan: None,
         }
+    }
+
+    /// Whether it is a claim whose acceptance finishes the work, as that of one item in a plan does not.
+    pub fn is_final(&self) -> bool {
+        self.occasion.is_claim() && self.plan.as_ref().is_none_or(|plan| plan.is_whole)
+    }
+
+    /// Where the work that is judged began: the base, or for a whole plan the run's.
+    pub fn start(&self) -> &Commit {
+        self.plan.as_ref().filter(|plan| plan.is_whole).map_or(&self.base, |plan| &plan.start)
+    }
+
+    /// The criteria, or with none, the item itself.
+    pub fn asked(&self) -> &[String] {
+        if self.criteria.is_empty() { std::slice::from_ref(&self.item) } else { &self.criteria }
+    }
+
+    /// Each of those, with what `evidence` proves of it.
+    pub fn proofs(&self, evidence: &Evidence) -> Vec<Criterion> {
+        (1..).zip(self.asked()).map(|(number, it)| evidence.criterion(number, it, *it == self.item)).collect()
     }
 }

@@ -37,13 +37,17 @@ pub struct Finding {
     /// The line in that file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<u32>,
+    /// Only the owner can excuse it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_the_owners: bool,
 }
 
 impl Finding {
     /// A finding of any weight.
     pub fn new(weight: Weight, title: impl AsRef<str>) -> Self {
         let id = text::digest(title.as_ref());
-        Self { id, weight, title: text::one_line(title.as_ref(), 400), detail: String::new(), path: None, line: None }
+        let title = text::one_line(title.as_ref(), 400);
+        Self { id, weight, title, detail: String::new(), path: None, line: None, is_the_owners: false }
     }
 
     /// A finding that nobody can excuse.

@@ -48,6 +48,7 @@ fn merged(mut group: Vec<Finding>) -> Option<Finding> {
     let listed: String = group.iter().take(100).map(|finding| format!("{finding}\n")).collect();
     let mut one = Finding::new(first.weight, format!("{} findings, such as: {}", group.len(), first.title))
         .detail(format!("{}\n{}", text::clipped(&listed, 5000), text::clipped(&first.detail, 2900)).trim());
+    one.is_the_owners = group.iter().any(|finding| finding.is_the_owners);
     if group.iter().all(|finding| finding.path == first.path) {
         (one.path, one.line) = (first.path.clone(), first.line);
     }

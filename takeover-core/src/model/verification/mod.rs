@@ -4,6 +4,7 @@ mod assessment;
 mod change;
 mod finding;
 mod grouping;
+mod proof;
 mod verdict;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ pub use assessment::{Assessment, Check};
 pub use change::{Change, Occasion, PlanOutline};
 pub use finding::{Excuse, Finding, Weight};
 pub(crate) use grouping::grouped;
+pub use proof::{Criterion, Evidence, Judgement, Probe, Proof};
 pub use verdict::{Measurement, Replan, TestCounts, Verdict};
 
 /// When a verifier runs. Cheap ones go first.
@@ -23,6 +25,8 @@ pub enum Stage {
     Gate,
     /// On a claim of done that nothing blocks, once for each tree.
     Claim,
+    /// On such a claim that may yet be accepted, at the same time as the review, which does not see its findings.
+    Cold,
     /// Last, on every claim of done that nothing blocks. It may ask a model, so its verdict is never reused.
     Review,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Exit, text};
-use crate::model::{Excuse, Finding, PlanEdit};
+use crate::model::{Evidence, Excuse, Finding, PlanEdit};
 
 /// What one verifier says. The default accepts; one can also be collected from findings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub struct Verdict {
     /// At a baseline, those of its [commands](crate::Verifier::commands) that the work will not be held to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// What speaks for the change.
+    #[serde(skip_serializing_if = "Evidence::is_empty")]
+    pub evidence: Evidence,
+    /// It holds for the rest of the run, so the verifier is not asked again unless the verifiers or the setup change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_lasting: bool,
 }
 
 /// What one command came to.

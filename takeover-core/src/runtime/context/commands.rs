@@ -21,6 +21,8 @@ pub struct CommandOutput {
     pub exit: Exit,
     /// The file that holds both of its outputs.
     pub log: PathBuf,
+    /// An allowed host that it could not get through to, and why.
+    pub outage: Option<String>,
 }
 
 impl CommandOutput {
@@ -62,9 +64,11 @@ impl Context {
             self.repository().check_gate(command).await?;
         }
         let kind = if checkout.caches == Caches::HeldOut { "held-out" } else { "gate" };
-        let ran = self
-            .shell(kind, command, self.resources.access_in(checkout.root(), checkout.caches, command), extra_env)
-            .await?;
+        let mut extra = self.resources.access_in(checkout.root(), checkout.caches, command);
+        extra.own_caches = checkout.own_caches.as_deref();
+        // What setup installed may link to what it downloaded.
+        extra.readable.extend(extra.own_caches.map(|_| Caches::Downloads.folder(&self.repository().caches())));
+        let ran = self.shell(kind, command, extra, extra_env).await?;
         if !ran.exit.success() {
             Services::check(&self.resources, &self.stop).await?;
         }
@@ -102,7 +106,7 @@ impl Context {
         let folder = self.repository().within(extra.root);
         if !folder.real_path().is_ok_and(|real| real == folder && real.is_dir()) {
             log.write(format!("the project's folder, {}, is gone\n", self.repository().prefix).as_bytes());
-            return Ok(CommandOutput { exit: Exit::Code(1), log: log.finish()? });
+            return Ok(CommandOutput { exit: Exit::Code(1), log: log.finish()?, outage: None });
         }
         let (confinement, party) = (&self.resources.confinement, extra.party);
         let policy = Policy { is_recording: self.resources.is_recording(), ..confinement.policy(extra.opening) };
@@ -125,9 +129,15 @@ impl Context {
             tokio::time::timeout(limit, self.cancelled()).await.map_or(GRACE, |()| Duration::from_millis(500))
         };
         let exit = confinement.launcher.run(launch, end, |_, bytes| log.write(bytes)).await?;
-        self.resources.note_traffic(party, passage.map(Passage::close).unwrap_or_default()).await?;
+        let traffic = passage.map(Passage::close).unwrap_or_default();
+        let outage = traffic.down.first_key_value().map(|(host, why)| format!("{host} is down: {why}"));
+        self.resources.note_traffic(party, traffic).await?;
         self.check_cancelled()?;
-        Ok(CommandOutput { exit: if exit == Exit::Ended { Exit::TimedOut(limit) } else { exit }, log: log.finish()? })
+        Ok(CommandOutput {
+            exit: if exit == Exit::Ended { Exit::TimedOut(limit) } else { exit },
+            log: log.finish()?,
+            outage,
+        })
     }
 }
 

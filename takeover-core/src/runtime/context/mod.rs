@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::sync::Mutex;
 
 use crate::base::{Error, Result, Stopper, WIND_DOWN, prompts, text};
-use crate::model::{Commit, State};
+use crate::model::{Commit, Destination, State, Tier};
 use crate::runtime::{RunResources, Services, SharedBudget, Worker};
 use crate::system::{Caches, Checkout, GATES, Repository};
 
@@ -100,10 +100,40 @@ impl Context {
         self.set_out(GATES, Caches::Gates, commit).await
     }
 
-    /// A checkout for held-out gates, made clean at `commit`. Only commands in it can read the fence's held-out paths,
-    /// and those within the owner's checkout are copied to the same place in it.
+    /// A new checkout of `commit`, set up afresh. Nothing is in it, or in its caches, that a gate or an agent has written.
+    pub async fn cold_checkout(&self, commit: &Commit) -> Result<Checkout> {
+        self.set_out_cold("cold", Caches::Gates, commit).await
+    }
+
+    async fn set_out_cold(&self, name: &str, caches: Caches, commit: &Commit) -> Result<Checkout> {
+        let mut checkout = self.set_out(name, Caches::Downloads, commit).await?;
+        checkout.caches = caches;
+        self.resources.workspace.give_own_caches(checkout).await
+    }
+
+    /// Removes a checkout with all that was built in it, so that a cold one takes no room when it has served.
+    pub async fn discard(&self, checkout: Checkout) -> Result<()> {
+        self.resources.workspace.discard(checkout).await
+    }
+
+    /// Whether two commands can run at once with no port or server in common.
+    pub(crate) fn keeps_commands_apart(&self) -> bool {
+        let confinement = &self.resources.confinement;
+        let has_servers = self.resources.recorder.read(|state| !state.settings.project.services.is_empty());
+        let shares_more = confinement.fence.gates.hosts.iter().any(Destination::is_local)
+            || !(confinement.fence.gates.write.is_empty() && confinement.fence.gates.sockets.is_empty());
+        confinement.launcher.tier == Tier::Bubblewrap && confinement.fences_network() && !has_servers && !shares_more
+    }
+
+    /// Whether this is a run, and not an [`Inspector`](crate::Inspector).
+    pub fn is_a_run(&self) -> bool {
+        self.resources.recorder.is_supervisor
+    }
+
+    /// A cold checkout for held-out gates. Only commands in it can read the fence's held-out paths, and those within
+    /// the owner's checkout are copied to the same place in it.
     pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
-        let checkout = self.set_out("held-out", Caches::HeldOut, commit).await?;
+        let checkout = self.set_out_cold("held-out", Caches::HeldOut, commit).await?;
         for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
             if let Ok(within) = path.strip_prefix(self.repository().root()) {
                 self.resources.workspace.copy_in(path.clone(), checkout.root().join(within), checkout.root()).await?;

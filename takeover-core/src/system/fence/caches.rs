@@ -67,6 +67,8 @@ pub(crate) enum Caches {
     Gates,
     /// What held-out gates leave behind must not reach a gate whose output the worker sees.
     HeldOut,
+    /// Only the setup of a cold checkout writes here. What then runs in it gets a copy.
+    Downloads,
 }
 
 impl Caches {
@@ -76,6 +78,7 @@ impl Caches {
             Self::Agents => "worker",
             Self::Gates => "verifiers",
             Self::HeldOut => "held-out",
+            Self::Downloads => "downloads",
         })
     }
 }

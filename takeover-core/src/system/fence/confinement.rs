@@ -23,6 +23,8 @@ pub(crate) struct ExtraAccess<'a> {
     pub(crate) opening: &'a Opening,
     pub(crate) party: Party,
     pub(crate) caches: Caches,
+    /// Where those are, if not in their usual folder.
+    pub(crate) own_caches: Option<&'a Path>,
     /// The top of the checkout that it works in.
     pub(crate) root: &'a Path,
     /// The owner's own commands, which may name something in their home folder.
@@ -146,7 +148,8 @@ impl Confinement {
         let real_own = own.path().real_path().at(&self.temp)?;
         let (mut access, opened) = self.access(&extra, &real_own)?;
         self.move_home(&real_own.join(OWN_HOME), &opened, &mut access, &mut env)?;
-        self.move_caches(extra.caches, &mut access, &mut env)?;
+        let caches = extra.own_caches.map_or_else(|| extra.caches.folder(&self.repository.caches()), PathBuf::from);
+        self.move_caches(caches, &mut access, &mut env)?;
         env.extend(self.temp_as_seen(&access).map(|temp| ("TMPDIR".into(), temp.into())));
         if matches!(self.launcher.tier, Tier::Landlock | Tier::Seatbelt) {
             // Java ignores `TMPDIR`, and here `/tmp` is closed.
@@ -238,8 +241,8 @@ impl Confinement {
         Ok(())
     }
 
-    fn move_caches(&self, caches: Caches, access: &mut FileAccess, env: &mut Env) -> Result<()> {
-        let (host, folder) = (&self.launcher.host, caches.folder(&self.repository.caches()));
+    fn move_caches(&self, folder: PathBuf, access: &mut FileAccess, env: &mut Env) -> Result<()> {
+        let host = &self.launcher.host;
         caches::prepare(&folder, host, &self.home, env)?;
         // Maven finds `.m2` by Java's idea of home. From 3.9 on it also looks in the owner's, which stays read-only.
         let owners = host.home().join(".m2/repository");

@@ -14,6 +14,8 @@ pub enum Edit {
     AsIn(Commit),
     /// A file with these contents.
     Write(Vec<u8>),
+    /// Nothing.
+    Remove,
 }
 
 impl Repository {
@@ -45,7 +47,14 @@ impl Repository {
                     if !stored.contains_key(&bytes) {
                         stored.insert(bytes.clone(), self.store(&path, &bytes, false).await?);
                     }
-                    entries.push(Entry { path: path.into_bytes(), ..stored[&bytes].clone() });
+                    // A script must stay one that can be run.
+                    let is_script = bytes.starts_with(b"#!");
+                    let mode = if is_script { "100755" } else { "100644" }.into();
+                    entries.push(Entry { path: path.into_bytes(), mode, ..stored[&bytes].clone() });
+                }
+                Edit::Remove => {
+                    let object = "0".repeat(commit.as_str().len());
+                    entries.push(Entry { path: path.into_bytes(), mode: "000000".into(), object });
                 }
                 Edit::AsIn(other) => {
                     if !differences.contains_key(&other) {

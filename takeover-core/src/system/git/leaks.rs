@@ -16,14 +16,15 @@ const ABSENT: &str = "000000";
 const LINK: &str = "120000";
 
 impl Repository {
-    /// Each file in which `tree` adds a known secret or a private key, or which is a new env file, as `before` has it
+    /// Each file in which `tree` adds a known secret or a private key, or which is a new env file or should be encrypted, as `before` has it
     /// and as a finding. What `before` holds anywhere is no secret.
     pub(crate) async fn leaks(&self, before: &Commit, tree: &TreeId) -> Result<Vec<(Entry, Finding)>> {
-        let (known, mut leaks) = (self.host.secrets().distinctive(), Vec::new());
+        let known = self.host.secrets().distinctive();
         let signs =
             known.iter().map(|(secret, _)| secret.as_str()).chain(["PRIVATE KEY"]).collect::<Vec<_>>().join("\n");
         let (old, new) =
             tokio::try_join!(self.differences(before.as_str(), &tree.0), self.differences(&tree.0, before.as_str()))?;
+        let mut leaks = self.unfiltered(before, tree, &old, &new).await?;
         let (old_objects, old): (HashSet<_>, HashMap<_, _>) =
             old.iter().map(|entry| (&entry.object, (&entry.path, entry))).unzip();
         for entries in new.chunks(PATHS_PER_SEARCH) {

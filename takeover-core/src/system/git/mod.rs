@@ -1,6 +1,7 @@
 //! The `git` program, and the owner's repository as seen through it.
 
 mod changes;
+mod filters;
 mod inspection;
 mod leaks;
 mod listings;

@@ -4,6 +4,9 @@ use super::{Entry, Repository, TreeId, chomped, nul_separated};
 use crate::base::{At, Result};
 use crate::model::Commit;
 
+/// Git's answer is held whole, before any file in it is cut.
+const FILES_PER_READ: usize = 50;
+
 impl Repository {
     /// A file's contents in `commit`, by its path from the repository's root.
     pub async fn file(&self, commit: &Commit, path: &str) -> Result<Option<Vec<u8>>> {
@@ -15,6 +18,43 @@ impl Repository {
     /// The same as text, with anything that is not UTF-8 replaced.
     pub async fn text(&self, commit: &Commit, path: &str) -> Result<Option<String>> {
         Ok(self.file(commit, path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into()))
+    }
+
+    /// The same for many files at once, each cut to `limit` bytes.
+    pub async fn texts(&self, commit: &Commit, paths: &[String], limit: usize) -> Result<Vec<Option<String>>> {
+        let (mut texts, name) = (Vec::new(), |path: &String| format!("{commit}:{path}"));
+        for paths in paths.chunks(FILES_PER_READ) {
+            let answer = self
+                .git
+                .feed(&["cat-file", "-z", "--batch=%(objecttype) %(objectsize)"], nul_separated(paths.iter().map(name)))
+                .await?;
+            let mut rest = answer.as_slice();
+            for path in paths {
+                let missing = rest.strip_prefix(format!("{} missing\n", name(path)).as_bytes());
+                let (header, body) =
+                    rest.split_at(rest.iter().position(|byte| *byte == b'\n').map_or(rest.len(), |at| at + 1));
+                let header = String::from_utf8_lossy(header);
+                let size = header.split_whitespace().nth(1).and_then(|size| size.parse::<usize>().ok());
+                let blob = size.filter(|_| header.starts_with("blob ")).and_then(|size| body.get(..size.min(limit)));
+                texts.push(blob.map(|blob| String::from_utf8_lossy(blob).into()));
+                rest = missing.or(body.get(size.map_or(0, |size| size + 1)..)).unwrap_or_default();
+            }
+        }
+        Ok(texts)
+    }
+
+    /// The text files in `commit` that have any of these as a whole word.
+    pub async fn files_naming(
+        &self,
+        commit: &Commit,
+        words: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<String>> {
+        let words: String = words.into_iter().map(|word| format!("{}\n", word.as_ref())).collect();
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
+        let found = self.git.fed_if_yes(&["grep", "-lzFwI", "--no-color", "-f", "-", commit.as_str()], &words).await?;
+        Ok(found.iter().flat_map(|it| it.split('\0')).filter_map(|name| Some(name.split_once(':')?.1.into())).collect())
     }
 
     /// The files in `commit` that are at or beneath any of `within`; all of them if that is empty.

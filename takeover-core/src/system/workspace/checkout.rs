@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::folder::Folder;
+use super::transplant::Transplant;
 use super::{GATES, Workspace};
-use crate::base::{RealPath, Result, files, platform, text};
+use crate::base::{OrLog, RealPath, Result, files, platform, text};
 use crate::model::Commit;
 use crate::system::{Caches, Installer};
+
+const ONLY_FOR_INSTALLING: [&str; 6] = ["npm", "pnpm", "yarn", "bun", "pip", "uv"];
 
 /// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
 ///
@@ -17,6 +20,8 @@ pub struct Checkout {
     project_folder: PathBuf,
     commit: Commit,
     pub(crate) caches: Caches,
+    /// A cold checkout's caches, which go with it.
+    pub(crate) own_caches: Option<PathBuf>,
     _loan: Arc<()>,
 }
 
@@ -80,15 +85,41 @@ impl Workspace {
         installer: &dyn Installer,
     ) -> Result<Checkout> {
         let loan = Arc::new(());
-        let folder = self.lay_out(&self.lend(name, &loan), commit).await?;
+        let name = self.lend(name, &loan);
+        if caches == Caches::Downloads {
+            self.forget(&name).await?;
+        }
+        let folder = self.lay_out(&name, commit).await?;
         self.set_up(&folder, caches, commit, installer).await?;
         Ok(Checkout {
             project_folder: self.repository.within(&folder.root),
             commit: commit.clone(),
             caches,
+            own_caches: None,
             folder,
             _loan: loan,
         })
+    }
+
+    /// Gives a cold checkout a copy of what setup downloaded, other than the archives that only installers read.
+    pub(crate) async fn give_own_caches(&self, checkout: Checkout) -> Result<Checkout> {
+        let (downloads, own) = (Caches::Downloads.folder(&self.repository.caches()), checkout.folder.own_caches());
+        let names = files::entries(&downloads).into_iter().filter_map(|entry| entry.file_name().map(PathBuf::from));
+        let needed = names.filter(|name| !ONLY_FOR_INSTALLING.iter().any(|it| name == Path::new(it))).collect();
+        // Another run's setup may be at work there. What is not copied is downloaded again.
+        if Transplant::as_it_is(&self.chores)
+            .paths(needed, &downloads, &own)
+            .await
+            .or_log("copying downloads")
+            .is_none()
+        {
+            self.chores.remove(&own).await?;
+        }
+        Ok(Checkout { own_caches: Some(own), ..checkout })
+    }
+
+    pub(crate) async fn discard(&self, checkout: Checkout) -> Result<()> {
+        self.remove(&checkout.folder).await
     }
 
     /// Runs setup on `commit`, even if what it last installed would do.
@@ -99,9 +130,12 @@ impl Workspace {
 
     /// Removes a checkout with its caches, so that the next has nothing of an earlier commit's.
     pub(crate) async fn forget(&self, name: &str) -> Result<()> {
-        let folder = self.folder(name);
-        self.chores.remove(folder.setup_stamp()).await?;
-        self.chores.remove(folder.root).await
+        self.remove(&self.folder(name)).await
+    }
+
+    async fn remove(&self, folder: &Folder) -> Result<()> {
+        let paths = [folder.setup_stamp(), folder.setup_products(), folder.own_caches(), folder.root.clone()];
+        self.chores.run(move || paths.iter().try_for_each(|path| files::remove(path))).await
     }
 
     /// The first folder of this kind that no checkout is using.

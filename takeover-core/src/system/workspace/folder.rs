@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::base::{At, Chores, OrLog, Result, files, platform, text};
+use crate::base::{At, Chores, OrLog, Result, files, off_thread, platform, text};
 use crate::model::Finding;
 use crate::system::{Entry, Git, Repository, TreeId, nul_separated};
 
@@ -37,12 +37,17 @@ impl Folder {
 
     /// Where it is noted what the folder's caches were set up from.
     pub(super) fn setup_stamp(&self) -> PathBuf {
-        self.index.with_extension("setup")
+        self.index.with_added_extension("setup")
+    }
+
+    /// Where a cold checkout's package caches are.
+    pub(super) fn own_caches(&self) -> PathBuf {
+        self.root.with_added_extension("caches")
     }
 
     /// Where a copy is kept of what setup made outside the caches.
     pub(super) fn setup_products(&self) -> PathBuf {
-        self.index.with_extension("products")
+        self.index.with_added_extension("products")
     }
 
     /// Makes the folder hold `tree` and, of everything else, only what matches `keep`. Unchanged files are not
@@ -144,8 +149,11 @@ impl Folder {
     /// Stores what the folder holds, other than ignored files and `excluded`. What cannot be stored is a finding.
     pub(super) async fn capture(&self, excluded: &[String]) -> Result<(TreeId, Vec<Finding>)> {
         let mut complaints = Vec::new();
-        let too_large = self.edits_past_the_limit().await?;
-        let held_back = too_large.iter().map(|path| [b":(exclude,literal)", path.as_slice()].concat());
+        let edited = self.edited().await?;
+        let (too_large, untouched) =
+            (self.edits_past_the_limit(&edited).await?, self.only_renormalised(&edited).await?);
+        let held_back =
+            too_large.iter().chain(&untouched).map(|path| [b":(exclude,literal)", path.as_slice()].concat());
         let update = ["add", "--update", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
         let updated = self.git.attempt(&update, nul_separated(held_back)).await?;
         complaints.extend((!updated.status.success()).then_some(updated.stderr));
@@ -170,12 +178,46 @@ impl Folder {
         Ok((TreeId(self.git.text(&["write-tree"]).await?), left_out))
     }
 
-    async fn edits_past_the_limit(&self) -> Result<Vec<Vec<u8>>> {
+    /// What the index has for each file that seems to differ from it, and whether the file still has that mode.
+    async fn edited(&self) -> Result<Vec<(Entry, bool)>> {
+        let listing = self.git.list(&["diff-files", "-z", "--no-renames", "--ignore-submodules=all"]).await?;
+        let read = |[header, path]: &[Vec<u8>; 2]| {
+            let [mode, now, object, ..] = str::from_utf8(header).ok()?[1..].split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            Some((Entry { path: path.clone(), mode: mode.into(), object: object.into() }, mode == now))
+        };
+        Ok(listing.as_chunks().0.iter().filter_map(read).collect())
+    }
+
+    /// The files that are byte for byte as they were, and that git would store with other line ends.
+    async fn only_renormalised(&self, edited: &[(Entry, bool)]) -> Result<Vec<Vec<u8>>> {
+        let alike = edited.iter().filter(|(entry, has_its_mode)| *has_its_mode && entry.mode.starts_with("100"));
+        let alike: Vec<_> = alike
+            .map(|(entry, _)| entry.clone())
+            .filter(|it| !it.path.contains(&b'\n') && !it.path.starts_with(b"\""))
+            .collect();
+        let root = self.root.clone();
+        let has_returns = move |entry: &Entry| {
+            let path = root.join(platform::path_from_bytes(&entry.path));
+            let is_small = path.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_FILE);
+            is_small && fs::read(path).is_ok_and(|bytes| bytes.contains(&b'\r'))
+        };
+        let files: Vec<_> = off_thread(move || alike.into_iter().filter(has_returns).collect()).await;
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let paths: Vec<_> = files.iter().flat_map(|entry| [entry.path.as_slice(), b"\n"].concat()).collect();
+        let objects = self.git.feed(&["hash-object", "--no-filters", "--stdin-paths"], paths).await?;
+        let pairs = files.into_iter().zip(objects.split(|byte| *byte == b'\n'));
+        Ok(pairs.filter(|(entry, object)| entry.object.as_bytes() == *object).map(|(entry, _)| entry.path).collect())
+    }
+
+    async fn edits_past_the_limit(&self, edited: &[(Entry, bool)]) -> Result<Vec<Vec<u8>>> {
         let is_large = |path: &Vec<u8>| {
             self.root.join(platform::path_from_bytes(path)).symlink_metadata().is_ok_and(|it| it.len() > LARGEST_FILE)
         };
-        let mut edited = self.git.list(&["diff-files", "--name-only", "-z", "--ignore-submodules=all"]).await?;
-        edited.retain(is_large);
+        let mut edited: Vec<_> = edited.iter().map(|(entry, _)| entry.path.clone()).filter(is_large).collect();
         if !edited.is_empty() {
             // So far they may only have been touched. This compares their contents, and stores none.
             let names =

@@ -115,6 +115,10 @@ impl Workspace {
             installer.set_up(setup, &folder.root, caches).await?;
             folder.restore_tracked(commit.as_str()).await?;
         }
+        if caches == Caches::Downloads {
+            return Ok(());
+        }
+
         // What lies outside the caches goes with each clean. It is put back from a copy that no command can change.
         let products = folder.strays(&[self.never_work(), vec!["__pycache__/".into()]].concat()).await?;
         self.chores.remove(folder.setup_products()).await?;
@@ -140,7 +144,11 @@ impl Workspace {
         will_do: impl Fn(Stamp) -> bool,
     ) -> Result<bool> {
         let gates = self.folder(GATES);
-        if gates.root == to.root || !only_installs(setup) || !Stamp::of(&gates).is_some_and(will_do) {
+        if gates.root == to.root
+            || caches == Caches::Downloads
+            || !only_installs(setup)
+            || !Stamp::of(&gates).is_some_and(will_do)
+        {
             return Ok(false);
         }
         to.clean(&self.all_but_installed()).await?;

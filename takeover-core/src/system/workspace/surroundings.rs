@@ -9,7 +9,7 @@ use crate::model::State;
 use crate::system::{Repository, Surroundings, link_for};
 
 /// What the supervisor itself keeps beside a checkout and above it. No link may take such a name.
-const OWN_NAMES: &str = "work work.json unstored kept owner gates held-out review desk indexes agents tmp logs runs inspections caches repository";
+const OWN_NAMES: &str = "work work.json unstored kept owner gates cold held-out review desk indexes agents tmp logs runs inspections caches repository";
 
 impl Workspace {
     pub(crate) async fn surroundings(&self, state: &State) -> Result<Surroundings> {

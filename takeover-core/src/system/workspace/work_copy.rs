@@ -172,9 +172,9 @@ impl WorkCopy<'_> {
     }
 
     /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
-    pub(crate) async fn unseen(&self, commit: &Commit) -> Result<Vec<String>> {
+    pub(crate) async fn unseen(&self, task: u64, commit: &Commit) -> Result<Vec<String>> {
         let (Self(workspace), root) = (self, self.root());
-        if !root.exists() {
+        if self.marker(task).is_none() {
             return Ok(Vec::new());
         }
         let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
@@ -199,9 +199,13 @@ impl WorkCopy<'_> {
         );
         let refs = root.join(".git/refs");
         unseen.extend(refs.join("stash").exists().then(|| "the stash".into()));
-        unseen.extend(
-            (files::entries(&refs.join("heads")).len() > 1).then(|| "anything that is only on another branch".into()),
-        );
+        let head =
+            Some(root.join(".git/HEAD")).filter(|it| it.is_file()).and_then(|it| std::fs::read_to_string(it).ok());
+        let head = head.unwrap_or_default();
+        let branches = files::entries(&refs.join("heads"));
+        let names = branches.iter().filter_map(|path| Some(text::one_line(path.file_name()?.to_str()?, 100)));
+        let is_other = |name: &String| branches.len() > 1 && !head.trim_end().ends_with(&format!("/{name}"));
+        unseen.extend(names.filter(is_other).map(|name| format!("anything that is only on the branch {name}")));
         Ok(unseen.into_iter().collect())
     }
 }

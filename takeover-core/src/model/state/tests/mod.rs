@@ -133,7 +133,12 @@ impl Story {
     fn verify(&mut self, stage: Stage, findings: &[Finding]) -> &mut Self {
         let check = Check { verifier: "check".into(), stage, verdict: findings.iter().cloned().collect() };
         let claimed = self.turn().claim() == Some(Claim::Done);
-        self.then(Event::Verified(Assessment { commit: self.head().clone(), claimed, checks: vec![check] }))
+        self.then(Event::Verified(Assessment {
+            criteria: Vec::new(),
+            commit: self.head().clone(),
+            claimed,
+            checks: vec![check],
+        }))
     }
 
     fn conclude(&mut self, next: Next) -> &mut Self {

@@ -9,16 +9,16 @@ use super::batch::{Batch, Runner};
 use super::{Outcome, names, read_report};
 
 /// In the checkout's git folder, which is no part of the tree.
-const FOLDER: &str = ".git/probes";
+const FOLDER: &str = ".git/reporters";
 const REPORTS: &str = "reports";
 /// Coverage tools leave out what is in a folder of this name.
-const NODE_PROBE: &str = "node_modules/reporter.cjs";
+const NODE_REPORTER: &str = "node_modules/reporter.cjs";
 const FILES: [(&str, &str); 3] = [
-    ("python/sitecustomize.py", include_str!("../../probes/sitecustomize.py")),
-    ("python/reporter.py", include_str!("../../probes/reporter.py")),
-    (NODE_PROBE, include_str!("../../probes/reporter.cjs")),
+    ("python/sitecustomize.py", include_str!("../../reporters/sitecustomize.py")),
+    ("python/reporter.py", include_str!("../../reporters/reporter.py")),
+    (NODE_REPORTER, include_str!("../../reporters/reporter.cjs")),
 ];
-/// For a pytest that the probe does not reach, because the gate sets `PYTHONPATH`.
+/// For a pytest that the reporter does not reach, because the gate sets `PYTHONPATH`.
 const PYTEST_OPTIONS: &str = "-o verbosity_test_cases=1 -rfEp";
 /// A variable that each of these runners sets for its tests.
 const MARKS: [(Runner, &str); 4] = [
@@ -28,7 +28,7 @@ const MARKS: [(Runner, &str); 4] = [
     (Runner::Node, "NODE_TEST_CONTEXT"),
 ];
 
-/// Writes the probes afresh, since an earlier gate may have changed them.
+/// Writes the reporters afresh, since an earlier gate may have changed them.
 pub(super) fn install(checkout: &Checkout) -> Result<ExtraEnv> {
     let folder = checkout.root().join(FOLDER);
     checkout.remove(FOLDER)?;
@@ -45,12 +45,12 @@ pub(super) fn install(checkout: &Checkout) -> Result<ExtraEnv> {
         .append("TAKEOVER_PYTEST_ADDOPTS", "", PYTEST_OPTIONS)
         .append("PYTEST_ADDOPTS", " ", PYTEST_OPTIONS)
         .append("PYTHONPATH", if cfg!(windows) { ";" } else { ":" }, &path("python"))
-        .append("NODE_OPTIONS", " ", &format!("--require {}", serde_json::Value::from(path(NODE_PROBE))))
+        .append("NODE_OPTIONS", " ", &format!("--require {}", serde_json::Value::from(path(NODE_REPORTER))))
         // Go would otherwise answer from its cache of earlier results.
         .append("GOFLAGS", " ", "-v -count=1"))
 }
 
-/// What the probes wrote, apart from runs that were started by a test of one of the `logged` runners.
+/// What the reporters wrote, apart from runs that were started by a test of one of the `logged` runners.
 pub(super) fn read(root: &Path, project: &Path, logged: &[Batch]) -> Vec<Batch> {
     let files = std::fs::read_dir(root.join(FOLDER).join(REPORTS)).into_iter().flatten().flatten();
     files

@@ -1,4 +1,4 @@
-// Makes jest, mocha and vitest write the report that src/results/probes.rs reads. Their options, their reporters and
+// Makes jest, mocha and vitest write the report that src/results/reporters.rs reads. Their options, their reporters and
 // their output stay as the project has them.
 "use strict";
 const { writeFileSync } = require("fs");

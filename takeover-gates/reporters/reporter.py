@@ -1,4 +1,4 @@
-"""Makes pytest and `python -m unittest` write the report that src/results/probes.rs reads."""
+"""Makes pytest and `python -m unittest` write the report that src/results/reporters.rs reads."""
 
 from __future__ import annotations
 
