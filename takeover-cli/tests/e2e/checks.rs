@@ -1,7 +1,7 @@
 //! `check`, `verify` and the canary.
 
 use serde_json::json;
-use takeover_testkit::model::{JUDGE, bash, done, reply};
+use takeover_testkit::model::{JUDGE, RED_CELL, bash, done, reply};
 use takeover_testkit::{FIX, GATE};
 
 use crate::{DONE, REJECTED, Rig, USAGE};
@@ -112,4 +112,31 @@ fn the_canary_fails_the_check_up_of_a_gate_that_cannot_fail() {
     let rig = pull_request("touch a");
     rig.takeover(&["doctor", "--canary"]).expect(DONE).saying("notices broken code");
     rig.takeover(&["doctor", "--canary", "--gate", "sh check.sh; true"]).expect(USAGE).saying("cannot fail");
+}
+
+#[test]
+fn proofs_are_shown_everywhere_and_verify_runs_the_probes_again() {
+    let rig = Rig::new([bash(FIX), done()]);
+    let probe = format!("python3 -c 'import calc; assert calc.square(7) == 49' && test ! -f {}/spoilt", rig.home.display());
+ rig.model.script(RED_CELL, [reply(json!({ "verdict": "pass", "probes": [{ "number": 1, "command": probe }] }))]);
+    let run = rig.goal(&["--review", "final", "--criterion", "Seven <b>works</b>."]).expect(DONE).json();
+    assert_eq!(run["criteria"], json!([{ "text": "Seven <b>works</b>.", "proof": "probe", "evidence": [probe] }]));
+    rig.takeover(&["status"]).expect(DONE).saying("probe").saying("Seven");
+    rig.takeover(&["report"]).expect(DONE).saying("calc.square(7)");
+    rig.takeover(&["report", "--html", "../report.html"]).expect(DONE);
+    assert!(rig.read("../report.html").contains("Seven &lt;b&gt;works"));
+
+    rig.takeover(&["verify"]).expect(DONE);
+    rig.sh("touch ~/spoilt");
+    rig.takeover(&["verify"]).expect(REJECTED).saying("a probe fails");
+}
+
+#[test]
+fn no_gate_needs_a_review_and_the_report_says_that_it_is_all_there_was() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&["--gate", "none"]).expect(USAGE).saying("turn the review on");
+    rig.goal(&["--gate", "true"]).expect(USAGE).saying("--gate none");
+    assert_eq!(rig.goal(&["--gate", "none", "--review", "final"]).expect(DONE).json()["reviewed_only"], true);
+    rig.takeover(&["report"]).expect(DONE).saying("reviewed only");
+    rig.takeover(&["accept"]).expect(DONE);
 }

@@ -17,6 +17,7 @@ mod loops;
 mod mishaps;
 mod plans;
 mod prompts;
+mod proofs;
 
 mod questions;
 mod records;
