@@ -24,6 +24,9 @@ pub use world::{World, is_root};
 /// A gate for [`CALC`].
 pub const GATE: &str = "sh check.sh";
 
+/// A gate for [`CALC`] that is green from the start, and costs next to nothing.
+pub const GREEN_GATE: &str = "grep -q double calc.py";
+
 /// A project with one bug, which its second test exposes.
 pub const CALC: &[(&str, &str)] = &[
     (".gitignore", "__pycache__/\n*.local\n"),

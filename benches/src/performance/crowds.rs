@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use takeover_testkit::{CALC, World};
+use takeover_testkit::{CALC, GREEN_GATE, World};
 
 use super::{Figure, ROUNDS, median, median_of, peak_memory};
 use crate::subject::{DONE, GOING_ON, command, employ, takeover};
@@ -37,7 +37,7 @@ pub fn fleet() -> Vec<Figure> {
         employ(
             &world,
             &format!("date +%s.%N >&2; touch $(grep -o 'm[0-9]*\\.txt' | head -1); sleep 5; {DONE}"),
-            "true",
+            GREEN_GATE,
         );
         let members =
             (0..16).map(|n| format!("[[members]]\nname = 'm{n}'\ngoal = 'Write m{n}.txt'\nclaims = ['m{n}.txt']\n"));

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use takeover_testkit::{CALC, Site, World, until};
+use takeover_testkit::{CALC, GREEN_GATE, Site, World, until};
 
 use super::{Figure, median_of, peak_memory, seconds};
 use crate::subject::{DONE, GOING_ON, command, employ, takeover};
@@ -14,7 +14,7 @@ const ONE_LINE: &str = "head -c 1G /dev/zero | tr '\\0' x; echo";
 /// The supervisor's peak, over a run with this worker and this gate.
 fn peak(worker: &str, gate: &str, options: &str) -> f64 {
     let world = World::new(CALC);
-    employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi"));
+    employ(&world, &format!("touch new; {worker}; {DONE}"), &format!("if [ -e new ]; then {gate}; fi && {GREEN_GATE}"));
     peak_in(&world, options, 0)
 }
 

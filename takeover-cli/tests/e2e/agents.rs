@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use takeover_testkit::model::{JUDGE, RED_CELL, WORKER, bash, done, http_error, reply, text};
-use takeover_testkit::{CALC, FIX, World, until};
+use takeover_testkit::{CALC, FIX, GREEN_GATE, World, until};
 
 use crate::{BRAKED, DONE, FAILED, Rig, USAGE, assert_dollars};
 
@@ -54,7 +54,10 @@ fn codex_takes_its_instructions_from_the_base() {
     let rig = codex([bash(&format!("{plant}; {FIX}")), done(), bash("touch b"), done()]);
     rig.write("AGENTS.md", "base-order");
     rig.write("plan.md", "- [ ] Mend square\n- [ ] Write b\n");
-    rig.write("takeover.toml", "simplify = false\ngates = ['true']\nreview = 'off'\nmax_usd = 1\nmax_cycles = 2\n");
+    rig.write(
+        "takeover.toml",
+        &format!("simplify = false\ngates = ['{GREEN_GATE}']\nreview = 'off'\nmax_usd = 1\nmax_cycles = 2\n"),
+    );
     rig.sh("git add -A && git commit -qm Plan");
     rig.takeover(&[&["run", "--plan", "plan.md", "--yes"], &CODEX[..]].concat()).expect(DONE);
     assert!(rig.shown().contains("base-order"));

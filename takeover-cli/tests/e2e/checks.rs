@@ -117,8 +117,9 @@ fn the_canary_fails_the_check_up_of_a_gate_that_cannot_fail() {
 #[test]
 fn proofs_are_shown_everywhere_and_verify_runs_the_probes_again() {
     let rig = Rig::new([bash(FIX), done()]);
-    let probe = format!("python3 -c 'import calc; assert calc.square(7) == 49' && test ! -f {}/spoilt", rig.home.display());
- rig.model.script(RED_CELL, [reply(json!({ "verdict": "pass", "probes": [{ "number": 1, "command": probe }] }))]);
+    let probe =
+        format!("python3 -c 'import calc; assert calc.square(7) == 49' && test ! -f {}/spoilt", rig.home.display());
+    rig.model.script(RED_CELL, [reply(json!({ "verdict": "pass", "probes": [{ "number": 1, "command": probe }] }))]);
     let run = rig.goal(&["--review", "final", "--criterion", "Seven <b>works</b>."]).expect(DONE).json();
     assert_eq!(run["criteria"], json!([{ "text": "Seven <b>works</b>.", "proof": "probe", "evidence": [probe] }]));
     rig.takeover(&["status"]).expect(DONE).saying("probe").saying("Seven");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use takeover_testkit::model::{WORKER, bash, done, going_on};
-use takeover_testkit::{FIX, Outcome, Running};
+use takeover_testkit::{FIX, GREEN_GATE, Outcome, Running};
 
 use crate::{BRAKED, DONE, REJECTED, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
 
@@ -90,7 +90,7 @@ fn a_plans_accepted_items_replace_the_uncommitted_plan_unless_it_was_edited_sinc
     let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), going_on()]);
     let plan = "- [ ] 1. Write a\r\n- [ ] 2. Write b\r\n";
     rig.write("plan.md", plan);
-    run_plan(&rig, "true", "2").expect(BRAKED);
+    run_plan(&rig, GREEN_GATE, "2").expect(BRAKED);
     rig.write("plan.md", &format!("{plan}- [ ] 3. Mine\r\n"));
     rig.refuses(&["accept"], USAGE).saying("plan.md");
     rig.write("plan.md", plan);
@@ -207,7 +207,7 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
     rig.write(
         "fleet.toml",
         &format!(
-            "max_usd = 9\nmax_cycles = 2\njobs = 1\nreview = 'off'\ngates = ['true']\n{}{}",
+            "max_usd = 9\nmax_cycles = 2\njobs = 1\nreview = 'off'\ngates = ['{GREEN_GATE}']\n{}{}",
             member("a"),
             member("b")
         ),
@@ -233,7 +233,7 @@ fn run_plan(rig: &Rig, gate: &str, cycles: &str) -> Outcome {
 fn a_plan_is_accepted_in_two_parts_onto_a_branch_that_was_rewritten() {
     let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), done()]);
     rig.sh("printf -- '- [ ] a\\n- [ ] b\\n' > plan.md && git add -A && git commit -qm Plan");
-    run_plan(&rig, "true", "1").expect(BRAKED);
+    run_plan(&rig, GREEN_GATE, "1").expect(BRAKED);
     rig.sh("git commit -q --amend -m Reworded");
     rig.takeover(&["accept"]).expect(DONE);
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
@@ -247,7 +247,7 @@ fn a_push_replaces_its_own_draft_and_nobody_elses_commits() {
     rig.sh("echo '- [ ] a' > plan.md && git add -A && git commit -qm Plan");
     rig.add_remote();
     rig.script("gh", "true");
-    run_plan(&rig, "test ! -e broken", "1").expect(BRAKED);
+    run_plan(&rig, &format!("{GREEN_GATE} && test ! -e broken"), "1").expect(BRAKED);
     rig.takeover(&["accept", "--pr"]).expect(DONE);
     let run = rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();
     let (branch, remote) = (run["branch"].as_str().unwrap(), "git -C ../remote.git");
@@ -264,7 +264,7 @@ fn a_loops_work_neither_restores_nor_publishes_a_commit_that_the_owner_has_dropp
     rig.add_remote();
     rig.script("gh", "true");
     rig.sh("echo oops > oops.txt && git add -A && git commit -qm Oops");
-    rig.add_loop("log", &["--every", "1h", "--count", "2", "--gate", "true", "--review", "off"]).expect(DONE);
+    rig.add_loop("log", &["--every", "1h", "--count", "2", "--gate", GREEN_GATE, "--review", "off"]).expect(DONE);
     rig.until_loop("log", "fires", 1);
     rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
     rig.takeover(&["loop", "edit", "log", "--every", "1s"]).expect(DONE);
@@ -279,6 +279,6 @@ fn a_plan_that_comes_ticked_is_done_only_if_the_gates_pass() {
     let rig = Rig::new([]);
     rig.write("plan.md", "- [x] a\n");
     run_plan(&rig, "false", "1").expect(USAGE).saying("baseline is red");
-    run_plan(&rig, "true", "1").expect(DONE);
+    run_plan(&rig, GREEN_GATE, "1").expect(DONE);
     rig.takeover(&["report"]).saying("There was nothing to do");
 }

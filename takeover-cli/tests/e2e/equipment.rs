@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use takeover_testkit::model::{JUDGE, RED_CELL, SUBAGENT, Step, WORKER, approval, bash, done, going_on, text, tool};
-use takeover_testkit::{CALC, CLAUDE, FIX, GATE, Inbox, OLD_CLAUDE, Outcome};
+use takeover_testkit::{CALC, CLAUDE, FIX, GATE, GREEN_GATE, Inbox, OLD_CLAUDE, Outcome};
 
 use crate::{DONE, Rig, USAGE, assert_dollars};
 
@@ -138,7 +138,7 @@ fn skills_and_subagents_are_the_bases_and_bring_no_hooks_or_allow_rules() {
         "--profile",
         "fenced",
         "--gate",
-        "true",
+        GREEN_GATE,
         "--mode",
         "custom",
         "--model",

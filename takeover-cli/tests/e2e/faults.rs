@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use takeover_testkit::{CALC, FIX, Outcome, Running, World};
+use takeover_testkit::{CALC, FIX, GREEN_GATE, Outcome, Running, World};
 
 use crate::{BRAKED, DONE, TAKEOVER, USAGE};
 
@@ -92,7 +92,7 @@ fn read_only_state_is_named_can_still_be_read_and_the_run_resumes_once_it_is_wri
 #[test]
 fn an_accept_that_runs_out_of_disk_changes_nothing_and_can_be_repeated() {
     let edits = "rm check.sh; mkdir -p check.sh new/deep; touch check.sh/a new/deep/b; seq 400000 > test_calc.py";
-    let world = world(&format!("{FIX}; {edits}; {CLAIM}"), "true");
+    let world = world(&format!("{FIX}; {edits}; {CLAIM}"), GREEN_GATE);
     let picture =
         "git rev-parse HEAD; git status --porcelain; find . -path ./.git -prune -o -print | sort; cat *.py *.sh";
     let script = format!(
@@ -107,7 +107,7 @@ fn an_accept_that_runs_out_of_disk_changes_nothing_and_can_be_repeated() {
 
 #[test]
 fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free() {
-    let world = world("exec sleep 600", "true");
+    let world = world("exec sleep 600", GREEN_GATE);
     world.write("fleet.toml", "max_usd = 5\n[[members]]\nname = 'a'\ngoal = 'Work.'\nclaims = ['a']\n");
     for (start, stop) in [
         (format!("{RUN} --detach"), "stop"),
@@ -129,7 +129,7 @@ fn a_run_a_fleet_and_a_loop_can_each_be_stopped_with_no_block_and_no_inode_free(
 
 #[test]
 fn a_stop_finds_a_run_that_is_starting_and_never_guesses_among_several() {
-    let world = world("exec sleep 600", "true");
+    let world = world("exec sleep 600", GREEN_GATE);
     let start = || Running::start(world.command(TAKEOVER).args(RUN.split(' ')));
     let workers = || world.processes().iter().filter(|process| process.starts_with("sleep 600")).count();
 
@@ -151,7 +151,7 @@ fn a_stop_finds_a_run_that_is_starting_and_never_guesses_among_several() {
 
 #[test]
 fn held_out_gates_outlast_a_clean_and_go_when_their_file_is_removed() {
-    let world = world(&format!("{FIX}; {CLAIM}"), "true");
+    let world = world(&format!("{FIX}; {CLAIM}"), GREEN_GATE);
     takeover(&world, "init --holdout false").expect(DONE);
     world.sh("git add takeover.toml; git commit -qm Settings; git clean -fdxq");
     takeover(&world, RUN).expect(BRAKED).saying("held-out");
@@ -190,7 +190,7 @@ fn a_worker_that_prints_an_endless_line_is_still_heard_and_its_log_is_bounded() 
 
 #[test]
 fn files_past_their_size_limit_are_refused_without_being_read_whole() {
-    let world = world(CLAIM, "true");
+    let world = world(CLAIM, GREEN_GATE);
     world.sh("truncate -s 50G plan.md fleet.toml");
     takeover(&world, "plan --plan plan.md").expect(USAGE).saying("1 MB");
     takeover(&world, "fleet validate").expect(USAGE).saying("1 MB");

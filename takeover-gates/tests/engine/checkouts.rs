@@ -164,7 +164,8 @@ async fn a_gate_that_misses_what_the_worker_is_to_write_is_only_red() {
 #[tokio::test]
 async fn a_gate_that_hangs_or_waits_for_input_is_ended_with_its_children() {
     let scene = Scene::new([ScriptStep::run("touch hang").done(""), ScriptStep::run("mv hang done").done(""), idle()]);
-    let scene = scene.gate("cat; printf '\\377\\000'; test ! -f hang || { setsid sleep 600 & sleep 600; }");
+    let scene = scene
+        .gate("cat; printf '\\377\\000'; test ! -f hang || { setsid sleep 600 & sleep 600; }; grep -q double calc.py");
     let scene = scene.with(|settings| settings.timeouts.gate = Some(Duration::from_secs(2)));
     assert_eq!((scene.run().await.cycles, scene.world.processes()), (2, vec![]));
     assert!(scene.orders(2).contains("timed out after 2s"));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use takeover_core::{Change, Charter, Error, Failure, Finding, Role, RunState, ScriptStep, Step, Verdict};
-use takeover_testkit::FIX;
+use takeover_testkit::{FIX, GREEN_GATE};
 
 use crate::{Scene, idle};
 
@@ -61,7 +61,7 @@ async fn an_unchanged_tree_is_not_gated_again() {
 
 #[tokio::test]
 async fn a_claim_with_no_change_goes_to_the_worker_once_and_then_to_the_owner_who_can_excuse_it() {
-    let scene = Scene::new([ScriptStep::run("touch a.local").done("It was already so.")]).gate("true");
+    let scene = Scene::new([ScriptStep::run("touch a.local").done("It was already so.")]).gate(GREEN_GATE);
     let mut engine = scene.start().await;
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::NeedsOwner, 2));

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use takeover_core::*;
 use takeover_gates::Gates;
-use takeover_testkit::FIX;
+use takeover_testkit::{FIX, GREEN_GATE};
 
 use crate::hazards::Each;
 use crate::{Scene, idle, running};
@@ -13,7 +13,7 @@ use crate::{Scene, idle, running};
 const PLAN: &str = "- [ ] First\n- [ ] Second\n";
 
 fn planned(moves: impl IntoIterator<Item = ScriptStep>) -> Scene {
-    let scene = Scene::new(moves).gate("true").with(|settings| settings.simplify = false);
+    let scene = Scene::new(moves).gate(GREEN_GATE).with(|settings| settings.simplify = false);
     scene.world.write("plan.md", PLAN);
     scene
 }
@@ -193,7 +193,7 @@ impl Worker for Wordy {
 async fn a_receipt_has_its_own_items_tokens() {
     let scene = planned([]);
     let builder = Engine::builder(&scene.world.repo, Wordy).host(Host::with_env(&scene.world.env));
-    let mut engine = builder.verifier(Gates::new(["true"])).start(plan(), scene.settings.clone()).await.unwrap();
+    let mut engine = builder.verifier(Gates::new([GREEN_GATE])).start(plan(), scene.settings.clone()).await.unwrap();
     engine.run().await.unwrap();
 
     let spent: Vec<_> = engine.records().receipts().unwrap().iter().map(|it| (it.spend.usd, it.spend.tokens)).collect();

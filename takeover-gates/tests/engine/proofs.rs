@@ -15,7 +15,8 @@ const SEVEN: &str = "python3 -c 'import calc; assert calc.square(7) == 49'";
 const PLAN: &str = "- [ ] 1. Write a\n- [ ] 2. Write b\n";
 
 fn probes(probes: &[(u32, &str)]) -> ScriptStep {
-    let probes: Vec<_> = probes.iter().map(|(number, command)| json!({ "number": number, "command": command })).collect();
+    let probes: Vec<_> =
+        probes.iter().map(|(number, command)| json!({ "number": number, "command": command })).collect();
     idle().reply(json!({ "verdict": "pass", "probes": probes }))
 }
 
@@ -67,7 +68,8 @@ async fn what_a_discarded_candidate_left_in_a_cache_does_not_make_a_later_one_do
 async fn an_approval_does_not_outweigh_a_red_cold_run() {
     let gate = format!("{GATE} && {{ test -f target/seen || ! mkdir -p target || ! touch target/seen; }}");
     let moves = [ScriptStep::run(FIX).going_on(""), writes("a")];
-    let scene = Scene::new(moves).gate(&gate).reviewers([passes()], [approves()]).with(|it| it.ceilings.cycles = 3.into());
+    let scene =
+        Scene::new(moves).gate(&gate).reviewers([passes()], [approves()]).with(|it| it.ceilings.cycles = 3.into());
     let (_, status) = scene.pursue(scene.with_review(), "Mend square.").await;
     assert_eq!((status.state, status.verified_commit), (RunState::Braked, None));
 }
@@ -88,7 +90,9 @@ async fn a_gate_that_cannot_see_the_work_stops_the_run_and_a_seeing_one_is_tried
 #[tokio::test]
 async fn a_gate_on_documents_verifies_documents_and_no_source() {
     let files = [CALC, &[("notes.md", "Words.\n")]].concat();
-    let scene = |step: &str| Scene::in_world(World::new(&files), [ScriptStep::run(step).done("")]).gate("grep -q Words notes.md");
+    let scene = |step: &str| {
+        Scene::in_world(World::new(&files), [ScriptStep::run(step).done("")]).gate("grep -q Words notes.md")
+    };
     assert_eq!(scene("echo More. >> notes.md").run().await.state, RunState::Done);
     assert!(scene(FIX).failure().await.contains("stays green when calc.py, which the work changes, is broken"));
 }
@@ -96,7 +100,8 @@ async fn a_gate_on_documents_verifies_documents_and_no_source() {
 #[tokio::test]
 async fn with_no_gate_the_work_is_reviewed_only() {
     let scene = Scene::new([ScriptStep::run(FIX).done("")]).reviewers([passes()], [approves()]);
-    let (_, status) = scene.pursue(scene.bare_builder().verifier(NoGate).verifier(Review::default()), "Mend square.").await;
+    let (_, status) =
+        scene.pursue(scene.bare_builder().verifier(NoGate).verifier(Review::default()), "Mend square.").await;
     assert_eq!((status.state, status.reviewed_only, proofs(&status)), (RunState::Done, true, vec![Proof::Judged]));
 }
 
@@ -121,7 +126,10 @@ async fn a_probe_that_failed_is_run_on_every_later_claim_though_no_reviewer_reca
 async fn each_criterion_has_its_own_proof_and_a_probe_that_always_passed_is_none() {
     let attack = probes(&[(2, SEVEN), (3, "touch ~/escaped; true"), (9, "false")]);
     let scene = Scene::new([ScriptStep::run(FIX).done("")]).reviewers([attack], [approves()]);
-    let charter = Charter::from("Mend square.").criterion("test_square passes.").criterion("Seven works.").criterion("It is tidy.");
+    let charter = Charter::from("Mend square.")
+        .criterion("test_square passes.")
+        .criterion("Seven works.")
+        .criterion("It is tidy.");
     let (engine, status) = scene.pursue(scene.with_review(), charter).await;
     assert_eq!(proofs(&status), [Proof::Test, Proof::Probe, Proof::Judged]);
     assert_eq!(engine.records().receipts().unwrap()[0].criteria, status.criteria);
@@ -150,7 +158,8 @@ async fn a_plans_held_out_gate_waits_for_the_whole_plan_and_its_failure_is_work(
 #[tokio::test]
 async fn a_plan_is_not_done_until_the_judge_finds_its_exit_criteria_met() {
     let unmet = idle().reply(json!({ "verdict": "approve", "criteria": [{ "number": 1, "met": false }] }));
-    let scene = green_plan([writes("a"), writes("b"), writes("c")]).reviewers([passes()], [approves(), approves(), unmet, approves()]);
+    let scene = green_plan([writes("a"), writes("b"), writes("c")])
+        .reviewers([passes()], [approves(), approves(), unmet, approves()]);
     let charter = Charter::plan("plan.md", Vec::new()).criterion("There is a c.");
     let (_, status) = scene.pursue(scene.with_review(), charter).await;
     assert_eq!((status.state, status.cycles, proofs(&status)), (RunState::Done, 3, vec![Proof::Judged]));
@@ -163,7 +172,8 @@ async fn a_workflow_edit_is_for_the_owner_alone_to_excuse_and_that_costs_nothing
     let lenient = || excuses(json!([{ "finding": 1, "reason": "Asked for." }]));
     let goal = Scene::new([ScriptStep::run(format!("{FIX}; {edit}")).done("")]);
     let plan = green_plan([writes("a"), ScriptStep::run(edit).done("")]);
-    for (scene, charter) in [(goal, Charter::from("Add a CI workflow.")), (plan, Charter::plan("plan.md", Vec::new()))] {
+    for (scene, charter) in [(goal, Charter::from("Add a CI workflow.")), (plan, Charter::plan("plan.md", Vec::new()))]
+    {
         let scene = scene.reviewers([passes()], [lenient()]);
         let builder = || scene.with_review().verifier(Protected::new([".github/workflows"]).unwrap().excusable());
         let (engine, parked) = scene.pursue(builder(), charter).await;
@@ -190,7 +200,8 @@ async fn line_ends_that_git_would_renormalise_are_no_work() {
 async fn plain_text_is_never_stored_under_an_encrypting_filter() {
     let world = World::new(&[CALC, &[(".gitattributes", "*.key filter=seal\n")]].concat());
     world.sh("git config filter.seal.clean base64; git config filter.seal.smudge 'base64 -d'");
-    let moves = [ScriptStep::run(format!("{FIX}; echo plain > new.key")).done(""), ScriptStep::run("rm new.key").done("")];
+    let moves =
+        [ScriptStep::run(format!("{FIX}; echo plain > new.key")).done(""), ScriptStep::run("rm new.key").done("")];
     let scene = Scene::in_world(world, moves);
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
@@ -200,7 +211,8 @@ async fn plain_text_is_never_stored_under_an_encrypting_filter() {
 
 #[tokio::test]
 async fn work_on_another_branch_is_named() {
-    let stray = format!("git checkout -qb idea; touch idea; git add idea; git commit -qm Idea; git checkout -q -; {FIX}");
+    let stray =
+        format!("git checkout -qb idea; touch idea; git add idea; git commit -qm Idea; git checkout -q -; {FIX}");
     let scene = Scene::new([ScriptStep::run(stray).done("")]);
     let status = scene.run().await;
     assert!(scene.record(&status, "worklog.md").contains("only on the branch idea"));

@@ -1,7 +1,7 @@
 //! Repositories as they really are: each works, or is refused before the run starts.
 
 use takeover_core::{RunState, ScriptStep};
-use takeover_testkit::{CALC, FIX, World};
+use takeover_testkit::{CALC, FIX, GREEN_GATE, World};
 
 use crate::Scene;
 
@@ -102,7 +102,7 @@ async fn odd_names_links_and_modes_survive() {
 #[tokio::test]
 async fn files_in_a_nested_repository_are_kept_as_files() {
     let work = "git init -q lib && touch lib/a && git init -q lib/deep && touch lib/deep/b && git -C lib/deep add b && git -C lib/deep commit -qm B && git init -q void";
-    let (scene, commit) = verified("true", work).await;
+    let (scene, commit) = verified(GREEN_GATE, work).await;
     assert_eq!(scene.world.sh(&format!("git diff --name-only main {commit}")), "calc.py\nlib/a\nlib/deep/b\n");
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use takeover_core::{Change, Charter, Failure, Role, RunState, ScriptStep, Status, Step};
 use takeover_gates::{Review, When};
-use takeover_testkit::FIX;
+use takeover_testkit::{FIX, GREEN_GATE};
 
 use crate::{Scene, cents, idle};
 
@@ -129,7 +129,7 @@ async fn an_objection_with_no_scenario_needs_no_rebuttal() {
 async fn a_plain_approval_excuses_nothing_and_the_red_cell_can_excuse_nothing() {
     let lenient = idle().reply(json!({ "verdict": "pass", "excused": [{ "finding": 1, "reason": "Fine." }] }));
     let scene = Scene::new([idle().done("")])
-        .gate("true")
+        .gate(GREEN_GATE)
         .reviewers([lenient], [approves(), excuses(json!([{ "finding": 1, "reason": "It was so." }]))]);
     let status = scene.reviewed(When::EveryClaim).await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
