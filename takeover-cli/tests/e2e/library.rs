@@ -32,7 +32,7 @@ async fn a_recipe_brings_every_check_and_the_command_line_resumes_its_run() {
     drop(engine);
     assert_eq!((status.state, status.verified_commit, status.tier), (RunState::Braked, None, Tier::Bubblewrap));
     let names: Vec<_> = state.verifiers.iter().map(|it| it.name.as_str()).collect();
-    assert_eq!(names, ["integrity", "gates", "protected", "watched"]);
+    assert_eq!(names, ["canary", "integrity", "shortcuts", "cold", "gates", "protected", "watched"]);
 
     rig.takeover(&["resume", "--max-cycles", "2", "--review", "final"]).expect(DONE);
     assert_eq!(rig.model.asked(JUDGE).len(), 1);
