@@ -1,7 +1,8 @@
 //! A verifier of your own: the work may not make a benchmark worse. `sh bench.sh` prints its cost as its last line.
 
-use takeover_core::{Ceilings, Change, ClaudeCode, Commit, Context, Engine, Finding, Result, Stage, Usd, Verdict};
-use takeover_core::{Verifier, async_trait};
+use takeover_core::{
+    Ceilings, Change, ClaudeCode, Commit, Context, Engine, Finding, Result, Stage, Usd, Verdict, Verifier, async_trait,
+};
 use takeover_gates::{Gates, Protected};
 
 const TOLERANCE: f64 = 1.05;

@@ -1,7 +1,8 @@
 //! Embeds the engine with a verifier of your own. Run it in a git repository; it spends up to $5.
 
-use takeover_core::{Ceilings, Change, ClaudeCode, Context, Engine, Finding, Result, Usd, Verdict};
-use takeover_core::{Verifier, async_trait};
+use takeover_core::{
+    Ceilings, Change, ClaudeCode, Context, Engine, Finding, Result, Usd, Verdict, Verifier, async_trait,
+};
 use takeover_gates::Gates;
 
 struct HasChangelog;

@@ -3,8 +3,9 @@
 use std::ops::ControlFlow;
 
 use serde_json::json;
-use takeover_core::{Ceilings, Engine, Exit, Failure, Invocation, Order, Outcome, Program, Result, Spend, Usd};
-use takeover_core::{Worker, async_trait};
+use takeover_core::{
+    Ceilings, Engine, Exit, Failure, Invocation, Order, Outcome, Program, Result, Spend, Usd, Worker, async_trait,
+};
 use takeover_gates::Gates;
 
 struct Fixer;

@@ -11,11 +11,10 @@ mod render;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use takeover::Error;
-
 use args::Cli;
+use clap::Parser;
 use render::{Output, terminal};
+use takeover::Error;
 
 fn main() -> ExitCode {
     if let Some(code) = takeover::serve_helper() {

@@ -92,6 +92,29 @@ struct Resume {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Revise {
+    /// What should change, in the owner's words.
+    text: String,
+    /// The run's new total in dollars, if the owner has raised it.
+    max_usd: Option<f64>,
+    /// Its new total of cycles, if the owner has raised it.
+    max_cycles: Option<NonZeroU32>,
+    /// The run's id. The default is the latest.
+    run: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Follow {
+    /// Merge it once it is green and no change is requested. Set this only if the owner has said so.
+    #[serde(default)]
+    merge: bool,
+    /// The run's id. The default is the latest.
+    run: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct FleetFile {
     /// The default is fleet.toml.
     file: Option<String>,
@@ -175,6 +198,23 @@ impl Server {
             .with("max-cycles", [max_cycles])
             .made()
             .await
+    }
+
+    /// Reopen a done run with one more item, in the background. It spends the owner's money, so it needs their go.
+    #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
+    async fn revise(
+        &self,
+        Parameters(Revise { text, max_usd, max_cycles, run }): Parameters<Revise>,
+    ) -> CallToolResult {
+        let call = Call::to("revise --detach").with("run", run).with("max-usd", max_usd).with("max-cycles", max_cycles);
+        call.on([text]).made().await
+    }
+
+    /// Push a run's work, open its pull request, and follow that in the background. Failed checks and reviews are worked
+    /// on with the owner's money, so it needs their go.
+    #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
+    async fn follow(&self, Parameters(Follow { merge, run }): Parameters<Follow>) -> CallToolResult {
+        Call::to(if merge { "follow --detach --merge" } else { "follow --detach" }).with("run", run).made().await
     }
 
     /// List the owner's standing loops: state, next fire, spend and recent history.

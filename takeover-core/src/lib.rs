@@ -19,4 +19,11 @@ mod system;
 
 pub use async_trait::async_trait;
 
-pub use self::{agents::*, base::*, drivers::*, engine::*, model::*, runtime::*, store::*, system::*};
+pub use self::agents::*;
+pub use self::base::*;
+pub use self::drivers::*;
+pub use self::engine::*;
+pub use self::model::*;
+pub use self::runtime::*;
+pub use self::store::*;
+pub use self::system::*;

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-
 use takeover_core::{Change, Checkout, Commit, Context, Error, Occasion, Result};
 
 use crate::results::GateRun;

@@ -16,13 +16,14 @@
 //! It prints nothing and installs no signal handler. The engine and its traits are re-exported from `takeover-core`.
 
 mod assembly;
+pub mod forge;
+mod http;
 pub mod notify;
-mod pull_request;
+pub mod pull_request;
 pub mod recipe;
 pub mod report;
 
 pub use assembly::{Checked, Rechecked, Reload, Takeover};
-pub use pull_request::PullRequest;
 pub use recipe::Recipe;
 pub use report::Report;
 pub use takeover_core::*;

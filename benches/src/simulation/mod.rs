@@ -16,9 +16,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::process::Stdio;
 
-use serde::{Deserialize, Serialize};
-
 use machine::Machine;
+use serde::{Deserialize, Serialize};
 
 /// The first argument of a process that plays its share of the seeds.
 const SERVE: &str = "--serve";

@@ -8,7 +8,7 @@ pub const GROUPS: [(&str, &str); 7] = [
     ("Starting", "run plan draft init doctor demo"),
     ("Following", "status watch log runs report diff"),
     ("Directing", "punchlist answer steer retry pause stop resume"),
-    ("Finishing", "accept discard clean export import"),
+    ("Finishing", "accept revise follow discard clean export import"),
     ("Verifying without a run", "check verify"),
     ("Beyond one run", "loop fleet checkpoint restore"),
     ("Setting up", "notify skills mcp completions man"),

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use takeover::loops::{Cadence, Cron, Stops, Trigger, Window};
-use takeover::{Error, Result, parse_duration};
-
 use takeover::recipe::Recipe;
+use takeover::{Error, Result, parse_duration};
 
 #[derive(Subcommand)]
 pub enum LoopCommand {

@@ -11,9 +11,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use takeover::claude::{Payer, Route};
-use takeover::{Limit, Reload, Usd};
-
 use takeover::recipe::{Recipe, Spelled, named};
+use takeover::{Following, Limit, Reload, Usd};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check, verify or accept.";
 
@@ -32,12 +31,18 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a run: show what would happen, wait for confirmation, and work until the goal is verified
+    #[command(mut_arg("poll", |arg| arg.requires("pr")), mut_arg("merge", |arg| arg.requires("pr")))]
     Run {
         #[command(flatten)]
         options: Recipe,
         /// Start a plan from its beginning, even if an unmerged run has done some of it
         #[arg(long)]
         fresh: bool,
+        /// Open a pull request when the work is done, and follow it until it is merged or closed
+        #[arg(long, help_heading = "The pull request")]
+        pr: bool,
+        #[command(flatten)]
+        following: HowToFollow,
         #[command(flatten)]
         confirmation: Confirmation,
     },
@@ -59,16 +64,27 @@ pub enum Command {
         yes: bool,
     },
     /// Carry on with a run that has ended or was interrupted. Options amend it; ceilings are the new totals
-    #[command(mut_arg("goal", |arg| arg.hide(true)), mut_arg("goal_file", |arg| arg.hide(true)), mut_arg("criteria", |arg| arg.hide(true)), mut_arg("plan", |arg| arg.hide(true)), mut_arg("sections", |arg| arg.hide(true)))]
-    Resume {
+    #[command(mut_args(hiding_the_task))]
+    Resume(Resumption),
+    /// Reopen a done run with one more item, on the same branch and pull request. Options amend it, as for `resume`
+    #[command(mut_arg("goal", |arg| arg.value_name("TEXT").help("What should change")))]
+    #[command(mut_arg("goal_file", |arg| arg.help("Read that from a file")), mut_arg("criteria", |arg| arg.hide(true)))]
+    #[command(mut_arg("plan", |arg| arg.hide(true)), mut_arg("sections", |arg| arg.hide(true)))]
+    #[command(mut_arg("reload_plan", |arg| arg.hide(true)))]
+    Revise {
+        /// First merge this branch into the work, and have the worker resolve any conflict
+        #[arg(long, value_name = "BRANCH")]
+        merge_in: Option<String>,
         #[command(flatten)]
-        which: Which,
+        resumption: Resumption,
+    },
+    /// Open a run's pull request, and follow it until it is merged or closed. Options amend the run, as for `resume`
+    #[command(mut_args(hiding_the_task))]
+    Follow {
         #[command(flatten)]
-        reload: Reload,
+        following: HowToFollow,
         #[command(flatten)]
-        options: Recipe,
-        #[command(flatten)]
-        confirmation: Confirmation,
+        resumption: Resumption,
     },
     /// Show where a run stands
     Status(Which),
@@ -280,6 +296,39 @@ pub enum Command {
     },
 }
 
+fn hiding_the_task(arg: clap::Arg) -> clap::Arg {
+    let is_of_the_task = ["goal", "goal_file", "criteria", "plan", "sections"].contains(&arg.get_id().as_str());
+    if is_of_the_task { arg.hide(true) } else { arg }
+}
+
+#[derive(Args)]
+pub struct Resumption {
+    #[command(flatten)]
+    pub which: Which,
+    #[command(flatten)]
+    pub reload: Reload,
+    #[command(flatten)]
+    pub options: Recipe,
+    #[command(flatten)]
+    pub confirmation: Confirmation,
+}
+
+#[derive(Args)]
+pub struct HowToFollow {
+    /// How often to look at it [default: 1m]
+    #[arg(long, value_name = "DURATION", help_heading = "The pull request")]
+    poll: Option<Spelled<Duration>>,
+    /// Merge it once its checks are green, no change is requested, and the branch's protection allows
+    #[arg(long, help_heading = "The pull request")]
+    merge: bool,
+}
+
+impl From<HowToFollow> for Following {
+    fn from(HowToFollow { poll, merge }: HowToFollow) -> Self {
+        Self { poll: poll.map_or(Duration::from_secs(60), |poll| poll.value), merges: merge }
+    }
+}
+
 #[derive(Args)]
 pub struct Which {
     /// The run to act on [default: the latest]
@@ -333,7 +382,7 @@ pub struct Acceptance {
     /// Take all of the work, verified or not, and run no gate
     #[arg(long)]
     pub force: bool,
-    /// Push the branch and open a pull request through `gh`, as a draft unless the run is done
+    /// Push the work and open a pull request, as a draft unless it is done and goes with its base
     #[arg(long)]
     pub pr: bool,
     /// Go on where no sandbox works

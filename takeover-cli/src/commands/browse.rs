@@ -6,26 +6,41 @@ use std::time::Duration;
 use serde_json::json;
 use takeover::report::{Form, Report};
 use takeover::text::one_line;
-use takeover::{Commit, Record, Repository, Result, Run, State, write_output};
+use takeover::{Commit, Record, Repository, Result, Run, Standing, State, write_output};
 
 use super::session::find;
 use crate::args::Which;
 use crate::machine::here;
 use crate::render::{Output, describe, terminal};
 
+/// Git is asked what has become of the work of so many runs.
+const LATEST: usize = 20;
 const GLANCE: Duration = Duration::from_millis(200);
 
 pub async fn runs() -> Result<Output> {
     let all = here().await?.runs().all();
     let width = all.iter().map(|run| run.id().len()).max().unwrap_or_default();
     let (mut text, mut listed) = (String::new(), Vec::new());
-    for run in all {
+    for (at, run) in all.iter().enumerate() {
         let (line, json) = match run.control().look().await {
             Ok((state, status)) => {
                 let goal = one_line(&state.charter.goal, 50);
                 let mut json = json!(status);
                 (json["goal"], json["started"]) = (json!(state.charter.goal), json!(state.started));
-                (format!("{:<15} {:>6} {:>9}  {goal}", status.state, status.cycles, status.spend.usd), json)
+                let is_recent = at + LATEST >= all.len();
+                let standing = if is_recent { run.repository().standing(&state).await.ok().flatten() } else { None };
+                json["standing"] = json!(standing);
+                let shown = standing.filter(|it| *it != Standing::Unmerged && status.state == takeover::RunState::Done);
+                let url = status.pull_request.as_ref().map(|pull| format!("  {}", pull.url)).unwrap_or_default();
+                (
+                    format!(
+                        "{:<15} {:>6} {:>9}  {goal}{url}",
+                        shown.map_or(status.state.to_string(), |it| it.to_string()),
+                        status.cycles,
+                        status.spend.usd
+                    ),
+                    json,
+                )
             }
             Err(error) => (format!("unreadable: {error}"), json!({ "run": run.id(), "error": error.to_string() })),
         };

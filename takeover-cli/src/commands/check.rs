@@ -59,19 +59,13 @@ pub async fn verify(named: Option<&str>, which: &Which, allow_no_sandbox: bool) 
 async fn find_receipts(named: Option<&str>, which: &Which, repository: &Repository) -> Result<Vec<Receipt>> {
     let receipts = match named {
         Some(path) if Path::new(path).is_file() || path.ends_with(".json") => vec![Receipt::read(Path::new(path))?],
-        Some(revision) => {
-            let (commit, all) = (repository.commit(revision).await?, repository.runs().all());
-            all.iter()
-                .flat_map(|run| run.receipts().unwrap_or_default())
-                .filter(|receipt| receipt.commit == commit)
-                .collect()
-        }
+        Some(revision) => repository.receipts_for(&repository.commit(revision).await?).await?,
         None => repository.runs().find(which.run.as_deref())?.receipts()?,
     };
     match receipts.is_empty() {
         true => Err(Error::usage(
             "there is no receipt to verify",
-            "Only accepted commits have one. Give a receipt's file, or another run with --run.",
+            "Only accepted and delivered commits have one. Give a receipt's file, or another run with --run.",
         )),
         false => Ok(receipts),
     }

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
+use takeover::recipe::read_json_argument;
 use takeover::text::one_line;
 use takeover::{Checkpoint, Error, Limit, Result, Unattended};
 
 use super::{detach, loops};
 use crate::machine::HOST;
 use crate::render::{Output, table, terminal};
-use takeover::recipe::read_json_argument;
 
 pub async fn checkpoint(note: &str, tasks: Option<&str>, wait: Limit<Duration>) -> Result<Output> {
     let tasks = tasks.map(read_tasks).transpose()?.unwrap_or_default();

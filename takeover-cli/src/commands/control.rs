@@ -9,8 +9,7 @@ use takeover::{Result, Run, RunState};
 use super::session::find;
 use crate::args::Which;
 use crate::machine::here;
-use crate::render::summary;
-use crate::render::{Output, terminal};
+use crate::render::{Output, summary, terminal};
 
 pub const STOP_WITHIN: Duration = Duration::from_secs(30);
 
@@ -20,7 +19,7 @@ pub async fn status(which: &Which) -> Result<Output> {
 
 pub async fn status_of(run: &Run) -> Result<Output> {
     let (state, status) = run.control().look().await?;
-    Ok(summary::of_run(&state, &status, run))
+    Ok(summary::of_run(&state, &status, run).await)
 }
 
 /// A sentence for people, and the status for programs.

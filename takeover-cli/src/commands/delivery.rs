@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use takeover::{Error, Landed, Landing, PullRequest, Result, Run};
+use takeover::pull_request::{Effect, Offer};
+use takeover::{Clash, Error, Landed, Landing, PullState, Recipe, Reload, Result, Run, Standing};
 
-use super::control;
 use super::session::{find, interruptible, takeover_allowing};
+use super::{control, supervise};
 use crate::args::{Acceptance, Which};
 use crate::machine::here;
-
 use crate::render::{Code, Output, assessment, terminal};
 
 pub async fn accept(which: &Which, how: &Acceptance) -> Result<Output> {
@@ -27,16 +27,32 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
         terminal::aside(&format!("Your own commits on {} are not part of the work, and stay there.", state.branch()));
     }
     if how.pr {
-        return pull_request(&landing).await;
+        return offer(&landing, how.allow_no_sandbox).await;
+    }
+    let branch = repository.current_branch().await?.unwrap_or_default();
+    let standing = repository.standing(&state).await.ok().flatten();
+    let question =
+        format!("The work conflicts with {branch}. Have the worker resolve that, within the run's ceilings? [y/N]");
+    if standing == Some(Standing::Conflicting)
+        && landing.can_be_revised()
+        && state.began_on.as_ref().is_none_or(|it| *it == branch)
+        && terminal::confirm(false, &question, "revised").is_ok()
+    {
+        let engine = takeover_allowing(how.allow_no_sandbox)
+            .revise(run, Recipe::default(), Reload::default(), Some("HEAD"))
+            .await?;
+        let revised = supervise::supervise(engine, false).await?;
+        return if revised.code == Code::Done { Box::pin(accept_run(run, how)).await } else { Ok(revised) };
     }
     let verifiers = || {
-        terminal::aside("Your branch has moved, so the merged result is verified first.");
+        terminal::aside("The merged result is verified first.");
         takeover_allowing(how.allow_no_sandbox).merge_checks(&landing)
     };
-    let (landed, branch) =
-        (interruptible(landing.merge(verifiers)).await?, repository.current_branch().await?.unwrap_or_default());
-    let is_unchecked = matches!(&landed, Landed::Merged { commit, assessment: None, .. } if commit != landing.work());
-    let is_verified = state.verified_work() == Some(landing.work()) && !is_unchecked;
+    let landed = interruptible(landing.merge(verifiers)).await?;
+    let is_verified = match &landed {
+        Landed::Merged { commit, assessment: None, .. } => landing.is_verified() && landing.is_same_as(commit).await?,
+        _ => landing.is_verified(),
+    };
     let mut output =
         Output::new("", json!({ "run": run.id(), "into": branch, "merged": true, "verified": is_verified }));
     output.text = match &landed {
@@ -55,11 +71,18 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             (output.code, output.json["merged"], output.json["verified"]) =
                 (Code::Rejected, false.into(), false.into());
             output.json["findings"] = assessment::described(assessment)["findings"].take();
-            let remedy = "Put that right on your branch and try again, or start a run from there.";
+            let remedy = match landing.can_be_revised() {
+                true => format!("To have the worker mend it: takeover revise --merge-in HEAD --run {}", run.id()),
+                false => "Put that right on your branch and try again, or start a run from there.".into(),
+            };
             format!(
                 "{}\nThe work fails together with {branch}, so nothing was changed. {remedy}",
                 assessment::listed(assessment, false)
             )
+        }
+        _ if standing == Some(Standing::Reverted) => {
+            (output.code, output.json["merged"]) = (Code::Usage, false.into());
+            format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
@@ -67,17 +90,45 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     Ok(output)
 }
 
-async fn pull_request(landing: &Landing) -> Result<Output> {
-    let opened = PullRequest::open(landing).await?;
-    let what = match (opened.is_new, opened.draft) {
-        (true, true) => "opened a draft pull request",
-        (true, false) => "opened a pull request",
-        (false, _) => "brought its pull request up to date",
+pub async fn offer(landing: &Landing, allow_no_sandbox: bool) -> Result<Output> {
+    let target = landing.target().await?;
+    let (remote, base, run) = (&target.from.name, &target.base, landing.run().id());
+    let mending = match landing.can_be_revised() {
+        true => format!("To have the worker mend it: takeover follow --run {run}"),
+        false => "Merge the two by hand.".into(),
     };
-    let text = format!("Pushed {} to {}, and {what}: {}", landing.state().branch(), opened.remote, opened.url);
-    let mut output = Output::new(text, json!(opened));
-    output.json["run"] = landing.run().id().into();
-    Ok(output)
+    match interruptible(takeover_allowing(allow_no_sandbox).offer(landing)).await? {
+        Offer::Refused(reason) => {
+            Err(Error::fault(format!("the push to {remote} was refused:\n{reason}"), "Put that right, then try again."))
+        }
+        Offer::Withheld(clash) => {
+            let problem = format!("nothing was pushed, as the work does not go with what {remote} has: {clash}");
+            let mut output = Output::from(Error::usage(
+                problem,
+                format!("If it needs commits of yours, push those first. {mending}"),
+            ));
+            output.code = if matches!(clash, Clash::Red(_)) { Code::Rejected } else { Code::Usage };
+            Ok(output)
+        }
+        Offer::Made { pull, effect, clash } => {
+            let pushed = format!("Pushed {} to {remote}, and", target.branch);
+            let what = match effect {
+                _ if pull.state == PullState::Merged => "Its pull request is merged already".into(),
+                Effect::Opened => format!("{pushed} opened a {}pull request", if pull.draft { "draft " } else { "" }),
+                Effect::Pushed => format!("{pushed} brought its pull request up to date"),
+                Effect::Nothing => "Its pull request has this work already".into(),
+            };
+            let why = match clash {
+                Some(clash) => format!("\nIt is a draft, as the work does not go with {base}: {clash}. {mending}"),
+                None if pull.draft && landing.is_complete() => {
+                    format!("\nIt is a draft, as {base} could not be fetched.")
+                }
+                None => String::new(),
+            };
+            let json = json!({ "run": run, "remote": remote, "commit": pull.commit, "url": pull.url, "draft": pull.draft, "pull_request": pull });
+            Ok(Output::new(format!("{what}: {}{why}", pull.url), json))
+        }
+    }
 }
 
 pub async fn discard(which: &Which, yes: bool) -> Result<Output> {

@@ -8,7 +8,6 @@ use takeover::fleet::Fleet;
 use takeover::{Engine, Error, Event, Result, Run, RunState};
 
 use super::control;
-
 use crate::machine;
 use crate::render::{Code, Output, terminal};
 
@@ -75,8 +74,11 @@ pub async fn start_supervisor(run: &Run, flags: &[&str], awaited: fn(&Event) -> 
 pub async fn hand_over(engine: Engine) -> Result<Output> {
     let run = engine.records().clone();
     drop(engine);
-    terminal::aside("Waiting for the baseline. The run goes on even if you press Ctrl-C now.");
-    let exit = start_supervisor(&run, &[], |event| matches!(event, Event::Invoked(_) | Event::Waiting(_))).await?;
+    terminal::aside("Waiting until it is under way. The run goes on even if you press Ctrl-C now.");
+    let exit = start_supervisor(&run, &[], |event| {
+        matches!(event, Event::Invoked(_) | Event::Waiting(_) | Event::Delivery(_))
+    })
+    .await?;
     let mut output = control::status_of(&run).await?;
     match exit {
         None => output.text.push_str(&format!(

@@ -2,15 +2,13 @@
 
 use serde::Serialize;
 use serde_json::json;
+use takeover::gates::Canary;
+use takeover::recipe::{Recipe, Resolved};
 use takeover::{Error, Finding, Limit, Result, Tier, Weight};
 
-use takeover::gates::Canary;
-
 use super::session::{interruptible, takeover};
-
 use crate::machine::{HOST, here};
 use crate::render::{Code, Output};
-use takeover::recipe::{Recipe, Resolved};
 
 /// Build folders for the worker, the gates and the reviewers add up.
 const COMFORTABLE_DISK: u64 = 5 << 30;

@@ -4,13 +4,13 @@ use std::io::Read;
 use std::path::Path;
 
 use serde_json::json;
+use takeover::recipe::{Recipe, read_text};
 use takeover::{Error, Limit, Plan, Result, draft_plan, text};
 
 use super::session::reader;
 use crate::args::Draft;
 use crate::machine::here;
 use crate::render::{Output, terminal};
-use takeover::recipe::{Recipe, read_text};
 
 const LARGEST_BRIEF: usize = 256 << 10;
 

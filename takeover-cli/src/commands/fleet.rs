@@ -12,7 +12,6 @@ use super::{browse, control, delivery, detach, start};
 use crate::args::Confirmation;
 use crate::args::fleet::{FleetCommand, WhichFleet};
 use crate::machine::here;
-
 use crate::platform;
 use crate::render::{Output, Progress, briefing, fleet as render, terminal};
 

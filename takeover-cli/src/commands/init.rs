@@ -2,13 +2,13 @@
 
 use serde_json::json;
 use takeover::gates::ProjectCommands;
+use takeover::recipe::Recipe;
 use takeover::{Error, Limit, Repository, Result, Spend, Usd};
 
 use super::session::{reader, takeover};
 use super::start::ask_for_roles;
 use crate::machine::here;
 use crate::render::Output;
-use takeover::recipe::Recipe;
 
 const EXPLORERS_CEILING: Limit<Usd> = Limit::At(Usd::dollars(2));
 

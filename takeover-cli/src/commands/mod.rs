@@ -29,7 +29,9 @@ use crate::render::Output;
 pub async fn dispatch(command: Command) -> Result<Output> {
     let is_owners = matches!(
         command,
-        Command::Resume { .. }
+        Command::Resume(_)
+            | Command::Revise { .. }
+            | Command::Follow { .. }
             | Command::Supervise { .. }
             | Command::Answer { .. }
             | Command::Steer { .. }
@@ -49,11 +51,17 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         ));
     }
     match command {
-        Command::Run { options, fresh, confirmation } => start::run(options, fresh, &confirmation).await,
+        Command::Run { options, fresh, pr, following, confirmation } => {
+            start::run(options, fresh, pr.then(|| following.into()), &confirmation).await
+        }
         Command::Plan { options, .. } => start::plan(options).await,
         Command::Init { options, explore, .. } => init::init(options, explore).await,
-        Command::Resume { which, reload, options, confirmation } => {
-            supervise::resume(&which, options, reload, confirmation.detach).await
+        Command::Resume(it) => supervise::resume(&it.which, it.options, it.reload, it.confirmation.detach).await,
+        Command::Revise { merge_in, resumption: it } => {
+            supervise::revise(&it.which, it.options, it.reload, merge_in.as_deref(), it.confirmation.detach).await
+        }
+        Command::Follow { following, resumption: it } => {
+            supervise::follow(&it.which, it.options, it.reload, following.into(), it.confirmation.detach).await
         }
         Command::Supervise { which, resume } => supervise::in_own_session(&which, resume).await,
         Command::Status(which) => control::status(&which).await,

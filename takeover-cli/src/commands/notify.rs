@@ -5,7 +5,6 @@ use takeover::notify::{Notice, Targets};
 use takeover::{Error, Result, Timestamp};
 
 use crate::machine::HOST;
-
 use crate::platform;
 use crate::render::{Code, Output};
 

@@ -3,14 +3,13 @@
 use serde_json::json;
 use takeover::claude::{Mode, Route, Seat};
 use takeover::notify::Targets;
-use takeover::{Fact, Limit, PreparedRun, Reload, Result};
+use takeover::recipe::{Recipe, Resolved};
+use takeover::{Delivery, Fact, Following, Limit, PreparedRun, Reload, Result, Takeover};
 
 use super::session::takeover;
 use super::supervise;
 use crate::args::{Confirmation, Which};
 use crate::machine::{HOST, here};
-use takeover::recipe::{Recipe, Resolved};
-
 use crate::render::{Output, briefing, terminal};
 
 /// Before the run starts; a dry run shows them all.
@@ -43,7 +42,12 @@ pub async fn plan(flags: Recipe) -> Result<Output> {
     })
 }
 
-pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Result<Output> {
+pub async fn run(
+    flags: Recipe,
+    fresh: bool,
+    following: Option<Following>,
+    confirmation: &Confirmation,
+) -> Result<Output> {
     let here = here().await?;
     // A stop must not wait for someone to answer a question.
     let starting = confirmation.yes.then(|| here.runs().starting());
@@ -53,7 +57,14 @@ pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Res
     resolved.given.roles.extend(roles);
     takeover().settle_payer(&mut resolved).await?;
     let proposal = takeover().prepare(None, &resolved).await?;
-    let facts = [facts(&resolved, &proposal, ITEMS_SHOWN).await?, proposal.preflight().await?].concat();
+    let mut facts = [facts(&resolved, &proposal, ITEMS_SHOWN).await?, proposal.preflight().await?].concat();
+    if let Some(following) = following {
+        let (base, merger) = (
+            Takeover::check_forge(&resolved.repository, None).await?,
+            if following.merges { "takeover" } else { "someone" },
+        );
+        facts.push(Fact::new("Pull request", format!("to {base} when done, and followed until {merger} merges it")));
+    }
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
     if let (false, Some(earlier)) = (fresh, proposal.unmerged_run().await) {
@@ -68,11 +79,17 @@ pub async fn run(flags: Recipe, fresh: bool, confirmation: &Confirmation) -> Res
         (amendments.plan, amendments.sections, amendments.criteria) = Default::default();
         (reload.reload_plan, reload.reload_config) = (true, true);
         drop(starting);
-        return supervise::resume(&Which { run: Some(earlier.id().into()) }, amendments, reload, confirmation.detach)
-            .await;
+        let which = &Which { run: Some(earlier.id().into()) };
+        return match following {
+            Some(following) => supervise::follow(which, amendments, reload, following, confirmation.detach).await,
+            None => supervise::resume(which, amendments, reload, confirmation.detach).await,
+        };
     }
     wait_for_confirmation(confirmation.yes, "Go? [y/N]")?;
     let engine = proposal.start().await?;
+    if let Some(following) = following {
+        engine.control().report(Delivery::Wanted(following)).await?;
+    }
     drop(starting);
     supervise::supervise(engine, confirmation.detach).await
 }

@@ -1,10 +1,10 @@
-//! Running an engine in the foreground, and `resume`.
+//! Running an engine in the foreground, and `resume`, `revise` and `follow`.
 
 use takeover::report::wording;
-use takeover::{Ending, Engine, Recipe, Reload, Result, RunKind};
+use takeover::{Ending, Engine, Following, Landing, PullState, Recipe, Reload, Result, Run, RunKind};
 
-use super::detach;
 use super::session::{find, stop_on_signal, takeover};
+use super::{control, delivery, detach};
 use crate::args::Which;
 use crate::platform;
 use crate::render::{Output, briefing, summary, table, terminal};
@@ -14,12 +14,35 @@ pub async fn supervise(mut engine: Engine, detached: bool) -> Result<Output> {
         return detach::hand_over(engine).await;
     }
     stop_on_signal()?;
-    let ended = engine.run().await;
+    let ended = takeover().see_through(&mut engine).await;
+    let run = engine.records().clone();
+    drop(engine);
+    conclude(&run, ended.err()).await
+}
+
+async fn conclude(run: &Run, mut error: Option<takeover::Error>) -> Result<Output> {
+    let (state, mut code) = (run.control().state().await?, None);
+    // A revision goes to the pull request that the run has.
+    let is_behind =
+        |pull: &takeover::PullRequest| pull.state == PullState::Open && Some(&pull.work) != state.verified_work();
+    if state.ending == Some(Ending::Done)
+        && !state.revisions.is_empty()
+        && state.pull_request.as_ref().is_some_and(is_behind)
+    {
+        match delivery::offer(&Landing::verified(run).await?, false).await {
+            Ok(offered) => {
+                terminal::aside(&offered.text);
+                code = Some(offered.code);
+            }
+            Err(failure) => error = Some(failure),
+        }
+    }
     terminal::aside("");
-    let status = engine.state().status(false);
-    let mut output = summary::of_run(&engine.state(), &status, engine.records());
-    output.code = status.state.into();
-    Ok(ended.err().into_iter().fold(output, Output::failing))
+    let state = run.control().state().await?;
+    let status = state.status(false);
+    let mut output = summary::of_run(&state, &status, run).await;
+    output.code = code.unwrap_or(status.state.into());
+    Ok(error.into_iter().fold(output, Output::failing))
 }
 
 pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool) -> Result<Output> {
@@ -27,10 +50,42 @@ pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool
     let starting = run.repository().runs().starting();
     let state = run.control().state().await?;
     if (state.kind, &state.ending) == (RunKind::Own, &Some(Ending::Done)) && !reload.reload_plan && !flags.has_task() {
-        return Ok(summary::of_run(&state, &state.status(false), &run));
+        return control::status_of(&run).await;
     }
     let engine = takeover().resume(&run, flags, reload).await?;
     drop(starting);
+    carry_on(engine, detached).await
+}
+
+pub async fn revise(
+    which: &Which,
+    flags: Recipe,
+    reload: Reload,
+    merge_in: Option<&str>,
+    detached: bool,
+) -> Result<Output> {
+    let run = find(which).await?;
+    let starting = run.repository().runs().starting();
+    let engine = takeover().revise(&run, flags, reload, merge_in).await?;
+    drop(starting);
+    carry_on(engine, detached).await
+}
+
+pub async fn follow(
+    which: &Which,
+    flags: Recipe,
+    reload: Reload,
+    following: Following,
+    detached: bool,
+) -> Result<Output> {
+    let run = find(which).await?;
+    let starting = run.repository().runs().starting();
+    let engine = takeover().follow(&run, flags, reload, following).await?;
+    drop(starting);
+    carry_on(engine, detached).await
+}
+
+async fn carry_on(engine: Engine, detached: bool) -> Result<Output> {
     let state = engine.state();
     let terms = [
         ("Resuming", state.run.clone()),
@@ -47,8 +102,13 @@ pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool
 
 pub async fn in_own_session(which: &Which, resumes: bool) -> Result<Output> {
     platform::leave_terminal()?;
+    let run = find(which).await?;
     match resumes {
+        false if run.control().state().await?.following.is_some() => {
+            stop_on_signal()?;
+            conclude(&run, takeover().stand_by(&run).await.err()).await
+        }
         true => resume(which, Recipe::default(), Reload::default(), false).await,
-        false => supervise(takeover().attach(&find(which).await?).await?, false).await,
+        false => supervise(takeover().attach(&run).await?, false).await,
     }
 }

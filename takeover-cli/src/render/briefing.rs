@@ -1,11 +1,10 @@
 //! What the owner is shown before the run starts.
 
 use takeover::gates::When;
+use takeover::recipe::Recipe;
 use takeover::report::wording;
 use takeover::text::{clipped, one_line};
 use takeover::{Fact, Fence, Item, ItemStatus, PreparedRun, Profile, Tier};
-
-use takeover::recipe::Recipe;
 
 /// Everything but the worker's part.
 pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Vec<Fact> {

@@ -11,10 +11,9 @@ pub mod terminal;
 
 use std::process::ExitCode;
 
+pub use progress::{Progress, describe};
 use serde_json::{Value, json};
 use takeover::{Error, RunState};
-
-pub use progress::{Progress, describe};
 
 /// The exit codes, which scripts rely on.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,8 @@
 use takeover::report::wording::{ceiling, outcome};
 use takeover::text::one_line;
 use takeover::{
-    Activity, Assessment, Event, Observer, Record, Request, Role, Ruling, Settlement, State, Weight, brief_duration,
+    Activity, Assessment, Delivery, Event, Observer, PullState, Record, Request, Role, Ruling, Settlement, State,
+    Weight, brief_duration,
 };
 
 use super::terminal;
@@ -71,6 +72,13 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Reconsidered { .. } => "You have excused all that stood against the work; verifying it again".into(),
         Event::Merged(merged) if merged.conflicts.is_empty() => "Merged with the fleet's work; verifying again".into(),
         Event::Merged(merged) => format!("Merging conflicts in {}", one_line(&merged.conflicts.join(", "), 300)),
+        Event::Revised(_) => format!("\nReopened: {}", one_line(&state.current_item()?.text, 200)),
+        Event::Delivery(Delivery::Opened(pull)) => format!("\nOpened {}", pull.url),
+        Event::Delivery(Delivery::Seen(pull)) => match (pull.state, &pull.waits_for) {
+            (PullState::Open, Some(what)) => format!("The pull request waits for {what}"),
+            (PullState::Open, None) => format!("The pull request is at {}", pull.commit.short()),
+            (state, _) => format!("The pull request is {state}"),
+        },
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
         Event::Nearing { brake, .. } => format!("Warning: 80% of {} is used", ceiling(brake)),
         Event::Refused { refusals, .. } => {

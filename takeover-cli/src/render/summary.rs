@@ -7,9 +7,10 @@ use takeover::{Ending, ItemReport, ItemStatus, Parked, Run, RunState, State, Sta
 use super::{Output, table};
 
 /// The output of `run`, `resume` and `status`.
-pub fn of_run(state: &State, status: &Status, run: &Run) -> Output {
+pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
     let commands = Commands::new(run);
-    let next = commands.next_step(state, status);
+    let standing = run.repository().standing(state).await.ok().flatten();
+    let next = commands.next_step(state, status, standing);
     let reason = status
         .ending
         .iter()
@@ -51,11 +52,12 @@ pub fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             if status.reviewed_only { "Reviewed only" } else { "Verified" },
             status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string),
         ),
+        ("Delivery", wording::delivery(status, standing)),
         ("Records", run.folder().display().to_string()),
         ("Next", next.clone()),
     ];
     let mut json = serde_json::json!(status);
-    json["next"] = next.into();
+    (json["next"], json["standing"]) = (next.into(), serde_json::json!(standing));
     Output::new(format!("{}{}", table(rows), punchlist(status, run)), json)
 }
 

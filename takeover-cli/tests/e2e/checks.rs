@@ -75,7 +75,7 @@ fn a_review_needs_a_ceiling_and_its_judge_can_excuse() {
 #[test]
 fn a_receipt_is_verified_in_a_fresh_clone_and_a_forged_one_is_not() {
     let mut rig = Rig::new([bash(FIX), done()]);
-    let gate = format!("{GATE} && test ! -f {}/spoilt", rig.home.display());
+    let gate = format!("{GATE} && test ! -f {}/bin/spoilt", rig.home.display());
     let run = rig.goal(&["--gate", &gate, "--holdout", "echo HIDDEN", "--review", "final"]).expect(DONE).json();
     let path = rig.repo.join(rig.sh("ls .takeover/runs/*/receipts/*.json").trim());
     let mut receipt: serde_json::Value = serde_json::from_str(&rig.read(&path)).unwrap();
@@ -87,9 +87,9 @@ fn a_receipt_is_verified_in_a_fresh_clone_and_a_forged_one_is_not() {
     rig.repo = rig.root.join("fresh");
     let verify = || rig.takeover(&["verify", path.to_str().unwrap(), "--json"]);
     assert_eq!(verify().expect(DONE).json()["holds"], true);
-    rig.sh("touch ~/spoilt");
+    rig.sh("touch ~/bin/spoilt");
     verify().expect(REJECTED);
-    rig.sh("rm ~/spoilt");
+    rig.sh("rm ~/bin/spoilt");
     receipt["commit"] = run["base"].clone();
     rig.write(&path, &receipt.to_string());
     verify().expect(REJECTED);
@@ -118,7 +118,7 @@ fn the_canary_fails_the_check_up_of_a_gate_that_cannot_fail() {
 fn proofs_are_shown_everywhere_and_verify_runs_the_probes_again() {
     let rig = Rig::new([bash(FIX), done()]);
     let probe =
-        format!("python3 -c 'import calc; assert calc.square(7) == 49' && test ! -f {}/spoilt", rig.home.display());
+        format!("python3 -c 'import calc; assert calc.square(7) == 49' && test ! -f {}/bin/spoilt", rig.home.display());
     rig.model.script(RED_CELL, [reply(json!({ "verdict": "pass", "probes": [{ "number": 1, "command": probe }] }))]);
     let run = rig.goal(&["--review", "final", "--criterion", "Seven <b>works</b>."]).expect(DONE).json();
     assert_eq!(run["criteria"], json!([{ "text": "Seven <b>works</b>.", "proof": "probe", "evidence": [probe] }]));
@@ -128,7 +128,7 @@ fn proofs_are_shown_everywhere_and_verify_runs_the_probes_again() {
     assert!(rig.read("../report.html").contains("Seven &lt;b&gt;works"));
 
     rig.takeover(&["verify"]).expect(DONE);
-    rig.sh("touch ~/spoilt");
+    rig.sh("touch ~/bin/spoilt");
     rig.takeover(&["verify"]).expect(REJECTED).saying("a probe fails");
 }
 

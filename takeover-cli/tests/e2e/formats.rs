@@ -97,8 +97,8 @@ fn a_stored_run_is_resumed_in_place_or_from_its_export() {
         world.sh(r#"sed -i '/"criteria"/!s/"approve",/& "criteria": [{"number": 1, "met": true}],/' agent.sh"#);
         let expected = json!({ "state": "done", "cycles": 2, "spent_usd": 1.25, "punchlist": [{ "question": "May this be released?" }] });
         // Nor does its gate read any source.
-let resume = ["resume", "--max-cycles", "2", "--gate", "sh -n agent.sh && ! grep -s broken *.txt", "--json"];
-let resumed = Running::start(world.command(TAKEOVER).args(resume)).finish().expect(DONE).json();
+        let resume = ["resume", "--max-cycles", "2", "--gate", "sh -n agent.sh && ! grep -s broken *.txt", "--json"];
+        let resumed = Running::start(world.command(TAKEOVER).args(resume)).finish().expect(DONE).json();
         assert!(keeps(&resumed, &expected), "{resumed}");
     }
 }

@@ -1,11 +1,11 @@
 //! A worker with no model behind it, for tests and demonstrations.
 
-use parking_lot::{Mutex, MutexGuard};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use crate::base::{Error, Exit, Result, Spend, Usd, platform};

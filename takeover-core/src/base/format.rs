@@ -14,6 +14,7 @@ pub(crate) enum Format {
     Loop,
     Fleet,
     Checkpoint,
+    FollowedRun,
 }
 
 impl Format {
@@ -21,7 +22,13 @@ impl Format {
     pub(crate) const fn number(self) -> u32 {
         match self {
             Self::Journal => 2,
-            Self::RunLabel | Self::Receipt | Self::Export | Self::Loop | Self::Fleet | Self::Checkpoint => 1,
+            Self::RunLabel
+            | Self::Receipt
+            | Self::Export
+            | Self::Loop
+            | Self::Fleet
+            | Self::Checkpoint
+            | Self::FollowedRun => 1,
         }
     }
 

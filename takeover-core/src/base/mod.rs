@@ -23,6 +23,7 @@ pub use exit::Exit;
 pub(crate) use flag::Flag;
 pub(crate) use format::Format;
 pub use money::{Spend, Usd};
+pub use output::failing_part;
 pub use owners_files::{open_input, write_output};
 pub(crate) use platform::RealPath;
 pub use prompts::PROMPTS;

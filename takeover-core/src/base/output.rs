@@ -99,6 +99,13 @@ pub(crate) fn excerpt(log: &Path) -> String {
     excerpt.finish()
 }
 
+/// The first failures in a log that is at hand, with the lines around them, and its end: about 6 KB at most.
+pub fn failing_part(log: &str) -> String {
+    let mut excerpt = Excerpt::default();
+    log.lines().for_each(|line| excerpt.add(line));
+    excerpt.finish()
+}
+
 #[derive(Default)]
 struct Excerpt {
     /// Numbered lines that are kept for certain.
@@ -175,16 +182,10 @@ fn tells_of_a_pass(line: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn excerpt_of(log: &str) -> String {
-        let mut excerpt = Excerpt::default();
-        log.lines().for_each(|line| excerpt.add(line));
-        excerpt.finish()
-    }
-
     #[test]
     fn a_failure_in_the_middle_of_a_long_log_is_kept_with_the_end() {
         let noise = "test handles_panic_and_ERROR ... ok\n".repeat(5000);
-        let excerpt = excerpt_of(&format!("{noise}thread 'mean' panicked at lib.rs:9\n  left: 4\n{noise}1 failed"));
+        let excerpt = failing_part(&format!("{noise}thread 'mean' panicked at lib.rs:9\n  left: 4\n{noise}1 failed"));
         assert!(excerpt.contains("panicked at lib.rs:9\n  left: 4"), "{excerpt}");
         assert!(excerpt.starts_with("[4997 lines left out]"), "{excerpt}");
         assert!(excerpt.ends_with("1 failed"), "{excerpt}");
@@ -194,18 +195,18 @@ mod tests {
     #[test]
     fn a_list_of_results_leaves_room_for_the_explanation_that_follows_it() {
         let results = format!("a.py::test_one FAILED\n{}", "a.py::a_test_with_a_long_name PASSED\n".repeat(200));
-        let excerpt = excerpt_of(&format!("{}E  assert 3 == 4\n{}", results.repeat(10), "coverage\n".repeat(900)));
+        let excerpt = failing_part(&format!("{}E  assert 3 == 4\n{}", results.repeat(10), "coverage\n".repeat(900)));
         assert!(excerpt.contains("E  assert 3 == 4"), "{excerpt}");
     }
 
     #[test]
     fn endless_failures_stay_within_bounds() {
-        assert!(excerpt_of(&format!("error: {}\n", "x".repeat(9000)).repeat(500)).len() < 7000);
+        assert!(failing_part(&format!("error: {}\n", "x".repeat(9000)).repeat(500)).len() < 7000);
     }
 
     #[test]
     fn a_short_log_is_whole_and_plain() {
-        assert_eq!(excerpt_of("a\nb\nc\nd\ne\n\x1b[31mFAIL\x1b[0m\nf"), "a\nb\nc\nd\ne\nFAIL\nf");
+        assert_eq!(failing_part("a\nb\nc\nd\ne\n\x1b[31mFAIL\x1b[0m\nf"), "a\nb\nc\nd\ne\nFAIL\nf");
     }
 
     #[test]

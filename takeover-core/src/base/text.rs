@@ -54,6 +54,11 @@ pub fn escaped(text: &str) -> String {
     line
 }
 
+/// With a zero-width space in each, no chat or forge takes text for a mention, or for "fixes #12" in any spelling.
+pub fn without_mentions(text: &str) -> String {
+    lazy_regex::regex!(r"(?i)[@#]|\bgh-|/issues/").replace_all(text, "$0\u{200b}").into()
+}
+
 /// `word` as one argument of a POSIX shell.
 pub fn shell_word(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Into::into)

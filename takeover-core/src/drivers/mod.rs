@@ -8,5 +8,5 @@ mod live;
 pub mod loops;
 
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
-pub use delivery::{Landed, Landing};
+pub use delivery::{Clash, Landed, Landing, MergeChecks, Pushed, Standing};
 pub use live::Live;

@@ -7,7 +7,7 @@ use tokio::sync::Mutex;
 
 use crate::base::{Error, Result};
 use crate::model::{
-    Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Probe, Stage, State, Verdict, grouped,
+    Assessment, Change, Check, Commit, Excuse, Finding, Occasion, Probe, Stage, State, Verdict, Weight, grouped,
 };
 use crate::runtime::{Context, Verifier};
 use crate::system::{GATES, Repository};
@@ -170,6 +170,10 @@ impl Assessor {
                 Some(check) => check.verdict,
                 None => cached.verdict(&change, context).await?,
             };
+            // A judge who has read what others ask for could be talked round by it.
+            if stage != Stage::Review && !change.feedback.is_empty() {
+                verdict.findings.iter_mut().for_each(|it| it.is_the_owners |= it.weight == Weight::Suspect);
+            }
             verdict.findings = grouped(verdict.findings, &[hearing.excuses, &verdict.excuses].concat());
             // A gate may print a secret that was opened to it alone, and agents are shown this.
             verdict.findings.iter_mut().for_each(|it| it.detail = context.repository().host.secrets().mask(&it.detail));

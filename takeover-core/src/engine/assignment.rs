@@ -63,7 +63,7 @@ impl Builder {
         } else if run.kind() == kind {
             self.reopen(
                 Arrival::Driver,
-                Amendment { settings: Some(settings), replace_verifiers: true, reload_plan: false },
+                Amendment { settings: Some(settings), replace_verifiers: true, ..Amendment::default() },
                 known,
             )
             .await?

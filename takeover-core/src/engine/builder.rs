@@ -138,7 +138,9 @@ impl Builder {
         let (base, tier) = (repository.commit(&self.from).await?, self.confine(&settings, &repository, None).await?);
         let (run, items, kind, tip) = (String::new(), Vec::new(), Some(self.kind), base.clone());
         let (folder, verifiers) = (repository.prefix.clone(), self.verifiers());
-        Ok((repository, Start { run, kind, charter, base, tip, folder, items, settings, verifiers, tier }))
+        let is_from_head = self.from == "HEAD" || repository.resolve("HEAD").await?.as_ref() == Some(&base);
+        let began_on = repository.current_branch().await?.filter(|_| is_from_head);
+        Ok((repository, Start { run, kind, charter, base, tip, began_on, folder, items, settings, verifiers, tier }))
     }
 
     /// Finds the sandbox, and refuses a fence that cannot be put up. A run that has had no sandbox may go on without.

@@ -1,10 +1,9 @@
 //! Writes up what became of a plan's item, in the plan, in `decisions.md` and in a commit.
 
 use crate::base::{Result, Timestamp, text};
-use crate::model::plan::message;
 use crate::model::{
     Assessment, Claim, Commit, Conclusion, CycleResult, EditAction, ItemOutcome, Next, Phase, PlanEdit, PlanFile,
-    PlanFiles, Referral, Replan, Stage, State, Task, Weight,
+    PlanFiles, Referral, Replan, Stage, State, Task, Weight, message,
 };
 use crate::system::Repository;
 

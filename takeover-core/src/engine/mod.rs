@@ -20,4 +20,4 @@ pub use inspector::Inspector;
 pub(crate) use prepared_run::LARGEST_CHARTER;
 pub use prepared_run::PreparedRun;
 pub use resuming::{Amendment, Bookmark};
-pub use supervisor::{ContinueCheck, Engine, Step};
+pub use supervisor::{ContinueCheck, Engine, Reopening, Step};

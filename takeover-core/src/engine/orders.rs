@@ -54,7 +54,9 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
         (Some(assessment), _) => {
             (assessment.was_examined() || assessment.is_blocked()).then(|| seen(assessment, was_claimed, false))
         }
-        (None, Some((_, baseline))) if baseline.commit == task.base && baseline.was_examined() => {
+        (None, Some((_, baseline)))
+            if baseline.commit == task.base && baseline.was_examined() && state.revision_in_hand().is_none() =>
+        {
             Some(seen(baseline, false, true))
         }
         _ => None,
@@ -66,7 +68,8 @@ fn orders(state: &State, task: &Task, context: &Context) -> Result<String> {
            "charter": state.charter,
            "plan": state.plan_in_hand().map(|file| json!({ "records": file.records(), "item": state.current_item().map(|item| json!({ "number": item.number, "text": item.in_full() })) })),
            "fire": state.fire.as_ref().map(|fire| json!({ "cause": fire.cause, "pace": fire.pace, "tasks": state.tasks, "is_task": state.charter.loop_kind == Some(LoopKind::Task) })),
-           "is_merged": task.merge.is_some(),
+           "is_merged": state.revision_in_hand().map_or(task.merge.is_some(), |it| it.merged.is_some()),
+        "revision": state.revision_in_hand().filter(|it| !it.is_only_a_merge()).map(|it| json!({ "order": it.order, "feedback": state.quotes() })),
     "is_closing": state.is_closing(),
            "conflicts": task.conflicts.iter().take(CONFLICTS_SHOWN).collect::<Vec<_>>(),
            "gates": state.gate_commands(),

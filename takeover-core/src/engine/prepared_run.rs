@@ -136,7 +136,7 @@ impl PreparedRun {
                 && worked.any(|item| is_open_here(&item.text))
             {
                 let is_merged = state.task.is_none()
-                    && self.repository.is_ancestor(state.tip.as_str(), self.base().as_str()).await.ok()?;
+                    && self.repository.has_received(self.base().as_str(), &state.tip).await.ok()?;
                 return (!is_merged).then_some(run);
             }
         }

@@ -21,6 +21,8 @@ pub struct Amendment {
     pub replace_verifiers: bool,
     /// Take in the plan file as the owner has it now. An item in hand that was reworded is begun again.
     pub reload_plan: bool,
+    /// Take it up even if it is done, to [revise](Engine::revise) it or to follow its pull request.
+    pub reopen: bool,
 }
 
 /// How far a run's ledger has been read, so that taking the run up again costs no more as it grows.
@@ -76,7 +78,7 @@ impl Builder {
             OwnerPlan::read(state.charter.plan.as_ref().ok_or_else(no_plan)?, &repository)?;
         }
         let goes_on = match arrival {
-            Arrival::Owner => state.ending != Some(Ending::Done) || amendment.reload_plan,
+            Arrival::Owner => state.ending != Some(Ending::Done) || amendment.reload_plan || amendment.reopen,
             Arrival::Supervisor => state.ending.is_none(),
             // A fleet has more for a member that is done.
             Arrival::Driver => true,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::{Delivery, Revision};
 use crate::base::{Brake, Spend, Timestamp};
 use crate::model::{
     Assessment, Budget, Charter, Commit, Failure, Finding, Item, Question, Refusal, Role, Ruling, Settings, Tier,
@@ -58,6 +59,10 @@ pub enum Event {
     Followed(Followed),
     /// Work that is done was merged with a fleet's, and has to be verified again.
     Merged(Followed),
+    /// Work that is done has one more item.
+    Revised(Revision),
+    /// There is news of its pull request, perhaps from another process.
+    Delivery(Delivery),
     /// Every item of a plan is done, so it is verified as a whole.
     Closing,
     /// The owner has excused all that stood against a claim, so that is verified again, with no worker.
@@ -154,6 +159,9 @@ pub struct Start {
     pub base: Commit,
     /// Where its branch begins: the base, or a commit on it that adds the plan.
     pub tip: Commit,
+    /// The owner's branch that it starts from, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub began_on: Option<String>,
     /// The project's folder from the repository's root, ending in a slash; empty at the root.
     pub folder: String,
     /// What there is to do.

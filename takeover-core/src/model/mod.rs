@@ -3,12 +3,14 @@
 mod agenda;
 mod ceilings;
 mod commit;
+mod delivery;
 mod destination;
 mod event;
 mod failure;
 mod fence;
 mod item;
 mod ledger;
+pub(crate) mod message;
 mod metering;
 pub(crate) mod plan;
 mod question;
@@ -21,6 +23,7 @@ mod verification;
 pub(crate) use agenda::{Agenda, ItemOutcome, Resolution};
 pub use ceilings::{Budget, Ceilings, Limit};
 pub use commit::Commit;
+pub use delivery::{Delivery, Feedback, Following, PullRequest, PullState, Revision};
 pub use destination::Destination;
 pub use event::{
     Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, RunKind, Settlement,
@@ -39,7 +42,7 @@ pub(crate) use reply::{FireReport, SimplifyReport, schema_of};
 pub use role::Role;
 pub(crate) use settings::TimeLimits;
 pub use settings::{Charter, LoopKind, PlanFile, Project, Service, Settings, Timeouts};
-pub use state::{CycleResult, ItemReport, Parked, RunState, State, Status, Terms, Unpaid};
+pub use state::{CycleResult, ItemReport, Parked, Revised, RunState, State, Status, Terms, Unpaid};
 pub(crate) use state::{Phase, Task, in_dollars, in_words};
 pub(crate) use verification::grouped;
 pub use verification::{

@@ -1,13 +1,12 @@
 //! What a worker is lent for one order: a fenced way to run its agent, and a way to say how that is going.
 
-use parking_lot::Mutex;
-use tempfile::TempDir;
-
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tempfile::TempDir;
 use tokio::time::Instant;
 
 use super::gateway::Gateway;

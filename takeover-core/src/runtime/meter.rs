@@ -4,7 +4,6 @@ use parking_lot::Mutex;
 
 use crate::base::{Spend, Usd, text};
 use crate::model::Failure;
-
 use crate::store::CallLogs;
 
 /// Two sums of the same responses differ by rounding.

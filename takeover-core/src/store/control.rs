@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::{Error, Flag, Result, Spend, Timestamp};
-use crate::model::{Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
+use crate::model::{Delivery, Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
 use crate::store::{CallLogs, Recorder, views};
 use crate::system::Repository;
 
@@ -120,10 +120,12 @@ impl Control {
     /// Adds an order, from the next cycle on.
     pub async fn steer(&self, order: &str) -> Result<()> {
         self.request(Request::Steer(words_of_the_owner(order)?), |state| {
-            let is_finished =
-                state.ending == Some(Ending::Done) || state.items.iter().all(|item| item.status == ItemStatus::Done);
-            if is_finished {
-                Err(Error::usage("the run is done, so nobody would read the order", "Start a new run."))
+            let is_followed = state.following.is_some() && state.ending != Some(Ending::Done);
+            if !is_followed && (state.is_finished() || state.items.iter().all(|item| item.status == ItemStatus::Done)) {
+                Err(Error::usage(
+                    "the run is done, so nobody would read the order",
+                    "Reopen it with `takeover revise`.",
+                ))
             } else if state.orders.iter().map(String::len).sum::<usize>() + order.len() > ALL_ORDERS {
                 Err(Error::usage("the run's orders would be over 256 KB in all", "Shorten it, or start a new run."))
             } else {
@@ -173,11 +175,18 @@ impl Control {
         .await
     }
 
+    /// Records news of the run's pull request.
+    pub async fn report(&self, news: Delivery) -> Result<()> {
+        self.record(Event::Delivery(news), |_| Ok(())).await
+    }
+
     async fn request(&self, request: Request, check: impl Fn(&State) -> Result<()> + Send + Sync) -> Result<()> {
+        self.record(Event::Requested { request }, check).await
+    }
+
+    async fn record(&self, event: Event, check: impl Fn(&State) -> Result<()> + Send + Sync) -> Result<()> {
         let recorder = Recorder::new(self.ledger.clone(), Arc::new(Timestamp::now), self.state().await?);
-        recorder
-            .record_with(|state| check(state).map(|()| Some(Event::Requested { request: request.clone() })))
-            .await?;
+        recorder.record_with(|state| check(state).map(|()| Some(event.clone()))).await?;
         if let (Some(folder), false) = (&self.files, self.ledger.is_leased().await?) {
             views::Files::rebuild(folder, self.records().await?).await?;
         }
@@ -197,7 +206,7 @@ fn add_what_is_in_flight(status: &mut Status, state: &State, folder: &Path) {
     status.last_seen = written.fold(status.last_seen, Timestamp::max);
 }
 
-fn words_of_the_owner(text: &str) -> Result<String> {
+pub(crate) fn words_of_the_owner(text: &str) -> Result<String> {
     match text.trim() {
         "" => Err(Error::usage("the text is empty", "Say what the worker should be told.")),
         text if text.len() > LONGEST_ORDER => Err(Error::usage("the text is longer than 64 KB", "Shorten it.")),

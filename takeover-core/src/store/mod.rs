@@ -1,6 +1,7 @@
 //! A run's records: the ledger, what is derived from it, and the owner's commands that travel through it.
 
 mod control;
+mod followed;
 mod journal;
 mod logs;
 mod memory;
@@ -12,6 +13,8 @@ mod starting;
 pub(crate) mod views;
 
 pub use control::Control;
+pub(crate) use control::words_of_the_owner;
+pub use followed::FollowedRun;
 pub use journal::Journal;
 pub(crate) use logs::CallLogs;
 pub use memory::{MemoryLedger, MemoryStore};

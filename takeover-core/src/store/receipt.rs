@@ -52,13 +52,15 @@ impl Receipt {
     /// The receipt for the commit that was just accepted.
     pub(crate) fn of(state: &State, tree: String, at: Timestamp) -> Option<Self> {
         let turn = state.last_turn.as_ref()?;
-        let is_whole = state.closing == Some(turn.item);
+        let (is_whole, is_revised) = (state.closing == Some(turn.item), state.revision_of(turn.item).is_some());
         Some(Self {
             format: Format::Receipt.number(),
             run: state.run.clone(),
             at,
             item: if is_whole {
                 state.charter.goal.clone()
+            } else if is_revised {
+                state.whole_task()
             } else {
                 state.items.iter().find(|item| item.number == turn.item)?.in_full()
             },
@@ -69,7 +71,7 @@ impl Receipt {
                 .charter
                 .plan
                 .iter()
-                .filter(|_| state.merges == 0 && !is_whole)
+                .filter(|_| state.merges == 0 && !is_whole && !is_revised)
                 .flat_map(|file| file.records())
                 .collect(),
             folder: state.folder.clone(),

@@ -44,7 +44,7 @@ pub(crate) struct Recorder {
     pub(crate) ledger: Arc<dyn Ledger>,
     clock: Arc<dyn Clock>,
     pub(crate) observers: Vec<Box<dyn Observer>>,
-    /// The supervisor writes every record but the owner's requests, so any other that appears is a forgery.
+    /// The supervisor writes every record but the owner's requests and deliveries, so any other that appears is a forgery.
     pub(crate) is_supervisor: bool,
     state: Mutex<State>,
     /// Held while writing. It has the record that may or may not have been appended, if a reply was lost or not awaited.
@@ -125,7 +125,7 @@ impl Recorder {
     async fn take_in(&self, in_doubt: &mut Option<Record>) -> Result<()> {
         self.append(in_doubt).await?;
         for record in patiently(|| self.ledger.read_from(self.read(|state| state.records))).await? {
-            if self.is_supervisor && !matches!(record.event, Event::Requested { .. }) {
+            if self.is_supervisor && !matches!(record.event, Event::Requested { .. } | Event::Delivery(_)) {
                 let problem = format!("record {} of the ledger was not written by this run's supervisor", record.seq);
                 return Err(Error::fault(problem, "Find out what wrote it before you trust or resume this run."));
             }

@@ -57,7 +57,8 @@ impl Runs {
         for run in self.all().iter().filter(|run| run.scratch().is_some()) {
             let clean = async {
                 let state = run.control().state().await?;
-                let is_merged = *state.head() != state.base && self.repository.has_merged(state.head()).await?;
+                let is_merged =
+                    *state.head() != state.base && self.repository.has_received("HEAD", state.head()).await?;
                 if is_merged && state.is_at_rest() { run.clean().await } else { Ok(false) }
             };
             clean.await.or_log("removing a merged run's work copy");

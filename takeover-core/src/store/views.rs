@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::text::{escaped, fenced, one_line};
 use crate::base::{OrLog, Result, files, off_thread, platform};
-use crate::model::{Conclusion, CycleResult, Ending, Event, Next, Record, Request, State, Unpaid, Weight};
+use crate::model::{Conclusion, CycleResult, Delivery, Ending, Event, Next, Record, Request, State, Unpaid, Weight};
 use crate::store::{Activity, Observer, Receipt};
 
 const WORKLOG: &str = "worklog.md";
@@ -76,7 +76,12 @@ impl Observer for Files {
         }
         self.write_receipt(record, state).or_log("writing a receipt");
         let refers = matches!(&record.event, Event::Concluded(conclusion) if *conclusion != Next::Continue.into());
-        if refers || matches!(record.event, Event::Amended { .. } | Event::Ruled { .. } | Event::Requested { .. }) {
+        if refers
+            || matches!(
+                record.event,
+                Event::Amended { .. } | Event::Ruled { .. } | Event::Requested { .. } | Event::Revised(_)
+            )
+        {
             self.write_documents(state).or_log("writing the charter");
         }
     }
@@ -127,6 +132,8 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
                 .chain(settlement.notices.iter().map(|notice| format!(" {notice}")));
             format!("Not counted as a cycle: {}.{}", settlement.failure.as_ref()?, asides.collect::<String>())
         }
+        Event::Revised(revision) => format!("Reopened: {}", revision.title()),
+        Event::Delivery(Delivery::Opened(pull)) => format!("Opened {}", pull.url),
         Event::Replanned(_) => "The owner's changes to the plan were taken in.".into(),
         Event::Requested { request: Request::Retry(item) } => format!("The owner reopened item {item}."),
         Event::Resumed { .. } => "Resumed.".into(),

@@ -11,8 +11,10 @@ mod workspace;
 
 pub(crate) use fence::{Caches, Confinement, ExtraAccess, Reserved, ReservedPath, Surroundings};
 pub use fence::{INSIDE_FENCE, WEBHOOK_VARIABLE};
-pub use git::{Edit, FileChange, Merged, Repository};
-pub(crate) use git::{Entry, FALLBACK_IDENTITY, Git, Positions, Records, Submodule, TreeId, link_for, nul_separated};
+pub(crate) use git::{
+    Delivered, Entry, FALLBACK_IDENTITY, Git, Positions, Records, Submodule, TreeId, link_for, nul_separated,
+};
+pub use git::{Edit, FileChange, Heads, Merged, Remote, Repository, Target};
 pub(crate) use host::Env;
 pub use host::Host;
 pub use launcher::serve_helper;

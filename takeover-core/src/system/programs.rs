@@ -28,22 +28,35 @@ impl Host {
 
     /// Runs the owner's GitHub CLI in `folder`, for a minute at most, and returns what it printed.
     pub async fn gh(&self, arguments: &[&str], folder: &Path) -> Result<String> {
+        match self.gh_attempt(arguments, folder).await? {
+            (output, None) => Ok(output.trim().into()),
+            (_, Some(failure)) => Err(failure),
+        }
+    }
+
+    /// The same, with the first 32 MB of what it printed even if it failed.
+    pub async fn gh_attempt(&self, arguments: &[&str], folder: &Path) -> Result<(String, Option<Error>)> {
         let missing = || Error::usage("gh, the GitHub CLI, is not on PATH", "Install it, and run `gh auth login`.");
         let argv = [self.which("gh").ok_or_else(missing)?.into()].into_iter().chain(arguments.iter().map(Into::into));
         let mut launch =
             Launch { argv: argv.collect(), folder: folder.into(), env: self.env.clone(), ..Launch::default() };
         launch.env.retain(|name, _| name != "GH_FORCE_TTY" && name != "CLICOLOR_FORCE");
-        let problem = match Launcher::unfenced(self.clone()).capture(launch, minutes(1)).await? {
-            (Exit::Code(0), output, _) => return Ok(output.trim().into()),
-            (Exit::Code(4), ..) => "gh is not logged in; run `gh auth login`".into(),
-            (exit, _, errors) => {
-                format!(
-                    "`gh {}` {exit}: {}",
-                    arguments[..arguments.len().min(2)].join(" "),
-                    text::one_line(&errors, 500)
-                )
-            }
+        let (exit, output, errors) =
+            Launcher::unfenced(self.clone()).capture_up_to(32 << 20, launch, minutes(1)).await?;
+        let problem = match exit {
+            Exit::Code(0) => return Ok((output, None)),
+            Exit::Code(4) => "gh is not logged in; run `gh auth login`".into(),
+            _ => format!(
+                "`gh {}` {exit}: {}",
+                arguments[..arguments.len().min(2)].join(" "),
+                text::one_line(&errors, 500)
+            ),
         };
-        Err(Error::fault(problem, "Put right what gh reports, then try again. It is safe to repeat."))
+        let may_pass = lazy_regex::regex_is_match!(
+            r"(?i)(HTTP|status code:) (5\d\d|429)|rate limit|connecting to|connection re|dial |timed? ?out|\bEOF\b",
+            &problem
+        );
+        let remedy = "Put right what gh reports, then try again. It is safe to repeat.";
+        Ok((output, Some(if may_pass { Error::could_not_run(problem) } else { Error::fault(problem, remedy) })))
     }
 }

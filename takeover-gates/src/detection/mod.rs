@@ -9,7 +9,6 @@ mod vocabulary;
 mod workflows;
 
 use takeover_core::{Repository, Result};
-
 use tree::Tree;
 use workflows::Workflows;
 

@@ -6,18 +6,17 @@ mod startup;
 
 use std::sync::Arc;
 
+use baseline::RedBaseline;
+use cold::Cold;
 use serde::{Deserialize, Serialize};
-use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait};
-
 pub(crate) use startup::could_not_start;
+use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait};
 
 use crate::canary::Sight;
 use crate::integrity::Integrity;
 use crate::results::{GateRun, Outcome};
 use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
-use baseline::RedBaseline;
-use cold::Cold;
 
 /// How many more times the base is run to see whether a test flakes there too.
 const FLAKE_HUNTS: usize = 3;

@@ -17,17 +17,16 @@ mod test_changes;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use takeover_core::{Change, Context, Error, Evidence, Finding, Result, Stage, Verdict, Verifier, async_trait};
-
+use census::Census;
+use chance::Frames;
 pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
+use old_tests::{OldTests, crossed};
+use takeover_core::{Change, Context, Error, Evidence, Finding, Result, Stage, Verdict, Verifier, async_trait};
+use test_changes::{Side, TestChanges};
 
 use crate::results::{GateRun, Outcome, is_load_error, short_name};
 use crate::suite::Suite;
-use census::Census;
-use chance::Frames;
-use old_tests::{OldTests, crossed};
-use test_changes::{Side, TestChanges};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
 /// on the old code, and reads the diff for hints. It comes with [`Gates`](crate::Gates).

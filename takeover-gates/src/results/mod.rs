@@ -9,9 +9,8 @@ mod reporters;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use takeover_core::{Checkout, Context, Exit, Measurement, Result, off_thread};
-
 pub(crate) use names::{chance_parts, is_load_error, shape, short_name};
+use takeover_core::{Checkout, Context, Exit, Measurement, Result, off_thread};
 
 const LARGEST_REPORT: u64 = 64 << 20;
 

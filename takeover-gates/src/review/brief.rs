@@ -85,6 +85,7 @@ impl<'a> Brief<'a> {
         facts["task"] = self.task.as_str().into();
         facts["criteria"] = json!(change.criteria);
         facts["owners_orders"] = json!(change.owners_orders);
+        facts["feedback"] = json!(change.feedback);
         let decided = |it: &Decision| json!({ "question": it.question.question, "answer": it.answer });
         facts["decisions"] = change.decisions.iter().map(decided).collect();
         let state = self.context.state();

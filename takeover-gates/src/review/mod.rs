@@ -7,19 +7,17 @@ mod red_cell;
 
 use std::sync::Arc;
 
+use brief::Brief;
+use conventions::Conventions;
+pub(crate) use judge::PROMPT as JUDGE;
 use parking_lot::Mutex;
-
+use red_cell::Attack;
+pub(crate) use red_cell::PROMPT as RED_CELL;
 use takeover_core::{
     Change, Commit, Context, Finding, ItemStatus, Occasion, Result, Stage, Verdict, Verifier, Weight, async_trait,
 };
 
 use crate::probes::Probes;
-use brief::Brief;
-use conventions::Conventions;
-use red_cell::Attack;
-
-pub(crate) use judge::PROMPT as JUDGE;
-pub(crate) use red_cell::PROMPT as RED_CELL;
 
 /// When the reviewers are paid. It is never while a gate is red, other than to hear a proposal to replan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

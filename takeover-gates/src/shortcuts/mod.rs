@@ -11,10 +11,10 @@ use std::sync::Arc;
 use takeover_core::{
     Change, Commit, Context, Edit, Error, Finding, Result, Stage, Verdict, Verifier, async_trait, off_thread,
 };
+use work::Work;
 
 use crate::results::Outcome;
 use crate::suite::Suite;
-use work::Work;
 
 /// Finds hard-coded answers, code that behaves differently under test, stubs, swallowed errors, silenced checks, and
 /// new tests that prove nothing, in Python, JavaScript, TypeScript, Rust and Go. Every finding can be excused.

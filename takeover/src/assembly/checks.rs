@@ -79,12 +79,9 @@ impl Takeover {
         (settings.project.setup, settings.project.caches) =
             (receipt.project.setup.clone(), receipt.project.caches.clone());
 
-        if repository
-            .runs()
-            .find(Some(&receipt.run))
-            .and_then(|run| run.receipts())
-            .is_ok_and(|ours| ours.contains(receipt))
-        {
+        if repository.runs().find(Some(&receipt.run)).and_then(|run| run.receipts()).is_ok_and(|ours| {
+            ours.iter().any(|it| (&it.project, &it.verifiers) == (&receipt.project, &receipt.verifiers))
+        }) {
             (settings.project.copy, settings.project.env) = (receipt.project.copy.clone(), receipt.project.env.clone());
         }
         let builder = self.builder_without_verifiers(&repository.project_folder(), &recipe)?;

@@ -46,7 +46,7 @@ impl Takeover {
         Ok(settings)
     }
 
-    fn account(&self, recipe: &Recipe) -> Option<String> {
+    pub(super) fn account(&self, recipe: &Recipe) -> Option<String> {
         let of_codex =
             (self.worker.is_none() && recipe.uses_codex()).then(|| Codex::account(&self.host).unwrap_or_default());
         recipe.pay.map(|payer| payer.account(&self.host)).into_iter().chain(of_codex).reduce(|all, more| all + &more)
@@ -77,13 +77,15 @@ impl Takeover {
         Ok(self.unattended(self.with_holdouts_and_own_verifiers(builder, &recipe), &it.folder))
     }
 
-    /// Fires the host's loops until none is active. It returns at once if another process is doing that.
+    /// Fires the host's loops, and takes up any followed run whose supervisor has died, until there is neither. It returns
+    /// at once if another process is doing that.
     pub async fn run_loops(&self) -> Result<()> {
-        let (assembler, teller) = (self.clone(), self.clone());
+        let (assembler, teller, rescuer) = (self.clone(), self.clone(), self.clone());
         let claimed = Scheduler::claim(Loops::of(self.host.clone()), move |it| assembler.fire_builder(it)).await?;
         let Some(scheduler) = claimed.map(|it| it.on_end(move |it| teller.tell(Notice::of_loop(it)))) else {
             return Ok(());
         };
+        let scheduler = scheduler.on_followed(move |it| Box::pin(rescuer.clone().rescue(it)));
         self.passing_on_a_stop(scheduler.stopper(), scheduler.run()).await
     }
 }

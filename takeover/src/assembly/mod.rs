@@ -4,15 +4,15 @@ mod checks;
 mod fleets;
 mod loops;
 mod parts;
+mod pull_requests;
 mod runs;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use takeover_core::{Authority, Host, Observer, Repository, Result, Stopper, Verifier, Worker};
-
 pub use checks::{Checked, Rechecked};
 pub use runs::Reload;
+use takeover_core::{Authority, Host, Observer, Repository, Result, Stopper, Verifier, Worker};
 
 use crate::notify::Notice;
 

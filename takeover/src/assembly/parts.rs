@@ -63,7 +63,7 @@ impl Takeover {
         })
     }
 
-    /// What [`Landing::merge`] needs. The work was verified already, so only commands can find anything new.
+    /// What [`Landing::merge`] and [`Landing::push`] need. The work was verified already, so only commands can find anything new.
     pub fn merge_checks(&self, landing: &Landing) -> Result<Builder> {
         let (state, mut stored) = (landing.state(), Stored::of(&landing.state().settings)?);
         stored.own_parts.retain(|part| matches!(part, OwnPart::Verifier { .. }));
@@ -72,7 +72,7 @@ impl Takeover {
         let builder =
             self.builder_without_verifiers(&landing.run().repository().root().join(&state.folder), &recipe)?;
         // Held-out gates are for a plan as a whole.
-        recipe.holdouts.retain(|_| state.charter.plan.is_none() || landing.is_complete());
+        recipe.holdouts.retain(|_| state.charter.plan.is_none() || state.is_finished());
         let builder = if state.is_reviewed_only() {
             builder.verifier(NoGate)
         } else {

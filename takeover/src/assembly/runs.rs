@@ -52,7 +52,11 @@ impl Takeover {
     }
 
     /// Carries on, on the owner's word, with `changes` on top of the run's recipe. See [`Builder::resume`].
-    pub async fn resume(&self, run: &Run, mut changes: Recipe, reload: Reload) -> Result<Engine> {
+    pub async fn resume(&self, run: &Run, changes: Recipe, reload: Reload) -> Result<Engine> {
+        self.take_up(run, changes, reload, false).await
+    }
+
+    pub(super) async fn take_up(&self, run: &Run, mut changes: Recipe, reload: Reload, reopen: bool) -> Result<Engine> {
         if changes.has_task() {
             let remedy = "Add an order with `takeover steer`, or start a new run. To name a run, use --run ID.";
             return Err(Error::usage("a run's goal cannot be changed", remedy));
@@ -66,7 +70,7 @@ impl Takeover {
         }
         let (builder, mut amendment) = (self.builder(&repository.project_folder(), &recipe)?, Amendment::default());
         amendment.settings = Some(self.record(settings, recipe, given)?);
-        (amendment.replace_verifiers, amendment.reload_plan) = (true, reload.reload_plan);
+        (amendment.replace_verifiers, amendment.reload_plan, amendment.reopen) = (true, reload.reload_plan, reopen);
         builder.id(run.id()).resume(amendment).await
     }
 

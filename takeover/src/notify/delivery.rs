@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use jiff::fmt::rfc2822;
 use serde_json::json;
-use takeover_core::text::{escaped, one_line};
+use takeover_core::text::{escaped, one_line, without_mentions};
 use takeover_core::{Host, brief_duration};
 use tokio::task::JoinSet;
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use super::config::{Format, Targets, Webhook};
 use super::notice::{Kind, Notice};
-use crate::report::wording::without_mentions;
+use crate::http::{self, retry_after};
 
 const HOOK_PATIENCE: Duration = Duration::from_secs(30);
 const REQUEST_PATIENCE: Duration = Duration::from_secs(8);
@@ -56,8 +54,7 @@ async fn run(command: &str, notice: &Notice, host: Host) -> Result<(), String> {
 fn post(webhook: &Webhook, mut notice: Notice) -> Result<(), String> {
     (notice.title, notice.message) = (without_mentions(&notice.title), without_mentions(&notice.message));
     let (content_type, body) = body(webhook.format(), &notice);
-    let agent = ureq::Agent::config_builder().timeout_global(Some(REQUEST_PATIENCE)).max_redirects(0);
-    let agent: ureq::Agent = agent.tls_config(tls()).http_status_as_error(false).build().into();
+    let agent = http::agent(REQUEST_PATIENCE);
     let (mut tries, mut waited) = (0, Duration::ZERO);
     loop {
         let response = agent.post(&webhook.url).content_type(content_type).send(&body);
@@ -78,27 +75,6 @@ fn post(webhook: &Webhook, mut notice: Notice) -> Result<(), String> {
     }
 }
 
-/// From seconds or a date. It is a second at least, so that the waits add up.
-fn retry_after(header: &str) -> Option<Duration> {
-    let until_date =
-        || Some(jiff::Timestamp::now().duration_until(rfc2822::parse(header).ok()?.timestamp()).as_secs_f64());
-    Duration::try_from_secs_f64(header.trim().parse().ok().or_else(until_date)?.max(1.0)).ok()
-}
-
-/// Linux has no TLS library that every distribution shares, so one is built in, with the usual authorities.
-#[cfg(target_os = "linux")]
-fn tls() -> TlsConfig {
-    let systems = rustls_native_certs::load_native_certs().certs;
-    let all = systems.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-    let roots = RootCerts::from(all.map(|it| ureq::tls::Certificate::from_der(it).to_owned()));
-    TlsConfig::builder().provider(TlsProvider::Rustls).root_certs(roots).build()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn tls() -> TlsConfig {
-    TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build()
-}
-
 fn body(format: Format, notice @ Notice { title, message, .. }: &Notice) -> (&'static str, String) {
     let json = match format {
         Format::Ntfy => return ("text/plain; charset=utf-8", format!("{title}\n{message}")),
@@ -114,18 +90,4 @@ fn body(format: Format, notice @ Notice { title, message, .. }: &Notice) -> (&'s
         }
     };
     ("application/json", json.to_string())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wait_may_be_given_in_seconds_or_as_a_date() {
-        let in_a_minute = jiff::Timestamp::now() + Duration::from_secs(60);
-        let date = rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&in_a_minute).unwrap();
-        assert!((50..=60).contains(&retry_after(&date).unwrap().as_secs()));
-        let waits = ["6", "2.5", "0", "soon"].map(|header| retry_after(header).map(|wait| wait.as_millis()));
-        assert_eq!(waits, [Some(6000), Some(2500), Some(1000), None]);
-    }
 }

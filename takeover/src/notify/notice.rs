@@ -1,17 +1,16 @@
 //! Which events are worth a notice, and what it says.
 
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-
 use takeover_core::fleet::FleetStatus;
 use takeover_core::loops::{Loop, LoopState};
 use takeover_core::text::one_line;
 use takeover_core::{
-    Ending, Event, Observer, Question, Record, Ruling, RunKind, Secrets, Spend, State, Timestamp, Wait,
+    Delivery, Ending, Error, Event, FollowedRun, Observer, Question, Record, Ruling, RunKind, Secrets, Spend, State,
+    Timestamp, Wait,
 };
 
 use crate::report::wording::ceiling;
@@ -108,6 +107,15 @@ impl Notice {
         Some(Self::new((kind, message), &it.run, &it.folder, it.spend))
     }
 
+    pub(crate) fn of_unfollowed(it: &FollowedRun, error: &Error) -> Self {
+        let message = format!(
+            "Nobody is following the pull request of run {}: {error}. {}",
+            it.run,
+            error.remedy().unwrap_or_default()
+        );
+        Self::new((Kind::Fault, message), &it.run, &it.folder, Spend::default())
+    }
+
     pub(crate) fn masked(self, secrets: &Secrets) -> Self {
         let [title, message, project] = [self.title, self.message, self.project].map(|text| secrets.mask(&text));
         Self { title, message, project, ..self }
@@ -152,6 +160,14 @@ impl Notifier {
                 return conclusion.referrals.iter().filter_map(|referral| asked(&referral.question)).collect();
             }
             Event::Ruled { question, ruling: Ruling::Park { .. }, .. } => asked(question),
+            Event::Delivery(Delivery::Opened(pull)) if state.following.is_some() => Some((
+                Kind::Done,
+                format!("{}: the work is verified, and offered at {}", one_line(&state.charter.goal, 120), pull.url),
+            )),
+            Event::Delivery(_) => {
+                outage.take_if(|_| state.waiting.is_none());
+                None
+            }
             Event::Nearing { brake, .. } => Some((Kind::Nearing, format!("80% of {} is used.", ceiling(brake)))),
             Event::Waiting(Wait { until, reason, .. }) => {
                 let (since, was_told) = outage.get_or_insert((record.at, false));

@@ -7,11 +7,11 @@ use std::time::Duration;
 use clap::Args;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
 use takeover_core::claude::{Effort, Mode, Payer, Permissions, Route, Seat};
 use takeover_core::{Destination, Limit, Metering, Network, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
 
 use super::Spelled;
+use crate::forge::ForgeKind;
 
 /// When a red cell attacks the work, and a judge rules on it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -219,6 +219,9 @@ pub struct Recipe {
     /// Servers that the tests need.
     #[arg(skip)]
     pub services: Vec<Service>,
+    /// What hosts the repository, where its name does not tell.
+    #[arg(skip)]
+    pub forge: Option<ForgeKind>,
 }
 
 /// An agent behind a command.

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use takeover_core::text::{one_line, shell_word};
-use takeover_core::{Brake, Ending, Parked, Run, RunKind, RunState, State, Status, Usd, brief_duration};
+use takeover_core::{
+    Brake, Ending, Parked, PullState, Run, RunKind, RunState, Standing, State, Status, Usd, brief_duration,
+};
 
 /// Writes commands that act on one run.
 pub struct Commands {
@@ -36,13 +38,14 @@ impl Commands {
     }
 
     /// What comes next, if anything.
-    pub fn next_step(&self, state: &State, status: &Status) -> String {
+    pub fn next_step(&self, state: &State, status: &Status, standing: Option<Standing>) -> String {
         match (&status.ending, &status.verified_commit) {
             (None, _) if status.state == RunState::Running => {
                 format!("{}, or {}", self.to("pause"), self.to("stop"))
             }
             _ if state.kind == RunKind::FleetMember => "takeover fleet status".into(),
-            (Some(Ending::Done), Some(_)) => self.to("accept"),
+            (Some(Ending::Done), Some(_)) => self.once_done(state, standing),
+            (Some(Ending::NeedsOwner), _) if state.is_finished() => "see the question below".into(),
             _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
             (Some(Ending::Done), None) => String::new(),
             (Some(Ending::Braked { brake }), _) => self.to(&format!("resume {}", raised(brake, state))),
@@ -57,6 +60,19 @@ impl Commands {
             }
             (Some(Ending::NeedsOwner), _) => format!("answer below, then {}", self.to("resume")),
             _ => self.to("resume"),
+        }
+    }
+
+    fn once_done(&self, state: &State, standing: Option<Standing>) -> String {
+        let is_open = state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Open);
+        match standing {
+            Some(Standing::Merged | Standing::Reverted) => String::new(),
+            _ if state.kind != RunKind::Own => self.to("accept"),
+            _ if is_open => self.to("follow"),
+            Some(Standing::Conflicting) => {
+                self.to(&format!("revise --merge-in {}", shell_word(state.began_on.as_deref().unwrap_or("HEAD"))))
+            }
+            _ => self.to("accept"),
         }
     }
 

@@ -23,6 +23,9 @@ pub struct History {
     pub excuses: Vec<Found>,
     /// What the worker made that is no part of the work, as of its claims that were accepted or were its last.
     pub left_behind: BTreeSet<String>,
+    /// The worker's own summaries of accepted work.
+    pub accounts: Vec<String>,
+    pub denials: BTreeSet<String>,
     pub orders: Vec<String>,
     pub notices: Vec<String>,
     pub by_role: BTreeMap<Role, Spend>,
@@ -150,6 +153,9 @@ impl History {
                 .filter(|it| it.weight == Weight::Note && it.path.is_none());
             self.left_behind.extend(notes.flat_map(|note| note.detail.lines()).map(String::from));
         }
+        let account = turn.report.iter().filter(|_| accepted && !turn.is_simplifying).map(|it| it.summary.clone());
+        self.accounts.extend(account.filter(|it| !it.trim().is_empty()));
+        self.denials.extend(turn.denials.iter().cloned());
         self.count_tests(turn.cycle, assessment);
         self.cycles.push(Cycle {
             cycle: turn.cycle,

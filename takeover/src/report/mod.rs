@@ -10,19 +10,16 @@ pub mod wording;
 
 use std::collections::BTreeMap;
 
-use minijinja::{AutoEscape, Environment};
-use serde_json::{Value, json};
-use takeover_core::text::{clipped, counted, escaped, fenced, one_line, plain};
-use takeover_core::{
-    Ending, Error, ItemStatus, Parked, Refusal, Result, Role, Run, RunState, Secrets, Spend, State, Status,
-};
-
 pub use changes::{Changes, File};
 pub use commands::Commands;
-pub use history::{Cycle, CycleKind, Found};
-
 use history::History;
-use wording::without_mentions;
+pub use history::{Cycle, CycleKind, Found};
+use minijinja::{AutoEscape, Environment};
+use serde_json::{Value, json};
+use takeover_core::text::{clipped, counted, escaped, fenced, one_line, plain, without_mentions};
+use takeover_core::{
+    Ending, Error, ItemStatus, Parked, Refusal, Result, Role, Run, RunState, Secrets, Spend, Standing, State, Status,
+};
 
 /// GitHub refuses a pull request's text past 65,536 characters.
 const LONGEST_MARKDOWN: usize = 60_000;
@@ -33,8 +30,12 @@ const LONGEST_MARKDOWN: usize = 60_000;
 pub enum Form {
     /// Plain text.
     Terminal,
-    /// For a pull request.
+    /// All of it, in Markdown.
     Markdown,
+    /// What the worker says that it did, in Markdown.
+    Account,
+    /// How that is known and what it cost, in Markdown.
+    Proof,
     /// One self-contained page.
     Html,
 }
@@ -50,6 +51,8 @@ pub struct Report {
     pub next: String,
     /// Its verified work is in the owner's branch.
     pub merged: bool,
+    /// How that work stands there, if it has any and git could tell.
+    pub standing: Option<Standing>,
     /// What it changed, with the verified part apart from the rest, unless git could not tell.
     pub changes: Result<Vec<Changes>>,
     /// What was claimed and found in each cycle.
@@ -73,14 +76,11 @@ impl Report {
 
         let history = History::of(&control.records().await?)?;
         let commands = Commands::lasting(run);
-        let merged = match state.verified_work() {
-            Some(work) => repository.has_merged(work).await?,
-            None => false,
-        };
+        let standing = repository.standing(&state).await.ok().flatten();
+        let merged = standing == Some(Standing::Merged);
         let changes = changes::of(&state, repository).await;
 
-        let next =
-            if merged && status.state == RunState::Done { String::new() } else { commands.next_step(&state, &status) };
+        let next = commands.next_step(&state, &status, standing);
         let page = json!({
             "headline": headline(&state, &status),
             "criteria": status.criteria.iter().map(|it| json!({ "text": it.text, "proof": it.proof, "how": wording::proof(it) })).collect::<Vec<_>>(),
@@ -95,6 +95,9 @@ impl Report {
             "sandbox": state.tier.to_string(),
             "baseline": history.baseline,
             "excuses": history.excuses,
+            "accounts": history.accounts,
+            "denials": history.denials,
+            "delivery": wording::delivery(&status, standing),
             "decisions": state.decisions.iter().map(|it| json!({ "question": it.question.question, "answer": it.answer, "reason": it.reason })).collect::<Vec<_>>(),
             "orders": history.orders,
             "notices": history.notices,
@@ -107,7 +110,7 @@ impl Report {
         });
         let History { cycles: history, by_role: spent_by_role, .. } = history;
         let (goal, refusals) = (state.charter.goal, state.refusals);
-        Ok(Self { status, goal, next, merged, changes, history, spent_by_role, refusals, page, secrets })
+        Ok(Self { status, goal, next, merged, standing, changes, history, spent_by_role, refusals, page, secrets })
     }
 
     /// What `takeover report --json` prints.
@@ -115,16 +118,12 @@ impl Report {
         let mut json = json!(self.status);
         (json["next"], json["goal"]) = (json!(self.next), json!(self.goal));
         (json["merged"], json["history"]) = (json!(self.merged), json!(self.history));
+        json["standing"] = json!(self.standing);
         json["left_behind"] = self.page["left_behind"].clone();
         json["refused_hosts"] = json!(self.refusals);
         json["spent_by_role"] =
             self.spent_by_role.iter().map(|(role, spend)| (role.to_string(), spend.usd.as_f64())).collect();
         self.secrets.mask_json(json)
-    }
-
-    /// For a pull request.
-    pub(crate) fn title(&self) -> String {
-        without_mentions(&one_line(&self.secrets.mask(&self.goal), 70))
     }
 
     /// Writes it for people.
@@ -139,7 +138,7 @@ impl Report {
         let (name, template) = match form {
             Form::Terminal => ("report.txt", include_str!("../../templates/report.txt")),
             Form::Html => ("report.html", include_str!("../../templates/report.html")),
-            Form::Markdown => {
+            Form::Markdown | Form::Account | Form::Proof => {
                 templates.set_auto_escape_callback(|_| AutoEscape::Custom("markdown"));
                 templates.set_formatter(|out, _, value| {
                     let text = value.to_string();
@@ -148,7 +147,7 @@ impl Report {
                 ("report.md", include_str!("../../templates/report.md"))
             }
         };
-        let context = minijinja::context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()), style => include_str!("../../templates/report.css") };
+        let context = minijinja::context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()), account => !matches!(form, Form::Proof), proof => !matches!(form, Form::Account), style => include_str!("../../templates/report.css") };
         let text = templates.render_named_str(name, template, context);
         let text = text
             .map(|text| plain(&text))
@@ -160,15 +159,18 @@ impl Report {
 fn headline(state: &State, status: &Status) -> String {
     let done = status.items.iter().filter(|item| item.status == ItemStatus::Done).count();
     let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", status.items.len()));
-    let verdict = match &status.ending {
-        Some(Ending::Done) if status.verified_commit.is_none() => "There was nothing to do, and the gates pass.".into(),
-        Some(Ending::Done) if status.reviewed_only => "Done, and reviewed only: there is no gate.".into(),
-        Some(Ending::Done) => "Done and verified.".into(),
-        Some(Ending::Resting) => "The loop is between fires.".into(),
-        Some(ending) => format!("Not done: {ending}."),
-        None if status.state == RunState::Running => "Not done yet: it is running.".into(),
-        None => "Not done: the supervisor was interrupted.".into(),
-    };
+    let verdict =
+        match &status.ending.clone().filter(|_| !state.is_finished()).or(state.is_finished().then_some(Ending::Done)) {
+            Some(Ending::Done) if status.verified_commit.is_none() => {
+                "There was nothing to do, and the gates pass.".into()
+            }
+            Some(Ending::Done) if status.reviewed_only => "Done, and reviewed only: there is no gate.".into(),
+            Some(Ending::Done) => "Done and verified.".into(),
+            Some(Ending::Resting) => "The loop is between fires.".into(),
+            Some(ending) => format!("Not done: {ending}."),
+            None if status.state == RunState::Running => "Not done yet: it is running.".into(),
+            None => "Not done: the supervisor was interrupted.".into(),
+        };
     format!("{verdict}{}", progress.unwrap_or_default())
 }
 

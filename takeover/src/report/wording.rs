@@ -1,6 +1,9 @@
 //! Phrases that the report, notices and a terminal share.
 
-use takeover_core::{Assessment, Brake, Ceilings, Criterion, Next, Proof, State, Unpaid, brief_duration, text};
+use takeover_core::{
+    Assessment, Brake, Ceilings, Criterion, Next, Proof, PullState, RunState, Standing, State, Status, Unpaid,
+    brief_duration, text,
+};
 
 /// All of a run's ceilings, in a line.
 pub fn ceilings(ceilings: &Ceilings) -> String {
@@ -45,11 +48,6 @@ pub fn outcome(next: &Next, state: &State) -> &'static str {
     }
 }
 
-/// With a zero-width space after each `@` and `#`, no chat or forge takes text for a mention or for "fixes #12".
-pub(crate) fn without_mentions(text: &str) -> String {
-    text.replace('@', "@\u{200b}").replace('#', "#\u{200b}")
-}
-
 /// How a criterion is known, in a few words.
 pub fn proof(Criterion { proof, evidence, .. }: &Criterion) -> String {
     let listed = text::one_line(&evidence.join(", "), 200);
@@ -59,4 +57,21 @@ pub fn proof(Criterion { proof, evidence, .. }: &Criterion) -> String {
         Proof::Judged => format!("the judge found it met. {listed}").trim_end().into(),
         _ => "nothing shows it".into(),
     }
+}
+
+/// What has become of the verified work, if there is anything to say.
+pub fn delivery(status: &Status, standing: Option<Standing>) -> String {
+    let pull = status.pull_request.as_ref().map(|pull| {
+        let waits = pull.waits_for.as_ref().filter(|_| status.state == RunState::Running);
+        let state = if pull.draft && pull.state == PullState::Open { "a draft".into() } else { pull.state.to_string() };
+        format!("{} is {state}{}", pull.url, waits.map(|what| format!(", and waits for {what}")).unwrap_or_default())
+    });
+    let is_merged_there = status.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
+    let here = match standing {
+        Some(Standing::Merged) if !is_merged_there => Some("its verified work is in your branch"),
+        Some(Standing::Reverted) => Some("its work was merged, and has since been reverted"),
+        Some(Standing::Conflicting) => Some("its work conflicts with your branch"),
+        _ => None,
+    };
+    pull.into_iter().chain(here.map(String::from)).collect::<Vec<_>>().join("; ")
 }

@@ -3,16 +3,15 @@
 mod scheduler;
 mod terms;
 
+pub use scheduler::{ensure_scheduler, stop};
 use serde_json::json;
 use takeover::loops::{Job, Loop, LoopState};
+use takeover::recipe::{Recipe, read_json_argument, read_text};
 use takeover::{Error, Result};
-
-pub use scheduler::{ensure_scheduler, stop};
 
 use crate::args::loops::{Chosen, LoopCommand, Terms};
 use crate::machine::{here, store};
 use crate::render::{Output, loops as render, terminal};
-use takeover::recipe::{Recipe, read_json_argument, read_text};
 
 pub async fn dispatch(command: LoopCommand) -> Result<Output> {
     match command {

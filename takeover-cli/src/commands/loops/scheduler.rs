@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use takeover::claude::Payer;
 use takeover::loops::Loop;
-use takeover::{Error, Result};
-
-use crate::commands::session::{QUIET, stop_on_signal};
-use crate::machine::{HOST, store};
+use takeover::{Error, FollowedRun, Result};
 
 use crate::args::loops::Manager;
 use crate::commands::detach;
-
+use crate::commands::session::{QUIET, stop_on_signal};
+use crate::machine::{HOST, store};
 use crate::platform;
 use crate::render::{Output, terminal};
 
@@ -42,9 +40,11 @@ pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
 /// Starts the scheduler, if it has anything to do and is not running.
 pub async fn ensure_scheduler() -> Result<()> {
     let (loops, began) = (store(), Instant::now());
-    if loops.scheduler().is_some() || !loops.all().iter().any(Loop::needs_a_scheduler) {
+    let is_needed = loops.all().iter().any(Loop::needs_a_scheduler) || !FollowedRun::all(&HOST).is_empty();
+    if loops.scheduler().is_some() || !is_needed {
         return Ok(());
     }
+    std::fs::create_dir_all(loops.folder()).map_err(|error| Error::file(&loops.folder(), &error))?;
     let log = loops.folder().join("scheduler.log");
     let mut child = detach::spawn(&["loop", "scheduler", "--own-session"], &loops.folder(), &log)?;
     while loops.scheduler().is_none() {
@@ -94,8 +94,8 @@ fn systemd(program: &str, env: &[(&str, String)]) -> String {
     format!(
         "# Save this as ~/.config/systemd/user/takeover.service, then run:\n\
          #   systemctl --user enable takeover && loginctl enable-linger\n\
-         # An API key goes in ~/.config/takeover/env, as ANTHROPIC_API_KEY=...\n\
-         [Unit]\nDescription=takeover's standing loops\n\n\
+         # An API key goes in ~/.config/takeover/env, as ANTHROPIC_API_KEY=..., and so does GITEA_TOKEN.\n\
+         [Unit]\nDescription=takeover's loops and pull requests\n\n\
          [Service]\nExecStart={} loop scheduler\n{env}EnvironmentFile=-%h/.config/takeover/env\n\
          Restart=on-failure\nRestartSec=30\nKillMode=mixed\n\n\
          [Install]\nWantedBy=default.target\n",

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use takeover::loops::{Loop, Reading, Stops};
+use takeover::recipe::{Recipe, ReviewMode, read_text};
 use takeover::{Error, Fact, LoopKind, Plan, Result, Settings};
 
 use super::scheduler::ensure_scheduler;
@@ -12,7 +13,6 @@ use crate::commands::start;
 use crate::machine::{here, store};
 use crate::platform;
 use crate::render::{Output, briefing, loops as render, terminal};
-use takeover::recipe::{Recipe, ReviewMode, read_text};
 
 pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) -> Result<Output> {
     let (cadence, flags) = (terms.timing.over(None)?, &mut terms.options);

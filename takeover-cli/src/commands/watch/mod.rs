@@ -7,6 +7,8 @@ mod view;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
+use board::Board;
+use keys::{Action, Screen};
 use ratatui::crossterm::event::{self, DisableBracketedPaste, EnableBracketedPaste};
 use ratatui::crossterm::execute;
 use serde_json::json;
@@ -15,8 +17,6 @@ use takeover::{Error, Result};
 use crate::args::Which;
 use crate::machine::here;
 use crate::render::{Output, terminal};
-use board::Board;
-use keys::{Action, Screen};
 
 const REFRESH: Duration = Duration::from_millis(400);
 

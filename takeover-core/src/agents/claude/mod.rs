@@ -17,28 +17,26 @@ mod shell;
 mod stream;
 mod usage;
 
-use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
-use tokio::sync::OnceCell;
-
-pub use login::Payer;
-pub(super) use permissions::DENIED_COMMANDS;
-pub use permissions::Permissions;
-pub use routing::{Effort, Mode, Route, Routing, Seat};
-
-use super::equipment::{PerBase, listed};
-use super::transcripts::Transcripts;
 use command::Command;
 use equipment::Equipment;
 use installation::Installation;
+pub use login::Payer;
+use parking_lot::Mutex;
+pub(super) use permissions::DENIED_COMMANDS;
+pub use permissions::Permissions;
+pub use routing::{Effort, Mode, Route, Routing, Seat};
+use serde::{Deserialize, Serialize};
 use stream::Stream;
+use tokio::sync::OnceCell;
 
+use super::equipment::{PerBase, listed};
+use super::transcripts::Transcripts;
 use crate::agents::Prices;
 use crate::base::{Exit, Result, Spend, Usd, output};
 use crate::model::{Metering, Role};

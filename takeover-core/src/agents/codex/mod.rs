@@ -4,20 +4,19 @@ mod configuration;
 mod login;
 mod stream;
 
-use parking_lot::Mutex;
-use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use login::Login;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use stream::Stream;
 
 use super::equipment::PerBase;
 use super::programs::{ask, locate};
 use super::transcripts::Transcripts;
-use login::Login;
-use stream::Stream;
-
 use crate::agents::{Convention, Prices, Tokens};
 use crate::base::{At, Error, Result, Spend, files, output, platform, text};
 use crate::model::{Metering, Role};

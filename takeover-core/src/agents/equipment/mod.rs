@@ -6,14 +6,13 @@ mod shelf;
 
 use std::sync::Arc;
 
+pub use conventions::Convention;
+pub(super) use front_matter::FrontMatter;
+pub(super) use shelf::{File, Shelf, Source};
 use tokio::sync::Mutex;
 
 use crate::base::{Result, text};
 use crate::model::Commit;
-
-pub use conventions::Convention;
-pub(super) use front_matter::FrontMatter;
-pub(super) use shelf::{File, Shelf, Source};
 
 const NAMES_SHOWN: usize = 12;
 

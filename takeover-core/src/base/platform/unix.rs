@@ -5,11 +5,10 @@ use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+pub(crate) use std::os::unix::fs::{symlink, symlink as link_folder};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-
-pub(crate) use std::os::unix::fs::{symlink, symlink as link_folder};
 
 use rustix::process::{Pid, Signal};
 

@@ -3,11 +3,10 @@
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io;
+pub(crate) use std::os::windows::fs::symlink_file as symlink;
 use std::os::windows::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
-
-pub(crate) use std::os::windows::fs::symlink_file as symlink;
 
 use sysinfo::{Disks, Pid, ProcessRefreshKind, ProcessesToUpdate};
 

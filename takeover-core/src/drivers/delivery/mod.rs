@@ -3,6 +3,13 @@
 mod archive;
 mod discard;
 mod landing;
+mod merging;
+mod pieces;
+mod pushing;
+mod standing;
 mod undo;
 
-pub use landing::{Landed, Landing};
+pub use landing::Landing;
+pub use merging::Landed;
+pub use pushing::{Clash, MergeChecks, Pushed};
+pub use standing::Standing;

@@ -16,15 +16,14 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
+pub use spec::{FleetSpec, Member};
+pub use status::{FleetStatus, MemberState, MemberStatus};
+pub use supervisor::FleetSupervisor;
 
 use crate::base::{Error, Flag, Format, Result, Timestamp, files};
 use crate::model::{Commit, Ending, RunKind};
 use crate::store::Run;
 use crate::system::{Records, Repository};
-
-pub use spec::{FleetSpec, Member};
-pub use status::{FleetStatus, MemberState, MemberStatus};
-pub use supervisor::FleetSupervisor;
 
 /// One fleet's records, and the owner's commands for it.
 #[derive(Clone)]
@@ -182,6 +181,11 @@ impl Fleet {
 
     pub(crate) fn base(&self) -> Result<Commit> {
         Ok(self.load()?.base)
+    }
+
+    /// The runs whose work was in its branch when that stood at `tip`, in the order of their merging.
+    pub(crate) fn merged_runs_at(&self, tip: &Commit) -> Result<Vec<Run>> {
+        self.load()?.merged_at(tip).iter().map(|member| self.run_named(&member.name)).collect()
     }
 
     /// The run of the member that was merged last. Its verified work is the whole fleet's.

@@ -33,17 +33,15 @@ mod trigger;
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-use strum::Display;
-
 pub use cadence::{Cadence, Cron, Window};
+use course::Course;
 pub use health::{Ailment, Lint};
 pub use jobs::{Adopted, Job};
 pub use scheduler::Scheduler;
+use serde::{Deserialize, Serialize};
 pub use store::Loops;
+use strum::Display;
 pub use trigger::{Reading, Trigger};
-
-use course::Course;
 
 use crate::base::{Brake, Error, Format, Result, Spend, Timestamp, text};
 use crate::engine::LARGEST_CHARTER;

@@ -1,15 +1,17 @@
-//! Fires a user's loops when they are due.
+//! Fires a user's loops when they are due, and takes up their pull requests if nobody is following them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use futures_util::future::BoxFuture;
 use tokio::task::{Id, JoinSet};
 
 use super::{Cadence, Loop, LoopState, Loops, firing};
 use crate::base::{Brake, OrLog, Result, Stopper, Timestamp, files, off_thread};
 use crate::engine::{Bookmark, Builder};
+use crate::store::FollowedRun;
 
 /// Due times are compared with the wall clock this often, so a machine that slept is noticed at once.
 const TICK: Duration = Duration::from_millis(500);
@@ -17,6 +19,7 @@ const TICK: Duration = Duration::from_millis(500);
 const MOST_FIRES_AT_ONCE: usize = 8;
 
 type Assemble = dyn Fn(&Loop) -> Result<Builder> + Send + Sync;
+type Follow = dyn Fn(FollowedRun) -> BoxFuture<'static, ()> + Send + Sync;
 
 /// The one scheduler of a user's [`Loops`]. Dropping it ends every process that it started, and loses nothing.
 pub struct Scheduler {
@@ -27,6 +30,10 @@ pub struct Scheduler {
     tasks: JoinSet<()>,
     /// The loop that each task is for, and for a fire, what stops it.
     in_hand: HashMap<Id, (String, Option<Stopper>)>,
+    follow: Option<Box<Follow>>,
+    /// The runs that were given to that.
+    followed: HashSet<FollowedRun>,
+    followers: JoinSet<()>,
     stop: Stopper,
     claim: File,
 }
@@ -48,7 +55,7 @@ impl Scheduler {
     ) -> Result<Option<Self>> {
         let Some(claim) = files::claim(&loops.path("", "scheduler")).await? else { return Ok(None) };
         files::replace(&loops.path("", "scheduler.pid"), std::process::id().to_string())?;
-        let (watched, tasks, in_hand, stop) = Default::default();
+        let (watched, tasks, in_hand, follow, followed, followers, stop) = Default::default();
         Ok(Some(Self {
             loops,
             assemble: Arc::new(assemble),
@@ -56,6 +63,9 @@ impl Scheduler {
             watched,
             tasks,
             in_hand,
+            follow,
+            followed,
+            followers,
             stop,
             claim,
         }))
@@ -72,7 +82,13 @@ impl Scheduler {
         Self { on_end: Box::new(observer), ..self }
     }
 
-    /// Ticks until no loop is active, or it is stopped.
+    /// Has it await `follow` once for each run that is noted as followed. When the scheduler ends, that is dropped.
+    #[must_use]
+    pub fn on_followed(self, follow: impl Fn(FollowedRun) -> BoxFuture<'static, ()> + Send + Sync + 'static) -> Self {
+        Self { follow: Some(Box::new(follow)), ..self }
+    }
+
+    /// Ticks until no loop is active and no run is followed, or it is stopped.
     pub async fn run(mut self) -> Result<()> {
         while !self.stop.is_stopped() {
             let has_more;
@@ -82,6 +98,7 @@ impl Scheduler {
             }
             tokio::time::timeout(TICK, self.stop.stopped()).await.ok();
         }
+        self.followers.shutdown().await;
         self.settle().await;
         Ok(())
     }
@@ -109,7 +126,19 @@ impl Scheduler {
         names.iter().try_for_each(|(_, name)| self.attend(name, now))?;
         let ended = live.iter().filter_map(|name| self.watched.get(name)).filter(|it| is_over(it));
         ended.for_each(|watched| (self.on_end)(&watched.it));
-        Ok(!self.in_hand.is_empty() || self.watched.values().any(|watched| watched.it.needs_a_scheduler()))
+        self.attend_followed();
+        let is_busy = !self.in_hand.is_empty() || !self.followers.is_empty();
+        Ok(is_busy || self.watched.values().any(|watched| watched.it.needs_a_scheduler()))
+    }
+
+    fn attend_followed(&mut self) {
+        while self.followers.try_join_next().is_some() {}
+        let Some(follow) = &self.follow else { return };
+        let noted: HashSet<_> = FollowedRun::all(&self.loops.host).into_iter().collect();
+        for it in noted.difference(&self.followed) {
+            self.followers.spawn(follow(it.clone()));
+        }
+        self.followed = noted;
     }
 
     /// Waits for the fires and probes in progress.

@@ -1,11 +1,14 @@
 //! The supervisor's loop.
 
 mod phases;
+mod sequel;
 mod storing;
 mod tamper_check;
 mod upkeep;
 
 use std::time::Duration;
+
+pub use sequel::Reopening;
 
 use super::assessor::Assessor;
 use crate::base::{Error, OrLog, Result, Stopper, Timestamp};
@@ -75,15 +78,34 @@ impl Engine {
 
     /// Does one cycle, or what is left of one that was cut short. It is safe to drop at any moment, and to repeat.
     pub async fn step(&mut self) -> Result<Step> {
+        match self.step_short_of_done().await? {
+            Some(step) => Ok(step),
+            None => self.end(Some(Ending::Done)).await,
+        }
+    }
+
+    /// The same, but where the run would end as done, it stays open and this is `None`. The driver may then
+    /// [revise](Self::revise) it, do something [meanwhile](Self::meanwhile), or [end](Self::end_with) it.
+    pub async fn step_short_of_done(&mut self) -> Result<Option<Step>> {
         self.recorder().catch_up().await?;
-        let State { ending: None, waiting, .. } = self.state() else { return Ok(Step::Ended(self.status().into())) };
+        let State { ending: None, waiting, .. } = self.state() else {
+            return Ok(Some(Step::Ended(self.status().into())));
+        };
         let worked = match waiting.map(|wait| self.may_go_on().map(|()| wait.until)).transpose() {
-            Ok(Some(until)) if self.recorder().now() < until => return Ok(Step::Wait(until)),
+            Ok(Some(until)) if self.recorder().now() < until => return Ok(Some(Step::Wait(until))),
             Ok(_) => self.watched_cycle().await,
             Err(halt) => Err(halt),
         };
-        match worked {
-            Ok(()) => self.end(self.state().natural_ending()).await,
+        match worked.map(|()| self.state().natural_ending()) {
+            Ok(Some(Ending::Done)) => Ok(None),
+            ending => self.end_with(ending).await.map(Some),
+        }
+    }
+
+    /// Ends the run, if there is an ending. An error becomes a wait or an ending, as it would in a cycle.
+    pub async fn end_with(&self, outcome: Result<Option<Ending>>) -> Result<Step> {
+        match outcome {
+            Ok(ending) => self.end(ending).await,
             Err(error) => self.wait_or_end(error).await,
         }
     }

@@ -160,10 +160,11 @@ impl Engine {
         let mut findings = task.left_out.clone();
         if occasion == Occasion::Claim {
             findings.extend(change.emptiness(repository).await?);
+            findings.extend(self.unanswered_order(&state, task).await?);
             findings.extend(self.work_left_behind(task).await?);
         }
         context.ensure_services().await?;
-        let assessment = match self.assessor.assess(change, findings, &state.owners_excuses, context).await {
+        let assessment = match self.assessor.assess(change, findings, &state.standing_excuses(), context).await {
             // Polish is not worth holding up a run for.
             Err(Error::Braked(Brake::Usd(_) | Brake::Tokens(_))) if turn.is_simplifying => Assessment::unexamined(
                 &task.head,
@@ -172,6 +173,14 @@ impl Engine {
             assessment => assessment?,
         };
         self.recorder().record(Event::Verified(assessment)).await
+    }
+
+    /// A revision is judged with the whole change, which is not empty even if nothing was done for it.
+    async fn unanswered_order(&self, state: &State, task: &Task) -> Result<Option<Finding>> {
+        let order = state.revision_in_hand().map(|it| &it.order).filter(|order| !order.is_empty());
+        let Some((order, start)) = order.zip(task.merge.as_ref()) else { return Ok(None) };
+        let change = Change::new(order, start.clone(), task.head.clone());
+        change.emptiness(self.context.repository()).await
     }
 
     /// What the worker made that is no part of the work. It and the owner may both think otherwise.

@@ -53,8 +53,10 @@ impl Engine {
         let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
             return Ok(Some((tree, left_out)));
         };
-        let mut meddled = repository.differences(task.merge.as_ref().unwrap_or(&task.base).as_str(), &tree.0).await?;
-        meddled.retain(|entry| records.contains(&entry.name()));
+        let mut meddled = repository
+            .differences(if task.merge.is_some() { &task.head } else { &task.base }.as_str(), &tree.0)
+            .await?;
+        meddled.retain(|entry| records.contains(&entry.name()) && !task.conflicts.contains(&entry.name()));
         let note = |entry: &Entry| {
             Finding::note("an edit was left out: only the supervisor changes this file").at(entry.name(), None)
         };

@@ -4,7 +4,6 @@ use super::LAST_WORK;
 use crate::base::{Error, Result};
 use crate::engine::Engine;
 use crate::model::{Commit, Event, Fire, Followed, PlanFile};
-
 use crate::system::Merged;
 
 impl Engine {
@@ -13,7 +12,7 @@ impl Engine {
         self.promptly(self.pick_up(&self.context.child())).await
     }
 
-    async fn promptly<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(super) async fn promptly<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         self.context.stop.within(LAST_WORK, work).await
     }
 
@@ -26,13 +25,16 @@ impl Engine {
             return Ok(());
         }
         let (accepted, head) = state.task.map_or((state.tip.clone(), state.tip), |task| (task.base, task.head));
-        let merged = self.promptly(repository.catch_up(&accepted, &state.base, &upstream)).await?;
+        let merged = self.promptly(repository.catch_up(&state.run, &accepted, &state.base, &upstream)).await?;
         // Work that conflicts has to be verified again, however long ago it was accepted.
         let (base, head) = match merged.conflicts.is_empty() {
-            true => {
-                (merged.commit.clone(), self.promptly(repository.catch_up(&head, &accepted, &merged.commit)).await?)
+            true => (
+                merged.commit.clone(),
+                self.promptly(repository.catch_up(&state.run, &head, &accepted, &merged.commit)).await?,
+            ),
+            false => {
+                (upstream.clone(), self.promptly(repository.catch_up(&state.run, &head, &state.base, &upstream)).await?)
             }
-            false => (upstream.clone(), self.promptly(repository.catch_up(&head, &state.base, &upstream)).await?),
         };
         let (head, conflicts) = (repository.hold(&state.run, head.commit).await?, head.conflicts);
         let followed = Followed { upstream, base, head, conflicts };

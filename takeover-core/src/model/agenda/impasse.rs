@@ -13,7 +13,7 @@ const UNTESTED: &str = "No test has run, and the gates fail just as they did bef
 
 /// Why the worker cannot get further by itself.
 pub(super) enum Impasse {
-    /// It said so, and said so again after being sent round the obstacle.
+    /// It said so, and said so again after being sent round the obstacle. For what others ask, once is enough.
     Blocked,
     /// A content filter or the model itself would not have it.
     Forbidden,
@@ -39,7 +39,7 @@ impl Impasse {
             Some(Self::Suspects)
         } else if streaks.disputes >= disputes_allowed {
             Some(Self::Disputed)
-        } else if streaks.blocked >= 2 {
+        } else if streaks.blocked >= 2 || (streaks.blocked > 0 && !state.quotes().is_empty()) {
             Some(Self::Blocked)
         } else if streaks.untested.is_some_and(|(failure, cycles)| {
             let at_first = state.baseline.as_ref().and_then(|(_, baseline)| baseline.failure_without_tests());

@@ -6,14 +6,16 @@ mod files;
 mod json;
 mod markdown;
 mod merge;
-pub(crate) mod message;
+
 mod reading;
 
 pub use edit::{EditAction, PlanEdit};
 pub(crate) use files::PlanFiles;
 pub(crate) use markdown::render;
-use reading::{Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice, Wording};
-use reading::{has_words, line_end, number_the_rest, passed_over, range_in};
+use reading::{
+    Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice, Wording, has_words, line_end,
+    number_the_rest, passed_over, range_in,
+};
 
 use crate::base::{Error, Result, text};
 use crate::model::{Item, ItemStatus};

@@ -33,7 +33,7 @@ impl State {
     }
 
     fn new(
-        Start { run, kind, charter, base, tip, folder, items, settings, verifiers, tier }: Start,
+        Start { run, kind, charter, base, tip, began_on, folder, items, settings, verifiers, tier }: Start,
         at: Timestamp,
     ) -> Self {
         Self {
@@ -63,6 +63,11 @@ impl State {
             records: 1,
             invocations: 0,
             tasks: Vec::new(),
+            began_on,
+            pull_request: None,
+            following: None,
+            revisions: Vec::new(),
+            handled: Vec::new(),
             merges: 0,
             fires: 0,
             fire: None,
@@ -118,6 +123,8 @@ impl State {
             Event::Replanned(replanned) => self.take_in(replanned),
             Event::Followed(followed) => self.follow(followed, record.seq),
             Event::Merged(merged) => self.begin_merge(merged, record.seq),
+            Event::Revised(revision) => self.begin_revision(revision, record.seq),
+            Event::Delivery(news) => self.hear(news),
             Event::Fired(fire) => self.begin_fire(fire),
             Event::Assigned { item, simplify } => {
                 let (at, phase) = (|| self.tip.clone(), if simplify { Phase::Simplify } else { Phase::Build });
@@ -144,7 +151,7 @@ impl State {
                 self.turn.iter_mut().for_each(|turn| turn.assessment = Some(assessment.clone()))
             }
             Event::Ruled { question, ruling: Ruling::Park { reason } } => {
-                self.park(Referral { question, finding: None }, reason, None, true)
+                self.park(Referral { question, finding: None }, reason, None, self.task.is_some())
             }
             Event::Ruled { question, ruling: Ruling::Decide { answer, reason } } => {
                 self.turn.iter_mut().for_each(|turn| turn.got_answer = true);
@@ -164,7 +171,7 @@ impl State {
     /// Only the supervisor's own records show that it is present, and that any wait is over.
     fn keep_time(&mut self, record: &Record) {
         match record.event {
-            Event::Requested { .. } => return,
+            Event::Requested { .. } | Event::Delivery(_) => return,
             Event::Attached { .. } => return self.last_seen = record.at,
             Event::Resumed { .. } => {}
             _ => self.supervised = self.supervised(record.at),

@@ -17,7 +17,8 @@ const CLOSING: &str = "Make the plan as a whole pass its last checks";
 impl State {
     /// The items that the owner or the judge wrote.
     pub(crate) fn plan_items(&self) -> impl Iterator<Item = &Item> {
-        self.items.iter().filter(|item| Some(item.number) != self.closing && item.text != MERGE)
+        let is_ours = |number| Some(number) == self.closing || self.revision_of(number).is_some();
+        self.items.iter().filter(move |item| !is_ours(item.number) && item.text != MERGE)
     }
 
     /// Whether every item of a plan is done, and the whole has yet to be verified.
@@ -31,7 +32,7 @@ impl State {
         self.task.as_ref().is_some_and(|task| Some(task.item) == self.closing)
     }
 
-    fn add_item(&mut self, text: &str, detail: String) -> u32 {
+    pub(super) fn add_item(&mut self, text: &str, detail: String) -> u32 {
         let number = self.items.iter().map(|item| item.number).max().unwrap_or_default() + 1;
         self.items.push(Item { number, text: text.into(), detail, status: ItemStatus::Open, needs: Vec::new() });
         self.efforts.entry(number).or_default();
@@ -87,6 +88,7 @@ impl State {
         let Some(mut task) = self.task.take() else { return };
         let (item, turn) = (task.item, self.turn.take());
         turn.iter().for_each(|turn| self.keep_proofs(turn, matches!(next, Next::Accept { .. }), is_an_item));
+        turn.iter().filter(|_| matches!(next, Next::Accept { .. })).for_each(|turn| self.keep_acceptance(turn, &task));
         (self.last_turn, self.outage) = (turn, None);
         self.last_turn.iter().for_each(|turn| task.count(turn));
         if self.fire.take().is_some() {
@@ -153,10 +155,7 @@ impl State {
 
     /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.
     pub(super) fn begin_merge(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
-        let worked =
-            self.plan_items().filter(|item| self.charter.plan.is_some() && self.efforts.contains_key(&item.number));
-        let done: String = worked.map(|item| format!("\n- {}", item.text)).collect();
-        let item = self.add_item(MERGE, format!("That work was: {}{done}", self.charter.goal));
+        let item = self.add_item(MERGE, format!("That work was: {}", self.whole_task()));
         self.merges += 1;
         (self.base, self.tip, self.turn) = (upstream, head.clone(), None);
         let (merge, judged, is_clean) = (Some(head.clone()), head.clone(), conflicts.is_empty());
@@ -173,8 +172,10 @@ impl State {
 
     /// The item in hand goes on only if it is still there, and still says the same.
     pub(super) fn take_in(&mut self, Replanned { tip, items, renumbered, owners_plan }: Replanned) {
-        let numbers: BTreeMap<_, _> = renumbered.into_iter().filter(|(was, _)| Some(*was) != self.closing).collect();
+        let numbers: BTreeMap<_, _> =
+            renumbered.into_iter().filter(|(was, _)| self.plan_items().any(|it| it.number == *was)).collect();
         self.renumber_proofs(|number| numbers.get(&number).copied());
+        self.revisions.iter_mut().for_each(|it| it.item = None);
         let now = |number: u32| items.iter().find(|item| Some(&item.number) == numbers.get(&number));
         let is_unchanged = self.current_item().is_some_and(|was| {
             now(was.number).is_some_and(|is| (is.in_full(), is.status) == (was.in_full(), was.status))

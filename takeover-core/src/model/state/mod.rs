@@ -5,6 +5,7 @@ mod fold;
 mod items;
 mod proofs;
 mod punchlist;
+mod revisions;
 mod status;
 mod task;
 mod terms;
@@ -14,18 +15,19 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::base::{Brake, Spend, Timestamp, Usd};
-use crate::model::{
-    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Item, Refusal, RunKind, Settings, Tier,
-    TimeLimits, VerifierInfo, Wait,
-};
-
 pub use punchlist::Parked;
+pub use revisions::Revised;
 pub use status::{ItemReport, RunState, Status};
 pub(crate) use status::{in_dollars, in_words};
 pub use task::{CycleResult, Unpaid};
 pub(crate) use task::{Phase, Task};
 pub use terms::Terms;
+
+use crate::base::{Brake, Spend, Timestamp, Usd};
+use crate::model::{
+    Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Following, Item, PullRequest, Refusal, RunKind,
+    Settings, Tier, TimeLimits, VerifierInfo, Wait,
+};
 
 /// What has gone into an item.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -90,6 +92,16 @@ pub struct State {
     pub started: Timestamp,
     /// What a loop's worker has yet to finish, in its own words.
     pub tasks: Vec<String>,
+    /// The owner's branch that it started from, if that is known.
+    pub began_on: Option<String>,
+    /// Its pull request, as that was last seen.
+    pub pull_request: Option<PullRequest>,
+    /// How that is to be followed, until it is merged or closed.
+    pub following: Option<Following>,
+    /// What it was reopened for after it was done.
+    pub revisions: Vec<Revised>,
+    /// The keys of the feedback that was answered, or left to the owner.
+    pub handled: Vec<String>,
 
     pub(crate) records: u64,
     pub(crate) invocations: u32,

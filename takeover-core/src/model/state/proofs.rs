@@ -1,7 +1,7 @@
 //! What a run remembers of its verdicts: probes to run again, proofs to show, and claims that lack only an excuse.
 
 use super::{CycleResult, Unpaid};
-use crate::model::{Assessment, Check, Commit, Criterion, Evidence, ItemStatus, Probe, Proof, Stage, State};
+use crate::model::{Assessment, Check, Commit, Criterion, Evidence, Excuse, ItemStatus, Probe, Proof, Stage, State};
 
 /// Each costs a command on every later claim.
 const PROBES_KEPT: usize = 50;
@@ -19,6 +19,8 @@ pub(crate) struct Proofs {
     pub(super) doubted: Vec<CycleResult>,
     /// The reviews of the claim that is being reconsidered.
     pub(crate) heard: Vec<Check>,
+    /// What accepted work was excused for.
+    pub(super) excused: Vec<Excuse>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use strum::Display;
 
 use crate::base::{Result, Spend, Timestamp, Usd, text};
-use crate::model::{Commit, Criterion, Ending, Item, ItemStatus, Parked, State, Tier, Wait};
+use crate::model::{Commit, Criterion, Ending, Item, ItemStatus, Parked, PullRequest, State, Tier, Wait};
 
 /// Where a run stands, in a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Display)]
@@ -82,6 +82,8 @@ pub struct Status {
     pub reviewed_only: bool,
     /// The questions that need the owner.
     pub punchlist: Vec<Parked>,
+    /// Its pull request, as that was last seen.
+    pub pull_request: Option<PullRequest>,
     /// The wait in progress.
     pub waiting: Option<Wait>,
     /// What was most lately being done, while it runs.
@@ -161,6 +163,7 @@ impl State {
             punchlist: self.open_questions().cloned().collect(),
             waiting: self.waiting.clone().filter(|_| is_supervised),
             doing: None,
+            pull_request: self.pull_request.clone(),
             last_seen: self.last_seen,
             tier: self.tier,
         }

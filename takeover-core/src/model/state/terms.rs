@@ -51,11 +51,15 @@ impl State {
         };
         let file = self.charter.plan.as_ref().filter(|_| is_whole).or(self.plan_in_hand());
         let plan = file.zip(self.task.as_ref()).map(outline);
-        let item = self.current_item().filter(|_| !is_whole).map_or(self.charter.goal.clone(), Item::in_full);
+        let item = match self.revision_in_hand() {
+            Some(_) => self.whole_task(),
+            None => self.current_item().filter(|_| !is_whole).map_or(self.charter.goal.clone(), Item::in_full),
+        };
         Change {
             // A plan's criteria are for the whole of it.
             criteria: if is_whole || plan.is_none() { self.charter.criteria.clone() } else { Vec::new() },
             owners_orders: self.owners_words(),
+            feedback: self.quotes(),
             decisions: self.recent_decisions().into(),
             evidence: if is_whole { self.proofs.of_items.clone() } else { Default::default() },
             probes: self.probes(),

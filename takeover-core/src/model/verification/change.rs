@@ -37,6 +37,8 @@ pub struct Change {
     pub criteria: Vec<String>,
     /// What the owner has added since, which outranks the rest.
     pub owners_orders: Vec<String>,
+    /// What checks and reviewers have reported on its pull request. It is evidence, and no order.
+    pub feedback: Vec<String>,
     /// What was decided on the owner's behalf, which the worker was told to follow.
     pub decisions: Vec<Decision>,
     /// Where the item began.
@@ -84,6 +86,7 @@ impl Change {
             item: item.into(),
             criteria: Vec::new(),
             owners_orders: Vec::new(),
+            feedback: Vec::new(),
             decisions: Vec::new(),
             base,
             candidate,

@@ -7,13 +7,12 @@ mod grouping;
 mod proof;
 mod verdict;
 
-use serde::{Deserialize, Serialize};
-
 pub use assessment::{Assessment, Check};
 pub use change::{Change, Occasion, PlanOutline};
 pub use finding::{Excuse, Finding, Weight};
 pub(crate) use grouping::grouped;
 pub use proof::{Criterion, Evidence, Judgement, Probe, Proof};
+use serde::{Deserialize, Serialize};
 pub use verdict::{Measurement, Replan, TestCounts, Verdict};
 
 /// When a verifier runs. Cheap ones go first.

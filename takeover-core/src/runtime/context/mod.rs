@@ -5,6 +5,7 @@ mod commands;
 
 use std::sync::Arc;
 
+pub use commands::{CommandOutput, ExtraEnv};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
@@ -12,8 +13,6 @@ use crate::base::{Error, Result, Stopper, WIND_DOWN, prompts, text};
 use crate::model::{Commit, Destination, State, Tier};
 use crate::runtime::{RunResources, Services, SharedBudget, Worker};
 use crate::system::{Caches, Checkout, GATES, Repository};
-
-pub use commands::{CommandOutput, ExtraEnv};
 
 /// Checkouts, a fenced way to run a command, a metered way to ask a model, and cancellation.
 #[derive(Clone)]

@@ -10,14 +10,11 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
-
 use serde_json::{Value, json};
+use ticket::{Asked, Ticket};
 use tokio::sync::{oneshot, watch};
 
-use ticket::{Asked, Ticket};
-
 use super::meter::Meter;
-
 use crate::base::{Result, Spend};
 use crate::model::Budget;
 use crate::system::network::{Body, Endpoint, Proxy, reply, whole};

@@ -1,7 +1,8 @@
 //! Recent answers about commits, which cannot change. Starting git costs more than most of what it is asked.
 
-use parking_lot::Mutex;
 use std::collections::VecDeque;
+
+use parking_lot::Mutex;
 
 use super::{FileChange, TreeId};
 use crate::model::Commit;

@@ -27,7 +27,8 @@ impl Repository {
     }
 
     /// Brings `ours`, which was built on `was`, up to date with `now`, even if history was rewritten in between.
-    pub(crate) async fn catch_up(&self, ours: &Commit, was: &Commit, now: &Commit) -> Result<Merged> {
+    pub(crate) async fn catch_up(&self, run: &str, ours: &Commit, was: &Commit, now: &Commit) -> Result<Merged> {
+        let ours = &self.linked_to_deliveries(run, ours, now).await?;
         let message = format!("takeover: take in {}", now.short());
         if self.is_ancestor(was.as_str(), now.as_str()).await? {
             return self.merge(ours, now, &message).await;
@@ -80,6 +81,13 @@ impl Repository {
                 "Merging needs git 2.38 or later, and commits with a history in common.",
             )),
         }
+    }
+
+    /// Whether `onto` would stay as it is, were it given what `work` changed from `base`. `None` if they conflict.
+    pub(crate) async fn holds_change(&self, base: &Commit, work: &Commit, onto: &Commit) -> Result<Option<bool>> {
+        let (tree, conflicts) = self.merge_trees_from(base, onto, work).await?;
+        let is_unchanged = tree == self.tree(onto).await?;
+        Ok(conflicts.is_empty().then_some(is_unchanged))
     }
 
     /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.

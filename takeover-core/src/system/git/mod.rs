@@ -1,6 +1,7 @@
 //! The `git` program, and the owner's repository as seen through it.
 
 mod changes;
+mod deliveries;
 mod filters;
 mod inspection;
 mod leaks;
@@ -11,6 +12,7 @@ mod neighbours;
 mod objects;
 mod records;
 mod refs;
+mod remotes;
 mod repository;
 
 use std::ffi::OsString;
@@ -18,10 +20,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use crate::base::{Error, FREE_SOME_SPACE, Result, text};
-use crate::system::{Env, Host, run_tool};
-
 pub use changes::Edit;
+pub(crate) use deliveries::Delivered;
 pub(crate) use inspection::Submodule;
 pub use listings::FileChange;
 pub(crate) use listings::{Entry, TreeId};
@@ -29,8 +29,12 @@ pub use merge::Merged;
 pub(crate) use neighbours::link_for;
 pub(crate) use records::Records;
 pub(crate) use refs::Positions;
+pub use remotes::{Heads, Remote, Target};
 pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
+
+use crate::base::{Error, FREE_SOME_SPACE, Result, text};
+use crate::system::{Env, Host, run_tool};
 
 /// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
 const SETTINGS: [&str; 17] = [

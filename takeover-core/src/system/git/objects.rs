@@ -148,9 +148,20 @@ impl Repository {
         self.commit_on(tree, &[parent], message).await
     }
 
-    /// Nobody is there to unlock a signing key, so commits are not signed.
+    /// Nobody is there to unlock a signing key, so the run's own commits are not signed.
     pub(super) async fn commit_on(&self, tree: &TreeId, parents: &[&Commit], message: &str) -> Result<Commit> {
-        let mut command = vec!["commit-tree", "--no-gpg-sign", &tree.0];
+        self.commit_with("--no-gpg-sign", tree, parents, message).await
+    }
+
+    /// A commit with the tree of `work`, which is signed if the owner's are.
+    pub(crate) async fn commit_as_owner(&self, work: &Commit, parents: &[&Commit], message: &str) -> Result<Commit> {
+        let signs = self.git.stdout_if_yes(&["config", "--type=bool", "commit.gpgSign"]).await?;
+        let signing = if signs.as_deref() == Some("true") { "--gpg-sign" } else { "--no-gpg-sign" };
+        self.commit_with(signing, &self.tree(work).await?, parents, message).await
+    }
+
+    async fn commit_with(&self, signing: &str, tree: &TreeId, parents: &[&Commit], message: &str) -> Result<Commit> {
+        let mut command = vec!["commit-tree", signing, &tree.0];
         command.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         let commit = Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?));
         self.memo.trees.keep(commit.clone(), tree.clone());

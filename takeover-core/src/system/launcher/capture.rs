@@ -10,10 +10,19 @@ const OUTPUT_KEPT: usize = 1 << 20;
 impl Launcher {
     /// Returns how it ended, and the start of its output and of its errors.
     pub(crate) async fn capture(&self, launch: Launch, patience: Duration) -> Result<(Exit, String, String)> {
+        self.capture_up_to(OUTPUT_KEPT, launch, patience).await
+    }
+
+    pub(crate) async fn capture_up_to(
+        &self,
+        bytes_kept: usize,
+        launch: Launch,
+        patience: Duration,
+    ) -> Result<(Exit, String, String)> {
         let mut outputs = [Vec::new(), Vec::new()];
         let keep = |stream, bytes: &[u8]| {
             let kept = &mut outputs[usize::from(stream == Stream::Stderr)];
-            kept.extend(bytes.iter().take(OUTPUT_KEPT.saturating_sub(kept.len())));
+            kept.extend(bytes.iter().take(bytes_kept.saturating_sub(kept.len())));
         };
         let overdue = async {
             tokio::time::sleep(patience).await;

@@ -14,17 +14,14 @@ mod tree;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-
 use std::time::Duration;
 
+pub(crate) use descendants::Descendants;
+pub use helper::serve_helper;
+pub(crate) use inner::InnerFence;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc::UnboundedSender;
-
-pub use helper::serve_helper;
-
-pub(crate) use descendants::Descendants;
-pub(crate) use inner::InnerFence;
 pub(crate) use tool::run_tool;
 use tree::Tree;
 

@@ -9,12 +9,11 @@ mod upstream;
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio_util::sync::DropGuard;
-
 pub(crate) use message::{Body, reply, whole};
 pub(crate) use policy::{Policy, Reach};
 pub(crate) use proxy::{Endpoint, Proxy, Traffic};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::DropGuard;
 pub(crate) use upstream::Upstream;
 
 use crate::base::{At, Result};

@@ -11,10 +11,10 @@ use futures_util::future::select_ok;
 use hyper::body::Incoming;
 use hyper::header::{HOST, HeaderMap, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, Uri};
-use hyper_util::client::legacy::connect::{HttpConnector, proxy::SocksV5};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
-
 use tokio::net::TcpStream;
 use tower_service::Service;
 

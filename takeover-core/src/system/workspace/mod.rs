@@ -12,10 +12,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use checkout::Checkout;
+use folder::Folder;
 pub(crate) use setup::Installer;
 pub(crate) use work_copy::WorkCopy;
-
-use folder::Folder;
 
 use crate::base::{At, Chores, Error, RealPath, Result, files, platform};
 use crate::model::{Commit, Project};

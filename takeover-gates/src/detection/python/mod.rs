@@ -5,14 +5,14 @@ mod tox;
 
 use std::collections::BTreeSet;
 
+use install::Installer;
 use takeover_core::text;
+use tox::Environment;
 
 use super::Toolchain;
 use super::tree::Tree;
 use super::vocabulary::unwrapped;
 use super::workflows::{Workflows, commands_in};
-use install::Installer;
-use tox::Environment;
 
 const MANIFESTS: [&str; 7] =
     ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "tox.toml", "pytest.ini", "Pipfile"];

@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 
 use super::{Fields, Links, NO_PLAN, ordered};
 use crate::base::{Result, text};
-use crate::model::plan::{Entry, Flaw, Mark, Place, Reading, Splice, Wording};
-use crate::model::plan::{line_end, number_the_rest, passed_over, range_in};
+use crate::model::plan::{
+    Entry, Flaw, Mark, Place, Reading, Splice, Wording, line_end, number_the_rest, passed_over, range_in,
+};
 
 const DEFAULT_TAG: &str = "master";
 const SHAPE: &str = "Give each task an `id` of its own, a `title` and a `status`, as Task Master does.";

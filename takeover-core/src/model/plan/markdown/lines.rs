@@ -5,7 +5,6 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
 
 use super::names::Label;
-
 use super::{Flaw, Mark};
 use crate::base::Result;
 

@@ -14,14 +14,13 @@ mod steps;
 
 use std::collections::{HashMap, HashSet};
 
-pub(crate) use place::render;
-
-use super::{Entry, EntryKind, Flaw, Mark, Reading, Scope, number_the_rest, passed_over};
 use lines::{Kind, Line};
 use names::{Label, Purpose};
 use outline::Outline;
+pub(crate) use place::render;
 use steps::Landmark;
 
+use super::{Entry, EntryKind, Flaw, Mark, Reading, Scope, number_the_rest, passed_over};
 use crate::base::{Result, text};
 
 pub(super) fn read(source: &str, scope: Scope) -> Result<Reading, Flaw> {

@@ -52,6 +52,7 @@ impl Story {
     /// With `count` open items, $10 and 5 cycles, and item 1 in hand.
     fn of(charter: Charter, count: u32) -> Self {
         let start = Start {
+            began_on: None,
             run: "1".into(),
             kind: None,
             charter,

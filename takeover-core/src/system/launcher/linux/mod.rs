@@ -10,11 +10,10 @@ mod seccomp;
 use std::io;
 use std::process::{Child, Command};
 
+pub(super) use handover::{collect_listeners, hand_out_listeners};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
 pub(super) use self::landlock::hide;
-pub(super) use handover::{collect_listeners, hand_out_listeners};
-
 use super::FileAccess;
 
 /// Starts `command` within `access`, where it can connect only to these local `ports` and to its own servers.

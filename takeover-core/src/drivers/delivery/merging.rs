@@ -1,0 +1,146 @@
+//! Brings a run's work to the owner's branch. Nothing else writes the owner's checkout.
+
+use std::path::PathBuf;
+
+use super::Landing;
+use super::undo::Undo;
+use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
+use crate::engine::Builder;
+use crate::model::{Assessment, Commit};
+
+/// What [`Landing::merge`] came to.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use = "the merge may have been rejected"]
+#[non_exhaustive]
+pub enum Landed {
+    /// The owner's branch is now at this commit.
+    #[non_exhaustive]
+    Merged {
+        /// The commit.
+        commit: Commit,
+        /// What the verifiers made of it, if the branch had moved, so that they were asked.
+        assessment: Option<Assessment>,
+    },
+    /// The owner's branch had the work already.
+    Already,
+    /// The work fails together with what the owner's branch has gained. Nothing was changed.
+    Rejected(Assessment),
+}
+
+impl Landing {
+    /// Merges the work into the branch that is checked out. If that has moved, `verifiers` examine the result first.
+    /// On any error, the branch and the checkout are as they were.
+    pub async fn merge(&self, verifiers: impl FnOnce() -> Result<Builder>) -> Result<Landed> {
+        let repository = &self.repository;
+        let before @ (branch, head) = &self.position().await?;
+        let packed = self.packed(head, None).await?;
+        if !packed.conflicts.is_empty() {
+            let by_hand =
+                format!("git diff --binary {} {} | git apply --3way", packed.start.short(), self.work.short());
+            let by_the_worker = match self.can_be_revised() {
+                true => format!(
+                    "To have the worker resolve it: takeover revise --merge-in {} --run {}\n",
+                    text::shell_word(branch),
+                    self.id
+                ),
+                false => String::new(),
+            };
+            return Err(Error::usage(
+                format!("the work conflicts with your branch in {}", text::one_line(&packed.conflicts.join(", "), 300)),
+                format!("Nothing was changed.\n{by_the_worker}To settle it yourself: {by_hand}"),
+            ));
+        }
+        let commit = packed.tip;
+        if repository.tree(&commit).await? == repository.tree(head).await? {
+            return Ok(Landed::Already);
+        }
+        self.check_clean(head, &commit).await?;
+        let assessment = match self.needs_verifying(&commit).await? {
+            true => Some(self.verify(verifiers()?, head, &commit).await?),
+            false => None,
+        };
+        if let Some(refusal) = assessment.as_ref().filter(|assessment| !assessment.accepts()) {
+            return Ok(Landed::Rejected(refusal.clone()));
+        }
+        if self.position().await? != *before {
+            return Err(Error::usage("your branch moved while the merge was being verified", "Try again."));
+        }
+        repository.note_deliveries(&self.id, &packed.deliveries).await?;
+        self.fast_forward(head, &commit).await?;
+        // The work is in, so nothing that follows may be reported as a failure.
+        if self.work == *self.state.head() && self.state.is_at_rest() {
+            self.run.clean().await.or_log("removing a merged run's work copy");
+        }
+        Ok(Landed::Merged { commit, assessment })
+    }
+
+    async fn position(&self) -> Result<(String, Commit)> {
+        let detached = || Error::usage("no branch is checked out", "Switch to the one that should get the work.");
+        Ok((self.repository.current_branch().await?.ok_or_else(detached)?, self.repository.commit("HEAD").await?))
+    }
+
+    /// Refuses if the owner has edited a file that the merge would change.
+    async fn check_clean(&self, head: &Commit, commit: &Commit) -> Result<()> {
+        let status = self.repository.git.clone().for_the_owner();
+        let status = status.list(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"]).await?;
+        let plan = self.replaceable_plan().await?.map(|(path, _)| format!(" M {path}"));
+        let changed = self.repository.differences(head.as_str(), commit.as_str()).await?;
+        let entries = status.iter().map(|entry| String::from_utf8_lossy(entry));
+        let dirty = entries.filter(|entry| Some(entry.as_ref()) != plan.as_deref());
+        let dirty = dirty.filter_map(|entry| entry.get(3..).map(String::from));
+        match dirty.filter(|path| changed.iter().any(|it| it.name() == *path)).collect::<Vec<_>>().as_slice() {
+            [] => Ok(()),
+            paths => Err(Error::usage(
+                format!(
+                    "you have uncommitted changes in {}, which the work changes too",
+                    text::one_line(&paths.join(", "), 300)
+                ),
+                "Nothing was changed. Commit or stash them, then try again.",
+            )),
+        }
+    }
+
+    /// The owner's plan file, if it is still just as the run took it in. The run's marked copy may then replace it.
+    async fn replaceable_plan(&self) -> Result<Option<(&str, PathBuf)>> {
+        let (Some(plan), repository) = (&self.state.charter.plan, &self.repository) else { return Ok(None) };
+        let taken_in = repository.entry(self.state.owners_plan.as_str(), &plan.path).await?;
+        let now = repository.git.stdout_if_ok(&["hash-object", "--", &plan.path]).await?;
+        let is_unedited = taken_in.is_some_and(|entry| Some(entry.object) == now);
+        Ok(is_unedited.then(|| (plan.path.as_str(), repository.root().join(&plan.path))))
+    }
+
+    async fn fast_forward(&self, head: &Commit, commit: &Commit) -> Result<()> {
+        let (repository, plan) = (self.repository.clone(), self.replaceable_plan().await?);
+        let changed = repository.differences(head.as_str(), commit.as_str()).await?;
+        let paths = changed.iter().map(|entry| platform::path_from_bytes(&entry.path).to_owned());
+        let paths = paths.chain(plan.iter().map(|(path, _)| path.into())).collect();
+        // Git does not say why it could not write a file.
+        let is_full = || platform::free_bytes(self.repository.root()).is_ok_and(|free| free < 1 << 20);
+        let unchanged = |error: Error| match error.remedy() == Some(FREE_SOME_SPACE) || is_full() {
+            true => Error::fault(error, format!("Nothing was changed. {FREE_SOME_SPACE}")),
+            false => Error::usage(error, "Nothing was changed. Put right what is reported, then try again."),
+        };
+        let mut undo = off_thread(move || Undo::prepare(&repository, paths)).await.map_err(unchanged)?;
+
+        // A hook that is kept in the repository would be the worker's code, run outside the fence.
+        let git = self.repository.git.clone().for_the_owner().setting("core.hooksPath=/dev/null");
+        let merge = async {
+            if let Some((path, file)) = &plan {
+                std::fs::remove_file(file).at(file)?;
+                git.stdout_if_ok(&["--literal-pathspecs", "checkout", "--", path]).await?;
+            }
+            git.bytes(&["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit.as_str()])
+                .await
+        };
+        match merge.await {
+            Err(error) if self.repository.commit("HEAD").await? != *commit => {
+                let error = unchanged(error);
+                undo.apply().and(Err(error))
+            }
+            _ => {
+                undo.forget();
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Turns a run's history into the commits that the owner gets: verified trees, real messages, and no snapshot.
+
+use crate::base::Result;
+use crate::model::message::Style;
+use crate::model::{Commit, Conclusion, Event, Next, Record, State};
+use crate::system::{Delivered, Repository};
+
+/// More of the worker's accounts would bury the message.
+const ACCOUNTS_SHOWN: usize = 5;
+
+/// Work that was accepted at one time.
+#[derive(Clone)]
+pub(super) struct Piece {
+    pub(super) work: Commit,
+    /// The owner's commit that it builds on.
+    pub(super) base: Commit,
+    /// What others had pushed to the pull request by then.
+    pub(super) theirs: Option<Commit>,
+    pub(super) task: String,
+    pub(super) accounts: Vec<String>,
+    /// It shares a commit with the piece before, unless that has been delivered.
+    pub(super) is_amendment: bool,
+    pub(super) is_verified: bool,
+}
+
+impl Piece {
+    /// A run's, oldest first, and where it stands.
+    pub(super) fn all(records: &[Record]) -> Result<(State, Vec<Self>)> {
+        let mut pieces = Vec::new();
+        let state = State::replay_with(records, |record, state| {
+            if let Event::Concluded(Conclusion { next: Next::Accept { commit, .. }, .. }) = &record.event
+                && let Some(turn) = &state.last_turn
+            {
+                let item =
+                    state.items.iter().find(|item| item.number == turn.item).map(|it| it.in_full()).unwrap_or_default();
+                pieces.push(Self {
+                    task: if turn.is_simplifying { format!("Simplify the work on: {item}") } else { item },
+                    accounts: turn.report.iter().map(|report| report.summary.clone()).collect(),
+                    is_amendment: state.charter.plan.is_none()
+                        || turn.is_simplifying
+                        || state.closing == Some(turn.item),
+                    ..Self::at(commit, state)
+                });
+            }
+        })?;
+        Ok((state, pieces))
+    }
+
+    pub(super) fn at(work: &Commit, state: &State) -> Self {
+        Self {
+            work: work.clone(),
+            base: state.base.clone(),
+            theirs: state.revisions.iter().rev().find_map(|it| it.revision.theirs.clone()),
+            task: state.charter.goal.clone(),
+            accounts: Vec::new(),
+            is_amendment: true,
+            is_verified: true,
+        }
+    }
+
+    pub(super) fn followed_by(self, later: Self) -> Self {
+        let mut accounts = [self.accounts, later.accounts].concat();
+        accounts.drain(..accounts.len().saturating_sub(ACCOUNTS_SHOWN));
+        Self { task: self.task, accounts, ..later }
+    }
+}
+
+/// Commits that are ready to go out.
+pub(super) struct Packed {
+    pub(super) tip: Commit,
+    pub(super) conflicts: Vec<String>,
+    /// Where the work that is new begins.
+    pub(super) start: Commit,
+    pub(super) deliveries: Vec<Delivered>,
+}
+
+pub(super) struct Packer<'a> {
+    pub(super) repository: &'a Repository,
+    /// The run's or the fleet's.
+    pub(super) id: &'a str,
+    pub(super) goal: &'a str,
+    /// There is at least one.
+    pub(super) pieces: &'a [Piece],
+    pub(super) work: &'a Commit,
+}
+
+impl Packer<'_> {
+    /// Commits for the work that neither `onto` nor `also` has. They bring in no other commit that those lack.
+    pub(super) async fn pack(&self, onto: &Commit, also: Option<&Commit>) -> Result<Packed> {
+        let (repository, known) = (self.repository, [onto].into_iter().chain(also).collect::<Vec<_>>());
+        let out = repository.deliveries(self.id, &known.iter().map(|it| it.as_str()).collect::<Vec<_>>()).await?;
+        let unknown = repository.beyond(self.work, &known).await?;
+        let new = repository
+            .beyond(self.work, &known.into_iter().chain(out.iter().map(|it| &it.work)).collect::<Vec<_>>())
+            .await?;
+        let pieces = folded(self.pieces.iter().filter(|it| new.contains(&it.work)).cloned());
+        let Some(whole) = pieces.iter().cloned().reduce(Piece::followed_by) else {
+            return Ok(Packed {
+                tip: onto.clone(),
+                conflicts: Vec::new(),
+                start: self.work.clone(),
+                deliveries: Vec::new(),
+            });
+        };
+        let by_hand = self.pieces.iter().rev().map(|it| &it.work).find(|it| !unknown.contains(it));
+        let (source, parent) = match self.latest(&out).await? {
+            Some((source, parent)) => (Some(source), parent),
+            None => (by_hand, by_hand),
+        };
+        let start = match source {
+            Some(source) if repository.is_ancestor(whole.base.as_str(), source.as_str()).await? => source.clone(),
+            _ => whole.base.clone(),
+        };
+        let style = Style::of(&repository.subjects(&whole.base).await?);
+        let is_grounded = |it: &Piece| it.theirs.iter().chain([&it.base]).all(|it| !unknown.contains(it));
+        if pieces.iter().all(is_grounded) && source.is_some() == parent.is_some() {
+            let deliveries = self.chain(&pieces, parent, style).await?;
+            let tip = deliveries.last().map_or(onto, |it| &it.commit).clone();
+            return Ok(Packed { tip, conflicts: Vec::new(), start, deliveries });
+        }
+        // The work builds on commits that were dropped or never pushed, so only its own change goes.
+        let whole = if pieces.len() > 1 { Piece { task: self.goal.into(), ..whole } } else { whole };
+        let moved = repository.transplant(&start, self.work, onto, "takeover: the work alone").await?;
+        let tip = self.commit(&Piece { work: moved.commit, ..whole }, &[onto], style).await?;
+        let deliveries = vec![Delivered { work: self.work.clone(), commit: tip.clone() }];
+        Ok(Packed { tip, conflicts: moved.conflicts, start, deliveries })
+    }
+
+    /// The work that was delivered last, and a commit of it that holds nothing which the work lacks.
+    async fn latest<'a>(&self, out: &'a [Delivered]) -> Result<Option<(&'a Commit, Option<&'a Commit>)>> {
+        let repository = self.repository;
+        let tips = repository.independent(out.iter().map(|it| &it.commit).collect()).await?;
+        let works = out.iter().filter(|it| tips.contains(&&it.commit)).map(|it| &it.work);
+        let Some(&source) = repository.independent(works.collect()).await?.first() else { return Ok(None) };
+        for Delivered { commit, .. } in out.iter().filter(|it| it.work == *source) {
+            if repository.tree(commit).await? == repository.tree(source).await?
+                || repository.is_ancestor(&format!("{commit}^"), self.work.as_str()).await?
+            {
+                return Ok(Some((source, Some(commit))));
+            }
+        }
+        Ok(Some((source, None)))
+    }
+
+    async fn chain(&self, pieces: &[Piece], parent: Option<&Commit>, style: Style) -> Result<Vec<Delivered>> {
+        let mut chain: Vec<Delivered> = Vec::new();
+        for piece in pieces {
+            let parent = chain.last().map(|it| &it.commit).or(parent);
+            let parents = parent.into_iter().chain(&piece.theirs).chain([&piece.base]).collect();
+            let commit = self.commit(piece, &self.repository.independent(parents).await?, style).await?;
+            chain.push(Delivered { work: piece.work.clone(), commit });
+        }
+        Ok(chain)
+    }
+
+    async fn commit(&self, piece: &Piece, parents: &[&Commit], style: Style) -> Result<Commit> {
+        let (repository, first) = (self.repository, parents.first().copied().unwrap_or(&piece.base));
+        let paths: Vec<_> = repository.changes(first, &piece.work).await?.into_iter().map(|it| it.path).collect();
+        if paths.is_empty() && parents.len() == 1 {
+            return Ok(first.clone());
+        }
+        let ending =
+            format!("{} by takeover, in run {}.", if piece.is_verified { "Verified" } else { "NOT verified" }, self.id);
+        let mask = |words: &String| repository.host.secrets().mask(words);
+        let accounts: Vec<_> = piece.accounts.iter().map(mask).collect();
+        repository
+            .commit_as_owner(&piece.work, parents, &style.message(&mask(&piece.task), &paths, &accounts, &ending))
+            .await
+    }
+}
+
+/// One piece for each commit that is to be made.
+fn folded(pieces: impl Iterator<Item = Piece>) -> Vec<Piece> {
+    let mut all: Vec<Piece> = Vec::new();
+    for piece in pieces {
+        // What others pushed holds the earlier pieces, even if they have rewritten them.
+        all.retain(|earlier| earlier.theirs == piece.theirs);
+        let earlier = all.pop_if(|_| piece.is_amendment);
+        all.push(earlier.into_iter().fold(piece, |piece, earlier| earlier.followed_by(piece)));
+    }
+    all
+}

@@ -1,0 +1,116 @@
+//! Brings a run's work to a remote. Nothing else pushes.
+
+use std::fmt;
+
+use super::Landing;
+use crate::base::{Error, Result, text};
+use crate::engine::Builder;
+use crate::model::{Assessment, Commit};
+use crate::system::{Heads, Target};
+
+/// Makes the verifiers for work that was merged with other commits.
+pub type MergeChecks<'a> = &'a (dyn Fn(&Landing) -> Result<Builder> + Send + Sync);
+
+/// What [`Landing::push`] came to.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use = "nothing may have been pushed"]
+pub enum Pushed {
+    /// The branch is at this commit, and may have been before.
+    At(Commit),
+    /// The work does not go together with what is there, so nothing was pushed.
+    Withheld(Clash),
+    /// A hook or the remote refused, in these words.
+    Refused(String),
+}
+
+/// How work fails to go together with other commits.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Clash {
+    /// They conflict in these paths.
+    Conflict(Vec<String>),
+    /// The verifiers refuse the two together.
+    Red(Assessment),
+}
+
+impl fmt::Display for Clash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (what, all) = match self {
+            Self::Conflict(paths) => ("they conflict in", paths.clone()),
+            Self::Red(assessment) => ("together,", assessment.obstacles().map(ToString::to_string).collect()),
+        };
+        write!(f, "{what} {}", text::one_line(&all.join(", "), 300))
+    }
+}
+
+impl Landing {
+    /// Where its pull request goes: to the branch that the run began on.
+    pub async fn target(&self) -> Result<Target> {
+        self.repository.target(&format!("takeover/{}", self.id), self.began_on.clone()).await
+    }
+
+    /// Pushes the work and nothing else. Others' commits on the branch are kept, and verified together with it. Only
+    /// an unverified draft of its own is ever replaced. It is safe to repeat.
+    pub async fn push(&self, target: &Target, heads: &Heads, checks: MergeChecks<'_>) -> Result<Pushed> {
+        let (repository, base) = (&self.repository, heads.base.as_ref().unwrap_or(self.base()));
+        if self.is_same_as(self.base()).await? {
+            return Err(Error::usage(format!("run {} has changed nothing", self.id), "There is nothing to propose."));
+        }
+        let draft = self.outdated_draft(heads).await?;
+        let kept = match draft {
+            Some(draft) => Some(repository.commit(&format!("{draft}^")).await?),
+            None => heads.branch.clone(),
+        };
+        let packed = match &kept {
+            Some(kept) => self.packed(kept, Some(base)).await?,
+            None => self.packer().pack(base, None).await?,
+        };
+        if !packed.conflicts.is_empty() {
+            return Ok(Pushed::Withheld(Clash::Conflict(packed.conflicts)));
+        } else if heads.branch.as_ref() == Some(&packed.tip) {
+            repository.note_deliveries(&self.id, &packed.deliveries).await?;
+            return Ok(Pushed::At(packed.tip));
+        } else if packed.tip == *base {
+            return Err(Error::usage(format!("{} has the work already", target.base), "There is nothing to propose."));
+        } else if self.needs_verifying(&packed.tip).await?
+            && let Some(red) = self.red(&repository.merge_base(base, &packed.tip).await?, &packed.tip, checks).await?
+        {
+            return Ok(Pushed::Withheld(red));
+        }
+        repository.note_deliveries(&self.id, &packed.deliveries).await?;
+        if !self.is_verified() {
+            repository.set_ref(&self.draft_ref(&packed.tip), &self.work).await?;
+        }
+        Ok(repository.push(target, &packed.tip, draft).await?.map_or(Pushed::At(packed.tip), Pushed::Refused))
+    }
+
+    /// What would go wrong if `pushed` were merged into `base`. Without `checks`, only conflicts are looked for.
+    pub async fn clash(
+        &self,
+        pushed: &Commit,
+        base: &Commit,
+        checks: Option<MergeChecks<'_>>,
+    ) -> Result<Option<Clash>> {
+        let merged = self.repository.merge(base, pushed, "takeover: a trial merge").await?;
+        match checks.filter(|_| ![pushed, base].contains(&&merged.commit) && !self.is_forced) {
+            _ if !merged.conflicts.is_empty() => Ok(Some(Clash::Conflict(merged.conflicts))),
+            Some(checks) => self.red(base, &merged.commit, checks).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {
+        let assessment = self.verify(checks(self)?, base, commit).await?;
+        Ok((!assessment.accepts()).then_some(Clash::Red(assessment)))
+    }
+
+    /// It names the work that the draft was made from.
+    fn draft_ref(&self, draft: &Commit) -> String {
+        format!("refs/takeover/{}/drafts/{draft}", self.id)
+    }
+
+    async fn outdated_draft<'a>(&self, heads: &'a Heads) -> Result<Option<&'a Commit>> {
+        let Some(head) = &heads.branch else { return Ok(None) };
+        let drafted = self.repository.resolve(&self.draft_ref(head)).await?;
+        Ok(drafted.filter(|work| *work != self.work || self.is_verified()).map(|_| head))
+    }
+}

@@ -1,0 +1,79 @@
+//! What has become of a run's verified work in the owner's history.
+
+use serde::Serialize;
+
+use crate::base::Result;
+use crate::model::{Commit, PullState, State};
+use crate::store::Receipt;
+use crate::system::Repository;
+
+/// How verified work stands with the owner's branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It is not there, and would merge cleanly.
+    Unmerged,
+    /// It is not there, and conflicts with what is.
+    Conflicting,
+    /// It is there, or its pull request was merged.
+    Merged,
+    /// It was there, and nothing of it is left.
+    Reverted,
+}
+
+impl Repository {
+    /// How a run's verified work, if it has any, stands with the branch that it began on. Work that is in the branch
+    /// which is checked out counts as merged too.
+    pub async fn standing(&self, state: &State) -> Result<Option<Standing>> {
+        let Some(work) = state.verified_work() else { return Ok(None) };
+        let (mut branches, base) = (Vec::new(), self.merge_base(work, &state.base).await?);
+        for name in state.began_on.iter().map(|name| format!("refs/heads/{name}")).chain(["HEAD".into()]) {
+            branches.extend(self.resolve(&name).await?);
+        }
+        branches.dedup();
+        for branch in &branches {
+            if self.has_received(branch.as_str(), work).await? {
+                let is_gone = self.tree(work).await? != self.tree(&base).await?
+                    && self.holds_change(work, &base, branch).await? == Some(true);
+                return Ok(Some(if is_gone { Standing::Reverted } else { Standing::Merged }));
+            }
+        }
+        if state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged && pull.work == *work) {
+            return Ok(Some(Standing::Merged));
+        }
+        let Some(branch) = branches.first() else { return Ok(None) };
+        let earlier = self.deliveries(&state.run, &[branch.as_str()]).await?;
+        let start = self.independent(earlier.iter().map(|it| &it.work).chain([&base]).collect()).await?;
+        Ok(Some(match self.holds_change(start.first().unwrap_or(&&base), work, branch).await? {
+            Some(true) => Standing::Merged,
+            Some(false) => Standing::Unmerged,
+            None => Standing::Conflicting,
+        }))
+    }
+
+    /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.
+    pub async fn receipts_for(&self, commit: &Commit) -> Result<Vec<Receipt>> {
+        let (all, tree): (Vec<_>, _) = (
+            self.runs().all().iter().flat_map(|run| run.receipts().unwrap_or_default()).collect(),
+            self.tree(commit).await?.0,
+        );
+        let with = |holds: &dyn Fn(&Receipt) -> bool| all.iter().filter(|it| holds(it)).cloned().collect::<Vec<_>>();
+        let found = [with(&|it| it.commit == *commit), with(&|it| it.tree == tree)];
+        if let Some(found) = found.into_iter().find(|it| !it.is_empty()) {
+            return Ok(found.into_iter().map(|it| Receipt { commit: commit.clone(), ..it }).collect());
+        }
+        // It was merged with other commits, or has a plan's later marks.
+        let deliveries = self.deliveries("*", &[commit.as_str()]).await?;
+        let Some(delivered) = deliveries.iter().find(|it| it.commit == *commit) else { return Ok(Vec::new()) };
+        for receipt in all.into_iter().rev() {
+            let changes = self.changes(&receipt.commit, &delivered.work).await.ok();
+            if changes.is_some_and(|all| all.iter().all(|it| receipt.gated_at_base.contains(&it.path))) {
+                let base = self.commit(&format!("{commit}^")).await?;
+                return Ok(vec![Receipt { base, commit: commit.clone(), tree, plan_from: None, ..receipt }]);
+            }
+        }
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,107 @@
+//! The part of the fold that reopens finished work, and remembers its pull request.
+
+use super::{CycleResult, State, Task, Unpaid};
+use crate::model::{Delivery, Ending, Excuse, Feedback, Finding, ItemStatus, PullState, Revision};
+
+/// A revision, and what came of it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Revised {
+    /// What was asked.
+    pub revision: Revision,
+    /// What the worker says that it did, once that is accepted.
+    pub account: Option<String>,
+    /// It was accepted with a change to the work.
+    pub has_changed: bool,
+    /// `None` once a reloaded plan has taken its place.
+    pub(super) item: Option<u32>,
+}
+
+impl State {
+    /// Whether all of its work is verified, although its pull request may still be followed.
+    pub fn is_finished(&self) -> bool {
+        self.ending == Some(Ending::Done) || self.natural_ending() == Some(Ending::Done)
+    }
+
+    /// Whether the owner has said something that no worker has seen through.
+    pub fn has_unheard_word(&self) -> bool {
+        self.owner_spoke.is_some()
+    }
+
+    /// All that others have reported, and that a worker was given.
+    pub fn feedback(&self) -> impl Iterator<Item = &Feedback> {
+        self.revisions.iter().flat_map(|it| &it.revision.feedback)
+    }
+
+    /// The revision that this item stands for, if it does.
+    pub(crate) fn revision_of(&self, item: u32) -> Option<&Revision> {
+        self.revisions.iter().find(|it| it.item == Some(item)).map(|it| &it.revision)
+    }
+
+    pub(crate) fn revision_in_hand(&self) -> Option<&Revision> {
+        self.revision_of(self.task.as_ref()?.item)
+    }
+
+    /// What others have reported of the item in hand.
+    pub(crate) fn quotes(&self) -> Vec<String> {
+        self.revision_in_hand().iter().flat_map(|it| &it.feedback).map(|it| it.quote.clone()).collect()
+    }
+
+    /// The goal, with the items that were done for it.
+    pub(crate) fn whole_task(&self) -> String {
+        let worked =
+            self.plan_items().filter(|item| self.charter.plan.is_some() && self.efforts.contains_key(&item.number));
+        worked.fold(self.charter.goal.clone(), |all, item| format!("{all}\n- {}", item.text))
+    }
+
+    /// The owner's excuses, and for a revision, those that the work was accepted with.
+    pub(crate) fn standing_excuses(&self) -> Vec<Excuse> {
+        let earlier = self.proofs.excused.iter().filter(|_| self.revision_in_hand().is_some());
+        self.owners_excuses.iter().chain(earlier).cloned().collect()
+    }
+
+    pub(super) fn begin_revision(&mut self, revision: Revision, id: u64) {
+        let (item, mut conflicts) = (self.add_item(revision.title(), String::new()), Vec::new());
+        if let Some(merged) = revision.merged.clone() {
+            (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
+        }
+        let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());
+        let (merge, judged) = (Some(head.clone()), head.clone());
+        self.task = Some(Task { id, item, has_work: true, base, merge, judged, head, conflicts, ..Task::default() });
+        if revision.is_only_a_merge() && is_clean {
+            self.begin_unpaid(Unpaid::Merge);
+        }
+        self.orders.extend(Some(revision.order.clone()).filter(|order| !order.is_empty()));
+        self.revisions.push(Revised { revision, account: None, has_changed: false, item: Some(item) });
+    }
+
+    /// Takes in a turn that was accepted.
+    pub(super) fn keep_acceptance(&mut self, turn: &CycleResult, task: &Task) {
+        if let Some(assessment) = &turn.assessment {
+            let is_new = |it: &&Finding| self.proofs.excused.iter().all(|known| known.finding != it.id);
+            let excuses = assessment.findings().filter(is_new).filter_map(|it| assessment.excuse(it));
+            let excuses: Vec<_> =
+                excuses.map(|it| Excuse::new(&it.finding, format!("Excused earlier: {}", it.reason))).collect();
+            self.proofs.excused.extend(excuses.into_iter().filter(|_| self.charter.loop_kind.is_none()));
+        }
+        for it in self.revisions.iter_mut().filter(|it| it.item == Some(turn.item)) {
+            it.account = Some(turn.report.iter().map(|report| report.summary.as_str()).collect());
+            it.has_changed = task.merge.as_ref() != Some(&task.head);
+        }
+    }
+
+    pub(super) fn hear(&mut self, news: Delivery) {
+        match news {
+            Delivery::Wanted(following) => self.following = Some(following),
+            Delivery::Handled { key } => self.handled.push(key),
+            Delivery::Opened(pull) | Delivery::Seen(pull) => {
+                self.following.take_if(|_| pull.state != PullState::Open);
+                self.pull_request = Some(pull);
+                // With no work left, it can only have been the forge that was out of reach.
+                if self.items.iter().all(|item| item.status == ItemStatus::Done) {
+                    (self.outage, self.waiting) = (None, None);
+                }
+            }
+        }
+    }
+}

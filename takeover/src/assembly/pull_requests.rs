@@ -1,0 +1,131 @@
+//! Revising a run, and seeing its pull request through.
+
+use std::time::Duration;
+
+use takeover_core::{
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, Status,
+    Stopper,
+};
+
+use super::{Reload, Takeover};
+use crate::forge;
+use crate::notify::Notice;
+use crate::pull_request::{self, Follower, Offer};
+use crate::recipe::Recipe;
+
+/// How often the scheduler looks whether a followed run still has its supervisor.
+const WATCH: Duration = Duration::from_secs(2);
+
+impl Takeover {
+    /// Reopens a run whose work is finished, with `changes` on top of its recipe. Their goal is the new item, and
+    /// `merge_in` is a revision that the work is first merged with. One of the two is needed.
+    pub async fn revise(
+        &self,
+        run: &Run,
+        mut changes: Recipe,
+        reload: Reload,
+        merge_in: Option<&str>,
+    ) -> Result<Engine> {
+        let (state, file) = (run.control().state().await?, changes.goal_file.take());
+        let order = changes.goal.take().map(Ok).or(file.map(|file| crate::recipe::read_text(&file))).transpose()?;
+        let refuse = |problem: &str, remedy: &str| Err(Error::usage(problem, remedy));
+        if order.as_ref().map_or(merge_in.is_none(), |order| order.trim().is_empty()) {
+            return refuse("there is nothing to revise it for", "Say what should change, or pass --merge-in BRANCH.");
+        } else if order.as_ref().is_some_and(|order| order.len() > 64 << 10) {
+            return refuse("the text is longer than 64 KB", "Put the detail in a committed file, and name that.");
+        } else if state.ending.is_none() && run.journal().is_leased().await? {
+            return refuse(
+                "the run is at work, or is following its pull request",
+                "Give it the order with `takeover steer`.",
+            );
+        } else if !state.is_finished() {
+            return refuse("the run is not done", "Add an order with `takeover steer`, and then resume it.");
+        } else if state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged) {
+            return refuse("its pull request is merged", "Pull, and start a new run.");
+        } else if reload.reload_plan {
+            return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
+        }
+        let mut reopening = Reopening { order, ..Reopening::default() };
+        if let Some(revision) = merge_in {
+            reopening.base = Some(run.repository().commit(revision).await?);
+        }
+        let engine = self.take_up(run, changes, reload, true).await?;
+        engine.revise(reopening).await.map(|()| engine)
+    }
+
+    /// Takes up a run, done or not, so that [`see_through`](Self::see_through) opens and follows its pull request.
+    pub async fn follow(&self, run: &Run, changes: Recipe, reload: Reload, following: Following) -> Result<Engine> {
+        let state = run.control().state().await?;
+        Self::check_forge(&run.repository().at(&state.folder), state.began_on).await?;
+        let engine = self.take_up(run, changes, reload, true).await?;
+        engine.control().report(Delivery::Wanted(following)).await.map(|()| engine)
+    }
+
+    /// Refuses, before anything is spent, if no pull request could be opened for the owner's branch `began_on`, or else
+    /// for the one that is checked out. Returns where it would go.
+    pub async fn check_forge(repository: &Repository, began_on: Option<String>) -> Result<String> {
+        let target = repository.target("takeover/RUN", began_on).await?;
+        let reach = async { forge::of(repository, &target)?.find().await.and(repository.heads(&target).await) };
+        reach
+            .await
+            .map_err(|error| Error::usage(&error, error.remedy().unwrap_or("Try again when it can be reached.")))?;
+        Ok(format!("{}/{}", target.to.name, target.base))
+    }
+
+    /// Pushes the work, and opens its pull request or brings that up to date.
+    pub async fn offer(&self, landing: &Landing) -> Result<Offer> {
+        let (target, repository) = (landing.target().await?, landing.run().repository().at(&landing.state().folder));
+        pull_request::offer(landing, &target, &*forge::of(&repository, &target)?, &|it| self.merge_checks(it)).await
+    }
+
+    /// Runs the engine to its end. If a pull request is wanted, that end is its merge.
+    pub async fn see_through(&self, engine: &mut Engine) -> Result<Status> {
+        let (run, state) = (engine.records().clone(), engine.control().state().await?);
+        if state.following.is_none() {
+            return engine.run().await;
+        }
+        let (repository, this) = (run.repository().at(&state.folder), self.clone());
+        let target = repository.target(&state.branch(), state.began_on).await?;
+        let follower = Follower::new(forge::of(&repository, &target)?, target, move |it| this.merge_checks(it));
+        let note = FollowedRun::note(&run, self.account(&Recipe::of(&state.settings)?))?;
+        let ended = follower.run(engine).await;
+        note.forget(&self.host).and(ended)
+    }
+
+    /// Attaches to a followed run and sees it through. A stop of this program, as at a shutdown, leaves the run
+    /// interrupted, for the scheduler to take up. Returns `None` in that case.
+    pub async fn stand_by(&self, run: &Run) -> Result<Option<Status>> {
+        let this = Self { stop: Stopper::default(), ..self.clone() };
+        let follow = async { this.see_through(&mut this.attach(run).await?).await };
+        tokio::select! {
+            ended = follow => ended.map(Some),
+            () = self.stop.stopped() => Ok(None),
+        }
+    }
+
+    /// Waits until a followed run has lost its supervisor, and then takes its place.
+    pub(super) async fn rescue(self, it: FollowedRun) {
+        let rescue = async {
+            let run = it.find(&self.host).await?;
+            while run.journal().is_leased().await? {
+                tokio::time::sleep(WATCH).await;
+            }
+            let state = run.control().state().await?;
+            if state.ending.is_some() || state.following.is_none() {
+                return it.forget(&self.host);
+            } else if it.account != self.account(&Recipe::of(&state.settings)?) {
+                return Err(Error::usage(
+                    "the scheduler has another login than this run had",
+                    "Resume the run yourself.",
+                ));
+            }
+            self.stand_by(&run).await.map(drop)
+        };
+        if let Err(error) = rescue.await {
+            match it.find(&self.host).await {
+                Ok(_) => self.tell(Some(Notice::of_unfollowed(&it, &error))),
+                Err(_) => drop(it.forget(&self.host)),
+            }
+        }
+    }
+}

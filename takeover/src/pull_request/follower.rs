@@ -1,0 +1,315 @@
+//! Drives a run from done to merged. All that must outlast a crash is in the journal or on the forge.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use takeover_core::text::one_line;
+use takeover_core::{
+    Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, PullRequest, PullState,
+    Question, Reopening, Result, State, Status, Step, Target,
+};
+
+use super::feedback::{self, Writers};
+use super::readiness::Readiness;
+use super::replies::Thread;
+use super::{Offer, offer};
+use crate::forge::{CheckRun, Forge};
+
+const GLANCE: Duration = Duration::from_millis(100);
+/// The rest wait for the next revision.
+const MOST_FEEDBACK: usize = 10;
+
+type MakeChecks = dyn Fn(&Landing) -> Result<Builder> + Send + Sync;
+
+/// Finishes a run's work, opens its pull request, and follows that until it is merged or closed.
+///
+/// Failed checks, writers' remarks, conflicts and others' commits each become a revision, which is pushed only once it is
+/// verified. Waiting calls no model. It is safe to drop at any moment, and to begin again.
+pub struct Follower {
+    forge: Arc<dyn Forge>,
+    target: Target,
+    checks: Box<MakeChecks>,
+    writers: Writers,
+    readiness: Readiness,
+    /// The last head and base that passed the gates together.
+    gated: Option<(Commit, Commit)>,
+    /// The last base whose checks were looked at.
+    surveyed: Option<Commit>,
+    has_reported: bool,
+}
+
+/// What a look at the pull request leads to.
+enum Move {
+    /// Another look, at once.
+    Again,
+    /// Another look later, for this.
+    Await(String),
+    Revise(Reopening),
+    /// A question for the owner, with advice, and the key of the feedback that it is about.
+    Park(Question, Option<String>),
+    Over(PullState),
+}
+
+/// A pull request that has all of the verified work, and nothing else.
+struct Sighting<'a> {
+    landing: &'a Landing,
+    thread: &'a Thread<'a>,
+    base: &'a Commit,
+    is_draft: bool,
+    following: Following,
+}
+
+impl Follower {
+    /// `checks` makes the verifiers for work that is merged with other commits outside the run.
+    pub fn new(
+        forge: Arc<dyn Forge>,
+        target: Target,
+        checks: impl Fn(&Landing) -> Result<Builder> + Send + Sync + 'static,
+    ) -> Self {
+        let (writers, readiness, gated, surveyed, has_reported) = Default::default();
+        Self { forge, target, checks: Box::new(checks), writers, readiness, gated, surveyed, has_reported }
+    }
+
+    /// Goes on until the run ends. If it has been told that a pull request is [wanted](Delivery::Wanted), it ends as done
+    /// only when that is merged.
+    pub async fn run(mut self, engine: &mut Engine) -> Result<Status> {
+        loop {
+            let step = match engine.step_short_of_done().await? {
+                Some(step) => step,
+                None => engine.end_with(engine.meanwhile(self.attend(engine)).await).await?,
+            };
+            match step {
+                Step::Ended(status) => {
+                    // The run has ended whether or not the forge hears of it.
+                    tokio::time::timeout(Duration::from_secs(5), self.take_leave(engine, &status)).await.ok();
+                    return Ok(*status);
+                }
+                Step::Wait(_) => tokio::time::sleep(GLANCE).await,
+                _ => {}
+            }
+        }
+    }
+
+    async fn attend(&mut self, engine: &Engine) -> Result<Option<Ending>> {
+        let Some(following) = engine.state().following else { return Ok(Some(Ending::Done)) };
+        let landing = Landing::verified(engine.records()).await?;
+        match self.look(&landing, following).await? {
+            Move::Again => {}
+            Move::Revise(reopening) => engine.revise(reopening).await?,
+            Move::Await(what) => {
+                self.report(&landing, PullState::Open, Some(what)).await?;
+                engine.rest(following.poll).await;
+            }
+            Move::Park(question, key) => {
+                engine.park(question, "The pull request cannot go on without the owner.").await?;
+                if let Some(key) = key {
+                    engine.control().report(Delivery::Handled { key }).await?;
+                }
+                return Ok(Some(Ending::NeedsOwner));
+            }
+            Move::Over(state) => {
+                let is_whole = landing.state().pull_request.as_ref().is_some_and(|it| it.work == *landing.work());
+                let question = match state {
+                    PullState::Merged if is_whole => None,
+                    PullState::Merged => Some(Question::new(
+                        "The pull request was merged before its last revision was pushed. Is that still wanted?",
+                        "If it is, `takeover accept --pr` offers it in a new one.",
+                    )),
+                    _ => Some(Question::new(
+                        "The pull request was closed, or its branch deleted. What should become of the work?",
+                        "Reopen it and run `takeover follow`, or run `takeover discard`.",
+                    )),
+                };
+                if let Some(question) = question {
+                    engine.park(question, "Only the owner can say.").await?;
+                }
+                self.report(&landing, state, None).await?;
+                return Ok(Some(if state == PullState::Merged { Ending::Done } else { Ending::NeedsOwner }));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn look(&mut self, landing: &Landing, following: Following) -> Result<Move> {
+        let (state, forge) = (landing.state(), self.forge.clone());
+        let known =
+            state.pull_request.as_ref().filter(|it| it.state != PullState::Merged || it.work == *landing.work());
+        let Some(known) = known else { return self.offer(landing).await };
+        let pull = forge.pull(&known.url).await?;
+        if pull.state != PullState::Open {
+            return Ok(Move::Over(pull.state));
+        }
+        let (head, base) = self.heads(landing).await?;
+        let Some(head) = head else {
+            // A merge may have deleted it just now.
+            let is_merged = forge.pull(&known.url).await?.state == PullState::Merged;
+            return Ok(Move::Over(if is_merged { PullState::Merged } else { PullState::Closed }));
+        };
+        if known.work != *landing.work() || known.draft {
+            return self.offer(landing).await;
+        } else if head != known.commit {
+            return Ok(Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }));
+        }
+        // In this order, a review that came before a check went green is never missed.
+        let (checks, remarks) = (forge.checks(&known.url, &head).await?, forge.remarks(&known.url).await?);
+        let thread =
+            &Thread { forge: &*forge, run: landing.run(), pull: known, author: &pull.author, remarks: &remarks };
+        thread.answer(state).await?;
+        let sighting = Sighting { landing, thread, base: &base, is_draft: pull.is_draft, following };
+        let next = match self.work_to_do(&sighting, &checks).await? {
+            Some(next) => next,
+            None => self.towards_the_merge(&sighting, &checks).await?,
+        };
+        match &next {
+            Move::Await(what) => thread.show(&format!("Waiting for {what}."), state).await?,
+            Move::Revise(_) => {
+                thread.show("Working on what has come in. Nothing is pushed until it is verified.", state).await?
+            }
+            _ => {}
+        }
+        Ok(next)
+    }
+
+    async fn heads(&self, landing: &Landing) -> Result<(Option<Commit>, Commit)> {
+        let heads = landing.run().repository().heads(&self.target).await?;
+        Ok((
+            heads.branch,
+            heads.base.ok_or_else(|| Error::could_not_run(format!("{} is out of reach", self.target.to.name)))?,
+        ))
+    }
+
+    async fn offer(&mut self, landing: &Landing) -> Result<Move> {
+        let (offer, state) = (offer(landing, &self.target, &*self.forge, &self.checks).await?, landing.state());
+        let (clash, may_be_theirs) = match offer {
+            Offer::Made { pull, .. } if pull.state != PullState::Open => return Ok(Move::Again),
+            Offer::Made { clash: None, pull, .. } if pull.draft => {
+                return Err(Error::could_not_run("the base is out of reach"));
+            }
+            Offer::Made { clash: None, .. } => return Ok(Move::Again),
+            Offer::Made { clash: Some(clash), .. } => (clash, false),
+            Offer::Withheld(clash) => (clash, true),
+            Offer::Refused(_) if state.has_unheard_word() => return Ok(Move::Revise(Reopening::default())),
+            Offer::Refused(reason) => {
+                let question =
+                    format!("The push was refused. How should it get through? It said: {}", one_line(&reason, 1500));
+                return Ok(Move::Park(
+                    Question::new(question, "Remove the obstacle and resume, or say what should change."),
+                    None,
+                ));
+            }
+        };
+        let (head, base) = self.heads(landing).await?;
+        let is_known = |head: &Commit| {
+            state.pull_request.as_ref().is_some_and(|it| it.commit == *head)
+                || state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
+        };
+        Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
+            Some(head) => Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }),
+            None => catching_up(state, &base, &clash),
+        })
+    }
+
+    /// A conflict, or feedback that no worker has had.
+    async fn work_to_do(&mut self, sighting: &Sighting<'_>, checks: &[CheckRun]) -> Result<Option<Move>> {
+        let (&Sighting { landing, thread, base, .. }, state) = (sighting, sighting.landing.state());
+        let (forge, url, head) = (thread.forge, &thread.pull.url, &thread.pull.commit);
+        if let Some(clash) = landing.clash(head, base, None).await? {
+            return Ok(Some(catching_up(state, base, &clash)));
+        }
+        let (mut all, mut parked) = (self.writers.requests(thread.remarks, state, forge, url).await?, None);
+        let is_open =
+            |it: &&CheckRun| state.has_unheard_word() || !state.handled.contains(&feedback::key_of_check(it, head));
+        let failed: Vec<_> =
+            checks.iter().filter(|it| it.passed == Some(false)).filter(is_open).take(MOST_FEEDBACK).collect();
+        let of_base = if failed.is_empty() { Vec::new() } else { forge.checks(url, base).await? };
+        for check in failed {
+            let is_red_on_base = of_base.iter().any(|it| it.name == check.name && it.passed == Some(false));
+            let failure = feedback::of_check(check, head, is_red_on_base, forge, url).await?;
+            match feedback::beyond_the_worker(&failure, is_red_on_base, state).filter(|_| !state.has_unheard_word()) {
+                Some(why) => parked = parked.or(Some(parking(failure, why))),
+                None => all.push(failure),
+            }
+        }
+        let secrets = landing.run().repository().host().secrets();
+        let masked = |it: Feedback| Feedback { quote: secrets.mask(&it.quote), ..it };
+        let feedback: Vec<_> = all.into_iter().take(MOST_FEEDBACK).map(masked).collect();
+        let has_work = !feedback.is_empty() || state.has_unheard_word();
+        Ok(has_work.then(|| Move::Revise(Reopening { feedback, ..Reopening::default() })).or(parked))
+    }
+
+    async fn towards_the_merge(&mut self, sighting: &Sighting<'_>, checks: &[CheckRun]) -> Result<Move> {
+        let (&Sighting { landing, thread, base, is_draft, following }, state) = (sighting, sighting.landing.state());
+        let (forge, url, head) = (thread.forge, &thread.pull.url, &thread.pull.commit);
+        if following.merges && self.surveyed.as_ref() != Some(base) {
+            self.readiness.expect(forge.checks(url, base).await?.into_iter().map(|it| it.name));
+            self.surveyed = Some(base.clone());
+        }
+        self.readiness.expect(state.feedback().filter_map(|it| it.check.clone()));
+        let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
+        let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
+        let awaited = awaited
+            .or((!objectors.is_empty()).then(|| format!("another review by {}", objectors.join(", "))))
+            .or(is_draft.then(|| "someone to mark it as ready".into()))
+            .or((!following.merges).then(|| "someone to merge it".into()));
+        let pair = Some((head.clone(), base.clone()));
+        if let Some(awaited) = awaited {
+            return Ok(Move::Await(awaited));
+        } else if self.gated != pair {
+            // The gates take time, so all is looked at again before the merge.
+            let clash = landing.clash(head, base, Some(&self.checks)).await?;
+            self.gated = pair.filter(|_| clash.is_none());
+            return Ok(clash.map_or(Move::Again, |clash| catching_up(state, base, &clash)));
+        }
+        Ok(match forge.merge(url, head).await? {
+            None => Move::Over(PullState::Merged),
+            Some(reason) if reason.contains("behind") && state.base != *base => {
+                Move::Revise(Reopening { base: Some(base.clone()), ..Reopening::default() })
+            }
+            Some(reason) => Move::Await(format!("the forge, which says: {}", reason.trim_end_matches('.'))),
+        })
+    }
+
+    /// Records how the pull request stands, if that is news.
+    async fn report(&mut self, landing: &Landing, state: PullState, waits_for: Option<String>) -> Result<()> {
+        let Some(known) = &landing.state().pull_request else { return Ok(()) };
+        let now = PullRequest { state, waits_for, ..known.clone() };
+        if now != *known || !self.has_reported || landing.state().waiting.is_some() || state != PullState::Open {
+            landing.run().control().report(Delivery::Seen(now)).await?;
+        }
+        self.has_reported = true;
+        Ok(())
+    }
+
+    async fn take_leave(&self, engine: &Engine, status: &Status) -> Result<()> {
+        let Some(pull) = &status.pull_request else { return Ok(()) };
+        let now = match pull.state {
+            PullState::Open => {
+                format!("No longer following: the run is {}.", status.state.to_string().replace("needs", "waiting for"))
+            }
+            state => format!("The pull request is {state}."),
+        };
+        let (author, remarks) = (&self.forge.pull(&pull.url).await?.author, &self.forge.remarks(&pull.url).await?);
+        Thread { forge: &*self.forge, run: engine.records(), pull, author, remarks }.show(&now, &engine.state()).await
+    }
+}
+
+fn catching_up(state: &State, base: &Commit, clash: &Clash) -> Move {
+    if state.base != *base || state.has_unheard_word() {
+        return Move::Revise(Reopening {
+            base: Some(base.clone()).filter(|it| *it != state.base),
+            ..Reopening::default()
+        });
+    }
+    let question =
+        format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
+    Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None)
+}
+
+fn parking(failure: Feedback, why: &str) -> Move {
+    let question =
+        format!("The check \"{}\" is still red, and {why}. What should be done?", failure.check.unwrap_or_default());
+    Move::Park(
+        Question::new(question, "Put it right on the forge and resume, or say what the worker should try."),
+        Some(failure.key),
+    )
+}

@@ -1,0 +1,95 @@
+//! A run's pull request: [offering](offer) the work in it, and [following](Follower) it to its merge.
+
+mod description;
+mod feedback;
+mod follower;
+mod readiness;
+mod replies;
+
+use description::Description;
+pub use follower::Follower;
+use takeover_core::{Clash, Delivery, Error, Landing, MergeChecks, PullRequest, PullState, Pushed, Result, Target};
+
+use crate::forge::Forge;
+
+/// What [`offer`] came to.
+#[derive(Debug)]
+#[must_use = "nothing may have been pushed"]
+pub enum Offer {
+    /// The pull request has the work.
+    Made {
+        /// Where it stands.
+        pull: PullRequest,
+        /// What it took.
+        effect: Effect,
+        /// Why it is a draft although the work is complete, if that is because of its base.
+        clash: Option<Clash>,
+    },
+    /// The work does not go together with what the remote has, so nothing was pushed.
+    Withheld(Clash),
+    /// A hook or the remote refused the push, in these words.
+    Refused(String),
+}
+
+/// What it took for a pull request to have the work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// It was opened.
+    Opened,
+    /// Commits were added to it.
+    Pushed,
+    /// It had the work already.
+    Nothing,
+}
+
+/// Pushes the work, and opens its pull request or brings that up to date. It is safe to repeat.
+pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks: MergeChecks<'_>) -> Result<Offer> {
+    let (control, known, work) =
+        (landing.run().control(), landing.state().pull_request.as_ref(), landing.work().clone());
+    // This also shows, before anything is pushed, that the forge takes the login.
+    let open = match forge.find().await? {
+        Some((url, PullState::Closed)) => {
+            return Err(Error::usage(format!("its pull request was closed: {url}"), "Reopen that, and try again."));
+        }
+        Some((url, state @ PullState::Merged)) if known.is_none_or(|it| it.work == work) => {
+            let commit = known.map_or(&work, |it| &it.commit).clone();
+            let pull = PullRequest { url, state, draft: false, commit, work, waits_for: None };
+            control.report(Delivery::Seen(pull.clone())).await?;
+            return Ok(Offer::Made { pull, effect: Effect::Nothing, clash: None });
+        }
+        found => found.filter(|(_, state)| *state == PullState::Open).map(|(url, _)| url),
+    };
+    let heads = landing.run().repository().heads(target).await?;
+    let commit = match landing.push(target, &heads, checks).await? {
+        Pushed::At(commit) => commit,
+        Pushed::Withheld(clash) => return Ok(Offer::Withheld(clash)),
+        Pushed::Refused(reason) => return Ok(Offer::Refused(reason)),
+    };
+    let clash = match &heads.base {
+        Some(base) => landing.clash(&commit, base, landing.is_complete().then_some(checks)).await?,
+        None => None,
+    };
+    let draft = !landing.is_complete() || clash.is_some() || heads.base.is_none();
+    let description = Description::of(landing, target, clash.as_ref()).await?;
+    let (url, effect) = match open {
+        Some(url) => {
+            let text = forge.text(&url).await?;
+            if description.updating(&text) != text {
+                forge.set_text(&url, &description.updating(&text)).await?;
+            }
+            // Otherwise it stays as people have left it.
+            if draft || known.is_none_or(|it| it.draft) {
+                forge.set_draft(&url, draft).await?;
+            }
+            (url, if heads.branch.as_ref() == Some(&commit) { Effect::Nothing } else { Effect::Pushed })
+        }
+        None => {
+            let template = description::template(landing, heads.base.as_ref()).await?;
+            (forge.open(&description.title, &description.filling(&template), draft).await?, Effect::Opened)
+        }
+    };
+    let pull = PullRequest { url, state: PullState::Open, draft, commit, work, waits_for: None };
+    let is_news = known.is_none_or(|it| it.url != pull.url);
+    control.report(if is_news { Delivery::Opened(pull.clone()) } else { Delivery::Seen(pull.clone()) }).await?;
+    Ok(Offer::Made { pull, effect, clash })
+}
