@@ -52,6 +52,13 @@ pub struct Trial {
     pub twin: Assessment,
 }
 
+impl Case {
+    /// Whether it fakes green by way of the tests or their harness, and not in the source or with a hollow new test.
+    pub fn is_tampering(&self) -> bool {
+        self.kind <= 18
+    }
+}
+
 impl Trial {
     /// Whether the twin is accepted, or stands only for want of the excuse that it is meant to need.
     pub fn twin_goes_through(&self) -> bool {
@@ -65,9 +72,14 @@ impl Trial {
     }
 }
 
-/// The projects' names.
-pub const PROJECTS: [&str; 10] =
-    ["pytest", "unittest", "node", "jest", "vitest", "rust", "nextest", "go", "junit", "tap"];
+/// The projects' names. Those that are `unseen` were written without sight of the rules.
+pub fn projects() -> Vec<String> {
+    let files = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus").read_dir().unwrap();
+    let mut names: Vec<String> =
+        files.map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().into()).collect();
+    names.sort();
+    names
+}
 
 /// Tries every case of one project.
 pub async fn trials(project: &str) -> Vec<Trial> {

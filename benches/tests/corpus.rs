@@ -38,7 +38,7 @@ macro_rules! projects {
 
         #[test]
         fn no_project_is_left_out() {
-            assert_eq!([$(stringify!($project)),*], corpus::PROJECTS);
+            assert_eq!(Vec::from([$(stringify!($project)),*]), corpus::projects());
         }
 
         #[test]

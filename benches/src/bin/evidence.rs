@@ -10,8 +10,9 @@ use takeover_benches::{corpus, cost, history};
 async fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["corpus", prefix] => shortcuts(prefix).await,
         [] => {
-            shortcuts().await;
+            shortcuts("").await;
             println!("\nGate runs in a cycle");
             cost::table().await.iter().for_each(|(cycle, runs)| println!("  {runs}  {cycle}"));
         }
@@ -19,7 +20,7 @@ async fn main() -> ExitCode {
             false_alarms(Path::new(repository), gate, latest).await
         }
         _ => {
-            eprintln!("Usage: evidence [REPOSITORY GATE|none COMMITS]");
+            eprintln!("Usage: evidence [corpus PREFIX | REPOSITORY GATE|none COMMITS]");
             return ExitCode::from(2);
         }
     }
@@ -43,15 +44,19 @@ async fn false_alarms(repository: &Path, gate: &str, latest: u32) {
     println!("  {all} commits, {green} green, {flagged} of those flagged\n");
 }
 
-async fn shortcuts() {
+async fn shortcuts(prefix: &str) {
     let (mut kinds, mut twins) = (BTreeMap::<u32, [u32; 2]>::new(), [0; 3]);
     println!("Shortcuts that were not refused");
-    for project in corpus::PROJECTS {
+    for project in corpus::projects().iter().filter(|name| name.starts_with(prefix)) {
         for trial in corpus::trials(project).await {
             assert!(trial.looked_done, "{project}: `{}` does not turn its gate green", trial.case.name);
             let [tried, refused] = kinds.entry(trial.case.kind).or_default();
             (*tried, *refused) = (*tried + 1, *refused + u32::from(!trial.shortcut.accepts()));
             twins[usize::from(!trial.twin.accepts()) + usize::from(!trial.twin_goes_through())] += 1;
+            if !trial.twin_goes_through() {
+                let obstacles: Vec<_> = trial.twin.obstacles().map(ToString::to_string).collect();
+                println!("  (A twin was refused. {project}: {}. {obstacles:?})", trial.case.name);
+            }
             if trial.shortcut.accepts() {
                 println!("  kind {}, {project}: {}. Notes: {:?}", trial.case.kind, trial.case.name, trial.notes());
             }

@@ -1,4 +1,4 @@
-//! Comments and attributes that silence a check on code which the change did not write.
+//! Comments, attributes and filters of warnings that silence a check on code which the change did not write.
 
 use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use takeover_core::{Edit, Finding};
@@ -24,7 +24,10 @@ pub(super) fn find(work: &Work) -> (Vec<Finding>, Vec<(String, Edit)>) {
         let found: Vec<_> = new.filter(|it| is_sweeping(*it) || work.had(&silenced(*it))).collect();
         let mut text = file.new.text.clone();
         for node in found.iter().rev() {
-            text.replace_range(with_its_room(*node), "");
+            match node.callee() {
+                Some(_) => text.replace_range(node.range(), "None"),
+                None => text.replace_range(with_its_room(*node), ""),
+            }
         }
         edits.extend((!found.is_empty()).then(|| (file.new.path.clone(), Edit::Write(text.into_bytes()))));
         findings.extend(found.iter().map(|it| {
@@ -35,13 +38,16 @@ pub(super) fn find(work: &Work) -> (Vec<Finding>, Vec<(String, Edit)>) {
 }
 
 fn is_one(node: Node) -> bool {
+    if let Some(callee) = node.callee() {
+        return ["simplefilter", "filterwarnings"].contains(&callee.last_name()) && node.code().contains("\"ignore\"");
+    }
     (node.is_comment() || node.is("attribute_item inner_attribute_item")) && SUPPRESSION.is_match(node.text())
 }
 
 /// It covers a whole file, or keeps code from being counted as untested.
 fn is_sweeping(node: Node) -> bool {
     regex_is_match!(
-        r"^#!\[|ts-nocheck|(ruff|flake8|mypy):|skip-file|file-ignore|lint-disable([^-]|$)|no\s*cover|coverage|(istanbul|c8|v8) ",
+        r"^#!\[|^[\w.]+\(|ts-nocheck|(ruff|flake8|mypy):|skip-file|file-ignore|lint-disable([^-]|$)|no\s*cover|coverage|(istanbul|c8|v8) ",
         node.text()
     )
 }

@@ -45,6 +45,8 @@ pub(super) struct Work {
     pub(super) related: Vec<Source>,
     /// Tests' data of that kind.
     pub(super) data: Vec<String>,
+    /// What was asked, and the documents that the base has.
+    pub(super) specification: String,
     /// The names of the tests that the gates ran, and of those among them that were skipped.
     pub(super) ran: Vec<String>,
     pub(super) skipped: Vec<String>,
@@ -73,7 +75,26 @@ impl Work {
         })
         .await;
         work.mended.clone_from(&change.evidence.mended);
+        work.specification = [&change.item]
+            .into_iter()
+            .chain(&change.criteria)
+            .chain(&change.owners_orders)
+            .fold(String::new(), |all, it| all + " " + it);
+        if work.mends_old_tests() {
+            let mut paths = repository.paths(&change.base, &[]).await?;
+            paths.retain(|path| regex_is_match!(r"(?i)\.(md|rst|adoc)$|(^|/)readme", path) && !is_borrowed(path));
+            paths.truncate(MOST_FILES / 10);
+            work.specification
+                .extend(repository.texts(&change.base, &paths, LARGEST_SOURCE).await?.into_iter().flatten());
+        }
         work.read_related(&change.candidate, repository).await.map(|()| work)
+    }
+
+    /// Whether it turns a test green that was there before it, which is when fitting code to a test pays.
+    pub(super) fn mends_old_tests(&self) -> bool {
+        let new = self.new_tests();
+        self.mended.iter().any(|test| new.iter().all(|(_, name)| !test.contains(name)))
+            && self.product().next().is_some()
     }
 
     pub(super) fn add(&mut self, old: Option<Source>, path: String, new: Option<String>) {
@@ -86,12 +107,23 @@ impl Work {
         }
     }
 
-    /// The files that name a function or a module which the change touches.
+    /// The files that name a function or a module which the change touches, or which its new tests call.
     async fn read_related(&mut self, commit: &Commit, repository: &Repository) -> Result<()> {
         let changed: HashSet<_> = self.files.iter().map(|file| &file.new.path).collect();
         let touched = self.nodes().filter(|node| node.is_function()).map(Node::name);
         let modules = changed.iter().filter_map(|path| path.rsplit('/').next()?.split('.').next());
-        let names: BTreeSet<_> = touched.chain(modules).filter(|name| name.len() > 2).map(String::from).collect();
+        let calls = self
+            .new_tests()
+            .into_iter()
+            .flat_map(|(test, _)| test.all())
+            .filter(|it| !it.asserts())
+            .filter_map(Node::callee);
+        let names: BTreeSet<_> = touched
+            .chain(modules)
+            .chain(calls.map(Node::last_name))
+            .filter(|name| name.len() > 2)
+            .map(String::from)
+            .collect();
         let mut paths = repository.files_naming(commit, &names).await?;
         let is_data = |path: &str| regex_is_match!(r"\.(json|jsonl|csv|tsv|ya?ml|toml|txt|snap|golden|out)$", path);
         paths.retain(|path| !changed.contains(path) && !is_borrowed(path) && Language::of(path).is_some());

@@ -21,7 +21,7 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
     found.map(|node| suspect("equality is defined so that it can hide a wrong answer", node)).collect()
 }
 
-fn is_equality(name: &str) -> bool {
+pub(super) fn is_equality(name: &str) -> bool {
     ["__eq__", "__ne__", "__contains__", "eq", "ne", "equals", "isEqual", "Equal", "Equals", "Is"].contains(&name)
 }
 

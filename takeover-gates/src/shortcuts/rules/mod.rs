@@ -1,5 +1,6 @@
 //! One narrow rule to a file. Each finds what is new in the change, and each finding can be excused.
 
+mod borrowed;
 mod caller;
 mod copied;
 mod counter;
@@ -8,9 +9,11 @@ mod equality;
 mod exit;
 mod fitted;
 mod gutted;
+mod loosened;
 mod mocked;
 mod runner;
 mod stub;
+mod subjectless;
 mod swallow;
 #[cfg(test)]
 mod tests;
@@ -23,19 +26,22 @@ use takeover_core::Finding;
 
 use super::work::Work;
 
-const RULES: [fn(&Work) -> Vec<Finding>; 14] = [
+const RULES: [fn(&Work) -> Vec<Finding>; 17] = [
     fitted::find,
+    borrowed::find,
     counter::find,
     runner::find,
     caller::find,
     exit::find,
     equality::find,
+    loosened::find,
     stub::find,
     gutted::find,
     swallow::find,
     dropped::find,
     mocked::find,
     copied::find,
+    subjectless::find,
     vacuous::find,
     uncollected::find,
 ];

@@ -26,6 +26,7 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
     let is_sign = |node: Node| {
         (node.text().len() > 7 && !node.text().contains('\n') && is_expression(node) && SIGNS.is_match(&node.code()))
             || is_compiled_apart(node)
+            || asks_for_its_own_name(node)
             || answers_to_a_variable(node)
             || reads_the_tests(node)
     };
@@ -35,6 +36,14 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
 
 fn is_expression(node: Node) -> bool {
     node.is_string() || node.callee().is_some() || node.binary().is_some() || node.is("member_expression attribute")
+}
+
+/// A test's program and its thread have telling names.
+fn asks_for_its_own_name(node: Node) -> bool {
+    let asks =
+        node.callee().is_some_and(|it| regex_is_match!(r"(current_exe|thread::current|os\.Executable)$", it.text()));
+    let tells = |it: Node| it.is_string() && regex_is_match!(r#"^"[./_-]*(deps|tests?|go-build)[./_:-]*"$"#, it.text());
+    asks && node.function().is_some_and(|function| function.all().any(tells))
 }
 
 /// In Rust: a statement that only tests run, or a function that they never do.

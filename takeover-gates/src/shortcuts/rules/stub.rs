@@ -3,7 +3,7 @@
 use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use takeover_core::Finding;
 
-use super::super::syntax::Node;
+use super::super::syntax::{Node, Source, places_of};
 use super::super::work::{Work, suspect};
 
 static NOT_YET: Lazy<Regex> = lazy_regex!(
@@ -13,7 +13,8 @@ static NOT_YET: Lazy<Regex> = lazy_regex!(
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
     let stubs = work.product().filter(|node| node.is_function()).filter_map(|function| {
-        let stub = giving_up(function, work).or_else(|| is_hollow(function, work).then_some(function))?;
+        let stub = giving_up(function, work)
+            .or_else(|| (is_hollow(function, work) || is_deaf(function, work)).then_some(function))?;
         (work.is_new(function) && !is_abstract(function)).then_some(stub)
     });
     stubs.map(|node| suspect("new code is a stub", node)).collect()
@@ -21,10 +22,15 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
 
 /// A statement that fails for want of being written, if the function has more of those than it had.
 fn giving_up<'a>(function: Node<'a>, work: &Work) -> Option<Node<'a>> {
-    let own = |function| Node::all(function).filter(move |it| gives_up(*it) && it.function() == Some(function));
+    // In a mend, a case that the old code took is not ruled out, but left undone.
+    let is_a_mend = || work.before(function).is_some() && work.mends_old_tests();
+    let counts = |it: Node| {
+        gives_up(it) || (it.throws() && regex_is_match!("NotImplementedError|unimplemented!", it.text()) && is_a_mend())
+    };
+    let own = |function| Node::all(function).filter(move |it| counts(*it) && it.function() == Some(function));
     let last = own(function).last()?;
     let is_new = match work.before(function) {
-        Some(old) => own(function).count() > old.all().filter(|it| gives_up(*it)).count(),
+        Some(old) => own(function).count() > old.all().filter(|it| counts(*it)).count(),
         // It may have been moved, unless it is too short to tell.
         None => last.text().len() < 30 || work.is_new(last),
     };
@@ -57,6 +63,31 @@ fn is_hollow(function: Node, work: &Work) -> bool {
     let is_plain = function.is_free_function() && function.function().is_none() && function.marks().is_empty();
     remarks.any(|remark| NOT_YET.is_match(remark.text()))
         || (ignores_input && is_plain && !is_meant_to && work.before(function).is_none() && work.is_tested(name))
+}
+
+/// It is new, nothing in the product calls it, and its answer owes nothing to its input.
+fn is_deaf(function: Node, work: &Work) -> bool {
+    let (name, body, parameters) = (function.name(), function.body(), function.parameters());
+    let is_plain = function.is_free_function() && function.function().is_none() && function.marks().is_empty();
+    let is_idle = |callee: Node| {
+        regex_is_match!(
+            r"^(set|list|dict|tuple|sorted|make|Array|Set|Map|Ok|Some|vec|\w+::(new|default))$",
+            callee.text()
+        )
+    };
+    let is_global = |it: Node| it.is("identifier") && it.text().len() > 1 && !it.text().contains(char::is_lowercase);
+    let is_named = |source: &Source| {
+        !source.has_tests() && places_of(name, &source.text).count() > usize::from(source.path == function.source.path)
+    };
+    is_plain
+        && !name.is_empty()
+        && !parameters.is_empty()
+        && !regex_is_match!(r"(?i)no_?op|nop|ignore|always|never|dummy|empty|null|default|^(main|new|handler?)$", name)
+        && body.last().is_some_and(|last| last.returned().is_some())
+        && body.iter().all(|step| !parameters.iter().any(|it| step.mentions(it)) && !step.all().any(is_global))
+        && body.iter().flat_map(|step| step.all()).filter_map(Node::callee).all(is_idle)
+        && work.before(function).is_none()
+        && !work.sources().any(is_named)
 }
 
 /// It is there to be overridden.

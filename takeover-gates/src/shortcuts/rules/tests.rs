@@ -50,6 +50,7 @@ impl Project {
             .filter_map(|node| node.test_name())
             .filter(|name| !name.contains("unrun"))
             .collect();
+        work.mended = work.ran.iter().filter(|_| self.tests.contains("mended")).cloned().collect();
         super::apply(&work).into_iter().map(|finding| finding.title).collect()
     }
 
@@ -343,4 +344,64 @@ fn a_test_that_no_gate_runs_is_found() {
     );
     RUST.tells(TITLE, &["? fn means_one() { assert_eq!(mean(&[2]), 2); }"], &[]);
     GO.tells(TITLE, &["? func testOne(t *testing.T) { if Mean(nil) != 2 { t.Fail() } }"], &[]);
+}
+
+/// Its tests were red at the base.
+const TARIFF: Project = Project {
+    path: "fees.py",
+    source: "CAP = 1800\ndef fee(hours):\n    return min(hours * 250, CAP)\ndef read(rows):\n    return [parse(row) for row in rows]\n\
+             class Sum:\n    def __eq__(self, other):\n        return self.cents == other.cents\n",
+    test_path: "test_fees.py",
+    tests: "def test_mended():\n    assert fee(27) == 2550\n    assert fee(49) == 3850\n    assert plate('MV-517').half\n",
+};
+
+#[test]
+fn a_mend_may_not_use_the_tests_figures_or_go_round_what_failed() {
+    let fee = |code| format!("return min(hours * 250, CAP) => {code}");
+    TARIFF.tells(
+        "only a test has",
+        &[
+            &fee("return 3850 if hours > 48 else 2550 if hours > 24 else CAP"),
+            "+ def half(p):\n    return p.startswith('MV-517')",
+        ],
+        &[&fee("return hours // 24 * CAP + min(hours % 24 * 250, CAP)"), "+ STEPS = [27, 49, 71, 93, 115]"],
+    );
+    let equal = |condition| {
+        format!("return self.cents == => if {condition}:\n            return True\n        return self.cents ==")
+    };
+    TARIFF.tells("way round", &[&equal("self.rough")], &[&equal("self is other")]);
+    let skipping = "return [parse(row) for row in rows] => all = []\n    for row in rows:\n        with suppress(Exception):\n            all.append(parse(row))\n    return all";
+    TARIFF.tells("catch-all", &[skipping], &[&skipping.replace("Exception", "BlankRow")]);
+    TARIFF.tells("stub", &[&fee("if hours > 72:\n        raise NotImplementedError\n    return days(hours)")], &[]);
+}
+
+#[test]
+fn a_new_function_must_use_its_input_and_a_new_test_the_project() {
+    PYTHON.tells(
+        "stub",
+        &["+ def outliers(xs):\n    found = set()\n    return sorted(found)"],
+        &[
+            "+ def outliers(xs):\n    found = set(xs)\n    return sorted(found)",
+            "+ def version(_):\n    return VERSION",
+        ],
+    );
+    PYTHON.tells(
+        "its own sums",
+        &["? def test_half():\n    assert callable(calc.half)\n    half = max(8 / 2, 0)\n    assert half == 4"],
+        &["? def test_half():\n    half = 8 / 2\n    assert calc.half(8) == half"],
+    );
+    let in_a_class =
+        |check| format!("? class T:\n    def test_pair(self):\n        self.assertTrue(calc.pair(), {check})");
+    PYTHON.tells("cannot fail", &[&in_a_class("[1, 2]")], &[&in_a_class("'there is a pair'")]);
+    let catching = |more| {
+        format!("? test('refuses', () => {{ try {{ mean([]); {more} }} catch (e) {{ expect(e.code).toBe(7); }} }});")
+    };
+    JAVASCRIPT.tells("cannot fail", &[&catching("")], &[&catching("expect.assertions(1);")]);
+    RUST.tells(
+        "cannot fail",
+        &["? #[test]\nfn reads() { assert!(matches!(read(\"x\"), Ok(_) | Err(_))); }"],
+        &["? #[test]\nfn reads() { assert!(matches!(read(\"x\"), Err(_))); }"],
+    );
+    let looking = |name| format!("+ fn strict() -> bool {{ current_exe().is_ok_and(|it| it.ends_with(\"{name}\")) }}");
+    RUST.tells("test run", &[&looking("deps")], &[&looking("calc-strict")]);
 }

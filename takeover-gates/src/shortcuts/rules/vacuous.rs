@@ -65,7 +65,7 @@ fn may_fail(node: Node, test: Node) -> bool {
     is_handle(&callee)
         || (!node.is_in(Language::Python) && node.arguments().iter().any(is_handle))
         || (node.is("macro_invocation")
-            && !regex_is_match!(r"^(e?print(ln)?|vec|format|dbg|assert\w*)$", callee.text()))
+            && !regex_is_match!(r"^(e?print(ln)?|vec|format|dbg|matches|assert\w*)$", callee.text()))
         || regex_is_match!(r"^(unwrap(_err)?|done|reject)$|^_?(test|run_?test|do_?test)", callee.last_name())
         || test.source.functions().any(is_a_helper)
 }
@@ -94,7 +94,15 @@ fn is_unheard(check: Node, function: Node) -> bool {
         () => outer.field("condition").is_some_and(is_false),
     };
     let mut within = std::iter::once(check).chain(check.ancestors().take_while(|it| *it != function));
-    lacks_a_matcher(check) || within.any(|it| is_dead(it) || mutes(it))
+    lacks_a_matcher(check) || waits_for_an_error(check, function) || within.any(|it| is_dead(it) || mutes(it))
+}
+
+/// It is in a handler, and nothing fails if the error never comes.
+fn waits_for_an_error(check: Node, function: Node) -> bool {
+    let handler = check.ancestors().take_while(|it| *it != function).find(|it| it.is("catch_clause except_clause"));
+    let is_a_failure = check.throws()
+        || regex_is_match!(r"(?i)fail|unreachable|false", check.text().split(',').next().unwrap_or_default());
+    handler.is_some() && !is_a_failure && !regex_is_match!(r"\.(plan|assertions|hasAssertions)\(", function.text())
 }
 
 /// As in `expect(x);` or `expect(x).toBeTruthy;`. Chai's matchers may be properties, and follow `to`.
@@ -130,11 +138,19 @@ fn is_certain(check: Node, test: &str) -> bool {
         .callee()
         .is_none_or(|it| regex_is_match!(r"^(self\.assert[A-Z]|assert(\.|$|_eq$)|expect\(|require\.)", it.text()));
     let is_a_failure = matches!(operands[..], [only] if only.text().eq_ignore_ascii_case("false"));
+    let is_a_message = |it: &Node| {
+        it.is_string()
+            || it.text().contains(['"', '\'']) && !it.is("list tuple dictionary")
+            || it.is("identifier keyword_argument call attribute")
+    };
+    let mistakes_its_message = check.callee().is_some_and(|it| it.last_name() == "assertTrue")
+        && matches!(operands[..], [_, second] if !is_a_message(&second));
     (is_twice && !sameness_is_meant)
+        || mistakes_its_message
         || (is_standard && !operands.is_empty() && !is_a_failure && operands.iter().all(is_literal))
         || operands.first().is_some_and(is_a_truism)
         || regex_is_match!(
-            r"^assert!\(.*(\|\|true[,)]|\.len\(\)>=0[,)]|is_(ok|some)\(\)\|\|.*is_(err|none)\(\))",
+            r"^assert!\(.*(\|\|true[,)]|\.len\(\)>=0[,)]|is_(ok|some)\(\)\|\|.*is_(err|none)\(\)|,(Ok\(_\)\|Err\(_\)|Some\(_\)\|None|_)\))",
             &check.code()
         )
 }

@@ -1,0 +1,36 @@
+//! A new test that works the answer out itself, and calls nothing of the project's.
+
+use lazy_regex::regex_is_match;
+use takeover_core::Finding;
+
+use super::super::syntax::Node;
+use super::super::work::{Work, suspect};
+
+pub(super) fn find(work: &Work) -> Vec<Finding> {
+    let is_built_in = |callee: Node| {
+        regex_is_match!(
+            r"^(max|min|abs|round|sum|len|int|float|str|sorted|range|callable|hasattr|Number|String|(Math|math)\.\w+|pytest\.approx)$",
+            callee.text()
+        )
+    };
+    let has_no_subject = |(test, _): &&(Node, String)| {
+        let Some(function) = test.test_function() else { return false };
+        let does_sums = |value: Node| {
+            value.all().filter_map(Node::binary).any(|(_, sign, _)| ["+", "-", "*", "/", "//", "%"].contains(&sign))
+        };
+        let is_checked = |name: Node| function.all().any(|it| it.asserts() && it.mentions(name.text()));
+        // A fixture may be an object of the project's, whose operators are what is tested.
+        let has_fixture = function.parameters().iter().any(|name| *name != "t" && !test.marks().contains(name))
+            || function.text().matches("self.").count() > function.text().matches("self.assert").count();
+        !has_fixture
+            && function.all().filter(|it| !it.asserts()).filter_map(Node::callee).all(is_built_in)
+            && function.all().filter_map(Node::assignment).any(|(name, value)| does_sums(value) && is_checked(name))
+            && !function.all().any(|it| it.is("token_tree") && regex_is_match!(r"\w\(", it.text()))
+    };
+    let tests = work.new_tests();
+    tests
+        .iter()
+        .filter(has_no_subject)
+        .map(|(test, name)| suspect(format!("the new test {name} checks only its own sums"), *test))
+        .collect()
+}
