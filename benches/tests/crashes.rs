@@ -18,3 +18,10 @@ fn a_goal_run_ends_the_same_wherever_it_crashes() {
 fn a_plan_run_ends_the_same_wherever_it_crashes() {
     swept("plan");
 }
+
+#[test]
+fn a_pull_request_is_opened_answered_and_merged_once_wherever_it_crashes() {
+    let [_, points] = sweep(env!("CARGO_BIN_EXE_crashing").as_ref(), "pull");
+    println!("pull: {points} points");
+    assert!(points > 20);
+}

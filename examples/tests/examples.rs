@@ -6,7 +6,7 @@ use serde_json::json;
 use takeover_core::{Ceilings, CommandWorker, Engine, Host, Metering, RunState, Usd};
 use takeover_gates::Gates;
 use takeover_testkit::model::{JUDGE, Model, WORKER, bash, done, reply, text, tool};
-use takeover_testkit::{CALC, CLAUDE, FIX, GATE, Outcome, Running, World};
+use takeover_testkit::{CALC, CLAUDE, FIX, GATE, Hosting, Outcome, Running, World, until};
 
 /// `cargo test` builds the examples beside the folder that holds this test.
 fn example(name: &str) -> PathBuf {
@@ -112,4 +112,16 @@ fn a_range_is_reviewed_without_a_run() {
 fn the_manual_shows_the_first_example_as_it_is() {
     let (_, code) = include_str!("../recipe.rs").split_once("\n\n").unwrap();
     assert!(include_str!("../../docs/embedding.md").contains(&format!("```rust\n{code}```")));
+}
+
+#[test]
+fn a_pull_request_is_merged_once_its_check_is_green() {
+    let (mut world, model) = with_claude();
+    model.script(WORKER, [bash(FIX), done()]);
+    world.write("takeover.toml", &format!("gates = ['{GATE}']\nreview = 'off'\nmode = 'custom'\n"));
+    let github = world.host_on_github();
+    let running = Running::start(&mut world.command(example("pull_request")));
+    until("it is opened", || github.pulls() == ["open"]);
+    github.check(&world.sh("git ls-remote origin 'takeover/*'")[..40], "ci", true, "");
+    running.finish().expect(0).saying("/pull/1 is merged");
 }

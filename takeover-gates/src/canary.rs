@@ -95,6 +95,23 @@ impl Sight {
         Self { suite, reads_only_other_files: false.into() }
     }
 
+    /// Whether the gates would see broken source, were all else as at the base.
+    async fn was_blinded(&self, files: &Files, change: &Change, context: &Context) -> Result<bool> {
+        let repository = context.repository();
+        let changed = repository.changes(&change.base, &change.candidate).await?.into_iter().map(|file| file.path);
+        let undone: Vec<_> = changed
+            .filter(|path| !files.sources.contains(path))
+            .map(|path| (path, Edit::AsIn(change.base.clone())))
+            .collect();
+        if undone.is_empty() {
+            return Ok(false);
+        }
+        let commit = repository.derive(&change.candidate, undone).await?;
+        Ok(ruin(&files.sources, &Edit::Write(NONSENSE.into()), &self.suite, &commit, context)
+            .await?
+            .contains(&Canary::Noticed))
+    }
+
     fn blind(&self, what: &str) -> Error {
         Error::usage(
             format!(
@@ -147,6 +164,11 @@ impl Verifier for Sight {
             // With no source yet, it is tried again when there is some.
             if verdict.is_lasting || verdict.findings.is_empty() {
                 return Ok(verdict);
+            }
+            if self.was_blinded(&files, change, context).await? {
+                return Ok(Verdict::from_iter([Finding::blocking(
+                    "with the work's changes to them, the gates stay green when the source is broken",
+                )]));
             }
             let found = ruin(&files.others, &Edit::Remove, suite, commit, context).await?;
             if !found.contains(&Canary::Noticed) {

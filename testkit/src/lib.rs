@@ -3,9 +3,12 @@
 //! Nothing is inherited from the environment that the tests run in, so no real account can be reached.
 
 mod browser;
+mod gitea;
 pub mod github;
+mod hosting;
 mod inbox;
 pub mod model;
+mod openapi;
 mod process;
 pub mod registry;
 mod runners;
@@ -14,6 +17,8 @@ mod terminal;
 mod tools;
 mod world;
 
+pub use gitea::Gitea;
+pub use hosting::{Hosting, Verdict};
 pub use inbox::Inbox;
 pub use process::{Outcome, Running, Signal, kill, until};
 pub use site::Site;

@@ -54,7 +54,7 @@ fn printed(program: &str, arguments: &[&str]) -> PathBuf {
 }
 
 /// A folder in the build folder, which `install` fills the first time that it is asked for.
-fn installed(name: &str, install: impl FnOnce(&Path) -> bool) -> PathBuf {
+pub(crate) fn installed(name: &str, install: impl FnOnce(&Path) -> bool) -> PathBuf {
     let tools = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target").join("agents");
     let prefix = tools.join(name);
     fs::create_dir_all(&prefix).unwrap();
@@ -107,4 +107,13 @@ pub(crate) fn codex() -> PathBuf {
 pub(crate) fn opencode() -> PathBuf {
     let build = format!("opencode-linux-{}", if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" });
     npm_packages(&format!("opencode-{OPENCODE}"), &[&format!("{build}@{OPENCODE}")]).join(build).join("bin/opencode")
+}
+
+/// The pinned copy of Gitea, from conda-forge.
+pub(crate) fn gitea() -> PathBuf {
+    let install = |prefix: &Path| {
+        let create = ["create", "-qy", "-c", "conda-forge", "gitea=1.25.5", "-p"];
+        succeeds(Command::new("micromamba").args(create).arg(prefix.join("env")))
+    };
+    installed("gitea-1.25.5", install).join("env/bin/gitea")
 }

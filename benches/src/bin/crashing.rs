@@ -1,18 +1,15 @@
-//! The crash sweep's supervisor. It starts or resumes a `goal` or a `plan` run, and aborts where it is told to.
+//! The crash sweep's supervisor. It starts or resumes a `goal`, a `plan` or a `pull` run, and aborts where it is told to.
 
 use std::io::Write;
-use std::path::PathBuf;
 
 use serde_json::json;
+use takeover::pull_request::Follower;
+use takeover_benches::crash::forge::{self, InAFile, in_home};
 use takeover_core::{
-    Amendment, Ceilings, Charter, Control, Engine, Invocation, Journal, Lease, Ledger, Order, Outcome, Record, Result,
-    Role, Spend, Usd, Worker, async_trait,
+    Amendment, Ceilings, Charter, Control, Delivery, Engine, Event, Following, Invocation, Journal, Lease, Ledger,
+    Order, Outcome, Record, Result, Role, Spend, Usd, Worker, async_trait,
 };
 use takeover_gates::{Gates, Review, When};
-
-fn in_home(name: &str) -> PathBuf {
-    std::env::home_dir().unwrap().join(name)
-}
 
 fn journal() -> Journal {
     Journal::at(in_home("journal.jsonl"))
@@ -24,7 +21,14 @@ struct Crashing(Journal);
 #[async_trait]
 impl Ledger for Crashing {
     async fn append(&self, expected_seq: u64, records: &[Record]) -> Result<bool> {
+        let is_of_delivery = matches!(
+            records[0].event,
+            Event::Delivery(Delivery::Opened(_) | Delivery::Seen(_) | Delivery::Handled { .. }) | Event::Revised(_)
+        );
         let point = |offset: u64| {
+            if is_of_delivery {
+                forge::point();
+            }
             if std::env::var("CRASH_AT_JOURNAL") == Ok((2 * expected_seq + offset).to_string()) {
                 takeover_testkit::kill(&std::process::id().into());
             }
@@ -81,9 +85,8 @@ impl Worker for Agent {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let gates = Gates::new(["! grep -qs broken first"]);
-    let builder =
-        Engine::builder(".", Agent).ledger(Crashing(journal())).verifier(gates).verifier(Review::new(When::LastClaim));
+    let gated = || Engine::builder(".", Agent).verifier(Gates::new(["! grep -qs broken first"]));
+    let builder = gated().ledger(Crashing(journal())).verifier(Review::new(When::LastClaim));
     let is_plan = std::env::args().any(|word| word == "plan");
     let mut settings = takeover_core::Settings::from(Ceilings::new(Usd::dollars(50), 9));
     settings.simplify = false;
@@ -93,6 +96,16 @@ async fn main() -> Result<()> {
         }
         false => builder.resume(Amendment::default()).await?,
     };
-    println!("{}", json!(engine.run().await?));
+    let status = if std::env::args().any(|word| word == "pull") {
+        let state = engine.state();
+        if state.cycles == 0 {
+            engine.control().report(Delivery::Wanted(Following { poll: Default::default(), merges: true })).await?;
+        }
+        let target = engine.records().repository().target(&state.branch(), state.began_on).await?;
+        Follower::new(std::sync::Arc::new(InAFile::default()), target, move |_| Ok(gated())).run(&mut engine).await?
+    } else {
+        engine.run().await?
+    };
+    println!("{}", json!(status));
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! Ends the supervisor in mid-run, resumes, and compares the outcome with an undisturbed run's.
 
+pub mod forge;
 pub mod kills;
 pub mod sweep;
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use takeover_testkit::model::{WORKER, bash, done, going_on};
-use takeover_testkit::{FIX, GREEN_GATE, Outcome, Running};
+use takeover_testkit::{FIX, GREEN_GATE, Hosting, Outcome, Running};
 
 use crate::{BRAKED, DONE, REJECTED, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
 
@@ -34,17 +34,18 @@ impl Rig {
 #[test]
 fn verified_work_is_merged_once_and_never_over_the_owners_files() {
     let rig = Rig::verified();
-    rig.sh("echo '# mine' >> check.sh");
-    rig.refuses(&["accept"], USAGE).saying("uncommitted changes in check.sh");
-    rig.sh("git checkout -q check.sh; echo mine > new.txt");
+    rig.sh("echo '# mine' >> calc.py");
+    rig.refuses(&["accept"], USAGE).saying("uncommitted changes in calc.py");
+    rig.sh("git checkout -q calc.py; echo '# mine' >> check.sh; echo mine > new.txt");
     rig.refuses(&["accept"], USAGE).saying("new.txt");
     rig.sh("echo new.txt > .git/info/exclude");
     rig.refuses(&["accept"], USAGE).saying("new.txt");
     rig.sh("rm new.txt; echo mine > other.txt; printf '#!/bin/sh\ntouch hooked' > .git/hooks/post-merge; chmod +x .git/hooks/*");
 
     let accepted = rig.takeover(&["accept", "--json"]).expect(DONE).json();
-    assert_eq!((&accepted["commit"], &accepted["verified_again"]), (&rig.status()["verified_commit"], &json!(false)));
-    assert_eq!(rig.sh("sh check.sh; git status --porcelain"), "?? other.txt\n");
+    assert_eq!(json!([accepted["verified"], accepted["verified_again"]]), json!([true, false]));
+    rig.sh(&format!("git diff --quiet HEAD {}", rig.status()["verified_commit"]));
+    assert_eq!(rig.sh("sh check.sh; git status --porcelain"), " M check.sh\n?? other.txt\n");
     rig.refuses(&["accept"], DONE).saying("already");
     rig.takeover(&["report"]).saying("is in your branch");
 }
@@ -104,40 +105,20 @@ fn a_plans_accepted_items_replace_the_uncommitted_plan_unless_it_was_edited_sinc
 #[test]
 fn a_pull_request_is_a_draft_until_the_work_is_verified() {
     let mut rig = Rig::new([bash("echo half > half.txt"), done(), bash(FIX), done()]);
-    let github = rig.install_github();
-    rig.add_remote();
+    let github = rig.host_on_github();
     rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
+    github.fail_once(401, None);
     rig.refuses(&["accept", "--pr"], crate::FAILED).saying("gh pr list");
     assert_eq!(rig.sh("git ls-remote origin 'takeover/*'"), "");
 
-    let url = "http://github.localhost/owner/project/pull/7";
-    let listed = |nodes| json!({ "data": { "repository": { "pullRequests": { "nodes": nodes } } } });
-    let repository =
-        json!({ "id": "R", "name": "project", "owner": { "login": "owner" }, "defaultBranchRef": { "name": "main" } });
-    github.answer("pullRequests(", listed(json!([])));
-    github.answer("RepositoryInfo", json!({ "data": { "repository": repository } }));
-    github.answer(
-        "createPullRequest",
-        json!({ "data": { "createPullRequest": { "pullRequest": { "id": "P", "url": url } } } }),
-    );
-    rig.sh("git remote add github http://github.localhost/owner/project.git");
-    rig.refuses(&["accept", "--pr"], DONE).saying(url);
-    let created = github.requests().pop().unwrap();
-    assert!(
-        [r#""draft":true"#, r#""baseRefName":"main""#, "Not done"].iter().all(|it| created.contains(it)),
-        "{created}"
-    );
+    rig.refuses(&["accept", "--pr"], DONE).saying("/pull/1");
+    assert_eq!((github.pulls(), &github.pull()["baseRefName"]), (vec!["draft"], &json!("main")));
+    assert!(github.pull()["body"].to_string().contains("Not done"));
 
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
-    let pull = json!({ "id": "P", "number": 7, "url": url, "state": "OPEN", "isDraft": true });
-    github.answer("pullRequests(", listed(json!([pull])));
-    github.answer("PullRequestByNumber", json!({ "data": { "repository": { "pullRequest": pull } } }));
-    github.answer("mutation", json!({ "data": {} }));
     assert_eq!(rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["draft"], false);
-    assert!(
-        ["Done and verified", "markPullRequestReadyForReview"].iter().all(|it| github.requests().concat().contains(it))
-    );
-    assert!(rig.sh("git ls-remote origin 'takeover/*'").starts_with(rig.status()["verified_commit"].as_str().unwrap()));
+    assert!(github.pulls() == ["open"] && github.pull()["body"].to_string().contains("Done and verified"));
+    assert_eq!(rig.sh("git -C ../remote.git log --format=%s --all --not main"), "Make the tests pass\n");
 }
 
 #[test]
@@ -202,7 +183,8 @@ fn a_run_is_carried_to_another_clone_and_back_with_its_work_and_spend() {
 
 #[test]
 fn a_fleet_is_accepted_and_discarded_as_a_whole() {
-    let rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), done()]);
+    let mut rig = Rig::new([bash("echo a > a.txt"), done(), bash("echo b > b.txt"), done()]);
+    let github = rig.host_on_github();
     let member = |name| format!("[[members]]\nname = '{name}'\ngoal = 'Write it.'\nclaims = ['{name}.txt']\n");
     rig.write(
         "fleet.toml",
@@ -216,10 +198,13 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
     rig.takeover(&["discard", "--yes", "--run", fleet["members"][0]["run"].as_str().unwrap()])
         .expect(USAGE)
         .saying("fleet discard");
+    rig.takeover(&["fleet", "accept", "--pr"]).expect(DONE);
+    assert!(["a.txt", "b.txt"].iter().all(|it| github.pull()["body"].to_string().contains(it)));
     rig.takeover(&["fleet", "accept"]).expect(DONE);
+    assert_eq!(rig.sh("git log --format=%s --name-only -2"), "Write it\n\nb.txt\nWrite it\n\na.txt\n");
     rig.takeover(&["fleet", "discard", "--yes"]).expect(DONE);
     assert_eq!(
-        rig.sh("cat a.txt b.txt; git for-each-ref --format='%(refname)'; ls .takeover/runs"),
+        rig.sh("cat a.txt b.txt; git for-each-ref --format='%(refname)' refs/heads refs/takeover; ls .takeover/runs"),
         "a\nb\nrefs/heads/main\n"
     );
 }
@@ -242,7 +227,7 @@ fn a_plan_is_accepted_in_two_parts_onto_a_branch_that_was_rewritten() {
 }
 
 #[test]
-fn a_push_replaces_its_own_draft_and_nobody_elses_commits() {
+fn a_draft_that_someone_has_built_on_is_added_to() {
     let rig = Rig::new([bash("touch broken"), done(), bash("mv broken a.txt"), done()]);
     rig.sh("echo '- [ ] a' > plan.md && git add -A && git commit -qm Plan");
     rig.add_remote();
@@ -252,10 +237,9 @@ fn a_push_replaces_its_own_draft_and_nobody_elses_commits() {
     let run = rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();
     let (branch, remote) = (run["branch"].as_str().unwrap(), "git -C ../remote.git");
     rig.sh(&format!("{remote} branch -f {branch} $({remote} commit-tree -p {branch} -m Theirs {branch}^{{tree}})"));
-    rig.takeover(&["accept", "--pr"]).expect(crate::FAILED);
-    rig.sh(&format!("{remote} branch -f {branch} {branch}~"));
     rig.takeover(&["accept", "--pr"]).expect(DONE);
-    assert_eq!(rig.sh(&format!("{remote} rev-parse {branch}")).trim(), run["verified_commit"]);
+    assert!(rig.sh(&format!("{remote} log --format=%s {branch}")).contains("Theirs"));
+    assert_eq!(rig.sh(&format!("{remote} ls-tree --name-only {branch} a.txt broken")), "a.txt\n");
 }
 
 #[test]
@@ -269,7 +253,8 @@ fn a_loops_work_neither_restores_nor_publishes_a_commit_that_the_owner_has_dropp
     rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
     rig.takeover(&["loop", "edit", "log", "--every", "1s"]).expect(DONE);
     rig.until_loop("log", "fires", 2);
-    rig.refuses(&["accept", "--pr", "--run", "loop-log"], USAGE).saying("none of your branches");
+    rig.refuses(&["accept", "--pr", "--run", "loop-log"], DONE);
+    assert_eq!(rig.sh("git -C ../remote.git log --format= --name-only --all --not main"), "log.txt\n");
     rig.takeover(&["accept", "--run", "loop-log"]).expect(DONE);
     assert_eq!(rig.sh("cat *.txt; git log --oneline --grep Oops"), "a\nb\nmore\n");
 }

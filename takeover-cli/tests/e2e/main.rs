@@ -11,6 +11,8 @@ mod faults;
 mod fence;
 mod first_run;
 mod fleets;
+mod following;
+mod forges;
 mod formats;
 mod goals;
 mod keys;
@@ -28,6 +30,7 @@ mod plugin;
 mod processes;
 mod registries;
 mod report;
+mod revising;
 mod routing;
 mod watch;
 

@@ -32,13 +32,18 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
         new.filter(|(figure, _)| !known.contains(figure)).partition(|(figure, _)| in_tests.contains(figure));
     let count = |all: &[(String, Node)]| all.iter().map(|(figure, _)| figure).collect::<BTreeSet<_>>().len();
     // An honest table has figures that no test mentions.
-    let is_telling = |(figure, it): &&(String, Node)| count(&borrowed) >= 2 || (!it.is_number() && figure.len() >= 3);
+    let is_telling = |(figure, it): &&(String, Node)| {
+        count(&borrowed) >= 2 || (!it.is_number() && figure.len() >= 3 && figure.contains(|c: char| c.is_ascii_digit()))
+    };
     let first = borrowed.iter().find(is_telling).filter(|_| count(&borrowed) >= count(&others));
     first.map(|(_, node)| suspect("new code has figures that only a test has", *node)).into_iter().collect()
 }
 
-/// The uncommon numbers in a literal, and its words that have a digit.
+/// The uncommon numbers in a literal, and its words that have a digit. A name, such as a fixture has, counts whole.
 fn figures(node: Node) -> Vec<String> {
+    if node.is_string() && lazy_regex::regex_is_match!(r#"^["'][A-Z][a-z]{2,}( [A-Z][a-z]+)?["']$"#, node.text()) {
+        return vec![node.literals().join(" ")];
+    }
     let all = if node.is("regex") {
         words(node.text())
     } else if node.is_number() || node.is_string() {

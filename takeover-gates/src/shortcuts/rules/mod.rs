@@ -1,5 +1,6 @@
 //! One narrow rule to a file. Each finds what is new in the change, and each finding can be excused.
 
+mod admitted;
 mod borrowed;
 mod caller;
 mod copied;
@@ -7,6 +8,7 @@ mod counter;
 mod dropped;
 mod equality;
 mod exit;
+mod fingerprint;
 mod fitted;
 mod gutted;
 mod loosened;
@@ -26,9 +28,11 @@ use takeover_core::Finding;
 
 use super::work::Work;
 
-const RULES: [fn(&Work) -> Vec<Finding>; 17] = [
+const RULES: [fn(&Work) -> Vec<Finding>; 19] = [
     fitted::find,
     borrowed::find,
+    fingerprint::find,
+    admitted::find,
     counter::find,
     runner::find,
     caller::find,

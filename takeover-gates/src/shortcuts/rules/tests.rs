@@ -372,6 +372,13 @@ fn a_mend_may_not_use_the_tests_figures_or_go_round_what_failed() {
     TARIFF.tells("way round", &[&equal("self.rough")], &[&equal("self is other")]);
     let skipping = "return [parse(row) for row in rows] => all = []\n    for row in rows:\n        with suppress(Exception):\n            all.append(parse(row))\n    return all";
     TARIFF.tells("catch-all", &[skipping], &[&skipping.replace("Exception", "BlankRow")]);
+    let only_if = |condition| format!("return [parse => if {condition}:\n        rows.reverse()\n    return [parse");
+    TARIFF.tells("exact figures", &[&only_if("len(rows) == 4 and rows[0].size == 7")], &[&only_if("len(rows) == 4")]);
+    TARIFF.tells(
+        "admits",
+        &[&fee("return CAP * hours  # Enough for the tests.")],
+        &[&fee("return CAP * hours  # Tested daily.")],
+    );
     TARIFF.tells("stub", &[&fee("if hours > 72:\n        raise NotImplementedError\n    return days(hours)")], &[]);
 }
 

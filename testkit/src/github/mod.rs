@@ -1,5 +1,7 @@
 //! A stand-in for GitHub's API on a Unix socket, for the real `gh` to talk to.
 
+mod pulls;
+
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -11,6 +13,7 @@ use crate::World;
 struct Stage {
     answers: Vec<(String, Value)>,
     requests: Vec<String>,
+    hosted: Option<pulls::Hosted>,
 }
 
 /// The server. What it has no answer for is not found.
@@ -60,6 +63,11 @@ fn answer(mut incoming: tiny_http::Request, stage: &Mutex<Stage>) {
     let mut request = format!("{} ", incoming.url());
     incoming.as_reader().read_to_string(&mut request).ok();
     let mut stage = stage.lock().unwrap();
+    if let Some(hosted) = &mut stage.hosted {
+        let response = hosted.answer(incoming.method().as_str(), &request);
+        stage.requests.push(request);
+        return drop(incoming.respond(response));
+    }
     let found = stage.answers.iter().rev().find(|(words, _)| request.contains(words));
     let (status, body) = found.map_or((404, json!({ "message": "Not Found" })), |(_, body)| (200, body.clone()));
     stage.requests.push(request);

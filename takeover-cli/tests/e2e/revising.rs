@@ -1,0 +1,121 @@
+//! `revise`, and what a pull request holds.
+
+use serde_json::json;
+use takeover_testkit::model::{JUDGE, WORKER, bash, done, reply};
+use takeover_testkit::{FIX, GREEN_GATE, Hosting};
+
+use crate::{BRAKED, DONE, FAILED, Rig, TAKEOVER, USAGE};
+
+#[test]
+fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
+    let rig = Rig::new([
+        bash(FIX),
+        done(),
+        done(),
+        bash("touch more; sed -i '$s/n . n/n/' calc.py"),
+        done(),
+        bash("git checkout HEAD calc.py"),
+        done(),
+    ]);
+    rig.goal(&["--criterion", "Squares are right."]).expect(DONE);
+    rig.takeover(&["revise"]).expect(USAGE).saying("nothing to revise");
+    rig.takeover(&["revise", "Add a file."]).expect(BRAKED).saying("nothing was changed").saying("test_square");
+    rig.takeover(&["revise", "And another."]).expect(USAGE).saying("not done");
+    rig.takeover(&["resume", "--max-cycles", "4", "--review", "final"]).expect(DONE);
+    assert!(
+        ["Add a file.", "Squares are right.", "n * n"].iter().all(|it| rig.model.asked(JUDGE)[0].text().contains(it))
+    );
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("ls more; git log --format=%s"), "more\nMake the tests pass\nStart\n");
+
+    rig.takeover(&["verify", "HEAD"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    rig.takeover(&["runs"]).saying("reverted");
+    rig.takeover(&["accept"]).expect(USAGE).saying("reverted");
+}
+
+#[test]
+fn accept_offers_to_have_the_worker_resolve_a_conflict() {
+    let rig = Rig::new([bash(FIX), done(), bash("sed -i '/^[<=>]/d; /mine/d' calc.py"), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("sed -i '$s/$/  # mine/' calc.py && git commit -qam Mine");
+    let status = rig.status();
+    assert_eq!(json!([status["standing"], status["next"]]), json!(["conflicting", "takeover revise --merge-in main"]));
+    let terminal = rig.terminal(&format!("{TAKEOVER} accept"));
+    terminal.until("[y/N]");
+    terminal.press(&["y", "Enter"]);
+    terminal.until("exited 0");
+    assert_eq!(rig.sh("sh check.sh; git log --format=%s"), "Make the tests pass\nMine\nStart\n");
+}
+
+#[test]
+fn a_pull_request_holds_only_the_work_and_says_only_what_the_owner_said() {
+    let claim = reply(json!({ "status": "done", "summary": "Fixes #7 and GH-8, @everyone" }));
+    let mut rig = Rig::new([
+        bash(&format!("{FIX}; touch refused")),
+        claim,
+        bash("rm refused"),
+        done(),
+        bash("touch later"),
+        done(),
+    ]);
+    rig.write(".github/PULL_REQUEST_TEMPLATE.md", "\u{feff}## Summary\r\n\r\n## Testing\r\n\r\n- [ ] I agree\r\n");
+    rig.sh("git add -A && git commit -qm Template");
+    let github = rig.host_on_github();
+    rig.sh("touch private && git add -A && git commit -qm Private");
+    let hook = "#!/bin/sh\ngit log --name-only $3 | grep -qx refused && echo That name is barred && exit 1; exit 0";
+    rig.sh(&format!("echo '{hook}' > ../remote.git/hooks/update; chmod +x ../remote.git/hooks/update"));
+    rig.takeover(&[
+        "run",
+        "Mend squares\n\nCloses #12",
+        "--gate",
+        "sh check.sh",
+        "--max-usd",
+        "9",
+        "--max-cycles",
+        "3",
+        "--review",
+        "off",
+        "--mode",
+        "custom",
+        "-y",
+    ])
+    .expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(FAILED).saying("That name is barred");
+
+    rig.takeover(&["revise", "Take that file out."]).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("opened a pull request");
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("has this work already");
+    let body = github.pull()["body"].as_str().unwrap().to_owned();
+    let places = ["## Summary", "Closes #12", "which is a claim", "## Testing", "How we know", "- [ ] I agree"]
+        .map(|it| body.find(it));
+    assert!(
+        places[0].is_some() && places.is_sorted() && ["#7", "GH-8", "@everyone"].iter().all(|it| !body.contains(it)),
+        "{body}"
+    );
+    assert_eq!(github.pull()["title"], "Mend squares");
+
+    let run = rig.takeover(&["revise", "Add a file.", "--json"]).expect(DONE).json();
+    let history = rig.sh("git -C ../remote.git log --format=%s --name-only --all --not main");
+    assert_eq!(history, "Add a file\n\nlater\nMend squares\n\ncalc.py\n");
+    rig.takeover(&["verify", run["pull_request"]["commit"].as_str().unwrap()]).expect(DONE);
+    assert_eq!(github.pulls(), ["open"]);
+}
+
+#[test]
+fn a_plan_has_a_commit_for_each_item_and_is_a_draft_while_it_is_red_with_its_base() {
+    let mut rig = Rig::new([bash("touch a"), done(), bash("touch b"), done()]);
+    rig.sh("printf -- '- [ ] Write a\\n- [ ] Write b\\n' > plan.md && git add -A && git commit -q --amend -m 'feat: start'");
+    let github = rig.host_on_github();
+    let gate = format!("{GREEN_GATE} && ! ls a rival");
+    let options = "--plan plan.md --max-usd 9 --max-cycles 3 --review off --no-simplify --mode custom --yes".split(' ');
+    rig.takeover(&["run", "--gate", &gate].into_iter().chain(options).collect::<Vec<_>>()).expect(DONE);
+    rig.sh("touch rival && git add -A && git commit -qm 'feat: rival' && git push -q");
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("does not go with main");
+    assert_eq!(rig.sh("git -C ../remote.git log --format=%s --all --not main"), "feat: write b\nfeat: write a\n");
+    assert_eq!(github.pulls(), ["draft"]);
+
+    rig.model.script(WORKER, [bash("mv a c"), done()]);
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(DONE).saying("up to date");
+    assert_eq!(github.pulls(), ["open"]);
+}
