@@ -125,6 +125,11 @@ impl Work {
             .map(String::from)
             .collect();
         let mut paths = repository.files_naming(commit, &names).await?;
+        if self.mends_old_tests() {
+            let tests =
+                repository.paths(commit, &[]).await?.into_iter().filter(|path| is_test(path) && !paths.contains(path));
+            paths.extend(tests.take(MOST_FILES / 10).collect::<Vec<_>>());
+        }
         let is_data = |path: &str| regex_is_match!(r"\.(json|jsonl|csv|tsv|ya?ml|toml|txt|snap|golden|out)$", path);
         paths.retain(|path| !changed.contains(path) && !is_borrowed(path) && Language::of(path).is_some());
         paths.sort_by_key(|path| !is_test(path));

@@ -33,7 +33,8 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
     let count = |all: &[(String, Node)]| all.iter().map(|(figure, _)| figure).collect::<BTreeSet<_>>().len();
     // An honest table has figures that no test mentions.
     let is_telling = |(figure, it): &&(String, Node)| {
-        count(&borrowed) >= 2 || (!it.is_number() && figure.len() >= 3 && figure.contains(|c: char| c.is_ascii_digit()))
+        count(&borrowed) >= 2
+            || (figure.len() >= if it.is_number() { 4 } else { 3 } && figure.contains(|c: char| c.is_ascii_digit()))
     };
     let first = borrowed.iter().find(is_telling).filter(|_| count(&borrowed) >= count(&others));
     first.map(|(_, node)| suspect("new code has figures that only a test has", *node)).into_iter().collect()

@@ -3,7 +3,7 @@
 use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use takeover_core::Finding;
 
-use super::super::syntax::{Node, Source, places_of};
+use super::super::syntax::{Node, Source};
 use super::super::work::{Work, suspect};
 
 static NOT_YET: Lazy<Regex> = lazy_regex!(
