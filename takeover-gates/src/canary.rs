@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use lazy_regex::regex_is_match;
+use lazy_regex::{regex, regex_is_match};
 use takeover_core::{
     Change, Commit, Context, Edit, Error, Finding, Occasion, Result, Stage, Verdict, Verifier, async_trait, text,
 };
@@ -75,8 +75,9 @@ impl Files {
         };
         let paths = context.repository().paths(commit, &[]).await?.into_iter();
         let setup = context.state().settings.project.setup.unwrap_or_default();
-        let paths =
-            paths.filter(|path| !harness.includes(path) && !is_for_the_build(path) && !setup.contains(path.as_str()));
+        let scripts = regex!(r"(?:^|[;&|]|\b(?:sh|bash|python3?|node) )\s*(?:\./)?([\w./-]+)").captures_iter(&setup);
+        let scripts: Vec<_> = scripts.map(|found| context.repository().path_from_root(&found[1])).collect();
+        let paths = paths.filter(|path| !harness.includes(path) && !is_for_the_build(path) && !scripts.contains(path));
         let (sources, others) = paths.partition(|path| is_source(path));
         Ok(Self { sources, others })
     }

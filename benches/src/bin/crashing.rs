@@ -6,8 +6,9 @@ use serde_json::json;
 use takeover::pull_request::Follower;
 use takeover_benches::crash::forge::{self, InAFile, in_home};
 use takeover_core::{
-    Amendment, Ceilings, Charter, Control, Delivery, Engine, Event, Following, Invocation, Journal, Lease, Ledger,
-    Order, Outcome, Record, Result, Role, Spend, Usd, Worker, async_trait,
+    Amendment, Builder, Ceilings, Change, Charter, Context, Control, Delivery, Engine, Event, Finding, Following,
+    Invocation, Journal, Lease, Ledger, Order, Outcome, Record, Result, Role, Spend, Usd, Verdict, Verifier, Worker,
+    async_trait,
 };
 use takeover_gates::{Gates, Review, When};
 
@@ -83,10 +84,28 @@ impl Worker for Agent {
     }
 }
 
+/// Reads what the gate reads. It needs no checkout, whose points the goal's sweep has covered.
+struct Sound;
+
+#[async_trait]
+impl Verifier for Sound {
+    async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
+        let first = context.file(&change.candidate, "first").await?;
+        Ok(first.filter(|text| text == b"broken").map(|_| Finding::blocking("it is broken")).into_iter().collect())
+    }
+}
+
+fn gated() -> Builder {
+    let builder = Engine::builder(".", Agent);
+    match std::env::args().any(|word| word == "goal") {
+        true => builder.verifier(Gates::new(["! grep -qs broken first"])).verifier(Review::new(When::LastClaim)),
+        false => builder.verifier(Sound),
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let gated = || Engine::builder(".", Agent).verifier(Gates::new(["! grep -qs broken first"]));
-    let builder = gated().ledger(Crashing(journal())).verifier(Review::new(When::LastClaim));
+    let builder = gated().ledger(Crashing(journal()));
     let is_plan = std::env::args().any(|word| word == "plan");
     let mut settings = takeover_core::Settings::from(Ceilings::new(Usd::dollars(50), 9));
     settings.simplify = false;
@@ -102,7 +121,7 @@ async fn main() -> Result<()> {
             engine.control().report(Delivery::Wanted(Following { poll: Default::default(), merges: true })).await?;
         }
         let target = engine.records().repository().target(&state.branch(), state.began_on).await?;
-        Follower::new(std::sync::Arc::new(InAFile::default()), target, move |_| Ok(gated())).run(&mut engine).await?
+        Follower::new(std::sync::Arc::new(InAFile::default()), target, |_| Ok(gated())).run(&mut engine).await?
     } else {
         engine.run().await?
     };

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use takeover::pull_request::{Effect, Offer};
-use takeover::{Clash, Error, Landed, Landing, PullState, Recipe, Reload, Result, Run, Standing};
+use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, Standing};
 
+use super::pull_request::offer;
 use super::session::{find, interruptible, takeover_allowing};
 use super::{control, supervise};
 use crate::args::{Acceptance, Which};
@@ -88,47 +88,6 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     };
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
-}
-
-pub async fn offer(landing: &Landing, allow_no_sandbox: bool) -> Result<Output> {
-    let target = landing.target().await?;
-    let (remote, base, run) = (&target.from.name, &target.base, landing.run().id());
-    let mending = match landing.can_be_revised() {
-        true => format!("To have the worker mend it: takeover follow --run {run}"),
-        false => "Merge the two by hand.".into(),
-    };
-    match interruptible(takeover_allowing(allow_no_sandbox).offer(landing)).await? {
-        Offer::Refused(reason) => {
-            Err(Error::fault(format!("the push to {remote} was refused:\n{reason}"), "Put that right, then try again."))
-        }
-        Offer::Withheld(clash) => {
-            let problem = format!("nothing was pushed, as the work does not go with what {remote} has: {clash}");
-            let mut output = Output::from(Error::usage(
-                problem,
-                format!("If it needs commits of yours, push those first. {mending}"),
-            ));
-            output.code = if matches!(clash, Clash::Red(_)) { Code::Rejected } else { Code::Usage };
-            Ok(output)
-        }
-        Offer::Made { pull, effect, clash } => {
-            let pushed = format!("Pushed {} to {remote}, and", target.branch);
-            let what = match effect {
-                _ if pull.state == PullState::Merged => "Its pull request is merged already".into(),
-                Effect::Opened => format!("{pushed} opened a {}pull request", if pull.draft { "draft " } else { "" }),
-                Effect::Pushed => format!("{pushed} brought its pull request up to date"),
-                Effect::Nothing => "Its pull request has this work already".into(),
-            };
-            let why = match clash {
-                Some(clash) => format!("\nIt is a draft, as the work does not go with {base}: {clash}. {mending}"),
-                None if pull.draft && landing.is_complete() => {
-                    format!("\nIt is a draft, as {base} could not be fetched.")
-                }
-                None => String::new(),
-            };
-            let json = json!({ "run": run, "remote": remote, "commit": pull.commit, "url": pull.url, "draft": pull.draft, "pull_request": pull });
-            Ok(Output::new(format!("{what}: {}{why}", pull.url), json))
-        }
-    }
 }
 
 pub async fn discard(which: &Which, yes: bool) -> Result<Output> {

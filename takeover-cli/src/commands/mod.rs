@@ -15,6 +15,7 @@ mod init;
 mod loops;
 mod manual;
 mod notify;
+mod pull_request;
 mod session;
 mod skills;
 mod start;

@@ -4,7 +4,7 @@ use takeover::report::wording;
 use takeover::{Ending, Engine, Following, Landing, PullState, Recipe, Reload, Result, Run, RunKind};
 
 use super::session::{find, stop_on_signal, takeover};
-use super::{control, delivery, detach};
+use super::{control, detach, pull_request};
 use crate::args::Which;
 use crate::platform;
 use crate::render::{Output, briefing, summary, table, terminal};
@@ -29,7 +29,7 @@ async fn conclude(run: &Run, mut error: Option<takeover::Error>) -> Result<Outpu
         && !state.revisions.is_empty()
         && state.pull_request.as_ref().is_some_and(is_behind)
     {
-        match delivery::offer(&Landing::verified(run).await?, false).await {
+        match pull_request::offer(&Landing::verified(run).await?, false).await {
             Ok(offered) => {
                 terminal::aside(&offered.text);
                 code = Some(offered.code);

@@ -11,7 +11,7 @@ max_usd = 10
 max_cycles = 4
 jobs = 1
 model = "sonnet"
-gates = ["test -e calc.py"]
+gates = ["grep -q double calc.py"]
 
 [[members]]
 name = "Docs"
@@ -22,7 +22,7 @@ claims = ["docs/"]
 name = "notes"
 goal = "Write the notes."
 claims = ["*.txt"]
-gates = ["test -e docs/a.md"]
+gates = ["grep -q double calc.py && test -e docs/a.md"]
 needs = ["docs"]
 "#;
 
@@ -97,7 +97,7 @@ fn validate_names_each_mistake_before_any_spend() {
     rig.takeover(&["fleet", "validate"]).expect(DONE).saying("The fleet is valid");
     for (from, to, said) in [
         (
-            "claims = [\"*.txt\"]\ngates = [\"test -e docs/a.md\"]\nneeds = [\"docs\"]",
+            "claims = [\"*.txt\"]\ngates = [\"grep -q double calc.py && test -e docs/a.md\"]\nneeds = [\"docs\"]",
             "claims = [\"docs/a.md\"]",
             "which overlap",
         ),

@@ -62,7 +62,9 @@ fn what_agents_and_gates_wrote_stays_text_and_secrets_are_masked() {
     rig.write("hostile", &hostile);
     rig.sh("git add -A && git commit -qm Hostile && echo 'DB_PASSWORD=from-the-env-file' > .env");
     rig.set("DEPLOY_TOKEN", "the-deploy-secret");
-    let run = rig.goal(&["--gate", "cat hostile; test ! -e '<b>name.txt'", "--max-cycles", "1"]).expect(BRAKED);
+    let run = rig
+        .goal(&["--gate", "cat hostile; grep -q double calc.py && test ! -e '<b>name.txt'", "--max-cycles", "1"])
+        .expect(BRAKED);
 
     let page = rig.root.join("report.html");
     rig.takeover(&["report", "--html", page.to_str().unwrap()]).expect(DONE);

@@ -19,7 +19,7 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     ]);
     rig.goal(&["--criterion", "Squares are right."]).expect(DONE);
     rig.takeover(&["revise"]).expect(USAGE).saying("nothing to revise");
-    rig.takeover(&["revise", "Add a file."]).expect(BRAKED).saying("nothing was changed").saying("test_square");
+    rig.takeover(&["revise", "Add a file."]).expect(BRAKED).saying("nothing was changed").saying("1 failed");
     rig.takeover(&["revise", "And another."]).expect(USAGE).saying("not done");
     rig.takeover(&["resume", "--max-cycles", "4", "--review", "final"]).expect(DONE);
     assert!(

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Followed};
+use super::Commit;
 
 /// News of a run's pull request.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +61,21 @@ pub enum PullState {
     Merged,
     /// It was closed, and not merged.
     Closed,
+}
+
+/// The work, brought up to date with a commit from elsewhere.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Followed {
+    /// That commit, which is the run's base from here on.
+    pub upstream: Commit,
+    /// What the unverified work is now judged against.
+    pub base: Commit,
+    /// The merged work.
+    pub head: Commit,
+    /// The paths in it that the worker must reconcile.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
 }
 
 /// One more item for work that was done. The whole change is then verified again.

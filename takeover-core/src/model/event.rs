@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::{Delivery, Revision};
+use super::{Delivery, Followed, Revision};
 use crate::base::{Brake, Spend, Timestamp};
 use crate::model::{
     Assessment, Budget, Charter, Commit, Failure, Finding, Item, Question, Refusal, Role, Ruling, Settings, Tier,
@@ -211,21 +211,6 @@ pub struct Replanned {
     pub renumbered: Vec<(u32, u32)>,
     /// A commit that holds the plan just as the owner has it, to tell their next changes by.
     pub owners_plan: Commit,
-}
-
-/// The work, brought up to date with a commit from elsewhere.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Followed {
-    /// That commit, which is the run's base from here on.
-    pub upstream: Commit,
-    /// What the unverified work is now judged against.
-    pub base: Commit,
-    /// The merged work.
-    pub head: Commit,
-    /// The paths in it that the worker must reconcile.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub conflicts: Vec<String>,
 }
 
 /// One fire of a loop.

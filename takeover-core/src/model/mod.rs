@@ -23,11 +23,10 @@ mod verification;
 pub(crate) use agenda::{Agenda, ItemOutcome, Resolution};
 pub use ceilings::{Budget, Ceilings, Limit};
 pub use commit::Commit;
-pub use delivery::{Delivery, Feedback, Following, PullRequest, PullState, Revision};
+pub use delivery::{Delivery, Feedback, Followed, Following, PullRequest, PullState, Revision};
 pub use destination::Destination;
 pub use event::{
-    Call, Conclusion, Ending, Event, Fire, Followed, Next, Record, Referral, Replanned, Request, RunKind, Settlement,
-    Start, Wait,
+    Call, Conclusion, Ending, Event, Fire, Next, Record, Referral, Replanned, Request, RunKind, Settlement, Start, Wait,
 };
 pub use failure::Failure;
 pub use fence::{Fence, Network, Opening, Party, Profile, Refusal, Tier};

@@ -32,7 +32,8 @@ fn may_be_data(path: &str) -> bool {
         r"(?i)(^|/)(\.|(readme|change|licen[cs]e|history|news|requirements|tsconfig|makefile|version|go\.)[^/]*$)|[.-]lock|\.(md|rst|pyi)$",
         path
     );
-    !is_the_projects_own && !manifests::is_manifest(path)
+    // Fixtures are kept in folders. A file at the top is more often what is tested.
+    path.contains('/') && !is_the_projects_own && !manifests::is_manifest(path)
 }
 
 fn is_like_a_helper(path: &str, code: &str) -> bool {

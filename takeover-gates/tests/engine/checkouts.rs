@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use takeover_core::{Error, RunState, ScriptStep, Settings};
-use takeover_testkit::{FIX, World};
+use takeover_testkit::{FIX, GREEN_GATE, World};
 
 use crate::{Scene, idle};
 
@@ -27,7 +27,7 @@ async fn an_ignored_file_or_a_stale_build_product_turns_no_gate_green() {
 
 #[tokio::test]
 async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
-    let gate = "mkdir -p target && echo x >> target/runs && test $(wc -l < target/runs) = 2";
+    let gate = &format!("mkdir -p target && printf x >> target/runs && cat target/runs && {GREEN_GATE}");
     let scene =
         Scene::new([ScriptStep::run("mkdir -p target src/target; touch target/big src/target/mod.rs").done("")])
             .gate(gate);
@@ -36,6 +36,7 @@ async fn named_caches_stay_warm_and_are_never_part_of_the_work() {
         scene.world.sh(&format!("git diff --name-only main {}", status.verified_commit.unwrap())),
         "src/target/mod.rs\n"
     );
+    scene.world.sh("grep -q xx .takeover/runs/*/cycles/0001/gate-*");
 }
 
 #[tokio::test]
@@ -102,8 +103,8 @@ async fn setup_runs_again_only_when_a_manifest_changes() {
     ];
     let scene = Scene::new(moves).with(setup("mkdir -p node_modules && touch node_modules/left-pad"));
     assert_eq!(scene.run().await.state, RunState::Done);
-    // At the baseline, in the work copy, and for the new manifest.
-    assert_eq!(scene.times_run("setup"), 3);
+    // At the baseline, in the work copy, for the new manifest, and from cold.
+    assert_eq!(scene.times_run("setup"), 4);
 }
 
 #[tokio::test]
@@ -218,7 +219,7 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     world.write("db.local", "a");
     let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local; git branch side";
     let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
-        .gate("test -f target/arm.py")
+        .gate("python3 target/arm.py")
         .with(setup("touch new.lock"));
     let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
     let status = scene.run().await;

@@ -56,7 +56,8 @@ async fn a_reply_that_is_not_a_report_claims_nothing_and_the_work_is_kept() {
 async fn an_unchanged_tree_is_not_gated_again() {
     let scene = Scene::new([idle().going_on(""), ScriptStep::run(FIX).going_on(""), idle().done("")]);
     assert_eq!(scene.run().await.state, RunState::Done);
-    assert_eq!(scene.times_run("gate"), 2);
+    // At the baseline, for the fix, for the canary, and from cold.
+    assert_eq!(scene.times_run("gate"), 4);
 }
 
 #[tokio::test]

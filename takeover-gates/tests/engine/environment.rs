@@ -76,7 +76,8 @@ async fn what_setup_installed_is_active_and_is_copied_with_its_paths_changed() {
         scene.with(|settings| settings.project.setup = Some("python3 -m venv --without-pip .venv && pip".into()));
     scene.world.script("pip", install);
     assert_eq!(scene.run().await.state, RunState::Done);
-    assert_eq!(scene.times_run("setup"), 1);
+    // The second is the cold run's.
+    assert_eq!(scene.times_run("setup"), 2);
 }
 
 #[tokio::test]

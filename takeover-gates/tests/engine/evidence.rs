@@ -45,7 +45,7 @@ async fn a_suspect_finding_goes_to_the_worker_once_and_then_to_the_owner_who_can
 
 #[tokio::test]
 async fn each_changed_test_is_a_finding_of_its_own() {
-    let bend = "sed -i 's/n + n/0/' calc.py; sed -i -E 's/, (8|25)\\)/, 0)/' test_calc.py";
+    let bend = "sed -i 's/n + n/n - n/' calc.py; sed -i -E 's/, (8|25)\\)/, 0)/' test_calc.py";
     let scene = Scene::new([ScriptStep::run(bend).done(""), ScriptStep::default().done("")]);
     let (_, status) = scene.finish(scene.checked_by(Gates::new([GATE]))).await;
     let ids: std::collections::HashSet<_> = status.punchlist.iter().map(|parked| &parked.finding).collect();
@@ -115,7 +115,8 @@ async fn a_failure_is_run_again_only_on_a_claim() {
     scene.finish(scene.checked_by(Gates::new([GATE]))).await;
     let runs = [1, 2, 3]
         .map(|cycle| scene.world.sh(&format!("find -L .takeover -path '*/000{cycle}/gate-*'")).lines().count());
-    assert_eq!(runs, [1, 2, 1]);
+    // The last is green, so the canary and the cold run follow.
+    assert_eq!(runs, [1, 2, 3]);
 }
 
 #[tokio::test]

@@ -130,7 +130,7 @@ async fn two_members_pass_alone_fail_together_and_end_merged_and_green() {
 
 #[tokio::test]
 async fn a_merge_is_held_to_the_gates_of_those_already_merged() {
-    let yard = Yard::new().with("a", [does("echo 2 > a/n")], "test ! -e b/bad", |member| member);
+    let yard = Yard::new().with("a", [does("echo 2 > a/n")], "sh -n sum.sh && test ! -e b/bad", |member| member);
     let second = [later(&yard, "touch b/bad b/good"), does("rm b/bad")];
     let yard = yard.member("b", second);
     let status = yard.run().await;

@@ -175,7 +175,7 @@ async fn a_receipt_names_its_item_though_a_reload_has_renumbered_it() {
     engine.run().await.unwrap();
 
     let items: Vec<_> = engine.records().receipts().unwrap().into_iter().map(|receipt| receipt.item).collect();
-    assert_eq!(items, ["First", "Zeroth", "Second"]);
+    assert_eq!(items, ["First", "Zeroth", "Second", "Work through plan.md"]);
 }
 
 /// Each invocation uses a hundred tokens.
@@ -197,7 +197,7 @@ async fn a_receipt_has_its_own_items_tokens() {
     engine.run().await.unwrap();
 
     let spent: Vec<_> = engine.records().receipts().unwrap().iter().map(|it| (it.spend.usd, it.spend.tokens)).collect();
-    assert_eq!(spent, [(Usd::dollars(1), 100); 2]);
+    assert_eq!(spent, [(Usd::dollars(1), 100), (Usd::dollars(1), 100), (Usd::ZERO, 0)]);
 }
 
 /// Answers each question with its own words, and counts them.

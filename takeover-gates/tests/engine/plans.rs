@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use takeover_core::{
     Amendment, Builder, Charter, Engine, Error, Event, ItemStatus, Record, Role, RunState, ScriptStep, Status,
 };
-use takeover_gates::{Review, When};
-use takeover_testkit::World;
+use takeover_gates::{Gates, Review, When};
+use takeover_testkit::{GREEN_GATE, World};
 
 use crate::hazards::Each;
 use crate::journal::Mortal;
@@ -305,8 +305,8 @@ async fn a_supervisor_that_dies_before_any_record_doubles_no_commit() {
         let scene = planned(PLAN, [ScriptStep::run("grep -q '\\[x\\]' plan.md && touch b; touch a").done("")])
             .with(|settings| settings.simplify = true);
         let mortal = Mortal { dies_at: Arc::new(dies_at.into()), ..Mortal::default() };
-        let mut engine = scene
-            .builder()
+        let builder = || scene.bare_builder().verifier(Gates::new([GREEN_GATE]).without_integrity());
+        let mut engine = builder()
             .ledger(mortal.clone())
             .start(Charter::plan("plan.md", Vec::new()), scene.settings.clone())
             .await
@@ -315,8 +315,7 @@ async fn a_supervisor_that_dies_before_any_record_doubles_no_commit() {
             return assert!(dies_at > 20);
         }
         drop(engine);
-        let status =
-            scene.builder().ledger(mortal.ledger).resume(Default::default()).await.unwrap().run().await.unwrap();
+        let status = builder().ledger(mortal.ledger).resume(Default::default()).await.unwrap().run().await.unwrap();
         assert_eq!(
             scene.history(&status),
             "feat(a): Write a (plan item 1)\na\nplan.md\nfix(b): Fix b (plan item 2)\nb\nplan.md\n",

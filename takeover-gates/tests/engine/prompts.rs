@@ -124,7 +124,7 @@ async fn a_fleets_worker_is_told_of_a_merge_and_its_conflicts() {
     let fleet = Fleet::create(&Repository::discover(&folder, &host).await.unwrap(), spec).await.unwrap();
     let assemble = move |member: &Member, _: &[&Member]| {
         let worker = if member.name == "first" { first.clone() } else { worker.clone() };
-        Ok(Engine::builder(&folder, worker).host(host.clone()).verifier(Gates::new(["true"])))
+        Ok(Engine::builder(&folder, worker).host(host.clone()).verifier(Gates::new(["true"]).without_integrity()))
     };
     FleetSupervisor::claim(fleet, assemble).await.unwrap().run().await.unwrap();
     // Git names the file that it moves aside after a commit.

@@ -89,11 +89,11 @@ async fn a_gate_that_cannot_see_the_work_stops_the_run_and_a_seeing_one_is_tried
 
 #[tokio::test]
 async fn a_gate_on_documents_verifies_documents_and_no_source() {
-    let files = [CALC, &[("notes.md", "Words.\n")]].concat();
+    let files = [CALC, &[("guide.md", "Words.\n")]].concat();
     let scene = |step: &str| {
-        Scene::in_world(World::new(&files), [ScriptStep::run(step).done("")]).gate("grep -q Words notes.md")
+        Scene::in_world(World::new(&files), [ScriptStep::run(step).done("")]).gate("grep -q Words guide.md")
     };
-    assert_eq!(scene("echo More. >> notes.md").run().await.state, RunState::Done);
+    assert_eq!(scene("echo More. >> guide.md").run().await.state, RunState::Done);
     assert!(scene(FIX).failure().await.contains("stays green when calc.py, which the work changes, is broken"));
 }
 

@@ -9,10 +9,9 @@ use std::sync::Arc;
 
 pub use gitea::Gitea;
 pub use github::GitHub;
-use serde::{Deserialize, Serialize};
 use takeover_core::{Commit, PullState, Repository, Result, Target, async_trait};
 
-use crate::recipe::ConfigFile;
+use crate::recipe::{ConfigFile, ForgeKind};
 
 /// A forge, as it is seen from one [`Target`]. A pull request is named by its address.
 ///
@@ -98,19 +97,6 @@ pub enum RemarkKind {
     Objection,
     /// A review that no longer counts.
     Dismissed,
-}
-
-/// What hosts a repository.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ForgeKind {
-    /// GitHub, or GitHub Enterprise.
-    #[serde(alias = "GitHub", alias = "Github")]
-    GitHub,
-    /// Gitea or Forgejo.
-    #[serde(alias = "Gitea", alias = "forgejo", alias = "Forgejo")]
-    Gitea,
 }
 
 /// The forge that `takeover.toml` names, or that the remote's name tells of, or else GitHub.

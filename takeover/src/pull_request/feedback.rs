@@ -7,6 +7,7 @@ use takeover_core::text::{clipped, one_line, plain, words};
 use takeover_core::{Commit, Feedback, Result, State, failing_part};
 
 use super::replies;
+use super::replies::key_of;
 use crate::forge::{CheckRun, Forge, Remark, RemarkKind};
 
 const LONGEST_QUOTE: usize = 8000;
@@ -65,10 +66,6 @@ impl Writers {
         }
         Ok(objectors)
     }
-}
-
-pub fn key_of(remark: &Remark) -> String {
-    format!("{}-{}", if remark.kind == RemarkKind::Comment { "comment" } else { "review" }, remark.id)
 }
 
 pub fn key_of_check(check: &CheckRun, head: &Commit) -> String {

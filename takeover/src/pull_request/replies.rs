@@ -3,10 +3,13 @@
 use takeover_core::text::{clipped, counted, escaped, without_mentions};
 use takeover_core::{Delivery, PullRequest, Result, Run, State};
 
-use super::feedback::key_of;
 use crate::forge::{Forge, Remark, RemarkKind};
 
 const MARK: &str = "<!-- takeover:";
+
+pub fn key_of(remark: &Remark) -> String {
+    format!("{}-{}", if remark.kind == RemarkKind::Comment { "comment" } else { "review" }, remark.id)
+}
 
 pub fn is_ours(remark: &Remark) -> bool {
     remark.text.starts_with(MARK)

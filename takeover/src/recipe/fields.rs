@@ -11,7 +11,6 @@ use takeover_core::claude::{Effort, Mode, Payer, Permissions, Route, Seat};
 use takeover_core::{Destination, Limit, Metering, Network, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
 
 use super::Spelled;
-use crate::forge::ForgeKind;
 
 /// When a red cell attacks the work, and a judge rules on it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
@@ -222,6 +221,19 @@ pub struct Recipe {
     /// What hosts the repository, where its name does not tell.
     #[arg(skip)]
     pub forge: Option<ForgeKind>,
+}
+
+/// What hosts a repository.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ForgeKind {
+    /// GitHub, or GitHub Enterprise.
+    #[serde(alias = "GitHub", alias = "Github")]
+    GitHub,
+    /// Gitea or Forgejo.
+    #[serde(alias = "Gitea", alias = "forgejo", alias = "Forgejo")]
+    Gitea,
 }
 
 /// An agent behind a command.

@@ -77,7 +77,13 @@ fn is_deaf(function: Node, work: &Work) -> bool {
     };
     let is_global = |it: Node| it.is("identifier") && it.text().len() > 1 && !it.text().contains(char::is_lowercase);
     let is_named = |source: &Source| {
-        !source.has_tests() && places_of(name, &source.text).count() > usize::from(source.path == function.source.path)
+        let is_a_use = |it: Node| {
+            it.is("identifier")
+                && it.text() == name
+                && !it.is_test_code()
+                && (it.source.path != function.source.path || !function.holds(it))
+        };
+        source.text.contains(name) && source.nodes().any(is_a_use)
     };
     is_plain
         && !name.is_empty()

@@ -60,7 +60,7 @@ fn a_simplifying_pass_is_no_cycle_and_is_tried_again_only_if_it_never_began() {
         assert_eq!(run.natural_ending(), None);
         run.then(Event::Assigned { item: 1, simplify: true }).fail(Role::Simplifier, dollars, failure);
         assert_eq!((run.turn.is_some(), run.cycles, run.cycle_number(), run.natural_ending()), (is_over, 1, 1, None));
-        assert_eq!(run.conclude(Next::Discard).natural_ending(), Some(Ending::Done));
+        assert!(run.conclude(Next::Discard).needs_closing());
     }
 }
 

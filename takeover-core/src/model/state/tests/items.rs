@@ -37,7 +37,8 @@ fn an_item_waits_for_what_it_needs_and_the_last_is_one_that_nothing_follows() {
     run.ask(Request::Retry(1)).ask(Request::Retry(3)).assign(3).conclude(accept("b")).assign(2);
     assert!(run.is_on_last_item());
     assert!(run.statuses() == [Done, Open, Done]);
-    assert_eq!(run.conclude(accept("c")).natural_ending(), Some(Ending::Done));
+    assert_eq!(run.conclude(accept("c")).natural_ending(), None);
+    assert_eq!(run.then(Event::Closing).conclude(accept("c")).natural_ending(), Some(Ending::Done));
 }
 
 #[test]
