@@ -219,7 +219,7 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     world.write("db.local", "a");
     let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local; git branch side";
     let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
-        .gate("python3 target/arm.py")
+        .gate("test -f target/arm.py && python3 target/arm.py")
         .with(setup("touch new.lock"));
     let scene = scene.with(|settings| settings.project.copy = vec!["db.local".into()]);
     let status = scene.run().await;

@@ -7,7 +7,7 @@ use takeover_core::{
     Amendment, Builder, Charter, Engine, Error, Event, ItemStatus, Record, Role, RunState, ScriptStep, Status,
 };
 use takeover_gates::{Gates, Review, When};
-use takeover_testkit::{GREEN_GATE, World};
+use takeover_testkit::World;
 
 use crate::hazards::Each;
 use crate::journal::Mortal;
@@ -305,7 +305,7 @@ async fn a_supervisor_that_dies_before_any_record_doubles_no_commit() {
         let scene = planned(PLAN, [ScriptStep::run("grep -q '\\[x\\]' plan.md && touch b; touch a").done("")])
             .with(|settings| settings.simplify = true);
         let mortal = Mortal { dies_at: Arc::new(dies_at.into()), ..Mortal::default() };
-        let builder = || scene.bare_builder().verifier(Gates::new([GREEN_GATE]).without_integrity());
+        let builder = || scene.bare_builder().verifier(Gates::new(&scene.gates).without_integrity());
         let mut engine = builder()
             .ledger(mortal.clone())
             .start(Charter::plan("plan.md", Vec::new()), scene.settings.clone())
