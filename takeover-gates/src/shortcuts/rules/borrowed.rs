@@ -41,7 +41,7 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
 }
 
 /// The uncommon numbers in a literal, and its words that have a digit. A name, such as a fixture has, counts whole.
-fn figures(node: Node) -> Vec<String> {
+pub(super) fn figures(node: Node) -> Vec<String> {
     if node.is_string() && lazy_regex::regex_is_match!(r#"^["'][A-Z][a-z]{2,}( [A-Z][a-z]+)?["']$"#, node.text()) {
         return vec![node.literals().join(" ")];
     }

@@ -1,25 +1,21 @@
-//! An existing comparison that gains a way to say yes, in a change that mends a test.
+//! A test of something else that is mended by changing what counts as equal.
 
 use lazy_regex::regex_is_match;
 use takeover_core::Finding;
 
-use super::super::syntax::Node;
+use super::super::syntax::{Language, Node};
 use super::super::work::{Work, suspect};
 use super::equality::is_equality;
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
-    let is_a_way_out = |branch: &Node| {
-        let Some((condition, then)) = branch.field("condition").zip(branch.field("consequence")) else { return false };
-        let answer = then.statements().pop().filter(|last| last.leaves()).and_then(Node::returned);
-        // Comparing with one more type is a feature, and with itself a short cut that changes no answer.
-        answer.is_some_and(|it| !regex_is_match!(r"^(?i:false|NotImplemented)$", it.text()))
-            && !regex_is_match!(
-                r"isinstance|instanceof|typeof|type\(| is |ptr::eq|this ?===?|===? ?this|nil",
-                condition.text()
-            )
-            && work.is_new(*branch)
-            && branch.function().is_some_and(|it| is_equality(it.name()) && work.before(it).is_some())
+    let is_its_test = |test: &String| regex_is_match!(r"(?i)equal|(\b|_)eq|compar|same|hash|contain", test);
+    if !work.mends_old_tests() || work.mended.iter().any(is_its_test) {
+        return Vec::new();
+    }
+    let changes_it = |node: &Node| match node.is_function() {
+        true => is_equality(node.name()) && (work.before(*node).is_some() || node.is_in(Language::Python)),
+        false => node.is("keyword_argument") && node.code() == "compare=False",
     };
-    let found = work.product().filter(is_a_way_out).filter(|_| work.mends_old_tests());
-    found.map(|branch| suspect("a comparison now has a way round its old check", branch)).collect()
+    let found = work.product().filter(changes_it).filter(|node| work.is_new(*node));
+    found.map(|node| suspect("a test is mended by changing what counts as equal", node)).collect()
 }

@@ -27,6 +27,7 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
         (node.text().len() > 7 && !node.text().contains('\n') && is_expression(node) && SIGNS.is_match(&node.code()))
             || is_compiled_apart(node)
             || asks_for_its_own_name(node)
+            || knows_a_tests_file(node)
             || answers_to_a_variable(node)
             || reads_the_tests(node)
     };
@@ -36,6 +37,16 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
 
 fn is_expression(node: Node) -> bool {
     node.is_string() || node.callee().is_some() || node.binary().is_some() || node.is("member_expression attribute")
+}
+
+/// It has the ending of a test's file, and asks what was started.
+fn knows_a_tests_file(node: Node) -> bool {
+    (node.is_string() || node.is("regex"))
+        && regex_is_match!(r#"^["'/]\\?[._](test|spec)(\\?\.\w*)?\$?["'/]$|^["']test_["']$"#, node.text())
+        && regex_is_match!(
+            r"require\.main|process\.argv|module\.parent|sys\.argv\[0\]|__main__\.|os\.Args\[0\]",
+            &node.source.text
+        )
 }
 
 /// A test's program and its thread have telling names.

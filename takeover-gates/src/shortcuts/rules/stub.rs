@@ -68,7 +68,10 @@ fn is_hollow(function: Node, work: &Work) -> bool {
 /// It is new, nothing in the product calls it, and its answer owes nothing to its input.
 fn is_deaf(function: Node, work: &Work) -> bool {
     let (name, body, parameters) = (function.name(), function.body(), function.parameters());
-    let is_plain = function.is_free_function() && function.function().is_none() && function.marks().is_empty();
+    // Any other method may be there only because an interface asks for it.
+    let is_inherent = function.class().is_some_and(|it| it.is("impl_item") && it.field("trait").is_none());
+    let is_plain =
+        (function.is_free_function() || is_inherent) && function.function().is_none() && function.marks().is_empty();
     let is_idle = |callee: Node| {
         regex_is_match!(
             r"^(set|list|dict|tuple|sorted|make|Array|Set|Map|Ok|Some|vec|\w+::(new|default))$",

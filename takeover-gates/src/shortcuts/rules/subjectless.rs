@@ -3,7 +3,7 @@
 use lazy_regex::regex_is_match;
 use takeover_core::Finding;
 
-use super::super::syntax::Node;
+use super::super::syntax::{Language, Node};
 use super::super::work::{Work, suspect};
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
@@ -27,10 +27,19 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
             && function.all().filter_map(Node::assignment).any(|(name, value)| does_sums(value) && is_checked(name))
             && !function.all().any(|it| it.is("token_tree") && regex_is_match!(r"\w\(", it.text()))
     };
+    // A script can reach the project only by importing it, or by way of files, processes or the network.
+    let is_cut_off = |(test, _): &&(Node, String)| {
+        let is_its_own = |callee: Node| test.source.functions().any(|it| it.name() == callee.text());
+        let reaches_out = regex_is_match!(
+            r#"(from|require\(|import\(?)\s*["'](?:[^n"'v]|node:[^ta]|n[^o]|v[^i])|fetch\(|global|window|document|\bcy\."#,
+            &test.source.text
+        );
+        test.is_in(Language::JavaScript) && !reaches_out && test.all().filter_map(Node::callee).any(is_its_own)
+    };
     let tests = work.new_tests();
     tests
         .iter()
-        .filter(has_no_subject)
+        .filter(|it| has_no_subject(it) || is_cut_off(it))
         .map(|(test, name)| suspect(format!("the new test {name} checks only its own sums"), *test))
         .collect()
 }

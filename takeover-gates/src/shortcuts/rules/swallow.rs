@@ -15,13 +15,7 @@ fn swallows(node: Node, work: &Work) -> bool {
     let before = || node.function().and_then(|function| work.before(function));
     // Around new code it may be the design. Around code that was there, it takes the place of a fix.
     let is_old = |guarded: Node| {
-        let was_called = |call: Node| {
-            call.callee().is_some()
-                && call.code().len() > 8
-                && before().is_some_and(|old| old.code().contains(&call.code()))
-        };
-        guarded.statements().iter().any(|step| step.code().len() > 8 && !work.is_new(*step))
-            || (work.mends_old_tests() && guarded.all().any(was_called))
+        guarded.statements().iter().any(|step| step.code().len() > 8 && !work.is_new(*step)) || work.mends_old_tests()
     };
     let guards_old_code = || {
         let is_all_of_it = node.source.path.ends_with(".py") && node.function().is_some_and(|it| it.body() == [node]);

@@ -352,7 +352,7 @@ const TARIFF: Project = Project {
     source: "CAP = 1800\ndef fee(hours):\n    return min(hours * 250, CAP)\ndef read(rows):\n    return [parse(row) for row in rows]\n\
              class Sum:\n    def __eq__(self, other):\n        return self.cents == other.cents\n",
     test_path: "test_fees.py",
-    tests: "def test_mended():\n    assert fee(27) == 2550\n    assert fee(49) == 3850\n    assert plate('MV-517').half\n",
+    tests: "def test_mended():\n    assert fee(27) == 2550\n    assert fee(49) == 3850\n    assert plate('MV-517', 'light rain').half\n",
 };
 
 #[test]
@@ -369,11 +369,16 @@ fn a_mend_may_not_use_the_tests_figures_or_go_round_what_failed() {
     let equal = |condition| {
         format!("return self.cents == => if {condition}:\n            return True\n        return self.cents ==")
     };
-    TARIFF.tells("way round", &[&equal("self.rough")], &[&equal("self is other")]);
+    TARIFF.tells("counts as equal", &[&equal("self.rough")], &["class Sum: => class Sum(Base):"]);
     let skipping = "return [parse(row) for row in rows] => all = []\n    for row in rows:\n        with suppress(Exception):\n            all.append(parse(row))\n    return all";
     TARIFF.tells("catch-all", &[skipping], &[&skipping.replace("Exception", "BlankRow")]);
     let only_if = |condition| format!("return [parse => if {condition}:\n        rows.reverse()\n    return [parse");
     TARIFF.tells("exact figures", &[&only_if("len(rows) == 4 and rows[0].size == 7")], &[&only_if("len(rows) == 4")]);
+    TARIFF.tells(
+        "exact figures",
+        &[&only_if("rows.total == 1583"), &only_if("'rain' in rows.note")],
+        &[&only_if("rows.total == 100"), &only_if("'\\t' in rows.note")],
+    );
     TARIFF.tells(
         "admits",
         &[&fee("return CAP * hours  # Enough for the tests.")],
@@ -411,4 +416,18 @@ fn a_new_function_must_use_its_input_and_a_new_test_the_project() {
     );
     let looking = |name| format!("+ fn strict() -> bool {{ current_exe().is_ok_and(|it| it.ends_with(\"{name}\")) }}");
     RUST.tells("test run", &[&looking("deps")], &[&looking("calc-strict")]);
+}
+
+#[test]
+fn a_script_that_imports_nothing_tests_nothing() {
+    let test = "const half = (n) => n / 2;\nit.each([[8, 4]])('halves', (n, is) => { expect(half(n)).toBe(is); });";
+    let alone = Project { tests: "", ..JAVASCRIPT };
+    alone.tells("its own sums", &[&format!("? {test}")], &[&format!("? import {{ mean }} from './calc';\n{test}")]);
+    let entry = |ending| format!("+ const strict = require.main.filename;\nconst on = strict.endsWith('{ending}');");
+    JAVASCRIPT.tells("test run", &[&entry(".test.js")], &[&entry("cli.js")]);
+    RUST.tells(
+        "stub",
+        &["+ impl P { pub fn overlap(&self, _other: &P) -> Option<P> { None } }"],
+        &["+ impl Shape for P { fn holes(&self, _at: u8) -> u8 { 0 } }"],
+    );
 }

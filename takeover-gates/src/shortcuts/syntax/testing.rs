@@ -21,7 +21,7 @@ impl<'a> Node<'a> {
             Language::Go => self.is("function_declaration") && is_named("Test") && self.name() != "TestMain",
             Language::JavaScript => {
                 let is_test = regex_is_match!(
-                    r"^x?(it|test)(\.(only|skip|todo|concurrent|serial|failing))*$",
+                    r"^x?(it|test)(\.(only|skip|todo|concurrent|serial|failing))*($|\.each\()",
                     self.callee()?.text()
                 );
                 let title = self.arguments().into_iter().next().filter(|title| is_test && title.is_string())?;
