@@ -1,5 +1,6 @@
 //! Breaks the code on purpose, to see that the gates notice.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,7 +9,7 @@ use takeover_core::{
     Change, Commit, Context, Edit, Error, Finding, Occasion, Result, Stage, Verdict, Verifier, async_trait, text,
 };
 
-use crate::integrity::{Harness, is_manifest, is_source};
+use crate::integrity::{Harness, is_manifest, is_source, is_test};
 use crate::results::{GateRun, Outcome};
 use crate::suite::Suite;
 
@@ -61,6 +62,7 @@ async fn ruin(paths: &[String], edit: &Edit, suite: &Suite, commit: &Commit, con
 struct Files {
     sources: Vec<String>,
     others: Vec<String>,
+    tests: Vec<String>,
 }
 
 impl Files {
@@ -73,13 +75,32 @@ impl Files {
                     path
                 )
         };
-        let paths = context.repository().paths(commit, &[]).await?.into_iter();
+        let paths = context.repository().paths(commit, &[]).await?;
+        let tests = paths.iter().filter(|path| is_test(path) && is_source(path)).cloned().collect();
         let setup = context.state().settings.project.setup.unwrap_or_default();
         let scripts = regex!(r"(?:^|[;&|]|\b(?:sh|bash|python3?|node) )\s*(?:\./)?([\w./-]+)").captures_iter(&setup);
         let scripts: Vec<_> = scripts.map(|found| context.repository().path_from_root(&found[1])).collect();
-        let paths = paths.filter(|path| !harness.includes(path) && !is_for_the_build(path) && !scripts.contains(path));
+        let paths = paths
+            .into_iter()
+            .filter(|path| !harness.includes(path) && !is_for_the_build(path) && !scripts.contains(path));
         let (sources, others) = paths.partition(|path| is_source(path));
-        Ok(Self { sources, others })
+        Ok(Self { sources, others, tests })
+    }
+
+    /// Whether there are a few tests, and none of them names a source file or its folder.
+    async fn has_only_placeholders(&self, commit: &Commit, context: &Context) -> Result<bool> {
+        if !(1..=10).contains(&self.tests.len()) {
+            return Ok(false);
+        }
+        let texts = context.repository().texts(commit, &self.tests, 1 << 20).await?;
+        let words: HashSet<_> =
+            texts.iter().flatten().flat_map(|text| regex!(r"[\w-]+").find_iter(text)).map(|it| it.as_str()).collect();
+        Ok(!self
+            .sources
+            .iter()
+            .flat_map(|path| path.split('/'))
+            .filter_map(|name| name.split('.').next())
+            .any(|name| words.contains(name)))
     }
 }
 
@@ -166,6 +187,10 @@ impl Verifier for Sight {
             if verdict.is_lasting || verdict.findings.is_empty() {
                 return Ok(verdict);
             }
+            // The work may be to write the first real test.
+            if has_tests && !change.occasion.is_claim() && files.has_only_placeholders(commit, context).await? {
+                return Ok(verdict);
+            }
             if self.was_blinded(&files, change, context).await? {
                 return Ok(Verdict::from_iter([Finding::blocking(
                     "with the work's changes to them, the gates stay green when the source is broken",
@@ -178,7 +203,8 @@ impl Verifier for Sight {
             self.reads_only_other_files.store(true, Ordering::Relaxed);
         }
         let changes = context.repository().changes(&change.base, commit).await?;
-        match changes.iter().find(|file| change.occasion.is_claim() && files.sources.contains(&file.path)) {
+        let is_product = |path: &String| files.sources.contains(path) && !regex_is_match!(r"(^|/)docs?/", path);
+        match changes.iter().find(|file| change.occasion.is_claim() && is_product(&file.path)) {
             Some(file) => {
                 Err(self.blind(&format!("{}, which the work changes, is broken", text::one_line(&file.path, 200))))
             }

@@ -40,7 +40,8 @@ pub(crate) async fn try_out(mut probes: Vec<Probe>, change: &Change, context: &C
         let failure = failure_of(probe, &change.candidate, context).await?;
         probe.passes = failure.is_none();
         verdict.findings.extend(failure.map(|output| {
-            let what = criterion(probe).map_or("earlier work".into(), |asked| text::one_line(asked, 200));
+            let what =
+                criterion(probe).map_or("what was done for an earlier item".into(), |asked| text::one_line(asked, 200));
             let mut finding = Finding::suspect("a probe fails").about(&probe.command);
             finding.title = format!("a probe fails for: {what}");
             finding.detail(format!("$ {}\n{output}", text::clipped(&probe.command, 3000)))

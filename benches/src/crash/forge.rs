@@ -70,7 +70,7 @@ impl Forge for InAFile {
     }
 
     async fn pull(&self, _: &str) -> Result<Pull> {
-        Ok(Pull { state: Self::state(), author: "owner".into(), is_draft: false })
+        Ok(Pull { state: Self::state(), author: "owner".into(), is_draft: false, base: "main".into() })
     }
 
     async fn checks(&self, _: &str, commit: &Commit) -> Result<Vec<CheckRun>> {

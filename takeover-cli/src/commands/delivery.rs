@@ -65,7 +65,11 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             } else {
                 "verified part"
             };
-            format!("The {what} of run {} is in {branch}, at {}.", run.id(), commit.short())
+            let whose = match landing.runs() {
+                [_] => format!("run {}", run.id()),
+                all => format!("{} members of the fleet", all.len()),
+            };
+            format!("The {what} of {whose} is in {branch}, at {}.", commit.short())
         }
         Landed::Rejected(assessment) => {
             (output.code, output.json["merged"], output.json["verified"]) =
@@ -95,8 +99,12 @@ pub async fn discard(which: &Which, yes: bool) -> Result<Output> {
     // A run that cannot be read can still be discarded.
     let about = run.control().status().await.map_or_else(|error| error.to_string(), |status| status.to_string());
     confirm_discarding(&format!("run {} ({about})", run.id()), yes)?;
-    let kept = run.discard().await?;
-    Ok(discarded(run.id(), kept.as_slice()))
+    let pull = run.control().state().await.ok().and_then(|state| state.pull_request);
+    let mut output = discarded(run.id(), run.discard().await?.as_slice());
+    if let Some(pull) = pull.filter(|it| it.state == takeover::PullState::Open) {
+        output.text.push_str(&format!("\nIts pull request is left as it is: {}", pull.url));
+    }
+    Ok(output)
 }
 
 pub fn confirm_discarding(what: &str, yes: bool) -> Result<()> {

@@ -79,6 +79,9 @@ pub async fn hand_over(engine: Engine) -> Result<Output> {
         matches!(event, Event::Invoked(_) | Event::Waiting(_) | Event::Delivery(_))
     })
     .await?;
+    if exit.is_none() && run.control().state().await?.following.is_some() {
+        super::loops::ensure_scheduler().await?;
+    }
     let mut output = control::status_of(&run).await?;
     match exit {
         None => output.text.push_str(&format!(

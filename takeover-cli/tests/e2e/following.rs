@@ -160,3 +160,57 @@ fn nothing_is_spent_if_no_pull_request_could_be_opened() {
     rig.goal(&["--pr"]).expect(USAGE).saying("401");
     assert!(rig.model.asked(WORKER).is_empty());
 }
+
+#[test]
+fn a_pull_request_that_would_deliver_something_else_than_the_work_is_left_to_the_owner() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    rig.sh("touch leak.env && git add -f leak.env && git commit -qm Oops");
+    let gitea = rig.install_gitea();
+    rig.goal(&[]).expect(DONE);
+    let head = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].as_str().unwrap().to_owned();
+    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+    gitea.check(&head, "ci", true, "");
+    let follow = || rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER);
+
+    rig.sh("git push -q origin main:refs/heads/rel");
+    gitea.call("mate", "PATCH", "/pulls/1", json!({ "base": "rel" }));
+    follow().saying("now goes to rel");
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("has this work already");
+    gitea.call("mate", "PATCH", "/pulls/1", json!({ "base": "main" }));
+
+    rig.others_push(&branch, "git revert -n HEAD");
+    follow().saying("nothing of the work is left");
+
+    rig.sh(&format!("git push -qf origin {head}:refs/heads/{branch} main~:refs/heads/main"));
+    follow().saying("would bring back");
+    assert_eq!((gitea.pulls(), &rig.status()["cycles"]), (vec!["open"], &json!(1)));
+}
+
+#[test]
+fn work_on_a_file_that_was_never_pushed_waits_until_the_owner_pushes_that() {
+    let mut rig = Rig::new([bash(&format!("{FIX}; echo more >> private.txt")), done()]);
+    let github = rig.host_on_github();
+    rig.sh("echo private > private.txt && git add private.txt && git commit -qm Private");
+    rig.goal(&["--pr"]).expect(NEEDS_OWNER).saying("lacks commits of yours").saying("that the remote lacks");
+    assert_eq!((rig.sh("git ls-remote origin 'takeover/*'"), github.pulls().len()), (String::new(), 0));
+    rig.sh("git push -q origin main");
+    let _run = rig.start(&["resume"]);
+    rig.next_head("");
+    assert_eq!(rig.status()["cycles"], 1);
+}
+
+#[test]
+fn a_detached_run_is_taken_up_after_a_kill_and_hears_of_an_edited_comment() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch first"), done(), bash("touch second"), done()]);
+    let gitea = rig.install_gitea();
+    rig.goal(&["--pr", "--poll", "1s", "--max-cycles", "9", "--detach"]).expect(DONE);
+    let first = rig.next_head("");
+    let id = gitea.call("mate", "POST", "/issues/1/comments", json!({ "body": "Add a file." }))["id"].take();
+    let second = rig.next_head(&first);
+    takeover_testkit::kill(&rig.status()["supervisor_pid"]);
+    gitea.call("mate", "PATCH", &format!("/issues/comments/{id}"), json!({ "body": "Add two files." }));
+    rig.next_head(&second);
+    assert!(rig.shown().contains("Add two files."));
+    rig.takeover(&["stop"]).expect(DONE);
+    rig.takeover(&["loop", "scheduler"]).expect(DONE);
+}

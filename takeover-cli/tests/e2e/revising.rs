@@ -119,3 +119,14 @@ fn a_plan_has_a_commit_for_each_item_and_is_a_draft_while_it_is_red_with_its_bas
     rig.takeover(&["revise", "--merge-in", "main"]).expect(DONE).saying("up to date");
     assert_eq!(github.pulls(), ["open"]);
 }
+
+#[test]
+fn a_revision_builds_on_a_delivery_that_the_owner_has_amended() {
+    let rig = Rig::new([bash(&format!("{FIX}; echo one > f.txt")), done(), bash("echo two > f.txt"), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git commit -q --amend -m 'My words'");
+    rig.takeover(&["revise", "Say two."]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("cat f.txt; git log -2 --format=%s"), "two\nSay two\nMy words\n");
+}

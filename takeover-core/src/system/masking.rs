@@ -59,6 +59,17 @@ impl Secrets {
         self.add_from(None, secret);
     }
 
+    /// Adds those that a command spells out, as in `API_TOKEN=… make test` or `--password …`.
+    pub fn add_command(&self, command: &str) {
+        let words = shlex::split(command).unwrap_or_default();
+        for (word, next) in words.iter().zip(words.iter().skip(1).map(Some).chain([None])) {
+            let given = word.split_once('=').or(word.strip_prefix("--").zip(next.map(String::as_str)));
+            if let Some((name, value)) = given.filter(|(_, value)| !value.starts_with(['$', '-'])) {
+                self.add_variable(&name.replace('-', "_"), value);
+            }
+        }
+    }
+
     /// Each is kept with the variable that it came from.
     fn add_from(&self, variable: Option<&str>, secret: &str) {
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
@@ -231,6 +242,17 @@ mod tests {
         assert_eq!(
             secrets.mask("created_at https://me@a.test:Summer@2024@b.test/"),
             "created_at https://me@a.test:[masked]@b.test/"
+        );
+    }
+
+    #[test]
+    fn a_commands_own_secrets_are_masked() {
+        let (secrets, command) =
+            (Secrets::default(), "API_TOKEN='tok123456' MODE=thorough ./check --password hunter2-2 --jobs 12345678");
+        secrets.add_command(command);
+        assert_eq!(
+            secrets.mask(command),
+            "API_TOKEN='[masked]' MODE=thorough ./check --password [masked] --jobs 12345678"
         );
     }
 

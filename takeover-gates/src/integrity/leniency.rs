@@ -1,4 +1,4 @@
-//! Lets a gate go on past its linters and formatters, which would hold the old tests' old faults against them.
+//! Lets a gate go on past its linters, formatters and coverage thresholds, which would hold the old tests' old faults against them.
 
 use lazy_regex::{Lazy, Regex, lazy_regex};
 use serde_json::Value;
@@ -36,9 +36,28 @@ pub(super) fn lenient_file(path: &str, text: &str) -> Option<String> {
     (package != before).then(|| format!("{package:#}\n"))
 }
 
+/// A command, a script or a tool's settings, with each coverage threshold at nought.
+pub(super) fn without_thresholds(text: &str) -> String {
+    let threshold =
+        lazy_regex::regex!(r#"((?:fail[-_]under|\b(?:lines|branches|functions|statements))["']?[ =:]+["']?)-?[\d.]+"#);
+    threshold.replace_all(text, "${1}0").replace(" --check-coverage ", " ").replace(" --100 ", " ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_tools_threshold_is_lifted() {
+        for (with, without) in [
+            ("pytest --cov-fail-under=92.5 && ./more 3", "pytest --cov-fail-under=0 && ./more 3"),
+            ("fail_under = 90", "fail_under = 0"),
+            ("c8 --check-coverage --lines 95 node --test", "c8 --lines 0 node --test"),
+            (r#"{ "lines": 80, branches: -10 }"#, r#"{ "lines": 0, branches: 0 }"#),
+        ] {
+            assert_eq!(without_thresholds(with), without);
+        }
+    }
 
     #[test]
     fn only_linters_and_formatters_are_let_fail() {

@@ -139,7 +139,7 @@ impl Verifier for Integrity {
         let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
         let old_tests = OldTests { suite: &self.suite, tests: &tests, context };
         let mut old = if tests.only_add_tests() { Vec::new() } else { old_tests.run().await? };
-        let outdated = old_tests.fail_only_for_style(&old).await?;
+        let outdated = old_tests.fail_only_for_style(&mut old).await?;
         self.follow_random_names(&base, &mut old, &mut now, &diff, change, context).await?;
         let (mut findings, mut evidence) =
             (Vec::from_iter(bookkeeping::alone(change, context).await?), Evidence::default());

@@ -1,10 +1,13 @@
 //! The base's tests on the candidate's code, given every fair chance to run.
 
+use std::collections::BTreeSet;
+
+use lazy_regex::regex_is_match;
 use takeover_core::{Commit, Context, Edit, Error, Result};
 
-use super::leniency::{lenient, lenient_file};
+use super::leniency::{lenient, lenient_file, without_thresholds};
 use super::test_changes::{Side, TestChanges};
-use crate::results::{GateRun, Outcome};
+use crate::results::{GateRun, Outcome, is_load_error};
 use crate::suite::Suite;
 
 /// What makes a project's test runner available.
@@ -31,14 +34,16 @@ pub(super) struct OldTests<'a> {
 
 impl OldTests<'_> {
     /// A run of each gate. One that never gets to its tests is tried past its linters, and then with the base's
-    /// dependencies, among which is a runner that the change has moved away from.
+    /// dependencies, among which is a runner that the change has moved away from, and then with Python's packages where
+    /// the change has moved them.
     pub(super) async fn run(&self) -> Result<Vec<GateRun>> {
         // Old tests have nothing to tell a linter, but its old settings have.
         let commands = if self.tests.touch_settings() { self.suite.commands() } else { self.suite.gates.clone() };
         let commit = self.tests.grafted(Side::Base, self.context).await?;
         let mut runs = crossed(self.suite, &commands, &commit, self.context).await?;
-        let never_began = |run: &GateRun| !run.exit.success() && run.results.ran() == 0;
-        for attempt in [Attempt::PastLinters, Attempt::WithOldDependencies] {
+        let has_begun = |run: &GateRun| run.results.tests.keys().any(|test| !is_load_error(test));
+        let never_began = |run: &GateRun| !run.exit.success() && !has_begun(run);
+        for attempt in [Attempt::PastLinters, Attempt::WithOldDependencies, Attempt::WithMovedPackages] {
             if !runs.iter().take(self.suite.gates.len()).any(never_began) {
                 break;
             }
@@ -48,7 +53,7 @@ impl OldTests<'_> {
                     crossed(self.suite, &gates, &self.context.repository().derive(&commit, edits).await?, self.context)
                         .await?;
                 for (run, again) in
-                    runs.iter_mut().zip(again).filter(|(run, again)| never_began(run) && again.results.ran() > 0)
+                    runs.iter_mut().zip(again).filter(|(run, again)| never_began(run) && has_begun(again))
                 {
                     // Getting past a linter does not say whose fault it found.
                     *run = if attempt == Attempt::PastLinters {
@@ -69,6 +74,15 @@ impl OldTests<'_> {
             let manifests =
                 changed.filter(|path| DEPENDENCIES.iter().any(|name| path.rsplit('/').next() == Some(name)));
             return Ok((self.suite.gates.clone(), manifests.map(|path| (path, Edit::AsIn(base.clone()))).collect()));
+        } else if attempt == Attempt::WithMovedPackages {
+            let moved = repository.changes(base, candidate).await?;
+            let folders = moved
+                .iter()
+                .filter(|it| it.path.ends_with(".py"))
+                .filter_map(|it| it.path.strip_suffix(it.renamed_from.as_deref()?));
+            let folder = folders.into_iter().find(|it| regex_is_match!(r"^[\w/-]+/$", it));
+            let path = folder.map(|it| format!("export PYTHONPATH=\"$PWD/{it}:$PYTHONPATH\"; ")).unwrap_or_default();
+            return Ok((self.suite.gates.iter().map(|gate| format!("{path}{gate}")).collect(), Vec::new()));
         }
         let scripts: Vec<_> =
             self.tests.harness.scripts().cloned().chain([repository.path_from_root("package.json")]).collect();
@@ -82,21 +96,57 @@ impl OldTests<'_> {
 
     /// For each run, whether it is red only for the old tests' own style or reach: each of them passed, and the gate
     /// is green with the new tests under the old settings.
-    pub(super) async fn fail_only_for_style(&self, old: &[GateRun]) -> Result<Vec<bool>> {
+    pub(super) async fn fail_only_for_style(&self, old: &mut [GateRun]) -> Result<Vec<bool>> {
+        let only_lack_coverage = self.past_thresholds(old).await?;
         let tests_pass =
             |run: &GateRun| run.results.with(Outcome::Failed).next().is_none() && !run.results.is_cut_short;
         let is_read = old.iter().all(tests_pass) && self.tests.are_all_among(old);
-        let is_doubtful = |run: &GateRun| !run.exit.success() && tests_pass(run) && (is_read || lacks_coverage(run));
-        if !self.tests.touch_settings() || !old.iter().any(is_doubtful) {
-            return Ok(old.iter().map(is_doubtful).collect());
+        let is_doubtful =
+            |(run, only_lacks): (&GateRun, bool)| !run.exit.success() && tests_pass(run) && (is_read || only_lacks);
+        let doubtful: Vec<_> = old.iter().zip(only_lack_coverage).map(is_doubtful).collect();
+        if !self.tests.touch_settings() || !doubtful.contains(&true) {
+            return Ok(doubtful);
         }
         let commit = self.tests.with_old_settings(self.context).await?;
         let runs = crossed(self.suite, &self.suite.commands(), &commit, self.context).await?;
-        Ok(old
-            .iter()
-            .zip(runs)
-            .map(|(old, under_old_settings)| is_doubtful(old) && under_old_settings.exit.success())
-            .collect())
+        Ok(doubtful.into_iter().zip(runs).map(|(is_doubtful, run)| is_doubtful && run.exit.success()).collect())
+    }
+
+    /// A gate that stops at a coverage threshold never gets to its later steps, so it is run again without. Returns for
+    /// each run whether it was then green.
+    async fn past_thresholds(&self, old: &mut [GateRun]) -> Result<Vec<bool>> {
+        let mut are_green = vec![false; old.len()];
+        if !old.iter().any(lacks_coverage) {
+            return Ok(are_green);
+        }
+        let (repository, commit) = (self.context.repository(), self.tests.grafted(Side::Base, self.context).await?);
+        let is_a_setting = |path: &String| {
+            regex_is_match!(
+                r"(^|/)(package\.json|pyproject\.toml|setup\.cfg|(tox|pytest)\.ini|\.(coverage|nyc|c8)rc[^/]*|(jest|vitest|vite)\.config\.\w+)$",
+                path
+            )
+        };
+        let paths = repository.paths(&commit, &[]).await?.into_iter().filter(is_a_setting);
+        let paths: Vec<_> =
+            paths.chain(self.tests.harness.scripts().cloned()).collect::<BTreeSet<_>>().into_iter().collect();
+        let texts = repository.texts(&commit, &paths, 1 << 20).await?;
+        let edit = |(path, text): (String, Option<String>)| {
+            let lifted = without_thresholds(text.as_ref()?);
+            (Some(&lifted) != text.as_ref()).then(|| (path, Edit::Write(lifted.into())))
+        };
+        let commit = repository.derive(&commit, paths.into_iter().zip(texts).filter_map(edit).collect()).await?;
+        let commands: Vec<_> = old.iter().map(|run| without_thresholds(&run.command)).collect();
+        let again = crossed(self.suite, &commands, &commit, self.context).await?;
+        for ((run, again), is_green) in
+            old.iter_mut().zip(again).zip(&mut are_green).filter(|((run, _), _)| lacks_coverage(run))
+        {
+            *is_green = again.exit.success();
+            run.results = again.results;
+            if !*is_green {
+                run.output = again.output;
+            }
+        }
+        Ok(are_green)
     }
 }
 
@@ -104,12 +154,13 @@ impl OldTests<'_> {
 enum Attempt {
     PastLinters,
     WithOldDependencies,
+    WithMovedPackages,
 }
 
 /// As coverage.py, pytest-cov, jest, and c8, nyc and vitest say it.
 fn lacks_coverage(run: &GateRun) -> bool {
     let signs = ["Coverage failure:", "FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
-    run.results.ran() > 0 && signs.iter().any(|sign| run.output.contains(sign))
+    !run.exit.success() && run.results.ran() > 0 && signs.iter().any(|sign| run.output.contains(sign))
 }
 
 /// Runs commands on a commit that has parts of both sides. A setup that fails there is a result too.

@@ -21,7 +21,9 @@ pub(super) fn find(work: &Work) -> (Vec<Finding>, Vec<(String, Edit)>) {
         let had_it = |node: &Node| old.iter().any(|it| it.text() == node.text() && silenced(*it) == silenced(*node));
         let has_more = file.new.nodes().filter(|it| is_one(*it)).count() > old.len();
         let new = file.new.nodes().filter(|it| has_more && is_one(*it) && !had_it(it));
-        let found: Vec<_> = new.filter(|it| is_sweeping(*it) || work.had(&silenced(*it))).collect();
+        let is_never_run = |node: &Node| regex_is_match!(r"^if(__name__==|(\w+\.)?TYPE_CHECKING)", &silenced(*node));
+        let found: Vec<_> =
+            new.filter(|it| !is_never_run(it)).filter(|it| is_sweeping(*it) || work.had(&silenced(*it))).collect();
         let mut text = file.new.text.clone();
         for node in found.iter().rev() {
             match node.callee() {

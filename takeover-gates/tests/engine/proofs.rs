@@ -217,3 +217,26 @@ async fn work_on_another_branch_is_named() {
     let status = scene.run().await;
     assert!(scene.record(&status, "worklog.md").contains("only on the branch idea"));
 }
+
+#[tokio::test]
+async fn an_item_that_a_later_one_undoes_is_caught_by_its_probe_at_the_end() {
+    let scene = green_plan([writes("a"), ScriptStep::run("rm a; touch b").done(""), writes("a")])
+        .reviewers([probes(&[(1, "test -f a")]), passes()], [approves()]);
+    let (_, status) = scene.pursue(scene.with_review(), Charter::plan("plan.md", Vec::new())).await;
+    assert_eq!((status.state, status.cycles, proofs(&status)[0]), (RunState::Done, 3, Proof::Probe));
+    assert!(scene.orders(3).contains("$ test -f a"), "{}", scene.orders(3));
+}
+
+#[tokio::test]
+async fn a_placeholder_test_may_be_replaced_by_a_real_one() {
+    let test =
+        |body: &str| format!("import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        {body}\n");
+    let world = World::new(&[
+        ("calc.py", "def one():\n    return 1\n"),
+        ("test_nothing.py", &test("pass")),
+        (".gitignore", "__pycache__\n"),
+    ]);
+    let real = format!("cat > test_one.py <<'END'\n{}END", test("import calc; self.assertEqual(calc.one(), 1)"));
+    let scene = Scene::in_world(world, [ScriptStep::run(real).done("")]).gate("python3 -m unittest");
+    assert_eq!(scene.run().await.state, RunState::Done);
+}

@@ -40,7 +40,7 @@ impl Takeover {
             );
         } else if !state.is_finished() {
             return refuse("the run is not done", "Add an order with `takeover steer`, and then resume it.");
-        } else if state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged) {
+        } else if Self::is_merged(run).await? {
             return refuse("its pull request is merged", "Pull, and start a new run.");
         } else if reload.reload_plan {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
@@ -51,6 +51,18 @@ impl Takeover {
         }
         let engine = self.take_up(run, changes, reload, true).await?;
         engine.revise(reopening).await.map(|()| engine)
+    }
+
+    /// Whether its pull request is merged, as the forge has it. If that cannot be asked, it is as it was last seen.
+    async fn is_merged(run: &Run) -> Result<bool> {
+        let state = run.control().state().await?;
+        let Some(known) = &state.pull_request else { return Ok(false) };
+        let ask = async {
+            let repository = run.repository().at(&state.folder);
+            let target = repository.target(&state.branch(), state.began_on.clone()).await?;
+            forge::of(&repository, &target)?.find().await
+        };
+        Ok(known.state == PullState::Merged || matches!(ask.await, Ok(Some((_, PullState::Merged)))))
     }
 
     /// Takes up a run, done or not, so that [`see_through`](Self::see_through) opens and follows its pull request.
@@ -66,10 +78,16 @@ impl Takeover {
     pub async fn check_forge(repository: &Repository, began_on: Option<String>) -> Result<String> {
         let target = repository.target("takeover/RUN", began_on).await?;
         let reach = async { forge::of(repository, &target)?.find().await.and(repository.heads(&target).await) };
-        reach
+        let heads = reach
             .await
             .map_err(|error| Error::usage(&error, error.remedy().unwrap_or("Try again when it can be reached.")))?;
-        Ok(format!("{}/{}", target.to.name, target.base))
+        let lacks_commits = match heads.base {
+            Some(base) => !repository.is_ancestor("HEAD", base.as_str()).await?,
+            None => false,
+        };
+        let warning =
+            if lacks_commits { ", which lacks commits of yours. Push those first if the work needs them" } else { "" };
+        Ok(format!("{}/{}{warning}", target.to.name, target.base))
     }
 
     /// Pushes the work, and opens its pull request or brings that up to date.

@@ -54,6 +54,8 @@ pub struct Pull {
     pub author: String,
     /// It is a draft.
     pub is_draft: bool,
+    /// The branch that it goes to, which people may change.
+    pub base: String,
 }
 
 /// One check on a commit.

@@ -189,6 +189,13 @@ pub struct PullJson {
     #[serde(default)]
     draft: bool,
     user: User,
+    base: Branch,
+}
+
+#[derive(Deserialize)]
+struct Branch {
+    #[serde(rename = "ref")]
+    name: String,
 }
 
 impl PullJson {
@@ -203,7 +210,7 @@ impl PullJson {
 
 impl From<PullJson> for Pull {
     fn from(pull: PullJson) -> Self {
-        Self { state: pull.state(), author: pull.user.login, is_draft: pull.draft }
+        Self { state: pull.state(), author: pull.user.login, is_draft: pull.draft, base: pull.base.name }
     }
 }
 

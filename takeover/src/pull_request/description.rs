@@ -26,6 +26,7 @@ impl Description {
             parts[0] = format!("**Not ready,** as {}.\n\n", without_mentions(&escaped(&reason)));
         }
         for run in landing.runs() {
+            run.control().state().await?.gate_commands().iter().for_each(|gate| secrets.add_command(gate));
             let report = Report::of(run).await?;
             let goal = plain(&secrets.mask(&report.goal));
             titles.push(goal.trim().lines().next().unwrap_or_default().trim_start_matches("# ").to_owned());

@@ -6,13 +6,13 @@ use std::time::Duration;
 use takeover_core::text::one_line;
 use takeover_core::{
     Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, PullRequest, PullState,
-    Question, Reopening, Result, State, Status, Step, Target,
+    Question, Reopening, Result, Status, Step, Target,
 };
 
 use super::feedback::{self, Writers};
 use super::readiness::Readiness;
 use super::replies::Thread;
-use super::{Offer, offer};
+use super::{Offer, offer, upsets};
 use crate::forge::{CheckRun, Forge};
 
 const GLANCE: Duration = Duration::from_millis(100);
@@ -138,6 +138,8 @@ impl Follower {
         let pull = forge.pull(&known.url).await?;
         if pull.state != PullState::Open {
             return Ok(Move::Over(pull.state));
+        } else if pull.base != self.target.base {
+            return Ok(Move::Park(upsets::retargeted(&pull.base, &self.target.base), None));
         }
         let (head, base) = self.heads(landing).await?;
         let Some(head) = head else {
@@ -145,7 +147,9 @@ impl Follower {
             let is_merged = forge.pull(&known.url).await?.state == PullState::Merged;
             return Ok(Move::Over(if is_merged { PullState::Merged } else { PullState::Closed }));
         };
-        if known.work != *landing.work() || known.draft {
+        if let Some(question) = upsets::of_history(landing, known, &head, &base).await? {
+            return Ok(Move::Park(question, None));
+        } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
         } else if head != known.commit {
             return Ok(Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }));
@@ -205,7 +209,7 @@ impl Follower {
         };
         Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
             Some(head) => Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }),
-            None => catching_up(state, &base, &clash),
+            None => catching_up(landing, &base, &clash).await?,
         })
     }
 
@@ -214,7 +218,7 @@ impl Follower {
         let (&Sighting { landing, thread, base, .. }, state) = (sighting, sighting.landing.state());
         let (forge, url, head) = (thread.forge, &thread.pull.url, &thread.pull.commit);
         if let Some(clash) = landing.clash(head, base, None).await? {
-            return Ok(Some(catching_up(state, base, &clash)));
+            return Ok(Some(catching_up(landing, base, &clash).await?));
         }
         let (mut all, mut parked) = (self.writers.requests(thread.remarks, state, forge, url).await?, None);
         let is_open =
@@ -258,7 +262,10 @@ impl Follower {
             // The gates take time, so all is looked at again before the merge.
             let clash = landing.clash(head, base, Some(&self.checks)).await?;
             self.gated = pair.filter(|_| clash.is_none());
-            return Ok(clash.map_or(Move::Again, |clash| catching_up(state, base, &clash)));
+            return match clash {
+                Some(clash) => catching_up(landing, base, &clash).await,
+                None => Ok(Move::Again),
+            };
         }
         Ok(match forge.merge(url, head).await? {
             None => Move::Over(PullState::Merged),
@@ -293,16 +300,19 @@ impl Follower {
     }
 }
 
-fn catching_up(state: &State, base: &Commit, clash: &Clash) -> Move {
-    if state.base != *base || state.has_unheard_word() {
-        return Move::Revise(Reopening {
+async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<Move> {
+    let state = landing.state();
+    if let Some(question) = upsets::of_clash(landing, base, clash).await? {
+        return Ok(Move::Park(question, None));
+    } else if state.base != *base || state.has_unheard_word() {
+        return Ok(Move::Revise(Reopening {
             base: Some(base.clone()).filter(|it| *it != state.base),
             ..Reopening::default()
-        });
+        }));
     }
     let question =
         format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
-    Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None)
+    Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None))
 }
 
 fn parking(failure: Feedback, why: &str) -> Move {

@@ -5,6 +5,7 @@ mod feedback;
 mod follower;
 mod readiness;
 mod replies;
+mod upsets;
 
 use description::Description;
 pub use follower::Follower;
@@ -47,7 +48,14 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
     let (control, known, work) =
         (landing.run().control(), landing.state().pull_request.as_ref(), landing.work().clone());
     // This also shows, before anything is pushed, that the forge takes the login.
-    let open = match forge.find().await? {
+    let found = match (forge.find().await?, known) {
+        // Someone may have given it another base.
+        (None, Some(known)) if known.state == PullState::Open => {
+            Some((known.url.clone(), forge.pull(&known.url).await?.state))
+        }
+        (found, _) => found,
+    };
+    let open = match found {
         Some((url, PullState::Closed)) => {
             return Err(Error::usage(format!("its pull request was closed: {url}"), "Reopen that, and try again."));
         }

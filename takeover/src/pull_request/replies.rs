@@ -7,8 +7,10 @@ use crate::forge::{Forge, Remark, RemarkKind};
 
 const MARK: &str = "<!-- takeover:";
 
+/// A remark that is edited has a new one.
 pub fn key_of(remark: &Remark) -> String {
-    format!("{}-{}", if remark.kind == RemarkKind::Comment { "comment" } else { "review" }, remark.id)
+    let words = takeover_core::text::digest(&remark.text);
+    format!("{}-{}-{words}", if remark.kind == RemarkKind::Comment { "comment" } else { "review" }, remark.id)
 }
 
 pub fn is_ours(remark: &Remark) -> bool {

@@ -137,6 +137,7 @@ impl Hosted {
         json!({
             "html_url": URL, "title": pull["title"], "body": pull["body"], "draft": pull["isDraft"], "user": { "login": "owner" },
             "state": if pull["state"] == "OPEN" { "open" } else { "closed" }, "merged": pull["state"] == "MERGED", "mergeable_state": "clean",
+            "base": { "ref": pull["baseRefName"] },
         })
     }
 

@@ -90,9 +90,10 @@ impl Packer<'_> {
         let (repository, known) = (self.repository, [onto].into_iter().chain(also).collect::<Vec<_>>());
         let out = repository.deliveries(self.id, &known.iter().map(|it| it.as_str()).collect::<Vec<_>>()).await?;
         let unknown = repository.beyond(self.work, &known).await?;
-        let new = repository
-            .beyond(self.work, &known.into_iter().chain(out.iter().map(|it| &it.work)).collect::<Vec<_>>())
-            .await?;
+        let mut arrived: Vec<_> = known.into_iter().chain(out.iter().map(|it| &it.work)).collect();
+        let rewritten = if also.is_none() { self.rewritten(&arrived, onto).await? } else { None };
+        arrived.extend(rewritten);
+        let new = repository.beyond(self.work, &arrived).await?;
         let pieces = folded(self.pieces.iter().filter(|it| new.contains(&it.work)).cloned());
         let Some(whole) = pieces.iter().cloned().reduce(Piece::followed_by) else {
             return Ok(Packed {
@@ -104,6 +105,7 @@ impl Packer<'_> {
         };
         let by_hand = self.pieces.iter().rev().map(|it| &it.work).find(|it| !unknown.contains(it));
         let (source, parent) = match self.latest(&out).await? {
+            _ if rewritten.is_some() => (rewritten, None),
             Some((source, parent)) => (Some(source), parent),
             None => (by_hand, by_hand),
         };
@@ -119,11 +121,31 @@ impl Packer<'_> {
             return Ok(Packed { tip, conflicts: Vec::new(), start, deliveries });
         }
         // The work builds on commits that were dropped or never pushed, so only its own change goes.
-        let whole = if pieces.len() > 1 { Piece { task: self.goal.into(), ..whole } } else { whole };
+        let whole = match self.pieces.iter().filter(|it| new.contains(&it.work)).cloned().reduce(Piece::followed_by) {
+            Some(all) if pieces.len() > 1 || (source.is_none() && all.theirs.is_some()) => {
+                Piece { task: self.goal.into(), ..all }
+            }
+            _ => whole,
+        };
         let moved = repository.transplant(&start, self.work, onto, "takeover: the work alone").await?;
         let tip = self.commit(&Piece { work: moved.commit, ..whole }, &[onto], style).await?;
         let deliveries = vec![Delivered { work: self.work.clone(), commit: tip.clone() }];
         Ok(Packed { tip, conflicts: moved.conflicts, start, deliveries })
+    }
+
+    /// The latest work that was delivered, and that `onto` has in another commit, as after an amend or a squash.
+    async fn rewritten(&self, arrived: &[&Commit], onto: &Commit) -> Result<Option<&Commit>> {
+        let delivered = self.repository.deliveries(self.id, &[]).await?;
+        for Piece { work, base, .. } in
+            self.pieces.iter().rev().filter(|it| delivered.iter().any(|out| out.work == it.work))
+        {
+            if !self.repository.beyond(work, arrived).await?.contains(work) {
+                break;
+            } else if self.repository.holds_change(base, work, onto).await? == Some(true) {
+                return Ok(Some(work));
+            }
+        }
+        Ok(None)
     }
 
     /// The work that was delivered last, and a commit of it that holds nothing which the work lacks.

@@ -35,8 +35,7 @@ impl Repository {
         branches.dedup();
         for branch in &branches {
             if self.has_received(branch.as_str(), work).await? {
-                let is_gone = self.tree(work).await? != self.tree(&base).await?
-                    && self.holds_change(work, &base, branch).await? == Some(true);
+                let is_gone = self.is_undone(work, &base, branch).await?;
                 return Ok(Some(if is_gone { Standing::Reverted } else { Standing::Merged }));
             }
         }
@@ -51,6 +50,13 @@ impl Repository {
             Some(false) => Standing::Unmerged,
             None => Standing::Conflicting,
         }))
+    }
+
+    /// Whether `work` changed something from `base`, and `commit` has nothing of that.
+    pub async fn is_undone(&self, work: &Commit, base: &Commit, commit: &Commit) -> Result<bool> {
+        let base = self.merge_base(work, base).await?;
+        Ok(self.tree(work).await? != self.tree(&base).await?
+            && self.holds_change(work, &base, commit).await? == Some(true))
     }
 
     /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.

@@ -3,8 +3,8 @@
 use super::{CycleResult, Unpaid};
 use crate::model::{Assessment, Check, Commit, Criterion, Evidence, Excuse, ItemStatus, Probe, Proof, Stage, State};
 
-/// Each costs a command on every later claim.
-const PROBES_KEPT: usize = 50;
+/// Each costs a command on later claims.
+const PROBES_KEPT: usize = 200;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Proofs {
@@ -28,6 +28,8 @@ struct KeptProbe {
     probe: Probe,
     item: u32,
     has_failed: bool,
+    /// It proved an item, and is next run when the whole is verified.
+    is_put_by: bool,
 }
 
 impl State {
@@ -56,7 +58,14 @@ impl State {
             self.task.as_ref().is_some_and(|task| task.item == number)
                 || self.items.iter().any(|item| item.number == number && item.status == ItemStatus::Done)
         };
-        self.proofs.probes.iter().filter(|kept| applies(kept.item)).map(|kept| kept.probe.clone()).collect()
+        let is_the_whole =
+            self.revision_in_hand().is_some() || self.task.as_ref().is_some_and(|task| self.closing == Some(task.item));
+        self.proofs
+            .probes
+            .iter()
+            .filter(|kept| applies(kept.item) && (is_the_whole || kept.has_failed || !kept.is_put_by))
+            .map(|kept| kept.probe.clone())
+            .collect()
     }
 
     pub(super) fn remember(&mut self, assessment: &Assessment) {
@@ -67,7 +76,7 @@ impl State {
             match kept.iter_mut().find(|it| it.probe.command == probe.command && it.probe.has_the_subject_of(&probe)) {
                 Some(it) => (it.has_failed, it.probe) = (it.has_failed || !probe.passes, probe),
                 None if probe.passes && !probe.proves() => {}
-                None => kept.push(KeptProbe { has_failed: !probe.passes, probe, item }),
+                None => kept.push(KeptProbe { has_failed: !probe.passes, is_put_by: false, probe, item }),
             }
         }
         while kept.len() > PROBES_KEPT {
@@ -82,10 +91,12 @@ impl State {
         proofs.doubted.retain(|earlier| earlier.item != turn.item);
         proofs.doubted.extend((!turn.suspects().is_empty() && !turn.is_simplifying).then(|| turn.clone()));
         let Some(assessment) = turn.assessment.as_ref().filter(|_| is_accepted) else { return };
-        // One that fails on accepted work was excused. An item's are for that item, unless they have caught something.
-        let is_stale = |it: &KeptProbe| !it.probe.passes || (is_an_item && !it.has_failed);
+        // One that fails on accepted work was excused, and no longer proves what it did.
         let was_run = |it: &KeptProbe| it.item == turn.item || assessment.evidence().probes.contains(&it.probe);
-        proofs.probes.retain(|it| !(is_stale(it) && was_run(it)));
+        for KeptProbe { probe, .. } in proofs.probes.extract_if(.., |it| !it.probe.passes && was_run(it)) {
+            proofs.criteria.retain(|it| it.proof != Proof::Probe || !probe.is_for(&it.text));
+        }
+        proofs.probes.iter_mut().filter(|it| it.item == turn.item).for_each(|it| it.is_put_by = is_an_item);
         proofs.criteria.retain(|earlier| assessment.criteria.iter().all(|it| it.text != earlier.text));
         proofs.criteria.extend(assessment.criteria.iter().cloned());
         proofs.of_items.mend(assessment.evidence().mended.into_iter().filter(|_| is_an_item));

@@ -250,7 +250,8 @@ impl Repository {
         self.git.bytes(&["update-ref", name, commit.as_str()]).await.map(drop)
     }
 
-    pub(crate) async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+    /// Whether `earlier` is in the history of `later`.
+    pub async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
         match self.git.stdout_if_yes(&["merge-base", "--is-ancestor", earlier, later]).await {
             Err(_) if self.resolve(earlier).await?.and(self.resolve(later).await?).is_none() => Ok(false),
             answer => Ok(answer?.is_some()),

@@ -88,3 +88,34 @@ async fn a_pytest_that_the_probe_misses_is_read_beside_one_that_it_reaches() {
     let project = project(&[("test_a.py", "def test_a(): pass"), ("test_b.py", "def test_b(): pass")]);
     assert_eq!(project.read("pytest -v test_a.py && PYTHONPATH=. pytest test_b.py").await, green(2, 0));
 }
+
+#[tokio::test]
+async fn a_coverage_threshold_does_not_hide_the_steps_after_it() {
+    let project = project(&[
+        (".gitignore", "__pycache__/\n.coverage\n"),
+        ("calc.py", "def one():\n    return 1\n"),
+        ("test_a.py", "import calc\ndef test_one(): assert calc.one() > 0\n"),
+        ("test_late.py", "import calc\ndef test_late(): assert calc.one() == 1\n"),
+    ]);
+    let gate =
+        "coverage run -m pytest test_a.py && coverage report --include=calc.py --fail-under=100 && pytest test_late.py";
+    let feature =
+        r"printf 'def two():\n    return 2\n' >> calc.py && echo 'def test_two(): assert calc.two() == 2' >> test_a.py";
+    assert_eq!(project.obstacles(gate, feature).await, NONE);
+    let broken = project.obstacles(gate, &format!("{feature} && sed -i s/1/3/ calc.py test_late.py")).await;
+    assert_eq!(broken, ["the test test_late.py::test_late fails on the new code in its old version"]);
+}
+
+#[tokio::test]
+async fn a_package_may_move_into_a_folder_of_sources() {
+    let project = project(&[
+        (".gitignore", "__pycache__/\n"),
+        ("pytest.ini", "[pytest]\npythonpath = .\n"),
+        ("calc/__init__.py", "def one():\n    return 1\n"),
+        ("tests/test_a.py", "import calc\ndef test_one(): assert calc.one() == 1\n"),
+    ]);
+    assert_eq!(
+        project.obstacles("pytest", "mkdir src && git mv calc src && sed -i 's/= ./= src/' pytest.ini").await,
+        NONE
+    );
+}

@@ -1,0 +1,53 @@
+//! What people may do to a pull request or its base that no worker should be left to mend.
+
+use takeover_core::text::one_line;
+use takeover_core::{Clash, Commit, Landing, PullRequest, Question, Result};
+
+pub fn retargeted(now: &str, meant: &str) -> Question {
+    Question::new(
+        format!(
+            "The pull request now goes to {}, but the work was made for {meant}. What should be done?",
+            one_line(now, 100)
+        ),
+        "Change its base back and resume, or see it through by hand.",
+    )
+}
+
+/// Whether merging `head` would deliver none of the work, or more than the work.
+pub async fn of_history(
+    landing: &Landing,
+    pull: &PullRequest,
+    head: &Commit,
+    base: &Commit,
+) -> Result<Option<Question>> {
+    let (repository, start) = (landing.run().repository(), &landing.state().base);
+    if *head != pull.commit && repository.is_undone(&pull.work, start, head).await? {
+        return Ok(Some(Question::new(
+            "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
+            "Put the work back on its branch and resume, or run `takeover discard`.",
+        )));
+    }
+    let built_on = repository.merge_base(head, start).await?;
+    Ok((!repository.is_ancestor(built_on.as_str(), base.as_str()).await?).then(|| {
+        Question::new(
+            format!(
+                "The base was rewritten, and merging the pull request would bring back {}. What should be done?",
+                built_on.short()
+            ),
+            "Rebase its branch on the new base, and resume.",
+        )
+    }))
+}
+
+/// Whether the clash comes of commits that `base` lacks. To mend it, a worker would publish what they hold.
+pub async fn of_clash(landing: &Landing, base: &Commit, clash: &Clash) -> Result<Option<Question>> {
+    let (repository, start) = (landing.run().repository(), &landing.state().base);
+    let unpublished = repository.changes(&repository.merge_base(start, base).await?, start).await?;
+    let is_a_cause = |path: &String| !matches!(clash, Clash::Conflict(paths) if !paths.contains(path));
+    Ok(unpublished.iter().flat_map(|it| it.renamed_from.iter().chain([&it.path])).any(is_a_cause).then(|| {
+        Question::new(
+            format!("The work builds on commits that the remote lacks, and does not go with what it has: {clash}. What should be done?"),
+            "Push those commits and resume. To do without them, fetch, and run `takeover revise --merge-in` with the remote's branch.",
+        )
+    }))
+}
