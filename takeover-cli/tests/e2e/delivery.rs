@@ -231,7 +231,7 @@ fn a_draft_that_someone_has_built_on_is_added_to() {
     let rig = Rig::new([bash("touch broken"), done(), bash("mv broken a.txt"), done()]);
     rig.sh("echo '- [ ] a' > plan.md && git add -A && git commit -qm Plan");
     rig.add_remote();
-    rig.script("gh", "true");
+    rig.script("gh", "echo https://github.test/owner/project/pull/1");
     run_plan(&rig, &format!("{GREEN_GATE} && test ! -e broken"), "1").expect(BRAKED);
     rig.takeover(&["accept", "--pr"]).expect(DONE);
     let run = rig.takeover(&["resume", "--max-cycles", "2", "--json"]).expect(DONE).json();

@@ -226,7 +226,7 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     let worklog = scene.record(&status, "worklog.md");
     assert_eq!(status.state, RunState::Done);
     assert!(
-        ["fixture/", "edits to db.local", "another branch", "new.lock"].iter().all(|named| worklog.contains(named)),
+        ["fixture/", "edits to db.local", "the branch side", "new.lock"].iter().all(|named| worklog.contains(named)),
         "{worklog}"
     );
 }

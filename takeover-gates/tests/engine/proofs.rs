@@ -223,7 +223,7 @@ async fn an_item_that_a_later_one_undoes_is_caught_by_its_probe_at_the_end() {
     let scene = green_plan([writes("a"), ScriptStep::run("rm a; touch b").done(""), writes("a")])
         .reviewers([probes(&[(1, "test -f a")]), passes()], [approves()]);
     let (_, status) = scene.pursue(scene.with_review(), Charter::plan("plan.md", Vec::new())).await;
-    assert_eq!((status.state, status.cycles, proofs(&status)[0]), (RunState::Done, 3, Proof::Probe));
+    assert_eq!((status.state, status.cycles, proofs(&status)[1]), (RunState::Done, 3, Proof::Probe));
     assert!(scene.orders(3).contains("$ test -f a"), "{}", scene.orders(3));
 }
 
