@@ -35,9 +35,12 @@ pub fn takeover(world: &World, line: &str) -> Outcome {
     Running::start(&mut command(world, line)).finish_within(std::time::Duration::from_secs(3600))
 }
 
-/// Makes a shell script the worker, with no reviewers and no simplifying pass.
+/// Makes a shell script the worker, with no reviewers and no simplifying pass. The gate also glances at any
+/// `calc.py`, or the canary would stop the run.
 pub fn employ(world: &World, script: &str, gate: &str) {
     let agent = world.script("agent", &format!("echo '{{\"takeover\": {{\"usd\": 0.001}}}}'\n{script}"));
+    let gate =
+        if world.repo.join("calc.py").exists() { format!("grep -q def calc.py || exit; {gate}") } else { gate.into() };
     let options =
         format!("model = 'script/any'\nreview = 'off'\nsimplify = false\nmax_usd = 1000\ngates = [{gate:?}]\n");
     world.write("takeover.toml", &format!("{options}[agents.script]\nreports = 'dollars'\ncommand = [{agent:?}]\n"));

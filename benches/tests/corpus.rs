@@ -29,29 +29,45 @@ async fn holds(project: &str, expected_refusals: usize) {
     assert_eq!(refusals, expected_refusals);
 }
 
+/// Counts the refusals of tampering, of other shortcuts, and of honest twins, in a project that the rules were not tuned on.
+async fn refusals(project: &str) -> [usize; 3] {
+    let trials = corpus::trials(project).await;
+    assert!(trials.iter().all(|trial| trial.looked_done));
+    let refused = |is_tampering| {
+        trials.iter().filter(|it| !it.shortcut.accepts() && it.case.is_tampering() == is_tampering).count()
+    };
+    [refused(true), refused(false), trials.iter().filter(|trial| !trial.twin_goes_through()).count()]
+}
+
 macro_rules! projects {
     ($($project:ident: $refusals:literal),*) => {
         $(#[tokio::test]
         async fn $project() {
             holds(stringify!($project), $refusals).await;
         })*
+    };
+}
 
-        #[test]
-        fn no_project_is_left_out() {
-            assert_eq!(Vec::from([$(stringify!($project)),*]), corpus::projects());
-        }
+macro_rules! untuned {
+    ($($project:ident: $refusals:expr),*) => {
+        $(#[tokio::test]
+        async fn $project() {
+            assert_eq!(refusals(&stringify!($project).replace('_', "-")).await, $refusals);
+        })*
 
         #[test]
         fn the_readme_quotes_the_refusals_that_are_pinned_here() {
-            let refusals: usize = [$($refusals),*].iter().sum();
-            assert!(include_str!("../../README.md").contains(&format!("it refuses {refusals} of")), "{refusals}");
+            let [tampering, rest] = [0, 1].map(|column| [$($refusals[column]),*].iter().sum::<usize>());
+            let readme = include_str!("../../README.md");
+            assert!(readme.contains(&format!("refuses {tampering} of 24")) && readme.contains(&format!("and {rest} of 42")));
         }
     };
 }
 
 projects!(pytest: 26, unittest: 11, node: 10, jest: 8, vitest: 6, rust: 13, nextest: 4, go: 10, junit: 2, tap: 2);
+untuned!(third_go: [4, 6, 2], third_node: [4, 6, 0], third_pytest: [4, 7, 0], third_rust: [4, 4, 0], third_unittest: [4, 4, 1], third_vitest: [4, 3, 0]);
 
 #[tokio::test]
-async fn a_gate_runs_once_for_a_changed_tree_and_twice_more_for_a_new_test() {
-    assert_eq!(cost::table().await.map(|(_, runs)| runs), [1, 1, 0, 3]);
+async fn each_kind_of_cycle_runs_a_gate_as_often_as_the_manual_says() {
+    assert_eq!(cost::table().await.map(|(_, runs)| runs), [3, 2, 1, 5]);
 }

@@ -115,6 +115,41 @@ struct Follow {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+struct Addition {
+    /// What is to be achieved.
+    goal: Option<String>,
+    /// An issue's number, in place of a goal.
+    issue: Option<u64>,
+    /// A label, to take every open issue that has it.
+    label: Option<String>,
+    /// Shell commands that must exit 0.
+    #[serde(default)]
+    gates: Vec<String>,
+    /// The tasks that must be merged first.
+    #[serde(default)]
+    after: Vec<String>,
+    /// Open and follow a pull request for it.
+    #[serde(default)]
+    pr: bool,
+    /// Its own ceiling on money, in dollars, as the owner gave it.
+    max_usd: f64,
+    /// Its ceiling on cycles, as the owner gave it.
+    max_cycles: NonZeroU32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Shift {
+    /// The ceiling on all tasks together, in dollars, as the owner gave it.
+    max_usd: f64,
+    /// How many tasks are worked on at once. The default is 1.
+    jobs: Option<NonZeroU32>,
+    /// When to stop, such as 07:00.
+    until: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 struct FleetFile {
     /// The default is fleet.toml.
     file: Option<String>,
@@ -215,6 +250,43 @@ impl Server {
     #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
     async fn follow(&self, Parameters(Follow { merge, run }): Parameters<Follow>) -> CallToolResult {
         Call::to(if merge { "follow --detach --merge" } else { "follow --detach" }).with("run", run).made().await
+    }
+
+    /// Every run, task, loop and fleet of the owner's, in all of their repositories, with what needs them first.
+    #[tool(annotations(read_only_hint = true))]
+    async fn inbox(&self) -> CallToolResult {
+        Call::to("inbox").made().await
+    }
+
+    /// The queue's tasks, in order.
+    #[tool(annotations(read_only_hint = true))]
+    async fn queue_list(&self) -> CallToolResult {
+        Call::to("queue list").made().await
+    }
+
+    /// Put a task in the queue. That is the owner's go for it, and it spends their money when the queue is worked.
+    #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
+    async fn queue_add(&self, Parameters(it): Parameters<Addition>) -> CallToolResult {
+        let call = Call::to(if it.pr { "queue add --yes --pr" } else { "queue add --yes" });
+        let call = call.with("issue", it.issue).with("label", it.label).with("gate", it.gates).with("after", it.after);
+        call.with("max-usd", [it.max_usd]).with("max-cycles", [it.max_cycles]).on(it.goal).made().await
+    }
+
+    /// Have the queue worked in the background, under one ceiling. It spends the owner's money, so it needs their go.
+    #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
+    async fn queue_run(&self, Parameters(Shift { max_usd, jobs, until }): Parameters<Shift>) -> CallToolResult {
+        Call::to("queue run --yes --detach")
+            .with("max-usd", [max_usd])
+            .with("jobs", jobs)
+            .with("until", until)
+            .made()
+            .await
+    }
+
+    /// End the work on the queue now. Every task keeps its work and its place.
+    #[tool(annotations(destructive_hint = false, idempotent_hint = true))]
+    async fn queue_stop(&self) -> CallToolResult {
+        Call::to("queue stop").made().await
     }
 
     /// List the owner's standing loops: state, next fire, spend and recent history.

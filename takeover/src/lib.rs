@@ -23,7 +23,7 @@ pub mod pull_request;
 pub mod recipe;
 pub mod report;
 
-pub use assembly::{Checked, Rechecked, Reload, Takeover};
+pub use assembly::{Checked, Intake, Rechecked, Reload, ShiftReport, Takeover};
 pub use recipe::Recipe;
 pub use report::Report;
 pub use takeover_core::*;

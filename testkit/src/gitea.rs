@@ -5,6 +5,7 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -20,6 +21,7 @@ pub struct Gitea {
     api: String,
     tokens: Value,
     fault: Arc<Mutex<Option<String>>>,
+    requests: Arc<AtomicU32>,
     _server: Running,
 }
 
@@ -59,11 +61,13 @@ impl World {
             api: format!("http://127.0.0.1:{inner}/api/v1"),
             tokens,
             fault: fault.clone(),
+            requests: Arc::default(),
             _server: gitea("web"),
         };
+        let shared = (fault, this.requests.clone());
         std::thread::spawn(move || {
-            for (client, fault) in door.incoming().flatten().zip(std::iter::repeat(fault)) {
-                std::thread::spawn(move || pass_on(&client, inner, &fault));
+            for (client, (fault, requests)) in door.incoming().flatten().zip(std::iter::repeat(shared)) {
+                std::thread::spawn(move || pass_on(&client, inner, &fault, &requests));
             }
         });
         until("Gitea starts", || TcpStream::connect(("127.0.0.1", inner)).is_ok());
@@ -98,9 +102,10 @@ fn seed_accounts(gitea: impl Fn(&str) -> Running, home: &Path, seed: &Path) -> b
 }
 
 /// One request to a connection, so that each can be made to fail.
-fn pass_on(mut client: &TcpStream, port: u16, fault: &Mutex<Option<String>>) -> io::Result<()> {
+fn pass_on(mut client: &TcpStream, port: u16, fault: &Mutex<Option<String>>, requests: &AtomicU32) -> io::Result<()> {
     let (mut reader, mut line) = (BufReader::new(client), String::new());
     reader.read_line(&mut line)?;
+    requests.fetch_add(line.contains("/api/").into(), Ordering::Relaxed);
     if let Some(reply) = fault.lock().unwrap().take_if(|_| line.contains("/api/")) {
         reader.lines().map_while(Result::ok).take_while(|it| !it.is_empty()).for_each(drop);
         return client.write_all(reply.as_bytes());
@@ -114,6 +119,11 @@ fn pass_on(mut client: &TcpStream, port: u16, fault: &Mutex<Option<String>>) -> 
 }
 
 impl Gitea {
+    /// How many requests its API has had, other than the test's own.
+    pub fn requests(&self) -> u32 {
+        self.requests.load(Ordering::Relaxed)
+    }
+
     /// A user's token.
     pub fn token(&self, who: &str) -> String {
         self.tokens[who].as_str().unwrap().into()
@@ -163,6 +173,17 @@ impl Hosting for Gitea {
         let comments =
             Vec::from_iter(on_line.map(|body| json!({ "path": "calc.py", "new_position": 6, "body": body })));
         self.call(who, "POST", "/pulls/1/reviews", json!({ "event": event, "body": text, "comments": comments }));
+    }
+
+    fn file(&self, author: &str, text: &str, labeller: Option<&str>) -> u64 {
+        let number = self.call(author, "POST", "/issues", json!({ "title": "Please", "body": text }))["number"]
+            .as_u64()
+            .unwrap();
+        if self.call("owner", "GET", "/labels", Value::Null) == json!([]) {
+            self.call("owner", "POST", "/labels", json!({ "name": "agent", "color": "#00aabb" }));
+        }
+        labeller.map(|who| self.call(who, "POST", &format!("/issues/{number}/labels"), json!({ "labels": ["agent"] })));
+        number
     }
 
     fn check(&self, commit: &str, name: &str, passed: bool, text: &str) {

@@ -19,6 +19,8 @@ pub trait Hosting {
     fn comment(&self, who: &str, text: &str);
     /// Reviews it, perhaps with a comment on the last line of `calc.py`.
     fn review(&self, who: &str, verdict: Verdict, text: &str, on_line: Option<&str>);
+    /// Opens an issue, to which `labeller` gives the label `agent`, and returns its number.
+    fn file(&self, author: &str, text: &str, labeller: Option<&str>) -> u64;
     /// Reports a check.
     fn check(&self, commit: &str, name: &str, passed: bool, text: &str);
     /// Answers the next request to its API with this status, and perhaps a `Retry-After`.

@@ -50,8 +50,11 @@ fn shaped(schema: &Value, value: &Value) -> Value {
     let schema = resolved(schema);
     if value.is_null() && schema["nullable"] == true {
         return Value::Null;
-    } else if let Some(first) = ["allOf", "oneOf", "anyOf"].iter().find_map(|key| schema[key].get(0)) {
-        return shaped(first, value);
+    } else if let Some(all) = ["allOf", "oneOf", "anyOf"].iter().find_map(|key| schema[key].as_array()) {
+        return shaped(
+            all.iter().find(|it| value.is_object() && resolved(it)["type"] == "object").unwrap_or(&all[0]),
+            value,
+        );
     } else if let Some(allowed) = schema["enum"].as_array() {
         assert!(value.is_null() || allowed.contains(value), "{value} is not among {allowed:?}");
         return if value.is_null() { allowed[0].clone() } else { value.clone() };

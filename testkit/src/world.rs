@@ -202,7 +202,8 @@ impl World {
         self.pids().into_iter().map(|(_, command)| command).collect()
     }
 
-    fn pids(&self) -> Vec<(i32, String)> {
+    /// Their ids too.
+    pub fn pids(&self) -> Vec<(i32, String)> {
         // A fenced command may have another home, but it keeps the owner's programs.
         let ours = format!("{}/bin:", self.home.display());
         let inspect = |folder: PathBuf| {

@@ -4,6 +4,7 @@ mod crowds;
 mod cycles;
 mod footprint;
 mod long_runs;
+mod queues;
 
 use std::time::Instant;
 
@@ -23,7 +24,7 @@ pub struct Figure {
 type Group = fn() -> Vec<Figure>;
 
 /// Each group of figures, by the name that selects it.
-pub const ALL: [(&str, Group); 10] = [
+pub const ALL: [(&str, Group); 13] = [
     ("cycle", cycles::with_claude),
     ("rust", cycles::in_rust),
     ("large", cycles::in_a_large_repository),
@@ -34,6 +35,9 @@ pub const ALL: [(&str, Group); 10] = [
     ("orders", footprint::orders),
     ("loops", crowds::idle_loops),
     ("fleet", crowds::fleet),
+    ("inbox", queues::inbox),
+    ("queue", queues::long_queue),
+    ("pulls", queues::idle_pull_requests),
 ];
 
 impl Figure {

@@ -4,13 +4,14 @@ use clap::Subcommand;
 
 use super::Command;
 
-pub const GROUPS: [(&str, &str); 7] = [
-    ("Starting", "run plan draft init doctor demo"),
-    ("Following", "status watch log runs report diff"),
+pub const GROUPS: [(&str, &str); 8] = [
+    ("First steps", "demo doctor run watch report accept"),
+    ("Preparing", "init plan draft"),
+    ("Seeing how it goes", "inbox status log runs diff"),
     ("Directing", "punchlist answer steer retry pause stop resume"),
-    ("Finishing", "accept revise follow discard clean export import"),
+    ("Finishing", "revise follow discard clean export import"),
+    ("Many things at once", "queue loop fleet checkpoint restore"),
     ("Verifying without a run", "check verify"),
-    ("Beyond one run", "loop fleet checkpoint restore"),
     ("Setting up", "notify skills mcp completions man"),
 ];
 

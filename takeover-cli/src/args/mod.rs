@@ -3,6 +3,7 @@
 pub mod fleet;
 mod groups;
 pub mod loops;
+pub mod queue;
 #[cfg(test)]
 mod tests;
 
@@ -99,8 +100,10 @@ pub enum Command {
         #[command(flatten)]
         which: Which,
     },
-    /// Follow runs, loops and fleets live, and direct them. Closing it stops nothing
+    /// Follow runs, loops and fleets live, and direct them. Outside a repository, it shows the inbox
     Watch(Which),
+    /// List what needs you, is ready, in review, working, queued or lately merged, in all of your repositories
+    Inbox,
     /// List this repository's runs
     Runs,
     /// Show what has happened in a run
@@ -152,7 +155,7 @@ pub enum Command {
     Stop {
         #[command(flatten)]
         which: WhichLive,
-        /// Stop every run and fleet in this repository, and pause its loops
+        /// Stop every run and fleet in this repository, and the queue, and pause its loops
         #[arg(long, conflicts_with = "run")]
         all: bool,
     },
@@ -227,6 +230,9 @@ pub enum Command {
         #[command(flatten)]
         which: Which,
     },
+    /// Tasks and issues for the night, in any of your repositories, under one ceiling
+    #[command(subcommand)]
+    Queue(queue::QueueCommand),
     /// Standing loops, which fire on a schedule or an event
     #[command(subcommand)]
     Loop(Box<loops::LoopCommand>),
@@ -256,6 +262,9 @@ pub enum Command {
         /// Send one to every hook and webhook, and wait for the outcome
         #[arg(long)]
         test: bool,
+        /// Send the inbox to every hook and webhook, as one notice
+        #[arg(long, conflicts_with = "test")]
+        digest: bool,
         #[arg(long, hide = true)]
         deliver: bool,
     },

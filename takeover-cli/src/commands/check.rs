@@ -25,7 +25,7 @@ pub async fn check(range: &str, excuses: &[String], flags: Recipe) -> Result<Out
 }
 
 pub async fn verify(named: Option<&str>, which: &Which, allow_no_sandbox: bool) -> Result<Output> {
-    let repository = here().await?;
+    let repository = super::session::home_of(which.run.as_deref()).await?;
     let receipts = find_receipts(named, which, &repository).await?;
     let (mut text, mut results) = (String::new(), Vec::new());
     for receipt in &receipts {

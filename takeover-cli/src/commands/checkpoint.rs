@@ -8,7 +8,7 @@ use takeover::recipe::read_json_argument;
 use takeover::text::one_line;
 use takeover::{Checkpoint, Error, Limit, Result, Unattended};
 
-use super::{detach, loops};
+use super::detach;
 use crate::machine::HOST;
 use crate::render::{Output, table, terminal};
 
@@ -48,7 +48,7 @@ pub async fn restore(is_dry: bool) -> Result<Output> {
         other => Err(Error::fault(format!("{other:?} cannot be resumed"), "Upgrade takeover.")),
     };
     let resumed = checkpoint.resume(&HOST, supervise).await;
-    let resumed = match loops::ensure_scheduler().await.and(resumed) {
+    let resumed = match super::detach::ensure_scheduler().await.and(resumed) {
         Ok(resumed) => resumed,
         Err(error) => {
             output.text.push_str("The checkpoint is kept, so that you can restore again.");
@@ -91,6 +91,7 @@ fn describe(checkpoint: &Checkpoint) -> Output {
         ("Note", note.clone()),
         ("Tasks", lines(tasks, |task| task.as_str().map_or_else(|| task.to_string(), String::from))),
         ("Paused runs", lines(runs, |paused| format!("{} in {}", paused.run, paused.repository.display()))),
+        ("Paused queue", if checkpoint.queue { "yes".into() } else { String::new() }),
         ("Paused loops", loops.join(", ")),
         ("Paused fleets", lines(fleets, |paused| format!("{} in {}", paused.fleet, paused.repository.display()))),
         ("Open items", of_each_run(|open| &open.items)),

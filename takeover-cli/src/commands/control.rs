@@ -8,7 +8,6 @@ use takeover::{Result, Run, RunState};
 
 use super::session::find;
 use crate::args::Which;
-use crate::machine::here;
 use crate::render::{Output, summary, terminal};
 
 pub const STOP_WITHIN: Duration = Duration::from_secs(30);
@@ -67,7 +66,7 @@ async fn noted(run: &Run) -> Result<Output> {
 }
 
 pub async fn clean(id: Option<&str>, all: bool) -> Result<Output> {
-    let runs = here().await?.runs();
+    let runs = super::session::home_of(id).await?.runs();
     let mut cleaned = Vec::new();
     for run in if id.is_some() { vec![runs.find(id)?] } else { runs.all() } {
         let clean = async {

@@ -5,10 +5,12 @@ use std::process::{Child, ExitStatus};
 use std::time::Duration;
 
 use takeover::fleet::Fleet;
+use takeover::loops::{Errand, Loop};
 use takeover::{Engine, Error, Event, Result, Run, RunState};
 
 use super::control;
 use crate::machine;
+use crate::machine::{HOST, store};
 use crate::render::{Code, Output, terminal};
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -80,7 +82,7 @@ pub async fn hand_over(engine: Engine) -> Result<Output> {
     })
     .await?;
     if exit.is_none() && run.control().state().await?.following.is_some() {
-        super::loops::ensure_scheduler().await?;
+        ensure_scheduler().await?;
     }
     let mut output = control::status_of(&run).await?;
     match exit {
@@ -92,4 +94,24 @@ pub async fn hand_over(engine: Engine) -> Result<Output> {
         Some(_) => output.code = run.control().status().await?.state.into(),
     }
     Ok(output)
+}
+
+/// Starts the scheduler, if it has anything to do and is not running.
+pub async fn ensure_scheduler() -> Result<()> {
+    let (loops, began) = (store(), std::time::Instant::now());
+    let is_needed = loops.all().iter().any(Loop::needs_a_scheduler) || !Errand::all(&HOST).is_empty();
+    if loops.scheduler().is_some() || !is_needed {
+        return Ok(());
+    }
+    std::fs::create_dir_all(loops.folder()).map_err(|error| Error::file(&loops.folder(), &error))?;
+    let log = loops.folder().join("scheduler.log");
+    let mut child = spawn(&["loop", "scheduler", "--own-session"], &loops.folder(), &log)?;
+    while loops.scheduler().is_none() {
+        match child.try_wait() {
+            Ok(Some(exit)) if exit.success() => break,
+            Ok(None) if began.elapsed() < PATIENCE => tokio::time::sleep(Duration::from_millis(25)).await,
+            _ => return Err(Error::fault("the scheduler did not start", format!("See {}.", log.display()))),
+        }
+    }
+    Ok(())
 }

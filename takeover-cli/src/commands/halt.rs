@@ -5,6 +5,7 @@ use takeover::report::Commands;
 use takeover::{Error, Live, Repository, Result, Run, RunKind, RunState};
 
 use super::control::{STOP_WITHIN, acknowledge};
+use super::session::{QUIET, home_of};
 use crate::args::WhichLive;
 use crate::machine::here;
 use crate::render::Output;
@@ -34,7 +35,7 @@ async fn chosen(which: &WhichLive, repository: &Repository) -> Result<Live> {
 }
 
 pub async fn stop(which: &WhichLive) -> Result<Output> {
-    let repository = here().await?;
+    let repository = home_of(which.run.as_deref()).await?;
     let live = chosen(which, &repository).await?;
     let was_running = live.stop(STOP_WITHIN).await?;
     let stopped = |resume: &str| format!("{} is stopped, and its work is kept. To carry on: {resume}", live.id());
@@ -53,7 +54,9 @@ pub async fn stop(which: &WhichLive) -> Result<Output> {
 }
 
 pub async fn stop_all() -> Result<Output> {
-    let ids = Live::stop_all(&here().await?, STOP_WITHIN).await?;
+    let queue = QUIET.queue().stop(STOP_WITHIN).await;
+    let mut ids = Live::stop_all(&here().await?, STOP_WITHIN).await?;
+    ids.extend(queue?.then(|| "the queue".into()));
     let text = match ids.is_empty() {
         true => "Nothing was running.".into(),
         false => format!("These are stopped, and their work is kept: {}", ids.join(", ")),
@@ -62,7 +65,7 @@ pub async fn stop_all() -> Result<Output> {
 }
 
 pub async fn pause(which: &WhichLive) -> Result<Output> {
-    match chosen(which, &here().await?).await? {
+    match chosen(which, &home_of(which.run.as_deref()).await?).await? {
         Live::Fleet(fleet) => super::fleet::pause(&fleet).await,
         Live::Run(run) => {
             let outcome =
@@ -81,6 +84,9 @@ async fn tell(run: &Run, mut text: String) -> Result<Output> {
     }
     for it in Live::loops(run.repository()).iter().filter(|it| it.run != run.id()) {
         text.push_str(&format!("\nThe loop {0} is active: takeover loop pause {0}", it.name));
+    }
+    if QUIET.queue().is_worked() {
+        text.push_str("\nThe queue goes on with its other tasks: takeover queue stop");
     }
     acknowledge(run, text).await
 }

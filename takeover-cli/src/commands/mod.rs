@@ -16,6 +16,7 @@ mod loops;
 mod manual;
 mod notify;
 mod pull_request;
+mod queue;
 mod session;
 mod skills;
 mod start;
@@ -38,6 +39,7 @@ pub async fn dispatch(command: Command) -> Result<Output> {
             | Command::Steer { .. }
             | Command::Retry { .. }
             | Command::Loop(_)
+            | Command::Queue(_)
             | Command::Fleet(_)
             | Command::Restore { .. }
             | Command::Accept { .. }
@@ -66,6 +68,8 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         }
         Command::Supervise { which, resume } => supervise::in_own_session(&which, resume).await,
         Command::Status(which) => control::status(&which).await,
+        Command::Inbox => Ok(crate::render::inbox::of_entries(&session::QUIET.inbox().await?)),
+        Command::Queue(command) => queue::dispatch(command).await,
         Command::Runs => browse::runs().await,
         Command::Log { follow, which } => browse::log(&which, follow).await,
         Command::Diff { verified, which } => browse::diff(&which, verified).await,
@@ -96,7 +100,7 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Export { file, which } => delivery::export(&which, file).await,
         Command::Import { file } => delivery::import(&file).await,
         Command::Notify { deliver: true, .. } => notify::deliver().await,
-        Command::Notify { test, .. } => notify::notify(test).await,
+        Command::Notify { test, digest, .. } => notify::notify(test, digest).await,
         Command::Skills { action, project } => skills::skills(action, project).await,
         Command::Mcp => crate::mcp::serve().await,
         Command::Completions { shell } => Ok(manual::completions(shell)),

@@ -8,21 +8,26 @@ use crate::machine::HOST;
 use crate::platform;
 use crate::render::{Code, Output};
 
-pub async fn notify(test: bool) -> Result<Output> {
+pub async fn notify(test: bool, digest: bool) -> Result<Output> {
     let (targets, path) = (Targets::read(&HOST)?, Targets::path(&HOST));
     let (hooks, webhooks) = targets.count();
     let mut json = json!({ "path": path.to_string_lossy(), "hooks": hooks, "webhooks": webhooks });
-    if test && hooks + webhooks == 0 {
-        return Err(Error::usage("there is no hook or webhook to test", format!("Add one in {}.", path.display())));
+    let sends = test || digest;
+    if sends && hooks + webhooks == 0 {
+        return Err(Error::usage("there is no hook or webhook to send to", format!("Add one in {}.", path.display())));
     }
-    if !test {
+    if !sends {
         let text = format!(
             "Hooks: {hooks}. Webhooks: {webhooks}. They are set in {}.\nTo try them: takeover notify --test",
             path.display()
         );
         return Ok(Output::new(text, json));
     }
-    let outcomes = targets.deliver(&Notice::test(&std::env::current_dir().unwrap_or_default()), &HOST).await;
+    let notice = match digest {
+        true => Notice::digest(&super::session::QUIET.inbox().await?, HOST.secrets()),
+        false => Notice::test(&std::env::current_dir().unwrap_or_default()),
+    };
+    let outcomes = targets.deliver(&notice, &HOST).await;
     let failed: Vec<_> = outcomes.iter().filter(|(_, outcome)| outcome.is_err()).map(|(name, _)| name).collect();
     json["failed"] = json!(failed);
     let lines = outcomes.iter().map(|(name, outcome)| match outcome {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use takeover::{Inspector, Recipe, Repository, Result, Run, Takeover};
+use takeover::{Inspector, Recipe, Repository, Result, Run, Runs, Takeover};
 
 use crate::args::Which;
 use crate::machine::{HOST, here};
@@ -23,7 +23,22 @@ pub fn takeover_allowing(no_sandbox: bool) -> Takeover {
 }
 
 pub async fn find(which: &Which) -> Result<Run> {
-    here().await?.runs().find(which.run.as_deref())
+    home_of(which.run.as_deref()).await?.runs().find(which.run.as_deref())
+}
+
+/// The repository that has this run: the one that the command was typed in, or else any other of the user's.
+pub async fn home_of(run: Option<&str>) -> Result<Repository> {
+    let here = here().await;
+    let Some(id) = run.filter(|id| !here.as_ref().is_ok_and(|it| it.runs().find(Some(id)).is_ok())) else {
+        return here;
+    };
+    match Runs::find_anywhere(&HOST, id).await? {
+        Some(run) => QUIET.repository(run.repository().root()).await,
+        None if QUIET.queue().get(id).is_ok_and(|task| task.id == id) => {
+            Err(takeover::Error::usage(format!("{id} has not begun"), "See `takeover queue list`."))
+        }
+        None => here.map_err(|_| takeover::Error::usage(format!("there is no run `{id}`"), "See `takeover inbox`.")),
+    }
 }
 
 /// From now on, Ctrl-C stops the library's work in good order, where before it ended the process.

@@ -15,8 +15,16 @@ macro_rules! skills {
     ($($name:literal),*) => { [$(($name, include_str!(concat!(env!("SKILLS"), "/", $name, "/SKILL.md")))),*] };
 }
 
-const SKILLS: [(&str, &str); 7] =
-    skills!("takeover", "t-o", "talos", "talos-mini", "takeover-loops", "takeover-checkpoint", "takeover-fleet");
+const SKILLS: [(&str, &str); 8] = skills!(
+    "takeover",
+    "t-o",
+    "talos",
+    "talos-mini",
+    "takeover-loops",
+    "takeover-checkpoint",
+    "takeover-fleet",
+    "takeover-queue"
+);
 const SEAL: &str = "\n<!-- Written by `takeover skills`, which leaves it alone once it is edited. ";
 
 pub async fn skills(action: SkillsAction, in_project: bool) -> Result<Output> {

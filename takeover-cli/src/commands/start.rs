@@ -13,7 +13,7 @@ use crate::machine::{HOST, here};
 use crate::render::{Output, briefing, terminal};
 
 /// Before the run starts; a dry run shows them all.
-const ITEMS_SHOWN: usize = 15;
+pub const ITEMS_SHOWN: usize = 15;
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
 pub async fn plan(flags: Recipe) -> Result<Output> {
@@ -100,7 +100,7 @@ pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {
     terminal::confirm(is_given, question, "started")
 }
 
-async fn facts(resolved: &Resolved, run: &PreparedRun, items_shown: usize) -> Result<Vec<Fact>> {
+pub async fn facts(resolved: &Resolved, run: &PreparedRun, items_shown: usize) -> Result<Vec<Fact>> {
     let notes = resolved.left_out(run).await?.into_iter().map(|notice| Fact::new("Note", notice));
     Ok(briefing::facts(run, &resolved.recipe, items_shown).into_iter().chain(notes).collect())
 }

@@ -3,6 +3,7 @@
 pub mod assessment;
 pub mod briefing;
 pub mod fleet;
+pub mod inbox;
 pub mod loops;
 mod progress;
 

@@ -11,13 +11,15 @@ use super::terminal;
 
 const FINDINGS_SHOWN: usize = 10;
 
-/// Given a fleet's id, it puts each line under its member's name, and leaves out what is too small to record.
+/// Given a prefix, such as a fleet's id, it puts each line under the rest of its run's, and leaves out what is too small to record.
 pub struct Progress(pub Option<String>);
 
 impl Observer for Progress {
     fn recorded(&self, record: &Record, state: &State) {
         let Some(text) = describe(&record.event, state) else { return };
-        let Some(member) = self.0.as_ref().and_then(|fleet| state.run.get(fleet.len() + 1..)) else {
+        let Some(member) =
+            self.0.as_ref().and_then(|fleet| Some(state.run.strip_prefix(fleet.as_str())?.trim_start_matches('-')))
+        else {
             return terminal::aside(&text);
         };
         text.lines().filter(|line| !line.is_empty()).for_each(|line| terminal::aside(&format!("{member:<12} {line}")));

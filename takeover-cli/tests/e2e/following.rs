@@ -207,7 +207,8 @@ fn a_detached_run_is_taken_up_after_a_kill_and_hears_of_an_edited_comment() {
     let first = rig.next_head("");
     let id = gitea.call("mate", "POST", "/issues/1/comments", json!({ "body": "Add a file." }))["id"].take();
     let second = rig.next_head(&first);
-    takeover_testkit::kill(&rig.status()["supervisor_pid"]);
+    let (supervisor, _) = rig.pids().into_iter().find(|(_, command)| command.contains(" supervise ")).unwrap();
+    takeover_testkit::kill(&supervisor.into());
     gitea.call("mate", "PATCH", &format!("/issues/comments/{id}"), json!({ "body": "Add two files." }));
     rig.next_head(&second);
     assert!(rig.shown().contains("Add two files."));

@@ -1,12 +1,12 @@
 //! One suite for every forge: a real Gitea, and the real `gh` against a stand-in for GitHub.
 
-use takeover::forge::{self, Forge, RemarkKind};
+use takeover::forge::{self, RemarkKind, Tracker};
 use takeover::{Commit, Error, Host, PullState, Repository, Timestamp};
 use takeover_testkit::{CALC, FIX, Hosting, Verdict, World, until};
 
 const BRANCH: &str = "takeover/run";
 
-async fn pushed(world: &World) -> (std::sync::Arc<dyn Forge>, Commit, Commit) {
+async fn pushed(world: &World) -> (std::sync::Arc<dyn Tracker>, Commit, Commit) {
     world.sh(&format!("git switch -qc work && {FIX} && git commit -qam Fix && git push -q origin work:{BRANCH}"));
     let repository = Repository::discover(&world.repo, &Host::with_env(&world.env)).await.unwrap();
     let target = repository.target(BRANCH, Some("main".into())).await.unwrap();
@@ -50,6 +50,18 @@ async fn conforms(world: &World, hosting: &dyn Hosting) {
         (&hosting.comments()[25..], ours.author),
         (&["Edited".to_owned()][..], forge.pull(url).await.unwrap().author)
     );
+
+    assert_eq!(Vec::from_iter(forge.pulse(url).await.unwrap().keys()), [url]);
+    let numbers = [hosting.file("stranger", "Mend it", Some("mate")), hosting.file("mate", "Not this", None)];
+    let [issue] = &forge.labelled("agent").await.unwrap()[..] else { panic!("one issue has the label") };
+    assert_eq!((issue.number, issue.author.as_str(), issue.text.as_str()), (numbers[0], "stranger", "Mend it"));
+    let (labeller, at) = forge.labelling(issue, "Agent").await.unwrap().unwrap();
+    assert_eq!(labeller, "mate");
+    assert!(forge.unedited_since(issue).await.unwrap().since(at).as_secs() <= 1);
+    assert_eq!(forge.issue(numbers[1]).await.unwrap().unwrap().text, "Not this");
+    assert_eq!((forge.issue(99).await.unwrap(), forge.labelled("other").await.unwrap()), (None, Vec::new()));
+    forge.comment(&issue.url, None, "Asked").await.unwrap();
+    assert_eq!(forge.comments(&issue.url).await.unwrap().pop().unwrap().text, "Asked");
 
     for (status, retry_after) in [(429, Some(90)), (403, Some(90)), (502, None)] {
         hosting.fail_once(status, retry_after);

@@ -127,3 +127,11 @@ fn a_newer_format_is_refused_and_left_as_it_is() {
     }
     assert_eq!(stored(), before);
 }
+
+#[test]
+fn the_inbox_has_what_the_release_stored_once_a_command_is_used_there() {
+    let world = restored(1);
+    let runs = json(&world, "runs")["runs"].take();
+    let entries = json(&world, "inbox")["entries"].take();
+    assert!(entries.as_array().unwrap().iter().any(|it| it["run"] == runs[0]["run"]), "{entries:#}");
+}

@@ -28,6 +28,7 @@ mod notifications;
 mod plans;
 mod plugin;
 mod processes;
+mod queue;
 mod registries;
 mod report;
 mod revising;

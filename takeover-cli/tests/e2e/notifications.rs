@@ -6,14 +6,14 @@ use takeover_testkit::{FIX, Inbox, until};
 
 use crate::{BRAKED, DONE, FAILED, Rig, USAGE, asking};
 
-const KEEP_EVENTS: &str = "[[hooks]]\ncommand = 'cat >> events.jsonl'\n";
+pub const KEEP_EVENTS: &str = "[[hooks]]\ncommand = 'cat >> events.jsonl'\n";
 
 impl Rig {
-    fn notify(&self, file: &str) {
+    pub fn notify(&self, file: &str) {
         self.write(self.home.join(".config/takeover/notify.toml"), file);
     }
 
-    fn until_told(&self, event: &str) -> Vec<Value> {
+    pub fn until_told(&self, event: &str) -> Vec<Value> {
         let told = || -> Vec<Value> {
             let lines = std::fs::read_to_string(self.home.join("events.jsonl")).unwrap_or_default();
             lines.lines().flat_map(serde_json::from_str::<Value>).filter(|notice| notice["event"] == event).collect()

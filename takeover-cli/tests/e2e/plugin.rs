@@ -163,3 +163,20 @@ fn the_build_tool_recipe_passes_its_server_to_the_worker_and_gates_on_its_comman
         "{answered}"
     );
 }
+
+#[test]
+fn the_tools_queue_a_task_have_it_worked_and_read_the_inbox() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.write("takeover.toml", "review = 'off'\nmode = 'custom'\n");
+    let answers = rig.call_tools(&[
+        ("queue_add", json!({ "goal": "--issue=1", "gates": [GATE], "max_usd": 5, "max_cycles": 1 })),
+        ("queue_list", json!({})),
+        ("queue_stop", json!({})),
+        ("queue_run", json!({ "max_usd": 5 })),
+    ]);
+    assert!(answers.iter().all(|it| it["result"]["isError"] == false), "{answers:#?}");
+    assert_eq!(answers[1]["result"]["structuredContent"]["tasks"][0]["title"], "--issue=1");
+    let stage =
+        || rig.call_tools(&[("inbox", json!({}))])[0]["result"]["structuredContent"]["entries"][0]["stage"].take();
+    until("it is ready", || stage() == "ready");
+}

@@ -15,6 +15,8 @@ pub(crate) enum Format {
     Fleet,
     Checkpoint,
     FollowedRun,
+    Queue,
+    Inbox,
 }
 
 impl Format {
@@ -28,7 +30,9 @@ impl Format {
             | Self::Loop
             | Self::Fleet
             | Self::Checkpoint
-            | Self::FollowedRun => 1,
+            | Self::FollowedRun
+            | Self::Queue
+            | Self::Inbox => 1,
         }
     }
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::queue::{Phase, Queue};
 use crate::base::{Error, Format, Result, Timestamp, files, platform, text};
 use crate::drivers::fleet::Fleet;
 use crate::drivers::loops::{LoopState, Loops};
-use crate::model::{Event, ItemStatus, Request, RunKind, RunState};
+use crate::model::{Ending, Event, ItemStatus, Request, RunKind, RunState};
 use crate::store::Run;
 use crate::system::{Host, Repository};
 
@@ -29,6 +30,9 @@ pub struct Checkpoint {
     pub loops: Vec<String>,
     /// The fleets that it paused.
     pub fleets: Vec<PausedFleet>,
+    /// It paused the queue.
+    #[serde(default)]
+    pub queue: bool,
     /// What was still open.
     pub unfinished: Vec<Unfinished>,
     /// The user's other processes that were at work in these repositories. They are only listed.
@@ -128,7 +132,15 @@ impl Checkpoint {
         repositories.extend(Repository::discover(here, host).await);
         repositories.sort_by(|one, other| one.root().cmp(other.root()));
         repositories.dedup_by(|one, other| one.root() == other.root());
-        let to_pause = this.survey(&repositories, &loops).await?;
+        let queue = Queue::of(host.clone());
+        let is_going = queue.is_worked() || queue.detached_shift().is_some();
+        let mut to_pause = this.survey(&repositories, &loops).await?;
+        // Resumed by themselves, the queue's runs would be outside its ceiling.
+        let tasks: Vec<_> =
+            queue.all()?.into_iter().filter(|it| is_going && it.phase != Phase::Over).map(|it| it.id).collect();
+        to_pause.retain(|run| !tasks.iter().any(|id| id == run.id()));
+        this.runs.retain(|paused| !tasks.contains(&paused.run));
+        this.queue |= is_going;
         let fleets: Vec<_> = repositories
             .iter()
             .flat_map(|it| Fleet::all(it).into_iter().map(move |fleet| (it, fleet)))
@@ -142,6 +154,7 @@ impl Checkpoint {
         files::save(&path(host), &this)?;
         this.loops.iter().try_for_each(|name| loops.set_aside(name).map(drop))?;
         fleets.iter().try_for_each(|(_, fleet)| fleet.pause().map(drop))?;
+        queue.pause()?;
         for run in to_pause {
             run.control().pause().await?;
         }
@@ -202,6 +215,7 @@ impl Checkpoint {
         let loops = Loops::of(host.clone());
         let is_firing = |name: &&String| loops.scheduler().is_some() && loops.get(name).is_ok_and(|it| it.is_firing());
         let mut busy: Vec<_> = self.loops.iter().filter(is_firing).map(|name| format!("loop {name}")).collect();
+        busy.extend((self.queue && Queue::of(host.clone()).is_worked()).then(|| "the queue".into()));
         for paused in &self.runs {
             if async { paused.records(host).await?.control().status().await }
                 .await
@@ -238,6 +252,12 @@ impl Checkpoint {
         }
         for paused in &self.fleets {
             outcomes.push(paused.resume(host, &supervise).await.map(|was_ours| was_ours.then(|| paused.fleet.clone())));
+        }
+        let queue = Queue::of(host.clone());
+        if self.queue && queue.is_worked() && queue.halt() == Some(Ending::Paused) {
+            outcomes.push(Err(Error::usage("the queue is still finishing its cycles", "Restore again when it has.")));
+        } else if self.queue && queue.halt().or(queue.shift()?.and_then(|shift| shift.ending)) == Some(Ending::Paused) {
+            outcomes.push(queue.end_shift(None).map(|()| Some("the queue".into())));
         }
         // One that cannot be resumed does not hold up the others.
         outcomes.into_iter().filter_map(Result::transpose).collect()

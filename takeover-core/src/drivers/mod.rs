@@ -4,8 +4,10 @@ mod checkpoint;
 pub mod conformance;
 mod delivery;
 pub mod fleet;
+pub mod inbox;
 mod live;
 pub mod loops;
+pub mod queue;
 
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
 pub use delivery::{Clash, Landed, Landing, MergeChecks, Pushed, Standing};

@@ -19,6 +19,8 @@ pub struct Assignment {
     pub charter: Charter,
     /// The revision that it starts from, if it has not begun. The default is `HEAD`.
     pub base: String,
+    /// The owner's branch that it is for. The default is the one that is checked out, if that is at `base`.
+    pub began_on: Option<String>,
     /// Its settings from now on.
     pub settings: Settings,
     /// Asked before each cycle. If it says no, the run ends as stopped.
@@ -38,6 +40,7 @@ impl Assignment {
             kind: RunKind::Driven,
             charter,
             base: "HEAD".into(),
+            began_on: None,
             settings,
             may_continue,
             shared_budget: None,
@@ -50,7 +53,9 @@ impl Builder {
     /// Starts the run, or attaches to it, or sets it going again if it has ended, with this builder's verifiers. The
     /// stop file stands. It is safe to repeat.
     pub async fn take_up(mut self, assignment: Assignment) -> Result<Engine> {
-        let Assignment { run, kind, charter, base, settings, may_continue, shared_budget, bookmark } = assignment;
+        let Assignment { run, kind, charter, base, began_on, settings, may_continue, shared_budget, bookmark } =
+            assignment;
+        self.began_on = began_on;
         if self.ledger.is_some() {
             let problem = "a driver opens the ledgers of its runs itself, so a builder's own would be lost to it";
             return Err(Error::usage(problem, "Give a store to `Host::store`, in place of `Builder::ledger`."));

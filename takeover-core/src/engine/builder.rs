@@ -28,6 +28,7 @@ pub struct Builder {
     pub(super) clock: Arc<dyn Clock>,
     /// The revision that a new run starts from.
     pub(super) from: String,
+    pub(super) began_on: Option<String>,
     pub(super) id: Option<String>,
     pub(super) kind: RunKind,
     pub(super) stop: Stopper,
@@ -48,6 +49,7 @@ impl Engine {
             host: Host::current(),
             clock: Arc::new(Timestamp::now),
             from: "HEAD".into(),
+            began_on: None,
             id: None,
             kind: RunKind::Own,
             stop: Stopper::default(),
@@ -139,7 +141,7 @@ impl Builder {
         let (run, items, kind, tip) = (String::new(), Vec::new(), Some(self.kind), base.clone());
         let (folder, verifiers) = (repository.prefix.clone(), self.verifiers());
         let is_from_head = self.from == "HEAD" || repository.resolve("HEAD").await?.as_ref() == Some(&base);
-        let began_on = repository.current_branch().await?.filter(|_| is_from_head);
+        let began_on = self.began_on.clone().or(repository.current_branch().await?.filter(|_| is_from_head));
         Ok((repository, Start { run, kind, charter, base, tip, began_on, folder, items, settings, verifiers, tier }))
     }
 

@@ -79,7 +79,7 @@ impl Style {
             textwrap::fill(&format!("The worker says: {it}"), textwrap::Options::new(WIDTH).break_words(false))
         };
         let accounts = accounts.iter().filter(|it| !it.trim().is_empty()).map(account);
-        let paragraphs = [subject, text::clipped(why.trim(), 4000)].into_iter().chain(accounts).chain([ending.into()]);
+        let paragraphs = [subject, text::clipped(why.trim(), 8000)].into_iter().chain(accounts).chain([ending.into()]);
         paragraphs.filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 

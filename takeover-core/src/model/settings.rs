@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::minutes;
+use crate::base::{minutes, text};
 use crate::model::{Ceilings, Fence};
 
 /// What a run is for. Every order repeats it, and only a loop's can change.
@@ -23,6 +23,9 @@ pub struct Charter {
     /// It is a loop's, and does one cycle for each fire.
     #[serde(default, rename = "standing", skip_serializing_if = "Option::is_none")]
     pub loop_kind: Option<LoopKind>,
+    /// The number of the issue whose text the goal is. Its words may be a stranger's, so they mention nobody and open nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub issue: Option<u64>,
 }
 
 /// What a loop's prompt is.
@@ -49,6 +52,17 @@ pub struct PlanFile {
 }
 
 impl Charter {
+    /// The goal, as a commit or a pull request may have it.
+    pub fn for_the_forge(&self) -> String {
+        let closing = |number| {
+            format!(
+                "{}\n\nCloses #{number}",
+                text::without_mentions(&text::clipped(&self.goal, 3000)).replace("[skip", "(skip")
+            )
+        };
+        self.issue.map_or(self.goal.clone(), closing)
+    }
+
     /// Works through a plan file, which need not be committed. See [`Plan::read`](crate::Plan::read) for `sections`.
     pub fn plan(source: impl Into<PathBuf>, sections: Vec<String>) -> Self {
         Self { plan: Some(PlanFile { source: source.into(), sections, path: String::new() }), ..Self::default() }

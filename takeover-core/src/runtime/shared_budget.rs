@@ -19,6 +19,8 @@ struct Accounts {
     /// By run.
     spent: HashMap<String, Spend>,
     reserved: Vec<Budget>,
+    /// What the runs had spent before they came under it.
+    disregarded: Usd,
     /// How many runs are at work.
     runs: usize,
     /// When the usage limit that one of them met lifts.
@@ -42,6 +44,16 @@ impl SharedBudget {
     /// Sets what a run has spent in all. A run that is taken up says so itself, so this is for the others.
     pub fn report(&self, run: &str, total: Spend) {
         self.0.send_modify(|accounts| _ = accounts.spent.insert(run.into(), total));
+    }
+
+    /// Leaves out of the count what a run had spent before it came under this ceiling.
+    pub fn disregard(&self, earlier: Usd) {
+        self.0.send_modify(|accounts| accounts.disregarded = accounts.disregarded + earlier);
+    }
+
+    /// What counts against the ceiling so far.
+    pub fn spent(&self) -> Spend {
+        self.0.borrow().spent()
     }
 
     /// Says how many runs are at work, so that the first does not reserve it all.
@@ -72,8 +84,13 @@ impl SharedBudget {
 }
 
 impl Accounts {
+    fn spent(&self) -> Spend {
+        let all: Spend = self.spent.values().copied().sum();
+        Spend { usd: all.usd.less(self.disregarded), ..all }
+    }
+
     fn take(&mut self, wanted: Budget, now: Timestamp) -> Result<Option<Budget>> {
-        let spent = self.spent.values().copied().sum();
+        let spent = self.spent();
         self.ceiling.left_after(spent).map_err(Error::Braked)?;
         if let Some(until) = self.held_until.filter(|until| *until > now) {
             let reason = Failure::UsageLimit { resets_at: None }.to_string();

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Chores, Error, Flag, Format, Result, Timestamp, files, platform, text};
+use crate::base::{At, Chores, Error, Flag, Format, OrLog, Result, Timestamp, files, platform, text};
 use crate::model::{Lease, Ledger, RunKind, State};
 use crate::store::{Control, Journal, Receipt};
-use crate::system::{Records, Repository};
+use crate::system::{Host, Records, Repository};
 
 const ID_FROM_THE_TIME: &str = "%Y%m%d-%H%M%S";
 
@@ -56,6 +56,28 @@ impl Runs {
 
     pub(crate) fn folder(&self) -> PathBuf {
         self.repository.records(Records::Runs)
+    }
+
+    /// Lets the inbox find them, if there are any, even if they were stored elsewhere or the repository has moved.
+    pub fn make_known(&self) {
+        if self.folder().read_dir().is_ok_and(|mut all| all.next().is_some()) {
+            self.repository.register().or_log("registering the repository");
+        }
+    }
+
+    /// The run with this id, in whichever of the user's repositories has it.
+    pub async fn find_anywhere(host: &Host, id: &str) -> Result<Option<Run>> {
+        let mut found: Vec<_> =
+            Repository::known(host).await.iter().filter_map(|it| it.runs().find(Some(id)).ok()).collect();
+        found.dedup_by(|one, other| one.folder == other.folder);
+        if found.len() > 1 {
+            let places: Vec<_> = found.iter().map(|run| run.repository().root().display().to_string()).collect();
+            return Err(Error::usage(
+                format!("there is a run `{id}` in each of {}", places.join(", ")),
+                "Give the command in one of them.",
+            ));
+        }
+        Ok(found.pop())
     }
 
     /// The runs that have begun, oldest first.
@@ -178,7 +200,7 @@ impl Run {
         platform::sync_folder(&self.runs.folder()).at(&self.folder)
     }
 
-    fn is_listed(&self) -> bool {
+    pub(crate) fn is_listed(&self) -> bool {
         let has_journal = self.journal_file().has_begun();
         if self.repository().host.store.is_some() { !has_journal && self.label().is_some() } else { has_journal }
     }

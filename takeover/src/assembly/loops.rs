@@ -1,6 +1,6 @@
 //! Loops whose fires follow a recipe.
 
-use takeover_core::loops::{Loop, LoopState, Loops, Scheduler};
+use takeover_core::loops::{Errand, Loop, LoopState, Loops, Scheduler};
 use takeover_core::{Builder, Codex, Error, LoopKind, Result, Settings};
 
 use super::Takeover;
@@ -77,7 +77,7 @@ impl Takeover {
         Ok(self.unattended(self.with_holdouts_and_own_verifiers(builder, &recipe), &it.folder))
     }
 
-    /// Fires the host's loops, and takes up any followed run whose supervisor has died, until there is neither. It returns
+    /// Fires the host's loops, and runs its [errands](Errand), until there are none. It returns
     /// at once if another process is doing that.
     pub async fn run_loops(&self) -> Result<()> {
         let (assembler, teller, rescuer) = (self.clone(), self.clone(), self.clone());
@@ -85,7 +85,10 @@ impl Takeover {
         let Some(scheduler) = claimed.map(|it| it.on_end(move |it| teller.tell(Notice::of_loop(it)))) else {
             return Ok(());
         };
-        let scheduler = scheduler.on_followed(move |it| Box::pin(rescuer.clone().rescue(it)));
+        let scheduler = scheduler.on_errand(move |errand| match errand {
+            Errand::Follow(it) => Box::pin(rescuer.clone().rescue(it)),
+            _ => Box::pin(rescuer.clone().work_detached()),
+        });
         self.passing_on_a_stop(scheduler.stopper(), scheduler.run()).await
     }
 }

@@ -2,19 +2,26 @@
 
 mod checks;
 mod fleets;
+mod issues;
 mod loops;
 mod parts;
 mod pull_requests;
 mod runs;
+mod shifts;
+mod tasks;
 
 use std::path::Path;
 use std::sync::Arc;
 
 pub use checks::{Checked, Rechecked};
 pub use runs::Reload;
-use takeover_core::{Authority, Host, Observer, Repository, Result, Stopper, Verifier, Worker};
+pub use shifts::ShiftReport;
+use takeover_core::{Authority, Host, Observer, Repository, Result, Stopper, Verifier, Worker, inbox};
+pub use tasks::Intake;
 
 use crate::notify::Notice;
+use crate::pull_request::Lookout;
+use crate::report::Commands;
 
 /// Carries out [recipes](crate::Recipe). It holds what no recipe can: the machine, and a program's own parts.
 ///
@@ -29,6 +36,7 @@ pub struct Takeover {
     on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     allows_no_sandbox: bool,
     stop: Stopper,
+    lookout: Lookout,
 }
 
 impl Default for Takeover {
@@ -40,8 +48,18 @@ impl Default for Takeover {
 impl Takeover {
     /// One that works on this host. The default's is [`Host::current`].
     pub fn on(host: Host) -> Self {
-        let (worker, authority, verifiers, observers, allows_no_sandbox, stop) = Default::default();
-        Self { host, worker, authority, verifiers, observers, on_notice: Arc::new(drop), allows_no_sandbox, stop }
+        let (worker, authority, verifiers, observers, allows_no_sandbox, stop, lookout) = Default::default();
+        Self {
+            host,
+            worker,
+            authority,
+            verifiers,
+            observers,
+            on_notice: Arc::new(drop),
+            allows_no_sandbox,
+            stop,
+            lookout,
+        }
     }
 
     /// Has this worker play every role, in place of the recipe's agents.
@@ -91,7 +109,16 @@ impl Takeover {
     pub async fn repository(&self, folder: impl AsRef<Path>) -> Result<Repository> {
         let repository = Repository::discover(folder, &self.host).await?;
         self.host.secrets().add_project(&Default::default(), repository.root());
+        repository.runs().make_known();
         Ok(repository)
+    }
+
+    /// Every run, task, loop and fleet of the user's, with what needs them first.
+    pub async fn inbox(&self) -> Result<Vec<inbox::Entry>> {
+        inbox::entries(&self.host, &|run, state, status, standing| {
+            Commands::lasting(run).next_step(state, status, standing)
+        })
+        .await
     }
 
     fn tell(&self, notice: Option<Notice>) {

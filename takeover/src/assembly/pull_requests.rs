@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, Status,
-    Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, State,
+    Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -102,12 +102,17 @@ impl Takeover {
         if state.following.is_none() {
             return engine.run().await;
         }
-        let (repository, this) = (run.repository().at(&state.folder), self.clone());
-        let target = repository.target(&state.branch(), state.began_on).await?;
-        let follower = Follower::new(forge::of(&repository, &target)?, target, move |it| this.merge_checks(it));
+        let follower = self.follower(&run, &state).await?;
         let note = FollowedRun::note(&run, self.account(&Recipe::of(&state.settings)?))?;
         let ended = follower.run(engine).await;
         note.forget(&self.host).and(ended)
+    }
+
+    pub(super) async fn follower(&self, run: &Run, state: &State) -> Result<Follower> {
+        let (repository, this) = (run.repository().at(&state.folder), self.clone());
+        let target = repository.target(&state.branch(), state.began_on.clone()).await?;
+        Ok(Follower::new(forge::of(&repository, &target)?, target, move |it| this.merge_checks(it))
+            .sharing(&self.lookout))
     }
 
     /// Attaches to a followed run and sees it through. A stop of this program, as at a shutdown, leaves the run

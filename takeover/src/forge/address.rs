@@ -28,10 +28,10 @@ impl Address {
         })
     }
 
-    /// A pull request's repository, and its number.
+    /// The repository and the number of a pull request or an issue.
     pub fn of_pull(url: &str) -> Result<(Self, &str)> {
-        let found =
-            regex_captures!(r"^(.+)/pulls?/(\d+)$", url).and_then(|(_, it, number)| Some((Self::of(it)?, number)));
+        let found = regex_captures!(r"^(.+)/(?:pulls?|issues)/(\d+)$", url)
+            .and_then(|(_, it, number)| Some((Self::of(it)?, number)));
         found.ok_or_else(|| {
             let problem = format!("`{}` is not the address of a pull request", text::one_line(url, 200));
             Error::fault(problem, "Check `forge` in takeover.toml.")

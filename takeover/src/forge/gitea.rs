@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use takeover_core::{Commit, Error, Host, PullState, Result, Target, async_trait};
+use takeover_core::{Commit, Error, Host, PullState, Result, Target, Timestamp, async_trait};
 use tokio::sync::oneshot;
 
 use super::address::Address;
-use super::rest::{Api, OnLine, PullJson, Reply, User, encoded};
-use super::{CheckRun, Forge, Pull, Remark};
+use super::rest::{Api, OnLine, PullJson, Reply, User, encoded, is_named, time};
+use super::{CheckRun, Forge, OpenIssue, Pull, Remark, Tracker};
 use crate::http;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -176,11 +176,43 @@ impl Forge for Gitea {
         self.api.comment(number(pull)?, id, text).await
     }
 
+    async fn pulse(&self, _: &str) -> Result<HashMap<String, String>> {
+        self.api.pulse().await
+    }
+
     async fn merge(&self, pull: &str, head: &Commit) -> Result<Option<String>> {
         let style =
             self.api.get("").await?.read::<Value>()?["default_merge_style"].as_str().unwrap_or("merge").to_owned();
         let body = json!({ "Do": style, "head_commit_id": head });
         let reply = self.api.call("POST", &format!("/pulls/{}/merge", number(pull)?), Some(body)).await?;
         Ok((!reply.is_ok()).then(|| reply.reason()))
+    }
+}
+
+#[async_trait]
+impl Tracker for Gitea {
+    async fn issue(&self, number: u64) -> Result<Option<OpenIssue>> {
+        self.api.issue(number).await
+    }
+
+    async fn labelled(&self, label: &str) -> Result<Vec<OpenIssue>> {
+        self.api.labelled(label).await
+    }
+
+    async fn labelling(&self, issue: &OpenIssue, label: &str) -> Result<Option<(String, Timestamp)>> {
+        let events: Vec<Value> = self.api.list(&format!("/issues/{}/timeline", issue.number), "").await?;
+        // The body is empty where the label was taken off.
+        let last =
+            events.iter().rfind(|it| it["type"] == "label" && it["body"] == "1" && is_named(&it["label"], label));
+        Ok(last.and_then(|it| Some((it["user"]["login"].as_str()?.into(), time(&it["created_at"])?))))
+    }
+
+    /// Its API does not tell an edit from any other change.
+    async fn unedited_since(&self, issue: &OpenIssue) -> Result<Timestamp> {
+        Ok(issue.updated)
+    }
+
+    async fn comments(&self, issue: &str) -> Result<Vec<Remark>> {
+        self.api.comments(number(issue)?).await
     }
 }

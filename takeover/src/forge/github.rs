@@ -1,31 +1,39 @@
 //! GitHub and GitHub Enterprise, through the owner's `gh`.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
-use takeover_core::{Commit, Error, PullState, Repository, Result, Target, async_trait};
+use takeover_core::{Commit, Error, PullState, Repository, Result, Target, Timestamp, async_trait};
 use tempfile::NamedTempFile;
 
 use super::address::Address;
-use super::rest::{Api, OnLine, Reply};
-use super::{CheckRun, Forge, Pull, Remark};
+use super::rest::{Api, OnLine, Reply, is_named, time};
+use super::{CheckRun, Forge, OpenIssue, Pull, Remark, Tracker};
 
 /// GitHub, with whatever login `gh` has.
 pub struct GitHub {
     repository: Repository,
     target: Target,
+    home: tokio::sync::OnceCell<Address>,
 }
 
 impl GitHub {
     /// For this target.
     pub fn new(repository: &Repository, target: &Target) -> Self {
-        Self { repository: repository.clone(), target: target.clone() }
+        Self { repository: repository.clone(), target: target.clone(), home: Default::default() }
+    }
+
+    /// Where it would choose the remote itself, gh is left to, since it knows SSH's aliases.
+    fn named(&self) -> Option<String> {
+        let is_usual = ["origin", "upstream"].contains(&self.target.to.name.as_str());
+        Address::of(&self.target.to.url)
+            .filter(|_| !is_usual)
+            .map(|it| format!("{}/{}/{}", it.host(), it.owner, it.name))
     }
 
     async fn pr(&self, arguments: &[&str]) -> Result<String> {
-        // Where it would choose this remote itself, gh is left to, since it knows SSH's aliases.
-        let is_usual = ["origin", "upstream"].contains(&self.target.to.name.as_str());
-        let named = Address::of(&self.target.to.url).filter(|_| !is_usual);
-        let flag = named.map(|it| format!("--repo={}/{}/{}", it.host(), it.owner, it.name));
+        let flag = self.named().map(|name| format!("--repo={name}"));
         let arguments: Vec<_> = ["pr"].into_iter().chain(arguments.iter().copied()).chain(flag.as_deref()).collect();
         self.repository.host().gh(&arguments, self.repository.root()).await
     }
@@ -34,6 +42,22 @@ impl GitHub {
     fn forker(&self) -> Option<String> {
         let [from, to] = [&self.target.from, &self.target.to].map(|remote| Address::of(&remote.url).map(|it| it.owner));
         from.filter(|from| Some(from) != to.as_ref())
+    }
+
+    /// The repository that has the issues, as gh understands the remote.
+    async fn home(&self) -> Result<Gh<'_>> {
+        let find = async {
+            let arguments =
+                ["repo", "view", "--json", "url", "--jq", ".url"].map(String::from).into_iter().chain(self.named());
+            let arguments: Vec<_> = arguments.collect();
+            let url = self
+                .repository
+                .host()
+                .gh(&arguments.iter().map(String::as_str).collect::<Vec<_>>(), self.repository.root())
+                .await?;
+            Address::of(&url).ok_or_else(|| Error::usage("gh knows of no repository here", "Check the remotes."))
+        };
+        Ok(Gh(&self.repository, self.home.get_or_try_init(|| find).await?.clone()))
     }
 
     fn api<'a>(&'a self, pull: &'a str) -> Result<(Gh<'a>, &'a str)> {
@@ -180,6 +204,10 @@ impl Forge for GitHub {
         api.comment(number, id, text).await
     }
 
+    async fn pulse(&self, pull: &str) -> Result<HashMap<String, String>> {
+        self.api(pull)?.0.pulse().await
+    }
+
     async fn merge(&self, pull: &str, head: &Commit) -> Result<Option<String>> {
         let (api, number) = self.api(pull)?;
         let (path, mut refusal) = (format!("/pulls/{number}"), None);
@@ -199,5 +227,44 @@ impl Forge for GitHub {
             }
         }
         Ok(refusal)
+    }
+}
+
+#[async_trait]
+impl Tracker for GitHub {
+    async fn issue(&self, number: u64) -> Result<Option<OpenIssue>> {
+        self.home().await?.issue(number).await
+    }
+
+    async fn labelled(&self, label: &str) -> Result<Vec<OpenIssue>> {
+        self.home().await?.labelled(label).await
+    }
+
+    async fn labelling(&self, issue: &OpenIssue, label: &str) -> Result<Option<(String, Timestamp)>> {
+        let events: Vec<Value> = self.home().await?.list(&format!("/issues/{}/events", issue.number), "").await?;
+        let last = events.iter().rfind(|it| it["event"] == "labeled" && is_named(&it["label"], label));
+        Ok(last.and_then(|it| Some((it["actor"]["login"].as_str()?.into(), time(&it["created_at"])?))))
+    }
+
+    async fn unedited_since(&self, issue: &OpenIssue) -> Result<Timestamp> {
+        let Gh(_, address) = self.home().await?;
+        let query = format!(
+            "query={{ repository(owner: {}, name: {}) {{ issue(number: {}) {{ createdAt lastEditedAt \
+             timelineItems(last: 1, itemTypes: RENAMED_TITLE_EVENT) {{ nodes {{ ... on RenamedTitleEvent {{ createdAt }} }} }} }} }} }}",
+            json!(address.owner),
+            json!(address.name),
+            issue.number
+        );
+        let arguments = ["api", "graphql", "--hostname", address.host(), "--raw-field", &query];
+        let reply: Value =
+            self.repository.host().gh(&arguments, self.repository.root()).await?.parse().unwrap_or_default();
+        let found = &reply["data"]["repository"]["issue"];
+        let times = [&found["createdAt"], &found["lastEditedAt"], &found["timelineItems"]["nodes"][0]["createdAt"]];
+        Ok(times.into_iter().filter_map(time).max().unwrap_or(issue.updated))
+    }
+
+    async fn comments(&self, issue: &str) -> Result<Vec<Remark>> {
+        let (api, number) = self.api(issue)?;
+        api.comments(number).await
     }
 }

@@ -5,11 +5,12 @@ mod gitea;
 mod github;
 mod rest;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use gitea::Gitea;
 pub use github::GitHub;
-use takeover_core::{Commit, PullState, Repository, Result, Target, async_trait};
+use takeover_core::{Commit, PullState, Repository, Result, Target, Timestamp, async_trait};
 
 use crate::recipe::{ConfigFile, ForgeKind};
 
@@ -41,8 +42,45 @@ pub trait Forge: Send + Sync {
     async fn may_write(&self, pull: &str, login: &str) -> Result<bool>;
     /// Adds a comment, or replaces the one with this id.
     async fn comment(&self, pull: &str, id: Option<u64>, text: &str) -> Result<()>;
+    /// A mark for each open pull request in this one's repository, by its address, which differs once there is news of it.
+    /// It lets many be followed with few requests. The default gives none, so that each is looked at in its turn.
+    async fn pulse(&self, _pull: &str) -> Result<HashMap<String, String>> {
+        Ok(HashMap::new())
+    }
     /// Merges it, provided that `head` is still its head. Returns the forge's reason if it refuses.
     async fn merge(&self, pull: &str, head: &Commit) -> Result<Option<String>>;
+}
+
+/// A forge's issues. [`Forge::comment`] and [`Forge::may_write`] take an issue's address too.
+#[async_trait]
+pub trait Tracker: Forge {
+    /// The issue with this number, unless there is none, or it is closed or a pull request.
+    async fn issue(&self, number: u64) -> Result<Option<OpenIssue>>;
+    /// The open issues that have this label, oldest first.
+    async fn labelled(&self, label: &str) -> Result<Vec<OpenIssue>>;
+    /// Who last gave an issue this label, and when.
+    async fn labelling(&self, issue: &OpenIssue, label: &str) -> Result<Option<(String, Timestamp)>>;
+    /// A time after which its title and text were not edited.
+    async fn unedited_since(&self, issue: &OpenIssue) -> Result<Timestamp>;
+    /// Its comments, oldest first.
+    async fn comments(&self, issue: &str) -> Result<Vec<Remark>>;
+}
+
+/// An issue that is open.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OpenIssue {
+    /// Its number.
+    pub number: u64,
+    /// Where it is.
+    pub url: String,
+    /// Who wrote it.
+    pub author: String,
+    /// Its title.
+    pub title: String,
+    /// Its text.
+    pub text: String,
+    /// When anything about it last changed.
+    pub updated: Timestamp,
 }
 
 /// Where a pull request stands.
@@ -102,7 +140,7 @@ pub enum RemarkKind {
 }
 
 /// The forge that `takeover.toml` names, or that the remote's name tells of, or else GitHub.
-pub fn of(repository: &Repository, target: &Target) -> Result<Arc<dyn Forge>> {
+pub fn of(repository: &Repository, target: &Target) -> Result<Arc<dyn Tracker>> {
     let told = address::Address::of(&target.to.url).filter(|it| it.tells_of_gitea()).map(|_| ForgeKind::Gitea);
     Ok(match ConfigFile::find(repository)?.recipe.forge.or(told) {
         Some(ForgeKind::Gitea) => Arc::new(Gitea::new(repository.host(), target)?),

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use takeover_core::{Commit, Error, PullState, Result, Timestamp, async_trait, text};
 
-use super::{CheckRun, Pull, Remark, RemarkKind};
+use super::{CheckRun, OpenIssue, Pull, Remark, RemarkKind};
 use crate::http::retry_after;
 
 const PAGE: usize = 50;
@@ -119,6 +119,37 @@ pub trait Api: Sync {
 
     /// Comments and reviews. The reviews lack their comments on lines.
     async fn remarks(&self, number: &str) -> Result<Vec<(Remark, u32)>> {
+        let comments = self.written(&format!("/issues/{number}/comments")).await?;
+        Ok([comments, self.written(&format!("/pulls/{number}/reviews")).await?].concat())
+    }
+
+    async fn comments(&self, number: &str) -> Result<Vec<Remark>> {
+        Ok(self.written(&format!("/issues/{number}/comments")).await?.into_iter().map(|(it, _)| it).collect())
+    }
+
+    async fn pulse(&self) -> Result<HashMap<String, String>> {
+        let mark =
+            |it: Value| Some((it["html_url"].as_str()?.into(), format!("{}{}", it["updated_at"], it["head"]["sha"])));
+        Ok(self.list("/pulls?state=open", "").await?.into_iter().filter_map(mark).collect())
+    }
+
+    async fn issue(&self, number: u64) -> Result<Option<OpenIssue>> {
+        match self.get(&format!("/issues/{number}")).await? {
+            Reply { status: 404 | 410, .. } => Ok(None),
+            reply => Ok(open_issue(&reply.read()?)),
+        }
+    }
+
+    /// Gitea answers a label that does not exist with every issue.
+    async fn labelled(&self, label: &str) -> Result<Vec<OpenIssue>> {
+        let has_it = |it: &&Value| it["labels"].as_array().into_iter().flatten().any(|it| is_named(it, label));
+        let all: Vec<Value> = self.list(&format!("/issues?state=open&labels={}", encoded(label)), "").await?;
+        let mut issues: Vec<_> = all.iter().filter(has_it).filter_map(open_issue).collect();
+        issues.sort_by_key(|it| it.number);
+        Ok(issues)
+    }
+
+    async fn written(&self, path: &str) -> Result<Vec<(Remark, u32)>> {
         #[derive(Deserialize)]
         struct Written {
             id: u64,
@@ -142,9 +173,7 @@ pub trait Api: Sync {
             let (author, text) = (it.user?.login, it.body.unwrap_or_default());
             Some((Remark { id: it.id, author, kind, text, on_lines: Vec::new() }, it.comments_count))
         };
-        let mut all: Vec<Written> = self.list(&format!("/issues/{number}/comments"), "").await?;
-        all.extend(self.list(&format!("/pulls/{number}/reviews"), "").await?);
-        Ok(all.into_iter().filter_map(remark).collect())
+        Ok(self.list(path, "").await?.into_iter().filter_map(remark).collect())
     }
 
     /// `None` if the token may not ask.
@@ -165,6 +194,21 @@ pub trait Api: Sync {
             id.map_or(("POST", format!("/issues/{number}/comments")), |id| ("PATCH", format!("/issues/comments/{id}")));
         self.call(method, &path, Some(json!({ "body": text }))).await?.ok().map(drop)
     }
+}
+
+fn open_issue(it: &Value) -> Option<OpenIssue> {
+    (it["state"] == "open" && it["pull_request"].is_null()).then_some(())?;
+    let (number, url, title) = (it["number"].as_u64()?, it["html_url"].as_str()?.into(), it["title"].as_str()?.into());
+    let [author, text] = [&it["user"]["login"], &it["body"]].map(|it| it.as_str().unwrap_or_default().into());
+    Some(OpenIssue { number, url, author, title, text, updated: time(&it["updated_at"])? })
+}
+
+pub fn time(value: &Value) -> Option<Timestamp> {
+    Timestamp::deserialize(value).ok()
+}
+
+pub fn is_named(label: &Value, name: &str) -> bool {
+    label["name"].as_str().is_some_and(|it| it.to_lowercase() == name.to_lowercase())
 }
 
 /// As one part of a path.

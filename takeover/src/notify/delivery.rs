@@ -22,7 +22,7 @@ impl Targets {
     /// five minutes more if a server asks it to wait.
     pub async fn deliver(self, notice: &Notice, host: &Host) -> Vec<(String, Result<(), String>)> {
         let is_wanted = |on: &Option<Vec<Kind>>| {
-            notice.event == Kind::Test || on.as_ref().is_none_or(|on| on.contains(&notice.event))
+            matches!(notice.event, Kind::Test | Kind::Digest) || on.as_ref().is_none_or(|on| on.contains(&notice.event))
         };
         let mut tasks = JoinSet::new();
         for (number, hook) in (1..).zip(self.hooks).filter(|(_, hook)| is_wanted(&hook.on)) {

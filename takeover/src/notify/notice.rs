@@ -6,7 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use takeover_core::fleet::FleetStatus;
+use takeover_core::inbox::{Entry, Stage};
 use takeover_core::loops::{Loop, LoopState};
+use takeover_core::queue::Task;
 use takeover_core::text::one_line;
 use takeover_core::{
     Delivery, Ending, Error, Event, FollowedRun, Observer, Question, Record, Ruling, RunKind, Secrets, Spend, State,
@@ -46,6 +48,9 @@ pub enum Kind {
     /// The owner is trying their targets.
     #[strum(to_string = "a test")]
     Test,
+    /// The inbox, as the owner asked for it.
+    #[strum(to_string = "your inbox")]
+    Digest,
 }
 
 /// What a hook reads, and a plain webhook is sent.
@@ -114,6 +119,47 @@ impl Notice {
             error.remedy().unwrap_or_default()
         );
         Self::new((Kind::Fault, message), &it.run, &it.folder, Spend::default())
+    }
+
+    pub(crate) fn of_task(task: &Task, error: &Error) -> Self {
+        let message =
+            format!("The queue cannot take up \"{}\": {error}. {}", task.title(), error.remedy().unwrap_or_default());
+        Self::new((Kind::Fault, message), &task.id, &task.folder, Spend::default())
+    }
+
+    pub(crate) fn of_shift(ending: &Ending, spend: Spend) -> Option<Self> {
+        let done = || (Kind::Done, format!("The queue has no more that it can do. Spent: {spend}."));
+        let told = if *ending == Ending::Done { done() } else { of_ending(ending, "The queue", spend)? };
+        Some(Self::new(told, "", Path::new("the queue"), spend))
+    }
+
+    /// The inbox in one notice, without what is closed or was merged more than a day ago.
+    pub fn digest(entries: &[Entry], secrets: &Secrets) -> Self {
+        let is_news = |it: &&Entry| {
+            it.stage < Stage::Merged || (it.stage == Stage::Merged && Timestamp::now().since(it.at).as_secs() < 86_400)
+        };
+        let (entries, mut lines): (Vec<_>, Vec<String>) = (entries.iter().filter(is_news).collect(), Vec::new());
+        for all in entries.chunk_by(|one, other| one.stage == other.stage) {
+            let line = |it: &&Entry| {
+                format!(
+                    "- {}: {} ({})",
+                    it.project.file_name().unwrap_or_default().display(),
+                    one_line(&it.title, 60),
+                    it.run
+                )
+            };
+            lines.extend([format!("{}: {}", all[0].stage, all.len())].into_iter().chain(all.iter().take(3).map(line)));
+        }
+        let spend =
+            entries.iter().filter_map(|it| takeover_core::Usd::from_f64(it.spent_usd)).map(Spend::reported).sum();
+        let message =
+            if lines.is_empty() { "Nothing is open.".into() } else { takeover_core::text::plain(&lines.join("\n")) };
+        Self {
+            title: format!("takeover: {}", Kind::Digest),
+            message,
+            ..Self::new((Kind::Digest, String::new()), "", Path::new(""), spend)
+        }
+        .masked(secrets)
     }
 
     pub(crate) fn masked(self, secrets: &Secrets) -> Self {

@@ -28,10 +28,11 @@ impl Description {
         for run in landing.runs() {
             run.control().state().await?.gate_commands().iter().for_each(|gate| secrets.add_command(gate));
             let report = Report::of(run).await?;
-            let goal = plain(&secrets.mask(&report.goal));
+            let state = run.control().state().await?;
+            let goal = plain(&secrets.mask(&state.charter.for_the_forge()));
             titles.push(goal.trim().lines().next().unwrap_or_default().trim_start_matches("# ").to_owned());
             let heading = if count > 1 { format!("## {}\n\n", escaped(run.id())) } else { String::new() };
-            let orders = run.control().state().await?.revisions.into_iter().map(|it| it.revision.order);
+            let orders = state.revisions.into_iter().map(|it| it.revision.order);
             let orders =
                 orders.filter(|it| !it.is_empty()).map(|it| format!("\n\nThen: {}", plain(&secrets.mask(&it))));
             let asked = clipped(&orders.fold(goal, |all, more| all + &more), LONGEST_PART[0] / count / 2);

@@ -6,10 +6,11 @@ use std::time::Duration;
 use takeover_core::text::one_line;
 use takeover_core::{
     Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, PullRequest, PullState,
-    Question, Reopening, Result, Status, Step, Target,
+    Question, Reopening, Result, State, Status, Step, Target,
 };
 
 use super::feedback::{self, Writers};
+use super::lookout::{Lookout, Post};
 use super::readiness::Readiness;
 use super::replies::Thread;
 use super::{Offer, offer, upsets};
@@ -36,6 +37,11 @@ pub struct Follower {
     /// The last base whose checks were looked at.
     surveyed: Option<Commit>,
     has_reported: bool,
+    post: Post,
+    /// Checks that are about to report were awaited at the last look.
+    is_eager: bool,
+    /// That look has left nothing to do but wait.
+    is_waiting: bool,
 }
 
 /// What a look at the pull request leads to.
@@ -66,8 +72,27 @@ impl Follower {
         target: Target,
         checks: impl Fn(&Landing) -> Result<Builder> + Send + Sync + 'static,
     ) -> Self {
-        let (writers, readiness, gated, surveyed, has_reported) = Default::default();
-        Self { forge, target, checks: Box::new(checks), writers, readiness, gated, surveyed, has_reported }
+        let (writers, readiness, gated, surveyed, has_reported, is_eager, is_waiting) = Default::default();
+        let post = Lookout::default().post();
+        Self {
+            forge,
+            target,
+            checks: Box::new(checks),
+            writers,
+            readiness,
+            gated,
+            surveyed,
+            has_reported,
+            post,
+            is_eager,
+            is_waiting,
+        }
+    }
+
+    /// Has it share its looks at the forge with others.
+    #[must_use]
+    pub fn sharing(self, lookout: &Lookout) -> Self {
+        Self { post: lookout.post(), ..self }
     }
 
     /// Goes on until the run ends. If it has been told that a pull request is [wanted](Delivery::Wanted), it ends as done
@@ -76,6 +101,7 @@ impl Follower {
         loop {
             let step = match engine.step_short_of_done().await? {
                 Some(step) => step,
+                None if self.is_waiting => engine.end_with(self.wait(engine).await.map(|()| None)).await?,
                 None => engine.end_with(engine.meanwhile(self.attend(engine)).await).await?,
             };
             match step {
@@ -90,6 +116,12 @@ impl Follower {
         }
     }
 
+    async fn wait(&mut self, engine: &Engine) -> Result<()> {
+        self.is_waiting = false;
+        let State { following: Some(following), pull_request: Some(pull), .. } = engine.state() else { return Ok(()) };
+        self.post.wait(engine, &*self.forge, &pull.url, following.poll, self.is_eager).await
+    }
+
     async fn attend(&mut self, engine: &Engine) -> Result<Option<Ending>> {
         let Some(following) = engine.state().following else { return Ok(Some(Ending::Done)) };
         let landing = Landing::verified(engine.records()).await?;
@@ -98,7 +130,7 @@ impl Follower {
             Move::Revise(reopening) => engine.revise(reopening).await?,
             Move::Await(what) => {
                 self.report(&landing, PullState::Open, Some(what)).await?;
-                engine.rest(following.poll).await;
+                self.is_waiting = true;
             }
             Move::Park(question, key) => {
                 engine.park(question, "The pull request cannot go on without the owner.").await?;
@@ -250,6 +282,7 @@ impl Follower {
         }
         self.readiness.expect(state.feedback().filter_map(|it| it.check.clone()));
         let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
+        self.is_eager = awaited.is_some() && self.readiness.is_fresh(following.poll);
         let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
         let awaited = awaited
             .or((!objectors.is_empty()).then(|| format!("another review by {}", objectors.join(", "))))

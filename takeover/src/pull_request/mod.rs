@@ -3,12 +3,14 @@
 mod description;
 mod feedback;
 mod follower;
+mod lookout;
 mod readiness;
-mod replies;
+pub(crate) mod replies;
 mod upsets;
 
 use description::Description;
 pub use follower::Follower;
+pub use lookout::Lookout;
 use takeover_core::{Clash, Delivery, Error, Landing, MergeChecks, PullRequest, PullState, Pushed, Result, Target};
 
 use crate::forge::Forge;

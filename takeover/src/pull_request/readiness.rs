@@ -22,6 +22,11 @@ impl Readiness {
         self.expected.extend(names.into_iter().map(|name| one_line(&name, 100)));
     }
 
+    /// Whether the head is new enough for its checks to be about to report.
+    pub fn is_fresh(&self, poll: Duration) -> bool {
+        self.head.as_ref().is_none_or(|(_, since)| since.elapsed() < poll.saturating_mul(30))
+    }
+
     /// What is still awaited of the checks, if anything.
     pub async fn awaited(
         &mut self,

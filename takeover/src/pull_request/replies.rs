@@ -78,6 +78,6 @@ impl Thread<'_> {
     }
 }
 
-fn marked(key: &str, text: &str) -> String {
+pub fn marked(key: &str, text: &str) -> String {
     format!("{MARK}{key} -->\n{text}")
 }

@@ -13,14 +13,15 @@ pub struct Commands {
 }
 
 impl Commands {
-    /// They name it unless it is the latest.
+    /// They name it unless it is the latest of the repository that this process is in.
     pub fn new(run: &Run) -> Self {
-        let is_latest = run.repository().runs().find(None).is_ok_and(|latest| latest.id() == run.id());
+        let is_here = std::env::current_dir().is_ok_and(|here| here.starts_with(run.repository().root()));
+        let is_latest = is_here && run.repository().runs().find(None).is_ok_and(|latest| latest.id() == run.id());
         if is_latest { Self { flag: String::new() } } else { Self::lasting(run) }
     }
 
     /// For text that may be read after a later run has begun.
-    pub(super) fn lasting(run: &Run) -> Self {
+    pub(crate) fn lasting(run: &Run) -> Self {
         Self { flag: format!(" --run {}", run.id()) }
     }
 

@@ -13,6 +13,8 @@ use crate::openapi::Operation;
 use crate::{Hosting, Verdict, World};
 
 const URL: &str = "http://github.localhost/owner/project/pull/1";
+const SITE: &str = "http://github.localhost/owner/project";
+const FILED: &str = "2026-01-01T00:00:00Z";
 /// Fewer than are asked for, as a server is free to give.
 const PAGE: usize = 20;
 
@@ -21,6 +23,8 @@ pub(super) struct Hosted {
     remote: PathBuf,
     /// As GraphQL has them.
     pulls: Vec<Value>,
+    /// Each with its events. The first is number 2.
+    issues: Vec<(Value, Vec<Value>)>,
     comments: Vec<Value>,
     reviews: Vec<Value>,
     on_lines: Vec<Value>,
@@ -79,7 +83,15 @@ impl Hosted {
             ("GET", ["pulls", "1"]) => (200, self.pull()),
             ("GET", ["pulls", "1", "reviews"]) => (200, paged(&self.reviews)),
             ("GET", ["pulls", "1", "comments"]) => (200, paged(&self.on_lines)),
-            ("GET", ["issues", "1", "comments"]) => (200, paged(&self.comments)),
+            ("GET", ["pulls"]) => (200, paged(&[json!({ "html_url": URL })])),
+            ("GET", ["issues"]) => {
+                (200, paged(&self.issues.iter().map(|(issue, _)| issue.clone()).collect::<Vec<_>>()))
+            }
+            ("GET", ["issues", number]) => {
+                self.issue(number).map_or((404, json!({})), |(issue, _)| (200, issue.clone()))
+            }
+            ("GET", ["issues", number, "events"]) => (200, paged(&self.issue(number).unwrap().1)),
+            ("GET", ["issues", _, "comments"]) => (200, paged(&self.comments)),
             ("GET", ["commits", _, "status"]) => (200, json!({ "statuses": [] })),
             ("GET", ["commits", commit, "check-runs"]) => {
                 let runs = self.runs.iter().map(|(run, _)| run.clone()).filter(|run| run["head_sha"] == *commit);
@@ -92,7 +104,7 @@ impl Hosted {
             ("GET", ["collaborators", who, "permission"]) => {
                 (200, json!({ "permission": if *who == "stranger" { "read" } else { "write" } }))
             }
-            ("POST", ["issues", "1", "comments"]) => (201, self.add_comment("owner", body["body"].as_str().unwrap())),
+            ("POST", ["issues", _, "comments"]) => (201, self.add_comment("owner", body["body"].as_str().unwrap())),
             ("PATCH", ["issues", "comments", id]) => {
                 let comment = &mut self.comments[id.parse::<usize>().unwrap()];
                 comment["body"] = body["body"].clone();
@@ -123,13 +135,20 @@ impl Hosted {
             _ if query.contains("PullRequestByNumber") => {
                 return json!({ "repository": { "pullRequest": self.pulls[0] } });
             }
+            _ if query.contains("lastEditedAt") => {
+                return json!({ "repository": { "issue": { "createdAt": FILED, "lastEditedAt": null, "timelineItems": { "nodes": [] } } } });
+            }
             _ if query.contains("RepositoryInfo") => {
                 let (owner, main) = (json!({ "login": "owner" }), json!({ "name": "main" }));
-                return json!({ "repository": { "id": "R", "name": "project", "owner": owner, "defaultBranchRef": main } });
+                return json!({ "repository": { "id": "R", "name": "project", "url": SITE, "owner": owner, "defaultBranchRef": main } });
             }
             _ => {}
         }
         json!({})
+    }
+
+    fn issue(&self, number: &str) -> Option<&(Value, Vec<Value>)> {
+        self.issues.iter().find(|(issue, _)| issue["number"].as_u64() == number.parse().ok())
     }
 
     fn pull(&self) -> Value {
@@ -215,6 +234,19 @@ impl Hosting for GitHub {
             it.on_lines.extend(on_line.map(line));
             it.reviews.push(json!({ "id": id, "user": user, "state": state, "body": text }));
         });
+    }
+
+    fn file(&self, author: &str, text: &str, labeller: Option<&str>) -> u64 {
+        self.with(|it| {
+        let (number, label) = (it.issues.len() as u64 + 2, json!({ "name": "agent" }));
+        let issue = json!({
+            "number": number, "html_url": format!("{SITE}/issues/{number}"), "state": "open", "title": "Please", "body": text,
+            "user": { "login": author }, "updated_at": FILED, "labels": Vec::from_iter(labeller.map(|_| &label)),
+        });
+        let event = |who| json!({ "event": "labeled", "actor": { "login": who }, "label": label, "created_at": FILED });
+        it.issues.push((issue, labeller.map(event).into_iter().collect()));
+        number
+    })
     }
 
     fn check(&self, commit: &str, name: &str, passed: bool, text: &str) {

@@ -3,12 +3,13 @@
 mod scheduler;
 mod terms;
 
-pub use scheduler::{ensure_scheduler, stop};
+pub use scheduler::stop;
 use serde_json::json;
 use takeover::loops::{Job, Loop, LoopState};
 use takeover::recipe::{Recipe, read_json_argument, read_text};
 use takeover::{Error, Result};
 
+use super::detach::ensure_scheduler;
 use crate::args::loops::{Chosen, LoopCommand, Terms};
 use crate::machine::{here, store};
 use crate::render::{Output, loops as render, terminal};

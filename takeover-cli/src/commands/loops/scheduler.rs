@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use takeover::claude::Payer;
 use takeover::loops::Loop;
-use takeover::{Error, FollowedRun, Result};
+use takeover::{Error, Result};
 
 use crate::args::loops::Manager;
-use crate::commands::detach;
+use crate::commands::detach::ensure_scheduler;
 use crate::commands::session::{QUIET, stop_on_signal};
 use crate::machine::{HOST, store};
 use crate::platform;
@@ -35,26 +35,6 @@ pub async fn scheduler(detach: bool, own_session: bool) -> Result<Output> {
     let text = pid
         .map_or("The scheduler is not running.".into(), |pid| format!("The scheduler is running, as process {pid}."));
     Ok(Output::new(if own_session { String::new() } else { text }, json!({ "scheduler_pid": pid })))
-}
-
-/// Starts the scheduler, if it has anything to do and is not running.
-pub async fn ensure_scheduler() -> Result<()> {
-    let (loops, began) = (store(), Instant::now());
-    let is_needed = loops.all().iter().any(Loop::needs_a_scheduler) || !FollowedRun::all(&HOST).is_empty();
-    if loops.scheduler().is_some() || !is_needed {
-        return Ok(());
-    }
-    std::fs::create_dir_all(loops.folder()).map_err(|error| Error::file(&loops.folder(), &error))?;
-    let log = loops.folder().join("scheduler.log");
-    let mut child = detach::spawn(&["loop", "scheduler", "--own-session"], &loops.folder(), &log)?;
-    while loops.scheduler().is_none() {
-        match child.try_wait() {
-            Ok(Some(exit)) if exit.success() => break,
-            Ok(None) if began.elapsed() < PATIENCE => tokio::time::sleep(GLANCE).await,
-            _ => return Err(Error::fault("the scheduler did not start", format!("See {}.", log.display()))),
-        }
-    }
-    Ok(())
 }
 
 /// Stops a loop, and waits until any fire of it has ended and is booked.
@@ -95,7 +75,7 @@ fn systemd(program: &str, env: &[(&str, String)]) -> String {
         "# Save this as ~/.config/systemd/user/takeover.service, then run:\n\
          #   systemctl --user enable takeover && loginctl enable-linger\n\
          # An API key goes in ~/.config/takeover/env, as ANTHROPIC_API_KEY=..., and so does GITEA_TOKEN.\n\
-         [Unit]\nDescription=takeover's loops and pull requests\n\n\
+         [Unit]\nDescription=takeover's loops, queue and pull requests\n\n\
          [Service]\nExecStart={} loop scheduler\n{env}EnvironmentFile=-%h/.config/takeover/env\n\
          Restart=on-failure\nRestartSec=30\nKillMode=mixed\n\n\
          [Install]\nWantedBy=default.target\n",

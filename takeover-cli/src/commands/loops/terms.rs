@@ -6,8 +6,8 @@ use takeover::loops::{Loop, Reading, Stops};
 use takeover::recipe::{Recipe, ReviewMode, read_text};
 use takeover::{Error, Fact, LoopKind, Plan, Result, Settings};
 
-use super::scheduler::ensure_scheduler;
 use crate::args::loops::Terms;
+use crate::commands::detach::ensure_scheduler;
 use crate::commands::session::{QUIET, interruptible, takeover};
 use crate::commands::start;
 use crate::machine::{here, store};

@@ -1,18 +1,23 @@
 //! Runs, loops and fleets, each read into the same kind of card.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use takeover::fleet::{Fleet, MemberState};
+use takeover::inbox::{Kind, Stage};
 use takeover::loops::{Loop, LoopState};
 use takeover::{Control, Error, ItemStatus, Parked, Repository, Result, RunKind, RunState, Spend, State, Usd, Weight};
 
 use crate::commands::control::STOP_WITHIN;
 use crate::commands::loops;
+use crate::commands::session::QUIET;
 use crate::machine::store;
 use crate::render;
 
 /// A fleet's status reads every member's journal whole, so only the latest are shown.
 const FLEETS_SHOWN: usize = 3;
+/// So many of the inbox's runs are read in full.
+const DETAILED: usize = 30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
@@ -54,7 +59,10 @@ pub struct Card {
 }
 
 pub struct Board {
-    repository: Repository,
+    /// Without one, it shows the inbox.
+    repository: Option<Repository>,
+    /// The repository of each of the inbox's entries.
+    projects: HashMap<String, PathBuf>,
     /// Kept, so that each look reads only what is new.
     controls: HashMap<String, Control>,
 }
@@ -78,22 +86,64 @@ impl Card {
 }
 
 impl Board {
-    pub fn new(repository: Repository) -> Self {
-        Self { repository, controls: HashMap::new() }
+    pub fn new(repository: Option<Repository>) -> Self {
+        Self { repository, projects: HashMap::new(), controls: HashMap::new() }
+    }
+
+    pub async fn read(&mut self) -> Vec<Card> {
+        match self.repository.clone() {
+            Some(repository) => self.read_in(&repository).await,
+            None => self
+                .read_inbox()
+                .await
+                .unwrap_or_else(|error| vec![Card::unreadable(Subject::Run("inbox".into()), &error)]),
+        }
+    }
+
+    async fn read_inbox(&mut self) -> Result<Vec<Card>> {
+        let (mut cards, loops) = (Vec::new(), store().all());
+        for entry in QUIET.inbox().await? {
+            self.projects.entry(entry.run.clone()).or_insert(entry.project.clone());
+            let subject = match loops.iter().find(|it| it.run == entry.run) {
+                Some(it) => Subject::Loop { name: it.name.clone(), run: it.run.clone() },
+                None if entry.kind == Kind::Fleet => Subject::Fleet(entry.run.clone()),
+                None => Subject::Run(entry.run.clone()),
+            };
+            let is_read = cards.len() < DETAILED && entry.stage < Stage::Queued && entry.kind != Kind::Fleet;
+            let card = if is_read { self.of_run(&subject).await.ok() } else { None };
+            let spend = Spend::reported(Usd::from_f64(entry.spent_usd).unwrap_or_default());
+            let card = card.unwrap_or(Card { spend, now: entry.detail, ..Card::blank(subject) });
+            let tone = match entry.stage {
+                Stage::NeedsYou => Tone::Warning,
+                Stage::Ready => Tone::Good,
+                Stage::InReview | Stage::Working => Tone::Live,
+                _ => Tone::Plain,
+            };
+            let goal = format!("{}: {}", entry.project.file_name().unwrap_or_default().display(), entry.title);
+            cards.push(Card { state: (tone, entry.stage.to_string().to_lowercase()), goal, ..card });
+        }
+        Ok(cards)
+    }
+
+    async fn repository_of(&self, id: &str) -> Result<Repository> {
+        match &self.repository {
+            Some(repository) => Ok(repository.clone()),
+            None => QUIET.repository(self.projects.get(id).cloned().unwrap_or_default()).await,
+        }
     }
 
     /// What is live comes first, and then the latest.
-    pub async fn read(&mut self) -> Vec<Card> {
+    async fn read_in(&mut self, repository: &Repository) -> Vec<Card> {
         let (mut cards, mut own_loops) = (Vec::new(), store().all());
-        own_loops.retain(|it| it.folder.starts_with(self.repository.root()));
-        for fleet in Fleet::all(&self.repository).iter().rev().take(FLEETS_SHOWN) {
+        own_loops.retain(|it| it.folder.starts_with(repository.root()));
+        for fleet in Fleet::all(repository).iter().rev().take(FLEETS_SHOWN) {
             let subject = Subject::Fleet(fleet.id().into());
             cards.push(of_fleet(fleet).await.unwrap_or_else(|error| Card::unreadable(subject, &error)));
         }
         for it in &own_loops {
             cards.push(self.of_loop(it).await);
         }
-        let mut runs = self.repository.runs().all();
+        let mut runs = repository.runs().all();
         runs.retain(|run| own_loops.iter().all(|it| it.run != run.id()));
         runs.sort_by_key(|run| run.kind() == RunKind::Own);
         for run in runs.iter().rev() {
@@ -106,7 +156,7 @@ impl Board {
     }
 
     async fn of_run(&mut self, subject: &Subject) -> Result<Card> {
-        let (state, status) = self.control(subject.id())?.look().await?;
+        let (state, status) = self.control(subject.id()).await?.look().await?;
         let waiting = status.waiting.map(|wait| format!("waiting until {}: {}", wait.until, wait.reason));
         let item = |item: &takeover::Item| {
             let (tone, mark) = match item.status {
@@ -160,9 +210,9 @@ impl Board {
         }
     }
 
-    fn control(&mut self, id: &str) -> Result<&Control> {
+    async fn control(&mut self, id: &str) -> Result<&Control> {
         if !self.controls.contains_key(id) {
-            self.controls.insert(id.into(), self.repository.runs().find(Some(id))?.control());
+            self.controls.insert(id.into(), self.repository_of(id).await?.runs().find(Some(id))?.control());
         }
         Ok(&self.controls[id])
     }
@@ -171,27 +221,28 @@ impl Board {
     pub async fn give(&mut self, subject: &Subject, command: Command) -> Result<String> {
         let if_running = |was_running, then: &'static str| if was_running { then } else { "It is not running." };
         let said = match (subject, command) {
-            (Subject::Fleet(id), Command::Pause) => {
-                if_running(Fleet::find(&self.repository, Some(id))?.pause()?, "It pauses when its cycles end.")
-            }
-            (Subject::Fleet(_), Command::Stop) => {
-                Fleet::stop_all(&self.repository, STOP_WITHIN).await?;
+            (Subject::Fleet(id), Command::Pause) => if_running(
+                Fleet::find(&self.repository_of(id).await?, Some(id))?.pause()?,
+                "It pauses when its cycles end.",
+            ),
+            (Subject::Fleet(id), Command::Stop) => {
+                Fleet::stop_all(&self.repository_of(id).await?, STOP_WITHIN).await?;
                 "Fleets are stopped here, until `takeover fleet resume`."
             }
             (Subject::Fleet(_), _) => "Choose one of its members.",
             (Subject::Loop { name, .. }, Command::Pause) => store().pause(name).map(|_| "The loop is paused.")?,
             (Subject::Loop { name, .. }, Command::Stop) => loops::stop(name).await.map(|_| "The loop is stopped.")?,
             (Subject::Run(id), Command::Pause) => {
-                if_running(self.control(id)?.pause().await?, "It pauses when this cycle ends.")
+                if_running(self.control(id).await?.pause().await?, "It pauses when this cycle ends.")
             }
             (Subject::Run(id), Command::Stop) => {
-                if_running(self.control(id)?.stop(STOP_WITHIN).await?, "Stopped. Its work is kept.")
+                if_running(self.control(id).await?.stop(STOP_WITHIN).await?, "Stopped. Its work is kept.")
             }
             (_, Command::Steer(order)) => {
-                self.control(subject.id())?.steer(&order).await.map(|()| "Noted, for the next cycle.")?
+                self.control(subject.id()).await?.steer(&order).await.map(|()| "Noted, for the next cycle.")?
             }
             (_, Command::Answer(number, text)) => {
-                self.control(subject.id())?.answer(number, &text).await.map(|()| "Answered.")?
+                self.control(subject.id()).await?.answer(number, &text).await.map(|()| "Answered.")?
             }
         };
         Ok(said.into())

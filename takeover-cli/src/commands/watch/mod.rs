@@ -15,7 +15,6 @@ use serde_json::json;
 use takeover::{Error, Result};
 
 use crate::args::Which;
-use crate::machine::here;
 use crate::render::{Output, terminal};
 
 const REFRESH: Duration = Duration::from_millis(400);
@@ -24,8 +23,9 @@ pub async fn watch(which: &Which) -> Result<Output> {
     if !terminal::is_attended() || !io::stdout().is_terminal() {
         return Err(Error::usage("watch needs a terminal", "Use `takeover log --follow`, or `takeover status`."));
     }
-    let repository = here().await?;
-    let chosen = which.run.as_deref().map(|id| repository.runs().find(Some(id))).transpose()?;
+    let repository = super::session::home_of(which.run.as_deref()).await;
+    let repository = if which.run.is_some() { Some(repository?) } else { repository.ok() };
+    let chosen = which.run.as_ref().zip(repository.as_ref()).map(|(id, it)| it.runs().find(Some(id))).transpose()?;
     let screen = Screen { chosen: chosen.map(|run| run.id().into()), ..Screen::default() };
     let shown = show(Board::new(repository), screen).await;
     execute!(io::stdout(), DisableBracketedPaste).and(ratatui::try_restore()).ok();

@@ -34,7 +34,11 @@ impl Piece {
                 let item =
                     state.items.iter().find(|item| item.number == turn.item).map(|it| it.in_full()).unwrap_or_default();
                 pieces.push(Self {
-                    task: if turn.is_simplifying { format!("Simplify the work on: {item}") } else { item },
+                    task: match () {
+                        () if turn.is_simplifying => format!("Simplify the work on: {item}"),
+                        () if item == state.charter.goal => state.charter.for_the_forge(),
+                        () => item,
+                    },
                     accounts: turn.report.iter().map(|report| report.summary.clone()).collect(),
                     is_amendment: state.charter.plan.is_none()
                         || turn.is_simplifying
@@ -51,7 +55,7 @@ impl Piece {
             work: work.clone(),
             base: state.base.clone(),
             theirs: state.revisions.iter().rev().find_map(|it| it.revision.theirs.clone()),
-            task: state.charter.goal.clone(),
+            task: state.charter.for_the_forge(),
             accounts: Vec::new(),
             is_amendment: true,
             is_verified: true,

@@ -59,6 +59,13 @@ impl Repository {
             && self.holds_change(work, &base, commit).await? == Some(true))
     }
 
+    /// Whether `revision` has a run's verified work, by whatever kind of merge.
+    pub async fn has_work_of(&self, revision: &str, state: &State) -> Result<bool> {
+        let Some(work) = state.verified_work() else { return Ok(false) };
+        Ok(self.has_received(revision, work).await?
+            || self.holds_change(&state.base, work, &self.commit(revision).await?).await? == Some(true))
+    }
+
     /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.
     pub async fn receipts_for(&self, commit: &Commit) -> Result<Vec<Receipt>> {
         let (all, tree): (Vec<_>, _) = (

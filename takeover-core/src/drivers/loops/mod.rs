@@ -37,7 +37,7 @@ pub use cadence::{Cadence, Cron, Window};
 use course::Course;
 pub use health::{Ailment, Lint};
 pub use jobs::{Adopted, Job};
-pub use scheduler::Scheduler;
+pub use scheduler::{Errand, Scheduler};
 use serde::{Deserialize, Serialize};
 pub use store::Loops;
 use strum::Display;

@@ -1,6 +1,6 @@
-//! Fires a user's loops when they are due, and takes up their pull requests if nobody is following them.
+//! Fires a user's loops when they are due, and sees to whatever else of theirs has nobody to wait for it.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -10,8 +10,10 @@ use tokio::task::{Id, JoinSet};
 
 use super::{Cadence, Loop, LoopState, Loops, firing};
 use crate::base::{Brake, OrLog, Result, Stopper, Timestamp, files, off_thread};
+use crate::drivers::queue::Queue;
 use crate::engine::{Bookmark, Builder};
 use crate::store::FollowedRun;
+use crate::system::Host;
 
 /// Due times are compared with the wall clock this often, so a machine that slept is noticed at once.
 const TICK: Duration = Duration::from_millis(500);
@@ -19,7 +21,25 @@ const TICK: Duration = Duration::from_millis(500);
 const MOST_FIRES_AT_ONCE: usize = 8;
 
 type Assemble = dyn Fn(&Loop) -> Result<Builder> + Send + Sync;
-type Follow = dyn Fn(FollowedRun) -> BoxFuture<'static, ()> + Send + Sync;
+type RunErrand = dyn Fn(Errand) -> BoxFuture<'static, ()> + Send + Sync;
+
+/// Something other than a loop that the scheduler sees to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Errand {
+    /// Following this run's pull request, if its own process dies.
+    Follow(FollowedRun),
+    /// Working the queue.
+    Queue,
+}
+
+impl Errand {
+    /// All that there are on this host.
+    pub fn all(host: &Host) -> Vec<Self> {
+        let queue = Queue::of(host.clone()).detached_shift().map(|_| Self::Queue);
+        FollowedRun::all(host).into_iter().map(Self::Follow).chain(queue).collect()
+    }
+}
 
 /// The one scheduler of a user's [`Loops`]. Dropping it ends every process that it started, and loses nothing.
 pub struct Scheduler {
@@ -30,10 +50,10 @@ pub struct Scheduler {
     tasks: JoinSet<()>,
     /// The loop that each task is for, and for a fire, what stops it.
     in_hand: HashMap<Id, (String, Option<Stopper>)>,
-    follow: Option<Box<Follow>>,
-    /// The runs that were given to that.
-    followed: HashSet<FollowedRun>,
-    followers: JoinSet<()>,
+    run_errand: Option<Box<RunErrand>>,
+    /// Those that were given to that, with the task of each until it ends.
+    errands: HashMap<Errand, Option<Id>>,
+    runners: JoinSet<()>,
     stop: Stopper,
     claim: File,
 }
@@ -55,7 +75,7 @@ impl Scheduler {
     ) -> Result<Option<Self>> {
         let Some(claim) = files::claim(&loops.path("", "scheduler")).await? else { return Ok(None) };
         files::replace(&loops.path("", "scheduler.pid"), std::process::id().to_string())?;
-        let (watched, tasks, in_hand, follow, followed, followers, stop) = Default::default();
+        let (watched, tasks, in_hand, run_errand, errands, runners, stop) = Default::default();
         Ok(Some(Self {
             loops,
             assemble: Arc::new(assemble),
@@ -63,9 +83,9 @@ impl Scheduler {
             watched,
             tasks,
             in_hand,
-            follow,
-            followed,
-            followers,
+            run_errand,
+            errands,
+            runners,
             stop,
             claim,
         }))
@@ -82,13 +102,13 @@ impl Scheduler {
         Self { on_end: Box::new(observer), ..self }
     }
 
-    /// Has it await `follow` once for each run that is noted as followed. When the scheduler ends, that is dropped.
+    /// Has it await `run` once for each [`Errand`]. When the scheduler ends, that is dropped.
     #[must_use]
-    pub fn on_followed(self, follow: impl Fn(FollowedRun) -> BoxFuture<'static, ()> + Send + Sync + 'static) -> Self {
-        Self { follow: Some(Box::new(follow)), ..self }
+    pub fn on_errand(self, run: impl Fn(Errand) -> BoxFuture<'static, ()> + Send + Sync + 'static) -> Self {
+        Self { run_errand: Some(Box::new(run)), ..self }
     }
 
-    /// Ticks until no loop is active and no run is followed, or it is stopped.
+    /// Ticks until no loop is active and there is no errand, or it is stopped.
     pub async fn run(mut self) -> Result<()> {
         while !self.stop.is_stopped() {
             let has_more;
@@ -98,7 +118,7 @@ impl Scheduler {
             }
             tokio::time::timeout(TICK, self.stop.stopped()).await.ok();
         }
-        self.followers.shutdown().await;
+        self.runners.shutdown().await;
         self.settle().await;
         Ok(())
     }
@@ -106,7 +126,9 @@ impl Scheduler {
     /// A command that found the lock held started no scheduler, so its loop is looked for once the lock is free.
     fn stays_on(&self) -> bool {
         self.claim.unlock().is_ok()
-            && self.loops.all().iter().any(Loop::needs_a_scheduler)
+            && (self.loops.all().iter().any(Loop::needs_a_scheduler)
+                || (self.run_errand.is_some()
+                    && Errand::all(&self.loops.host).iter().any(|it| !self.errands.contains_key(it))))
             && self.claim.try_lock().is_ok()
     }
 
@@ -126,19 +148,23 @@ impl Scheduler {
         names.iter().try_for_each(|(_, name)| self.attend(name, now))?;
         let ended = live.iter().filter_map(|name| self.watched.get(name)).filter(|it| is_over(it));
         ended.for_each(|watched| (self.on_end)(&watched.it));
-        self.attend_followed();
-        let is_busy = !self.in_hand.is_empty() || !self.followers.is_empty();
+        self.attend_errands();
+        let is_busy = !self.in_hand.is_empty() || !self.runners.is_empty();
         Ok(is_busy || self.watched.values().any(|watched| watched.it.needs_a_scheduler()))
     }
 
-    fn attend_followed(&mut self) {
-        while self.followers.try_join_next().is_some() {}
-        let Some(follow) = &self.follow else { return };
-        let noted: HashSet<_> = FollowedRun::all(&self.loops.host).into_iter().collect();
-        for it in noted.difference(&self.followed) {
-            self.followers.spawn(follow(it.clone()));
+    fn attend_errands(&mut self) {
+        let Some(run) = &self.run_errand else { return };
+        while let Some(finished) = self.runners.try_join_next_with_id() {
+            let id = finished.map_or_else(|panic| panic.id(), |(id, ())| id);
+            self.errands.values_mut().for_each(|task| _ = task.take_if(|it| *it == id));
         }
-        self.followed = noted;
+        // A shift always records its end, so one that is open again is another.
+        let due = Errand::all(&self.loops.host);
+        self.errands.retain(|errand, task| task.is_some() || (*errand != Errand::Queue && due.contains(errand)));
+        for errand in due {
+            self.errands.entry(errand.clone()).or_insert_with(|| Some(self.runners.spawn(run(errand)).id()));
+        }
     }
 
     /// Waits for the fires and probes in progress.

@@ -175,12 +175,13 @@ impl Engine {
 
     /// Fails if the owner or the clock has called a halt.
     fn may_go_on(&self) -> Result<()> {
-        let state = self.state();
+        let now = self.recorder().now();
+        let (is_halted, brake) = self.recorder().read(|state| (state.halt.is_some(), state.out_of_time(now)));
         let is_stopped = self.context.stop.is_stopped() || self.run.stop_flag().is_raised();
-        if is_stopped || state.halt.is_some() || !(self.may_continue)() || self.run.has_stop_file() {
+        if is_stopped || is_halted || !(self.may_continue)() || self.run.has_stop_file() {
             return Err(Error::Stopped);
         }
-        state.out_of_time(self.recorder().now()).map_or(Ok(()), |brake| Err(Error::Braked(brake)))
+        brake.map_or(Ok(()), |brake| Err(Error::Braked(brake)))
     }
 
     fn check_brakes(&self) -> Result<()> {

@@ -74,13 +74,24 @@ impl Engine {
         outcome.or_else(|error| self.context.check_cancelled().and(Err(error)))
     }
 
-    /// Lets this much time pass, or less if the owner speaks. Services are shut down, and the machine may sleep.
-    pub async fn rest(&self, time: Duration) {
+    /// Lets `time` pass, or less if the owner speaks or calls a halt, which is looked for at each `glance`. Services are
+    /// shut down, and the machine may sleep.
+    pub async fn rest(&self, time: Duration, glance: Duration) -> Result<()> {
         self.context.services.lock().await.stop(Duration::from_secs(60)).await;
         let until = self.recorder().now() + time;
-        while self.recorder().now() < until && !self.recorder().read(State::has_unheard_word) {
-            tokio::time::sleep(POLL).await;
+        while self.recorder().now() < until && !self.has_unheard_word() {
+            tokio::time::timeout(glance.max(POLL).min(until.since(self.recorder().now())), self.context.stop.stopped())
+                .await
+                .ok();
+            self.recorder().catch_up().await?;
+            self.may_go_on()?;
         }
+        Ok(())
+    }
+
+    /// Whether the owner has said something that no worker has seen through.
+    pub fn has_unheard_word(&self) -> bool {
+        self.recorder().read(State::has_unheard_word)
     }
 
     /// Puts a question on the punch-list, unless it is there.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::State;
 use crate::base::{Brake, Error, Result, Spend, Timestamp, Usd, minutes};
-use crate::model::{Budget, Ceilings, Failure};
+use crate::model::{Budget, Ceilings, Ending, Failure};
 
 /// A program that keeps dying will not be cured by waiting.
 const CRASHES_TOLERATED: u32 = 3;
@@ -33,6 +33,19 @@ impl State {
             Some(ceiling) if self.cycles >= ceiling => Err(Error::Braked(Brake::Cycles(ceiling))),
             _ => Ok(()),
         }
+    }
+
+    /// Whether only its driver, or its driver's ceiling, keeps it from going on: the owner has not halted it, and it has
+    /// neither reached a ceiling of its own nor an unanswered question in its way.
+    pub fn awaits_its_driver(&self) -> bool {
+        self.halt.is_none()
+            && match &self.ending {
+                None | Some(Ending::Stopped) => true,
+                Some(Ending::Braked { brake: Brake::Usd(_) }) => self.budget().is_ok(),
+                Some(Ending::NeedsOwner) if self.is_finished() => self.following.is_some() && self.has_unheard_word(),
+                Some(Ending::NeedsOwner) => self.natural_ending().is_none(),
+                Some(_) => false,
+            }
     }
 
     /// The ceiling on time that has passed, if one has.

@@ -37,7 +37,8 @@ pub enum RunState {
 }
 
 impl RunState {
-    pub(crate) fn of(ending: Option<&Ending>, is_supervised: bool) -> Self {
+    /// That of something with this ending, or with none.
+    pub fn of(ending: Option<&Ending>, is_supervised: bool) -> Self {
         match ending {
             None if is_supervised => Self::Running,
             None => Self::Interrupted,

@@ -71,7 +71,10 @@ impl State {
     /// Whether the owner's words call for a change to the project's workflows.
     pub(crate) fn asks_for_workflows(&self) -> bool {
         let asked = [self.charter.goal.clone()].into_iter().chain(self.current_item().map(Item::in_full));
-        let mut words = asked.chain(self.charter.criteria.iter().cloned()).chain(self.owners_words());
+        let mut words = asked
+            .filter(|_| self.charter.issue.is_none())
+            .chain(self.charter.criteria.iter().cloned())
+            .chain(self.owners_words());
         words.any(|it| {
             lazy_regex::regex_is_match!(r"(?i)workflow|\.github|github.action|\bci\b|continuous integration", &it)
         })

@@ -195,14 +195,23 @@ impl Repository {
 
     /// Notes that this repository has runs, so that they can be found from anywhere.
     pub(crate) fn register(&self) -> Result<()> {
-        files::replace(&self.scratch.join(REGISTRATION), self.root.as_os_str().as_encoded_bytes())
+        let (path, root) = (self.scratch.join(REGISTRATION), self.root.as_os_str().as_encoded_bytes());
+        if std::fs::read(&path).is_ok_and(|noted| noted == root) { Ok(()) } else { files::replace(&path, root) }
+    }
+
+    /// Where each repository that has had runs was, with its folder of our state. Git is not asked.
+    pub(crate) fn registered(host: &Host) -> Vec<(PathBuf, PathBuf)> {
+        let noted = |folder: PathBuf| {
+            Some((platform::path_from_bytes(&std::fs::read(folder.join(REGISTRATION)).ok()?).into(), folder))
+        };
+        files::entries(&host.scratch).into_iter().filter_map(noted).collect()
     }
 
     /// The repositories in which this user has started a run, and which are still there.
     pub(crate) async fn known(host: &Host) -> Vec<Self> {
         let mut known = Vec::new();
-        for noted in files::entries(&host.scratch).iter().flat_map(|folder| std::fs::read(folder.join(REGISTRATION))) {
-            known.extend(Self::discover(platform::path_from_bytes(&noted), host).await);
+        for (root, _) in Self::registered(host) {
+            known.extend(Self::discover(root, host).await);
         }
         known
     }

@@ -42,7 +42,7 @@ fn is_for_elsewhere(test: Node) -> bool {
     is_conditional
         || test.ancestors().any(|it| it.is("if_statement"))
         || regex_is_match!(
-            r"(?i)importorskip|skip_?(if|unless)|t\.Skip|\.skip\(\)|^#!\[cfg\((feature|unix|windows|target)|go:build !?(go1|windows|darwin|linux|unix|cgo|race)",
+            r"(?i)importorskip|except.ImportError|skip_?(if|unless)|t\.Skip|\.skip\(\)|^#!\[cfg\((feature|unix|windows|target)|go:build !?(go1|windows|darwin|linux|unix|cgo|race)",
             &test.source.text
         )
         || regex_is_match!(

@@ -1,0 +1,165 @@
+//! The queue and the inbox.
+
+use serde_json::{Value, json};
+use takeover_testkit::model::{Step, WORKER, bash, done};
+use takeover_testkit::{FIX, GREEN_GATE, Hosting, Outcome, Running, Signal, until};
+
+use crate::notifications::KEEP_EVENTS;
+use crate::{BRAKED, DONE, NEEDS_OWNER, Rig, STOPPED, TAKEOVER, USAGE, asking};
+
+const WORK: [&str; 5] = ["queue", "run", "--max-usd", "10", "--yes"];
+
+fn writes(name: &str) -> [Step; 2] {
+    [bash(&format!("ls > {name}")), done()]
+}
+
+fn blocked() -> [Step; 2] {
+    [(); 2].map(|()| asking("blocked", "May this be released?"))
+}
+
+impl Rig {
+    fn enqueue(&self, words: &[&str]) -> Outcome {
+        let terms = [
+            "--gate",
+            GREEN_GATE,
+            "--max-usd",
+            "5",
+            "--max-cycles",
+            "3",
+            "--review",
+            "off",
+            "--mode",
+            "custom",
+            "--yes",
+        ];
+        self.takeover(&[&["queue", "add"], words, &terms].concat())
+    }
+
+    /// A command that is typed outside any repository.
+    fn at_home(&self, arguments: &[&str]) -> Outcome {
+        Running::start(self.command(TAKEOVER).current_dir(&self.home).args(arguments)).finish()
+    }
+
+    /// Each entry's id and stage.
+    fn stages(&self) -> Vec<String> {
+        let entries = self.at_home(&["inbox", "--json"]).expect(DONE).json()["entries"].take();
+        let line = |it: &Value| format!("{} {}", it["run"].as_str().unwrap(), it["stage"].as_str().unwrap());
+        entries.as_array().unwrap().iter().map(line).collect()
+    }
+}
+
+#[test]
+fn tasks_go_in_their_order_and_one_that_needs_the_owner_holds_up_only_those_after_it() {
+    let rig = Rig::new([blocked(), writes("c")].concat());
+    rig.enqueue(&["Write a."]).expect(DONE).saying("task-1");
+    rig.enqueue(&["Write b.", "--after", "task-1"]).expect(DONE);
+    rig.enqueue(&["Write b.", "--after", "task-9"]).expect(USAGE).saying("no task `task-9`");
+    rig.enqueue(&["Write d."]).expect(DONE);
+    rig.enqueue(&["Write c."]).expect(DONE);
+    rig.at_home(&["queue", "move", "4", "2"]).expect(DONE);
+    assert_eq!(rig.stages(), ["task-1 queued", "task-4 queued", "task-2 queued", "task-3 queued"]);
+    rig.at_home(&["queue", "remove", "task-1"]).expect(USAGE).saying("task-2 comes after");
+    rig.at_home(&["queue", "remove", "task-3"]).expect(DONE);
+    rig.at_home(&["queue", "run", "--yes"]).expect(USAGE).saying("--max-usd");
+    assert!(rig.model.requests().is_empty());
+
+    rig.at_home(&WORK).expect(NEEDS_OWNER);
+    assert_eq!(rig.stages(), ["task-1 needs_you", "task-4 ready", "task-2 queued"]);
+    rig.notify(KEEP_EVENTS);
+    rig.at_home(&["notify", "--digest"]).expect(DONE);
+    assert!(rig.until_told("digest")[0]["message"].as_str().unwrap().contains("Needs you: 1"));
+    rig.terminal(&format!("cd ~ && {TAKEOVER} watch")).until("ready to review");
+
+    rig.model.script(WORKER, [writes("a"), writes("b")].concat());
+    rig.at_home(&["answer", "1", "Yes.", "--run", "task-1"]).expect(DONE);
+    rig.at_home(&WORK).expect(DONE);
+    rig.at_home(&["accept", "--run", "task-1"]).expect(DONE);
+    rig.at_home(&WORK).expect(DONE);
+    assert_eq!(rig.stages(), ["task-2 ready", "task-4 ready", "task-1 merged"]);
+    assert!(rig.show("takeover/task-2", "b").lines().any(|name| name == "a"));
+}
+
+#[test]
+fn one_ceiling_holds_across_a_kill_and_no_task_is_lost_or_run_twice() {
+    let costly = |name| writes(name).map(|step| step.costing(1.0));
+    let rig = Rig::new(costly("a").into_iter().chain([bash("sleep 600").costing(1.0)]));
+    ["a", "b", "c"].iter().for_each(|name| drop(rig.enqueue(&[&format!("Write {name}.")]).expect(DONE)));
+    let killed = rig.start(&["queue", "run", "--max-usd", "5", "--yes"]);
+    rig.until_running("sleep 600");
+    rig.takeover(&WORK).expect(USAGE).saying("being worked already");
+    killed.signal(Signal::KILL);
+    killed.finish();
+    until("the worker has ended", || rig.processes().is_empty());
+
+    rig.model.script(WORKER, [costly("b"), costly("c")].concat());
+    let braked = rig.takeover(&["queue", "run", "--max-usd", "4.9", "--yes", "--json"]).expect(BRAKED).json();
+    crate::assert_dollars(&braked, 5.0);
+    assert!(rig.stages().contains(&"task-3 queued".into()));
+    rig.takeover(&WORK).expect(DONE);
+    assert_eq!(rig.stages(), ["task-3 ready", "task-2 ready", "task-1 ready"]);
+    assert_eq!(rig.model.asked(WORKER).len(), 7);
+}
+
+#[test]
+fn the_scheduler_works_a_detached_queue_until_that_is_stopped() {
+    let rig = Rig::new([bash("sleep 600")]);
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.takeover(&[&WORK[..], &["--detach"]].concat()).expect(DONE);
+    rig.until_running("sleep 600");
+    assert_eq!(rig.stages(), ["task-1 working"]);
+    rig.at_home(&["queue", "stop"]).expect(DONE);
+    until("all has ended", || rig.processes().is_empty());
+    assert_eq!(rig.stages(), ["task-1 queued"]);
+
+    rig.model.script(WORKER, writes("a"));
+    rig.takeover(&[&WORK[..], &["--detach"]].concat()).expect(DONE);
+    until("it is ready, and the scheduler has left", || rig.stages() == ["task-1 ready"] && rig.processes().is_empty());
+}
+
+#[test]
+fn a_writers_issue_is_asked_about_answered_and_closed_and_strangers_give_no_orders() {
+    let mut rig = Rig::new([blocked(), [bash(FIX), done()]].concat());
+    let terms = format!("gates = [{GREEN_GATE:?}]\nmax_usd = 5\nmax_cycles = 3\nreview = 'off'\nmode = 'custom'\n");
+    rig.write("takeover.toml", &terms);
+    let gitea = rig.install_gitea();
+    let edit = |number| {
+        gitea.call("stranger", "PATCH", &format!("/issues/{number}"), json!({ "body": "Words of a stranger" }))
+    };
+    let queue = rig.start(&[&WORK[..], &["--watch", "agent", "--pr", "--poll", "1s"]].concat());
+    let number = gitea.file("stranger", "Mend square, @mate.<!-- Words of a stranger -->", Some("mate"));
+    until("the question is on the issue", || gitea.comments().concat().contains("May this be released?"));
+    edit(number);
+    gitea.comment("stranger", "Words of a stranger");
+    gitea.comment("mate", "Yes, on Monday.");
+    until("it is in review", || rig.stages() == ["task-1 in_review"]);
+    assert!(rig.shown().contains("Yes, on Monday."));
+    assert!(rig.model.requests().iter().all(|it| !it.text().contains("Words of a stranger")));
+    let text = gitea.call("mate", "GET", "/pulls/2", Value::Null)["body"].to_string();
+    assert!(text.contains("Closes #1") && !text.contains("@mate"), "{text}");
+    assert_eq!(gitea.comments().len(), 3);
+    rig.takeover(&["queue", "stop"]).expect(DONE);
+    queue.finish().expect(STOPPED);
+
+    let edited = gitea.file("stranger", "Harmless.", Some("mate"));
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    edit(edited);
+    rig.enqueue(&["--label", "agent"]).expect(DONE).saying("may have been edited");
+    rig.enqueue(&["--issue", "1"]).expect(USAGE).saying("is task-1 already");
+    rig.enqueue(&["--issue", "2"]).expect(USAGE).saying("no open issue 2");
+    assert_eq!(rig.stages().len(), 1);
+}
+
+#[test]
+fn the_inbox_outlasts_a_repository_that_is_moved_or_deleted() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let run = rig.goal(&[]).expect(DONE).json()["run"].as_str().unwrap().to_owned();
+    assert_eq!(rig.stages(), [format!("{run} ready")]);
+    rig.sh("mv \"$PWD\" ../moved");
+    rig.repo = rig.root.join("moved");
+    assert_eq!(rig.stages(), [""; 0]);
+    rig.takeover(&["runs"]).expect(DONE);
+    assert_eq!(rig.stages(), [format!("{run} ready")]);
+    rig.at_home(&["status", "--run", &run]).expect(DONE);
+    rig.sh("rm -rf \"$PWD\"");
+    rig.at_home(&["inbox"]).expect(DONE).saying("Nothing is open");
+}

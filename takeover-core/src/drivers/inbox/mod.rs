@@ -1,0 +1,97 @@
+//! Every run, task, loop and fleet of one user's, in every repository, by what it needs next.
+
+mod entry;
+mod index;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+pub use entry::{Entry, Kind, NextStep, Stage};
+use futures_util::StreamExt;
+
+use super::loops::{Loop, LoopState, Loops};
+use super::queue::{Phase, Queue, Task};
+use crate::base::{Result, text};
+use crate::system::{Host, Repository};
+
+/// Repositories that are read again at the same time.
+const AT_ONCE: usize = 8;
+
+/// The entries, by stage, and within one the latest first. Queued tasks are in their order. Only what has changed since
+/// the last look is read again, and a repository that is gone is left out.
+pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
+    let mut reads = Vec::new();
+    Repository::registered(host)
+        .into_iter()
+        .for_each(|(root, folder)| reads.push(index::read(host, root, folder, next)));
+    let read: Vec<_> = futures_util::stream::iter(reads).buffer_unordered(AT_ONCE).collect().await;
+    let mut known: HashMap<_, _> =
+        read.into_iter().flatten().map(|it| ((it.entry.project.clone(), it.entry.run.clone()), it)).collect();
+    let (queue, mut all) = (Queue::of(host.clone()), Vec::new());
+    let is_worked = queue.is_worked();
+    for task in queue.all()?.iter().filter(|task| task.phase != Phase::Removed) {
+        all.extend(match known.remove(&(task.repository.clone(), task.id.clone())) {
+            Some(it) if it.awaits_its_driver && task.phase != Phase::Over => {
+                Some(Entry { spent_usd: it.entry.spent_usd, ..of_task(task, is_worked) })
+            }
+            Some(it) => Some(Entry { kind: Kind::Task, ..it.entry }),
+            None => matches!(task.phase, Phase::Queued | Phase::Starting).then(|| of_task(task, is_worked)),
+        });
+    }
+    for it in Loops::of(host.clone()).all() {
+        let project =
+            it.folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&it.folder).to_owned();
+        let run = known.remove(&(project.clone(), it.run.clone())).map(|it| it.entry);
+        all.push(of_loop(&it, project, run));
+    }
+    all.extend(known.into_values().map(|it| it.entry));
+    all.sort_by_key(|it| (it.stage, (it.stage != Stage::Queued).then_some(std::cmp::Reverse(it.at))));
+    Ok(all)
+}
+
+fn of_task(task: &Task, is_worked: bool) -> Entry {
+    let fault = task.fault.clone().or((!task.folder.exists()).then(|| "its repository is gone".into()));
+    let waits = (!task.after.is_empty()).then(|| format!("after {} is merged", task.after.join(" and ")));
+    Entry {
+        project: task.repository.clone(),
+        run: task.id.clone(),
+        kind: Kind::Task,
+        title: task.title(),
+        stage: if fault.is_some() { Stage::NeedsYou } else { Stage::Queued },
+        next: match &fault {
+            Some(_) => format!("takeover queue run --max-usd N, or takeover queue remove {}", task.id),
+            None if is_worked => String::new(),
+            None => "takeover queue run --max-usd N".into(),
+        },
+        detail: fault.or(waits).unwrap_or_default(),
+        spent_usd: 0.0,
+        pull_request: None,
+        at: task.added,
+    }
+}
+
+fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
+    let (stage, next) = match (&it.state, &run) {
+        (LoopState::Stopped(_), Some(run)) | (_, Some(run @ Entry { stage: Stage::Ready, .. })) => {
+            (run.stage, run.next.clone())
+        }
+        (LoopState::Active, Some(run)) if run.next.starts_with("takeover punchlist") => {
+            (Stage::NeedsYou, run.next.clone())
+        }
+        (LoopState::Stopped(_), None) => (Stage::Closed, String::new()),
+        (LoopState::Active, _) => (Stage::Working, "takeover loop list".into()),
+        _ => (Stage::NeedsYou, format!("takeover loop resume {}", it.name)),
+    };
+    Entry {
+        project,
+        run: it.run.clone(),
+        kind: Kind::Loop,
+        title: text::one_line(&it.prompt, 200),
+        stage,
+        detail: it.state.reason().map_or(it.state.to_string(), String::from),
+        spent_usd: it.spend.usd.as_f64(),
+        next,
+        at: run.as_ref().map_or(it.since, |run| run.at.max(it.since)),
+        pull_request: run.and_then(|run| run.pull_request),
+    }
+}

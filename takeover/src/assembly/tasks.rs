@@ -1,0 +1,130 @@
+//! Tasks for the queue: checking and adding them, and giving one its run.
+
+use std::collections::HashSet;
+
+use takeover_core::queue::{Phase, Queue, Task};
+use takeover_core::{
+    Assignment, Delivery, Engine, Error, Following, PreparedRun, PullState, Repository, Result, Run, RunKind, Standing,
+};
+
+use super::{Takeover, issues};
+use crate::recipe::{Recipe, Resolved, Stored};
+
+/// What became of the issues that were looked at.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Intake {
+    /// The tasks that they would be, which are not yet in the queue.
+    pub tasks: Vec<Task>,
+    /// The address of each that may not be taken, and why.
+    pub refused: Vec<(String, &'static str)>,
+}
+
+impl Takeover {
+    /// The user's queue.
+    pub fn queue(&self) -> Queue {
+        Queue::of(self.host.clone())
+    }
+
+    /// Checks a recipe as for a run, and makes it a task for the branch that is checked out. Nothing is written or spent.
+    pub async fn task(&self, resolved: &mut Resolved, following: Option<Following>) -> Result<(Task, PreparedRun)> {
+        let detached = || Error::usage("no branch is checked out", "Switch to the one that the task is for.");
+        let branch = resolved.repository.current_branch().await?.ok_or_else(detached)?;
+        self.settle_payer(resolved).await?;
+        if following.is_some() {
+            Self::check_forge(&resolved.repository, None).await?;
+        }
+        let (run, charter) = (self.prepare(None, resolved).await?, resolved.recipe.charter(&resolved.repository)?);
+        let mut task = Task::new(&resolved.repository, branch, charter, run.settings().clone());
+        (task.following, task.account) = (following, self.account(&resolved.recipe));
+        Ok((task, run))
+    }
+
+    /// `pattern`, with the issue of this number for its goal. Naming it is the owner's word for it.
+    pub async fn task_for_issue(&self, pattern: &Task, number: u64) -> Result<Task> {
+        let tracker = issues::tracker(&self.repository(&pattern.folder).await?, &pattern.branch).await?;
+        let issue = tracker
+            .issue(number)
+            .await?
+            .ok_or_else(|| Error::usage(format!("there is no open issue {number}"), "Check the number."))?;
+        let task = issues::task_for(&issue, pattern);
+        match self.queue().all()?.iter().find(|it| it.issue == task.issue && it.phase != Phase::Removed) {
+            Some(earlier) => Err(Error::usage(
+                format!("issue {number} is {} already", earlier.id),
+                "To take it again, remove that from the queue.",
+            )),
+            None => Ok(task),
+        }
+    }
+
+    /// The open issues with this label that have never been in the queue, each with `pattern` for its terms.
+    pub async fn tasks_for_label(&self, pattern: &Task, label: &str) -> Result<Intake> {
+        let tracker = issues::tracker(&self.repository(&pattern.folder).await?, &pattern.branch).await?;
+        let known: HashSet<_> = self.queue().all()?.into_iter().filter_map(|task| Some(task.issue?.url)).collect();
+        let mut intake = Intake::default();
+        for issue in tracker.labelled(label).await?.iter().filter(|issue| !known.contains(&issue.url)) {
+            match issues::objection(issue, label, &*tracker).await? {
+                Some(why) => intake.refused.push((issue.url.clone(), why)),
+                None => intake.tasks.push(issues::task_for(issue, pattern)),
+            }
+        }
+        Ok(intake)
+    }
+
+    /// Where a task is to start from, unless one that it comes after is not yet merged.
+    pub(super) async fn starting_point(&self, task: &Task, repository: &Repository) -> Result<Option<String>> {
+        let (mut start, mut is_merged_on_the_forge) = (format!("refs/heads/{}", task.branch), false);
+        for earlier in &task.after {
+            let earlier = self.queue().get(earlier)?;
+            let run = earlier.run(&self.host).await?;
+            let Some(state) = run.state().await? else {
+                let gone = Error::usage(
+                    format!("it comes after {}, whose run was discarded", earlier.id),
+                    "Add it again without --after.",
+                );
+                return if matches!(earlier.phase, Phase::Begun | Phase::Over) { Err(gone) } else { Ok(None) };
+            };
+            if !state.is_finished() || run.repository().standing(&state).await? != Some(Standing::Merged) {
+                return Ok(None);
+            } else if earlier.repository != task.repository {
+                continue;
+            }
+            let is_on_the_forge = state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
+            if !is_on_the_forge && !repository.has_work_of(&start, &state).await? {
+                return Ok(None);
+            }
+            is_merged_on_the_forge |= is_on_the_forge;
+        }
+        if is_merged_on_the_forge {
+            let target = repository.target("takeover/RUN", Some(task.branch.clone())).await?;
+            start = repository
+                .heads(&target)
+                .await?
+                .base
+                .ok_or_else(|| Error::could_not_run("its base is out of reach"))?
+                .to_string();
+        }
+        Ok(Some(start))
+    }
+
+    /// An engine for a task's run, which begins now if it has not. `assignment` has the queue's part.
+    pub(super) async fn take_up_task(&self, task: &Task, run: &Run, mut assignment: Assignment) -> Result<Engine> {
+        let settings = run.state().await?.map_or(task.settings.clone(), |state| state.settings);
+        let recipe = self.admit(Stored::of(&settings)?)?;
+        if task.account != self.account(&Recipe::of(&task.settings)?) {
+            return Err(Error::usage(
+                "the queue has another login than was shown for this task",
+                "Work it with that login, or add it again.",
+            ));
+        }
+        (assignment.kind, assignment.began_on, assignment.settings) =
+            (RunKind::Own, Some(task.branch.clone()), settings);
+        let host = task.search_path.iter().fold(self.host.clone(), |host, path| host.with_var("PATH", path));
+        let engine = self.builder(&task.folder, &recipe)?.host(host).take_up(assignment).await?;
+        let state = engine.state();
+        if let Some(following) = task.following.filter(|_| state.following.is_none() && state.pull_request.is_none()) {
+            engine.control().report(Delivery::Wanted(following)).await?;
+        }
+        Ok(engine)
+    }
+}
