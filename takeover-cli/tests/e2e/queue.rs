@@ -82,7 +82,7 @@ fn tasks_go_in_their_order_and_one_that_needs_the_owner_holds_up_only_those_afte
 #[test]
 fn one_ceiling_holds_across_a_kill_and_no_task_is_lost_or_run_twice() {
     // At the prices of the model that answers, each step is a dollar.
-let costly = |name| writes(name).map(|step| step.costing(0.5));
+    let costly = |name| writes(name).map(|step| step.costing(0.5));
     let rig = Rig::new(costly("a").into_iter().chain([bash("sleep 600").costing(0.5)]));
     ["a", "b", "c"].iter().for_each(|name| drop(rig.enqueue(&[&format!("Write {name}.")]).expect(DONE)));
     let mut killed = rig.start(&["queue", "run", "--max-usd", "5", "--yes"]);
