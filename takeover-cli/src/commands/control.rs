@@ -51,7 +51,7 @@ pub async fn retry(which: &Which, item: u32) -> Result<Output> {
     run.control().retry(item).await?;
     let next = match run.control().status().await?.state {
         RunState::Running => "It comes after the item in hand.".into(),
-        _ => format!("To carry on: {}", Commands::new(&run).to("resume")),
+        _ => format!("To carry on: {}", way_on(&run)),
     };
     acknowledge(&run, format!("Item {item} is open again. {next}")).await
 }
@@ -60,7 +60,7 @@ async fn noted(run: &Run) -> Result<Output> {
     let text = match run.control().status().await?.state {
         RunState::Running => "Noted. The worker gets it in its next cycle.".into(),
         RunState::Done => "Noted. The run is done, so no worker will act on it.".into(),
-        _ => format!("Noted. The worker gets it when you carry on: {}", Commands::new(run).to("resume")),
+        _ => format!("Noted. The worker gets it when you carry on: {}", way_on(run)),
     };
     acknowledge(run, text).await
 }
@@ -85,4 +85,14 @@ pub async fn clean(id: Option<&str>, all: bool) -> Result<Output> {
         format!("Removed the work copies of {}.", cleaned.join(", "))
     };
     Ok(Output::new(text, json!({ "cleaned": cleaned })))
+}
+
+/// A task that is resumed by itself would be outside the queue's ceiling.
+fn way_on(run: &Run) -> String {
+    let queue = super::session::QUIET.queue();
+    match queue.get(run.id()).is_ok_and(|task| task.id == run.id() && task.repository == run.repository().root()) {
+        true if queue.is_worked() => "the queue, which is being worked, takes it up".into(),
+        true => "takeover queue run --max-usd N".into(),
+        false => Commands::new(run).to("resume"),
+    }
 }

@@ -55,7 +55,10 @@ pub async fn stop(which: &WhichLive) -> Result<Output> {
 
 pub async fn stop_all() -> Result<Output> {
     let queue = QUIET.queue().stop(STOP_WITHIN).await;
-    let mut ids = Live::stop_all(&here().await?, STOP_WITHIN).await?;
+    let mut ids = match here().await {
+        Err(_) if matches!(queue, Ok(true)) => Vec::new(),
+        here => Live::stop_all(&here?, STOP_WITHIN).await?,
+    };
     ids.extend(queue?.then(|| "the queue".into()));
     let text = match ids.is_empty() {
         true => "Nothing was running.".into(),

@@ -23,10 +23,7 @@ pub async fn dispatch(command: QueueCommand) -> Result<Output> {
         QueueCommand::Add(addition) => add(*addition).await,
         QueueCommand::List => list().await,
         QueueCommand::Remove { tasks } => {
-            let mut removed = Vec::new();
-            for task in &tasks {
-                removed.push(queue.remove(task).await?.id);
-            }
+            let removed = queue.remove(&tasks).await?;
             Ok(Output::new(format!("Removed {}.", removed.join(", ")), json!({ "removed": removed })))
         }
         QueueCommand::Move { task, place } => {
@@ -122,6 +119,7 @@ async fn run(Terms { max_usd, fresh, jobs, until, poll, watch, pr, merge, confir
         Fact::new("Tasks", format!("{open}, {jobs} at a time")),
         Fact::new("Together", format!("{}{until}", shift.usd)),
     ];
+    facts.extend((jobs.get() > 1).then(|| Fact::new("Overrun", "at most one response for each agent that is at work")));
     if let Some(label) = watch {
         let (pattern, _, terms) =
             checked(Recipe::goal(ANY_ISSUE), pr.then_some(Following { poll: poll.value, merges: merge })).await?;
@@ -143,6 +141,9 @@ async fn run(Terms { max_usd, fresh, jobs, until, poll, watch, pr, merge, confir
     let (state, mut output) = (takeover::RunState::of(Some(&report.ending), false), list().await?);
     let why = match &report.ending {
         Ending::Done => "The queue has no more that it can do".into(),
+        Ending::Braked { brake: brake @ takeover::Brake::Until(_) } => {
+            format!("The queue is braked: {brake}. To carry on, give the command again")
+        }
         Ending::Braked { brake } => {
             format!("The queue is braked: {brake}. To carry on, give a higher total, or --fresh")
         }

@@ -59,7 +59,8 @@ fn tasks_go_in_their_order_and_one_that_needs_the_owner_holds_up_only_those_afte
     rig.at_home(&["queue", "move", "4", "2"]).expect(DONE);
     assert_eq!(rig.stages(), ["task-1 queued", "task-4 queued", "task-2 queued", "task-3 queued"]);
     rig.at_home(&["queue", "remove", "task-1"]).expect(USAGE).saying("task-2 comes after");
-    rig.at_home(&["queue", "remove", "task-3"]).expect(DONE);
+    rig.enqueue(&["Write e.", "--after", "3"]).expect(DONE);
+    rig.at_home(&["queue", "remove", "task-3", "task-5"]).expect(DONE);
     rig.at_home(&["queue", "run", "--yes"]).expect(USAGE).saying("--max-usd");
     assert!(rig.model.requests().is_empty());
 
@@ -111,7 +112,7 @@ fn the_scheduler_works_a_detached_queue_until_that_is_stopped() {
     rig.takeover(&[&WORK[..], &["--detach"]].concat()).expect(DONE);
     rig.until_running("sleep 600");
     assert_eq!(rig.stages(), ["task-1 working"]);
-    rig.at_home(&["queue", "stop"]).expect(DONE);
+    rig.at_home(&["stop", "--all"]).expect(DONE).saying("the queue");
     until("all has ended", || rig.processes().is_empty());
     assert_eq!(rig.stages(), ["task-1 queued"]);
 
@@ -145,12 +146,23 @@ fn a_writers_issue_is_asked_about_answered_and_closed_and_strangers_give_no_orde
     queue.finish().expect(STOPPED);
 
     let edited = gitea.file("stranger", "Harmless.", Some("mate"));
-    std::thread::sleep(std::time::Duration::from_secs(3));
+    std::thread::sleep(std::time::Duration::from_secs(1));
     edit(edited);
     rig.enqueue(&["--label", "agent"]).expect(DONE).saying("may have been edited");
     rig.enqueue(&["--issue", "1"]).expect(USAGE).saying("is task-1 already");
     rig.enqueue(&["--issue", "2"]).expect(USAGE).saying("no open issue 2");
-    assert_eq!(rig.stages().len(), 1);
+    assert_eq!(rig.stages(), ["task-1 in_review"]);
+
+    rig.enqueue(&["Write b.", "--after", "1"]).expect(DONE);
+    rig.enqueue(&["--issue", &edited.to_string()]).expect(DONE);
+    gitea.call("mate", "PATCH", &format!("/issues/{edited}"), json!({ "state": "closed" }));
+    gitea.call("mate", "POST", "/pulls/2/merge", json!({ "Do": "squash" }));
+    rig.takeover(&WORK).expect(NEEDS_OWNER).saying("your main lacks its work").saying("has been closed");
+    rig.model.script(WORKER, writes("b"));
+    rig.sh("git pull -q");
+    rig.takeover(&["queue", "remove", "3"]).expect(DONE);
+    rig.takeover(&WORK).expect(DONE);
+    assert_eq!(rig.stages(), ["task-2 ready", "task-1 merged"]);
 }
 
 #[test]

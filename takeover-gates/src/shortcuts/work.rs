@@ -166,7 +166,10 @@ impl Work {
             let body = test.test_function().and_then(|it| it.field("body"));
             body.is_none_or(|body| body.code().len() < 20 || self.is_new(body))
         };
-        let tests = self.nodes().filter_map(|node| Some((node, node.test_name()?)));
+        // One that says that it is still to do claims nothing.
+        let is_to_do = |test: Node| lazy_regex::regex_is_match!(r"^\w+(\.todo\(|\([^(]*\btodo: *true)", test.text());
+        let tests =
+            self.nodes().filter_map(|node| Some((node, node.test_name()?))).filter(|(test, _)| !is_to_do(*test));
         tests.filter(|(test, name)| !self.old_tests.contains(name) && has_new_body(*test)).collect()
     }
 

@@ -1,9 +1,8 @@
 //! Issues as tasks: who may hand one over, and the questions that are asked on it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use lazy_regex::{regex, regex_captures};
+use lazy_regex::regex_captures;
 use takeover_core::queue::{Issue, Task};
 use takeover_core::text::{clipped, escaped, plain, without_mentions};
 use takeover_core::{Parked, Repository, Result, Run};
@@ -19,7 +18,7 @@ pub async fn tracker(repository: &Repository, branch: &str) -> Result<Arc<dyn Tr
 
 /// `pattern`, with the issue as it is now for its goal. What a page does not show is left out.
 pub fn task_for(issue: &OpenIssue, pattern: &Task) -> Task {
-    let (mut task, text) = (pattern.clone(), regex!(r"(?s)<!--.*?(-->|\z)").replace_all(&issue.text, ""));
+    let (mut task, text) = (pattern.clone(), forge::visible(&issue.text));
     task.charter.goal = clipped(plain(&format!("{}\n\n{text}", issue.title)).trim(), LONGEST_GOAL);
     (task.charter.issue, task.issue) = (Some(issue.number), Some(Issue { url: issue.url.clone() }));
     task
@@ -33,9 +32,9 @@ pub async fn objection(issue: &OpenIssue, label: &str, tracker: &dyn Tracker) ->
     if !tracker.may_write(&issue.url, &labeller).await? {
         return Ok(Some("whoever labelled it may not write to the repository"));
     }
-    // The label and the change that it makes may fall either side of a second.
-    let is_as_labelled = tracker.may_write(&issue.url, &issue.author).await?
-        || tracker.unedited_since(issue).await? <= at + Duration::from_secs(1);
+
+    let is_as_labelled =
+        tracker.may_write(&issue.url, &issue.author).await? || tracker.unedited_since(issue).await? <= at;
     Ok((!is_as_labelled)
         .then_some("its author may not write to the repository, and it may have been edited since it was labelled"))
 }
@@ -64,7 +63,7 @@ pub async fn correspond(run: &Run, issue: &str, tracker: &dyn Tracker) -> Result
         tracker.comment(issue, None, &text).await?;
     }
     for (at, reply) in comments.iter().enumerate().filter(|(_, it)| !is_ours(it)) {
-        let whole = clipped(plain(&reply.text).trim(), 8000);
+        let whole = clipped(plain(&forge::visible(&reply.text)).trim(), 8000);
         let (number, text) = regex_captures!(r"(?s)^(\d+):\s*(.+)", &whole)
             .map_or((None, whole.as_str()), |(_, number, text)| (number.parse().ok(), text));
         let is_used = number.is_none()

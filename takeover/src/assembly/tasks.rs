@@ -71,7 +71,7 @@ impl Takeover {
         Ok(intake)
     }
 
-    /// Where a task is to start from, unless one that it comes after is not yet merged.
+    /// Where a task is to start from, unless one that it comes after is not yet merged. What no waiting would mend is an error.
     pub(super) async fn starting_point(&self, task: &Task, repository: &Repository) -> Result<Option<String>> {
         let (mut start, mut is_merged_on_the_forge) = (format!("refs/heads/{}", task.branch), false);
         for earlier in &task.after {
@@ -84,14 +84,24 @@ impl Takeover {
                 );
                 return if matches!(earlier.phase, Phase::Begun | Phase::Over) { Err(gone) } else { Ok(None) };
             };
-            if !state.is_finished() || run.repository().standing(&state).await? != Some(Standing::Merged) {
+            let pull = state.pull_request.as_ref().map(|pull| pull.state);
+            if pull == Some(PullState::Closed) && !repository.has_work_of(&start, &state).await.unwrap_or_default() {
+                return Err(Error::usage(
+                    format!("it comes after {}, whose pull request was closed", earlier.id),
+                    "Reopen that, or add this again without --after.",
+                ));
+            } else if !state.is_finished() || run.repository().standing(&state).await? != Some(Standing::Merged) {
                 return Ok(None);
             } else if earlier.repository != task.repository {
                 continue;
             }
-            let is_on_the_forge = state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
+            // Work that is to be accepted here must build on the owner's own branch.
+            let is_on_the_forge = pull == Some(PullState::Merged) && task.following.is_some();
             if !is_on_the_forge && !repository.has_work_of(&start, &state).await? {
-                return Ok(None);
+                return Err(Error::usage(
+                    format!("{} is merged, but your {} lacks its work", earlier.id, task.branch),
+                    "Pull or merge it there, and work the queue again.",
+                ));
             }
             is_merged_on_the_forge |= is_on_the_forge;
         }
@@ -103,6 +113,14 @@ impl Takeover {
                 .base
                 .ok_or_else(|| Error::could_not_run("its base is out of reach"))?
                 .to_string();
+        }
+        if let Some(number) = task.charter.issue
+            && issues::tracker(repository, &task.branch).await?.issue(number).await?.is_none()
+        {
+            return Err(Error::usage(
+                format!("its issue, {number}, has been closed"),
+                "Reopen that, or remove the task.",
+            ));
         }
         Ok(Some(start))
     }

@@ -3,6 +3,7 @@
 mod address;
 mod gitea;
 mod github;
+mod markdown;
 mod rest;
 
 use std::collections::HashMap;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 pub use gitea::Gitea;
 pub use github::GitHub;
+pub(crate) use markdown::visible;
 use takeover_core::{Commit, PullState, Repository, Result, Target, Timestamp, async_trait};
 
 use crate::recipe::{ConfigFile, ForgeKind};

@@ -47,8 +47,7 @@ impl Writers {
             if asks && state.feedback().all(|it| it.key != key) && self.include(&remark.author, forge, pull).await? {
                 let kind = if what == RemarkKind::Comment { "A comment" } else { "A review" };
                 let quote = format!("{kind} by {}:\n{}\n{}", remark.author, remark.text, remark.on_lines.join("\n"));
-                // What a page does not show, its author may never have seen.
-                let quote = regex!(r"(?s)<!--.*?-->").replace_all(&quote, "");
+                let quote = crate::forge::visible(&quote);
                 requests.push(Feedback { key, check: None, quote: clipped(plain(&quote).trim(), LONGEST_QUOTE) });
             }
         }

@@ -148,6 +148,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
         stage,
         next: match () {
             () if question.is_some() => format!("takeover punchlist --run {}", run.id()),
+            () if known.is_live => format!("takeover status --run {}", run.id()),
             () if stage >= Stage::Merged => String::new(),
             () if state.charter.loop_kind.is_some() && stage == Stage::Ready => {
                 format!("takeover accept --run {}", run.id())

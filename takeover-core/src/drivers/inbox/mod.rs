@@ -32,7 +32,7 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
     for task in queue.all()?.iter().filter(|task| task.phase != Phase::Removed) {
         all.extend(match known.remove(&(task.repository.clone(), task.id.clone())) {
             Some(it) if it.awaits_its_driver && task.phase != Phase::Over => {
-                Some(Entry { spent_usd: it.entry.spent_usd, ..of_task(task, is_worked) })
+                Some(of_begun(it.entry, of_task(task, is_worked)))
             }
             Some(it) => Some(Entry { kind: Kind::Task, ..it.entry }),
             None => matches!(task.phase, Phase::Queued | Phase::Starting).then(|| of_task(task, is_worked)),
@@ -50,7 +50,8 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
 }
 
 fn of_task(task: &Task, is_worked: bool) -> Entry {
-    let fault = task.fault.clone().or((!task.folder.exists()).then(|| "its repository is gone".into()));
+    let fault = task.fault.clone().or((!task.folder.exists())
+        .then(|| format!("its repository is gone, so remove it: takeover queue remove {}", task.id)));
     let waits = (!task.after.is_empty()).then(|| format!("after {} is merged", task.after.join(" and ")));
     Entry {
         project: task.repository.clone(),
@@ -58,16 +59,22 @@ fn of_task(task: &Task, is_worked: bool) -> Entry {
         kind: Kind::Task,
         title: task.title(),
         stage: if fault.is_some() { Stage::NeedsYou } else { Stage::Queued },
-        next: match &fault {
-            Some(_) => format!("takeover queue run --max-usd N, or takeover queue remove {}", task.id),
-            None if is_worked => String::new(),
-            None => "takeover queue run --max-usd N".into(),
-        },
+        next: if is_worked { String::new() } else { "takeover queue run --max-usd N".into() },
         detail: fault.or(waits).unwrap_or_default(),
         spent_usd: 0.0,
         pull_request: None,
         at: task.added,
     }
+}
+
+/// A task whose run waits for the queue to take it up again.
+fn of_begun(run: Entry, task: Entry) -> Entry {
+    let (stage, detail) = match (task.stage, &run.pull_request) {
+        (Stage::Queued, Some(_)) => (Stage::InReview, "nobody is following it".into()),
+        (Stage::Queued, None) => (Stage::Queued, "it has begun, and keeps its work".into()),
+        _ => (task.stage, task.detail),
+    };
+    Entry { stage, detail, kind: Kind::Task, next: task.next, ..run }
 }
 
 fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {

@@ -5,6 +5,7 @@
 mod shift;
 mod task;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
@@ -85,18 +86,30 @@ impl Queue {
         files::save(&self.file_of(&task.id), &task).map(|()| task)
     }
 
-    /// Takes a task off the queue. Its run, if it has begun, stays, and must not be at work.
-    pub async fn remove(&self, name: &str) -> Result<Task> {
-        let task = self.get(name)?;
-        if let Some(later) = self.all()?.iter().find(|it| it.phase == Phase::Queued && it.after.contains(&task.id)) {
-            return Err(Error::usage(format!("{} comes after {}", later.id, task.id), "Remove that one first."));
+    /// Takes tasks off the queue, and returns their ids. A run that has begun stays, and must not be at work.
+    pub async fn remove(&self, names: &[String]) -> Result<Vec<String>> {
+        let tasks = names
+            .iter()
+            .map(|name| self.get(name).map(|it| (it.id.clone(), it)))
+            .collect::<Result<BTreeMap<_, _>>>()?;
+        for later in self.all()?.iter().filter(|it| it.phase == Phase::Queued && !tasks.contains_key(&it.id)) {
+            if let Some(earlier) = later.after.iter().find(|id| tasks.contains_key(*id)) {
+                return Err(Error::usage(format!("{} comes after {earlier}", later.id), "Remove that one too."));
+            }
         }
+        for task in tasks.values() {
+            self.remove_one(task).await?;
+        }
+        Ok(tasks.into_keys().collect())
+    }
+
+    async fn remove_one(&self, task: &Task) -> Result<Task> {
         let _lease = match task.run(&self.host).await {
             Ok(run) if task.phase != Phase::Queued && run.folder().exists() => Some(run.idle_lease().await?),
             _ => None,
         };
         let mut has_moved_on = false;
-        let removed = self.update(name, |now| {
+        let removed = self.update(&task.id, |now| {
             has_moved_on = now.phase != task.phase;
             now.phase = if has_moved_on { now.phase } else { Phase::Removed };
         })?;

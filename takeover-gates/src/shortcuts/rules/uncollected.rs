@@ -28,7 +28,7 @@ fn is_switched_off(test: Node) -> bool {
     regex_is_match!(
         r"(?:mark|unittest)\.(skip|xfail|expectedFailure)(\(r|\(\x22|@|$)|#\[ignore|skip[iI]f\(True",
         &test.marks()
-    ) || test.callee().is_some_and(|it| regex_is_match!(r"^x|\.(skip|todo)$", it.text()))
+    ) || test.callee().is_some_and(|it| regex_is_match!(r"^x|\.skip$", it.text()))
         || test.is_function() && test.body().first().is_some_and(is_skipped)
 }
 

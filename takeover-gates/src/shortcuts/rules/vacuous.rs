@@ -10,7 +10,9 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
     let tests = work.new_tests();
     let none_asserts = !tests.iter().any(|(test, _)| test.all().any(|it| it.asserts() || may_fail(it, *test)));
     let cannot_fail = |(test, name): &&(Node, String)| {
-        let Some(function) = test.test_function().filter(|_| !test.marks().contains("should_panic")) else {
+        let Some(function) =
+            test.test_function().filter(|_| !regex_is_match!(r"should_panic|cfg\((windows|target)", &test.marks()))
+        else {
             return false;
         };
         let mut checks: Vec<_> = function.all().filter(|it| it.asserts()).collect();
