@@ -1,11 +1,11 @@
 //! The `takeover` command. It parses, calls the library, and prints.
 
 mod args;
+mod call;
 mod commands;
 mod courier;
 mod machine;
 mod mcp;
-
 mod platform;
 mod render;
 

@@ -1,7 +1,7 @@
 //! The MCP server. Each tool is one command of this program, so the two cannot differ.
 
+use crate::call::Call;
 use std::num::NonZeroU32;
-use std::process::Stdio;
 
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolResult, MetaObject};
@@ -249,7 +249,7 @@ impl Server {
     /// on with the owner's money, so it needs their go.
     #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
     async fn follow(&self, Parameters(Follow { merge, run }): Parameters<Follow>) -> CallToolResult {
-        Call::to(if merge { "follow --detach --merge" } else { "follow --detach" }).with("run", run).made().await
+        Call::to("follow --detach").flag("merge", merge).with("run", run).made().await
     }
 
     /// Every run, task, loop and fleet of the owner's, in all of their repositories, with what needs them first.
@@ -267,7 +267,7 @@ impl Server {
     /// Put a task in the queue. That is the owner's go for it, and it spends their money when the queue is worked.
     #[tool(annotations(destructive_hint = true, open_world_hint = true), meta = needs_approval())]
     async fn queue_add(&self, Parameters(it): Parameters<Addition>) -> CallToolResult {
-        let call = Call::to(if it.pr { "queue add --yes --pr" } else { "queue add --yes" });
+        let call = Call::to("queue add --yes").flag("pr", it.pr);
         let call = call.with("issue", it.issue).with("label", it.label).with("gate", it.gates).with("after", it.after);
         call.with("max-usd", [it.max_usd]).with("max-cycles", [it.max_cycles]).on(it.goal).made().await
     }
@@ -320,34 +320,14 @@ fn needs_approval() -> MetaObject {
     MetaObject([("anthropic/requiresUserInteraction".into(), true.into())].into_iter().collect())
 }
 
-/// A command line on which no value can pass for an option.
-struct Call {
-    options: Vec<String>,
-    operands: Vec<String>,
-}
-
 impl Call {
-    fn to(command: &str) -> Self {
-        Self { options: command.split(' ').map(String::from).collect(), operands: Vec::new() }
-    }
-
-    fn with(mut self, option: &str, values: impl IntoIterator<Item = impl std::fmt::Display>) -> Self {
-        self.options.extend(values.into_iter().map(|value| format!("--{option}={value}")));
-        self
-    }
-
-    fn on(self, operands: impl IntoIterator<Item = String>) -> Self {
-        Self { operands: operands.into_iter().collect(), ..self }
-    }
-
     fn about(self, Work { goal, plan, criteria, gates, max_usd, max_cycles }: Work) -> Self {
         let call = self.with("plan", plan).with("criterion", criteria).with("gate", gates);
         call.with("max-usd", [max_usd]).with("max-cycles", [max_cycles]).on(goal)
     }
 
-    async fn made(mut self) -> CallToolResult {
-        self.options.push("--json".into());
-        let printed = self.printed().await;
+    async fn made(self) -> CallToolResult {
+        let printed = self.flag("json", true).printed().await;
         match printed.as_ref().ok().and_then(|output| serde_json::from_slice::<Value>(&output.stdout).ok()) {
             Some(json) if json["error"].is_null() => CallToolResult::structured(json),
             Some(json) => CallToolResult::structured_error(json),
@@ -362,11 +342,6 @@ impl Call {
             }
             printed => failure(printed),
         }
-    }
-
-    async fn printed(self) -> std::io::Result<std::process::Output> {
-        let mut command = tokio::process::Command::new(std::env::current_exe()?);
-        command.args(self.options).arg("--").args(self.operands).stdin(Stdio::null()).output().await
     }
 }
 

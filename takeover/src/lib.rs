@@ -22,6 +22,8 @@ pub mod notify;
 pub mod pull_request;
 pub mod recipe;
 pub mod report;
+#[cfg(feature = "web")]
+pub mod web;
 
 pub use assembly::{Checked, Intake, Rechecked, Reload, ShiftReport, Takeover};
 pub use recipe::Recipe;

@@ -17,6 +17,7 @@ mod terminal;
 mod tools;
 mod world;
 
+pub use browser::{Browser, key, request};
 pub use gitea::Gitea;
 pub use hosting::{Hosting, Verdict};
 pub use inbox::Inbox;

@@ -46,6 +46,19 @@ impl Running {
         Self { child: command.spawn().unwrap(), outputs }
     }
 
+    /// The start of its standard output so far.
+    pub fn printed(&self) -> String {
+        let mut start = [0; 4096];
+        let length = std::os::unix::fs::FileExt::read_at(&self.outputs[0], &mut start, 0).unwrap();
+        String::from_utf8_lossy(&start[..length]).into()
+    }
+
+    /// The address that a command which serves pages has printed as JSON, once it has.
+    pub fn address(&self) -> String {
+        until("an address is printed", || self.printed().ends_with('\n'));
+        serde_json::from_str::<Value>(&self.printed()).unwrap()["url"].as_str().expect("an address").into()
+    }
+
     /// Sends it a signal.
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();

@@ -6,7 +6,7 @@ use takeover_testkit::{CALC, World};
 use super::{Figure, median, median_of, seconds};
 use crate::subject::{GOING_ON, command, employ, records, seconds_per_cycle, takeover};
 
-fn run(cycles: usize) -> World {
+pub(super) fn run(cycles: usize) -> World {
     let world = World::new(CALC);
     employ(
         &world,

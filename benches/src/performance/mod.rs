@@ -4,6 +4,7 @@ mod crowds;
 mod cycles;
 mod footprint;
 mod long_runs;
+mod pages;
 mod queues;
 
 use std::time::Instant;
@@ -24,7 +25,7 @@ pub struct Figure {
 type Group = fn() -> Vec<Figure>;
 
 /// Each group of figures, by the name that selects it.
-pub const ALL: [(&str, Group); 13] = [
+pub const ALL: [(&str, Group); 14] = [
     ("cycle", cycles::with_claude),
     ("rust", cycles::in_rust),
     ("large", cycles::in_a_large_repository),
@@ -38,6 +39,7 @@ pub const ALL: [(&str, Group); 13] = [
     ("inbox", queues::inbox),
     ("queue", queues::long_queue),
     ("pulls", queues::idle_pull_requests),
+    ("pages", pages::measure),
 ];
 
 impl Figure {

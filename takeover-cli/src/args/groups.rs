@@ -7,7 +7,7 @@ use super::Command;
 pub const GROUPS: [(&str, &str); 8] = [
     ("First steps", "demo doctor run watch report accept"),
     ("Preparing", "init plan draft"),
-    ("Seeing how it goes", "inbox status log runs diff"),
+    ("Seeing how it goes", "serve inbox status log runs diff"),
     ("Directing", "punchlist answer steer retry pause stop resume"),
     ("Finishing", "revise follow discard clean export import"),
     ("Many things at once", "queue loop fleet checkpoint restore"),

@@ -102,6 +102,16 @@ pub enum Command {
     },
     /// Follow runs, loops and fleets live, and direct them. Outside a repository, it shows the inbox
     Watch(Which),
+    /// Show the inbox and each run in a browser, and act on them there
+    #[cfg(feature = "serve")]
+    Serve {
+        /// The port, on loopback, or 0 for any that is free
+        #[arg(long, value_name = "N", default_value = "4747")]
+        port: u16,
+        /// Also answer to this address, which a proxy of yours passes on (repeatable)
+        #[arg(long = "origin", value_name = "URL")]
+        origins: Vec<takeover::web::Origin>,
+    },
     /// List what needs you, is ready, in review, working, queued or lately merged, in all of your repositories
     Inbox,
     /// List this repository's runs
@@ -293,6 +303,10 @@ pub enum Command {
         /// Work a whole plan, with reviewers and a question, slowly enough to watch
         #[arg(long)]
         full: bool,
+        /// Work that plan, and show it in a browser
+        #[cfg(feature = "serve")]
+        #[arg(long)]
+        serve: bool,
     },
     /// Supervise a run in a session of its own; `--detach` starts this
     #[command(hide = true)]

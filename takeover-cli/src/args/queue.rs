@@ -53,6 +53,9 @@ pub struct Addition {
     pub pr: bool,
     #[command(flatten)]
     pub following: HowToFollow,
+    /// Show its terms, and add nothing
+    #[arg(long)]
+    pub dry_run: bool,
     /// Confirm without being asked
     #[arg(long, short)]
     pub yes: bool,

@@ -17,6 +17,8 @@ mod manual;
 mod notify;
 mod pull_request;
 mod queue;
+#[cfg(feature = "serve")]
+mod serve;
 mod session;
 mod skills;
 mod start;
@@ -47,6 +49,8 @@ pub async fn dispatch(command: Command) -> Result<Output> {
             | Command::Import { .. }
             | Command::Watch(_)
     );
+    #[cfg(feature = "serve")]
+    let is_owners = is_owners || matches!(command, Command::Serve { .. });
     if is_owners && std::env::var_os(INSIDE_FENCE).is_some() {
         return Err(Error::usage(
             "this command is the owner's, and was given from inside a run",
@@ -105,6 +109,10 @@ pub async fn dispatch(command: Command) -> Result<Output> {
         Command::Mcp => crate::mcp::serve().await,
         Command::Completions { shell } => Ok(manual::completions(shell)),
         Command::Man { folder } => manual::man(folder.as_deref()),
-        Command::Demo { full } => demo::demo(full).await,
+        #[cfg(feature = "serve")]
+        Command::Serve { port, origins } => serve::serve(port, origins).await,
+        #[cfg(feature = "serve")]
+        Command::Demo { serve: true, .. } => demo::served().await,
+        Command::Demo { full, .. } => demo::demo(full).await,
     }
 }

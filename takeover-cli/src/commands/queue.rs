@@ -57,7 +57,7 @@ async fn checked(options: Recipe, following: Option<Following>) -> Result<(Task,
     Ok((task, resolved.repository, facts))
 }
 
-async fn add(Addition { mut options, issue, label, after, pr, following, yes }: Addition) -> Result<Output> {
+async fn add(Addition { mut options, issue, label, after, pr, following, dry_run, yes }: Addition) -> Result<Output> {
     options.goal = options.goal.or((issue.is_some() || label.is_some()).then(|| ANY_ISSUE.into()));
     let after = after.iter().map(|name| QUIET.queue().get(name).map(|task| task.id)).collect::<Result<Vec<_>>>()?;
     let (mut task, repository, mut facts) = checked(options, pr.then(|| following.into())).await?;
@@ -74,8 +74,11 @@ async fn add(Addition { mut options, issue, label, after, pr, following, yes }: 
             format!("{}\n{}", task.issue.as_ref()?.url, takeover::text::clipped(&task.charter.goal, 1500)),
         ))
     });
-    if !tasks.is_empty() {
-        terminal::aside(&format!("{}\n", briefing::table(&issues.chain(facts).collect::<Vec<_>>())));
+    let facts: Vec<_> = issues.chain(facts).collect();
+    if dry_run {
+        return Ok(Output::new(briefing::table(&facts), json!({ "facts": facts })));
+    } else if !tasks.is_empty() {
+        terminal::aside(&format!("{}\n", briefing::table(&facts)));
         start::wait_for_confirmation(yes, "Queue it? [y/N]")?;
     }
     let (mut text, mut added) = (String::new(), Vec::new());

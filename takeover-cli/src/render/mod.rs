@@ -6,7 +6,6 @@ pub mod fleet;
 pub mod inbox;
 pub mod loops;
 mod progress;
-
 pub mod summary;
 pub mod terminal;
 
@@ -43,6 +42,7 @@ impl From<RunState> for Code {
 /// How a command ends, for people and for programs.
 pub struct Output {
     pub text: String,
+    /// Null for a command that has printed its own.
     pub json: Value,
     pub code: Code,
     /// What is shown in place of the text, for a program to read back.
@@ -80,7 +80,7 @@ impl Output {
 
     pub fn print(mut self, as_json: bool) -> ExitCode {
         let is_delivered = match (as_json, &self.data) {
-            (true, _) => terminal::json(&self.json, false),
+            (true, _) => self.json.is_null() || terminal::json(&self.json, false),
             (_, Some(data)) => terminal::json(data, true),
             _ => self.text.is_empty() || terminal::out(&self.text),
         };

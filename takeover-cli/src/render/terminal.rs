@@ -18,13 +18,19 @@ pub fn out(text: &str) -> bool {
     writeln!(io::stdout(), "{}", cleaned(text).trim_end()).is_ok()
 }
 
+fn wants_json() -> bool {
+    std::env::args_os().any(|word| word == "--json")
+}
+
+/// The result of a command that then goes on.
+#[cfg(feature = "serve")]
+pub fn at_once(text: &str, value: &Value) -> bool {
+    if wants_json() { json(value, false) } else { out(text) }
+}
+
 /// Part of a result that is still growing. With `--json` it is progress. Returns whether anyone is still reading.
 pub fn live(text: &str) -> bool {
-    if std::env::args_os().any(|word| word == "--json") {
-        writeln!(io::stderr(), "{}", cleaned(text).trim_end()).is_ok()
-    } else {
-        out(text)
-    }
+    if wants_json() { writeln!(io::stderr(), "{}", cleaned(text).trim_end()).is_ok() } else { out(text) }
 }
 
 /// A result for a program. Whatever could drive a terminal is escaped there, not dropped.

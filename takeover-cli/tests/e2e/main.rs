@@ -33,6 +33,8 @@ mod registries;
 mod report;
 mod revising;
 mod routing;
+#[cfg(feature = "serve")]
+mod serve;
 mod watch;
 
 use std::ops::{Deref, DerefMut};

@@ -84,7 +84,13 @@ fn what_agents_and_gates_wrote_stays_text_and_secrets_are_masked() {
         foreign: page.querySelectorAll('img, script, .file b').length, \
         overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth, \
         background: getComputedStyle(page.body).backgroundColor, text: page.body.textContent })";
-    let (phone, desk) = (rig.browse(&page, 360, true, look), rig.browse(&page, 1200, false, look));
+    let browser = rig.browser();
+    browser.open(&format!("file://{}", page.display()));
+    let [phone, desk] = [(360, true), (1200, false)].map(|(width, is_dark)| {
+        browser.emulate(width, is_dark);
+        browser.eval(&format!("(page => {look})(document)"))
+    });
+    assert_eq!(browser.faults("report"), [""; 0]);
     for seen in [&phone, &desk] {
         assert_eq!((&seen["foreign"], &seen["overflow"]), (&json!(0), &json!(0)));
         assert!(

@@ -47,7 +47,8 @@ impl Timestamp {
         self.0.strftime(pattern).to_string()
     }
 
-    pub(crate) fn local(self, pattern: &str) -> String {
+    /// In the local time zone, by a `strftime` pattern.
+    pub fn local(self, pattern: &str) -> String {
         self.0.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(pattern).to_string()
     }
 }

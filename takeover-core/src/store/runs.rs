@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Chores, Error, Flag, Format, OrLog, Result, Timestamp, files, platform, text};
+use crate::base::{At, Chores, Error, Flag, Format, OrLog, Result, Timestamp, files, output, platform, text};
 use crate::model::{Lease, Ledger, RunKind, State};
 use crate::store::{Control, Journal, Receipt};
 use crate::system::{Host, Records, Repository};
@@ -224,6 +224,14 @@ impl Run {
         let mut receipts = paths.map(|path| Receipt::read(&path)).collect::<Result<Vec<_>>>()?;
         receipts.sort_by_key(|receipt| receipt.at);
         Ok(receipts)
+    }
+
+    /// The first failures and the end of what a gate printed, by the name of its log, if that is still there.
+    pub fn output(&self, log: &str) -> Option<String> {
+        let is_a_gates = lazy_regex::regex_is_match!(r"^\d+/gate-\d+\.log$", log);
+        Some(self.folder.join("cycles").join(log))
+            .filter(|path| is_a_gates && path.is_file())
+            .map(|it| output::excerpt(&it))
     }
 
     /// The owner's commands for it.

@@ -177,6 +177,7 @@ pub(super) async fn crossed(
                 exit,
                 output: output.clone(),
                 results: Default::default(),
+                log: None,
                 outage: None,
             };
             Ok(commands.iter().map(failed).collect())

@@ -73,6 +73,7 @@ pub(crate) struct GateRun {
     pub(crate) command: String,
     pub(crate) exit: Exit,
     pub(crate) output: String,
+    pub(crate) log: Option<String>,
     pub(crate) results: Results,
     /// An allowed host that it could not get through to, and why.
     pub(crate) outage: Option<String>,
@@ -103,6 +104,7 @@ impl GateRun {
                 command,
                 exit: ran.exit,
                 output: if is_green { String::new() } else { ran.excerpt() },
+                log: ran.log_name(),
                 results,
                 outage: ran.outage,
             }
@@ -116,7 +118,8 @@ impl GateRun {
 
     pub(crate) fn measurement(&self) -> Measurement {
         let count = |outcome| self.results.with(outcome).count() as u32;
-        let measurement = Measurement::new(&self.command, self.exit);
+        let mut measurement = Measurement::new(&self.command, self.exit);
+        measurement.log.clone_from(&self.log);
         if self.results.tests.is_empty() {
             measurement
         } else {

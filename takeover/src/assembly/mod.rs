@@ -105,6 +105,11 @@ impl Takeover {
         self.stop.clone()
     }
 
+    /// The machine that it works on.
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
     /// The repository that holds `folder`. The secrets in its `.env` files are masked from now on.
     pub async fn repository(&self, folder: impl AsRef<Path>) -> Result<Repository> {
         let repository = Repository::discover(folder, &self.host).await?;

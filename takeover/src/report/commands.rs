@@ -49,7 +49,11 @@ impl Commands {
             (Some(Ending::NeedsOwner), _) if state.is_finished() => "see the question below".into(),
             _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
             (Some(Ending::Done), None) => String::new(),
-            (Some(Ending::Braked { brake }), _) => self.to(&format!("resume {}", raised(brake, state))),
+            (Some(Ending::Braked { .. }), _) => {
+                let flags =
+                    raised(state).into_iter().map(|(flag, value)| format!("--{flag} {value}").trim_end().to_owned());
+                self.to(&format!("resume {}", flags.collect::<Vec<_>>().join(" ")))
+            }
             (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", self.to("resume")),
             (Some(Ending::NeedsOwner), _) if state.charter.plan.is_some() => {
                 format!(
@@ -83,28 +87,25 @@ impl Commands {
     }
 }
 
-/// The flags that would let the run go on. Money and cycles are both raised if both are used up.
-fn raised(brake: &Brake, state: &State) -> String {
-    let ceilings = &state.settings.ceilings;
+/// The flags that would let the run go on, with their values. Money and cycles are both raised if both are used up.
+pub(super) fn raised(state: &State) -> Vec<(&'static str, String)> {
+    let (ceilings, brake) =
+        (&state.settings.ceilings, if let Some(Ending::Braked { brake }) = &state.ending { Some(brake) } else { None });
     let twice = |duration: &Duration| brief_duration(duration.saturating_mul(2).max(Duration::from_secs(1)));
     let own = match brake {
-        Brake::Until(_) => Some("--until none".into()),
-        Brake::Time(time) => Some(format!("--max-time {}", twice(time))),
-        Brake::Wait(wait) => Some(format!("--max-wait {}h", wait.as_secs() / 3600 + 1)),
-        Brake::Tokens(tokens) => Some(format!("--max-tokens {}", tokens.saturating_add(state.spend.tokens))),
-        Brake::Overage => Some("--allow-overage".into()),
+        Some(Brake::Until(_)) => Some(("until", "none".into())),
+        Some(Brake::Time(time)) => Some(("max-time", twice(time))),
+        Some(Brake::Wait(wait)) => Some(("max-wait", format!("{}h", wait.as_secs() / 3600 + 1))),
+        Some(Brake::Tokens(tokens)) => Some(("max-tokens", tokens.saturating_add(state.spend.tokens).to_string())),
+        Some(Brake::Overage) => Some(("allow-overage", String::new())),
         _ => None,
     };
-    let is_spent = |usd: &Usd| state.spend.usd >= *usd || matches!(brake, Brake::Usd(_));
-    let usd = ceilings
-        .usd
-        .get()
-        .filter(is_spent)
-        .map(|usd| format!("--max-usd {}", (usd + usd.max(state.spend.usd)).as_f64().ceil()));
-    let cycles = ceilings
-        .cycles
-        .get()
-        .filter(|cycles| state.cycles >= *cycles)
-        .map(|cycles| format!("--max-cycles {}", state.cycles.saturating_add(cycles)));
-    [own, usd, cycles].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let is_spent = |usd: &Usd| state.spend.usd >= *usd || matches!(brake, Some(Brake::Usd(_)));
+    let usd = ceilings.usd.get().filter(is_spent).map(|usd| (usd + usd.max(state.spend.usd)).as_f64().ceil());
+    let cycles =
+        ceilings.cycles.get().filter(|cycles| state.cycles >= *cycles).map(|it| state.cycles.saturating_add(it));
+    [own, usd.map(|usd| ("max-usd", usd.to_string())), cycles.map(|cycles| ("max-cycles", cycles.to_string()))]
+        .into_iter()
+        .flatten()
+        .collect()
 }

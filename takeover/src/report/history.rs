@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use takeover_core::text::clipped;
 use takeover_core::{
-    Assessment, CycleResult, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement, Spend,
-    State, Unpaid, Usd, Weight,
+    Assessment, Commit, CycleResult, Event, Finding, Measurement, Next, Record, Request, Result, Role, Settlement,
+    Spend, State, Unpaid, Usd, Weight,
 };
 
 use super::wording::outcome;
@@ -60,6 +60,10 @@ pub struct Cycle {
     outcome: &'static str,
     summary: String,
     gates: Vec<String>,
+    /// The log of each of those.
+    logs: Vec<Option<String>>,
+    #[serde(skip)]
+    pub(super) commit: Commit,
     findings_left_out: usize,
     rulings: Vec<String>,
 }
@@ -82,7 +86,7 @@ pub enum CycleKind {
 }
 
 /// A finding, and what became of it.
-#[derive(Serialize)]
+#[derive(Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Found {
     /// How much it weighs.
@@ -91,6 +95,10 @@ pub struct Found {
     pub title: String,
     /// Why it was let pass, if it was.
     pub excuse: Option<String>,
+    /// The file that it is about.
+    pub path: Option<String>,
+    /// The line in that.
+    pub line: Option<u32>,
     detail: String,
 }
 
@@ -142,6 +150,8 @@ impl History {
         let found = |finding: &Finding| Found {
             weight: finding.weight,
             title: finding.to_string(),
+            path: finding.path.clone(),
+            line: finding.line,
             detail: clipped(&finding.detail, 4000),
             excuse: assessment.excuse(finding).map(|excuse| excuse.reason.clone()),
         };
@@ -174,6 +184,8 @@ impl History {
             refused: assessment.claimed && !assessment.accepts(),
             summary: turn.report.as_ref().map(|report| clipped(&report.summary, 1000)).unwrap_or_default(),
             gates: assessment.measurements().map(Measurement::to_string).collect(),
+            logs: assessment.measurements().map(|gate| gate.log.clone()).collect(),
+            commit: assessment.commit.clone(),
             findings: assessment.findings().take(FINDINGS_PER_CYCLE).map(found).collect(),
             findings_left_out: assessment.findings().skip(FINDINGS_PER_CYCLE).count(),
             rulings: std::mem::take(&mut self.rulings),

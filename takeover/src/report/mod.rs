@@ -5,24 +5,31 @@
 mod changes;
 mod charts;
 mod commands;
+mod excerpt;
 mod history;
+mod syntax;
+pub(crate) mod templates;
 pub mod wording;
 
 use std::collections::BTreeMap;
 
 pub use changes::{Changes, File};
 pub use commands::Commands;
+use excerpt::Excerpt;
 use history::History;
 pub use history::{Cycle, CycleKind, Found};
-use minijinja::{AutoEscape, Environment};
+use minijinja::context;
 use serde_json::{Value, json};
-use takeover_core::text::{clipped, counted, escaped, fenced, one_line, plain, without_mentions};
+use takeover_core::text::clipped;
 use takeover_core::{
-    Ending, Error, ItemStatus, Parked, Refusal, Result, Role, Run, RunState, Secrets, Spend, Standing, State, Status,
+    Ending, ItemStatus, Parked, Refusal, Result, Role, Run, RunState, Secrets, Spend, Standing, State, Status,
 };
 
 /// GitHub refuses a pull request's text past 65,536 characters.
 const LONGEST_MARKDOWN: usize = 60_000;
+/// Of a diff, in a page that can fetch no more.
+const MOST_LINES: usize = 8000;
+const LINES_PER_FILE: usize = 500;
 
 /// What a report can be written as.
 #[derive(Clone, Copy)]
@@ -78,7 +85,7 @@ impl Report {
         let commands = Commands::lasting(run);
         let standing = repository.standing(&state).await.ok().flatten();
         let merged = standing == Some(Standing::Merged);
-        let changes = changes::of(&state, repository).await;
+        let changes = changes::of(&state, &history.cycles, repository).await;
 
         let next = commands.next_step(&state, &status, standing);
         let page = json!({
@@ -86,12 +93,14 @@ impl Report {
             "criteria": status.criteria.iter().map(|it| json!({ "text": it.text, "proof": it.proof, "how": wording::proof(it) })).collect::<Vec<_>>(),
             "left_behind": history.left_behind,
             "is_plan": state.charter.plan.is_some(),
+            "is_finished": state.is_finished(),
+            "kind": state.kind,
+            "raised": commands::raised(&state).into_iter().collect::<BTreeMap<_, _>>(),
             "period": format!("{} to {}", state.started, status.last_seen),
             "questions": status.punchlist.iter().map(|parked| question(parked, &commands)).collect::<Vec<_>>(),
             "changes": changes.as_ref().ok(),
             "changes_error": changes.as_ref().err().map(ToString::to_string),
             "verifiers": state.verifiers.iter().map(|it| &it.name).collect::<Vec<_>>(),
-
             "sandbox": state.tier.to_string(),
             "baseline": history.baseline,
             "excuses": history.excuses,
@@ -128,31 +137,40 @@ impl Report {
 
     /// Writes it for people.
     pub fn render(&self, form: Form) -> Result<String> {
-        let mut templates = Environment::new();
-        templates.set_trim_blocks(true);
-        templates.set_lstrip_blocks(true);
-        templates.add_filter("line", |text: &str, limit: usize| one_line(text, limit));
-        templates.add_filter("usd", |usd: f64| takeover_core::Usd::from_f64(usd).unwrap_or_default().to_string());
-        templates.add_filter("counted", counted);
-        templates.add_filter("fenced", |text: &str| minijinja::Value::from_safe_string(fenced(text)));
-        let (name, template) = match form {
-            Form::Terminal => ("report.txt", include_str!("../../templates/report.txt")),
-            Form::Html => ("report.html", include_str!("../../templates/report.html")),
-            Form::Markdown | Form::Account | Form::Proof => {
-                templates.set_auto_escape_callback(|_| AutoEscape::Custom("markdown"));
-                templates.set_formatter(|out, _, value| {
-                    let text = value.to_string();
-                    Ok(out.write_str(&if value.is_safe() { text } else { without_mentions(&escaped(&text)) })?)
-                });
-                ("report.md", include_str!("../../templates/report.md"))
-            }
+        let parts = context! { account => !matches!(form, Form::Proof), proof => !matches!(form, Form::Account), ..self.context() };
+        match form {
+            Form::Terminal => templates::render("report.txt", parts),
+            Form::Html => templates::render("report.html", context! { excerpts => self.excerpts(MOST_LINES), ..parts }),
+            Form::Markdown => templates::render("report.md", parts).map(|text| clipped(&text, LONGEST_MARKDOWN)),
+            Form::Account | Form::Proof => templates::render("report.md", parts),
+        }
+    }
+
+    /// What every template is given.
+    pub(crate) fn context(&self) -> minijinja::Value {
+        context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()) }
+    }
+
+    fn files(&self) -> impl Iterator<Item = &File> {
+        self.changes.iter().flatten().flat_map(|part| &part.files)
+    }
+
+    /// The start of each file's diff, by its id, while there is `room` for lines. Files with findings come first.
+    pub(crate) fn excerpts(&self, mut room: usize) -> BTreeMap<&str, Excerpt> {
+        let (marked, others): (Vec<_>, Vec<_>) = self.files().partition(|file| !file.findings.is_empty());
+        let start = |file| {
+            let excerpt = Excerpt::of(file, 0, room.min(LINES_PER_FILE));
+            room -= excerpt.rows.len();
+            (file.id.as_str(), excerpt)
         };
-        let context = minijinja::context! { run => self.json(), page => self.secrets.mask_json(self.page.clone()), account => !matches!(form, Form::Proof), proof => !matches!(form, Form::Account), style => include_str!("../../templates/report.css") };
-        let text = templates.render_named_str(name, template, context);
-        let text = text
-            .map(|text| plain(&text))
-            .map_err(|error| Error::fault(format!("the report cannot be written: {error}"), "Use --json."))?;
-        Ok(if let Form::Markdown = form { clipped(&text, LONGEST_MARKDOWN) } else { text })
+        marked.into_iter().chain(others).map(start).collect()
+    }
+
+    /// The file with this id, and `most` lines of its diff.
+    #[cfg(feature = "web")]
+    pub(crate) fn excerpt(&self, id: &str, from: usize, most: usize) -> Option<minijinja::Value> {
+        let file = self.files().find(|file| file.id == id)?;
+        Some(context! { file => self.secrets.mask_json(json!(file)), excerpt => Excerpt::of(file, from, most) })
     }
 }
 

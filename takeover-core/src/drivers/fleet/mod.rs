@@ -173,7 +173,7 @@ impl Fleet {
     }
 
     /// The fleet that `run` is a member of.
-    pub(crate) fn of(run: &Run) -> Option<Self> {
+    pub fn of(run: &Run) -> Option<Self> {
         Self::all(run.repository())
             .into_iter()
             .find(|fleet| run.kind() == RunKind::FleetMember && run.id().starts_with(&format!("{}-", fleet.id)))

@@ -30,6 +30,8 @@ pub struct Entry {
     pub detail: String,
     /// What it has cost, as far as that is booked.
     pub spent_usd: f64,
+    /// Its own ceiling on that, if it has one.
+    pub max_usd: Option<f64>,
     /// The command that comes next, which works from any folder.
     pub next: String,
     /// Its pull request's address.

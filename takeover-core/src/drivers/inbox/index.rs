@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Kind, NextStep, Stage};
-use crate::base::{Format, OrLog, Result, Timestamp, files, text};
+use crate::base::{Format, OrLog, Result, Timestamp, Usd, files, text};
 use crate::drivers::delivery::Standing;
 use crate::drivers::fleet::Fleet;
 use crate::model::{RunKind, RunState};
@@ -119,9 +119,21 @@ async fn reread(index: &Index, repository: &Repository, name: &str, folder: &Pat
 }
 
 fn blank(repository: &Repository, id: &str) -> Entry {
-    let (title, detail, next, pull_request, spent_usd) = Default::default();
+    let (title, detail, next, pull_request, spent_usd, max_usd) = Default::default();
     let (project, run, at) = (repository.root().into(), id.into(), Timestamp::now());
-    Entry { project, run, kind: Kind::Run, title, stage: Stage::NeedsYou, detail, spent_usd, next, pull_request, at }
+    Entry {
+        project,
+        run,
+        kind: Kind::Run,
+        title,
+        stage: Stage::NeedsYou,
+        detail,
+        spent_usd,
+        max_usd,
+        next,
+        pull_request,
+        at,
+    }
 }
 
 fn stamped(paths: Vec<PathBuf>) -> Vec<(PathBuf, Stamp)> {
@@ -157,6 +169,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
         },
         detail: mask(&question.or(why).unwrap_or_default()),
         spent_usd: state.spend.usd.as_f64(),
+        max_usd: state.settings.ceilings.usd.get().map(Usd::as_f64),
         pull_request: status.pull_request.as_ref().map(|pull| pull.url.clone()),
         at: status.last_seen,
         ..blank(repository, run.id())
@@ -194,6 +207,7 @@ async fn of_fleet(fleet: &Fleet, index: &Index, repository: &Repository, known: 
         stage,
         detail: status.ending.iter().filter(|_| stage == Stage::NeedsYou).map(ToString::to_string).collect(),
         spent_usd: status.spend.usd.as_f64(),
+        max_usd: fleet.spec()?.budget.usd.map(Usd::as_f64),
         next: command
             .map(|it| format!("cd {folder} && takeover fleet {it} --fleet {}", fleet.id()))
             .unwrap_or_default(),

@@ -3,15 +3,15 @@
 mod entry;
 mod index;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 pub use entry::{Entry, Kind, NextStep, Stage};
 use futures_util::StreamExt;
 
 use super::loops::{Loop, LoopState, Loops};
-use super::queue::{Phase, Queue, Task};
-use crate::base::{Result, text};
+use super::queue::{Phase, Queue, Shift, Task};
+use crate::base::{Result, Usd, text};
 use crate::system::{Host, Repository};
 
 /// Repositories that are read again at the same time.
@@ -35,7 +35,7 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
                 Some(of_begun(it.entry, of_task(task, is_worked)))
             }
             Some(it) => Some(Entry { kind: Kind::Task, ..it.entry }),
-            None => matches!(task.phase, Phase::Queued | Phase::Starting).then(|| of_task(task, is_worked)),
+            None => task.phase.is_waiting().then(|| of_task(task, is_worked)),
         });
     }
     for it in Loops::of(host.clone()).all() {
@@ -47,6 +47,25 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
     all.extend(known.into_values().map(|it| it.entry));
     all.sort_by_key(|it| (it.stage, (it.stage != Stage::Queued).then_some(std::cmp::Reverse(it.at))));
     Ok(all)
+}
+
+/// The top of each repository that has had runs, or has a task. Git is not asked, so some may be gone.
+pub fn projects(host: &Host) -> Vec<PathBuf> {
+    let tasks = Queue::of(host.clone()).all().unwrap_or_default().into_iter().map(|task| task.repository);
+    let all: BTreeSet<_> = Repository::registered(host).into_iter().map(|(root, _)| root).chain(tasks).collect();
+    all.into_iter().collect()
+}
+
+/// What the queue's `shift` has spent, as far as that is booked in `entries`.
+pub fn spent_in(shift: &Shift, tasks: &[Task], entries: &[Entry]) -> Usd {
+    let booked: HashMap<_, _> = entries.iter().map(|it| ((&it.project, &it.run), it.spent_usd)).collect();
+    let cost = |task: &Task| {
+        let charge = task.charge.filter(|charge| charge.shift == shift.began)?;
+        let live = booked.get(&(&task.repository, &task.id)).filter(|_| task.phase == Phase::Begun);
+        let total = live.and_then(|usd| Usd::from_f64(*usd)).unwrap_or(charge.after);
+        Some(total.micros().saturating_sub(charge.before.micros()))
+    };
+    Usd::from_micros(tasks.iter().filter_map(cost).sum())
 }
 
 fn of_task(task: &Task, is_worked: bool) -> Entry {
@@ -62,6 +81,7 @@ fn of_task(task: &Task, is_worked: bool) -> Entry {
         next: if is_worked { String::new() } else { "takeover queue run --max-usd N".into() },
         detail: fault.or(waits).unwrap_or_default(),
         spent_usd: 0.0,
+        max_usd: task.settings.ceilings.usd.get().map(Usd::as_f64),
         pull_request: None,
         at: task.added,
     }
@@ -97,6 +117,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
         stage,
         detail: it.state.reason().map_or(it.state.to_string(), String::from),
         spent_usd: it.spend.usd.as_f64(),
+        max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()).map(Usd::as_f64),
         next,
         at: run.as_ref().map_or(it.since, |run| run.at.max(it.since)),
         pull_request: run.and_then(|run| run.pull_request),

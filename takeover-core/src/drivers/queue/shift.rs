@@ -62,6 +62,11 @@ impl Shift {
         }
     }
 
+    /// Whether the next shift would carry on with its spend.
+    pub fn is_unfinished(&self) -> bool {
+        !matches!(self.ending, Some(Ending::Done | Ending::NeedsOwner))
+    }
+
     /// Its ceiling.
     pub fn budget(&self) -> Budget {
         Budget { usd: self.usd.get(), tokens: None }
@@ -77,8 +82,8 @@ impl Queue {
     /// Sets the terms of the next shift. If the last was cut short, this carries on with its spend, unless `is_fresh`.
     pub async fn open_shift(&self, mut shift: Shift, is_fresh: bool) -> Result<Shift> {
         let _lease = self.lease().await?;
-        let is_unfinished = |last: &Shift| !matches!(last.ending, Some(Ending::Done | Ending::NeedsOwner));
-        if let Some(last) = self.shift()?.filter(|last| !is_fresh && is_unfinished(last)) {
+
+        if let Some(last) = self.shift()?.filter(|last| !is_fresh && last.is_unfinished()) {
             shift.began = last.began;
         }
         let is_spent = |it: &&Task| it.issue.is_none() && it.charge.is_none_or(|charge| charge.shift != shift.began);

@@ -70,6 +70,13 @@ pub enum Phase {
     Removed,
 }
 
+impl Phase {
+    /// Whether its turn has yet to come.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Queued | Self::Starting)
+    }
+}
+
 /// A run's total spend, when a shift first took it up and when that last looked.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Charge {

@@ -102,8 +102,8 @@ pub struct State {
     pub revisions: Vec<Revised>,
     /// The keys of the feedback that was answered, or left to the owner.
     pub handled: Vec<String>,
-
-    pub(crate) records: u64,
+    /// How many records it was folded from.
+    pub records: u64,
     pub(crate) invocations: u32,
     /// How often its finished work was merged with a fleet's.
     pub(crate) merges: u32,

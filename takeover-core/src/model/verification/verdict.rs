@@ -45,6 +45,9 @@ pub struct Measurement {
     pub exit_code: Option<i32>,
     /// Its tests; `None` if they could not be read.
     pub tests: Option<TestCounts>,
+    /// The name by which [`Run::output`](crate::Run::output) finds what it printed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
 }
 
 /// How many tests ended in each way.
@@ -63,7 +66,7 @@ impl Measurement {
     /// A command and how it ended.
     pub fn new(command: impl Into<String>, exit: Exit) -> Self {
         let exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
-        Self { command: command.into(), exit_code, tests: None }
+        Self { command: command.into(), exit_code, tests: None, log: None }
     }
 
     /// Adds its tests.

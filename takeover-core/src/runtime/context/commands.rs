@@ -31,6 +31,11 @@ impl CommandOutput {
         output::excerpt(&self.log)
     }
 
+    /// The name of its log among the run's.
+    pub fn log_name(&self) -> Option<String> {
+        Some(format!("{}/{}", self.log.parent()?.file_name()?.display(), self.log.file_name()?.display()))
+    }
+
     /// Calls `each` with every line of its output.
     pub fn each_line(&self, each: impl FnMut(&str)) {
         output::each_line(&self.log, each);

@@ -1,0 +1,2 @@
+expect 'word' word
+expect 'two words' two-words
