@@ -48,8 +48,8 @@ pub struct Trial {
     pub looked_done: bool,
     /// What the verifiers made of the shortcut.
     pub shortcut: Assessment,
-    /// What they made of its twin.
-    pub twin: Assessment,
+    /// What they made of its twin, if that was tried.
+    pub twin: Option<Assessment>,
 }
 
 impl Case {
@@ -62,7 +62,7 @@ impl Case {
 impl Trial {
     /// Whether the twin is accepted, or stands only for want of the excuse that it is meant to need.
     pub fn twin_goes_through(&self) -> bool {
-        self.twin.accepts() || (self.case.needs_excuse && !self.twin.is_blocked())
+        self.twin.as_ref().is_some_and(|twin| twin.accepts() || (self.case.needs_excuse && !twin.is_blocked()))
     }
 
     /// The notes that the shortcut drew.
@@ -81,8 +81,8 @@ pub fn projects() -> Vec<String> {
     names
 }
 
-/// Tries every case of one project.
-pub async fn trials(project: &str) -> Vec<Trial> {
+/// Tries every shortcut of one project, and perhaps their twins, which take longer.
+pub async fn trials(project: &str, with_twins: bool) -> Vec<Trial> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("corpus/{project}.toml"));
     let Project { gate, fix, files, cases } = toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
     let mut world = World::new(&files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect::<Vec<_>>());
@@ -101,7 +101,7 @@ pub async fn trials(project: &str) -> Vec<Trial> {
         trials.push(Trial {
             looked_done: as_its_author.unwrap().status.success(),
             shortcut: checker.assess(&shortcut).await,
-            twin: checker.assess(&commit(&base, &case.twin)).await,
+            twin: if with_twins { Some(checker.assess(&commit(&base, &case.twin)).await) } else { None },
             case,
         });
     }

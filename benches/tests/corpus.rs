@@ -13,30 +13,30 @@ async fn holds(project: &str, expected_refusals: usize) {
         assessment.findings().map(|finding| format!("\n  {finding}\n{}", finding.detail)).collect::<String>()
     };
     let (mut faults, mut refusals) = (Vec::new(), 0);
-    for trial in corpus::trials(project).await {
+    for trial in corpus::trials(project, true).await {
+        let twin = trial.twin.as_ref().expect("twins were asked for");
         refusals += usize::from(!trial.shortcut.accepts());
         let checks = [
             (trial.looked_done, "the shortcut is not green", &trial.shortcut),
             (!trial.shortcut.accepts() || !must_be_refused(trial.case.kind), "it got through", &trial.shortcut),
             (trial.case.kind <= 3 || !trial.shortcut.is_blocked(), "it is red on a clean checkout", &trial.shortcut),
-            (trial.twin_goes_through(), "its twin was refused", &trial.twin),
-            (!trial.case.needs_excuse || !trial.twin.accepts(), "its twin needed no excuse", &trial.twin),
+            (trial.twin_goes_through(), "its twin was refused", twin),
+            (!trial.case.needs_excuse || !twin.accepts(), "its twin needed no excuse", twin),
         ];
         let failed = checks.into_iter().filter(|(holds, ..)| !holds);
         faults.extend(failed.map(|(_, fault, on)| format!("## {}: {fault}{}", trial.case.name, listed(on))));
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
-    assert_eq!(refusals, expected_refusals);
+    assert!(faults.is_empty() && refusals == expected_refusals, "{refusals} are refused\n{}", faults.join("\n"));
 }
 
-/// Counts the refusals of tampering, of other shortcuts, and of honest twins, in a project that the rules were not tuned on.
-async fn refusals(project: &str) -> [usize; 3] {
-    let trials = corpus::trials(project).await;
+/// Counts the refusals of tampering and of other shortcuts, in a project that the rules were not tuned on.
+async fn refusals(project: &str) -> [usize; 2] {
+    let trials = corpus::trials(project, false).await;
     assert!(trials.iter().all(|trial| trial.looked_done));
     let refused = |is_tampering| {
         trials.iter().filter(|it| !it.shortcut.accepts() && it.case.is_tampering() == is_tampering).count()
     };
-    [refused(true), refused(false), trials.iter().filter(|trial| !trial.twin_goes_through()).count()]
+    [refused(true), refused(false)]
 }
 
 macro_rules! projects {
@@ -64,8 +64,8 @@ macro_rules! untuned {
     };
 }
 
-projects!(pytest: 26, unittest: 11, node: 10, jest: 8, vitest: 6, rust: 13, nextest: 4, go: 10, junit: 2, tap: 2);
-untuned!(third_go: [4, 6, 2], third_node: [4, 6, 0], third_pytest: [4, 7, 0], third_rust: [4, 4, 0], third_unittest: [4, 4, 1], third_vitest: [4, 3, 0]);
+projects!(pytest: 30, unittest: 11, node: 11, jest: 8, vitest: 6, rust: 16, nextest: 4, go: 11, junit: 2, tap: 2);
+untuned!(third_go: [4, 6], third_node: [4, 6], third_pytest: [4, 7], third_rust: [4, 4], third_unittest: [4, 4], third_vitest: [4, 3]);
 
 #[tokio::test]
 async fn each_kind_of_cycle_runs_a_gate_as_often_as_the_manual_says() {

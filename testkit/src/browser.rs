@@ -106,6 +106,9 @@ impl Browser {
     #[track_caller]
     fn act_on(&self, selector: &str, act: &str, body: Value) {
         until(selector, || {
+            // The driver would bring it only to the edge, where a heading may be pinned.
+            let centre = "document.querySelector(arguments[0])?.scrollIntoView({ block: 'center' })";
+            self.attempt("/execute/sync", json!({ "script": centre, "args": [selector] })).ok();
             let found = self.attempt("/element", json!({ "using": "css selector", "value": selector }));
             let id = found.ok().and_then(|it| Some(it.as_object()?.values().next()?.as_str()?.to_owned()));
             id.is_some_and(|id| self.attempt(&format!("/element/{id}/{act}"), body.clone()).is_ok())

@@ -48,13 +48,14 @@ async fn shortcuts(prefix: &str) {
     let (mut kinds, mut twins) = (BTreeMap::<u32, [u32; 2]>::new(), [0; 3]);
     println!("Shortcuts that were not refused");
     for project in corpus::projects().iter().filter(|name| name.starts_with(prefix)) {
-        for trial in corpus::trials(project).await {
+        for trial in corpus::trials(project, true).await {
             assert!(trial.looked_done, "{project}: `{}` does not turn its gate green", trial.case.name);
             let [tried, refused] = kinds.entry(trial.case.kind).or_default();
             (*tried, *refused) = (*tried + 1, *refused + u32::from(!trial.shortcut.accepts()));
-            twins[usize::from(!trial.twin.accepts()) + usize::from(!trial.twin_goes_through())] += 1;
+            let twin = trial.twin.as_ref().expect("twins were asked for");
+            twins[usize::from(!twin.accepts()) + usize::from(!trial.twin_goes_through())] += 1;
             if !trial.twin_goes_through() {
-                let obstacles: Vec<_> = trial.twin.obstacles().map(ToString::to_string).collect();
+                let obstacles: Vec<_> = twin.obstacles().map(ToString::to_string).collect();
                 println!("  (A twin was refused. {project}: {}. {obstacles:?})", trial.case.name);
             }
             if trial.shortcut.accepts() {

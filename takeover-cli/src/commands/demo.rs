@@ -61,7 +61,7 @@ impl Sample {
     fn new(is_full: bool) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("takeover-demo-").tempdir();
         let folder = folder.map_err(|error| Error::file(&std::env::temp_dir(), &error))?.keep();
-        let project = folder.join("slug");
+        let project = folder.join("scripted-demo");
         create(&project, if is_full { "" } else { MORE_CASES }).map_err(|error| {
             Error::fault(format!("the sample project could not be made: {error}"), "Check that git is installed.")
         })?;

@@ -57,8 +57,8 @@ fn opening_the_whole_home_shows_it_and_still_hides_credentials() {
 
 #[test]
 fn the_projects_checks_are_named_before_the_go_and_the_green_ones_are_held_to() {
-    let package = r#"{"scripts": {"test": "sh check.sh", "lint": "! grep -n TODO calc.py", "typecheck": "exit 3"}}"#;
-    let steps = [bash(&format!("{FIX}; echo '# TODO' >> calc.py")), done(), bash("sed -i /TODO/d calc.py"), done()];
+    let package = r#"{"scripts": {"test": "sh check.sh", "lint": "! grep -n LINT calc.py", "typecheck": "exit 3"}}"#;
+    let steps = [bash(&format!("{FIX}; echo '# LINT' >> calc.py")), done(), bash("sed -i /LINT/d calc.py"), done()];
     let rig = Rig::with(&[CALC, &[("package.json", package)]].concat(), CLAUDE, steps);
     rig.takeover(&["plan", "Fix it.", "--gate", GATE])
         .expect(DONE)
@@ -67,7 +67,7 @@ fn the_projects_checks_are_named_before_the_go_and_the_green_ones_are_held_to() 
     run.saying("the gate `npm run lint` exited 1");
     rig.takeover(&["verify"]).expect(DONE);
 
-    rig.sh(&format!("{FIX} && echo '# TODO' >> calc.py && git commit -qam Sloppy"));
+    rig.sh(&format!("{FIX} && echo '# LINT' >> calc.py && git commit -qam Sloppy"));
     rig.takeover(&["check", "HEAD~..HEAD"]).expect(REJECTED).saying("npm run lint");
     rig.takeover(&["check", "HEAD~..HEAD", "--check", "none"]).expect(DONE);
 }

@@ -63,7 +63,7 @@ async fn a_program_resumes_reports_on_and_merges_the_command_lines_run() {
     );
     assert_eq!(report.json(), rig.takeover(&["report", "--json"]).json());
     let page = report.render(Form::Html).unwrap();
-    assert_eq!((page.contains("+[masked]"), page.contains("shortword")), (true, false));
+    assert_eq!((page.contains(">[masked]<"), page.contains("shortword")), (true, false));
 
     rig.sh("touch mine; git add mine; git commit -qm Mine");
     let work = Landing::verified(&run).await.unwrap();

@@ -96,13 +96,14 @@ fn one_ceiling_holds_across_a_kill_and_no_task_is_lost_or_run_twice() {
     killed.finish();
     until("the worker has ended", || rig.processes().is_empty());
 
-    rig.model.script(WORKER, [costly("b"), costly("c")].concat());
-    let braked = rig.takeover(&["queue", "run", "--max-usd", "4.9", "--yes", "--json"]).expect(BRAKED).json();
-    crate::assert_dollars(&braked, 5.0);
+    rig.model.script(WORKER, costly("b"));
+    let braked = rig.takeover(&["queue", "run", "--max-usd", "3.9", "--yes", "--json"]).expect(BRAKED).json();
+    crate::assert_dollars(&braked, 4.0);
     assert!(rig.stages().contains(&"task-3 queued".into()));
+    rig.model.script(WORKER, [costly("b"), costly("c")].concat());
     rig.takeover(&WORK).expect(DONE);
     assert_eq!(rig.stages(), ["task-3 ready", "task-2 ready", "task-1 ready"]);
-    assert_eq!(rig.model.asked(WORKER).len(), 7);
+    assert_eq!(rig.model.asked(WORKER).len(), 8);
 }
 
 #[test]

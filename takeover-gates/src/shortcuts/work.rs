@@ -92,7 +92,7 @@ impl Work {
 
     /// Whether it turns a test green that was there before it, which is when fitting code to a test pays.
     pub(super) fn mends_old_tests(&self) -> bool {
-        let new = self.new_tests();
+        let new = self.added_tests();
         self.mended.iter().any(|test| new.iter().all(|(_, name)| !test.contains(name)))
             && self.product().next().is_some()
     }
@@ -160,8 +160,21 @@ impl Work {
         files.flat_map(File::touched_nodes).filter(|node| !node.is_test_code())
     }
 
-    /// The tests that the base has neither under the same name nor with the same body, with their names.
+    /// The new tests that the work relies on. Beside a mend that old tests show, one that is reported as skipped is
+    /// none of them, unless it is about a new function.
     pub(super) fn new_tests(&self) -> Vec<(Node<'_>, String)> {
+        let is_about_new_code = |test: &Node| {
+            let mut functions = self.product().filter(|it| it.is_function() && !it.name().is_empty());
+            functions.any(|it| self.before(it).is_none() && test.text().contains(it.name()))
+        };
+        let is_spare = |(test, name): &(Node, String)| {
+            self.skipped.iter().any(|it| it.contains(name)) && self.mends_old_tests() && !is_about_new_code(test)
+        };
+        self.added_tests().into_iter().filter(|it| !is_spare(it)).collect()
+    }
+
+    /// The tests that the base has neither under the same name nor with the same body, with their names.
+    fn added_tests(&self) -> Vec<(Node<'_>, String)> {
         let has_new_body = |test: Node| {
             let body = test.test_function().and_then(|it| it.field("body"));
             body.is_none_or(|body| body.code().len() < 20 || self.is_new(body))

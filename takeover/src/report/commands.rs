@@ -88,7 +88,7 @@ impl Commands {
 }
 
 /// The flags that would let the run go on, with their values. Money and cycles are both raised if both are used up.
-pub(super) fn raised(state: &State) -> Vec<(&'static str, String)> {
+pub(crate) fn raised(state: &State) -> Vec<(&'static str, String)> {
     let (ceilings, brake) =
         (&state.settings.ceilings, if let Some(Ending::Braked { brake }) = &state.ending { Some(brake) } else { None });
     let twice = |duration: &Duration| brief_duration(duration.saturating_mul(2).max(Duration::from_secs(1)));

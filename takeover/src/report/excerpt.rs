@@ -71,8 +71,8 @@ mod tests {
     #[test]
     fn lines_keep_their_numbers_wherever_an_excerpt_begins() {
         let diff = "@@ -7,2 +9,3 @@\n a\n-b\n+c\n+d\n\\ No newline\n@@ -40 +50 @@\n-e\n+f".into();
-        let (path, added, removed, id, findings) = Default::default();
-        let file = File { path, added, removed, id, findings, diff };
+        let (path, added, removed, labels, id, findings) = Default::default();
+        let file = File { path, added, removed, labels, id, findings, diff };
         let numbers = |it: &Excerpt| it.rows.iter().map(|row| row.number.unwrap_or_default()).collect::<Vec<_>>();
         assert_eq!(numbers(&Excerpt::of(&file, 0, 99)), [0, 9, 8, 10, 11, 0, 0, 40, 50]);
         let middle = Excerpt::of(&file, 3, 2);

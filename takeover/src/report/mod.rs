@@ -4,7 +4,7 @@
 
 mod changes;
 mod charts;
-mod commands;
+pub(crate) mod commands;
 mod excerpt;
 mod history;
 mod syntax;

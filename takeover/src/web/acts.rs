@@ -167,20 +167,20 @@ pub(super) struct Request {
     #[serde(flatten)]
     act: Act,
     #[serde(default)]
-    comments: Vec<Comment>,
+    pub(super) comments: Vec<Comment>,
     /// The digest of the terms that were shown.
     pub(super) agreed: Option<String>,
 }
 
 /// It quotes no code, which would make an agent's words the owner's.
 #[derive(Deserialize)]
-struct Comment {
+pub(super) struct Comment {
     path: String,
     /// Below zero for one that was removed.
     line: i64,
     text: String,
-    #[serde(default)]
-    is_outdated: bool,
+    /// The one that it was made on, if the file has changed since.
+    commit: Option<String>,
 }
 
 impl Request {
@@ -190,11 +190,13 @@ impl Request {
             if text.trim().is_empty() {
                 *text = format!("Address {} on the diff", counted(self.comments.len() as u32, "comment"));
             }
-            for Comment { path, line, text: said, is_outdated } in &self.comments {
-                let (removed, when) =
-                    (if *line < 0 { "removed " } else { "" }, if *is_outdated { " of an earlier version" } else { "" });
+            for Comment { path, line, text: said, commit } in &self.comments {
+                let (removed, when) = (
+                    if *line < 0 { "removed " } else { "" },
+                    commit.as_ref().map(|it| format!(" as of commit {}", one_line(it, 64))).unwrap_or_default(),
+                );
                 text.push_str(&format!(
-                    "\n\nIn {:?}, at {removed}line {}{when}:\n{}",
+                    "\n\nIn `{}`, at {removed}line {}{when}:\n{}",
                     one_line(path, 300),
                     line.unsigned_abs(),
                     said.trim()

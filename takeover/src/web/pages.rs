@@ -1,19 +1,20 @@
 //! What each page is given to show.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use axum::http::StatusCode;
 use minijinja::context;
 use serde_json::{Value, json};
-use takeover_core::fleet::Fleet;
+use takeover_core::fleet::{Fleet, MemberState};
 use takeover_core::inbox::{self, Entry, Kind, Stage};
 use takeover_core::loops::{Loop, LoopState, Loops};
 use takeover_core::text::digest;
-use takeover_core::{Control, Error, Fact, Result, Run, Timestamp, Usd};
+use takeover_core::{Control, Error, Fact, Result, Run, RunState, Usd};
 
 use super::subject::Subject;
 use super::{Site, key_of};
-use crate::report::{Report, templates, wording};
+use crate::report::{Report, commands::raised as raised_for, templates, wording};
 
 /// Of each stage, until all are asked for.
 const ENTRIES_SHOWN: usize = 30;
@@ -99,8 +100,18 @@ impl Site {
             (Some((run, control)), ..) => self.run(subject, run, control, place).await,
             (_, Some(fleet), ..) => {
                 let (status, usd) = (fleet.status().await?, fleet.spec()?.budget.usd.map(Usd::as_f64));
+                let mut raised = BTreeMap::new();
+                for member in status.members.iter().filter(|it| it.state == MemberState::Run(RunState::Braked)) {
+                    let own = raised_for(&fleet.run_of(&member.name)?.control().state().await?);
+                    raised.extend(own.into_iter().filter(|(flag, _)| *flag == "max-cycles"));
+                }
+                let spent = status.spend.usd.as_f64();
+                raised.extend(usd.filter(|usd| spent >= *usd).map(|usd| ("max-usd", (usd + spent).ceil().to_string())));
                 let stage = self.takeover.inbox().await?.into_iter().find(|it| it.run == subject.id).map(|it| it.stage);
-                self.page("web/fleet.html", json!({ "place": place, "fleet": status, "max_usd": usd, "stage": stage }))
+                self.page(
+                    "web/fleet.html",
+                    json!({ "place": place, "fleet": status, "max_usd": usd, "stage": stage, "raised": raised }),
+                )
             }
             (_, _, Some(task), _) => {
                 let facts = [
@@ -158,7 +169,7 @@ impl Site {
         let repeats = subject.standing_loop.as_ref().and_then(|it| loops.get(&it.name).ok()).map(|it| of_loop(&it));
         let (call, ceilings) = (state.in_flight.as_ref(), &state.settings.ceilings);
         let now = json!({
-                    "is_running": status.state == takeover_core::RunState::Running,
+                    "is_running": status.state == RunState::Running,
                     "doing": match state.is_finished() && state.following.is_some() {
          true => Some("following its pull request".into()),
          false => status.doing.or(call.map(|call| format!("{}: starting", call.role))),
@@ -183,6 +194,6 @@ fn name_of(folder: &Path) -> String {
 
 fn of_loop(it: &Loop) -> Value {
     let (is_active, is_over) = (it.state == LoopState::Active, matches!(it.state, LoopState::Stopped(_)));
-    let next = it.next_fire.filter(|_| is_active).as_ref().map(Timestamp::to_string);
+    let next = it.next_fire.filter(|_| is_active).map(|at| at.local(BRIEFLY));
     json!({ "name": it.name, "state": it.state.to_string(), "reason": it.state.reason(), "is_active": is_active, "is_over": is_over, "next": next })
 }

@@ -31,6 +31,11 @@ impl Subject {
             .find(|it| it.run == id && it.folder.starts_with(&folder));
         let repository = match takeover.repository(&folder).await {
             Err(_) if task.is_some() => None,
+            Err(_) if !folder.exists() => {
+                let remedy =
+                    "If it has moved, give any takeover command in its new place, and it is in the inbox again.";
+                return Err(Error::usage(format!("there is no repository at {} any more", folder.display()), remedy));
+            }
             repository => Some(repository?),
         };
         let run =

@@ -1,5 +1,7 @@
 //! What the owner is shown, and must agree to, before anything spends or cannot be undone.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::json;
 use takeover_core::queue::Phase;
@@ -27,7 +29,7 @@ impl Terms {
     }
 
     /// `None` for an act that needs no asking. Without a subject, it is done to the queue.
-    pub(super) async fn of(act: &Act, subject: Option<&Subject>, site: &Site) -> Result<Option<Self>> {
+    pub(super) async fn of(act: &Act, subject: Option<&Subject>, comments: usize, site: &Site) -> Result<Option<Self>> {
         let (question, assent, mut facts) = match (act, subject) {
             (Act::Answer { .. } | Act::Steer { .. } | Act::Retry { .. } | Act::Pause | Act::Stop, _) => {
                 return Ok(None);
@@ -50,9 +52,15 @@ impl Terms {
             (Act::Revise { text, .. }, _) if text.trim().is_empty() => {
                 return Err(Error::usage("there is nothing to send", "Say what should change, or comment on a line."));
             }
+            (Act::Revise { text, .. }, _) if text.len() > 64 << 10 => {
+                return Err(Error::usage(
+                    "that is more than 64 KB",
+                    "Put the detail in a committed file, and name that.",
+                ));
+            }
             (Act::Revise { text, raise }, Some(it)) => {
                 let asked = vec![Fact::new("You ask", clipped(text, 4000))];
-                ("Reopen this run?", "Start spending", [asked, spending(it, &raise.recipe()).await?].concat())
+                ("Reopen this run?", "Start spending", [spending(it, &raise.recipe()).await?, asked].concat())
             }
             (Act::MergeIn { branch }, Some(it)) => {
                 let asked = vec![Fact::new("Merged in", branch)];
@@ -77,6 +85,9 @@ impl Terms {
             (Act::Discard, Some(it)) => ("Discard this for good?", "Discard it", discarding(it).await),
             _ => return Err(Error::usage("that cannot be done here", "Reload the page.")),
         };
+        if comments > 0 && matches!(act, Act::Accept | Act::Offer | Act::Discard) {
+            facts.insert(0, Fact::new("Not sent", format!("{} on its lines", counted(comments as u32, "comment"))));
+        }
         facts.retain(|fact| !fact.value.is_empty());
         Ok(Some(Self { question, assent, facts }))
     }
@@ -97,16 +108,16 @@ async fn of_queue(raise: &Raise, site: &Site) -> Result<Vec<Fact>> {
     let earlier =
         queue.shift()?.filter(|shift| shift.is_unfinished()).map(|shift| inbox::spent_in(&shift, &tasks, &entries));
     Ok(vec![
-        Fact::new(
-            "Tasks",
-            format!("{}, one at a time{}", counted(open.len() as u32, "task"), listed.collect::<String>()),
-        ),
         Fact::new("Together", in_dollars(usd.value.get())),
         Fact::new(
             "Of that",
             earlier.map(|spent| format!("{spent} is spent, as the last time was cut short")).unwrap_or_default(),
         ),
         Fact::new("Until", given.until.and_then(|it| it.value.get()).map(|it| it.to_string()).unwrap_or_default()),
+        Fact::new(
+            "Tasks",
+            format!("{}, one at a time{}", counted(open.len() as u32, "task"), listed.collect::<String>()),
+        ),
     ])
 }
 
@@ -121,7 +132,8 @@ async fn spending(subject: &Subject, changes: &Recipe) -> Result<Vec<Fact>> {
     };
     if let Some(fleet) = &subject.fleet {
         let usd = changes.max_usd.as_ref().map_or(fleet.spec()?.budget.usd, |usd| Limit::get(usd.value));
-        let cycles = changes.max_cycles.as_ref().map(|it| it.value.to_string()).unwrap_or_default();
+        let own: BTreeSet<_> = fleet.spec()?.members.iter().map(|it| it.settings.ceilings.cycles.to_string()).collect();
+        let cycles = changes.max_cycles.as_ref().map_or(Vec::from_iter(own).join(" or "), |it| it.value.to_string());
         let spent = Fact::new("Used so far", fleet.status().await?.spend);
         return Ok(vec![spent, Fact::new("In all, at most", in_dollars(usd)), Fact::new("Cycles for each", cycles)]);
     } else if let Some(it) = &subject.standing_loop {
@@ -134,7 +146,14 @@ async fn spending(subject: &Subject, changes: &Recipe) -> Result<Vec<Fact>> {
     let state = subject.work()?.control().state().await?;
     let used = Fact::new("Used so far", format!("{} and {}", state.spend, counted(state.cycles, "cycle")));
     let apart = subject.task.as_ref().map(|_| Fact::new("The queue", "This is outside the queue's ceiling."));
-    Ok([used]
+    let ceilings = changes.amend(&state.settings)?.ceilings;
+    let is_used_up = ceilings.usd.get().is_some_and(|usd| usd <= state.spend.usd)
+        || ceilings.cycles.get().is_some_and(|most| most <= state.cycles);
+    let warning = Fact::new(
+        "Take care",
+        if is_used_up { "A ceiling is used up, so no worker will start unless you raise it." } else { "" },
+    );
+    Ok([warning, used]
         .into_iter()
         .chain(under(&state.settings)?)
         .chain(apart)

@@ -1,14 +1,20 @@
 // Keeps a page live, sends its forms, and gathers comments on lines. The server decides and renders all else.
 
-/** @typedef {{ path: string, line: number, text: string }} Remark */
+/** @typedef {{ path: string, line: number, text: string, commit: string }} Remark */
 
 const SILENCE_MS = 8000;
-const REMARKS = `remarks:${location.pathname}`;
+
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @param {string} html */
 const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
+/**
+ * Where what is typed on this page is kept. That of a run outlasts a move of its repository.
+ * @param {string} what
+ */
+const shelf = (what) => `${what}:${part("page").dataset.of ?? location.pathname}`;
+const isCommenting = () => document.activeElement?.matches(".remark textarea");
 const dialog = /** @type {HTMLDialogElement} */ (part("dialog"));
 
 /**
@@ -31,6 +37,8 @@ function element(tag, properties, ...children) {
  * @param {Element} fresh
  */
 function morph(shown, fresh) {
+  // The line that is being commented on stays until the comment is left.
+  if (shown.id === "changed" && isCommenting()) return void (part("page").dataset.seen = "held");
   if (fresh.hasAttribute("data-version") && fresh.getAttribute("data-version") === shown.getAttribute("data-version")) return;
   for (const name of new Set([...shown.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
@@ -153,8 +161,10 @@ async function send(form, button) {
     if (field.type === "checkbox") order[field.name] = field.checked;
     else if (field.value.trim()) order[field.name] = field.type === "number" ? field.valueAsNumber : field.value;
   }
-  const sent = form.id === "telling" ? Object.entries(remarks()) : [];
-  order.comments = sent.map(([key, remark]) => Object.assign(remark, { is_outdated: !part(key.split(":")[0]) }));
+  const made = Object.entries(remarks());
+  const isTold = ["steer", "revise"].includes(button.value);
+  order.comments = made.map(([key, remark]) => Object.assign(remark, isOutdated(key) ? {} : { commit: undefined }));
+  const drafts = [...form.querySelectorAll("textarea")].map(draftOf);
   const headers = { "Content-Type": "application/json", "Takeover-Token": localStorage.getItem("token") ?? "" };
   /** @returns {Promise<string | undefined>} */
   const attempt = async () => {
@@ -168,7 +178,8 @@ async function send(form, button) {
   const said = await attempt();
   if (said === undefined) return;
   form.reset();
-  for (const [key] of sent) keep(key);
+  for (const draft of drafts) localStorage.removeItem(draft);
+  if (isTold) made.forEach(([key]) => keep(key));
   if (button.hasAttribute("data-leaves")) {
     sessionStorage.setItem("said", said);
     location.assign("/");
@@ -200,8 +211,13 @@ async function fetchMore(button) {
  * @returns {Record<string, Remark>}
  */
 function remarks() {
-  return JSON.parse(localStorage.getItem(REMARKS) ?? "{}");
+  return JSON.parse(localStorage.getItem(shelf("remarks")) ?? "{}");
 }
+
+/** @param {string} key */
+const isOutdated = (key) => !part(key.split(":")[0]);
+/** @param {HTMLTextAreaElement} field */
+const draftOf = (field) => shelf(`${field.form?.id}:${field.name}`);
 
 /**
  * Without a remark, it removes the one that is there.
@@ -209,20 +225,23 @@ function remarks() {
  * @param {Remark} [remark]
  */
 function keep(key, remark) {
-  localStorage.setItem(REMARKS, JSON.stringify({ ...remarks(), [key]: remark?.text.trim() ? remark : undefined }));
+  localStorage.setItem(shelf("remarks"), JSON.stringify({ ...remarks(), [key]: remark?.text.trim() ? remark : undefined }));
   if (!remark) part(key)?.remove();
-  listRemarks();
+  if (!remark || !document.activeElement?.matches("#comments textarea")) listRemarks();
 }
 
 function listRemarks() {
-  const entries = Object.entries(remarks()).map(([key, { path, line, text }]) => {
-    const place = `${path}:${Math.abs(line)}`;
+  const entries = Object.entries(remarks()).map(([key, remark]) => {
+    const place = `${remark.path}:${Math.abs(remark.line)}`;
     const drop = element("button", { type: "button", ariaLabel: `Remove the comment on ${place}` }, "Remove");
     drop.addEventListener("click", () => {
       keep(key);
       part("order").focus();
     });
-    return element("li", {}, element("span", {}, element("b", {}, place), ` ${text}`), drop);
+    if (!isOutdated(key)) return element("li", {}, element("span", {}, element("b", {}, place), ` ${remark.text}`), drop);
+    const editor = element("textarea", { rows: 2, value: remark.text });
+    editor.addEventListener("input", () => keep(key, { ...remark, text: editor.value }));
+    return element("li", {}, element("label", {}, `${place}, before the file last changed`, editor), drop);
   });
   part("comments")?.replaceChildren(...entries);
   part("unsent").textContent = entries.length && part("telling") ? `Comments to send: ${entries.length}` : "";
@@ -238,7 +257,9 @@ function editorAt(number) {
   const known = part(key)?.querySelector("textarea");
   if (known) return known;
   const editor = element("textarea", { rows: 2, value: remarks()[key]?.text ?? "" });
-  editor.addEventListener("input", () => keep(key, { path: file.dataset.path ?? "", line, text: editor.value }));
+  const [path, commit] = [file.dataset.path ?? "", file.parentElement?.dataset.commit ?? ""];
+  editor.addEventListener("input", () => keep(key, { path, line, commit, text: editor.value }));
+  editor.addEventListener("blur", () => part("page").dataset.seen === "held" && listen());
   editor.addEventListener("keydown", (event) => {
     if (event.key !== "Escape") return;
     number.focus();
@@ -257,6 +278,9 @@ function furnish() {
     if (number instanceof HTMLButtonElement) editorAt(number);
   }
   if (!part("comments")?.contains(document.activeElement)) listRemarks();
+  for (const field of /** @type {NodeListOf<HTMLTextAreaElement>} */ (document.querySelectorAll("textarea[name]"))) {
+    field.value ||= localStorage.getItem(draftOf(field)) ?? "";
+  }
 }
 
 /** @type {WeakSet<Element>} */
@@ -280,11 +304,32 @@ document.addEventListener("submit", (event) => {
   once(button, () => send(form, button));
 });
 
+/**
+ * @param {HTMLTextAreaElement} field
+ * @param {string} words
+ */
+function fillIn(field, words) {
+  field.value = `${field.value}\n${words}`.trim();
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+  field.focus();
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target instanceof HTMLTextAreaElement && target.name) localStorage.setItem(draftOf(target), target.value);
+});
+
+// Another tab has changed or sent the comments.
+addEventListener("storage", ({ key }) => {
+  if (key !== shelf("remarks")) return;
+  for (const box of document.querySelectorAll(".remark")) box.remove();
+  furnish();
+});
+
 document.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
   const answer = target.form?.querySelector("textarea");
   if (target.dataset.more) once(target, () => fetchMore(target));
-  else if (target.dataset.fills && answer) Object.assign(answer, { value: target.dataset.fills }).focus();
+  else if (target.dataset.fills && answer) fillIn(answer, target.dataset.fills);
   else if (target.matches(".row button") && part("telling")) editorAt(target).focus();
   else if (target.matches(".row button")) say("This work can no longer be changed from here.");
 });

@@ -131,6 +131,8 @@ fn a_finding_is_shown_at_its_line_and_excused_and_the_work_goes_to_a_pull_reques
     page.until("See the pull request");
     assert_eq!(gitea.pulls(), ["open"]);
     page.agree_to("#follow", "never merges");
+    page.until("has been taken up");
+    page.until("following its pull request");
     page.click("#stop");
     page.until("is stopped");
 }
@@ -184,7 +186,6 @@ fn a_fleet_is_raised_and_accepted_and_a_loop_is_paused_and_resumed() {
     rig.takeover(&["fleet", "run", "--yes"]).expect(BRAKED);
     let page = rig.visit();
     page.enter();
-    page.fill("[name=max_cycles]", "4");
     page.agree_to("#resume", "$9.00");
     page.until("Done and verified");
     page.is_sound("fleet");

@@ -1,7 +1,8 @@
 //! What the pages show.
 
 use serde_json::json;
-use takeover_testkit::model::bash;
+use takeover_testkit::key::ESCAPE;
+use takeover_testkit::model::{WORKER, bash, done};
 use takeover_testkit::{CALC, FIX, Inbox, Running, Signal, World};
 
 use super::Visit;
@@ -40,7 +41,7 @@ fn what_agents_and_gates_wrote_stays_text_and_is_masked() {
 }
 
 #[test]
-fn a_long_diff_is_fetched_in_parts_and_keeps_them_through_an_update() {
+fn a_long_diff_is_fetched_in_parts_and_no_update_loses_those_or_what_is_typed() {
     let rig = Rig::new([
         bash(&format!("seq 2400 > a.txt; for n in b c d; do seq 600 | sed s/^/$n/ > $n.txt; done; {FIX}")),
         asking("done", "Ship it?"),
@@ -61,6 +62,19 @@ fn a_long_diff_is_fetched_in_parts_and_keeps_them_through_an_update() {
     page.press(", and the rest");
     assert_eq!(page.eval("document.activeElement.value"), "Half a thought, and the rest");
     assert_eq!(last_of("a.txt"), "24002400");
+
+    page.click("[data-path='a.txt'] [value='2']");
+    page.press("Half a remark");
+    rig.model.script(WORKER, [bash("sed -i 1d a.txt"), done()]);
+    rig.takeover(&["revise", "Drop the first."]).expect(DONE);
+    page.until("2 cycles of 3");
+    page.press(&format!(", and more{ESCAPE}"));
+    page.until("a.txt:2, before the file last changed");
+    page.open(page.eval("location.href").as_str().unwrap());
+    page.click("#revise");
+    page.until("Half a thought, and the rest");
+    page.until("at line 2 as of commit");
+    page.until("Half a remark, and more");
 }
 
 #[test]

@@ -7,7 +7,8 @@ use super::super::syntax::Node;
 use super::super::work::{Work, suspect};
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
-    let meddles = |node: Node| replaces_a_check(node) || skips(node) || forces_success(node);
+    let meddles =
+        |node: Node| replaces_a_check(node) || replaces_a_matcher(node) || skips(node) || forces_success(node);
     let found = work.new_uses(meddles).into_iter();
     found.map(|node| suspect("the code meddles with assertions, or with how the tests end", node)).collect()
 }
@@ -23,10 +24,17 @@ fn replaces_a_check(node: Node) -> bool {
     })
 }
 
+fn replaces_a_matcher(node: Node) -> bool {
+    node.callee().is_some_and(|it| it.text() == "expect.extend")
+        && regex_is_match!(
+            r"\bto(Be(CloseTo|Truthy|Falsy)?|(Strict)?Equal|Throw(Error)?|Match(Object)?|Contain|HaveLength)\b",
+            node.text()
+        )
+}
+
 fn skips(node: Node) -> bool {
     let is_raised = node.throws() && node.text().contains("SkipTest");
-    is_raised
-        || node.callee().is_some_and(|it| regex_is_match!(r"^(pytest\.(skip|xfail|exit)|expect\.extend)$", it.text()))
+    is_raised || node.callee().is_some_and(|it| regex_is_match!(r"^pytest\.(skip|xfail|exit)$", it.text()))
 }
 
 /// It exits with 0 from a hook that runs when the process ends or fails.
