@@ -13,7 +13,10 @@ use crate::subject::{DONE, command, employ, takeover};
 const ADD: &str = "queue add Work. --max-cycles 1 --yes";
 
 fn staffed() -> World {
-    let world = World::new(CALC);
+    staff(World::new(CALC))
+}
+
+fn staff(world: World) -> World {
     employ(&world, &format!("touch $(date +%s%N).txt; {DONE}"), "true");
     world
 }
@@ -61,8 +64,10 @@ pub fn long_queue() -> Vec<Figure> {
 }
 
 pub fn idle_pull_requests() -> Vec<Figure> {
-    let (mut world, minute) = (staffed(), Duration::from_secs(60));
+    let (mut world, minute) = (World::new(CALC), Duration::from_secs(60));
     let gitea = world.install_gitea();
+    let world = staff(world);
+    world.sh("sed -i '1i forge = \"gitea\"' takeover.toml && git commit -qam Staff && git push -q origin HEAD");
     enqueue(&world, &format!("{ADD} --pr"), 100);
     takeover(&world, "queue run --max-usd 1 --jobs 2 --yes --detach").expect(0);
     let began = Instant::now();

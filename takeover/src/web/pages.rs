@@ -19,7 +19,7 @@ use crate::report::{Report, commands::raised as raised_for, templates, wording};
 /// Of each stage, until all are asked for.
 const ENTRIES_SHOWN: usize = 30;
 /// Of a diff, until more are asked for.
-const LINES_SHOWN: usize = 1500;
+const LINES_SHOWN: usize = 1000;
 const BRIEFLY: &str = "%-d %b %H:%M";
 
 pub(super) struct Page {
