@@ -130,3 +130,17 @@ fn a_revision_builds_on_a_delivery_that_the_owner_has_amended() {
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("cat f.txt; git log -2 --format=%s"), "two\nSay two\nMy words\n");
 }
+
+#[test]
+fn a_pull_request_that_appears_just_before_it_is_opened_is_taken_as_it_is() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gitea = rig.install_gitea();
+    rig.goal(&[]).expect(DONE);
+    // The copy never hears that it was opened, and is then told that there is none.
+    rig.sh("cp -a . ../copy");
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    rig.world.repo = rig.root.join("copy");
+    gitea.fail_once(404, None);
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("opened a pull request");
+    assert_eq!(gitea.pulls(), ["open"]);
+}

@@ -95,7 +95,15 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
         }
         None => {
             let template = description::template(landing, heads.base.as_ref()).await?;
-            (forge.open(&description.title, &description.filling(&template), draft).await?, Effect::Opened)
+            let url = match forge.open(&description.title, &description.filling(&template), draft).await {
+                // An earlier request that timed out may have taken effect only now.
+                Err(error) => match forge.find().await {
+                    Ok(Some((url, PullState::Open))) => url,
+                    _ => return Err(error),
+                },
+                opened => opened?,
+            };
+            (url, Effect::Opened)
         }
     };
     let pull = PullRequest { url, state: PullState::Open, draft, commit, work, waits_for: None };

@@ -33,6 +33,7 @@ fn by_keyboard_alone_a_question_is_answered_and_comments_on_lines_become_one_rev
     page.until("$50.00, 3 cycles");
     page.is_sound("terms");
     page.press(&format!("{ESCAPE}"));
+    page.eval("new Promise(done => requestAnimationFrame(() => setTimeout(done, 100)))");
     assert_eq!(rig.model.asked(WORKER).len(), 2);
     page.press(&format!("{ENTER}"));
     page.until("Reopen this run?");
@@ -41,7 +42,7 @@ fn by_keyboard_alone_a_question_is_answered_and_comments_on_lines_become_one_rev
     page.until("# More");
     let asked = ["Address 2 comments", "at removed line 6:", "Why was it so?", "at line 6:", "Say why."];
     assert!(asked.iter().all(|it| rig.shown().contains(it)), "{}", rig.shown());
-    assert!(!page.text().contains("calc.py:6"));
+    until("the comments are gone", || !page.text().contains("calc.py:6"));
 
     page.click("#accept");
     page.until("main, which is checked out");
@@ -76,7 +77,7 @@ fn a_run_is_raised_steered_paused_stopped_and_discarded_and_outlives_the_server(
     page.click("#steer");
     page.until("Your orders and answers");
     page.click("#pause");
-    page.until("will pause");
+    until("the pause is recorded", || rig.takeover(&["log"]).stdout.contains("Pausing"));
     rig.sh("touch \"$(dirname \"$(find ~/takeover-work -name calc.py -path '*/work/*' | head -1)\")/go\"");
     page.until("Carry on…");
     assert_eq!(rig.status()["state"], "paused");
