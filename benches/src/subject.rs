@@ -8,15 +8,20 @@ use takeover_core::{Event, Record};
 use takeover_testkit::{Outcome, Running, World};
 
 /// It is built on first use, unless `TAKEOVER_BIN` names one.
-pub static TAKEOVER: LazyLock<PathBuf> = LazyLock::new(|| {
-    if let Some(named) = std::env::var_os("TAKEOVER_BIN") {
+pub static TAKEOVER: LazyLock<PathBuf> = LazyLock::new(|| built("TAKEOVER_BIN", "takeover-cli", "takeover"));
+/// The same, with `TAKEOVER_TEMPORAL_BIN`.
+pub static TAKEOVER_TEMPORAL: LazyLock<PathBuf> =
+    LazyLock::new(|| built("TAKEOVER_TEMPORAL_BIN", "takeover-temporal", "takeover-temporal"));
+
+fn built(variable: &str, package: &str, program: &str) -> PathBuf {
+    if let Some(named) = std::env::var_os(variable) {
         return std::path::absolute(named).unwrap();
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let build = ["build", "--quiet", "--release", "--locked", "--package", "takeover-cli"];
+    let build = ["build", "--quiet", "--release", "--locked", "--package", package];
     assert!(Command::new(env!("CARGO")).args(build).current_dir(root).status().unwrap().success());
-    root.join("target/release/takeover")
-});
+    root.join("target/release").join(program)
+}
 
 /// What a scripted agent prints to go on.
 pub const GOING_ON: &str = r#"echo '{"status": "continue", "summary": "Under way."}'"#;
@@ -53,7 +58,11 @@ pub fn records(world: &World) -> Vec<Record> {
 
 /// The mean seconds from one cycle's end to the next, over the latest run's last `count` cycles.
 pub fn seconds_per_cycle(world: &World, count: usize) -> f64 {
-    let ends: Vec<_> =
-        records(world).into_iter().filter(|record| matches!(record.event, Event::Concluded(_))).collect();
+    seconds_per_cycle_in(&records(world), count)
+}
+
+/// The same for any records.
+pub fn seconds_per_cycle_in(records: &[Record], count: usize) -> f64 {
+    let ends: Vec<_> = records.iter().filter(|record| matches!(record.event, Event::Concluded(_))).collect();
     ends[ends.len() - 1].at.since(ends[ends.len() - 1 - count].at).as_secs_f64() / count as f64
 }

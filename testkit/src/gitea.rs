@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use crate::process::free_port;
 use crate::{Hosting, Running, Verdict, World, is_root, tools, until};
 
 const NOBODY: u32 = 65534;
@@ -34,8 +35,7 @@ impl World {
             tools::gitea().display()
         ));
         let door = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (site, inner) =
-            (door.local_addr().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (site, inner) = (door.local_addr().unwrap(), free_port());
         let settings = format!(
             "WORK_PATH = {0}\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {inner}\nROOT_URL = http://{site}/\nDISABLE_SSH = true\n\
              [database]\nDB_TYPE = sqlite3\nPATH = {0}/gitea.db\nSQLITE_JOURNAL_MODE = MEMORY\n[security]\nINSTALL_LOCK = true\n\

@@ -3,6 +3,7 @@
 //! Nothing is inherited from the environment that the tests run in, so no real account can be reached.
 
 mod browser;
+mod git_server;
 mod gitea;
 pub mod github;
 mod hosting;
@@ -13,16 +14,19 @@ mod process;
 pub mod registry;
 mod runners;
 mod site;
+mod temporal;
 mod terminal;
 mod tools;
 mod world;
 
 pub use browser::{Browser, key, request};
+pub use git_server::GitServer;
 pub use gitea::Gitea;
 pub use hosting::{Hosting, Verdict};
 pub use inbox::Inbox;
 pub use process::{Outcome, Running, Signal, kill, until};
 pub use site::Site;
+pub use temporal::Temporal;
 pub use terminal::Terminal;
 pub use tools::{CLAUDE, OLD_CLAUDE};
 pub use world::{World, is_root};

@@ -26,6 +26,11 @@ fn within(patience: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// A port on loopback that was free a moment ago.
+pub(crate) fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 /// Sends SIGKILL to a process that the test caused to start.
 pub fn kill(pid: &Value) {
     let pid = rustix::process::Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap();
@@ -51,6 +56,13 @@ impl Running {
         let mut start = [0; 4096];
         let length = std::os::unix::fs::FileExt::read_at(&self.outputs[0], &mut start, 0).unwrap();
         String::from_utf8_lossy(&start[..length]).into()
+    }
+
+    /// Its standard error so far.
+    pub fn logged(&self) -> String {
+        let mut all = vec![0; self.outputs[1].metadata().unwrap().len() as usize];
+        std::os::unix::fs::FileExt::read_exact_at(&self.outputs[1], &mut all, 0).unwrap();
+        String::from_utf8_lossy(&all).into()
     }
 
     /// The address that a command which serves pages has printed as JSON, once it has.

@@ -109,11 +109,21 @@ pub(crate) fn opencode() -> PathBuf {
     npm_packages(&format!("opencode-{OPENCODE}"), &[&format!("{build}@{OPENCODE}")]).join(build).join("bin/opencode")
 }
 
-/// The pinned copy of Gitea, from conda-forge.
-pub(crate) fn gitea() -> PathBuf {
+/// Installs a package from conda-forge, and returns its `bin`.
+fn conda_package(name: &str, version: &str) -> PathBuf {
     let install = |prefix: &Path| {
-        let create = ["create", "-qy", "-c", "conda-forge", "gitea=1.25.5", "-p"];
+        let create = ["create", "-qy", "-c", "conda-forge", &format!("{name}={version}"), "-p"];
         succeeds(Command::new("micromamba").args(create).arg(prefix.join("env")))
     };
-    installed("gitea-1.25.5", install).join("env/bin/gitea")
+    installed(&format!("{name}-{version}"), install).join("env/bin")
+}
+
+/// The pinned copy of Gitea.
+pub(crate) fn gitea() -> PathBuf {
+    conda_package("gitea", "1.25.5").join("gitea")
+}
+
+/// The pinned copy of Temporal's command line, which has the server in it.
+pub(crate) fn temporal() -> PathBuf {
+    conda_package("temporalio-cli", "1.7.0").join("temporal")
 }

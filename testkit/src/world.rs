@@ -68,11 +68,16 @@ impl World {
     /// Puts a pinned Claude Code on `PATH`, with a made-up key for a scripted model on loopback.
     pub fn install_claude(&mut self, version: &str) -> Model {
         let model = Model::start();
+        self.share_claude(version, &model);
+        model
+    }
+
+    /// The same, for a model that other worlds use too.
+    pub fn share_claude(&mut self, version: &str, model: &Model) {
         symlink(tools::claude(version), self.home.join("bin/claude")).unwrap();
         self.set("ANTHROPIC_BASE_URL", &model.url);
         self.set("ANTHROPIC_API_KEY", "made-up-key");
         self.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        model
     }
 
     /// Puts a pinned Codex on `PATH`, with a made-up key for a scripted model on loopback.

@@ -3,6 +3,7 @@
 mod crowds;
 mod cycles;
 mod footprint;
+mod hosts;
 mod long_runs;
 mod pages;
 mod queues;
@@ -25,7 +26,7 @@ pub struct Figure {
 type Group = fn() -> Vec<Figure>;
 
 /// Each group of figures, by the name that selects it.
-pub const ALL: [(&str, Group); 14] = [
+pub const ALL: [(&str, Group); 16] = [
     ("cycle", cycles::with_claude),
     ("rust", cycles::in_rust),
     ("large", cycles::in_a_large_repository),
@@ -40,6 +41,8 @@ pub const ALL: [(&str, Group); 14] = [
     ("queue", queues::long_queue),
     ("pulls", queues::idle_pull_requests),
     ("pages", pages::measure),
+    ("hosts", hosts::throughput),
+    ("steps", hosts::added_to_a_step),
 ];
 
 impl Figure {

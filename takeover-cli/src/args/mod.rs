@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use takeover::claude::{Payer, Route};
-use takeover::recipe::{Recipe, Spelled, named};
-use takeover::{Following, Limit, Reload, Usd};
+use takeover::recipe::{HowToFollow, Recipe, Spelled, named};
+use takeover::{Limit, Reload, Usd};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check, verify or accept.";
 
@@ -334,22 +334,6 @@ pub struct Resumption {
     pub options: Recipe,
     #[command(flatten)]
     pub confirmation: Confirmation,
-}
-
-#[derive(Args)]
-pub struct HowToFollow {
-    /// How often to look at it [default: 1m]
-    #[arg(long, value_name = "DURATION", help_heading = "The pull request")]
-    poll: Option<Spelled<Duration>>,
-    /// Merge it once its checks are green, no change is requested, and the branch's protection allows
-    #[arg(long, help_heading = "The pull request")]
-    merge: bool,
-}
-
-impl From<HowToFollow> for Following {
-    fn from(HowToFollow { poll, merge }: HowToFollow) -> Self {
-        Self { poll: poll.map_or(Duration::from_secs(60), |poll| poll.value), merges: merge }
-    }
 }
 
 #[derive(Args)]

@@ -13,6 +13,7 @@ use std::process::ExitCode;
 
 pub use progress::{Progress, describe};
 use serde_json::{Value, json};
+pub use takeover::report::wording::table;
 use takeover::{Error, RunState};
 
 /// The exit codes, which scripts rely on.
@@ -98,14 +99,4 @@ impl From<Error> for Output {
     fn from(error: Error) -> Self {
         Self::new("", json!({})).failing(error)
     }
-}
-
-/// Named values in two columns. A value of several lines stays in its column.
-pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
-    let row =
-        |(name, value): (&str, &str)| format!("{name:<14}{}\n", value.trim_end().replace('\n', "\n              "));
-    rows.into_iter()
-        .filter(|(_, value)| !value.as_ref().is_empty())
-        .map(|(name, value)| row((name.as_ref(), value.as_ref())))
-        .collect()
 }

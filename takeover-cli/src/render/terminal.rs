@@ -33,14 +33,10 @@ pub fn live(text: &str) -> bool {
     if wants_json() { writeln!(io::stderr(), "{}", cleaned(text).trim_end()).is_ok() } else { out(text) }
 }
 
-/// A result for a program. Whatever could drive a terminal is escaped there, not dropped.
+/// A result for a program.
 pub fn json(value: &Value, is_pretty: bool) -> bool {
     let value = HOST.secrets().mask_json(value.clone());
-    let is_kept = |c: char| c.is_ascii() && c != '\x7f' || !takeover::text::plain(&c.to_string()).is_empty();
-    let mut line = String::new();
-    for c in if is_pretty { format!("{value:#}") } else { value.to_string() }.chars() {
-        if is_kept(c) { line.push(c) } else { line.push_str(&format!("\\u{:04x}", u32::from(c))) }
-    }
+    let line = takeover::text::json_for_a_terminal(&if is_pretty { format!("{value:#}") } else { value.to_string() });
     writeln!(io::stdout(), "{line}").is_ok()
 }
 

@@ -44,7 +44,7 @@ impl Usd {
 
     /// What is left after `spent`, or zero.
     #[must_use]
-    pub(crate) const fn less(self, spent: Self) -> Self {
+    pub const fn less(self, spent: Self) -> Self {
         Self(self.0.saturating_sub(spent.0))
     }
 }

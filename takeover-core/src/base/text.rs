@@ -4,6 +4,16 @@ use sha2::{Digest, Sha256};
 
 use crate::base::{Error, Result};
 
+/// JSON, with whatever could drive a terminal escaped, and not dropped.
+pub fn json_for_a_terminal(json: &str) -> String {
+    let is_kept = |c: char| c.is_ascii() && c != '\x7f' || !plain(&c.to_string()).is_empty();
+    let mut line = String::new();
+    for c in json.chars() {
+        if is_kept(c) { line.push(c) } else { line.push_str(&format!("\\u{:04x}", u32::from(c))) }
+    }
+    line
+}
+
 /// Removes escape sequences and control characters, other than line breaks and tabs.
 pub fn plain(text: &str) -> String {
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {

@@ -75,8 +75,16 @@ impl Builder {
         } else {
             return Err(Error::usage(format!("the id `{}` is another run's", run.id()), "Choose another name."));
         };
-        (engine.may_continue, engine.context.shared_budget) = (may_continue, shared_budget);
-        engine.context.report_spend();
+        engine.may_continue = may_continue;
+        engine.share_budget(shared_budget);
         Ok(engine)
+    }
+}
+
+impl Engine {
+    /// Puts it under a ceiling that it shares with other runs, or under none, from its next step on.
+    pub fn share_budget(&mut self, shared_budget: Option<SharedBudget>) {
+        self.context.shared_budget = shared_budget;
+        self.context.report_spend();
     }
 }

@@ -92,6 +92,11 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// So much money and so many tokens.
+    pub fn new(usd: Option<Usd>, tokens: Option<u64>) -> Self {
+        Self { usd, tokens }
+    }
+
     /// Whether `spend` uses it up.
     pub fn is_reached_by(self, spend: Spend) -> bool {
         self.left_after(spend).is_err()

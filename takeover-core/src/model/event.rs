@@ -269,6 +269,22 @@ pub struct Settlement {
     pub notices: Vec<String>,
 }
 
+impl Settlement {
+    /// That of an invocation whose machine is gone, with all that it knew.
+    pub(crate) fn lost(call: &Call, at_most: Option<Spend>) -> Self {
+        let spend = at_most.unwrap_or(Spend { unpriced: call.budget.usd.is_none(), ..call.budget.in_full() });
+        Self {
+            role: call.role,
+            spend: Spend { estimated: true, ..spend },
+            conversation: None,
+            reply: None,
+            failure: Some(Failure::Cancelled),
+            denials: Vec::new(),
+            notices: vec!["Its machine was lost, so the most that it can have spent is booked.".into()],
+        }
+    }
+}
+
 /// What a cycle leads to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::base::Result;
-use crate::model::Record;
+use crate::base::{Result, Spend};
+use crate::model::{Budget, Record};
 
 /// The durable, ordered record of one run. Everything else is derived from it.
 ///
@@ -30,6 +30,18 @@ pub trait Ledger: Send + Sync {
 
     /// Whether anyone holds the lease.
     async fn is_leased(&self) -> Result<bool>;
+
+    /// For a ledger whose run may go on elsewhere if this machine is lost. It is told what the agent in flight has
+    /// spent, before that starts and as the figure grows, and returns what another machine would then book for it.
+    /// The agent is held to that, and an error ends it.
+    async fn cover(&self, _spent: Spend) -> Result<Budget> {
+        Ok(Budget::default())
+    }
+
+    /// For the same kind of ledger. It is called just before work is pushed, and fails if the run has gone elsewhere.
+    async fn secure(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Keeps the ledger of every run. Give one to [`Host::store`](crate::Host::store), and loops, fleets, reports and delivery

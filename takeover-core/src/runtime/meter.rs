@@ -1,9 +1,10 @@
 //! What one invocation has spent: by its agent's word, and by what the gateway saw.
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::base::{Spend, Usd, text};
-use crate::model::Failure;
+use crate::model::{Budget, Failure};
 use crate::store::CallLogs;
 
 /// Two sums of the same responses differ by rounding.
@@ -11,6 +12,8 @@ const ROUNDING: Usd = Usd::from_micros(100);
 
 pub(crate) struct Meter {
     pub(super) logs: CallLogs,
+    /// What its ledger [answers for](crate::Ledger::cover).
+    pub(super) cover: watch::Sender<Budget>,
     readings: Mutex<Readings>,
 }
 
@@ -27,7 +30,13 @@ struct Readings {
 impl Meter {
     /// It starts from what a dead supervisor noted, if one did.
     pub(super) fn new(logs: CallLogs) -> Self {
-        Self { readings: Readings { said: logs.spend(), ..Readings::default() }.into(), logs }
+        let readings = Readings { said: logs.spend(), ..Readings::default() }.into();
+        Self { readings, logs, cover: watch::Sender::default() }
+    }
+
+    /// Waits while the spend is ahead of its cover.
+    pub(super) async fn covered(&self) {
+        self.cover.subscribe().wait_for(|cover| !cover.is_reached_by(self.so_far().unwrap_or_default())).await.ok();
     }
 
     pub(super) fn so_far(&self) -> Option<Spend> {

@@ -175,6 +175,17 @@ impl Control {
         .await
     }
 
+    /// Gives any of those commands, and does not wait for it to take effect.
+    pub async fn ask(&self, request: Request) -> Result<()> {
+        match request {
+            Request::Stop | Request::Pause => self.halt(request).await.map(drop),
+            Request::Unpause => self.unpause().await.map(drop),
+            Request::Steer(order) => self.steer(&order).await,
+            Request::Retry(item) => self.retry(item).await,
+            Request::Answer { number, answer, excuse } => self.reply(number, &answer, excuse).await,
+        }
+    }
+
     /// Records news of the run's pull request.
     pub async fn report(&self, news: Delivery) -> Result<()> {
         self.record(Event::Delivery(news), |_| Ok(())).await
@@ -206,7 +217,8 @@ fn add_what_is_in_flight(status: &mut Status, state: &State, folder: &Path) {
     status.last_seen = written.fold(status.last_seen, Timestamp::max);
 }
 
-pub(crate) fn words_of_the_owner(text: &str) -> Result<String> {
+/// An order or an answer as it is recorded, unless it is empty or too long.
+pub fn words_of_the_owner(text: &str) -> Result<String> {
     match text.trim() {
         "" => Err(Error::usage("the text is empty", "Say what the worker should be told.")),
         text if text.len() > LONGEST_ORDER => Err(Error::usage("the text is longer than 64 KB", "Shorten it.")),

@@ -12,8 +12,7 @@ mod scratch;
 mod starting;
 pub(crate) mod views;
 
-pub use control::Control;
-pub(crate) use control::words_of_the_owner;
+pub use control::{Control, words_of_the_owner};
 pub use followed::FollowedRun;
 pub use journal::Journal;
 pub(crate) use logs::CallLogs;

@@ -14,7 +14,7 @@ pub use fence::{INSIDE_FENCE, WEBHOOK_VARIABLE};
 pub(crate) use git::{
     Delivered, Entry, FALLBACK_IDENTITY, Git, Positions, Records, Submodule, TreeId, link_for, nul_separated,
 };
-pub use git::{Edit, FileChange, Heads, Merged, Remote, Repository, Target};
+pub use git::{Depot, Edit, FileChange, Heads, Merged, Remote, Repository, Target};
 pub(crate) use host::Env;
 pub use host::Host;
 pub use launcher::serve_helper;

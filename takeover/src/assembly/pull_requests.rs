@@ -108,7 +108,8 @@ impl Takeover {
         note.forget(&self.host).and(ended)
     }
 
-    pub(super) async fn follower(&self, run: &Run, state: &State) -> Result<Follower> {
+    /// What [`see_through`](Self::see_through) follows a run's pull request with, for a driver of your own.
+    pub async fn follower(&self, run: &Run, state: &State) -> Result<Follower> {
         let (repository, this) = (run.repository().at(&state.folder), self.clone());
         let target = repository.target(&state.branch(), state.began_on.clone()).await?;
         Ok(Follower::new(forge::of(&repository, &target)?, target, move |it| this.merge_checks(it))

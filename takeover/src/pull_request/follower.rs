@@ -6,7 +6,7 @@ use std::time::Duration;
 use takeover_core::text::one_line;
 use takeover_core::{
     Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, PullRequest, PullState,
-    Question, Reopening, Result, State, Status, Step, Target,
+    Question, Reopening, Result, State, Status, Step, Target, Timestamp,
 };
 
 use super::feedback::{self, Writers};
@@ -102,18 +102,35 @@ impl Follower {
             let step = match engine.step_short_of_done().await? {
                 Some(step) => step,
                 None if self.is_waiting => engine.end_with(self.wait(engine).await.map(|()| None)).await?,
-                None => engine.end_with(engine.meanwhile(self.attend(engine)).await).await?,
+                None => engine.end_with(engine.meanwhile(Box::pin(self.attend(engine))).await).await?,
             };
-            match step {
-                Step::Ended(status) => {
-                    // The run has ended whether or not the forge hears of it.
-                    tokio::time::timeout(Duration::from_secs(5), self.take_leave(engine, &status)).await.ok();
-                    return Ok(*status);
-                }
+            match self.after(step, engine).await {
+                Step::Ended(status) => return Ok(*status),
                 Step::Wait(_) => tokio::time::sleep(GLANCE).await,
                 _ => {}
             }
         }
+    }
+
+    /// One step of the same, for a driver that does its own waiting: a cycle, or a look at the pull request.
+    pub async fn step(&mut self, engine: &mut Engine) -> Result<Step> {
+        let step = match engine.step_short_of_done().await? {
+            Some(step) => step,
+            None => engine.end_with(engine.meanwhile(Box::pin(self.attend(engine))).await).await?,
+        };
+        let is_waiting = std::mem::take(&mut self.is_waiting) && step == Step::Worked;
+        Ok(match engine.state().following.filter(|_| is_waiting) {
+            Some(Following { poll, .. }) => Step::Wait(Timestamp::now() + self.post.pause(poll, self.is_eager)),
+            None => self.after(step, engine).await,
+        })
+    }
+
+    async fn after(&self, step: Step, engine: &Engine) -> Step {
+        if let Step::Ended(status) = &step {
+            // The run has ended whether or not the forge hears of it.
+            tokio::time::timeout(Duration::from_secs(5), self.take_leave(engine, status)).await.ok();
+        }
+        step
     }
 
     async fn wait(&mut self, engine: &Engine) -> Result<()> {

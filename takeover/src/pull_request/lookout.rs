@@ -53,15 +53,21 @@ impl Post {
         loop {
             let count = u32::try_from(self.all.weak_count()).unwrap_or(u32::MAX);
             engine.rest(poll, (poll.saturating_mul(count) / GLANCES_PER_POLL).min(Duration::from_secs(10))).await?;
-            let is_its_turn = began.elapsed().as_secs_f64() >= poll.as_secs_f64() * f64::from(count) / LOOKS_PER_POLL;
+            let is_its_turn = began.elapsed() >= self.pause(poll, is_eager);
             if count < 2 || engine.has_unheard_word() {
                 return Ok(());
             }
             let mark = self.mark_of(forge, pull, poll).await?;
-            if std::mem::replace(&mut self.mark, mark) != self.mark || is_its_turn || is_eager {
+            if std::mem::replace(&mut self.mark, mark) != self.mark || is_its_turn {
                 return Ok(());
             }
         }
+    }
+
+    /// The time between two looks at a pull request that shows no sign of news.
+    pub(super) fn pause(&self, poll: Duration, is_eager: bool) -> Duration {
+        let turns = self.all.weak_count() as f64 / LOOKS_PER_POLL;
+        if is_eager || turns < 1.0 { poll } else { poll.mul_f64(turns) }
     }
 
     async fn mark_of(&self, forge: &dyn Forge, pull: &str, poll: Duration) -> Result<Option<String>> {

@@ -8,7 +8,9 @@ use clap::Args;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use takeover_core::claude::{Effort, Mode, Payer, Permissions, Route, Seat};
-use takeover_core::{Destination, Limit, Metering, Network, Opening, Prices, Profile, Result, Service, Timestamp, Usd};
+use takeover_core::{
+    Destination, Following, Limit, Metering, Network, Opening, Prices, Profile, Result, Service, Timestamp, Usd,
+};
 
 use super::Spelled;
 
@@ -221,6 +223,24 @@ pub struct Recipe {
     /// What hosts the repository, where its name does not tell.
     #[arg(skip)]
     pub forge: Option<ForgeKind>,
+}
+
+/// The flags that say how a pull request is followed.
+#[derive(Args)]
+#[command(about = None, long_about = None)]
+pub struct HowToFollow {
+    /// How often to look at it [default: 1m]
+    #[arg(long, value_name = "DURATION", help_heading = "The pull request")]
+    poll: Option<Spelled<Duration>>,
+    /// Merge it once its checks are green, no change is requested, and the branch's protection allows
+    #[arg(long, help_heading = "The pull request")]
+    merge: bool,
+}
+
+impl From<HowToFollow> for Following {
+    fn from(HowToFollow { poll, merge }: HowToFollow) -> Self {
+        Self { poll: poll.map_or(Duration::from_secs(60), |poll| poll.value), merges: merge }
+    }
 }
 
 /// What hosts a repository.

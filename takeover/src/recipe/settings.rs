@@ -61,7 +61,7 @@ impl Recipe {
     }
 
     /// Its settings, apart from the prompts.
-    pub(crate) fn bare_settings(&self) -> Result<Settings> {
+    pub fn bare_settings(&self) -> Result<Settings> {
         let (Some(usd), Some(cycles)) = (&self.max_usd, &self.max_cycles) else {
             let remedy = "Give both, such as --max-usd 20 --max-cycles 8. Write `none` to go without one.";
             return Err(Error::usage("a run needs a ceiling on money and a ceiling on cycles", remedy));

@@ -75,3 +75,13 @@ pub fn delivery(status: &Status, standing: Option<Standing>) -> String {
     };
     pull.into_iter().chain(here.map(String::from)).collect::<Vec<_>>().join("; ")
 }
+
+/// Named values in two columns. A value of several lines stays in its column.
+pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
+    let row =
+        |(name, value): (&str, &str)| format!("{name:<14}{}\n", value.trim_end().replace('\n', "\n              "));
+    rows.into_iter()
+        .filter(|(_, value)| !value.as_ref().is_empty())
+        .map(|(name, value)| row((name.as_ref(), value.as_ref())))
+        .collect()
+}

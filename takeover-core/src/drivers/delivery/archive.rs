@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{At, Error, Format, Result, files, off_thread, open_input};
-use crate::model::{Commit, Ledger, RunKind, State};
+use crate::base::{At, Error, Format, Result, Spend, Timestamp, files, off_thread, open_input};
+use crate::model::{Commit, Event, Ledger, Record, RunKind, Settlement, State};
 use crate::store::{Journal, Run, views};
 use crate::system::{Positions, Repository};
 
@@ -26,20 +26,32 @@ struct Manifest {
 impl Run {
     /// Writes the journal, and the commits that no remote has, to `file`. Transcripts and logs stay behind.
     pub async fn export(&self, file: &Path) -> Result<()> {
-        let repository = self.repository();
         if self.kind() != RunKind::Own {
             let problem = format!("run {} belongs to a loop or a fleet, and cannot be resumed by itself", self.id());
             return Err(Error::usage(problem, "Push its branch instead."));
         }
-        let (_lease, state) = (self.idle_lease().await?, self.stored_state().await?);
-        for (name, commit) in [("tip", &state.tip), ("work", state.head()), ("plan", &state.owners_plan)] {
-            repository.set_ref(&format!("refs/takeover/{}/{name}", self.id()), commit).await?;
-        }
+        let (_lease, _) = (self.idle_lease().await?, self.stored_state().await?);
+        self.export_as_it_stands(file, None).await
+    }
+
+    /// The same for its supervisor, at any moment: the run as it would stand if this machine were lost now. An agent in
+    /// flight is booked at `at_risk`, or else at its whole budget.
+    pub async fn export_as_it_stands(&self, file: &Path, at_risk: Option<Spend>) -> Result<()> {
+        let (repository, mut records) = (self.repository(), self.control().records().await?);
+        let state = State::replay(&records)?;
+        records.extend(state.in_flight.as_ref().map(|call| Record {
+            format: Format::Journal.number(),
+            seq: state.records,
+            at: Timestamp::now(),
+            event: Event::Settled(Settlement::lost(call, at_risk)),
+        }));
+        let named = [("tip", &state.tip), ("work", state.head()), ("plan", &state.owners_plan)];
+        repository.set_refs_of(self.id(), named).await?;
         let staging = tempfile::tempdir_in(self.folder()).at(self.folder())?;
         let refs = repository.refs_of(self.id()).await?;
-        repository.bundle(self.id(), &staging.path().join(BUNDLE)).await?;
+        repository.bundle(self.id(), refs.keys(), &staging.path().join(BUNDLE)).await?;
         files::save(&staging.path().join(MANIFEST), &Manifest { format: Format::Export.number(), refs })?;
-        Journal::at(staging.path().join(JOURNAL)).append(0, &self.control().records().await?).await?;
+        Journal::at(staging.path().join(JOURNAL)).append(0, &records).await?;
         let file = file.to_owned();
         off_thread(move || pack(staging.path(), &file).at(&file)).await
     }
@@ -76,9 +88,7 @@ impl Run {
             run.stored_state().await?;
             run.remove_scratch().await?;
         }
-        for (name, commit) in &manifest.refs {
-            repository.set_ref(&format!("refs/takeover/{}/{name}", run.id()), commit).await?;
-        }
+        repository.set_refs_of(run.id(), manifest.refs.iter().map(|(name, commit)| (name.as_str(), commit))).await?;
         let positions = Positions { tip: state.tip.clone(), work: None, verified: state.verified_commit.clone() };
         repository.publish(run.id(), &positions).await?;
         run.write_label(state.kind, state.started)?;

@@ -80,6 +80,7 @@ impl Landing {
         if !self.is_verified() {
             repository.set_ref(&self.draft_ref(&packed.tip), &self.work).await?;
         }
+        self.run.journal().secure().await?;
         Ok(repository.push(target, &packed.tip, draft).await?.map_or(Pushed::At(packed.tip), Pushed::Refused))
     }
 

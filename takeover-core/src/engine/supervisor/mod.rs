@@ -157,7 +157,7 @@ impl Engine {
         };
         let worked = tokio::select! {
             biased;
-            worked = context.stop.within(LAST_WORK, self.cycle(context)) => worked,
+            worked = context.stop.within(LAST_WORK, Box::pin(self.cycle(context))) => worked,
             never = watch_the_ledger => never,
             never = watch_the_clock => never,
         };

@@ -20,6 +20,9 @@ const DENIALS_KEPT: usize = 20;
 const LONGEST_CONVERSATION_ID: usize = 1000;
 /// If the wall clock gains this much on the monotonic one, the machine has slept.
 const SUSPEND: Duration = Duration::from_secs(60);
+const GLANCE: Duration = Duration::from_millis(100);
+/// How long an agent may be ahead of what its ledger answers for. The gateway passes nothing on meanwhile.
+const OVERDRAFT: Duration = Duration::from_secs(10);
 
 impl Context {
     /// Asks a model, in a fresh conversation, for a reply of type `T`. The name of `T` is the schema's title, and its
@@ -98,13 +101,16 @@ impl Context {
         invocation.meter.logs.prepare()?;
         self.resources.unstarted.store(number, Ordering::Relaxed);
         self.resources.recorder.record(Event::Invoked(call)).await?;
+        invocation.meter.cover.send_replace(self.resources.recorder.ledger.cover(Spend::default()).await?);
         self.resources.unstarted.store(0, Ordering::Relaxed);
 
-        let mut verdict_of_watch = None;
+        let (mut verdict_of_watch, mut uncovered) = (None, None);
         let worked = tokio::select! {
             worked = invocation.stop.within(WIND_DOWN, worker.work(&order, &invocation)) => worked,
             never = self.watch(&invocation, metering, &mut verdict_of_watch) => match never {},
+            never = self.keep_covered(&invocation, &mut uncovered) => match never {},
         };
+        let verdict_of_watch = verdict_of_watch.or(uncovered);
         let mut outcome = worked.unwrap_or_else(|error| {
             let never_started =
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
@@ -159,7 +165,7 @@ impl Context {
         let recorder = &self.resources.recorder;
         let (began, began_by_the_wall, limits) = (Instant::now(), recorder.now(), recorder.read(State::time_limits));
         loop {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(GLANCE).await;
             if recorder.now().since(began_by_the_wall) > began.elapsed() + SUSPEND {
                 verdict.get_or_insert(Failure::Suspended);
             }
@@ -178,6 +184,31 @@ impl Context {
                 invocation.stop.stop();
             }
         }
+    }
+
+    /// Tells the ledger of spend as it happens, and ends an agent that it no longer answers for.
+    async fn keep_covered(&self, invocation: &Invocation, verdict: &mut Option<Failure>) -> std::convert::Infallible {
+        let (meter, mut told) = (&invocation.meter, Spend::default());
+        let detail = loop {
+            tokio::time::sleep(GLANCE).await;
+            let Some(spent) = meter.so_far().filter(|spent| *spent != told) else { continue };
+            let overdrawn = async {
+                while tokio::time::timeout(OVERDRAFT, meter.covered()).await.is_ok() {
+                    tokio::time::sleep(GLANCE).await;
+                }
+            };
+            tokio::select! {
+                biased;
+                cover = self.resources.recorder.ledger.cover(spent) => match cover {
+                    Ok(cover) => (told, _) = (spent, meter.cover.send_replace(cover)),
+                    Err(error) => break error.to_string(),
+                },
+                () = overdrawn => break "its spend could not be recorded in time".into(),
+            }
+        };
+        *verdict = Some(Failure::Unreachable { detail });
+        invocation.stop.stop();
+        std::future::pending().await
     }
 
     /// Books the invocation that a dead supervisor left in flight, if there is one.

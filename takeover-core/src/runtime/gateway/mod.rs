@@ -74,6 +74,7 @@ impl Gateway {
             json!({ "input_tokens": asked.input_tokens, "output_tokens": asked.max_tokens.unwrap_or(MOST_OUTPUT) });
         let (most, mut changes) = (self.api.price(&asked.model, &usage), self.books.subscribe());
         loop {
+            self.meter.covered().await;
             let (mut number, mut is_spent) = (None, false);
             self.books.send_if_modified(|Books { requests, abandoned }| {
                 requests.extend(Some((std::mem::take(abandoned), None)).filter(|(it, _)| it.is_something()));

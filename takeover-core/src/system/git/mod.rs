@@ -1,7 +1,9 @@
 //! The `git` program, and the owner's repository as seen through it.
 
 mod changes;
+mod clones;
 mod deliveries;
+mod depot;
 mod filters;
 mod inspection;
 mod leaks;
@@ -22,6 +24,7 @@ use std::time::{Duration, Instant};
 
 pub use changes::Edit;
 pub(crate) use deliveries::Delivered;
+pub use depot::Depot;
 pub(crate) use inspection::Submodule;
 pub use listings::FileChange;
 pub(crate) use listings::{Entry, TreeId};

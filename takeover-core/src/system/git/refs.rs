@@ -82,6 +82,21 @@ impl Repository {
         Ok(pairs.map(|(commit, name)| (name.into(), Commit(commit.into()))).collect())
     }
 
+    /// Sets some of them, all at once.
+    pub(crate) async fn set_refs_of<'a>(
+        &self,
+        run: &str,
+        named: impl IntoIterator<Item = (&'a str, &'a Commit)> + Send,
+    ) -> Result<()> {
+        let mut updates = String::new();
+        for (name, commit) in named {
+            // The names may come from a file, and must not be able to add a command.
+            let [name, commit] = [name, commit.as_str()].map(|it| it.replace('\0', " "));
+            updates.push_str(&format!("update refs/takeover/{run}/{name}\0{commit}\0\0"));
+        }
+        self.git.feed(&["update-ref", "-z", "--stdin"], updates).await.map(drop)
+    }
+
     /// Deletes them, and the run's branch. Returns the branch if the owner has a use for it, so that it was kept.
     pub(crate) async fn forget(&self, run: &str) -> Result<Option<String>> {
         let (branch, refs) = (format!("takeover/{run}"), format!("refs/takeover/{run}/"));
@@ -95,10 +110,14 @@ impl Repository {
         Ok(self.resolve(&format!("refs/heads/{branch}")).await?.map(|_| branch))
     }
 
-    /// Writes the commits of theirs that no remote has to `file`, if there are any.
-    pub(crate) async fn bundle(&self, run: &str, file: &Path) -> Result<()> {
-        let names = self.refs_of(run).await?.into_keys().map(|name| format!("refs/takeover/{run}/{name}"));
-        let names: Vec<_> = names.collect();
+    /// Writes the commits of these that no remote has to `file`, if there are any.
+    pub(crate) async fn bundle(
+        &self,
+        run: &str,
+        names: impl Iterator<Item = &String> + Send,
+        file: &Path,
+    ) -> Result<()> {
+        let names: Vec<_> = names.map(|name| format!("refs/takeover/{run}/{name}")).collect();
         let range: Vec<_> = names.iter().map(String::as_str).chain(ON_A_REMOTE).collect();
         if self.git.text(&[&["rev-list", "--max-count=1"], &range[..]].concat()).await?.is_empty() {
             return Ok(());

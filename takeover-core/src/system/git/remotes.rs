@@ -7,6 +7,7 @@ use lazy_regex::regex_is_match;
 use super::Repository;
 use crate::base::{Error, Result, text};
 use crate::model::Commit;
+use crate::system::Host;
 
 /// One of the owner's remotes.
 #[derive(Clone, Debug, PartialEq)]
@@ -117,14 +118,14 @@ impl Repository {
         let command = ["push", "--no-follow-tags", &lease, "--", &target.from.name, &format!("{commit}:{name}")];
         let output = self.git.clone().for_the_owner().attempt(&command, []).await?;
         // A hook may give its reason on either stream.
-        let said = self.said(&[&output.stdout[..], &output.stderr].concat());
+        let said = said(&self.host, &[&output.stdout[..], &output.stderr].concat());
         match output.status.code() {
             Some(0) => Ok(None),
             _ if regex_is_match!(r"\[rejected\].*\((fetch first|non-fast-forward|stale info)\)", &said) => {
                 Err(Error::could_not_run(format!("someone pushed to {} just now", target.branch)))
             }
             Some(1) => Ok(Some(said)),
-            _ => Err(self.unreached(&output)),
+            _ => Err(unreached(&self.host, &output)),
         }
     }
 
@@ -133,26 +134,27 @@ impl Repository {
         if output.status.success() {
             Ok(String::from_utf8_lossy(&output.stdout).into())
         } else {
-            Err(self.unreached(&output))
+            Err(unreached(&self.host, &output))
         }
     }
+}
 
-    fn unreached(&self, output: &Output) -> Error {
-        let said = text::one_line(&self.said(&output.stderr), 600);
-        let is_for_good = regex_is_match!(
-            r"(?i)authentication failed|could not read (user|pass)|permission.*denied|error: 40[134]|not found|not appear to be a git|host key",
-            &said
-        );
-        match is_for_good {
-            true => Error::fault(
-                format!("the remote turned git away: {said}"),
-                "Check its address and your login, then try again.",
-            ),
-            false => Error::could_not_run(format!("the remote is out of reach: {said}")),
-        }
+/// Why git did not get through to a remote, as an outage unless it was turned away.
+pub(super) fn unreached(host: &Host, output: &Output) -> Error {
+    let said = text::one_line(&said(host, &output.stderr), 600);
+    let is_for_good = regex_is_match!(
+        r"(?i)authentication failed|could not read (user|pass)|permission.*denied|error: 40[134]|not found|not exist|not appear to be a git|host key|transport .* not allowed",
+        &said
+    );
+    match is_for_good {
+        true => Error::fault(
+            format!("the remote turned git away: {said}"),
+            "Check its address and your login, then try again.",
+        ),
+        false => Error::could_not_run(format!("the remote is out of reach: {said}")),
     }
+}
 
-    fn said(&self, printed: &[u8]) -> String {
-        text::tail(self.host.secrets().mask(&String::from_utf8_lossy(printed)).trim(), 2000)
-    }
+pub(super) fn said(host: &Host, printed: &[u8]) -> String {
+    text::tail(host.secrets().mask(&String::from_utf8_lossy(printed)).trim(), 2000)
 }

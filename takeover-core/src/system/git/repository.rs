@@ -27,7 +27,7 @@ pub struct Repository {
     pub(crate) object_format: String,
     /// Clean and smudge filters that are switched off for our folders.
     pub(crate) disabled_filters: Vec<String>,
-    scratch: PathBuf,
+    pub(super) scratch: PathBuf,
     work: PathBuf,
     pub(crate) host: Host,
     pub(super) memo: Arc<Memo>,
