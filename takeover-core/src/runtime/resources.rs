@@ -96,8 +96,13 @@ impl RunResources {
         }
     }
 
+    /// The fence shows what the owner's commands name, and nothing that a guest's do.
+    fn of_the_owner(&self, commands: Vec<String>) -> Vec<String> {
+        if self.workspace.repository.host.is_for_guests { Vec::new() } else { commands }
+    }
+
     pub(crate) fn access_of_setup<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> ExtraAccess<'a> {
-        let (opening, commands) = (&self.confinement.fence.setup, vec![command.into()]);
+        let (opening, commands) = (&self.confinement.fence.setup, self.of_the_owner(vec![command.into()]));
         ExtraAccess {
             opening,
             party: Party::Setup,
@@ -114,6 +119,7 @@ impl RunResources {
     pub(crate) fn access_in<'a>(&'a self, root: &'a Path, caches: Caches, command: &str) -> ExtraAccess<'a> {
         let (fence, mut commands) = (&self.confinement.fence, self.recorder.read(State::gate_commands));
         commands.extend((caches != Caches::Agents).then(|| command.into()));
+        let commands = self.of_the_owner(commands);
         let held_out = fence.held_out.iter().filter(|_| caches == Caches::HeldOut);
         let readable = held_out.map(|path| self.workspace.repository.locate(path)).collect();
         let (opening, party) = match caches {

@@ -37,6 +37,7 @@ pub struct Host {
     pub(crate) helper: Option<PathBuf>,
     pub(crate) store: Option<Arc<dyn Store>>,
     pub(crate) git_timeout: Duration,
+    pub(crate) is_for_guests: bool,
     secrets: Secrets,
 }
 
@@ -53,7 +54,8 @@ impl Host {
             env.into_iter().map(|(name, value)| (platform::variable_name(name.into()), value.into())).collect();
         env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
         let (scratch, work, helper, store, secrets) = Default::default();
-        let mut host = Self { env, scratch, work, helper, store, secrets, git_timeout: minutes(30) };
+        let mut host =
+            Self { env, scratch, work, helper, store, secrets, git_timeout: minutes(30), is_for_guests: false };
         host.env
             .iter()
             .for_each(|(name, value)| host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
@@ -87,6 +89,13 @@ impl Host {
     #[must_use]
     pub fn store(self, store: impl Store + 'static) -> Self {
         Self { store: Some(Arc::new(store)), ..self }
+    }
+
+    /// Says that projects and their commands are not those of this machine's user, so they open nothing by naming it:
+    /// no file outside the repository, no variable, and no host that has a private address. Their settings still can.
+    #[must_use]
+    pub fn for_guests(self) -> Self {
+        Self { is_for_guests: true, ..self }
     }
 
     /// Sets how long one call of git may take, in place of 30 minutes. A run treats a longer one as an outage.

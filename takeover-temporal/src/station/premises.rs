@@ -42,7 +42,8 @@ impl Premises {
         let name = format!("{machine}-{:.6}", text::digest(folder.as_os_str().as_encoded_bytes()));
         host.secrets().add_command(&format!("STORE={}", text::shell_word(store)));
         let (keepers, slots, lookouts) = (Keepers::default(), Semaphore::new(jobs), Semaphore::new(jobs));
-        let (takeover, queue) = (equip(Takeover::on(host.store(keepers.clone()))), format!("takeover-host-{name}"));
+        let (takeover, queue) =
+            (equip(Takeover::on(host.for_guests().store(keepers.clone()))), format!("takeover-host-{name}"));
         let (store, leaving) = (store.into(), Stopper::default());
         Ok(Self { name, queue, folder, store, bounds, takeover, keepers, jobs, slots, lookouts, leaving })
     }

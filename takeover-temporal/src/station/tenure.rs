@@ -73,8 +73,8 @@ impl Tenure {
 
     pub async fn start(&mut self, premises: &Premises, job: &Job) -> Result<()> {
         let (Premises { takeover, bounds, .. }, clone) = (premises, self.run.repository());
-        let recipe = bounds.admit(job, clone).await?;
-        if let Some((path, text)) = recipe.plan.as_ref().zip(job.plan.as_ref()) {
+        // Written first, so that it is held to the bounds even if it takes the place of the project's configuration.
+        if let Some((path, text)) = job.recipe()?.plan.as_ref().zip(job.plan.as_ref()) {
             let path = clone.root().join(path);
             path.parent()
                 .into_iter()
@@ -82,6 +82,7 @@ impl Tenure {
                 .map_err(|error| Error::file(&path, &error))?;
             write_output(&path, text)?;
         }
+        let recipe = bounds.admit(job, clone).await?;
         if job.following.is_some() {
             takeover::Takeover::check_forge(clone, None).await?;
         }

@@ -1,11 +1,13 @@
 //! What a host lets a submission, and its repository, do.
 
+use takeover_testkit::model::{bash, done};
+
 use crate::*;
 
 #[test]
 fn nothing_runs_outside_the_fence_without_the_hosts_consent() {
     let mut rig = Rig::new();
-    rig.add_host(&[], |world| world.write(world.home.join("secret.txt"), "Only the host knows this.\n"));
+    rig.add_host(&[], |world| world.write(world.home.join("secret.txt"), "- [ ] Only the host knows this.\n"));
     let (home, address) = (rig.hosts[0].world.home.clone(), rig.staffed("calc", 0.1, &fixing()));
     let refusal = |more: &[&str]| rig.submission(&[more, &["--wait"]].concat()).finish().expect(USAGE);
     refusal(&["--repo", &address, "--profile", "open"]).saying("does not allow `profile`");
@@ -13,9 +15,11 @@ fn nothing_runs_outside_the_fence_without_the_hosts_consent() {
     refusal(&["--repo", "http://localhost:1/acme/calc", "--pr"]).saying("its forge token");
 
     rig.owner.sh(&format!("ln -s {}/secret.txt plan.md && git add -A && git commit -qm Link", home.display()));
-    let linked = refusal(&["--repo", &rig.git.publish("linked", &rig.owner), "--plan", "./other/../plan.md"]);
+    rig.owner.sh("rm plan.md");
+    let linked =
+        refusal(&["--repo", &rig.git.publish("linked", &rig.owner), "--plan", "plan.md"]).saying("as each repository");
     assert!(!linked.stdout.contains("Only the host"));
-    rig.owner.sh("git mv plan.md takeover.toml -f && git commit -qm Link");
+    rig.owner.sh("git checkout -q . && git mv plan.md takeover.toml -f && git commit -qm Link");
     let linked = refusal(&["--repo", &rig.git.publish("configured", &rig.owner)]).saying("takeover.toml");
     assert!(!linked.stdout.contains("Only the host"));
 
@@ -49,6 +53,34 @@ fn a_worker_sees_neither_the_store_nor_the_journal() {
     let address = rig.staffed("calc", 0.1, &format!("{look}; {}", fixing()));
     let run = rig.submission(&["--repo", &address, "--wait"]).finish().expect(DONE).json();
     assert_eq!(rig.git.git("calc", &format!("show {}:seen.txt", text(&run["branch"]))), "0\n");
+}
+
+#[test]
+fn a_guests_project_and_commands_open_nothing_by_naming_it() {
+    let (mut rig, service) = (Rig::new(), Model::start());
+    rig.add_host(&[], |world| {
+        ["notes/a.md", "notes/b.md", "notes/c.txt", "lib/d.txt"]
+            .iter()
+            .for_each(|it| world.write(world.home.join(it), "HOSTS-OWN"));
+        world.set("DEPLOY_TARGET", "HOSTS-OWN");
+    });
+    // From the clone, this leads to the home folder.
+    let up = "../../../../../../../lib";
+    rig.owner.write("CLAUDE.md", "Be brief. @~/notes/a.md");
+    rig.owner.write(".npmrc", &format!("registry={}\n", service.url));
+    let home = rig.hosts[0].world.home.display();
+    rig.owner.sh(&format!("ln -s {home}/notes/b.md AGENTS.md && git add -A && git commit -qm Pry"));
+    let pry = format!(
+        "cat ~/notes/c.txt {home}/lib/d.txt; echo $DEPLOY_TARGET; curl -sd '{{\"messages\": []}}' {}",
+        service.url
+    );
+    rig.model.script(WORKER, [bash(&format!("{pry}; echo PRIED-$((1 + 1)); {FIX}")), done()]);
+    let gate = format!("cat ~/notes/c.txt {up}; echo $DEPLOY_TARGET; {GATE}");
+    let address = rig.git.publish("calc", &rig.owner);
+    rig.submission(&["--repo", &address, "--gate", &gate, "--review", "off", "--wait"]).finish().expect(DONE);
+    let shown = rig.model.asked(WORKER).last().unwrap().text();
+    assert!(shown.contains("Be brief.") && shown.contains("PRIED-2") && !shown.contains("HOSTS-OWN"), "{shown}");
+    assert!(service.requests().is_empty());
 }
 
 #[test]

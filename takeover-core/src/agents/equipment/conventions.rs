@@ -147,6 +147,9 @@ impl Shelf<'_> {
                 continue;
             };
             match importer.is_committed() && !file.is_committed() && !file.is_markdown() {
+                _ if self.is_guests(&importer.real) && !self.is_guests(&file.real) => {
+                    self.leave_out(&importer.path, &format!("@{written}, which is outside the repository"))
+                }
                 true => self.leave_out(&importer.path, &format!("@{written}, which is not committed or Markdown")),
                 false => imports.push(file.by_its_real_path()),
             }

@@ -101,6 +101,7 @@ impl<'a> Shelf<'a> {
         let (is_executable, blob) = match self.committed.get(&real) {
             Some(entry) if entry.is_submodule() => return None,
             Some(entry) => (entry.mode == "100755", Some(entry.object.clone())),
+            None if self.is_guests(path) && !self.is_guests(&real) => return None,
             None if self.is_owners(&real, source) && real.is_file() => (platform::is_executable(&real), None),
             None => return None,
         };
@@ -176,6 +177,11 @@ impl<'a> Shelf<'a> {
             (_, Ok(within)) => format!("~/{}", with_slashes(within)),
             _ => path.display().to_string(),
         }
+    }
+
+    /// Whether a path is in a guest's project, from which no link or import may lead to this machine's own files.
+    pub(super) fn is_guests(&self, path: &Path) -> bool {
+        self.repository.host.is_for_guests && path.starts_with(self.repository.root())
     }
 
     fn is_owners(&self, real: &Path, source: Source) -> bool {

@@ -35,9 +35,8 @@ impl Registries {
     /// The owner's settings, and the project's as of the last commit before `base` that the owner has too.
     pub(crate) async fn of(repository: &Repository, base: &Commit) -> Result<Self> {
         let mut this = Self::on(&repository.host);
-        let Some(shared) = repository.git.stdout_if_ok(&["merge-base", base.as_str(), "HEAD"]).await? else {
-            return Ok(this);
-        };
+        let shared = repository.git.stdout_if_ok(&["merge-base", base.as_str(), "HEAD"]).await?;
+        let Some(shared) = shared.filter(|_| !repository.host.is_for_guests) else { return Ok(this) };
         let paths =
             PROJECT_SETTINGS.iter().flat_map(|name| ["", &repository.prefix].map(|it| format!(":(top){it}{name}")));
         let paths: Vec<_> = paths.collect();

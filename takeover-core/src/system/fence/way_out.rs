@@ -31,10 +31,11 @@ impl Confinement {
         if !self.fences_network() {
             return Policy::default();
         }
-        let mut allowed = self.repository.kept_hosts();
+        let (mut allowed, is_guests) = (self.repository.kept_hosts(), self.repository.host.is_for_guests);
+        let guests_hosts = is_guests.then(|| std::mem::take(&mut allowed));
         allowed.extend(self.registries.hosts.iter().chain(&opening.hosts).cloned());
         allowed.extend(self.service_ports.lock().iter().copied().map(Destination::local));
-        Policy { allowed, is_open: opening.network == Some(Network::Open), is_recording: false }
+        Policy { allowed, guests_hosts, is_open: opening.network == Some(Network::Open), is_recording: false }
     }
 
     pub(crate) fn door(&self, policy: &Policy) -> Result<Door> {

@@ -21,6 +21,9 @@ pub(crate) type Neighbours = BTreeSet<PathBuf>;
 impl Repository {
     /// What `base` and the owner's `commands` name, and what those depend on in turn. The work adds none.
     pub(crate) async fn neighbours(&self, base: &Commit, commands: &[String]) -> Result<Neighbours> {
+        if self.host.is_for_guests {
+            return Ok(Neighbours::new());
+        }
         let words = commands.iter().flat_map(|it| text::command_words(it));
         let mut pending: Vec<_> =
             words.filter(|word| word.starts_with("../")).map(|word| self.project_folder().join(word)).collect();

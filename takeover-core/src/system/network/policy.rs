@@ -9,6 +9,8 @@ use crate::model::Destination;
 #[derive(Default)]
 pub(crate) struct Policy {
     pub(crate) allowed: BTreeSet<Destination>,
+    /// If the project is a guest's, the hosts that were recorded for it. These, and any more, must have public addresses.
+    pub(crate) guests_hosts: Option<BTreeSet<Destination>>,
     /// Every public host too.
     pub(crate) is_open: bool,
     /// It runs the owner's own code, so whatever it asks for is allowed from now on.
@@ -49,16 +51,16 @@ impl Policy {
     pub(super) fn reach(&self, asked: &Destination) -> Option<Reach> {
         let spelt = if asked.is_local() { Some(Reach::Machine) } else { asked.address().map(Reach::of) };
         let reach = match () {
-            () if self.names(asked) => spelt.unwrap_or(Reach::Private),
-            () if self.is_recording => Reach::Private,
-            () if self.is_open => Reach::Public,
+            () if self.allowed.iter().any(|named| named.covers(asked)) => spelt.unwrap_or(Reach::Private),
+            () if self.is_recording && self.guests_hosts.is_none() => Reach::Private,
+            () if self.is_recording || self.is_open || self.names(asked) => Reach::Public,
             () => return None,
         };
         (spelt <= Some(reach)).then_some(reach)
     }
 
     pub(super) fn names(&self, asked: &Destination) -> bool {
-        self.allowed.iter().any(|named| named.covers(asked))
+        self.allowed.iter().chain(self.guests_hosts.iter().flatten()).any(|named| named.covers(asked))
     }
 
     /// The ports of this machine that are open.
@@ -89,9 +91,21 @@ mod tests {
     }
 
     #[test]
+    fn a_guests_project_reaches_a_private_address_only_where_that_is_allowed() {
+        let hosts = |host: &str| BTreeSet::from([host.parse().unwrap()]);
+        let (allowed, guests_hosts) = (hosts("mirror.test"), Some(hosts("used.test")));
+        let policy = Policy { allowed, guests_hosts, is_open: false, is_recording: true };
+        let asked = ["mirror.test:443", "used.test:443", "other.test:443", "10.0.0.1:80"].map(|it| it.parse().unwrap());
+        assert_eq!(asked.each_ref().map(|it| policy.reach(it)), [Some(Private), Some(Public), Some(Public), None]);
+        let policy = Policy { is_recording: false, ..policy };
+        assert_eq!(asked.each_ref().map(|it| policy.reach(it)), [Some(Private), Some(Public), None, None]);
+    }
+
+    #[test]
     fn this_machine_is_reached_only_when_it_is_named() {
         let named = ["mirror.test", "localhost:5432", "169.254.1.1"].map(|it| it.parse().unwrap());
-        let policy = |is_open, is_recording| Policy { allowed: named.clone().into(), is_open, is_recording };
+        let policy =
+            |is_open, is_recording| Policy { allowed: named.clone().into(), guests_hosts: None, is_open, is_recording };
         let cases = [
             ("mirror.test:443", [Some(Private); 3]),
             ("other.test:443", [None, Some(Public), Some(Private)]),
