@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lazy_regex::{regex_captures, regex_is_match, regex_replace};
+use lazy_regex::{regex, regex_captures, regex_is_match, regex_replace, regex_replace_all};
 use takeover::recipe::read_text;
 use takeover::{Error, Result, text};
 
@@ -11,7 +11,7 @@ const LONGEST: usize = 1000;
 /// Refuses what is no address, what could pass for another, and what holds a login.
 pub fn check(address: &str) -> Result<()> {
     let is_url = regex_is_match!(r"^(?:https?|ssh|git|file)://\S+$|^(?:[\w.-]+@)?\w[\w.-]+:[^\s:][^\s]*$", address);
-    if regex_is_match!(r"^https?://[^/]*@|^\w+://[^/@]*:[^/@]*@", address) {
+    if regex_is_match!(r"^https?://[^/]*@|^\w+://[^/@]*:[^/@]*@|^\w+://.*\?", address) {
         let remedy = "Leave it out. Each host uses its own, from git's credential helper or its SSH key.";
         Err(Error::usage("a repository's address holds a login, which would pass through the server", remedy))
     } else if !(is_url && !regex_is_match!(r"^(?:ftps?|\w+\+\w+)://", address) || Path::new(address).is_absolute())
@@ -27,7 +27,8 @@ pub fn check(address: &str) -> Result<()> {
 
 /// The same for every usual way to write it.
 pub fn plain(address: &str) -> String {
-    let bare = address.trim_start_matches("file://").trim_end_matches('/');
+    let tidy = regex_replace_all!(r"([^:/])(?:/\.?)*(?:/|/\.$)", address.trim_start_matches("file://"), "$1/");
+    let bare = tidy.trim_end_matches("/.").trim_end_matches('/');
     let bare = bare.strip_suffix(".git").unwrap_or(bare).trim_end_matches('/');
     // Forges ignore letter case, and disks need not.
     if Path::new(bare).is_absolute() { bare.into() } else { bare.to_lowercase() }
@@ -52,11 +53,14 @@ pub fn site(address: &str) -> Option<String> {
         .map(|(_, it)| it.to_lowercase())
 }
 
-/// Reads a file with one address on each line. Blank lines, and lines that begin with `#`, are passed over.
+/// Reads a file with one address on each line. Blank lines are passed over, and `#` begins a comment.
 pub fn read_repositories(path: &Path) -> Result<Vec<String>> {
     let text = read_text(path)?;
-    let lines =
-        text.split(['\n', '\r']).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty() && !line.starts_with('#'));
+    let lines = text
+        .split(['\n', '\r'])
+        .map(|line| regex!(r"(?:^|\s)#").split(line).next().unwrap_or_default().trim())
+        .zip(1..)
+        .filter(|(line, _)| !line.is_empty());
     let read = |(line, number): (&str, u32)| match check(line) {
         Ok(()) => Ok(line.to_owned()),
         Err(error) => Err(Error::usage(
@@ -82,12 +86,25 @@ mod tests {
         ] {
             assert!(check(good).is_ok(), "{good}");
         }
-        let logins = ["https://me:word@example.com/a", "https://token@example.com/a", "ssh://me:word@example.com/a"];
+        let logins = [
+            "https://me:word@example.com/a",
+            "https://token@example.com/a",
+            "ssh://me:word@example.com/a",
+            "https://example.com/a?key=word",
+        ];
         let tricks =
             ["ext::sh", "-oProxyCommand=x:y", "https://example.com/a/../b", "https://example.com/a/%2e%2E/b", "fd::3"];
         for bad in logins.into_iter().chain(tricks).chain(["Repositories", "Title: ours", "a/b", ""]) {
             assert!(check(bad).is_err_and(|error| !error.to_string().contains("word")), "{bad}");
         }
+    }
+
+    #[test]
+    fn each_spelling_of_an_address_is_one_repository() {
+        for spelling in ["/srv//a.git", "/srv/./a/", "/srv/a.git/.", "file:///srv/a"] {
+            assert_eq!(plain(spelling), "/srv/a");
+        }
+        assert_eq!(plain("https://Example.com//a/.b.git/"), "https://example.com/a/.b");
     }
 
     #[test]

@@ -66,15 +66,28 @@ impl Cluster {
 
     /// Starts each of the batch's runs that was not submitted before, and returns how many that is. It is safe to repeat.
     pub async fn submit(&self, batch: &Batch) -> Result<usize> {
-        if batch.ceiling.is_some() {
-            self.open_accounts(batch.name(), batch.ceiling).await?;
+        let accounts = self.open_accounts(batch.name(), batch.ceiling).await?.then(|| batch.name().to_owned());
+        let courses = batch.jobs.iter().map(|job| Course::new(Job { batch: accounts.clone(), ..job.clone() }));
+        let starts = stream::iter(courses).map(|course| self.start(course, WorkflowIdReusePolicy::RejectDuplicate));
+        let started =
+            starts.buffered(CALLS_AT_ONCE).try_fold(0, async |new, is_new| Ok(new + usize::from(is_new))).await?;
+        self.until_listed(batch).await.map(|()| started)
+    }
+
+    /// The server's listing lags, and a batch's name must stand for all of its runs as soon as they are submitted.
+    async fn until_listed(&self, batch: &Batch) -> Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < PATIENCE {
+            let listed = self.listing(&of_batch(batch.name())).await?;
+            if batch.runs().all(|run| listed.contains(run)) {
+                return Ok(());
+            }
+            tokio::time::sleep(POLL / 4).await;
         }
-        let starts =
-            batch.jobs.iter().map(|job| self.start(Course::new(job.clone()), WorkflowIdReusePolicy::RejectDuplicate));
-        stream::iter(starts)
-            .buffered(CALLS_AT_ONCE)
-            .try_fold(0, async |new, is_new| Ok(new + usize::from(is_new)))
-            .await
+        Err(Error::fault(
+            "the runs were started, but the server does not list them all",
+            "Submit the same again, which is safe.",
+        ))
     }
 
     async fn start(&self, course: Course, policy: WorkflowIdReusePolicy) -> Result<bool> {
@@ -86,14 +99,14 @@ impl Cluster {
         }
     }
 
-    /// Makes sure that a batch's workflow is open. One that has closed hands its accounts on.
-    async fn open_accounts(&self, batch: &str, ceiling: Option<Usd>) -> Result<()> {
+    /// Returns whether a batch has a ceiling, and makes sure that its workflow is then open. One that has closed hands its accounts on.
+    async fn open_accounts(&self, batch: &str, ceiling: Option<Usd>) -> Result<bool> {
         let workflow = self.client.get_workflow_handle::<BatchWorkflow>(batch);
-        let has_runs = ceiling.is_some() && self.runs(Some(batch)).await.is_ok();
+        let has_runs = ceiling.is_some() && !self.listing(&of_batch(batch)).await?.is_empty();
         loop {
             match workflow.signal(BatchWorkflow::set_ceiling, ceiling, Default::default()).await {
                 Err(WorkflowInteractionError::NotFound(_)) => {}
-                outcome => return outcome.map_err(|it| failed(&it)),
+                outcome => return outcome.map(|()| true).map_err(|it| failed(&it)),
             }
             let mut accounts = match workflow.get_result(Default::default()).await {
                 Ok(accounts) => accounts,
@@ -104,35 +117,35 @@ impl Cluster {
                     return Err(Error::usage(problem, "Stop it, and submit what is left with --fresh."));
                 }
                 Err(WorkflowGetResultError::NotFound(_)) if ceiling.is_some() => Accounts::default(),
-                Err(_) if ceiling.is_some() => {
+                Err(WorkflowGetResultError::NotFound(_)) => return Ok(false),
+                Err(_) => {
                     let problem =
                         format!("the workflow of the batch {batch} was ended by hand, so its spend is not known");
                     return Err(Error::usage(problem, "Submit the repositories that are left with --fresh."));
-                }
-                Err(_) => {
-                    return Err(Error::usage("the server no longer has the batch's accounts", "Give --batch-max-usd."));
                 }
             };
             accounts.ceiling = ceiling.unwrap_or(accounts.ceiling);
             let options = WorkflowStartOptions::new(&self.queue, batch).build();
             match self.client.start_workflow(BatchWorkflow::run, accounts, options).await {
                 Err(WorkflowStartError::AlreadyStarted { .. }) => {}
-                outcome => return outcome.map(drop).map_err(|it| failed(&it)),
+                outcome => return outcome.map(|_| true).map_err(|it| failed(&it)),
             }
         }
     }
 
     /// The runs that a run's id or a batch's name stands for, or with neither, all that have not ended.
     pub async fn runs(&self, name: Option<&str>) -> Result<Vec<String>> {
-        let which = match name {
-            None => "ExecutionStatus = 'Running'".into(),
-            Some(batch) if batch.chars().all(|c| c.is_ascii_hexdigit()) => format!("WorkflowId STARTS_WITH '{batch}-'"),
+        let runs = match name {
+            None => return Ok(Vec::from_iter(self.listing("ExecutionStatus = 'Running'").await?)),
+            Some(batch) if is_a_batch(batch) => self.listing(&of_batch(batch)).await?,
             Some(run) => return Ok(vec![run.into()]),
         };
-        let listing = self.client.list_workflows(format!("WorkflowType = '{RUN}' AND {which}"), Default::default());
-        let runs: BTreeSet<_> =
-            listing.map_ok(|it| it.id().to_owned()).try_collect().await.map_err(|it| failed(&it))?;
-        name.filter(|_| runs.is_empty()).map_or(Ok(runs.into_iter().collect()), |name| Err(unknown(name)))
+        name.filter(|_| runs.is_empty()).map_or(Ok(Vec::from_iter(runs)), |name| Err(unknown(name)))
+    }
+
+    async fn listing(&self, condition: &str) -> Result<BTreeSet<String>> {
+        let listing = self.client.list_workflows(format!("WorkflowType = '{RUN}' AND {condition}"), Default::default());
+        listing.map_ok(|it| it.id().to_owned()).try_collect().await.map_err(|it| failed(&it))
     }
 
     /// Where a run stands. For one that has not ended, some host must be up to say.
@@ -151,7 +164,8 @@ impl Cluster {
             }
             Err(WorkflowQueryError::NotFound(_)) => Err(unknown(run)),
             Err(error @ WorkflowQueryError::Rpc(_)) => {
-                Err(Error::could_not_run(format!("{} ({})", silence(), causes(&error))))
+                tracing::debug!("a query failed: {}", causes(&error));
+                Err(silence())
             }
             Err(error) => Err(failed(&error)),
         }
@@ -194,32 +208,53 @@ impl Cluster {
             Request::Stop | Request::Retry(_) => {}
             _ => return Err(Error::usage("a run on a host cannot be paused", "Stop it, and resume it later.")),
         }
-        let (id, began, is_stop) = (fastrand::u64(..).to_string(), Instant::now(), request == Request::Stop);
+        if is_a_batch(run) {
+            return Err(Error::usage(
+                format!("{run} is the name of a batch"),
+                "Give the id of one run. `status` lists them.",
+            ));
+        }
+        let (id, mut will_end) = (fastrand::u64(..).to_string(), request == Request::Stop);
         let workflow = self.client.get_workflow_handle::<RunWorkflow>(run);
-        match workflow.signal(RunWorkflow::word, (id.clone(), request), Default::default()).await {
+        match workflow.signal(RunWorkflow::word, (id.clone(), request.clone()), Default::default()).await {
             Ok(()) => {}
+            Err(WorkflowInteractionError::NotFound(_)) if will_end => {
+                return self.standing(run).await.map(|_| Receipt::Heard);
+            }
             Err(WorkflowInteractionError::NotFound(_)) => {
-                let phase = self.standing(run).await?.phase;
-                let remedy = if phase == Phase::Done { "Submit a new goal." } else { "Resume it first." };
-                return if is_stop {
-                    Ok(Receipt::Heard)
-                } else {
-                    Err(Error::usage(format!("run {run} has ended: it is {phase}"), remedy))
-                };
+                self.leave_word(run, &id, request).await?;
+                will_end = true;
             }
             Err(error) => return Err(failed(&error)),
         }
+        let began = Instant::now();
         while let (Ok(standing), true) = (self.standing(run).await, began.elapsed() < PATIENCE) {
-            if let Some((_, problem)) = standing.refused.iter().find(|(refused, _)| *refused == id) {
-                return Err(problem.clone().into());
-            } else if !standing.unheard.contains(&id) && !(is_stop && standing.is_going()) {
-                return Ok(Receipt::Heard);
-            } else if standing.phase == Phase::Queued && !is_stop {
-                break;
+            let is_pending = if will_end { standing.is_going() } else { standing.unheard.contains(&id) };
+            match standing.refused.iter().find(|(refused, _)| *refused == id) {
+                Some((_, problem)) => return Err(problem.clone().into()),
+                None if !is_pending => return Ok(Receipt::Heard),
+                None if standing.phase == Phase::Queued && !will_end => break,
+                None => tokio::time::sleep(POLL / 4).await,
             }
-            tokio::time::sleep(POLL / 4).await;
         }
         Ok(Receipt::Waiting)
+    }
+
+    /// Has a host record the owner's word in a run that has ended, and that stays so.
+    async fn leave_word(&self, run: &str, id: &str, request: Request) -> Result<()> {
+        let standing = self.standing(run).await?;
+        let refusal = |why: &str, remedy| Err(Error::usage(format!("run {run} {why}"), remedy));
+        match self.ended(run).await? {
+            None => refusal("was terminated", TERMINATED),
+            Some(_) if standing.phase == Phase::Done => refusal("is done", "Submit a new goal."),
+            Some(_) if standing.kept == 0 => refusal("ended before it began", "Resume it first."),
+            Some(course) => {
+                match self.start(course.told(id.into(), request), WorkflowIdReusePolicy::AllowDuplicate).await? {
+                    true => Ok(()),
+                    false => refusal("was resumed just now", "Try again."),
+                }
+            }
+        }
     }
 
     /// Carries on with a run that was stopped, braked or failed, with `changes` on top of its options, and perhaps with a new
@@ -240,12 +275,14 @@ impl Cluster {
             .await?
             .ok_or_else(|| Error::usage(format!("the workflow of {run} was terminated"), TERMINATED))?;
         let Job { batch, ceiling, max_wait, .. } = &course.job;
-        match (batch, batch_ceiling) {
-            (Some(batch), _) => self.open_accounts(batch, batch_ceiling).await?,
-            (None, Some(_)) => {
+        match batch {
+            Some(batch) if !self.open_accounts(batch, batch_ceiling).await? => {
+                return Err(Error::usage("the server no longer has its batch's accounts", TERMINATED));
+            }
+            None if batch_ceiling.is_some() => {
                 return Err(Error::usage("its batch has no ceiling to change", "Leave out --batch-max-usd."));
             }
-            (None, None) => {}
+            _ => {}
         }
         let job = Job {
             ceiling: changes.max_usd.as_ref().map_or(*ceiling, |it| it.value.get()),
@@ -258,6 +295,14 @@ impl Cluster {
 }
 
 const TERMINATED: &str = "Take the run from the store, or submit it again with --fresh.";
+
+fn is_a_batch(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+fn of_batch(name: &str) -> String {
+    format!("WorkflowId STARTS_WITH '{name}-'")
+}
 
 fn terminated(run: &str) -> Standing {
     let problem = Error::fault("its workflow was terminated", TERMINATED).into();

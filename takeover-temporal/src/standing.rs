@@ -81,6 +81,9 @@ impl Standing {
         (json["run"], json["repository"]) = (json!(self.run), json!(self.repository));
         (json["state"], json["host"], json["spent_usd"]) =
             (json!(self.phase), json!(self.host), json!(self.spent.as_f64()));
+        if self.phase != Phase::Running && !self.status.is_empty() {
+            json["waiting"] = Value::Null;
+        }
         if let Some(reason) = self.reason.as_ref().or(self.problem.as_ref().map(|it| &it.cause)) {
             json["reason"] = json!(reason);
         }

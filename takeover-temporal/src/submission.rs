@@ -82,7 +82,7 @@ impl Submission {
             options: options.clone(),
             plan: plan.clone(),
             following,
-            batch: ceiling.map(|_| name.clone()),
+            batch: None,
             ceiling: ceilings.usd.get(),
             max_wait: ceilings.wait,
             patience,
@@ -101,6 +101,11 @@ impl Batch {
     /// The ids of its runs, one for each repository.
     pub fn runs(&self) -> impl ExactSizeIterator<Item = &str> {
         self.jobs.iter().map(|job| job.run.as_str())
+    }
+
+    /// The addresses of their repositories, each once.
+    pub fn repositories(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.jobs.iter().map(|job| job.repository.as_str())
     }
 
     /// Each run's own ceilings.

@@ -50,6 +50,8 @@ impl Bounds {
             return Err(refuse(&format!("`{key}` is not an option")));
         } else if this.add.values().any(Recipe::has_task) {
             return Err(refuse(&"a host cannot add a goal, a plan or criteria"));
+        } else if this.add.values().chain([&this.allow]).any(|it| it.max_usd.is_some() || it.max_cycles.is_some()) {
+            return Err(refuse(&"`max_usd` and `max_cycles` are the submitter's, so they would limit nothing here"));
         }
         Ok(this)
     }
@@ -115,7 +117,7 @@ impl Bounds {
             if let Some(part) = parts(&value).into_iter().find(|part| !is_free && !is_allowed(part)) {
                 return Err(Error::usage(
                     format!("the host does not allow `{key}` to be {}", text::one_line(&part.to_string(), 300)),
-                    "Leave that out, or add it under [allow] in each host's settings, and resume the run.",
+                    "Submit it without that. Or add it under [allow] in each host's settings, and resume the run.",
                 ));
             }
         }

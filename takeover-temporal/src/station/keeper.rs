@@ -123,7 +123,7 @@ impl Keeper {
 
     async fn latest_claim(&self) -> Result<Option<Claim>> {
         let mut depot = self.depot.lock().await;
-        depot.fetch().await?;
+        depot.fetch().await.map_err(outage)?;
         let Some(claim) = depot.read(CLAIM).await? else { return Ok(None) };
         let unreadable =
             || Error::fault("the store has this run in a format that is not known here", "Upgrade this host.");
@@ -164,7 +164,7 @@ impl Keeper {
         let (turn, token) = (self.turn.load(Ordering::Relaxed), self.token().unwrap_or_default());
         let claim = json!(Claim { format: FORMAT, turn, host: self.host.clone(), token }).to_string();
         let files: Vec<_> = [(CLAIM, claim.as_bytes())].into_iter().chain(export.map(|it| (EXPORT, it))).collect();
-        if self.lost.is_stopped() || !depot.write(message, &files).await? {
+        if self.lost.is_stopped() || !depot.write(message, &files).await.map_err(outage)? {
             self.lost.stop();
             return Err(Error::Stopped);
         }
@@ -202,6 +202,14 @@ impl Cover {
         spent.usd.less(self.spent.usd).micros() > usd.micros() / RENEWAL
             || (budget.tokens.is_some() && spent.tokens.saturating_sub(self.spent.tokens) > tokens / RENEWAL)
             || (self.at_risk.usd == Usd::ZERO && spent.usd > Usd::ZERO)
+    }
+}
+
+/// The store worked when this host started, so whatever keeps git from it now is waited out.
+fn outage(error: Error) -> Error {
+    match error {
+        Error::Usage { problem, remedy } => Error::usage(format!("the store cannot be written: {problem}"), remedy),
+        error => Error::could_not_run(format!("the store cannot be used: {error}")),
     }
 }
 

@@ -79,6 +79,10 @@ impl Premises {
         Ok(self.folder_of(run)?.join("clone"))
     }
 
+    pub fn has_journal(&self, run: &str) -> bool {
+        self.folder_of(run).is_ok_and(|folder| folder.join(Keeper::JOURNAL).exists())
+    }
+
     pub async fn keeper(&self, run: &str) -> Result<Arc<Keeper>> {
         let folder = self.folder_of(run)?;
         // The worker's clone borrows the objects of the run's own, so the store's are kept apart.

@@ -143,7 +143,9 @@ impl Sitting<'_> {
                 return Ok(next);
             }
             match tenure.step(premises, stint, &state).await? {
-                Step::Wait(until) => return Ok(Next::Wait(until.since(Timestamp::now()).min(LONGEST_WAIT))),
+                Step::Wait(until) => {
+                    return Ok(Next::Wait(until.since(Timestamp::now()).clamp(REPORTING, LONGEST_WAIT)));
+                }
                 _ => tenure.keeper.keep().await?,
             }
         }
@@ -195,8 +197,8 @@ impl Sitting<'_> {
             Next::Outage(reason) => tracing::warn!("{run}: {reason}"),
             Next::Work | Next::Wait(_) => {}
         }
-        let never_began = matches!(next, Next::Over(..)) && self.keeper.get().is_some() && report.view.is_none();
-        if (self.is_lost() || never_began || matches!(next, Next::Over(Phase::Done, _)))
+        let has_nothing = held.is_none() && !self.premises.has_journal(run);
+        if (self.is_lost() || has_nothing || matches!(next, Next::Over(Phase::Done, _)))
             && let Err(error) = self.premises.clear(run).await
         {
             tracing::warn!("{run}: its folder was not removed: {error}");

@@ -83,6 +83,10 @@ impl Tenure {
             write_output(&path, text)?;
         }
         let recipe = bounds.admit(job, clone).await?;
+        if let Some(path) = recipe.plan.as_ref().filter(|path| !clone.root().join(path).exists()) {
+            let problem = format!("neither the repository nor the submitter's folder has {}", path.display());
+            return Err(Error::usage(problem, "Submit it again with the plan's path."));
+        }
         if job.following.is_some() {
             takeover::Takeover::check_forge(clone, None).await?;
         }

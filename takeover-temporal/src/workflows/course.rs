@@ -57,6 +57,15 @@ impl Course {
         }
     }
 
+    /// The same run, to be told something and then to end again as it had.
+    pub fn told(self, id: String, request: Request) -> Self {
+        let job = Job { resumption: None, ..self.job.clone() };
+        let mut this = Self { next: Next::Wait(Duration::ZERO), ..self.resumed(job) };
+        this.take_word(id.clone(), request);
+        this.take_word(format!("after {id}"), Request::Stop);
+        this
+    }
+
     pub(super) fn take_word(&mut self, id: String, request: Request) {
         if request != Request::Stop && self.mail.words.len() >= MOST_WORDS {
             let problem = format!("{MOST_WORDS} orders and answers are still on their way to the run");
@@ -104,6 +113,7 @@ impl Course {
         (self.is_at_work, self.was_lost) = (false, false);
         match &next {
             Next::Move => self.queue = None,
+            Next::Over(Phase::Braked, _) => self.standing.reason = self.brake_of_the_batch(),
             Next::Owner => self.standing.phase = Phase::NeedsOwner,
             Next::Outage(reason) => self.standing.reason = Some(reason.clone()),
             _ => {}
@@ -125,6 +135,12 @@ impl Course {
         let pause = self.outage.clamp(FIRST_RETRY, LONGEST_RETRY);
         self.outage += pause;
         (self.outage <= self.job.max_wait).then_some(pause)
+    }
+
+    /// Says so if its share, and not its own ceiling, is what it has used up.
+    pub(super) fn brake_of_the_batch(&self) -> Option<String> {
+        let share = self.share.filter(|it| self.job.ceiling.is_none_or(|own| it.total < own))?;
+        (self.standing.spent >= share.total).then(|| format!("the batch's ceiling of {} is reached", share.of))
     }
 
     /// The most that it can have spent.

@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::{Duration, UNIX_EPOCH};
 
 use futures::FutureExt;
-use takeover::{Brake, Ending, Error, Request};
+use takeover::{Ending, Error, Request};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::workflows::select;
@@ -86,6 +86,7 @@ async fn see_through(ctx: &Context) -> WorkflowResult<Course> {
     loop {
         match ctx.state(|it| it.course.next.clone()) {
             Next::Work | Next::Move => work(ctx).await,
+            Next::Wait(Duration::ZERO) => stint(ctx, false).await,
             Next::Wait(time) => rest(ctx, Some(time), |course| !course.mail.words.is_empty()).await,
             Next::Owner => rest(ctx, None, |course| !course.mail.words.is_empty()).await,
             Next::Outage(reason) => match ctx.state_mut(|it| it.course.retry_pause()) {
@@ -117,11 +118,9 @@ async fn work(ctx: &Context) {
         until(ctx, |course| course.share.is_some() || course.mail.has_stop()).await;
         ctx.state_mut(|it| it.course.standing.reason = None);
     }
-    match ctx.state(|it| (it.course.mail.has_stop(), it.course.was_taken, it.course.share)) {
+    match ctx.state(|it| (it.course.mail.has_stop(), it.course.was_taken, it.course.brake_of_the_batch())) {
         (true, false, _) => end_as_stopped(ctx),
-        (false, false, Some(share)) if share.total == Default::default() => {
-            ctx.state_mut(|it| it.course.end(Phase::Braked, &Brake::Usd(share.of).to_string()))
-        }
+        (false, false, Some(brake)) => ctx.state_mut(|it| it.course.end(Phase::Braked, &brake)),
         (has_stop, ..) => stint(ctx, !has_stop).await,
     }
 }
@@ -184,7 +183,7 @@ async fn stint(ctx: &Context, may_work: bool) {
         Err(error) => ctx.state_mut(|it| match error.as_timeout() {
             Some(timeout) => {
                 it.course.lose_stint(timeout.timeout_type() != TimeoutType::ScheduleToStart);
-                it.course.next = if may_work { Next::Work } else { Next::Wait(Duration::from_millis(1)) };
+                it.course.next = if may_work { Next::Work } else { Next::Wait(Duration::ZERO) };
             }
             None => {
                 it.course.lose_stint(true);

@@ -11,6 +11,8 @@ fn nothing_runs_outside_the_fence_without_the_hosts_consent() {
     let (home, address) = (rig.hosts[0].world.home.clone(), rig.staffed("calc", 0.1, &fixing()));
     let refusal = |more: &[&str]| rig.submission(&[more, &["--wait"]].concat()).finish().expect(USAGE);
     refusal(&["--repo", &address, "--profile", "open"]).saying("does not allow `profile`");
+    refusal(&["--repo", &address, "--base", "nowhere"]).saying("no branch of that name");
+    refusal(&["--repo", &address, "--plan", "typo.md"]).saying("neither the repository nor");
     refusal(&["--repo", &rig.store]).saying("the hosts' store");
     refusal(&["--repo", "http://localhost:1/acme/calc", "--pr"]).saying("its forge token");
 

@@ -26,7 +26,7 @@ fn a_question_and_a_usage_limit_wait_without_a_slot() {
     rig.command(&["answer", &asking, "7", "Yes."]).expect(USAGE).saying("there is no question 7");
     rig.command(&["answer", &asking, "1", "By all means."]).expect(DONE);
     rig.assert_arrived_once("asking", &rig.wait(&asking).expect(DONE).json());
-    rig.command(&["steer", &asking, "More."]).expect(USAGE).saying("has ended");
+    rig.command(&["steer", &asking, "More."]).expect(USAGE).saying("is done");
 
     rig.server.command(&["workflow", "cancel", "--workflow-id", &limited]).expect(0);
     rig.wait(&limited).expect(STOPPED);
@@ -49,6 +49,9 @@ fn an_order_is_heard_once_in_mid_cycle_and_a_stop_keeps_the_work() {
     rig.command(&["stop", &id]).expect(DONE);
     assert_eq!(dollars(&rig.wait(&id).expect(STOPPED).json()), 1.0);
     assert_eq!(rig.hosts[0].world.pids().len(), 1);
+
+    rig.command(&["steer", &id, "Mind the gap."]).expect(DONE);
+    assert!(rig.status(&id)["state"] == "stopped" && rig.journal(&id).contains("Mind the gap."));
 
     rig.hosts[0].process = None;
     rig.add_host(&[], |_| {});

@@ -54,7 +54,8 @@ fn a_host_that_is_frozen_and_then_let_go_neither_records_nor_pushes() {
     let run = rig.wait(&id).expect(DONE).json();
     let stored = rig.git.git("store", "for-each-ref");
     rig.process(frozen).signal(Signal::CONT);
-    until("the stale host gives the run up", || rig.folders(frozen) == 0 && rig.hosts[frozen].world.pids().len() == 1);
+    until("the stale host gives the run up", || rig.folders(frozen) == 0);
+    until("it has ended its agent", || rig.hosts[frozen].world.pids().len() == 1);
 
     rig.assert_arrived_once("calc", &run);
     assert_eq!(rig.git.git("store", "for-each-ref"), stored);
@@ -134,7 +135,7 @@ fn a_store_that_refuses_pushes_fails_the_run_before_it_spends() {
     rig.add_host(&[], |_| {});
     rig.git.world.sh("printf '#!/bin/sh\\nexit 1' > store/hooks/pre-receive; chmod +x store/hooks/pre-receive");
     let id = rig.submit(&rig.staffed("calc", 1.0, &fixing()), &[]);
-    assert_eq!(dollars(&rig.wait(&id).expect(FAILED).saying("refused a push").json()), 0.0);
+    assert_eq!(dollars(&rig.wait(&id).expect(USAGE).saying("the store cannot be written").json()), 0.0);
     rig.git.world.sh("rm store/hooks/pre-receive");
     assert_eq!(dollars(&rig.command(&["resume", &id, "--yes", "--wait"]).expect(DONE).json()), 1.0);
 }
@@ -163,15 +164,15 @@ fn an_agent_does_not_outspend_what_the_store_has_while_that_is_down() {
     rig.model.script(WORKER, [bash("sleep 4"), bash("true").costing(1.5)]);
     let id = submit(&rig, &rig.git.publish("calc", &rig.owner));
     rig.host_running("sleep 4");
-    rig.git.world.sh("git -C store config daemon.receivepack false");
+    rig.git.world.sh("mv store away");
     until("the run waits for the store", || {
-        rig.status(&id)["reason"].as_str().is_some_and(|it| it.contains("out of reach"))
+        rig.status(&id)["reason"].as_str().is_some_and(|it| it.contains("the store cannot be used"))
     });
     // The cover was $4, and the third response passed it.
     assert_eq!(rig.model.asked(WORKER).len(), 4);
 
     rig.model.script(WORKER, [bash(FIX), done()]);
-    rig.git.world.sh("git -C store config --unset daemon.receivepack");
+    rig.git.world.sh("mv away store");
     let run = rig.wait(&id).expect(DONE).json();
     rig.assert_arrived_once("calc", &run);
     assert!((4.5..4.6).contains(&dollars(&run)), "{run}");

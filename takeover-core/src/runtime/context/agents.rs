@@ -110,7 +110,6 @@ impl Context {
             never = self.watch(&invocation, metering, &mut verdict_of_watch) => match never {},
             never = self.keep_covered(&invocation, &mut uncovered) => match never {},
         };
-        let verdict_of_watch = verdict_of_watch.or(uncovered);
         let mut outcome = worked.unwrap_or_else(|error| {
             let never_started =
                 (!matches!(error, Error::Stopped)).then_some(invocation.spend_so_far().unwrap_or_default());
@@ -133,7 +132,8 @@ impl Context {
             let limit = settlement.failure.as_ref().and_then(|failure| self.usage_limit(failure));
             reservation.settle(settlement.spend, limit);
         }
-        self.resources.recorder.record(Event::Settled(settlement.clone())).await.map(|()| settlement)
+        self.resources.recorder.record(Event::Settled(settlement.clone())).await?;
+        uncovered.filter(|_| settlement.failure == Some(Failure::Cancelled)).map_or(Ok(settlement), Err)
     }
 
     /// Under a shared budget, cuts `budget` down to a share of the common one, waiting for that if others hold it all.
@@ -187,9 +187,9 @@ impl Context {
     }
 
     /// Tells the ledger of spend as it happens, and ends an agent that it no longer answers for.
-    async fn keep_covered(&self, invocation: &Invocation, verdict: &mut Option<Failure>) -> std::convert::Infallible {
+    async fn keep_covered(&self, invocation: &Invocation, why: &mut Option<Error>) -> std::convert::Infallible {
         let (meter, mut told) = (&invocation.meter, Spend::default());
-        let detail = loop {
+        let error = loop {
             tokio::time::sleep(GLANCE).await;
             let Some(spent) = meter.so_far().filter(|spent| *spent != told) else { continue };
             let overdrawn = async {
@@ -201,12 +201,12 @@ impl Context {
                 biased;
                 cover = self.resources.recorder.ledger.cover(spent) => match cover {
                     Ok(cover) => (told, _) = (spent, meter.cover.send_replace(cover)),
-                    Err(error) => break error.to_string(),
+                    Err(error) => break error,
                 },
-                () = overdrawn => break "its spend could not be recorded in time".into(),
+                () = overdrawn => break Error::could_not_run("an agent's spend could not be recorded in time"),
             }
         };
-        *verdict = Some(Failure::Unreachable { detail });
+        *why = Some(error);
         invocation.stop.stop();
         std::future::pending().await
     }

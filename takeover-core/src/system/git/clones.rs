@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::remotes::unreached;
+use super::remotes::{said, unreached};
 use super::{Git, Repository};
-use crate::base::{At, Chores, Result, platform};
+use crate::base::{At, Chores, Error, Result, platform};
 use crate::system::Host;
 
 impl Repository {
@@ -18,6 +18,9 @@ impl Repository {
         let command: Vec<_> = options.into_iter().chain(branch.as_deref()).chain(["--", url, "."]).collect();
         match git.attempt(&command, []).await? {
             output if output.status.success() => Self::discover(folder, host).await,
+            output if said(host, &output.stderr).contains("not found in upstream") => {
+                Err(Error::usage("the repository has no branch of that name", "Start again from one that it has."))
+            }
             output => Err(unreached(host, &output)),
         }
     }

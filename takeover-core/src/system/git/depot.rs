@@ -70,7 +70,7 @@ impl Depot {
             false if regex_is_match!(r"\[rejected\]|but expected|reference already exists|incorrect old", &said) => {
                 Ok(false)
             }
-            false if said.contains("hook declined") => Err(Error::fault(
+            false if said.contains("hook declined") => Err(Error::usage(
                 format!("the remote refused a push: {}", text::one_line(&said, 600)),
                 "Let this machine push to its branches, then try again.",
             )),

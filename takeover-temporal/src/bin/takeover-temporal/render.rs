@@ -11,7 +11,7 @@ use crate::terminal::Output;
 const REPOSITORIES_SHOWN: usize = 10;
 
 pub fn terms(submission: &Submission, batch: &Batch) -> String {
-    let Submission { recipe, repositories, following, .. } = submission;
+    let (Submission { recipe, following, .. }, repositories) = (submission, batch.repositories());
     let plan = |path: &std::path::PathBuf| {
         format!(
             "{}, {}",
@@ -47,7 +47,7 @@ pub fn terms(submission: &Submission, batch: &Batch) -> String {
         ("Plan", recipe.plan.as_ref().map(plan).unwrap_or_default()),
         (
             "Repositories",
-            repositories.iter().take(REPOSITORIES_SHOWN).cloned().chain(more).collect::<Vec<_>>().join("\n"),
+            repositories.take(REPOSITORIES_SHOWN).map(String::from).chain(more).collect::<Vec<_>>().join("\n"),
         ),
         ("Gates", Some(recipe.gates.join("\n")).filter(|it| !it.is_empty()).unwrap_or("each repository's own".into())),
         ("Each run", wording::ceilings(batch.ceilings())),
@@ -58,7 +58,7 @@ pub fn terms(submission: &Submission, batch: &Batch) -> String {
 
 /// One run in full, or a line for each of several. If they `have_ended`, the exit code is that of the one that most needs the owner.
 pub fn standings(all: &[Standing], is_one_run: bool, have_ended: bool) -> Output {
-    let worst = all.iter().min_by_key(|it| it.phase);
+    let worst = all.iter().min_by_key(|it| (it.phase, code(it)));
     let code = worst.filter(|_| have_ended).map_or(0, code);
     if let ([only], true) = (all, is_one_run) {
         return Output { text: in_full(only), json: json_of(only), code };
@@ -66,7 +66,10 @@ pub fn standings(all: &[Standing], is_one_run: bool, have_ended: bool) -> Output
     let spent: Usd = all.iter().map(|it| it.spent).sum();
     let mut phases: Vec<_> = all.iter().map(|it| it.phase).collect();
     phases.sort();
-    let counts: Vec<_> = phases.chunk_by(Phase::eq).map(|same| format!("{} {}", same.len(), same[0])).collect();
+    let counts: Vec<_> = phases
+        .chunk_by(Phase::eq)
+        .map(|same| format!("{} {}", same.len(), same[0]).replace("needs", "waiting for"))
+        .collect();
     let total =
         if all.is_empty() { "No run is open.".into() } else { format!("{}; {spent} in all.", counts.join(", ")) };
     let runs: Vec<_> = all.iter().map(json_of).collect();
@@ -119,6 +122,10 @@ fn next(standing @ Standing { run, .. }: &Standing) -> String {
             Some(number) => format!("takeover-temporal answer {run} {number} TEXT"),
             None => format!("takeover-temporal steer {run} TEXT"),
         },
+        Phase::Braked if standing.reason.as_ref().is_some_and(|it| it.starts_with("the batch")) => {
+            format!("takeover-temporal resume {run} --batch-max-usd USD")
+        }
+        Phase::Failed if standing.status.is_empty() => String::new(),
         Phase::Braked => format!("takeover-temporal resume {run}, with a higher ceiling"),
         Phase::Failed | Phase::Stopped => format!("takeover-temporal resume {run}"),
         _ => format!("takeover-temporal status {run} --wait"),
@@ -133,8 +140,13 @@ fn in_full(standing: &Standing) -> String {
     let proof = |it: &Value| format!("{:<7} {}\n", text(&it["proof"]), one_line(&text(&it["text"]), 80));
     let awaited = pull["waits_for"].as_str().map(|it| format!(", waiting for {it}")).unwrap_or_default();
     let question = |it: &Value| {
-        let advice = text(&it["recommendation"]);
-        format!("\n{}. {}\n   Recommended: {advice}\n", it["number"], text(&it["question"]))
+        let advice = table([("   Recommended ", text(&it["recommendation"]))]);
+        format!("\n{}. {}\n{advice}", it["number"], text(&it["question"]))
+    };
+    let work = match standing.phase {
+        _ if standing.status.is_empty() || pull.is_object() => String::new(),
+        Phase::Done => format!("on the branch {}", text(&json["branch"])),
+        _ => format!("only in the store, as run.tar on runs/{}, which `takeover import` takes", standing.run),
     };
     let rows = [
         ("Run", format!("{}, {}{}", standing.run, standing.phase, reason(standing))),
@@ -143,7 +155,7 @@ fn in_full(standing: &Standing) -> String {
         ("Used", format!("{}{estimated} and {cycles}", standing.spent)),
         ("Waiting", json["waiting"]["until"].as_str().map(|until| format!("until {until:.19}Z")).unwrap_or_default()),
         ("Proof", all("criteria").iter().filter(|_| json["verified_commit"].is_string()).map(proof).collect()),
-        ("Branch", if standing.phase == Phase::Done { text(&json["branch"]) } else { String::new() }),
+        ("Work", work),
         (
             "Pull request",
             pull.as_object()
