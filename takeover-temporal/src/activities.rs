@@ -13,8 +13,9 @@ use tokio::sync::watch;
 use crate::messages::{Mail, Next, REPORT, Report, Stint};
 use crate::station::Station;
 
-/// The worker sends fewer than are asked for.
-const HEARTBEAT: Duration = Duration::from_millis(500);
+/// In the time after which a host is taken for dead. It also hears in their replies that it has lost a run.
+const HEARTBEATS: u32 = 8;
+const RETRY: Duration = Duration::from_secs(1);
 
 pub struct Activities(pub Arc<Station>);
 
@@ -23,18 +24,22 @@ impl Activities {
     #[activity(name = "takeover-stint")]
     pub async fn stint(self: Arc<Self>, ctx: ActivityContext, stint: Stint) -> Result<(Report, Next), ActivityError> {
         let (recall, (reports, latest)) = (Stopper::default(), watch::channel(None));
+        let pause = stint.job.patience / HEARTBEATS;
         let beat = async {
             loop {
                 ctx.record_heartbeat(()).await.ok();
-                if ctx.is_cancelled() {
-                    recall.stop();
-                }
-                tokio::time::sleep(HEARTBEAT).await;
+                tokio::time::sleep(pause).await;
             }
+        };
+        let heed = async {
+            ctx.cancelled().await;
+            recall.stop();
+            std::future::pending().await
         };
         tokio::select! {
             ended = self.0.serve(stint, &reports, &recall) => Ok(ended),
             never = beat => never,
+            never = heed => never,
             never = pass_on(latest, &ctx) => never,
         }
     }
@@ -54,7 +59,7 @@ async fn pass_on<T>(mut reports: watch::Receiver<Option<Report>>, ctx: &Activity
         let report = RawValue::from_value(&report, &PayloadConverter::default());
         if let Err(error) = workflow.signal(UntypedSignal::new(REPORT), report, Default::default()).await {
             tracing::debug!("a report was not passed on: {error}");
-            tokio::time::sleep(HEARTBEAT).await;
+            tokio::time::sleep(RETRY).await;
             reports.mark_changed();
         }
     }

@@ -21,6 +21,7 @@ use crate::workflows::{Accounts, BatchWorkflow, Course, RUN, RunWorkflow};
 
 const CALLS_AT_ONCE: usize = 8;
 const POLL: Duration = Duration::from_millis(500);
+const LONGEST_POLL: Duration = Duration::from_secs(5);
 /// How long the server, or a host, gets to answer.
 const PATIENCE: Duration = Duration::from_secs(20);
 
@@ -187,7 +188,7 @@ impl Cluster {
 
     /// Waits until a run has ended or needs its owner, through any outage.
     pub async fn wait(&self, run: &str) -> Result<Standing> {
-        let mut was_silent = false;
+        let (began, mut was_silent) = (Instant::now(), false);
         loop {
             match self.standing(run).await {
                 Ok(standing) if !standing.is_going() => return Ok(standing),
@@ -197,7 +198,7 @@ impl Cluster {
                 Ok(_) | Err(Error::CouldNotRun { .. }) => {}
                 Err(error) => return Err(error),
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep((began.elapsed() / 10).clamp(POLL, LONGEST_POLL)).await;
         }
     }
 

@@ -17,8 +17,8 @@ use crate::workflows::{BatchWorkflow, RunWorkflow};
 /// A stint for a run that the host already has is taken at once, and waits there if it needs a slot.
 const OWN_TASKS: usize = 10_000;
 const WORKFLOW_TASKS: usize = 32;
-/// A host hears that it has lost a run in the reply to a heartbeat.
-const HEARTBEAT: Duration = Duration::from_secs(2);
+/// Stints pace their own heartbeats.
+const THROTTLE: Duration = Duration::from_millis(500);
 /// How long a workflow waits for the host that has it in memory.
 const STICKINESS: Duration = Duration::from_secs(2);
 
@@ -64,7 +64,7 @@ fn options(queue: &str, activities: usize, station: &Arc<Station>) -> WorkerOpti
         .tuner(tuner.build())
         // Each poll that a frozen host has open swallows a stint, which then has to time out.
         .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(1))
-        .max_heartbeat_throttle_interval(HEARTBEAT)
+        .max_heartbeat_throttle_interval(THROTTLE)
         .sticky_queue_schedule_to_start_timeout(STICKINESS)
         .register_activities(Activities(station.clone()))
         .build()

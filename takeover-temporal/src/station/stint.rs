@@ -74,8 +74,11 @@ impl Sitting<'_> {
     async fn interruption(&self) -> Error {
         let mut mail = self.mail.subscribe();
         let lost = async {
-            while !self.is_lost() {
+            while self.keeper.get().is_none() {
                 tokio::time::sleep(REPORTING / 10).await;
+            }
+            if let Some(keeper) = self.keeper.get() {
+                keeper.lost.stopped().await;
             }
         };
         tokio::select! {
