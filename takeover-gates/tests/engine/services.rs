@@ -37,8 +37,10 @@ async fn a_service_is_up_for_the_worker_and_the_gates_and_down_afterwards() {
 
 #[tokio::test]
 async fn a_service_that_goes_down_under_a_gate_is_not_the_workers_fault() {
-    let gate = "test -f work && { test -f target/once || { mkdir -p target; touch target/once; redis-cli -p $PORT shutdown; }; redis-cli -p $PORT ping; }";
-    let scene = with_redis([ScriptStep::run("touch work").done("")], "", gate);
+    // Only the first server has one database, and is shut down. No file of a gate's would outlast the cold run.
+    let up = "--databases $(mkdir ~/started 2> /dev/null && echo 1 || echo 2)";
+    let gate = "test -f work && { redis-cli -p $PORT config get databases | grep -qx 1 && redis-cli -p $PORT shutdown; redis-cli -p $PORT ping; }";
+    let scene = with_redis([ScriptStep::run("touch work").done("")], up, gate);
     let mut engine = scene.start().await;
     assert!(matches!(engine.step().await, Ok(Step::Wait(_))));
     assert_eq!(engine.status().waiting.unwrap().reason, "the service `redis` went down");
