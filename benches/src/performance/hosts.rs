@@ -12,7 +12,7 @@ use crate::subject::{DONE, GOING_ON, TAKEOVER_TEMPORAL, seconds_per_cycle, secon
 const TASKS: usize = 200;
 const JOBS: &str = "10";
 /// How long each worker waits, as it would for a model. All of the hosts share this machine's cores.
-const WAIT: u32 = 45;
+const WAIT: u32 = 40;
 const CYCLES: usize = 30;
 
 struct Cluster {

@@ -25,6 +25,8 @@ mod start;
 mod supervise;
 mod watch;
 
+use std::pin::Pin;
+
 use takeover::{Error, INSIDE_FENCE, Result};
 
 use crate::args::Command;
@@ -57,62 +59,77 @@ pub async fn dispatch(command: Command) -> Result<Output> {
             "Put the matter in your report.",
         ));
     }
+    begin(command).await
+}
+
+/// Each future is boxed. In a debug build they would otherwise all take room on the stack, for as long as one runs.
+fn begin(command: Command) -> Pin<Box<dyn Future<Output = Result<Output>>>> {
     match command {
         Command::Run { options, fresh, pr, following, confirmation } => {
-            start::run(options, fresh, pr.then(|| following.into()), &confirmation).await
+            Box::pin(async move { start::run(options, fresh, pr.then(|| following.into()), &confirmation).await })
         }
-        Command::Plan { options, .. } => start::plan(options).await,
-        Command::Init { options, explore, .. } => init::init(options, explore).await,
-        Command::Resume(it) => supervise::resume(&it.which, it.options, it.reload, it.confirmation.detach).await,
-        Command::Revise { merge_in, resumption: it } => {
+        Command::Plan { options, .. } => Box::pin(start::plan(options)),
+        Command::Init { options, explore, .. } => Box::pin(init::init(options, explore)),
+        Command::Resume(it) => {
+            Box::pin(async move { supervise::resume(&it.which, it.options, it.reload, it.confirmation.detach).await })
+        }
+        Command::Revise { merge_in, resumption: it } => Box::pin(async move {
             supervise::revise(&it.which, it.options, it.reload, merge_in.as_deref(), it.confirmation.detach).await
-        }
-        Command::Follow { following, resumption: it } => {
+        }),
+        Command::Follow { following, resumption: it } => Box::pin(async move {
             supervise::follow(&it.which, it.options, it.reload, following.into(), it.confirmation.detach).await
+        }),
+        Command::Supervise { which, resume } => {
+            Box::pin(async move { supervise::in_own_session(&which, resume).await })
         }
-        Command::Supervise { which, resume } => supervise::in_own_session(&which, resume).await,
-        Command::Status(which) => control::status(&which).await,
-        Command::Inbox => Ok(crate::render::inbox::of_entries(&session::QUIET.inbox().await?)),
-        Command::Queue(command) => queue::dispatch(command).await,
-        Command::Runs => browse::runs().await,
-        Command::Log { follow, which } => browse::log(&which, follow).await,
-        Command::Diff { verified, which } => browse::diff(&which, verified).await,
-        Command::Pause(which) => halt::pause(&which).await,
-        Command::Stop { all: true, .. } => halt::stop_all().await,
-        Command::Stop { which, .. } => halt::stop(&which).await,
-        Command::Punchlist(which) => control::punchlist(&which).await,
+        Command::Status(which) => Box::pin(async move { control::status(&which).await }),
+        Command::Inbox => Box::pin(async move { Ok(crate::render::inbox::of_entries(&session::QUIET.inbox().await?)) }),
+        Command::Queue(command) => Box::pin(queue::dispatch(command)),
+        Command::Runs => Box::pin(browse::runs()),
+        Command::Log { follow, which } => Box::pin(async move { browse::log(&which, follow).await }),
+        Command::Diff { verified, which } => Box::pin(async move { browse::diff(&which, verified).await }),
+        Command::Pause(which) => Box::pin(async move { halt::pause(&which).await }),
+        Command::Stop { all: true, .. } => Box::pin(halt::stop_all()),
+        Command::Stop { which, .. } => Box::pin(async move { halt::stop(&which).await }),
+        Command::Punchlist(which) => Box::pin(async move { control::punchlist(&which).await }),
         Command::Answer { number, text, excuse, which } => {
-            control::answer(&which, number, &text.join(" "), excuse).await
+            Box::pin(async move { control::answer(&which, number, &text.join(" "), excuse).await })
         }
-        Command::Steer { text, which } => control::steer(&which, &text.join(" ")).await,
-        Command::Retry { item, which } => control::retry(&which, item).await,
-        Command::Draft(request) => draft::draft(request).await,
-        Command::Clean { run, all } => control::clean(run.as_deref(), all).await,
-        Command::Doctor { options, canary } => Ok(doctor::doctor(options, canary).await),
-        Command::Check { range, excuses, options } => check::check(&range, &excuses, options).await,
+        Command::Steer { text, which } => Box::pin(async move { control::steer(&which, &text.join(" ")).await }),
+        Command::Retry { item, which } => Box::pin(async move { control::retry(&which, item).await }),
+        Command::Draft(request) => Box::pin(draft::draft(request)),
+        Command::Clean { run, all } => Box::pin(async move { control::clean(run.as_deref(), all).await }),
+        Command::Doctor { options, canary } => Box::pin(async move { Ok(doctor::doctor(options, canary).await) }),
+        Command::Check { range, excuses, options } => {
+            Box::pin(async move { check::check(&range, &excuses, options).await })
+        }
         Command::Verify { receipt, which, allow_no_sandbox } => {
-            check::verify(receipt.as_deref(), &which, allow_no_sandbox).await
+            Box::pin(async move { check::verify(receipt.as_deref(), &which, allow_no_sandbox).await })
         }
-        Command::Loop(command) => loops::dispatch(*command).await,
-        Command::Fleet(command) => fleet::dispatch(command).await,
-        Command::Checkpoint { note, tasks, wait } => checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await,
-        Command::Restore { dry_run } => checkpoint::restore(dry_run).await,
-        Command::Report { markdown, html, which } => browse::report(&which, markdown, html.as_deref()).await,
-        Command::Watch(which) => watch::watch(&which).await,
-        Command::Accept { how, which } => delivery::accept(&which, &how).await,
-        Command::Discard { yes, which } => delivery::discard(&which, yes).await,
-        Command::Export { file, which } => delivery::export(&which, file).await,
-        Command::Import { file } => delivery::import(&file).await,
-        Command::Notify { deliver: true, .. } => notify::deliver().await,
-        Command::Notify { test, digest, .. } => notify::notify(test, digest).await,
-        Command::Skills { action, project } => skills::skills(action, project).await,
-        Command::Mcp => crate::mcp::serve().await,
-        Command::Completions { shell } => Ok(manual::completions(shell)),
-        Command::Man { folder } => manual::man(folder.as_deref()),
+        Command::Loop(command) => Box::pin(loops::dispatch(*command)),
+        Command::Fleet(command) => Box::pin(fleet::dispatch(command)),
+        Command::Checkpoint { note, tasks, wait } => {
+            Box::pin(async move { checkpoint::checkpoint(&note, tasks.as_deref(), wait.value).await })
+        }
+        Command::Restore { dry_run } => Box::pin(checkpoint::restore(dry_run)),
+        Command::Report { markdown, html, which } => {
+            Box::pin(async move { browse::report(&which, markdown, html.as_deref()).await })
+        }
+        Command::Watch(which) => Box::pin(async move { watch::watch(&which).await }),
+        Command::Accept { how, which } => Box::pin(async move { delivery::accept(&which, &how).await }),
+        Command::Discard { yes, which } => Box::pin(async move { delivery::discard(&which, yes).await }),
+        Command::Export { file, which } => Box::pin(async move { delivery::export(&which, file).await }),
+        Command::Import { file } => Box::pin(async move { delivery::import(&file).await }),
+        Command::Notify { deliver: true, .. } => Box::pin(notify::deliver()),
+        Command::Notify { test, digest, .. } => Box::pin(notify::notify(test, digest)),
+        Command::Skills { action, project } => Box::pin(skills::skills(action, project)),
+        Command::Mcp => Box::pin(crate::mcp::serve()),
+        Command::Completions { shell } => Box::pin(async move { Ok(manual::completions(shell)) }),
+        Command::Man { folder } => Box::pin(async move { manual::man(folder.as_deref()) }),
         #[cfg(feature = "serve")]
-        Command::Serve { port, origins } => serve::serve(port, origins).await,
+        Command::Serve { port, origins } => Box::pin(serve::serve(port, origins)),
         #[cfg(feature = "serve")]
-        Command::Demo { serve: true, .. } => demo::served().await,
-        Command::Demo { full, .. } => demo::demo(full).await,
+        Command::Demo { serve: true, .. } => Box::pin(demo::served()),
+        Command::Demo { full, .. } => Box::pin(demo::demo(full)),
     }
 }

@@ -66,11 +66,11 @@ impl Builder {
         let mut engine = if known.is_none() && run.state().await?.is_none() {
             self.start(charter, settings).await?
         } else if run.kind() == kind {
-            self.reopen(
+            Box::pin(self.reopen(
                 Arrival::Driver,
                 Amendment { settings: Some(settings), replace_verifiers: true, ..Amendment::default() },
                 known,
-            )
+            ))
             .await?
         } else {
             return Err(Error::usage(format!("the id `{}` is another run's", run.id()), "Choose another name."));

@@ -1,4 +1,6 @@
 //! The supervisor: assembling it, and its cycle.
+//!
+//! Its largest futures are boxed. Each caller would otherwise hold several copies on its stack, in a debug build.
 
 mod assessor;
 mod assignment;

@@ -30,12 +30,12 @@ pub struct PreparedRun {
 impl Builder {
     /// Starts a run from `HEAD`, without asking anyone. [`propose`](Self::propose) lets the owner look first.
     pub async fn start(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<Engine> {
-        self.propose(charter, settings).await?.start().await
+        Box::pin(self.propose(charter, settings).await?.start()).await
     }
 
     /// Works out what a run would do, and refuses one that cannot work. Nothing is written or spent.
     pub async fn propose(self, charter: impl Into<Charter>, settings: impl Into<Settings>) -> Result<PreparedRun> {
-        PreparedRun::new(self, charter.into(), settings.into()).await
+        Box::pin(PreparedRun::new(self, charter.into(), settings.into())).await
     }
 }
 
@@ -163,6 +163,6 @@ impl PreparedRun {
         off_thread(move || labelled.write_label(kind, now)).await?;
         let records = Recorder::begin(&ledger, Start { run: run.id().into(), ..start }, now).await?;
         let views = Files::rebuild(run.folder(), records).await?;
-        builder.assemble(run, lease, views, tier).await
+        Box::pin(builder.assemble(run, lease, views, tier)).await
     }
 }

@@ -51,13 +51,13 @@ impl Builder {
     /// Carries on, on the owner's word, with a run that has ended or was interrupted. That overrules a pending stop and
     /// the stop file. It is the run in this builder's ledger, or with its [id](Self::id), or else the latest.
     pub async fn resume(self, amendment: Amendment) -> Result<Engine> {
-        self.reopen(Arrival::Owner, amendment, None).await
+        Box::pin(self.reopen(Arrival::Owner, amendment, None)).await
     }
 
     /// Becomes the supervisor of such a run, and changes nothing: one that has ended stays so, and a pending stop, the
     /// stop file, a wait and the count of crashes all stand. It is safe to repeat.
     pub async fn attach(self) -> Result<Engine> {
-        self.reopen(Arrival::Supervisor, Amendment::default(), None).await
+        Box::pin(self.reopen(Arrival::Supervisor, Amendment::default(), None)).await
     }
 
     /// `known` is the state after some of the ledger's records, if the run's files were then up to date.
@@ -121,7 +121,7 @@ impl Builder {
             }
             None => Files::rebuild(run.folder(), if is_known { ledger.read_from(0).await? } else { records }).await?,
         };
-        let engine = self.assemble(run, lease, views, tier).await?;
+        let engine = Box::pin(self.assemble(run, lease, views, tier)).await?;
         if amendment.reload_plan {
             engine.reload_plan().await?;
         }

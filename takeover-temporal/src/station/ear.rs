@@ -1,8 +1,11 @@
 //! Puts each of the owner's words into a run's journal once, however often it is passed on.
 
-use takeover::{Error, Event, Result, Run};
+use takeover::{Error, Event, Request, Result, Run};
 
 use crate::messages::{Heard, Word};
+
+/// More records than a store will ever have.
+const NEVER: u64 = u64::MAX;
 
 #[derive(Default)]
 pub struct Ear {
@@ -30,12 +33,13 @@ impl Ear {
                 Some(records) => Ok(records),
                 None => match run.control().ask(request.clone()).await {
                     // A stop of a run that has ended leaves no record, and stays until the workflow ends.
-                    Ok(()) => Ok(find().await?.unwrap_or(u64::MAX)),
+                    Ok(()) if *request == Request::Stop => Ok(find().await?.unwrap_or(NEVER)),
+                    Ok(()) => Ok(find().await?.unwrap_or(run.control().state().await?.records)),
                     Err(refusal @ Error::Usage { .. }) => Err(refusal.into()),
                     Err(error) => return Err(error),
                 },
             };
-            *next = outcome.clone().ok().filter(|records| *records != u64::MAX).unwrap_or(*next);
+            *next = outcome.clone().ok().filter(|records| *records != NEVER).unwrap_or(*next);
             self.heard.lock().push(Heard { id: id.clone(), outcome });
         }
         Ok(())

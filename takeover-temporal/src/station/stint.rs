@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
-use takeover::{Ending, Error, Result, State, Step, Stopper, Timestamp};
+use takeover::{Ceilings, Ending, Error, Result, State, Step, Stopper, Timestamp};
 use tokio::sync::watch;
 
 use super::desk::Desk;
@@ -20,7 +20,7 @@ use crate::standing::Phase;
 
 /// The least time between two reports of progress.
 const REPORTING: Duration = Duration::from_secs(1);
-/// A run that waits is looked at this often at least, for its ceilings on time.
+/// A run that waits is looked at this often at least, if it has a ceiling on time.
 const LONGEST_WAIT: Duration = Duration::from_secs(900);
 /// A wait with less than this to go could end during a look, which would then be work.
 const NEARLY_OVER: Duration = Duration::from_secs(5);
@@ -59,6 +59,11 @@ pub async fn serve(
         ended = attend => ended,
         never = sitting.keep_reporting(reports) => match never {},
     }
+}
+
+fn wait(until: Timestamp, ceilings: &Ceilings) -> Duration {
+    let longest = if ceilings.until.is_some() || ceilings.time.is_some() { LONGEST_WAIT } else { Duration::MAX };
+    until.since(Timestamp::now()).clamp(REPORTING, longest)
 }
 
 impl Sitting<'_> {
@@ -146,9 +151,7 @@ impl Sitting<'_> {
                 return Ok(next);
             }
             match tenure.step(premises, stint, &state).await? {
-                Step::Wait(until) => {
-                    return Ok(Next::Wait(until.since(Timestamp::now()).clamp(REPORTING, LONGEST_WAIT)));
-                }
+                Step::Wait(until) => return Ok(Next::Wait(wait(until, &state.settings.ceilings))),
                 _ => tenure.keeper.keep().await?,
             }
         }

@@ -9,7 +9,7 @@ use crate::system::Merged;
 impl Engine {
     /// Books the spend and stores the work that a dead supervisor left behind, and does no more.
     pub async fn recover(&self) -> Result<()> {
-        self.promptly(self.pick_up(&self.context.child())).await
+        self.promptly(Box::pin(self.pick_up(&self.context.child()))).await
     }
 
     pub(super) async fn promptly<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
