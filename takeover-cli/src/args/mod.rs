@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use takeover::claude::{Payer, Route};
-use takeover::recipe::{HowToFollow, Recipe, Spelled, named};
+use takeover::recipe::{HowToFollow, Recipe, Spelled, hiding_the_task, named};
 use takeover::{Limit, Reload, Usd};
 
 const EXIT_CODES: &str = "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped or paused, 5 needs the owner, 6 rejected by check, verify or accept.";
@@ -317,11 +317,6 @@ pub enum Command {
         #[arg(long)]
         resume: bool,
     },
-}
-
-fn hiding_the_task(arg: clap::Arg) -> clap::Arg {
-    let is_of_the_task = ["goal", "goal_file", "criteria", "plan", "sections"].contains(&arg.get_id().as_str());
-    if is_of_the_task { arg.hide(true) } else { arg }
 }
 
 #[derive(Args)]

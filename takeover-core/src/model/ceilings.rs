@@ -120,6 +120,11 @@ impl Budget {
         }
     }
 
+    /// What is booked for spend that is not known: all of it or, if it has no limit on money, an unpriced amount.
+    pub(crate) fn assumed_spend(self) -> Spend {
+        Spend { unpriced: self.usd.is_none(), ..self.in_full() }
+    }
+
     /// The same as an amount that has been spent.
     pub(crate) fn in_full(self) -> Spend {
         Spend::estimated(self.usd.unwrap_or_default()).with_tokens(self.tokens.unwrap_or_default())

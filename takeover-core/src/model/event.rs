@@ -272,7 +272,7 @@ pub struct Settlement {
 impl Settlement {
     /// That of an invocation whose machine is gone, with all that it knew.
     pub(crate) fn lost(call: &Call, at_most: Option<Spend>) -> Self {
-        let spend = at_most.unwrap_or(Spend { unpriced: call.budget.usd.is_none(), ..call.budget.in_full() });
+        let spend = at_most.unwrap_or(call.budget.assumed_spend());
         Self {
             role: call.role,
             spend: Spend { estimated: true, ..spend },

@@ -318,6 +318,12 @@ fn role(text: &str) -> Result<(Seat, Route), String> {
     Ok((seat.parse()?, route.parse()?))
 }
 
+/// Hides the flags that say what is to be done, for a command that cannot change that.
+pub fn hiding_the_task(arg: clap::Arg) -> clap::Arg {
+    let is_of_the_task = ["goal", "goal_file", "criteria", "plan", "sections"].contains(&arg.get_id().as_str());
+    if is_of_the_task { arg.hide(true) } else { arg }
+}
+
 /// Reads one of an enum's names from a flag, in any letter case.
 pub fn named<T: DeserializeOwned>(name: &str) -> Result<T, String> {
     serde_json::from_value(name.to_lowercase().into()).map_err(|error| error.to_string().replace("variant", "name"))

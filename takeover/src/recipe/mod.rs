@@ -9,7 +9,7 @@ mod project;
 mod settings;
 mod values;
 
-pub use fields::{Agent, ForgeKind, HowToFollow, Openings, Recipe, ReviewMode, named};
+pub use fields::{Agent, ForgeKind, HowToFollow, Openings, Recipe, ReviewMode, hiding_the_task, named};
 pub use file::{ConfigFile, read_json_argument, read_text};
 pub(crate) use fleet::FleetFile;
 pub use fleet::FleetLimits;

@@ -244,11 +244,10 @@ impl Context {
     }
 }
 
-/// Spend that is not known is booked as the whole budget or, if there was none, as unpriced.
 fn settle(invocation: &Invocation, outcome: Outcome) -> Settlement {
     let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
     let Call { role, budget, .. } = invocation.call;
-    let assumed = invocation.spend_so_far().unwrap_or(Spend { unpriced: budget.usd.is_none(), ..budget.in_full() });
+    let assumed = invocation.spend_so_far().unwrap_or(budget.assumed_spend());
     let lines = |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
     Settlement {
         role,

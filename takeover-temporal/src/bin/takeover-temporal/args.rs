@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use takeover::Usd;
-use takeover::recipe::{HowToFollow, Recipe, Spelled};
+use takeover::recipe::{HowToFollow, Recipe, Spelled, hiding_the_task};
 
 const EXIT_CODES: &str =
     "Exit codes: 0 done, 1 failed, 2 usage or configuration, 3 braked, 4 stopped, 5 needs the owner.";
@@ -72,11 +72,6 @@ pub enum Command {
     /// Carry on with runs that were stopped, braked or failed. Options amend them; ceilings are the new totals
     #[command(mut_args(hiding_the_task))]
     Resume(Box<Resume>),
-}
-
-fn hiding_the_task(arg: clap::Arg) -> clap::Arg {
-    let is_of_the_task = ["goal", "goal_file", "criteria", "plan", "sections"].contains(&arg.get_id().as_str());
-    if is_of_the_task { arg.hide(true) } else { arg }
 }
 
 #[derive(Args)]
