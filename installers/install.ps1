@@ -13,9 +13,12 @@ try {
     if (-not (Select-String -Path (Join-Path $work 'SHA256SUMS') -Pattern "^$sum .*$archive$" -Quiet)) {
         throw "$archive does not match its checksum. Nothing was installed."
     }
+    & "$env:SystemRoot\System32\tar.exe" -xzf (Join-Path $work $archive) -C $work bin
+    if ($LASTEXITCODE) { throw "$archive could not be unpacked. Nothing was installed." }
+    & (Join-Path $work 'bin\takeover.exe') --version
+    if ($LASTEXITCODE) { throw 'This build does not run on this machine. Nothing was installed.' }
     New-Item -ItemType Directory -Force $prefix | Out-Null
-    & "$env:SystemRoot\System32\tar.exe" -xzf (Join-Path $work $archive) -C $prefix bin
-    if ($LASTEXITCODE) { throw "$archive could not be unpacked." }
+    Copy-Item -Recurse -Force (Join-Path $work 'bin') $prefix
 } finally {
     Remove-Item -Recurse -Force $work
 }

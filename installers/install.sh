@@ -18,9 +18,12 @@ done
 sum=$({ sha256sum "$work/$archive" 2>/dev/null || shasum -a 256 "$work/$archive"; } | cut -d' ' -f1)
 grep -q "^$sum .*$archive\$" "$work/SHA256SUMS" || fail "$archive does not match its checksum."
 
+tar -xzof "$work/$archive" -C "$work" bin/takeover
+version=$("$work/bin/takeover" --version) || fail "This build does not run on this machine, or $work allows no programs. Set TMPDIR to another folder, or use cargo install."
+
 mkdir -p "$prefix"
 tar -xzof "$work/$archive" -C "$prefix"
-echo "Installed $("$prefix/bin/takeover" --version) in $prefix/bin."
+echo "Installed $version in $prefix/bin."
 case ":$PATH:" in
 *":$prefix/bin:"*) ;;
 *) echo "Add that folder to your PATH." ;;

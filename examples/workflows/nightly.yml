@@ -61,7 +61,9 @@ jobs:
       - name: Open or update the pull request
         if: steps.work.outputs.cycles > 0
         env:
-          GH_TOKEN: ${{ github.token }}
+          # Workflows on a pull request that this token opens wait for a person's approval. A token of your own, in the
+          # secret TAKEOVER_GITHUB_TOKEN, lets them start by themselves.
+          GH_TOKEN: ${{ secrets.TAKEOVER_GITHUB_TOKEN || github.token }}
         run: |
           gh auth setup-git
           # It exits 2 while there is no change to propose.

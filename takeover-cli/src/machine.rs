@@ -2,16 +2,12 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
 
 use takeover::loops::Loops;
-use takeover::{Host, Repository, Result, Takeover};
+use takeover::{Repository, Result, Takeover};
+pub use takeover_terminal::HOST;
 
 use crate::platform;
-
-/// This machine, with this program as the helper. There is one, so that all that is shown is masked of the same secrets.
-pub static HOST: LazyLock<Host> =
-    LazyLock::new(|| std::env::current_exe().into_iter().fold(Host::current(), Host::helper));
 
 /// The project where the command was typed.
 pub async fn here() -> Result<Repository> {

@@ -181,7 +181,10 @@ fn the_core_is_in_layers_around_a_pure_model() {
 fn no_other_crate_has_a_cycle_or_imports_through_its_root() {
     let breaches = |name| Sources::of(name).breaches(&[]).into_iter().map(move |breach| format!("{name}: {breach}"));
     assert_none(
-        &["takeover-gates", "takeover", "takeover-cli", "takeover-temporal"].into_iter().flat_map(breaches).collect(),
+        &["takeover-gates", "takeover", "takeover-terminal", "takeover-cli", "takeover-temporal"]
+            .into_iter()
+            .flat_map(breaches)
+            .collect(),
     );
 }
 

@@ -40,6 +40,9 @@ fn run(supervisor: &Path, kind: &str, crash: Option<(&str, usize)>) -> (World, S
     };
     if crash.is_some() {
         assert_eq!(start(crash).code, None, "{kind} did not crash at {crash:?}");
+        // Nothing more is counted, and the counting doubles the cost of each call.
+        let git = world.home.join("bin/git");
+        std::fs::remove_file(&git).and_then(|()| std::os::unix::fs::symlink("git.real", git)).unwrap();
     }
     let status = start(None).expect(0).json();
     let charged = world.read(world.home.join("charges")).lines().count();

@@ -2,10 +2,10 @@
 
 use takeover_core::Event;
 use takeover_testkit::model::{WORKER, bash, going_on};
-use takeover_testkit::{CALC, CLAUDE, FIX, GATE, World};
+use takeover_testkit::{CALC, CLAUDE, FIX, GATE, Running, World};
 
-use super::{Figure, seconds};
-use crate::subject::{DONE, GOING_ON, employ, records, seconds_per_cycle, takeover};
+use super::{Figure, median_of, seconds};
+use crate::subject::{GOING_ON, command, employ, records, seconds_per_cycle, takeover};
 
 /// In each round, after one that warms up.
 const CYCLES: usize = 5;
@@ -55,10 +55,33 @@ pub fn with_claude() -> Vec<Figure> {
     };
     vec![Figure::ratio(
         "A cycle with Claude Code, against a shell loop of the same command and gate",
-        1.15,
+        1.1,
         ours,
         theirs,
     )]
+}
+
+pub fn start_up() -> Vec<Figure> {
+    let once = || {
+        let mut world = World::new(CALC);
+        let model = world.install_claude(CLAUDE);
+        model.script(WORKER, [going_on()]);
+        let mut run = None;
+        let waited = seconds(|| {
+            run = Some(Running::start(&mut command(&world, "run Work. --max-usd 9 --max-cycles 1 --yes")));
+            while model.requests().is_empty() {
+                assert!(!run.as_mut().unwrap().has_ended());
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+        });
+        run.unwrap().finish().expect(BRAKED);
+        let gates = records(&world).into_iter().find_map(|record| match record.event {
+            Event::Baselined { took, .. } => Some(took),
+            _ => None,
+        });
+        waited - gates.unwrap().as_secs_f64()
+    };
+    vec![Figure::new("From `run` to the model's first request, the baseline aside", median_of(once), 1.5, " s")]
 }
 
 pub fn in_rust() -> Vec<Figure> {
@@ -73,13 +96,12 @@ pub fn in_rust() -> Vec<Figure> {
         ("Cargo.toml", "[package]\nname = \"sample\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
         (".gitignore", "/target\n"),
         ("src/lib.rs", &(0..40).map(|n| format!("pub mod m{n};\n")).collect::<String>()),
-        ("plan.md", &(0..100).map(|n| format!("- [ ] Add constant {n}\n")).collect::<String>()),
     ]);
     (0..40).for_each(|n| world.write(format!("src/m{n}.rs"), &module));
     world.sh("cargo test && git add -A && git commit -qm Modules && cp -a . ../own");
     let edit = r#"sed -i "1i pub const N$(date +%s%N): u32 = 1;" src/m20.rs"#;
-    employ(&world, &format!("{edit}; {DONE}"), "cargo test");
-    takeover(&world, "run --plan plan.md --max-cycles 1 --yes").expect(BRAKED);
+    employ(&world, &format!("{edit}; {GOING_ON}"), "cargo test");
+    takeover(&world, "run Work. --max-cycles 1 --yes").expect(BRAKED);
     let mut cycles = 1;
     let ours = || {
         cycles += CYCLES + 1;
@@ -91,8 +113,8 @@ pub fn in_rust() -> Vec<Figure> {
     };
     let theirs = || per_turn(&world, &format!("(cd ../own; {edit}; cargo test)"));
     vec![Figure::ratio(
-        "Verifying a one-line change in Rust, against the project's own `cargo test`",
-        1.2,
+        "Verifying a one-line change in Rust, warm, against the project's own `cargo test`",
+        1.1,
         ours,
         theirs,
     )]

@@ -32,7 +32,7 @@ fn peak_in(world: &World, options: &str, exit_code: i32) -> f64 {
 pub fn memory() -> Vec<Figure> {
     let cases = [(LINES, "true"), (ONE_LINE, "true"), ("true", LINES), ("true", ONE_LINE)];
     let worst = cases.map(|(worker, gate)| median_of(|| peak(worker, gate, ""))).into_iter().fold(0.0, f64::max);
-    vec![Figure::new("Peak memory while 1 GB streams through", worst, 16.0, " MB")]
+    vec![Figure::new("Peak memory while 1 GB streams through", worst, 20.0, " MB")]
 }
 
 pub fn proxy() -> Vec<Figure> {

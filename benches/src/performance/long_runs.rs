@@ -32,6 +32,8 @@ fn tenfold(other: &World) -> World {
     let journal = Journal::at(world.repo.join(".takeover/runs/1/journal.jsonl"));
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     assert!(runtime.block_on(journal.append(0, &longer)).unwrap());
+    // An order brings the files beside the journal up to date, as the run's supervisor would have kept them.
+    takeover(&world, "steer Continue.").expect(0);
     assert_eq!(takeover(&world, "status --json").json()["cycles"], 10_000);
     world
 }
@@ -42,7 +44,7 @@ pub fn measure() -> Vec<Figure> {
     let status = Figure::new("`status` after 1,000 cycles", 1000.0 * median_of(|| time(&old, "status")), 25.0, " ms");
     let growth = Figure::ratio(
         "`status` after 10,000 cycles, against that",
-        10.0,
+        1.5,
         || time(&older, "status"),
         || time(&old, "status"),
     );

@@ -1,5 +1,6 @@
 //! The figures in docs/performance.md.
 
+mod claims;
 mod crowds;
 mod cycles;
 mod footprint;
@@ -26,7 +27,9 @@ pub struct Figure {
 type Group = fn() -> Vec<Figure>;
 
 /// Each group of figures, by the name that selects it.
-pub const ALL: [(&str, Group); 16] = [
+pub const ALL: [(&str, Group); 18] = [
+    ("start", cycles::start_up),
+    ("claim", claims::measure),
     ("cycle", cycles::with_claude),
     ("rust", cycles::in_rust),
     ("large", cycles::in_a_large_repository),
@@ -72,11 +75,8 @@ impl Figure {
 impl std::fmt::Display for Figure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { work, measured, most, unit, detail } = self;
-        write!(
-            f,
-            "| {work} | {most}{unit} | {measured:.2}{unit}{detail}{} |",
-            if self.holds() { "" } else { ", MISSED" }
-        )
+        let most = if most.is_finite() { format!("{most}{unit}") } else { "No target".into() };
+        write!(f, "| {work} | {most} | {measured:.2}{unit}{detail}{} |", if self.holds() { "" } else { ", MISSED" })
     }
 }
 

@@ -49,6 +49,9 @@ pub enum Command {
     },
     /// Show what `run` would do, and run nothing
     Plan {
+        /// Show the agent's whole command, with its variables, prompts and schema
+        #[arg(long)]
+        full: bool,
         #[command(flatten)]
         options: Recipe,
         #[arg(long, short, hide = true)]
@@ -215,6 +218,9 @@ pub enum Command {
         /// Also break the code on purpose, in a scratch checkout, and expect the gates to go red
         #[arg(long)]
         canary: bool,
+        /// Instead, take a scripted run through this machine's fence, stop and kill, and say which guarantees held. It needs no account
+        #[arg(long, conflicts_with = "canary")]
+        self_test: bool,
         #[command(flatten)]
         options: Recipe,
     },

@@ -22,7 +22,7 @@ pub async fn runs() -> Result<Output> {
     let width = all.iter().map(|run| run.id().len()).max().unwrap_or_default();
     let (mut text, mut listed) = (String::new(), Vec::new());
     for (at, run) in all.iter().enumerate() {
-        let (line, json) = match run.control().look().await {
+        let (line, json) = match run.control().glancing().look().await {
             Ok((state, status)) => {
                 let goal = one_line(&state.charter.goal, 50);
                 let mut json = json!(status);

@@ -17,7 +17,7 @@ pub async fn status(which: &Which) -> Result<Output> {
 }
 
 pub async fn status_of(run: &Run) -> Result<Output> {
-    let (state, status) = run.control().look().await?;
+    let (state, status) = run.control().glancing().look().await?;
     Ok(summary::of_run(&state, &status, run).await)
 }
 

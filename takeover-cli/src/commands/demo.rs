@@ -1,20 +1,17 @@
 //! `demo`: the real engine, git and gates on a sample project, with a script in place of the model.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use takeover::text::shell_word;
 use takeover::{Engine, Error, Host, Recipe, Result, Takeover};
 
+use super::sample;
 use super::session::QUIET;
 use super::supervise::supervise;
 use crate::render::{Output, Progress, terminal};
 
-macro_rules! files {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../demo/", $name)))),*] };
-}
-
-const FILES: [(&str, &str); 6] = files!["agent.sh", "cases.sh", "plan.md", "slug.sh", "takeover.toml", "test.sh"];
+const FILES: [(&str, &str); 6] =
+    sample::files!["agent.sh", "cases.sh", "plan.md", "slug.sh", "takeover.toml", "test.sh"];
 /// The short demonstration begins with these tests, which fail.
 const MORE_CASES: &str = "expect 'Title Case' title-case\nexpect 'Hello, world!' hello-world\n";
 
@@ -62,9 +59,8 @@ impl Sample {
         let folder = tempfile::Builder::new().prefix("takeover-demo-").tempdir();
         let folder = folder.map_err(|error| Error::file(&std::env::temp_dir(), &error))?.keep();
         let project = folder.join("scripted-demo");
-        create(&project, if is_full { "" } else { MORE_CASES }).map_err(|error| {
-            Error::fault(format!("the sample project could not be made: {error}"), "Check that git is installed.")
-        })?;
+        let more = |name| if name == "cases.sh" && !is_full { MORE_CASES } else { "" };
+        sample::create(&project, FILES.map(|(name, text)| (name, [text, more(name)].concat())), "Add slug")?;
         terminal::aside(&format!(
             "This is a demonstration. The agents are SCRIPTED: no model is called, nothing is spent, and the costs are MADE UP.\n\
              The engine, git and the gate `sh test.sh` are real. The sample project is in {}.\n",
@@ -90,25 +86,4 @@ impl Sample {
         recipe.plan = is_full.then(|| "plan.md".into());
         self.takeover.clone().observer(Progress(None)).start(&self.project, recipe).await
     }
-}
-
-fn create(project: &Path, more_cases: &str) -> std::io::Result<()> {
-    std::fs::create_dir(project)?;
-    for (name, text) in FILES {
-        // A checkout on Windows may have changed the ends of their lines.
-        let more = if name == "cases.sh" { more_cases } else { "" };
-        std::fs::write(project.join(name), text.replace('\r', "") + more)?;
-    }
-    let setting = |name, value| ["config", name, value];
-    let (name, email) = (setting("user.name", "takeover"), setting("user.email", "takeover@localhost"));
-    for arguments in [&["init", "-b", "main"][..], &name, &email, &["add", "."], &["commit", "-m", "Add slug"]] {
-        // The owner's git configuration could ask for a signature, or run a hook.
-        let mut git = Command::new("git");
-        git.args(arguments).current_dir(project).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        let output = git.output()?;
-        if !output.status.success() {
-            return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).into_owned()));
-        }
-    }
-    Ok(())
 }

@@ -1,65 +1,16 @@
 //! `doctor`: everything that a run checks first, one finding at a time.
 
-use serde::Serialize;
-use serde_json::json;
 use takeover::gates::Canary;
 use takeover::recipe::{Recipe, Resolved};
-use takeover::{Error, Finding, Limit, Result, Tier, Weight};
+use takeover::{Finding, Limit, Tier, Weight};
 
 use super::session::{interruptible, takeover};
 use crate::machine::{HOST, here};
-use crate::render::{Code, Output};
+use crate::render::Output;
+use crate::render::checks::{Checks, Health};
 
 /// Build folders for the worker, the gates and the reviewers add up.
 const COMFORTABLE_DISK: u64 = 5 << 30;
-
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Health {
-    Ok,
-    Warn,
-    Fail,
-}
-
-#[derive(Serialize)]
-struct Check {
-    name: String,
-    health: Health,
-    found: String,
-    remedy: String,
-}
-
-#[derive(Default)]
-struct Checks(Vec<Check>);
-
-impl Checks {
-    fn add(&mut self, name: &str, health: Health, found: impl ToString, remedy: &str) {
-        let remedy = if health == Health::Ok { "" } else { remedy };
-        self.0.push(Check { name: name.to_lowercase(), health, found: found.to_string(), remedy: remedy.into() });
-    }
-
-    fn add_canary(&mut self, gate: &str, canary: Canary) {
-        let (health, found, remedy) = match canary {
-            Canary::Noticed => (Health::Ok, "notices broken code", ""),
-            Canary::Missed => (
-                Health::Fail,
-                "did not notice that all the code was broken",
-                "Either it cannot fail, or it tests another copy, such as one that you installed. Install the project with a setup command.",
-            ),
-            _ => (
-                Health::Warn,
-                "could not be tried: it is red already, or there is no source file to break",
-                "Try again once it is green.",
-            ),
-        };
-        self.add("canary", health, format!("`{gate}` {found}"), remedy);
-    }
-
-    /// Records a failure, or passes the value on.
-    fn unless_failed<T>(&mut self, name: &str, result: Result<T>) -> Option<T> {
-        result.map_err(|error: Error| self.add(name, Health::Fail, &error, error.remedy().unwrap_or_default())).ok()
-    }
-}
 
 pub async fn doctor(flags: Recipe, with_canary: bool) -> Output {
     let mut checks = Checks::default();
@@ -67,21 +18,7 @@ pub async fn doctor(flags: Recipe, with_canary: bool) -> Output {
     if let Some(resolved) = checks.unless_failed("project", async { flags.resolve(&here().await?).await }.await) {
         project(&mut checks, &resolved, with_canary).await;
     }
-    let line = |Check { name, health, found, remedy }: &Check| {
-        let mark = [(Health::Ok, "ok"), (Health::Warn, "warn")]
-            .iter()
-            .find(|(it, _)| it == health)
-            .map_or("FAIL", |(_, mark)| mark);
-        format!(
-            "{mark:<5} {name:<14} {}\n",
-            format!("{found}\n{remedy}").trim_end().replace('\n', &format!("\n{:21}", ""))
-        )
-    };
-    let is_ready = checks.0.iter().all(|check| check.health != Health::Fail);
-    let mut output =
-        Output::new(checks.0.iter().map(line).collect::<String>(), json!({ "ready": is_ready, "checks": checks.0 }));
-    output.code = if is_ready { Code::Done } else { Code::Usage };
-    output
+    checks.into()
 }
 
 async fn machine(checks: &mut Checks) {
@@ -136,7 +73,7 @@ async fn project(checks: &mut Checks, resolved: &Resolved, with_canary: bool) ->
                     .gates
                     .iter()
                     .zip(checks.unless_failed("canary", found).unwrap_or_default())
-                    .for_each(|(gate, canary)| checks.add_canary(gate, canary));
+                    .for_each(|(gate, canary)| add_canary(checks, gate, canary));
             }
             inspector.close().await;
             baseline
@@ -160,4 +97,21 @@ async fn project(checks: &mut Checks, resolved: &Resolved, with_canary: bool) ->
         }
     }
     Some(())
+}
+
+fn add_canary(checks: &mut Checks, gate: &str, canary: Canary) {
+    let (health, found, remedy) = match canary {
+        Canary::Noticed => (Health::Ok, "notices broken code", ""),
+        Canary::Missed => (
+            Health::Fail,
+            "did not notice that all the code was broken",
+            "Either it cannot fail, or it tests another copy, such as one that you installed. Install the project with a setup command.",
+        ),
+        _ => (
+            Health::Warn,
+            "could not be tried: it is red already, or there is no source file to break",
+            "Try again once it is green.",
+        ),
+    };
+    checks.add("canary", health, format!("`{gate}` {found}"), remedy);
 }

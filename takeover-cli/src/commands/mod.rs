@@ -17,6 +17,8 @@ mod manual;
 mod notify;
 mod pull_request;
 mod queue;
+mod sample;
+mod self_test;
 #[cfg(feature = "serve")]
 mod serve;
 mod session;
@@ -68,7 +70,7 @@ fn begin(command: Command) -> Pin<Box<dyn Future<Output = Result<Output>>>> {
         Command::Run { options, fresh, pr, following, confirmation } => {
             Box::pin(async move { start::run(options, fresh, pr.then(|| following.into()), &confirmation).await })
         }
-        Command::Plan { options, .. } => Box::pin(start::plan(options)),
+        Command::Plan { options, full, .. } => Box::pin(start::plan(options, full)),
         Command::Init { options, explore, .. } => Box::pin(init::init(options, explore)),
         Command::Resume(it) => {
             Box::pin(async move { supervise::resume(&it.which, it.options, it.reload, it.confirmation.detach).await })
@@ -99,7 +101,8 @@ fn begin(command: Command) -> Pin<Box<dyn Future<Output = Result<Output>>>> {
         Command::Retry { item, which } => Box::pin(async move { control::retry(&which, item).await }),
         Command::Draft(request) => Box::pin(draft::draft(request)),
         Command::Clean { run, all } => Box::pin(async move { control::clean(run.as_deref(), all).await }),
-        Command::Doctor { options, canary } => Box::pin(async move { Ok(doctor::doctor(options, canary).await) }),
+        Command::Doctor { self_test: true, .. } => Box::pin(self_test::self_test()),
+        Command::Doctor { options, canary, .. } => Box::pin(async move { Ok(doctor::doctor(options, canary).await) }),
         Command::Check { range, excuses, options } => {
             Box::pin(async move { check::check(&range, &excuses, options).await })
         }

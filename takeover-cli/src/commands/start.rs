@@ -16,7 +16,7 @@ use crate::render::{Output, briefing, terminal};
 pub const ITEMS_SHOWN: usize = 15;
 
 /// Unlike `run`, it goes on without ceilings or a gate, and says that they are missing.
-pub async fn plan(flags: Recipe) -> Result<Output> {
+pub async fn plan(flags: Recipe, is_full: bool) -> Result<Output> {
     let mut resolved = flags.resolve(&here().await?).await?;
     let (given, mut unlimited) =
         (resolved.recipe.clone(), Recipe::default().gate("GATE").ceilings(Limit::Unlimited, Limit::Unlimited));
@@ -35,6 +35,11 @@ pub async fn plan(flags: Recipe) -> Result<Output> {
         }
     }
     let json = json!({ "items": proposal.items(), "gates": given.gates, "checks": given.checks(), "base": proposal.base(), "tier": proposal.tier(), "facts": facts });
+    for fact in facts.iter_mut().filter(|_| !is_full) {
+        if let Some(brief) = fact.brief.take() {
+            fact.value = format!("{brief}\n`takeover plan --full` shows all of it.");
+        }
+    }
     let output = Output::new(briefing::table(&facts), json);
     Ok(match preflight {
         Ok(_) => output,

@@ -3,20 +3,30 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use takeover_testkit::{Outcome, Running, World};
+use takeover::{FollowedRun, Host};
+use takeover_testkit::model::{bash, done};
+use takeover_testkit::{FIX, Outcome, Running, Signal, World, until};
 
-use crate::{DONE, FAILED, TAKEOVER};
+use crate::{DONE, FAILED, Rig, TAKEOVER};
 
 const STATE: &str = "~/.local/state/takeover";
 
 /// A project and a home as the release that wrote format `version` left them.
 fn restored(version: u32) -> World {
-    let (world, sample) =
-        (World::new(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{version}")));
+    let sample = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{version}"));
+    let world = restored_from(&sample);
+    let sample = sample.display();
+    world.sh(&format!(
+        "mkdir -p ~/.config/takeover && cp '{sample}/notify.toml' ~/.config/takeover && cp '{sample}/export.tar' .."
+    ));
+    world
+}
+
+fn restored_from(sample: &Path) -> World {
+    let world = World::new(&[]);
     world.sh(&format!(
         "set -e; sample='{}'; git fetch -qfu \"$sample/project.bundle\" 'refs/*:refs/*'; git reset -q --hard; \
-         cp -r \"$sample/records\" .takeover; cp \"$sample/export.tar\" ..; mkdir -p {STATE} ~/.config/takeover; \
-         cp -r \"$sample\"/state/* {STATE}; cp \"$sample/notify.toml\" ~/.config/takeover; \
+         cp -r \"$sample/records\" .takeover; mkdir -p {STATE}; cp -r \"$sample\"/state/* {STATE}; \
          find {STATE} -type f -exec sed -i \"s|PROJECT|$PWD|\" {{}} +",
         sample.display()
     ));
@@ -53,6 +63,14 @@ fn format_2_opens_whole() {
     opens_whole(2, "needs_owner 4 2.75; done 1 0.75; done 1 0.75; resting 2 1.5; braked 1 0.5");
 }
 
+fn assert_journal_is_whole(world: &World, id: &str) {
+    let lines = world.read(format!(".takeover/runs/{id}/journal.jsonl"));
+    let stored =
+        lines.lines().map(|line| serde_json::from_str(&format!("{}}}", line.rsplit_once(",\"sum\"").unwrap().0)));
+    let stored = Value::Array(stored.collect::<Result<_, _>>().unwrap());
+    assert!(keeps(&json(world, &format!("log --run {id}"))["records"], &stored), "{id}");
+}
+
 fn opens_whole(version: u32, expected: &str) {
     let world = restored(version);
     let runs = json(&world, "runs")["runs"].as_array().unwrap().clone();
@@ -60,11 +78,7 @@ fn opens_whole(version: u32, expected: &str) {
         runs.iter().map(|run| format!("{} {} {}", run["state"], run["cycles"], run["spent_usd"])).collect();
     assert_eq!(outline.join("; ").replace('"', ""), expected);
     for id in runs.iter().map(|run| run["run"].as_str().unwrap()) {
-        let lines = world.read(format!(".takeover/runs/{id}/journal.jsonl"));
-        let stored =
-            lines.lines().map(|line| serde_json::from_str(&format!("{}}}", line.rsplit_once(",\"sum\"").unwrap().0)));
-        let stored = Value::Array(stored.collect::<Result<_, _>>().unwrap());
-        assert!(keeps(&json(&world, &format!("log --run {id}"))["records"], &stored), "{id}");
+        assert_journal_is_whole(&world, id);
     }
     assert_eq!(
         json(&world, &format!("verify --run {}", runs[0]["run"].as_str().unwrap()))["receipts"]
@@ -134,4 +148,53 @@ fn the_inbox_has_what_the_release_stored_once_a_command_is_used_there() {
     let runs = json(&world, "runs")["runs"].take();
     let entries = json(&world, "inbox")["entries"].take();
     assert!(entries.as_array().unwrap().iter().any(|it| it["run"] == runs[0]["run"]), "{entries:#}");
+}
+
+/// The sample of a queue whose first task is waiting on its pull request. `make_the_sample_of_a_queue` made it.
+fn queue_sample() -> std::path::PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats/queue-1")
+}
+
+#[test]
+#[ignore = "a sample is made once for each format, and is then never changed"]
+fn make_the_sample_of_a_queue() {
+    std::fs::create_dir(queue_sample()).unwrap();
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let _github = rig.host_on_github();
+    let terms = "--max-usd 5 --max-cycles 3 --mode custom --yes";
+    json(&rig, &format!("queue add Mend. --criterion Squares. --pr --merge {terms}"));
+    json(&rig, &format!("queue add Extend. --after 1 {terms}"));
+    let shift = rig.start(&["queue", "run", "--max-usd", "10", "--poll", "1s", "--yes"]);
+    until("it waits on the forge", || {
+        !takeover(&rig, "status --run task-1").json()["pull_request"]["waits_for"].is_null()
+    });
+    shift.signal(Signal::KILL);
+    shift.finish();
+    let followed = rig.start(&["follow", "--run", "task-1", "--merge"]);
+    until("it is noted", || !rig.sh(&format!("ls {STATE}/followed; true")).is_empty());
+    followed.signal(Signal::KILL);
+    rig.sh(&format!(
+        "set -e; sample='{}'; project=$PWD; git bundle create -q \"$sample/project.bundle\" --all; mkdir \"$sample/records\" \"$sample/state\"; \
+         cd .takeover; find -L . -name '*.json*' -not -path '*/cycles/*' -exec cp --parents {{}} \"$sample/records\" ';'; \
+         cd {STATE}; find queue followed -type f -size +0 -exec cp --parents {{}} \"$sample/state\" ';'; \
+         find \"$sample/state\" -type f -exec sed -i \"s|$project|PROJECT|g; s|$HOME|/home/owner|g\" {{}} +",
+        queue_sample().display()
+    ));
+}
+
+#[test]
+fn a_stored_queue_and_its_pull_request_open_whole() {
+    let world = restored_from(&queue_sample());
+    let host = Host::with_env(&world.env);
+    let stored = |files: &str| world.sh(&format!("cat {STATE}/{files}")).parse::<Value>().unwrap();
+    let queue = takeover::queue::Queue::of(host.clone());
+    for task in queue.all().unwrap() {
+        assert!(keeps(&json!(task), &stored(&format!("queue/tasks/{}.json", task.id))), "{}", task.id);
+    }
+    assert!(keeps(&json!(queue.shift().unwrap()), &stored("queue/shift.json")));
+    assert!(keeps(&json!(FollowedRun::all(&host)), &json!([stored("followed/*")])));
+    assert_journal_is_whole(&world, "task-1");
+    let status = json!({ "criteria": [{ "text": "Squares." }], "pull_request": { "state": "open" } });
+    assert!(keeps(&json(&world, "status --run task-1"), &status));
+    assert_eq!(json(&world, "inbox")["entries"].as_array().unwrap().len(), 2);
 }

@@ -19,6 +19,7 @@ mod keys;
 mod leaks;
 mod library;
 mod logins;
+mod long_runs;
 mod loops;
 mod manual;
 mod money;
@@ -33,8 +34,10 @@ mod registries;
 mod report;
 mod revising;
 mod routing;
+mod self_test;
 #[cfg(feature = "serve")]
 mod serve;
+mod walk;
 mod watch;
 
 use std::ops::{Deref, DerefMut};

@@ -22,7 +22,7 @@ fn bash_completes_a_subcommand_and_each_command_has_a_man_page() {
 }
 
 #[test]
-fn the_installer_unpacks_a_release_and_refuses_one_that_was_tampered_with() {
+fn the_installer_unpacks_a_release_and_refuses_one_that_was_tampered_with_or_does_not_run() {
     let mut world = World::new(&[]);
     // Compressing the real binary would take most of a minute.
     world.script("takeover", &format!("exec {TAKEOVER} \"$@\""));
@@ -33,8 +33,12 @@ fn the_installer_unpacks_a_release_and_refuses_one_that_was_tampered_with() {
     world.set("TAKEOVER_DOWNLOADS", format!("file://{}/dist", world.root.display()));
     let install = || Running::start(world.command("sh").arg(root().join("installers/install.sh"))).finish();
     install().expect(0).saying(concat!("Installed takeover ", env!("CARGO_PKG_VERSION")));
-    world.sh("test -e ~/.local/share/man/man1/takeover.1 && rm -r ~/.local && echo >> ../dist/$(ls ../dist | grep gz)");
+    world.sh("test -e ~/.local/share/man/man1/takeover.1 && rm -r ~/.local");
+    world.script("takeover", "exit 126");
+    world.sh("cd ../dist && tar -czf ./*.tar.gz -C ~ bin/takeover");
     install().expect(1).saying("does not match its checksum");
+    world.sh("cd ../dist && sha256sum ./*.tar.gz > SHA256SUMS");
+    install().expect(1).saying("does not run on this machine");
     assert!(!world.home.join(".local").exists());
 }
 

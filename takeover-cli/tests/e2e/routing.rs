@@ -38,7 +38,11 @@ fn seen_on_the_wire(flags: &[&str]) -> Vec<String> {
 
 #[test]
 fn lab_mode_is_the_default() {
-    Rig::new([]).takeover(&["plan", "Work."]).expect(DONE).saying("build         sonnet:medium");
+    let rig = Rig::new([]);
+    let brief =
+        rig.takeover(&["plan", "Work."]).expect(DONE).saying("build         sonnet:medium    claude-sonnet").stdout;
+    assert!(brief.contains("--effort ultracode") && brief.contains("--json-schema …") && brief.len() < 2500, "{brief}");
+    rig.takeover(&["plan", "Work.", "--full"]).expect(DONE).saying("decisions_needed").saying("CLAUDE_CONFIG_DIR=");
     // A subagent with no effort of its own gets the model's default.
     assert_eq!(
         seen_on_the_wire(&["--mode", "lab"]),

@@ -148,11 +148,11 @@ pub(crate) fn entries(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// Whether it is named like `.env`, `.env.local` or `prod.env`, and is no template for such a file.
+/// Whether it is named like `.env`, `.env.local`, `.envrc` or `prod.env`, and is no template for such a file.
 pub(crate) fn is_named_as_env_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_template = name.split('.').any(|part| ["example", "sample", "template", "dist"].contains(&part));
-    (name.starts_with(".env.") || name.ends_with(".env")) && !is_template
+    (name.starts_with(".env.") || name.starts_with(".envrc") || name.ends_with(".env")) && !is_template
 }
 
 pub(crate) fn is_env_file(path: &Path) -> bool {

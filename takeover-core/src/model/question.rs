@@ -92,7 +92,7 @@ impl Ruling {
 }
 
 /// A question that the authority answered.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Decision {
     /// The question.

@@ -81,12 +81,15 @@ pub struct Fact {
     /// It is shown only in a dry run.
     #[serde(skip)]
     pub is_detail: bool,
+    /// A shorter form, which people are shown unless they ask for all of it.
+    #[serde(skip)]
+    pub brief: Option<String>,
 }
 
 impl Fact {
     /// A fact that the owner should see before every run.
     pub fn new(name: impl Into<String>, value: impl fmt::Display) -> Self {
-        Self { name: name.into(), value: value.to_string(), is_detail: false }
+        Self { name: name.into(), value: value.to_string(), is_detail: false, brief: None }
     }
 
     /// A fact for a dry run.

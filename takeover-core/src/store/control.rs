@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::bookmark::Bookmark;
 use crate::base::{Error, Flag, Result, Spend, Timestamp};
 use crate::model::{Delivery, Ending, Event, ItemStatus, Ledger, Record, Request, RunState, State, Status};
 use crate::store::{CallLogs, Recorder, views};
@@ -21,16 +22,24 @@ pub struct Control {
     repository: Option<Arc<Repository>>,
     /// The state when it was last read, so that looking again reads only what is new.
     seen: Arc<tokio::sync::Mutex<Option<State>>>,
+    is_glancing: bool,
 }
 
 impl Control {
     /// The commands for the run in `ledger`. For a run in a repository, use [`Run::control`](crate::Run::control).
     pub fn new(ledger: impl Ledger + 'static) -> Self {
-        Self { ledger: Arc::new(ledger), files: None, repository: None, seen: Arc::default() }
+        Self { ledger: Arc::new(ledger), files: None, repository: None, seen: Arc::default(), is_glancing: false }
     }
 
     pub(crate) fn of_run_in(self, folder: &Path, repository: Arc<Repository>) -> Self {
         Self { files: Some(folder.into()), repository: Some(repository), ..self }
+    }
+
+    /// For showing a run that may be long. Its state is read on from a recent copy, so damage to earlier records goes
+    /// unnoticed.
+    #[must_use]
+    pub fn glancing(self) -> Self {
+        Self { is_glancing: true, seen: Arc::default(), ..self }
     }
 
     pub(super) fn stop_flag(folder: &Path) -> Flag {
@@ -51,7 +60,7 @@ impl Control {
                 Ok(state.clone())
             }
             None => {
-                let state = seen.insert(State::replay(&self.records().await?)?);
+                let state = seen.insert(self.first_reading().await?);
                 // Whoever reads a run may go on to show it.
                 self.repository.iter().for_each(|it| {
                     it.host.secrets().add_project(&state.settings.project, &it.root().join(&state.folder))
@@ -59,6 +68,15 @@ impl Control {
                 Ok(state.clone())
             }
         }
+    }
+
+    async fn first_reading(&self) -> Result<State> {
+        if let Some(folder) = self.files.as_ref().filter(|_| self.is_glancing)
+            && let Some(state) = Bookmark::read_on(folder, &self.ledger).await
+        {
+            return Ok(state);
+        }
+        State::replay(&self.records().await?)
     }
 
     /// Where the run stands, in summary.

@@ -14,6 +14,8 @@ use crate::model::{Lease, Ledger, Record};
 
 const SUM: &str = r#","sum":""#;
 const OPENING: &str = r#"{"format":"#;
+/// A reading that begins further on than this many records goes straight there.
+const FAR: u64 = 100;
 
 /// A ledger in a JSONL file.
 ///
@@ -81,6 +83,26 @@ impl Journal {
             line.clear();
         }
         Ok(records)
+    }
+
+    /// A position at or shortly before record `seq`, found by halving what lies beyond `position`.
+    fn approach(&self, seq: u64, mut position: Position) -> Position {
+        let mut end = length(self.source());
+        while seq > position.records + FAR && end > position.bytes + 1 {
+            let middle = position.bytes.midpoint(end);
+            match self.line_after(middle).filter(|line| line.records <= seq) {
+                Some(line) => position = line,
+                None => end = middle,
+            }
+        }
+        position
+    }
+
+    fn line_after(&self, offset: u64) -> Option<Position> {
+        let (mut file, mut line) = (BufReader::new(File::open(self.source()).ok()?), Vec::new());
+        let bytes = file.seek(SeekFrom::Start(offset)).ok()? + file.skip_until(b'\n').ok()? as u64;
+        file.read_until(b'\n', &mut line).ok()?;
+        Some(Position { records: serde_json::from_slice::<Record>(&line).ok()?.seq, bytes, lacks_newline: false })
     }
 
     fn decode(&self, line: &[u8], seq: u64) -> Result<Record> {
@@ -172,10 +194,10 @@ impl Ledger for Journal {
         let this = self.clone();
         off_thread(move || {
             let mut read = this.read.lock();
-            let mut position = if seq < read.records { Position::default() } else { *read };
             // Without the lock, a reader could see a torn line joined to the record that replaces it.
             let lock = File::open(this.path.with_extension("lock")).ok();
             lock.iter().try_for_each(File::lock_shared).at(&this.path)?;
+            let mut position = this.approach(seq, if seq < read.records { Position::default() } else { *read });
             let mut records = this.read_on(&mut position)?;
             *read = position;
             records.retain(|record| record.seq >= seq);

@@ -1,5 +1,6 @@
 //! A run's records: the ledger, what is derived from it, and the owner's commands that travel through it.
 
+mod bookmark;
 mod control;
 mod followed;
 mod journal;

@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
+use super::bookmark::Bookmark;
 use crate::base::text::{escaped, fenced, one_line};
 use crate::base::{OrLog, Result, files, off_thread, platform};
 use crate::model::{Conclusion, CycleResult, Delivery, Ending, Event, Next, Record, Request, State, Unpaid, Weight};
@@ -36,6 +37,9 @@ impl Files {
             worklog.extend(worklog_entry(record, state));
             spend.extend(spend_line(record, state));
             receipts = receipts.clone().and(self.write_receipt(record, state));
+            if Bookmark::is_latest(record, records.len()) {
+                Bookmark::put(&self.0, record, state).or_log("moving the bookmark");
+            }
         })?;
         receipts?;
         files::replace(&self.0.join(WORKLOG), worklog)?;
@@ -75,6 +79,9 @@ impl Observer for Files {
             text.map(|text| self.append(name, &text));
         }
         self.write_receipt(record, state).or_log("writing a receipt");
+        if Bookmark::is_due(record) {
+            Bookmark::put(&self.0, record, state).or_log("moving the bookmark");
+        }
         let refers = matches!(&record.event, Event::Concluded(conclusion) if *conclusion != Next::Continue.into());
         if refers
             || matches!(

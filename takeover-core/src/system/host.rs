@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Secrets;
-use crate::base::{minutes, platform};
+use crate::base::{Os, minutes, platform};
 use crate::model::Store;
 
 pub(crate) type Env = BTreeMap<OsString, OsString>;
@@ -30,6 +30,7 @@ const GIT_LOCATIONS: [&str; 8] = [
 #[derive(Clone)]
 pub struct Host {
     pub(crate) env: Env,
+    pub(crate) os: Os,
     /// Loops, package caches and the like.
     pub(crate) scratch: PathBuf,
     /// Work copies and checkouts.
@@ -54,8 +55,17 @@ impl Host {
             env.into_iter().map(|(name, value)| (platform::variable_name(name.into()), value.into())).collect();
         env.retain(|name, _| !GIT_LOCATIONS.iter().any(|location| name == location));
         let (scratch, work, helper, store, secrets) = Default::default();
-        let mut host =
-            Self { env, scratch, work, helper, store, secrets, git_timeout: minutes(30), is_for_guests: false };
+        let mut host = Self {
+            env,
+            os: Os::CURRENT,
+            scratch,
+            work,
+            helper,
+            store,
+            secrets,
+            git_timeout: minutes(30),
+            is_for_guests: false,
+        };
         host.env
             .iter()
             .for_each(|(name, value)| host.secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy()));
@@ -139,6 +149,11 @@ impl Host {
             std::env::current_dir().unwrap_or_default(),
         )
         .ok()
+    }
+
+    /// Its operating system.
+    pub fn os(&self) -> Os {
+        self.os
     }
 
     /// The folder for caches and loops.

@@ -18,7 +18,7 @@ pub use git::{Depot, Edit, FileChange, Heads, Merged, Remote, Repository, Target
 pub(crate) use host::Env;
 pub use host::Host;
 pub use launcher::serve_helper;
-pub(crate) use launcher::{FileAccess, GRACE, Launch, Launcher, Stream, run_tool};
+pub(crate) use launcher::{FileAccess, GRACE, Input, Launch, Launcher, Stream, run_tool};
 pub use masking::Secrets;
 pub use workspace::Checkout;
 pub(crate) use workspace::{GATES, Installer, WorkCopy, Workspace};

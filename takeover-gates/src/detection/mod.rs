@@ -76,7 +76,13 @@ impl Detected {
             parts.push((folder, Self::of(&part)));
         }
         let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
-        Ok(Self { has_owners_script, ..Self::of(&tree).with_parts(&tree, parts) })
+        let mut detected = Self { has_owners_script, ..Self::of(&tree).with_parts(&tree, parts) };
+        for Toolchain { gate, setup, setup_for_checks, .. } in &mut detected.toolchains {
+            for command in [gate, setup, setup_for_checks].into_iter().flatten() {
+                *command = repository.host().os().python_command(command);
+            }
+        }
+        Ok(detected)
     }
 
     /// A project with no manifest at its top is its parts, such as `backend/` and `frontend/`.

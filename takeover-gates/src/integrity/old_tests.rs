@@ -81,7 +81,8 @@ impl OldTests<'_> {
                 .filter(|it| it.path.ends_with(".py"))
                 .filter_map(|it| it.path.strip_suffix(it.renamed_from.as_deref()?));
             let folder = folders.into_iter().find(|it| regex_is_match!(r"^[\w/-]+/$", it));
-            let path = folder.map(|it| format!("export PYTHONPATH=\"$PWD/{it}:$PYTHONPATH\"; ")).unwrap_or_default();
+            let path = folder.map(|it| format!("export PYTHONPATH=\"$PWD/{it}\":$PYTHONPATH; ")).unwrap_or_default();
+            let path = repository.host().os().python_command(&path);
             return Ok((self.suite.gates.iter().map(|gate| format!("{path}{gate}")).collect(), Vec::new()));
         }
         let scripts: Vec<_> =

@@ -44,7 +44,7 @@ pub(super) fn install(checkout: &Checkout) -> Result<ExtraEnv> {
         .append("TAKEOVER_REPORTS", "", &path(REPORTS))
         .append("TAKEOVER_PYTEST_ADDOPTS", "", PYTEST_OPTIONS)
         .append("PYTEST_ADDOPTS", " ", PYTEST_OPTIONS)
-        .append("PYTHONPATH", if cfg!(windows) { ";" } else { ":" }, &path("python"))
+        .append("PYTHONPATH", takeover_core::Os::CURRENT.path_separator(), &path("python"))
         .append("NODE_OPTIONS", " ", &format!("--require {}", serde_json::Value::from(path(NODE_REPORTER))))
         // Go would otherwise answer from its cache of earlier results.
         .append("GOFLAGS", " ", "-v -count=1"))

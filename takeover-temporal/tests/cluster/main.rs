@@ -5,6 +5,7 @@ mod batches;
 mod bounds;
 mod directing;
 mod faults;
+mod formats;
 mod server;
 mod submitting;
 

@@ -106,12 +106,19 @@ fn remainder<'a>(parts: &'a [&'a str], way: &[impl AsRef<str>]) -> Option<&'a [&
 pub(super) fn pattern(path: &Path) -> String {
     let part = |part: Component| match part {
         Component::Normal(name) => Some(format!("/{}", literal(&name.to_string_lossy()))),
-        Component::Prefix(drive) => {
-            Some(format!("/{}", drive.as_os_str().to_string_lossy().replace(':', "").to_lowercase()))
-        }
+        Component::Prefix(drive) => Some(drive_pattern(&drive.as_os_str().to_string_lossy())),
         _ => None,
     };
     path.components().filter_map(part).collect()
+}
+
+/// The start of a Windows path. One that is very long, or has an odd name in it, keeps the system's mark before that.
+fn drive_pattern(prefix: &str) -> String {
+    let prefix = prefix.strip_prefix(r"\\?\UNC").or(prefix.strip_prefix(r"\\?\")).unwrap_or(prefix);
+    match prefix.strip_suffix(':') {
+        Some(letter) => format!("/{}", letter.to_lowercase()),
+        None => prefix.split('\\').filter(|name| !name.is_empty()).map(|name| format!("/{}", literal(name))).collect(),
+    }
 }
 
 fn literal(name: &str) -> String {
@@ -141,6 +148,12 @@ mod tests {
         for (rest, within) in cases {
             assert_eq!(beneath(Path::new("/home/me/code/app"), Path::new("/"), rest).as_deref(), within, "{rest}");
         }
+    }
+
+    #[test]
+    fn a_windows_path_begins_as_claude_code_writes_it() {
+        let prefixes = ["C:", r"\\?\D:", r"\\nas\code", r"\\?\UNC\nas\code"];
+        assert_eq!(prefixes.map(drive_pattern), ["/c", "/d", "/nas/code", "/nas/code"]);
     }
 
     #[test]

@@ -105,6 +105,15 @@ impl Command<'_> {
         Ok(env.chain(self.argv()?.iter().map(word)).collect::<Vec<_>>().join(" "))
     }
 
+    /// Its flags, without the prompts, schemas and paths that some of them take.
+    pub(super) fn flags(&self) -> Result<String> {
+        let word = |word: &OsString| match word.to_string_lossy() {
+            word if word.len() > 100 || word.contains(['\n', '{']) || Path::new(&*word).is_absolute() => "…".into(),
+            word => text::shell_word(&word),
+        };
+        Ok(format!("claude {}", self.argv()?.iter().skip(1).map(word).collect::<Vec<_>>().join(" ")))
+    }
+
     fn servers(&self) -> Option<&Servers> {
         Some(&self.equipment.servers).filter(|servers| self.order.role.edits() && !servers.definitions.is_empty())
     }

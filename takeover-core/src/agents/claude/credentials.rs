@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::api::{Key, Messages};
 use super::login::{self, KEYS, Login, STORE_VARIABLE};
 use super::{ClaudeCode, Payer};
-use crate::base::Result;
+use crate::base::{Os, Result};
 use crate::model::Destination;
 use crate::runtime::{Api, Invocation, Program};
 use crate::system::{Env, Host, Reserved, ReservedPath};
@@ -118,7 +118,7 @@ impl Login {
         }
         if let Self::Console | Self::SavedSubscription = self {
             let (variable, store) = (OsString::from(STORE_VARIABLE), login::store_as_named(host));
-            if cfg!(target_os = "macos") {
+            if host.os == Os::MacOs {
                 env.insert(variable, store);
                 paths.push(ReservedPath::whole(host.home().join("Library/Keychains")));
             } else if let Self::SavedSubscription = self {
@@ -153,4 +153,23 @@ pub(super) fn is_part_of_the_login(name: &OsStr) -> bool {
     let name_is = |start| name.to_string_lossy().starts_with(start);
     login::is_inherited(name)
         && (name_is("CLAUDE_CODE_CLIENT_") || name_is("ANTHROPIC_") && !name_is("ANTHROPIC_DEFAULT_"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn on_macos_the_agent_is_shown_the_keychain_item_that_the_owner_uses() {
+        let named = |variables: &[(&str, &str)]| {
+            let mut host = Host::with_env(variables.iter().copied());
+            host.os = Os::MacOs;
+            let reserved = Login::SavedSubscription.reserved(&host);
+            assert!(reserved.paths.iter().any(|it| it.path.ends_with("Library/Keychains")));
+            reserved.env[&OsString::from(STORE_VARIABLE)].clone()
+        };
+        assert_eq!(named(&[]), "");
+        assert_eq!(named(&[("CLAUDE_CONFIG_DIR", "/work")]), "/work");
+        assert_eq!(named(&[("CLAUDE_CONFIG_DIR", "/work"), (STORE_VARIABLE, "/own")]), "/own");
+    }
 }

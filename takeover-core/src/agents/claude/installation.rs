@@ -1,21 +1,20 @@
 //! What the installed Claude Code can do, found by asking it. No model is called.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::login::{Login, is_claudes, is_inherited};
 use super::routing::{RouteInForce, RoutingInForce, route_arguments};
 use super::{ClaudeCode, Effort, Route, Seat};
-use crate::agents::programs::{ask, locate};
+use crate::agents::programs::{ask, is_batch_file, locate, talk_to};
 use crate::base::{At, Error, Result, files, text};
-use crate::system::{Env, Host};
+use crate::system::{Env, Host, Input};
 
 const REQUIRED_FLAGS: [&str; 5] =
     ["--json-schema", "--max-budget-usd", "--setting-sources", "--strict-mcp-config", "--tools"];
 const FIRST_WITH_ULTRACODE: [u32; 3] = [2, 1, 203];
-const GET_SETTINGS: &str =
-    concat!(r#"{"type":"control_request","request_id":"1","request":{"subtype":"get_settings"}}"#, "\n");
 
 pub(super) struct Installation {
     pub(super) program: PathBuf,
@@ -33,7 +32,16 @@ impl std::fmt::Debug for Installation {
 
 impl ClaudeCode {
     pub(super) fn locate(&self, host: &Host) -> Result<PathBuf> {
-        locate(self.program.as_deref(), "claude", "Install Claude Code: npm install -g @anthropic-ai/claude-code", host)
+        let remedy = "Install Claude Code: npm install -g @anthropic-ai/claude-code";
+        let program = locate(self.program.as_deref(), "claude", remedy, host)?;
+        if is_batch_file(&program) {
+            let problem = format!("{} is a batch file, which would cut the agent's arguments short", program.display());
+            return Err(Error::usage(
+                problem,
+                "Update Claude Code, or name its claude.exe as `claude` in takeover.toml.",
+            ));
+        }
+        Ok(program)
     }
 }
 
@@ -44,8 +52,8 @@ impl Installation {
         env.retain(|name, _| !is_claudes(name) || is_inherited(name));
         env.insert("CLAUDE_CONFIG_DIR".into(), config.path().into());
         let ((version, _), (help, _), login) = tokio::try_join!(
-            ask(&program, &["--version"], env.clone(), ""),
-            ask(&program, &["--help"], env.clone(), ""),
+            ask(&program, &["--version"], env.clone()),
+            ask(&program, &["--help"], env.clone()),
             Login::find(&program, claude.payer, host),
         )?;
         let version = version.split_whitespace().next().unwrap_or("of no known version").to_owned();
@@ -61,24 +69,13 @@ impl Installation {
         let file = config.path().join("given.json");
         files::replace(&file, settings.to_string())?;
         let probe = Probe { program, env, settings: file.to_string_lossy().into() };
-        let mut asked = tokio::task::JoinSet::new();
-        for seat in Seat::ALL.iter().copied().filter(|seat| !seat.is_subagent() || help.contains("--agents")) {
-            let wanted = claude.routing.get(seat).filter(|route| route.agent.is_none()).cloned();
-            let offered = wanted.clone().map(|route| Route {
-                effort: route.effort.and_then(|effort| step_down(effort, seat, &version, &help)),
-                ..route
-            });
-            // The orchestrator is always tried, since that also tries the settings.
-            if wanted.is_some() || seat == Seat::Orchestrator {
-                let probe = probe.clone();
-                asked.spawn(async move {
-                    Ok::<_, Error>((seat, probe.in_force(offered, wanted.and_then(|route| route.effort)).await?))
-                });
-            }
-        }
-        let routes = asked.join_all().await.into_iter().collect::<Result<Vec<_>>>()?;
-
-        let routes = routes.into_iter().filter_map(|(seat, route)| Some((seat, route?)));
+        let seats = Seat::ALL.iter().copied().filter(|seat| !seat.is_subagent() || help.contains("--agents"));
+        let offer = |seat| {
+            let wanted = claude.routing.get(seat).filter(|route| route.agent.is_none())?;
+            let effort = wanted.effort.and_then(|effort| step_down(effort, seat, &version, &help));
+            Some((seat, RouteInForce { route: Route { effort, ..wanted.clone() }, wanted: wanted.effort, id: None }))
+        };
+        let routes = probe.in_force(seats.filter_map(offer).collect()).await?.into_iter();
         let routing = RoutingInForce(routes.chain(claude.routing.of_other_agents()).collect());
         Ok(Self { program: probe.program, version, login, routing })
     }
@@ -95,7 +92,6 @@ fn step_down(wanted: Effort, seat: Seat, version: &str, help: &str) -> Option<Ef
     [wanted, Effort::Xhigh.min(wanted), Effort::High.min(wanted)].into_iter().find(is_offered)
 }
 
-#[derive(Clone)]
 struct Probe {
     program: PathBuf,
     env: Env,
@@ -103,43 +99,72 @@ struct Probe {
 }
 
 impl Probe {
-    /// Has the program load our settings and a route, and say what it made of them.
-    async fn in_force(self, route: Option<Route>, wanted: Option<Effort>) -> Result<Option<RouteInForce>> {
+    /// Has the program load our settings and then each route, and say what it made of them. Starting it is what takes
+    /// time, so it is started once, as the orchestrator.
+    async fn in_force(&self, mut routes: BTreeMap<Seat, RouteInForce>) -> Result<BTreeMap<Seat, RouteInForce>> {
         let streams = ["-p", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"];
         let isolated = ["--setting-sources", "", "--strict-mcp-config", "--settings", &self.settings];
-        let routed = route_arguments(route.as_ref());
+        let routed = route_arguments(routes.get(&Seat::Orchestrator).map(|it| &it.route));
         let arguments: Vec<_> = streams.into_iter().chain(isolated).chain(routed.iter().map(String::as_str)).collect();
-        let (stdout, stderr) = ask(&self.program, &arguments, self.env, GET_SETTINGS).await?;
-        let reply = stdout
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .find(|line| line["type"] == "control_response");
-        let Some(reply) = reply else {
+        let mut requests = vec![ask_for_settings(Seat::Orchestrator)];
+        for (seat, RouteInForce { route, .. }) in routes.iter().filter(|(seat, _)| **seat != Seat::Orchestrator) {
+            let settings = json!({ "model": route.model, "effortLevel": route.effort, "ultracode": null });
+            let switch = request(&switch_to(*seat), &json!({ "subtype": "apply_flag_settings", "settings": settings }));
+            requests.extend([switch, ask_for_settings(*seat)]);
+        }
+        // Requests that arrive together are not answered in order.
+        let input = Input::InTurns { requests: &requests, reply: r#""type":"control_response""# };
+        let (stdout, stderr) = talk_to(&self.program, &arguments, self.env.clone(), input).await?;
+        let lines: Vec<Value> = stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        let reply = |id: &str| lines.iter().map(|line| &line["response"]).find(|reply| reply["request_id"] == id);
+        let Some(first) = reply(&Seat::Orchestrator.to_string()) else {
             let problem = format!("Claude Code does not start with our flags: {}", text::one_line(&stderr, 400));
             return Err(Error::usage(problem, "Update it with `claude update`, and check the models that you named."));
         };
-        // A version that does not know the question answers with an error, and is taken at its word.
-        let reply = &reply["response"]["response"];
-        if reply.is_object() && !reply["effective"]["permissions"]["allow"].is_array() {
-            let problem = format!("Claude Code drops the settings that hold its permission rules: {}", reply["errors"]);
-            return Err(Error::usage(problem, "Correct the rules that you added."));
+        check_that_our_rules_hold(&first["response"])?;
+        for (seat, in_force) in &mut routes {
+            // A version that does not know a request answers with an error, and is taken at its word.
+            let has_switched = reply(&switch_to(*seat)).is_none_or(|reply| reply["subtype"] == "success");
+            let settings = reply(&seat.to_string()).filter(|_| has_switched);
+            take_as_applied(in_force, &settings.unwrap_or(&Value::Null)["response"]["applied"]);
         }
-        if reply["effective"]["allowManagedPermissionRulesOnly"] == true {
-            return Err(Error::usage(
-                "a managed policy has Claude Code ignore every permission rule but its own, so a run's rules would not hold",
-                "Ask whoever manages this machine about `allowManagedPermissionRulesOnly`, or use another agent.",
-            ));
-        }
-        let applied = &reply["applied"];
-        Ok(route.map(|route| {
-            let effort = match (route.effort, applied.get("effort")) {
-                (Some(Effort::Ultracode), _) if applied["ultracode"] == true => Some(Effort::Ultracode),
-                (Some(_), Some(effort)) => serde_json::from_value(effort.clone()).ok(),
-                (effort, _) => effort.map(|effort| if effort == Effort::Ultracode { Effort::Xhigh } else { effort }),
-            };
-            RouteInForce { route: Route { effort, ..route }, wanted, id: applied["model"].as_str().map(String::from) }
-        }))
+        Ok(routes)
     }
+}
+
+fn request(id: &str, request: &Value) -> String {
+    format!("{}\n", json!({ "type": "control_request", "request_id": id, "request": request }))
+}
+
+fn ask_for_settings(seat: Seat) -> String {
+    request(&seat.to_string(), &json!({ "subtype": "get_settings" }))
+}
+
+fn switch_to(seat: Seat) -> String {
+    format!("to-{seat}")
+}
+
+fn check_that_our_rules_hold(settings: &Value) -> Result<()> {
+    if settings.is_object() && !settings["effective"]["permissions"]["allow"].is_array() {
+        let problem = format!("Claude Code drops the settings that hold its permission rules: {}", settings["errors"]);
+        return Err(Error::usage(problem, "Correct the rules that you added."));
+    }
+    if settings["effective"]["allowManagedPermissionRulesOnly"] == true {
+        return Err(Error::usage(
+            "a managed policy has Claude Code ignore every permission rule but its own, so a run's rules would not hold",
+            "Ask whoever manages this machine about `allowManagedPermissionRulesOnly`, or use another agent.",
+        ));
+    }
+    Ok(())
+}
+
+fn take_as_applied(RouteInForce { route, id, .. }: &mut RouteInForce, applied: &Value) {
+    route.effort = match (route.effort, applied.get("effort")) {
+        (Some(Effort::Ultracode), _) if applied["ultracode"] == true => Some(Effort::Ultracode),
+        (Some(_), Some(effort)) => serde_json::from_value(effort.clone()).ok(),
+        (effort, _) => effort.map(|effort| if effort == Effort::Ultracode { Effort::Xhigh } else { effort }),
+    };
+    *id = applied["model"].as_str().map(String::from);
 }
 
 #[cfg(test)]

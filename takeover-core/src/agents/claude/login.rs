@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::agents::equipment::Shelf;
 use crate::agents::programs::ask;
-use crate::base::{At, Error, Result, files, text};
+use crate::base::{At, Error, Os, Result, files, text};
 use crate::system::Host;
 
 pub(super) const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
@@ -216,8 +216,7 @@ impl Login {
             ("CLAUDE_CONFIG_DIR".into(), no_settings.path().into()),
             (STORE_VARIABLE.into(), store_as_named(host)),
         ]);
-        let status: Value =
-            serde_json::from_str(&ask(program, &["auth", "status"], env, "").await?.0).unwrap_or_default();
+        let status: Value = serde_json::from_str(&ask(program, &["auth", "status"], env).await?.0).unwrap_or_default();
         let key = files::read_json::<Value>(&owners_state(host))
             .and_then(|state| Some(state["primaryApiKey"].as_str()?.into()));
         Ok(match (status["authMethod"].as_str(), key) {
@@ -245,7 +244,7 @@ pub(super) fn is_login(name: &OsStr) -> bool {
 pub(super) fn store_as_named(host: &Host) -> OsString {
     match host.var(STORE_VARIABLE).or(host.var("CLAUDE_CONFIG_DIR")) {
         Some(folder) => folder.into(),
-        None if cfg!(target_os = "macos") => OsString::new(),
+        None if host.os == Os::MacOs => OsString::new(),
         None => owners_config(host).into(),
     }
 }

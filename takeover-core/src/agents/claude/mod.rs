@@ -215,7 +215,7 @@ impl Worker for ClaudeCode {
         facts
             .extend((self.permissions != Permissions::default()).then(|| Fact::new("Rule changes", &self.permissions)));
 
-        facts.push(Fact::detail("Command", command.shown()?));
+        facts.push(Fact { brief: Some(command.flags()?), ..Fact::detail("Command", command.shown()?) });
         Ok(facts)
     }
 }

@@ -207,7 +207,7 @@ impl Worker for Codex {
         let host = repository.host();
         order.refuse_fenced_profile("Codex")?;
         let (program, login) = (self.locate(host)?, Login::find(host)?);
-        let version = ask(&program, &["--version"], host.env.clone(), "").await?.0;
+        let version = ask(&program, &["--version"], host.env.clone()).await?.0;
         let version = version.split_whitespace().last().unwrap_or("of no known version");
         if version.split('.').map_while(|number| number.parse::<u32>().ok()).lt(OLDEST) {
             let problem =

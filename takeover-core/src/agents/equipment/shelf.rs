@@ -63,7 +63,7 @@ impl<'a> Shelf<'a> {
     pub(crate) async fn of_base(repository: &'a Repository, base: &Commit) -> Result<Self> {
         let entries = repository.all_entries(base.as_str()).await?.into_iter();
         let committed: BTreeMap<_, _> = entries.map(|entry| (in_checkout(repository, &entry.path), entry)).collect();
-        let links = || committed.iter().filter(|(_, entry)| entry.mode == "120000");
+        let links = || committed.iter().filter(|(_, entry)| entry.is_link());
         let targets = blobs(repository, links().map(|(_, entry)| entry.object.as_str()).collect()).await?;
         let links = links().zip(targets).map(|((path, _), to)| (path.clone(), platform::path_from_bytes(&to).into()));
         let (withheld, untracked, left_out) = Default::default();

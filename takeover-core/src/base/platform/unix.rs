@@ -14,7 +14,6 @@ use rustix::process::{Pid, Signal};
 
 pub(crate) const SHELL: &str = "/bin/sh";
 pub(crate) const HOME: &str = "HOME";
-pub(crate) const VENV_PROGRAMS: &str = "bin";
 
 pub(crate) fn variable_name(name: OsString) -> OsString {
     name

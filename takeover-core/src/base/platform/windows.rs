@@ -15,7 +15,6 @@ use super::portable::look;
 /// The one that comes with Git for Windows.
 pub(crate) const SHELL: &str = "sh";
 pub(crate) const HOME: &str = "USERPROFILE";
-pub(crate) const VENV_PROGRAMS: &str = "Scripts";
 /// No program on Windows does this for another.
 pub(crate) const STAY_AWAKE: &[&str] = &[];
 

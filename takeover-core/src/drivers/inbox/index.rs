@@ -141,7 +141,7 @@ fn stamped(paths: Vec<PathBuf>) -> Vec<(PathBuf, Stamp)> {
 }
 
 async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known) -> Result<Listed> {
-    let ((state, status), repository) = (run.control().look().await?, run.repository());
+    let ((state, status), repository) = (run.control().glancing().look().await?, run.repository());
     let branches = stamped(index.branches(state.began_on.as_deref()));
     let standing = repository.standing(&state).await.ok().flatten();
     let stage = Stage::of(&state, &status, standing);

@@ -23,6 +23,8 @@ pub use task::{CycleResult, Unpaid};
 pub(crate) use task::{Phase, Task};
 pub use terms::Terms;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{Brake, Spend, Timestamp, Usd};
 use crate::model::{
     Assessment, Call, Charter, Commit, Decision, Ending, Excuse, Fire, Following, Item, PullRequest, Refusal, RunKind,
@@ -30,7 +32,7 @@ use crate::model::{
 };
 
 /// What has gone into an item.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Effort {
     /// Claims of done, accepted or not.
     pub(crate) attempts: u32,
@@ -42,8 +44,8 @@ pub(crate) struct Effort {
     pub(crate) before_reopening: Usd,
 }
 
-/// Where a run stands.  The history of its cycles is in the ledger.
-#[derive(Clone, Debug, PartialEq)]
+/// Where a run stands. The history of its cycles is in the ledger, and its serialized form changes between releases.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct State {
     /// The run's id.
@@ -140,7 +142,7 @@ pub struct State {
 }
 
 /// An unbroken series of waits.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Outage {
     pub(crate) since: Timestamp,
     pub(crate) tries: u32,

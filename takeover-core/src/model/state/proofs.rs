@@ -1,12 +1,14 @@
 //! What a run remembers of its verdicts: probes to run again, proofs to show, and claims that lack only an excuse.
 
 use super::{CycleResult, Unpaid};
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Assessment, Check, Commit, Criterion, Evidence, Excuse, ItemStatus, Probe, Proof, Stage, State};
 
 /// Each costs a command on later claims.
 const PROBES_KEPT: usize = 200;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Proofs {
     probes: Vec<KeptProbe>,
     /// Of the accepted work.
@@ -23,7 +25,7 @@ pub(crate) struct Proofs {
     pub(super) excused: Vec<Excuse>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct KeptProbe {
     probe: Probe,
     item: u32,

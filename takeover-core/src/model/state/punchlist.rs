@@ -1,6 +1,6 @@
 //! Questions: those that were decided, and those that wait for the owner.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::base::text;
@@ -12,7 +12,7 @@ const DECISIONS_KEPT: usize = 500;
 const PARKED_IN_A_PROMPT: usize = 30;
 
 /// A question for the owner.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Parked {
     /// Its number on the punch-list, counting from 1.
@@ -29,10 +29,10 @@ pub struct Parked {
     /// The worker asked it, so its recommendation is an answer. Otherwise the supervisor did, and that is advice.
     pub from_worker: bool,
     /// The item that it holds up, if the supervisor asked it.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) item: Option<u32>,
     /// That item was finished without an answer.
-    #[serde(skip)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_moot: bool,
 }
 

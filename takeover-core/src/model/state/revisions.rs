@@ -1,10 +1,12 @@
 //! The part of the fold that reopens finished work, and remembers its pull request.
 
 use super::{CycleResult, State, Task, Unpaid};
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Delivery, Ending, Excuse, Feedback, Finding, ItemStatus, PullState, Revision};
 
 /// A revision, and what came of it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Revised {
     /// What was asked.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use serde::{Deserialize, Serialize};
+
 use crate::base::{Spend, Usd, text};
 use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Weight, WorkerReport};
 
@@ -9,7 +11,7 @@ use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Weig
 const WORKLOG_ENTRIES: usize = 10;
 
 /// One go at an item: a work copy and a conversation.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Task {
     /// The record that assigned it.
     pub(crate) id: u64,
@@ -43,7 +45,7 @@ pub(crate) struct Task {
     pub(super) judged: Commit,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Phase {
     #[default]
     Build,
@@ -51,7 +53,7 @@ pub(crate) enum Phase {
 }
 
 /// How long the worker has been getting nowhere. Word from the owner starts them all again.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Streaks {
     /// Cycles in a row that changed nothing.
     pub(crate) idle: u32,
@@ -67,7 +69,7 @@ pub(crate) struct Streaks {
 }
 
 /// One cycle: what the worker claimed, beside what was verified.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CycleResult {
     /// The cycle's number.
@@ -103,7 +105,7 @@ pub struct CycleResult {
 }
 
 /// Why work is verified without a worker's claim.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Unpaid {
     /// It was merged with other work.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::home::MOVERS;
 use super::toolchains::POINTERS;
-use crate::base::{files, platform, text};
+use crate::base::{Os, files, text};
 use crate::system::Env;
 
 /// Test runners take any of these to mean that an agent is reading, and then print no names.
@@ -97,7 +97,8 @@ pub(super) fn activate(project: &Path, root: &Path, env: &mut Env) {
     let folders = || project.ancestors().take_while(|folder| folder.starts_with(root));
     let venv = folders().map(|folder| folder.join(".venv")).find(|venv| files::is_real_folder(venv));
     let modules = folders().map(|folder| folder.join("node_modules/.bin")).filter(|bin| bin.is_dir());
-    let installed: Vec<PathBuf> = venv.iter().map(|venv| venv.join(platform::VENV_PROGRAMS)).chain(modules).collect();
+    let installed: Vec<PathBuf> =
+        venv.iter().map(|venv| venv.join(Os::CURRENT.venv_programs())).chain(modules).collect();
     let owners = env.get(OsStr::new("PATH")).into_iter().flat_map(std::env::split_paths);
     let search_path = std::env::join_paths(installed.into_iter().chain(owners));
     env.extend(search_path.ok().filter(|path| !path.is_empty()).map(|path| ("PATH".into(), path)));

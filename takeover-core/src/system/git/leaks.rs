@@ -13,18 +13,27 @@ const REMEDY: &str = "Take it out. Read a secret from the environment, make a ke
                       settings by example in a file such as .env.example.";
 
 const ABSENT: &str = "000000";
-const LINK: &str = "120000";
 
 impl Repository {
     /// Each file in which `tree` adds a known secret or a private key, or which is a new env file or should be encrypted, as `before` has it
     /// and as a finding. What `before` holds anywhere is no secret.
     pub(crate) async fn leaks(&self, before: &Commit, tree: &TreeId) -> Result<Vec<(Entry, Finding)>> {
-        let known = self.host.secrets().distinctive();
+        let (old, new) = self.both_sides(before.as_str(), &tree.0).await?;
+        let (unfiltered, secrets) =
+            tokio::try_join!(self.unfiltered(before, tree, &old, &new), self.secrets(before, tree, &old, &new))?;
+        Ok([unfiltered, secrets].concat())
+    }
+
+    async fn secrets(
+        &self,
+        before: &Commit,
+        tree: &TreeId,
+        old: &[Entry],
+        new: &[Entry],
+    ) -> Result<Vec<(Entry, Finding)>> {
+        let (known, mut leaks) = (self.host.secrets().distinctive(), Vec::new());
         let signs =
             known.iter().map(|(secret, _)| secret.as_str()).chain(["PRIVATE KEY"]).collect::<Vec<_>>().join("\n");
-        let (old, new) =
-            tokio::try_join!(self.differences(before.as_str(), &tree.0), self.differences(&tree.0, before.as_str()))?;
-        let mut leaks = self.unfiltered(before, tree, &old, &new).await?;
         let (old_objects, old): (HashSet<_>, HashMap<_, _>) =
             old.iter().map(|entry| (&entry.object, (&entry.path, entry))).unzip();
         for entries in new.chunks(PATHS_PER_SEARCH) {
@@ -37,7 +46,7 @@ impl Repository {
                     is_new && !old_objects.contains(&entry.object) && files::is_named_as_env_file(name.as_ref());
                 // Git searches neither names nor links.
                 let is_in_name = is_new && known.iter().any(|(secret, _)| name.contains(secret));
-                if !(may_be_env || is_in_name || entry.mode == LINK || suspects.contains(&name)) {
+                if !(may_be_env || is_in_name || entry.is_link() || suspects.contains(&name)) {
                     continue;
                 }
                 let text = self.git.text(&["cat-file", "blob", &entry.object]).await?;

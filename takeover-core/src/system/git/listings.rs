@@ -18,6 +18,10 @@ impl Entry {
         self.mode == "160000"
     }
 
+    pub(crate) fn is_link(&self) -> bool {
+        self.mode == "120000"
+    }
+
     pub(crate) fn name(&self) -> String {
         String::from_utf8_lossy(&self.path).into_owned()
     }

@@ -12,6 +12,7 @@ const KEPT: usize = 4;
 #[derive(Debug, Default)]
 pub(super) struct Memo {
     pub(super) trees: Recent<Commit, TreeId>,
+    pub(super) parents: Recent<Commit, Vec<Commit>>,
     pub(super) changes: Recent<(Commit, Commit), Vec<FileChange>>,
 }
 
@@ -26,8 +27,11 @@ impl<K, V> Default for Recent<K, V> {
 
 impl<K: PartialEq, V: Clone> Recent<K, V> {
     pub(super) fn get(&self, key: &K) -> Option<V> {
-        let known = self.0.lock();
-        known.iter().find(|(known, _)| known == key).map(|(_, value)| value.clone())
+        let mut known = self.0.lock();
+        let at = known.iter().position(|(known, _)| known == key)?;
+        // What is asked in every cycle, such as the base's tree, stays.
+        known.make_contiguous()[..=at].rotate_right(1);
+        known.front().map(|(_, value)| value.clone())
     }
 
     pub(super) fn keep(&self, key: K, value: V) -> V {

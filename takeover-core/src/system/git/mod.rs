@@ -37,7 +37,7 @@ pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
 
 use crate::base::{Error, FREE_SOME_SPACE, Result, text};
-use crate::system::{Env, Host, run_tool};
+use crate::system::{Env, Host, Input, run_tool};
 
 /// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
 const SETTINGS: [&str; 17] = [
@@ -115,10 +115,13 @@ impl Git {
         let (mut command, began) = (Command::new(&self.program), Instant::now());
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         command.current_dir(&self.folder).env_clear().envs(&self.env);
-        let output = run_tool(command, input.as_ref(), self.timeout).await.map_err(|error| match error.kind() {
-            std::io::ErrorKind::TimedOut => Error::could_not_run(self.failure(arguments, &error.to_string())),
-            _ => Error::file(&self.folder, &error),
-        })?;
+        let output =
+            run_tool(command, Input::Whole(input.as_ref()), self.timeout).await.map_err(|error| {
+                match error.kind() {
+                    std::io::ErrorKind::TimedOut => Error::could_not_run(self.failure(arguments, &error.to_string())),
+                    _ => Error::file(&self.folder, &error),
+                }
+            })?;
         let said = String::from_utf8_lossy(&output.stderr);
         tracing::debug!(
             "git {}: {} in {:.0?} {said}",

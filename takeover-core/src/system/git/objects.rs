@@ -116,13 +116,25 @@ impl Repository {
 
     /// What `from` holds at each path where `to` differs. Applying them to `to` gives `from`.
     pub(crate) async fn differences(&self, from: &str, to: &str) -> Result<Vec<Entry>> {
+        Ok(self.both_sides(from, to).await?.0)
+    }
+
+    /// What each of them holds at the paths where they differ.
+    pub(super) async fn both_sides(&self, from: &str, to: &str) -> Result<(Vec<Entry>, Vec<Entry>)> {
         let listing =
             self.git.list(&["diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to]).await?;
         let read = |[header, path]: &[Vec<u8>; 2]| {
             let fields: Vec<_> = str::from_utf8(header).ok()?.trim_start_matches(':').split(' ').collect();
-            Some(Entry { path: path.clone(), mode: (*fields.first()?).into(), object: (*fields.get(2)?).into() })
+            let side = |at: usize| {
+                Some(Entry {
+                    path: path.clone(),
+                    mode: (*fields.get(at)?).into(),
+                    object: (*fields.get(at + 2)?).into(),
+                })
+            };
+            side(0).zip(side(1))
         };
-        Ok(listing.as_chunks().0.iter().filter_map(read).collect())
+        Ok(listing.as_chunks().0.iter().filter_map(read).unzip())
     }
 
     /// Stores a file's contents. `from_checkout` converts its line ends as `git add` would.
@@ -165,6 +177,7 @@ impl Repository {
         command.extend(parents.iter().flat_map(|parent| ["-p", parent.as_str()]));
         let commit = Commit(chomped(&self.git.feed(&command, format!("{message}\n")).await?));
         self.memo.trees.keep(commit.clone(), tree.clone());
+        self.memo.parents.keep(commit.clone(), parents.iter().copied().cloned().collect());
         Ok(commit)
     }
 }

@@ -261,6 +261,10 @@ impl Repository {
 
     /// Whether `earlier` is in the history of `later`.
     pub async fn is_ancestor(&self, earlier: &str, later: &str) -> Result<bool> {
+        let parents = self.memo.parents.get(&Commit(later.into())).unwrap_or_default();
+        if parents.iter().any(|parent| parent.as_str() == earlier) {
+            return Ok(true);
+        }
         match self.git.stdout_if_yes(&["merge-base", "--is-ancestor", earlier, later]).await {
             Err(_) if self.resolve(earlier).await?.and(self.resolve(later).await?).is_none() => Ok(false),
             answer => Ok(answer?.is_some()),

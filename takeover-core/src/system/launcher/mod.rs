@@ -22,7 +22,7 @@ pub(crate) use inner::InnerFence;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::mpsc::UnboundedSender;
-pub(crate) use tool::run_tool;
+pub(crate) use tool::{Input, run_tool};
 use tree::Tree;
 
 use crate::base::{Error, Exit, RealPath, Result, platform, text};

@@ -77,6 +77,7 @@ pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Co
 fn config(source: &Repository, refs: &Refs) -> String {
     // The owner's signing keys are out of reach.
     let mut config = String::from("[commit]\ngpgsign = false\n[tag]\ngpgsign = false\n[gc]\nauto = 0\n");
+    let _ = writeln!(config, "[core]\n{}", source.host.os.checkout_settings().join("\n"));
     if source.object_format != "sha1" {
         let _ = writeln!(
             config,

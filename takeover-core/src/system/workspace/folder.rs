@@ -25,7 +25,10 @@ pub(super) struct Folder {
 impl Folder {
     pub(super) fn new(source: &Repository, root: PathBuf, index: PathBuf) -> Self {
         let mut git = source.git.clone().inside(&root).env("GIT_WORK_TREE", &root).env("GIT_INDEX_FILE", &index);
-        git = git.setting("core.fileMode=true").setting("core.symlinks=true").setting("clean.requireForce=false");
+        git = git.setting("clean.requireForce=false");
+        for setting in source.host.os.checkout_settings() {
+            git = git.setting(format!("core.{setting}"));
+        }
         // A filter may call a script in the tree, which the worker can edit.
         for filter in &source.disabled_filters {
             for setting in ["clean=", "smudge=", "process=", "required=false"] {
@@ -149,7 +152,8 @@ impl Folder {
     /// Stores what the folder holds, other than ignored files and `excluded`. What cannot be stored is a finding.
     pub(super) async fn capture(&self, excluded: &[String]) -> Result<(TreeId, Vec<Finding>)> {
         let mut complaints = Vec::new();
-        let edited = self.edited().await?;
+        let listing = with_patterns(&["ls-files", "-z", "--others", "--exclude-standard"], excluded);
+        let (edited, mut untracked) = tokio::try_join!(self.edited(), self.git.list(&listing))?;
         let (too_large, untouched) =
             (self.edits_past_the_limit(&edited).await?, self.only_renormalised(&edited).await?);
         let held_back =
@@ -158,7 +162,11 @@ impl Folder {
         let updated = self.git.attempt(&update, nul_separated(held_back)).await?;
         complaints.extend((!updated.status.success()).then_some(updated.stderr));
 
-        let (new, mut left_out) = self.new_files(excluded).await?;
+        // A file that has gone from the index may have made way for a folder.
+        if edited.iter().any(|(_, has_its_mode)| !has_its_mode) || untracked.iter().any(|path| path.ends_with(b"/")) {
+            untracked = self.git.list(&listing).await?;
+        }
+        let (new, mut left_out) = self.new_files(untracked, &listing).await?;
         left_out.extend(too_large.iter().map(|path| {
             Finding::blocking("an edit was left out of the work, because its file is larger than 100 MB")
                 .at(String::from_utf8_lossy(path), None)
@@ -231,9 +239,7 @@ impl Folder {
     }
 
     /// The untracked files that can be stored, and a finding for each that cannot.
-    async fn new_files(&self, excluded: &[String]) -> Result<(Vec<Vec<u8>>, Vec<Finding>)> {
-        let listing = with_patterns(&["ls-files", "-z", "--others", "--exclude-standard"], excluded);
-        let mut untracked = self.git.list(&listing).await?;
+    async fn new_files(&self, mut untracked: Vec<Vec<u8>>, listing: &[&str]) -> Result<(Vec<Vec<u8>>, Vec<Finding>)> {
         // Git does not look inside a nested repository, unless the index already has a file there.
         let mut decoys: Vec<Entry> = Vec::new();
         while untracked.iter().any(|path| path.ends_with(b"/")) {
@@ -248,7 +254,7 @@ impl Folder {
             self.git
                 .feed(&["update-index", "-z", "--index-info"], nul_separated(decoys.iter().map(Entry::index_info)))
                 .await?;
-            untracked = self.git.list(&listing).await?;
+            untracked = self.git.list(listing).await?;
         }
         if !decoys.is_empty() {
             let paths = nul_separated(decoys.iter().map(|decoy| &decoy.path));
@@ -282,4 +288,36 @@ impl Folder {
 
 fn with_patterns<'a>(command: &[&'a str], patterns: &'a [String]) -> Vec<&'a str> {
     command.iter().copied().chain(patterns.iter().flat_map(|pattern| ["--exclude", pattern])).collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::base::Os;
+    use crate::system::Host;
+
+    #[tokio::test]
+    async fn a_system_without_modes_or_links_keeps_both_in_a_snapshot() {
+        let scratch = tempfile::tempdir().unwrap();
+        let env = [("PATH", std::env::var_os("PATH").unwrap()), ("HOME", scratch.path().into())];
+        let sh = |script: &str| {
+            let mut sh = std::process::Command::new("sh");
+            let output = sh.args(["-ec", script]).current_dir(&scratch).env_clear().envs(env.clone()).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+            String::from_utf8(output.stdout).unwrap()
+        };
+        let tree =
+            sh("git init -q own; cd own; echo a > run; chmod +x run; ln -s run link; git add -A; git write-tree");
+        let mut host = Host::with_env(env.clone());
+        host.os = Os::Windows;
+        let repository = Repository::discover(scratch.path().join("own"), &host).await.unwrap();
+        let folder = Folder::new(&repository, scratch.path().join("work"), scratch.path().join("index"));
+        folder.reset(tree.trim(), &[], &Chores::default()).await.unwrap();
+
+        sh("test ! -L work/link; chmod -x work/run; echo b >> work/run");
+        let (TreeId(tree), _) = folder.capture(&[]).await.unwrap();
+
+        let listing = format!("cd own; git ls-tree --format='%(objectmode) %(path)' {tree}; git show {tree}:run");
+        assert_eq!(sh(&listing), "120000 link\n100755 run\na\nb\n");
+    }
 }

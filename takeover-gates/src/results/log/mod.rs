@@ -61,6 +61,8 @@ pub(super) struct Reader {
     /// The test program that cargo is about to start.
     program: String,
     outline: javascript::Outline,
+    /// The unittest test that the last line named, without its outcome.
+    described: Option<String>,
     /// After its summary, node:test lists its failures again.
     is_node_recapping: bool,
 }
@@ -97,7 +99,7 @@ impl Reader {
         let line = if line.contains(&self.folder) { line.replace(&self.folder, "") } else { line };
         let line = line.trim_end();
         javascript::outline(self, line);
-        if !ANY_RULE.is_match(line) {
+        if python::description(self, line).is_some() || !ANY_RULE.is_match(line) {
             return;
         }
         let mut candidates = PatternSet::new(COMPILED.len());

@@ -1,6 +1,8 @@
 //! pytest, and unittest with `-v`.
 
-use super::{Rules, Runner, Stage, counts, sum};
+use lazy_regex::regex_captures;
+
+use super::{Reader, Rules, Runner, Stage, counts, sum};
 
 pub(super) const RULES: Rules = &[
     // With -s, a test's name may come before the first line of a pytest that the test runs.
@@ -19,9 +21,9 @@ pub(super) const RULES: Rules = &[
         |reader, it| reader.add(Runner::Pytest, it[2].into(), &it[1]),
     ),
     (r"^(\w+) \(([\w.]+)\) \.\.\. (ok|FAIL|ERROR|skipped|expected failure)", |reader, it| {
-        let id = if it[2].ends_with(&format!(".{}", &it[1])) { it[2].into() } else { format!("{}.{}", &it[2], &it[1]) };
-        reader.add(Runner::Unittest, id, &it[3]);
+        reader.add(Runner::Unittest, unittest_id(&it[1], &it[2]), &it[3])
     }),
+    (r"^(\w+) \((\w+(?:\.\w+)+)\)$", |reader, it| reader.described = Some(unittest_id(&it[1], &it[2]))),
     (r"^Ran (\d+) tests? in [\d.]+s$", |reader, it| _ = reader.end(Runner::Unittest, sum(it))),
     (r"^(?:OK|FAILED) \((?:.*skipped=(\d+))?(?:.*expected failures=(\d+))?", |reader, it| {
         if let Some(batch) = reader.latest(Runner::Unittest) {
@@ -29,3 +31,16 @@ pub(super) const RULES: Rules = &[
         }
     }),
 ];
+
+/// Since Python 3.11, the place ends in the name.
+fn unittest_id(name: &str, place: &str) -> String {
+    if place.ends_with(&format!(".{name}")) { place.into() } else { format!("{place}.{name}") }
+}
+
+/// Takes the line after a unittest test's name, if that has the test's docstring and outcome.
+pub(super) fn description(reader: &mut Reader, line: &str) -> Option<()> {
+    let id = reader.described.take()?;
+    let (_, outcome) = regex_captures!(r"^.* \.\.\. (ok|FAIL|ERROR|skipped|expected failure)", line)?;
+    reader.add(Runner::Unittest, id, outcome);
+    Some(())
+}

@@ -30,6 +30,13 @@ fn bun_is_read_without_its_recap() {
 }
 
 #[test]
+fn a_unittest_test_with_a_docstring_is_read_from_its_two_lines() {
+    let log = "test_a (t.C.test_a)\nIt adds ... ok ... FAIL\ntest_b (t.C) ... ok\ntest_c (t.C)\nLater. ... skipped 'why'\n\
+        Loading ... ok\n\nFAIL: test_a (t.C.test_a)\nIt adds ... ok\nRan 3 tests in 0.001s";
+    assert_eq!(cases(log), ["Failed t.C.test_a", "Passed t.C.test_b", "Skipped t.C.test_c"]);
+}
+
+#[test]
 fn a_mocha_test_has_one_name_whether_it_is_slow_or_fast() {
     let log = "  calc\n    ✔ adds\n    ✔ loads (52ms)\n\n  2 passing (99ms)";
     assert_eq!(cases(log), ["Passed calc > adds", "Passed calc > loads"]);

@@ -8,10 +8,10 @@ use takeover::report::wording::table;
 use takeover::text::counted;
 use takeover::{Error, Request, Result, Stopper};
 use takeover_temporal::{Bounds, Cluster, Receipt, Station, Submission, read_repositories};
+use takeover_terminal::{self as terminal, Code, HOST, Output};
 
 use crate::args::{Cli, Command, Resume, Submit, Work};
 use crate::render;
-use crate::terminal::{self, HOST, Output};
 
 pub async fn dispatch(Cli { command, server, task_queue, .. }: Cli) -> Result<Output> {
     let cluster = Cluster::connect(server.as_deref(), &task_queue);
@@ -47,7 +47,7 @@ async fn work(Work { store, jobs, settings }: Work, cluster: &Cluster) -> Result
     ]));
     station.work(cluster, &stop).await?;
     signals.abort();
-    Ok(Output { text: format!("{name} has handed its runs on."), json: json!({ "host": name }), code: 0 })
+    Ok(Output::new(format!("{name} has handed its runs on."), json!({ "host": name })))
 }
 
 async fn stop_on_signal(stop: Stopper) -> std::io::Result<()> {
@@ -72,7 +72,7 @@ async fn submit(options: Submit, cluster: impl Future<Output = Result<Cluster>>)
     submission.patience = patience.map_or(submission.patience, |it| it.value);
     let batch = submission.clone().check()?;
     let cluster = cluster.await?;
-    terminal::confirm(&render::terms(&submission, &batch), terms.yes)?;
+    confirm(&render::terms(&submission, &batch), terms.yes)?;
     let (started, runs) = (cluster.submit(&batch).await?, batch.runs().map(String::from).collect::<Vec<_>>());
     let id = if let [only] = &runs[..] { only } else { batch.name() };
     let mut text = format!("\nStarted {}.", counted(started as u32, "run"));
@@ -87,7 +87,7 @@ async fn submit(options: Submit, cluster: impl Future<Output = Result<Cluster>>)
         return Ok(output);
     }
     let json = json!({ "batch": batch.name(), "runs": runs, "started": started });
-    Ok(Output { text: format!("{text}\nNext: takeover-temporal status {id}"), json, code: 0 })
+    Ok(Output::new(format!("{text}\nNext: takeover-temporal status {id}"), json))
 }
 
 async fn wait(runs: &[String], is_one_run: bool, cluster: &Cluster) -> Result<Output> {
@@ -130,11 +130,8 @@ async fn tell(runs: Vec<String>, request: Request, cluster: &Cluster) -> Result<
     let entry = |(run, it): (_, &Result<Receipt>)| json!({ "run": run, "heard": matches!(it, Ok(Receipt::Heard)), "error": it.as_ref().err().map(Error::to_string) });
     let json = json!({ "runs": told().map(entry).collect::<Vec<_>>() });
     let has_failed = outcomes.iter().any(|it| matches!(it, Err(Error::Fault { .. } | Error::CouldNotRun { .. })));
-    Ok(Output {
-        text: told().map(|(run, it)| format!("{run}: {}.\n", said(it))).collect(),
-        json,
-        code: has_failed.into(),
-    })
+    let text: String = told().map(|(run, it)| format!("{run}: {}.\n", said(it))).collect();
+    Ok(Output::new(text, json).exiting(if has_failed { Code::Failed } else { Code::Done }))
 }
 
 async fn resume(Resume { id, terms }: Resume, cluster: &Cluster) -> Result<Output> {
@@ -145,10 +142,7 @@ async fn resume(Resume { id, terms }: Resume, cluster: &Cluster) -> Result<Outpu
         .into_iter()
         .chain(terms.batch_max_usd.iter().map(|it| ("batch_max_usd".into(), json!(it))));
     let changes: String = changes.map(|(key, value)| format!("{key} = {value}\n")).collect();
-    terminal::confirm(
-        &table([("Resuming", format!("what has ended short of done in {id}")), ("Changes", changes)]),
-        terms.yes,
-    )?;
+    confirm(&table([("Resuming", format!("what has ended short of done in {id}")), ("Changes", changes)]), terms.yes)?;
     for run in &runs {
         if cluster.resume(run, &terms.options, terms.batch_max_usd.as_ref().map(|it| it.value)).await? {
             resumed.push(run);
@@ -162,10 +156,13 @@ async fn resume(Resume { id, terms }: Resume, cluster: &Cluster) -> Result<Outpu
     }
     match terms.wait {
         true => wait(&runs, runs == [id], cluster).await,
-        false => Ok(Output {
-            text: format!("Resumed {}.", counted(resumed.len() as u32, "run")),
-            json: json!({ "resumed": resumed }),
-            code: 0,
-        }),
+        false => {
+            Ok(Output::new(format!("Resumed {}.", counted(resumed.len() as u32, "run")), json!({ "resumed": resumed })))
+        }
     }
+}
+
+fn confirm(terms: &str, is_given: bool) -> Result<()> {
+    terminal::aside(terms);
+    terminal::confirm(is_given, "Go? [y/N]", "started")
 }

@@ -3,33 +3,22 @@
 mod args;
 mod commands;
 mod render;
-mod terminal;
 
 use std::process::ExitCode;
 
 use args::Cli;
-use clap::Parser;
-use takeover::Error;
-use terminal::Output;
+use takeover_terminal::{self as terminal, LevelFilter};
 
 fn main() -> ExitCode {
     if let Some(code) = takeover::serve_helper() {
         return code;
     }
-    let cli = Cli::try_parse().unwrap_or_else(|refusal| {
-        if refusal.use_stderr() && std::env::args_os().any(|word| word == "--json") {
-            let said = refusal.to_string();
-            let problem = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            terminal::json(&Output::from(Error::usage(problem, "See `takeover-temporal --help`.")).json);
-        }
-        refusal.exit()
-    });
-    let as_json = cli.json;
-    let output = match tokio::runtime::Runtime::new() {
-        Ok(runtime) => terminal::start_logging().and_then(|()| runtime.block_on(commands::dispatch(cli))),
-        Err(error) => {
-            Err(Error::fault(format!("cannot start: {error}"), "Check the limits on open files and processes."))
-        }
-    };
-    output.unwrap_or_else(Output::from).print(as_json)
+    let cli: Cli = terminal::arguments();
+    terminal::carry_out(tokio::runtime::Builder::new_multi_thread(), cli.json, async {
+        // A host shows what it does, and Temporal's own log is long.
+        let level = terminal::log_level()?;
+        let temporals = level.map_or(LevelFilter::ERROR, |level| level.min(LevelFilter::INFO));
+        terminal::start_logging(&[("takeover", level.unwrap_or(LevelFilter::INFO)), ("temporalio", temporals)]);
+        Box::pin(commands::dispatch(cli)).await
+    })
 }

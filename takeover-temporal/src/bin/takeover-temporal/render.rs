@@ -5,8 +5,7 @@ use takeover::report::wording::{self, table};
 use takeover::text::{counted, one_line};
 use takeover::{Limit, Usd};
 use takeover_temporal::{Batch, Phase, Standing, Submission};
-
-use crate::terminal::Output;
+use takeover_terminal::{Code, Output};
 
 const REPOSITORIES_SHOWN: usize = 10;
 
@@ -59,9 +58,9 @@ pub fn terms(submission: &Submission, batch: &Batch) -> String {
 /// One run in full, or a line for each of several. If they `have_ended`, the exit code is that of the one that most needs the owner.
 pub fn standings(all: &[Standing], is_one_run: bool, have_ended: bool) -> Output {
     let worst = all.iter().min_by_key(|it| (it.phase, code(it)));
-    let code = worst.filter(|_| have_ended).map_or(0, code);
+    let code = worst.filter(|_| have_ended).map_or(Code::Done, code);
     if let ([only], true) = (all, is_one_run) {
-        return Output { text: in_full(only), json: json_of(only), code };
+        return Output::new(in_full(only), json_of(only)).exiting(code);
     }
     let spent: Usd = all.iter().map(|it| it.spent).sum();
     let mut phases: Vec<_> = all.iter().map(|it| it.phase).collect();
@@ -74,17 +73,17 @@ pub fn standings(all: &[Standing], is_one_run: bool, have_ended: bool) -> Output
         if all.is_empty() { "No run is open.".into() } else { format!("{}; {spent} in all.", counts.join(", ")) };
     let runs: Vec<_> = all.iter().map(json_of).collect();
     let json = json!({ "state": worst.map(|it| it.phase), "spent_usd": spent.as_f64(), "runs": runs });
-    Output { text: all.iter().map(|it| line(it) + "\n").chain([total]).collect(), json, code }
+    Output::new(all.iter().map(|it| line(it) + "\n").chain([total]).collect::<String>(), json).exiting(code)
 }
 
-fn code(standing: &Standing) -> u8 {
+fn code(standing: &Standing) -> Code {
     match standing.phase {
-        Phase::Failed if standing.problem.as_ref().is_some_and(|problem| problem.is_usage) => 2,
-        Phase::Failed => 1,
-        Phase::Braked => 3,
-        Phase::Stopped => 4,
-        Phase::NeedsOwner => 5,
-        _ => 0,
+        Phase::Failed if standing.problem.as_ref().is_some_and(|problem| problem.is_usage) => Code::Usage,
+        Phase::Failed => Code::Failed,
+        Phase::Braked => Code::Braked,
+        Phase::Stopped => Code::Stopped,
+        Phase::NeedsOwner => Code::NeedsOwner,
+        _ => Code::Done,
     }
 }
 

@@ -89,6 +89,7 @@ impl Story {
             at: at(self.second),
             event,
         });
+        assert_eq!(serde_json::from_value::<State>(json!(self.state)).unwrap(), self.state, "a bookmark would differ");
         self
     }
 

@@ -1,10 +1,9 @@
-//! The only place that prints. Everything is masked first, and a closed pipe never ends a run.
+//! Printing and asking. Everything is masked first, and a closed pipe never ends a run.
 
 use std::io::{self, IsTerminal, Write};
 
 use serde_json::Value;
 use takeover::{Error, Result};
-use tracing_subscriber::filter::LevelFilter;
 
 use crate::machine::HOST;
 
@@ -18,12 +17,11 @@ pub fn out(text: &str) -> bool {
     writeln!(io::stdout(), "{}", cleaned(text).trim_end()).is_ok()
 }
 
-fn wants_json() -> bool {
+pub(crate) fn wants_json() -> bool {
     std::env::args_os().any(|word| word == "--json")
 }
 
 /// The result of a command that then goes on.
-#[cfg(feature = "serve")]
 pub fn at_once(text: &str, value: &Value) -> bool {
     if wants_json() { json(value, false) } else { out(text) }
 }
@@ -45,6 +43,7 @@ pub fn aside(text: &str) {
     writeln!(io::stderr(), "{}", cleaned(text).trim_end()).ok();
 }
 
+/// Whether someone can be asked.
 pub fn is_attended() -> bool {
     io::stdin().is_terminal()
 }
@@ -65,28 +64,5 @@ pub fn confirm(is_given: bool, question: &str, done: &str) -> Result<()> {
         }
         false if ask(question).is_some_and(agrees) => Ok(()),
         false => Err(Error::usage(format!("nothing was {done}"), "Answer y, or pass --yes.")),
-    }
-}
-
-/// Shows the libraries' own log as progress, at the level that `TAKEOVER_LOG` names.
-pub fn start_logging() -> Result<()> {
-    let Some(level) = HOST.var("TAKEOVER_LOG") else { return Ok(()) };
-    let level: LevelFilter = level.to_string_lossy().trim().parse().map_err(|_| {
-        Error::usage(format!("TAKEOVER_LOG cannot be `{}`", level.display()), "Set it to debug, trace or off.")
-    })?;
-    tracing_subscriber::fmt().with_max_level(level).with_writer(|| Log).init();
-    Ok(())
-}
-
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
-        aside(&String::from_utf8_lossy(entry));
-        Ok(entry.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
