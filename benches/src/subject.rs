@@ -1,4 +1,4 @@
-//! The release binary, in a world of its own.
+//! The program as its packages have it, in a world of its own.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,9 +18,9 @@ fn built(variable: &str, package: &str, program: &str) -> PathBuf {
         return std::path::absolute(named).unwrap();
     }
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
-    let build = ["build", "--quiet", "--release", "--locked", "--package", package];
+    let build = ["build", "--quiet", "--profile", "dist", "--locked", "--package", package];
     assert!(Command::new(env!("CARGO")).args(build).current_dir(root).status().unwrap().success());
-    root.join("target/release").join(program)
+    root.join("target/dist").join(program)
 }
 
 /// What a scripted agent prints to go on.
