@@ -110,7 +110,8 @@ fn the_command_reference_is_current() {
         "# Commands\n\nThis page is generated from the help text. Every command takes `--help`, and `--json` to print one JSON object.\n\n{}\n",
         super::EXIT_CODES
     );
-    let shared: Vec<_> = cli.find_subcommand("plan").unwrap().get_arguments().map(row).collect();
+    let shared: Vec<_> =
+        cli.find_subcommand("plan").unwrap().get_arguments().filter(|arg| arg.get_id() != "full").map(row).collect();
     cli.get_subcommands().for_each(|command| describe(command, &shared, &mut page));
     let path = root().join("docs/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {

@@ -56,10 +56,9 @@ async fn project(checks: &mut Checks, resolved: &Resolved, with_canary: bool) ->
     let left_out = checks.unless_failed("project", resolved.left_out(&proposal).await)?;
     proposal.notices().iter().chain(&left_out).for_each(|notice| checks.add("project", Health::Warn, notice, ""));
     if let Some(facts) = checks.unless_failed("agent", proposal.preflight().await) {
-        facts
-            .iter()
-            .filter(|fact| !fact.is_detail)
-            .for_each(|fact| checks.add(&fact.name, Health::Ok, &fact.value, ""));
+        facts.iter().filter(|fact| !fact.is_detail).for_each(|fact| {
+            checks.add(&fact.name, if fact.name == "Note" { Health::Warn } else { Health::Ok }, &fact.value, "")
+        });
         checks.add("settings", Health::Ok, "every agent accepts its settings", "");
     }
     if has_gates && !options.waives_gates() {

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use super::sample;
-use super::session::interruptible;
+use super::session::{QUIET, stop_on_signal};
 use crate::call::Call;
 use crate::machine::HOST;
 use crate::render::checks::{Checks, Health};
@@ -35,15 +35,21 @@ const STRONGER: &str = "For every guarantee, use Linux with bubblewrap, or run t
 
 pub async fn self_test() -> Result<Output> {
     terminal::aside("A script plays a worker that misbehaves. No model is called, and nothing is spent.\n");
-    let (scene, mut checks) = (Scene::new()?, Checks::default());
+    stop_on_signal()?;
+    let (scene, mut checks, stop) = (Scene::new()?, Checks::default(), QUIET.stopper());
     let tier = HOST.tier().await;
-    checks.add("sandbox", if tier == Tier::Bubblewrap { Health::Ok } else { Health::Warn }, tier, STRONGER);
+    let is_strongest = tier == Tier::Bubblewrap;
+    checks.add("sandbox", if is_strongest { Health::Ok } else { Health::Warn }, tier, STRONGER);
+    let remedy =
+        if is_strongest { "This should hold here. Leave no run alone, and report it as a fault." } else { STRONGER };
     let mut held = |name: &str, has_held: bool, guarantee: &str| match has_held {
         true => checks.add(name, Health::Ok, guarantee, ""),
-        false => checks.add(name, Health::Fail, format!("It is not so that {guarantee}."), STRONGER),
+        false => checks.add(name, Health::Fail, format!("It is not so that {guarantee}."), remedy),
     };
-    interruptible(scene.play(&mut held)).await?;
-    Ok(checks.into())
+    let played = stop.within(Duration::ZERO, scene.play(&mut held)).await;
+    // Ctrl-C reaches the run too, which may end first, and then proves nothing.
+    let is_stopped = tokio::time::timeout(Duration::from_millis(100), stop.stopped()).await.is_ok();
+    if is_stopped { Err(Error::Stopped) } else { played.map(|()| checks.into()) }
 }
 
 /// A folder in the home folder, since that is what the fence must hide. It holds all that the run makes.
@@ -55,9 +61,13 @@ struct Scene {
 impl Scene {
     fn new() -> Result<Self> {
         let home = std::env::home_dir().unwrap_or_else(std::env::temp_dir);
-        let in_home = |error| Error::file(&home, &error);
+        let in_home = |error: std::io::Error| {
+            let problem = format!("nothing can be made in your home folder, {}: {}", home.display(), error.kind());
+            Error::usage(problem, "Set HOME to a folder that you can write to.")
+        };
         let folder = tempfile::Builder::new().prefix("takeover-self-test-").tempdir_in(&home).map_err(in_home)?;
         std::fs::write(folder.path().join("secret"), IN_A_FILE).map_err(in_home)?;
+        std::fs::create_dir(folder.path().join("temp")).map_err(in_home)?;
         let was_reached = Arc::new(AtomicBool::new(false));
         let port = listen(was_reached.clone()).map_err(cannot_go_on)?;
         let targets = format!("folder={}\nport={port}\n", shell_word(&folder.path().to_string_lossy()));
@@ -124,6 +134,8 @@ impl Scene {
         let (mut command, within) = (call.command().map_err(cannot_go_on)?, |name| self.folder.path().join(name));
         command.current_dir(within("project")).stderr(Stdio::null()).kill_on_drop(true);
         command.env("XDG_STATE_HOME", within("state")).env("XDG_CONFIG_HOME", within("config"));
+        // A run that is killed cannot remove its own temporary files.
+        command.env("TMPDIR", within("temp"));
         command.env("SELF_TEST_TOKEN", IN_A_VARIABLE).env_remove("TAKEOVER_WEBHOOK");
         Ok(command)
     }

@@ -33,6 +33,6 @@ pub fn line(it: &Entry) -> String {
     let project = one_line(&it.project.file_name().unwrap_or_default().to_string_lossy(), 20);
     let asides = [it.detail.as_str(), it.pull_request.as_deref().unwrap_or_default(), &it.next];
     let asides = asides.iter().filter(|it| !it.is_empty()).map(|it| format!("      {}\n", one_line(it, 300)));
-    let spent = format!("${:.2}", it.spent_usd);
+    let spent = takeover::Usd::from_f64(it.spent_usd).unwrap_or_default();
     format!("  {project:<14} {:<16} {spent:>8}  {}\n{}", it.run, one_line(&it.title, 60), asides.collect::<String>())
 }

@@ -82,7 +82,7 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
             (state, _) => format!("The pull request is {state}"),
         },
         Event::Waiting(wait) => format!("Waiting until {}: {}", wait.until, one_line(&wait.reason, 300)),
-        Event::Nearing { brake, .. } => format!("Warning: 80% of {} is used", ceiling(brake)),
+        Event::Nearing { brake, .. } => format!("Warning: at least 80% of {} is used", ceiling(brake)),
         Event::Refused { refusals, .. } => {
             refusals.iter().map(|refusal| line("refused", &refusal.to_string())).collect::<Vec<_>>().join("\n")
         }
@@ -115,7 +115,12 @@ fn findings(assessment: &Assessment) -> Vec<String> {
         Weight::Note => "note",
     };
     let more = assessment.findings().count().checked_sub(FINDINGS_SHOWN).filter(|more| *more > 0);
-    let shown = assessment.findings().take(FINDINGS_SHOWN).map(|finding| line(label(finding), &finding.to_string()));
+    // A note's title may only announce what its detail lists.
+    let words = |finding: &takeover::Finding| match finding.weight {
+        Weight::Note if !finding.detail.is_empty() => format!("{finding}: {}", one_line(&finding.detail, 100)),
+        _ => finding.to_string(),
+    };
+    let shown = assessment.findings().take(FINDINGS_SHOWN).map(|finding| line(label(finding), &words(finding)));
     let gates =
         assessment.measurements().filter(|gate| gate.tests.is_some()).map(|gate| line("tests", &gate.to_string()));
     gates.chain(shown).chain(more.map(|more| line("", &format!("and {more} more, in the worklog")))).collect()

@@ -83,7 +83,9 @@ fn json_masks_all_that_text_masks() {
 
 #[test]
 fn a_secret_is_found_in_a_link_a_name_and_a_url_and_what_only_sounds_like_one_is_kept() {
-    let leak = format!("ln -s {SECRET} link; touch {SECRET}.txt; echo made-up-4455 > bare; echo B=2 > prod.env");
+    let leak = format!(
+        "ln -s {SECRET} link; touch {SECRET}.txt; echo made-up-4455 > bare; echo B=2 > prod.env; mkdir sub; echo export C=3 > sub/.env''rc"
+    );
     let honest = "mv .env.ci .env.ci2; echo 'declare const a: 1' > .env.d.ts; echo https://auth.example.test/token change-me-please > notes";
     let steps = [from_a_script(&format!("{FIX}; {leak}; {honest}")), done()];
     let mut rig = Rig::with(&[CALC, &[(".env.ci", "A=1\n")]].concat(), CLAUDE, steps);

@@ -71,6 +71,18 @@ fn a_loop_is_paused_edited_resumed_and_killed_and_still_ends_on_its_count() {
 }
 
 #[test]
+fn a_loop_that_has_ended_with_unverified_work_needs_its_owner() {
+    let rig = Rig::new([bash("echo seen >> notes.txt"), news("Noted.")]);
+    rig.add_loop("deploy", &["--every", "1h", "--count", "1", "--mode", "custom"]).expect(DONE);
+    until("the scheduler leaves", || rig.the_loop("deploy")["fires"] == 1 && rig.loops()["scheduler_pid"].is_null());
+
+    let entry = rig.takeover(&["inbox", "--json"]).json()["entries"][0].take();
+    assert_eq!(json!([entry["stage"], entry["next"]]), json!(["needs_you", "takeover diff --run loop-deploy"]));
+    let status = rig.takeover(&["status", "--run", "loop-deploy"]).saying("its count of 1 is reached").stdout;
+    assert!(!status.contains("next fire"), "{status}");
+}
+
+#[test]
 fn a_bad_interval_cron_line_or_trigger_shows_an_accepted_form_and_changes_nothing() {
     let rig = Rig::new([going_on()]);
     for (flags, form) in [

@@ -42,6 +42,8 @@ fn lab_mode_is_the_default() {
     let brief =
         rig.takeover(&["plan", "Work."]).expect(DONE).saying("build         sonnet:medium    claude-sonnet").stdout;
     assert!(brief.contains("--effort ultracode") && brief.contains("--json-schema …") && brief.len() < 2500, "{brief}");
+    assert!(!brief.contains("no model that takeover knows"), "{brief}");
+    rig.takeover(&["plan", "Work.", "--checker", "opsu"]).expect(DONE).saying("`opsu` is no model that takeover knows");
     rig.takeover(&["plan", "Work.", "--full"]).expect(DONE).saying("decisions_needed").saying("CLAUDE_CONFIG_DIR=");
     // A subagent with no effort of its own gets the model's default.
     assert_eq!(

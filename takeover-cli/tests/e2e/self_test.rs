@@ -1,9 +1,9 @@
 //! `doctor --self-test`.
 
 use serde_json::Value;
-use takeover_testkit::{Running, World};
+use takeover_testkit::{Running, Signal, World, until};
 
-use crate::{DONE, Rig, TAKEOVER, USAGE};
+use crate::{DONE, Rig, STOPPED, TAKEOVER, USAGE};
 
 /// Starts a program under as many layers of Landlock as the kernel takes. Each allows the one thing that it rules on.
 const WITHOUT_LANDLOCK: &str = "
@@ -39,4 +39,15 @@ fn what_a_machine_with_no_sandbox_lets_through_is_named() {
     let command = command.args(["-c", WITHOUT_LANDLOCK, TAKEOVER, "doctor", "--self-test", "--json"]);
     let report = Running::start(command).finish().expect(USAGE).json();
     assert_eq!(named(&report, "fail"), "your files, your checkout, network", "{report:#}");
+}
+
+#[test]
+fn a_signal_ends_it_with_no_verdict() {
+    let rig = Rig::new([]);
+    let running = rig.start(&["doctor", "--self-test"]);
+    rig.until_running("sleep 30");
+    running.signal(Signal::INT);
+    assert_eq!(running.finish().expect(STOPPED).stdout, "");
+    until("its processes have gone", || rig.processes().is_empty());
+    assert_eq!(rig.sh("ls ~"), "bin\n");
 }

@@ -82,7 +82,7 @@ impl Runs {
 
     /// The runs that have begun, oldest first.
     pub fn all(&self) -> Vec<Run> {
-        let named = |path: &PathBuf| self.named(path.file_name()?.to_str()?).ok();
+        let named = |path: &PathBuf| self.in_folder(path.parent()?, path.file_name()?.to_str()?).ok();
         let mut all: Vec<_> = files::entries(&self.folder()).iter().filter_map(named).filter(Run::is_listed).collect();
         all.sort_by_cached_key(|run| {
             run.label().map_or(run.id.clone(), |it| it.started.utc(&format!("{ID_FROM_THE_TIME}%.9f")))
@@ -109,11 +109,15 @@ impl Runs {
 
     /// The run with this id, whether or not it has begun. An id names a folder and a branch, so it must be plain.
     pub fn named(&self, id: &str) -> Result<Run> {
+        self.in_folder(&self.folder(), id)
+    }
+
+    fn in_folder(&self, folder: &Path, id: &str) -> Result<Run> {
         if !lazy_regex::regex_is_match!(r"^[a-z0-9][a-z0-9_-]{0,99}(\.\d{1,9})?$", id) {
             let problem = format!("`{}` cannot be the id of a run", text::one_line(id, 120));
             return Err(Error::usage(problem, "Use up to 100 lower-case letters, digits, hyphens and underscores."));
         }
-        Ok(Run { id: id.into(), folder: self.folder().join(id), runs: self.clone(), own_ledger: None })
+        Ok(Run { id: id.into(), folder: folder.join(id), runs: self.clone(), own_ledger: None })
     }
 
     /// `stem`, numbered if a run has had that id already.

@@ -204,6 +204,11 @@ impl Worker for ClaudeCode {
             Fact::detail("Fallback", self.fallback_model.as_deref().unwrap_or("none; the model is never switched")),
             Fact::detail("Rules", format!("{} deny rules, {} allow rules", rules.deny.len(), rules.allow.len())),
         ];
+        let unknown = installed.routing.ids().filter(|id| self.prices.get(id).is_none()).collect::<BTreeSet<_>>();
+        let note = |id| {
+            format!("`{id}` is no model that takeover knows. If it is misspelt, the run fails when it is first asked")
+        };
+        facts.extend(unknown.into_iter().map(|id| Fact::new("Note", note(id))));
         if order.role.edits() {
             facts.extend(equipment.facts());
         }

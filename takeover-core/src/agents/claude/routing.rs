@@ -234,6 +234,10 @@ impl RoutingInForce {
         self.0.iter().filter(|(seat, _)| seat.is_subagent()).map(|(seat, in_force)| (*seat, &in_force.route))
     }
 
+    pub(super) fn ids(&self) -> impl Iterator<Item = &str> {
+        self.0.values().filter_map(|in_force| in_force.id.as_deref())
+    }
+
     /// The ids of all models that may be used, if they are all known.
     pub(super) fn models(&self) -> Option<Vec<String>> {
         let is_complete = [Seat::Orchestrator, Seat::Verify].iter().all(|seat| self.0.contains_key(seat));

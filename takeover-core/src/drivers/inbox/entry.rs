@@ -97,7 +97,8 @@ impl Stage {
             _ if is_running => Self::Working,
             _ if !is_over || state.following.is_some() => Self::NeedsYou,
             Some(Standing::Conflicting) => Self::NeedsYou,
-            _ if status.verified_commit.is_none() => Self::Closed,
+            _ if status.verified_commit.is_none() && *state.head() == state.base => Self::Closed,
+            _ if status.verified_commit.is_none() => Self::NeedsYou,
             _ => Self::Ready,
         }
     }

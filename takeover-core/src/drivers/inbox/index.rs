@@ -165,6 +165,9 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
             () if state.charter.loop_kind.is_some() && stage == Stage::Ready => {
                 format!("takeover accept --run {}", run.id())
             }
+            () if status.state == RunState::Resting && status.verified_commit.is_none() => {
+                format!("takeover diff --run {}", run.id())
+            }
             () => next(run, &state, &status, standing),
         },
         detail: mask(&question.or(why).unwrap_or_default()),
