@@ -6,7 +6,7 @@ use serde_json::json;
 use takeover_testkit::model::{JUDGE, RED_CELL, SUBAGENT, Step, WORKER, approval, bash, done, going_on, text, tool};
 use takeover_testkit::{CALC, CLAUDE, FIX, GATE, GREEN_GATE, Inbox, OLD_CLAUDE, Outcome};
 
-use crate::{DONE, Rig, USAGE, assert_dollars};
+use crate::{BRAKED, DONE, Rig, USAGE, assert_dollars};
 
 const SERVER: &str = r#"import json, os, sys
 from words import GREETING
@@ -269,4 +269,15 @@ fn reviewers_get_no_instructions_but_the_judge_is_shown_the_bases() {
     rig.goal(&["--review", "final"]).expect(DONE);
     assert_eq!(marks(&rig.model.asked(RED_CELL)[0].text()), "");
     assert_eq!(marks(&rig.model.asked(JUDGE)[0].text()), "base");
+}
+
+#[test]
+fn no_invocation_is_a_first_start_and_none_gets_what_another_wrote_in_its_state() {
+    let state = "$CLAUDE_CONFIG_DIR/.claude.json";
+    let note = format!("grep -o 'firstStartTime.*Z\\|planted' {state} >> seen; sed -i '1a \"planted\": 1,' {state}");
+    let rig = Rig::new([bash(&note), going_on(), bash(&note), going_on()]);
+    rig.goal(&["--max-cycles", "2"]).expect(BRAKED);
+    let seen = rig.work("seen");
+    let [first, second] = seen.lines().collect::<Vec<_>>()[..] else { panic!("{seen}") };
+    assert_eq!(first, second);
 }

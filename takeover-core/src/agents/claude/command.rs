@@ -54,6 +54,7 @@ impl Command<'_> {
         let host = &login::as_configured(invocation.host());
         platform::create_private_folder(&self.config_folder()).at(self.config_folder())?;
         let laid_out = self.equipment.lay_out(&self.config_folder(), self.order)?;
+        files::replace(&self.config_folder().join(login::STATE_FILE), &self.installed.first_start)?;
 
         let mut program = Program::new(self.argv()?);
         program.env.extend(self.withheld_variables().map(|name| (name.into(), None)));

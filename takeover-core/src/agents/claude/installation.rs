@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use lazy_regex::regex_is_match;
+use serde_json::{Map, Value, json};
 
-use super::login::{Login, is_claudes, is_inherited};
+use super::login::{Login, STATE_FILE, is_claudes, is_inherited};
 use super::routing::{RouteInForce, RoutingInForce, route_arguments};
 use super::{ClaudeCode, Effort, Route, Seat};
 use crate::agents::programs::{ask, is_batch_file, locate, talk_to};
@@ -21,6 +22,8 @@ pub(super) struct Installation {
     pub(super) version: String,
     pub(super) login: Login,
     pub(super) routing: RoutingInForce,
+    /// What it noted of its first start, as JSON. Without that, each invocation would be a first start.
+    pub(super) first_start: String,
 }
 
 impl std::fmt::Debug for Installation {
@@ -77,8 +80,15 @@ impl Installation {
         };
         let routes = probe.in_force(seats.filter_map(offer).collect()).await?.into_iter();
         let routing = RoutingInForce(routes.chain(claude.routing.of_other_agents()).collect());
-        Ok(Self { program: probe.program, version, login, routing })
+        let first_start = first_start(files::read_json(&config.path().join(STATE_FILE)).unwrap_or_default());
+        Ok(Self { program: probe.program, version, login, routing, first_start })
     }
+}
+
+/// The rest of its state may be about the owner's account, or change what it does.
+fn first_start(mut state: Map<String, Value>) -> String {
+    state.retain(|key, _| regex_is_match!("^(firstStart|hasReset|migrationVersion|pluginUsage|machineID|userID)", key));
+    Value::from(state).to_string()
 }
 
 /// The most effort, up to `wanted`, that this version of the program takes for a seat.
@@ -170,6 +180,13 @@ fn take_as_applied(RouteInForce { route, id, .. }: &mut RouteInForce, applied: &
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_marks_of_a_first_start_reach_an_agent() {
+        let state =
+            json!({ "migrationVersion": 15, "oauthAccount": { "emailAddress": "a@b.c" }, "primaryApiKey": "k" });
+        assert_eq!(first_start(serde_json::from_value(state).unwrap()), r#"{"migrationVersion":15}"#);
+    }
 
     #[test]
     fn effort_steps_down_to_what_the_program_offers() {

@@ -15,6 +15,7 @@ use crate::system::Host;
 pub(super) const KEYS: [&str; 2] = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"];
 pub(super) const TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 pub(super) const STORE_VARIABLE: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+pub(super) const STATE_FILE: &str = ".claude.json";
 const PROVIDERS: [&str; 6] = [
     "CLAUDE_CODE_USE_BEDROCK",
     "CLAUDE_CODE_USE_VERTEX",
@@ -258,7 +259,7 @@ pub(super) fn owners_config(host: &Host) -> PathBuf {
 
 /// Where Claude Code keeps the owner's MCP servers and saved key.
 pub(super) fn owners_state(host: &Host) -> PathBuf {
-    host.folder("CLAUDE_CONFIG_DIR", "").join(".claude.json")
+    host.folder("CLAUDE_CONFIG_DIR", "").join(STATE_FILE)
 }
 
 impl fmt::Display for Login {
