@@ -33,7 +33,9 @@ impl Transcripts {
         let mut this = Self::new(folder, Mark { session: session.map(String::from), lengths: BTreeMap::new() });
         this.mark.lengths = this.files().into_iter().map(|(name, _, length)| (name, length)).collect();
         let json = serde_json::to_vec(&this.mark).map_err(std::io::Error::other).at(logs)?;
-        files::replace_durably(&logs.join(MARK), json).map(|()| this)
+        files::replace(&logs.join(MARK), json)?;
+        files::sync_soon(logs.join(MARK));
+        Ok(this)
     }
 
     /// `None` if the invocation never got as far as starting the program.

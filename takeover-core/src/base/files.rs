@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::{At, Error, Format, Result, platform};
+use crate::base::{At, Error, Format, OrLog, Result, platform};
 
 const LARGEST_JSON_FILE: u64 = 64 << 20;
 
@@ -19,6 +19,12 @@ pub(crate) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 /// Like [`replace`], and on disk when it returns.
 pub(crate) fn replace_durably(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     write_beside(path, contents.as_ref(), true)
+}
+
+/// Has a file put on disk, for a caller on the runtime's thread, which must not wait for that.
+pub(crate) fn sync_soon(path: PathBuf) {
+    let sync = move || path.ancestors().take(2).try_for_each(|path| fs::File::open(path)?.sync_all());
+    std::thread::Builder::new().spawn(sync).or_log("syncing a file");
 }
 
 fn write_beside(path: &Path, contents: &[u8], sync: bool) -> Result<()> {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tempfile::TempDir;
 use tokio::time::Instant;
 
 use super::gateway::Gateway;
@@ -17,7 +16,7 @@ use crate::model::{Budget, Call, Destination, Party, Role, Tier};
 use crate::runtime::{Api, Entrance, Order, Program, RunResources};
 use crate::store::{Activity, CallLogs};
 use crate::system::network::{Passage, Policy};
-use crate::system::{Caches, ExtraAccess, GRACE, Host, Launch, Repository, Stream};
+use crate::system::{Caches, ExtraAccess, GRACE, Host, Launch, OwnFolder, Repository, Stream};
 
 /// How long a program gets to exit once it has given its last word.
 const LINGER: Duration = Duration::from_secs(10);
@@ -189,8 +188,8 @@ impl Invocation {
         policy
     }
 
-    /// The program within the fence, its way out, and its own folders, which are removed when dropped.
-    async fn fence(&self, order: &Order, mut program: Program) -> Result<(Launch, Passage, Option<TempDir>)> {
+    /// The program within the fence, its way out, and its own folder.
+    async fn fence(&self, order: &Order, mut program: Program) -> Result<(Launch, Passage, OwnFolder)> {
         let (confinement, script) = (&self.resources.confinement, self.inner_fence());
         let has_inner_fence = confinement.fences_network() && !program.reserved.is_empty();
         if has_inner_fence {
@@ -199,7 +198,7 @@ impl Invocation {
             program.readable.extend([script.clone()].into_iter().chain(self.host().helper.clone()));
         }
         let policy = self.policy(&[program.implied_hosts(), program.hosts.clone()].concat());
-        let (mut env, access, own_folders) = confinement.around(self.extra(order, &program))?;
+        let (mut env, access, own_folder) = confinement.around(self.extra(order, &program))?;
         let Program { argv, env: changes, temp_variables, entrance, reserved, .. } = program;
         for (name, value) in changes {
             env.remove(&name);
@@ -221,7 +220,7 @@ impl Invocation {
             true => files::replace(&script, confinement.inner_script(reserved, &mut launch).await?)?,
             false => launch.env.extend(reserved),
         }
-        Ok((launch, passage, own_folders))
+        Ok((launch, passage, own_folder))
     }
 
     /// Runs the agent within the fence, with the order's prompt on its standard input.
@@ -234,7 +233,7 @@ impl Invocation {
         program: Program,
         mut each_line: impl FnMut(&str) -> ControlFlow<()> + Send,
     ) -> Result<Finished> {
-        let (launch, passage, _own_folders) = self.fence(order, program).await?;
+        let (launch, passage, _own_folder) = self.fence(order, program).await?;
 
         let (mut stream, mut errors) = (Log::create(self.stream_path())?, Log::create(self.logs().join("stderr.log"))?);
         let (mut lines, interrupted) = (Lines::default(), self.stop.child());

@@ -18,8 +18,7 @@ const PROBE_WITHIN: Duration = Duration::from_secs(20);
 
 /// Stays alive beside a server that `up` sent to the background, so that the launcher keeps that server too, and
 /// runs `down` when it is interrupted, which also happens when the supervisor dies.
-const MINDER: &str = r#"exec 2>&1
-trap '/bin/sh -c "$1"; exit' TERM
+const MINDER: &str = r#"trap '/bin/sh -c "$1"; exit' TERM
 trap '' PIPE
 /bin/sh -c "$0" & wait $! || exit
 while :; do sleep 3600 & wait $!; done"#;

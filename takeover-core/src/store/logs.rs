@@ -39,8 +39,6 @@ impl CallLogs {
         let (path, note) = (self.spend_path(), format!("{:NOTE_LENGTH$}", serde_json::json!(spend).to_string()));
         let file = files::open_in_place(&path);
         file.and_then(|mut file| file.write_all(note.as_bytes())).or_log("noting spend");
-        // It is called from the runtime's thread, which must not wait for the disk.
-        let sync = move || path.ancestors().take(2).try_for_each(|path| std::fs::File::open(path)?.sync_all());
-        std::thread::Builder::new().spawn(sync).or_log("syncing spend");
+        files::sync_soon(path);
     }
 }

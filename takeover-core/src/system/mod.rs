@@ -9,7 +9,7 @@ pub(crate) mod network;
 mod programs;
 mod workspace;
 
-pub(crate) use fence::{Caches, Confinement, ExtraAccess, Reserved, ReservedPath, Surroundings};
+pub(crate) use fence::{Caches, Confinement, ExtraAccess, OwnFolder, Reserved, ReservedPath, Surroundings};
 pub use fence::{INSIDE_FENCE, WEBHOOK_VARIABLE};
 pub(crate) use git::{
     Delivered, Entry, FALLBACK_IDENTITY, Git, Positions, Records, Submodule, TreeId, link_for, nul_separated,

@@ -126,7 +126,7 @@ impl Engine {
                 return self.publish().await.and(Err(setback));
             }
         }
-        let (published, verified) = tokio::join!(self.publish(), self.verify(context));
+        let (published, verified) = tokio::join!(self.beside_the_gates(), self.verify(context));
         published.and(verified)?;
         self.rule(context).await?;
         tamper_check.check(context).await?;

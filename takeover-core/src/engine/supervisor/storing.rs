@@ -64,6 +64,13 @@ impl Engine {
         Ok(Some((repository.edited(&tree, &meddled).await?, left_out)))
     }
 
+    /// Publishes the snapshot, and lists its changes, which the repository remembers for the verifiers.
+    pub(super) async fn beside_the_gates(&self) -> Result<()> {
+        self.publish().await?;
+        let Some(task) = self.state().task else { return Ok(()) };
+        self.context.repository().changes(&task.base, &task.head).await.map(drop)
+    }
+
     /// Refs follow the ledger. The run's own refs keep its commits alive whatever the owner does to its branch.
     pub(super) async fn publish(&self) -> Result<()> {
         let state = self.state();

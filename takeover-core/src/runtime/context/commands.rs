@@ -115,7 +115,7 @@ impl Context {
         }
         let (confinement, party) = (&self.resources.confinement, extra.party);
         let policy = Policy { is_recording: self.resources.is_recording(), ..confinement.policy(extra.opening) };
-        let (mut env, access, _temp) = confinement.around(extra)?;
+        let (mut env, access, _own_folder) = confinement.around(extra)?;
         let open = || {
             let door = confinement.door(&policy)?;
             // Node warns of this, which would change what a gate prints.

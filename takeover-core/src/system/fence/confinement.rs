@@ -9,7 +9,9 @@ use tokio::sync::OnceCell;
 
 use super::home::{self, Home};
 use super::hosts::Registries;
-use super::{Caches, INSIDE_FENCE, WEBHOOK_VARIABLE, caches, habits, secrets, tool_settings, toolchains, variables};
+use super::{
+    Caches, INSIDE_FENCE, OwnFolder, WEBHOOK_VARIABLE, caches, habits, secrets, tool_settings, toolchains, variables,
+};
 use crate::base::{At, Chores, Error, RealPath, Result, files, platform, text};
 use crate::model::{Fence, Opening, Party, Profile, Project, Settings, Tier};
 use crate::system::launcher::InnerFence;
@@ -122,8 +124,8 @@ impl Confinement {
         self.env.clone()
     }
 
-    /// The environment and file access for a command, and its own folders, which are removed when dropped.
-    pub(crate) fn around(&self, extra: ExtraAccess<'_>) -> Result<(Env, FileAccess, Option<TempDir>)> {
+    /// The environment and file access for a command, and its own folder.
+    pub(crate) fn around(&self, extra: ExtraAccess<'_>) -> Result<(Env, FileAccess, OwnFolder)> {
         let mut env = self.env.clone();
         env.insert(INSIDE_FENCE.into(), "1".into());
         variables::follow_checkout(self.repository.root(), extra.root, self.project.env.keys(), &mut env);
@@ -131,7 +133,7 @@ impl Confinement {
             variables::activate(&self.repository.within(extra.root), extra.root, self.launcher.host.os, &mut env);
         }
         if self.fence.profile == Profile::Open {
-            return Ok((env, FileAccess::open(), None));
+            return Ok((env, FileAccess::open(), OwnFolder(None)));
         }
         let withheld = self.withheld(&extra);
         env.retain(|name, _| !withheld.iter().any(|withheld| name == withheld.as_str()));
@@ -152,7 +154,7 @@ impl Confinement {
         self.move_caches(caches, &mut access, &mut env)?;
         env.extend(self.temp_as_seen(&access).map(|temp| ("TMPDIR".into(), temp.into())));
         habits::redirect(self.launcher.tier, &access.temp, &mut env)?;
-        Ok((env, access, Some(own)))
+        Ok((env, access, OwnFolder(Some(own))))
     }
 
     fn is_given(&self, name: &str, opening: &Opening) -> bool {
@@ -184,7 +186,7 @@ impl Confinement {
         let needed = self.home.shown().chain(&self.surroundings.readable).chain(essentials);
         let is_writable = |path: &PathBuf| writable.iter().any(|folder| path.starts_with(folder));
         readable.extend(needed.filter(|path| !is_writable(path)).cloned());
-        let mut hidden = real(secret.into_iter().chain(secrets::RUNTIME_FOLDERS.map(PathBuf::from)));
+        let mut hidden = [secret, real(secrets::RUNTIME_FOLDERS.map(PathBuf::from))].concat();
         // Named, so that opening a folder above them does not show them. Through an editable install, a gate that
         // could read the owner's checkout would test that, and pass any work.
         hidden.extend(self.home.private.iter().cloned());

@@ -6,6 +6,7 @@ mod diagnosis;
 mod habits;
 mod home;
 mod hosts;
+mod own_folder;
 mod reserved;
 mod secrets;
 mod tool_settings;
@@ -16,6 +17,7 @@ mod way_out;
 pub(crate) use caches::Caches;
 pub(crate) use confinement::{Confinement, ExtraAccess, Surroundings};
 pub(crate) use hosts::Registries;
+pub(crate) use own_folder::OwnFolder;
 pub(crate) use reserved::{Reserved, ReservedPath};
 pub(crate) use variables::append;
 

@@ -34,7 +34,7 @@ pub(crate) const GRACE: Duration = Duration::from_millis(1500);
 
 /// Runs before each command. The blank line proves that the fence is up, so that a fence that cannot start is never
 /// taken for a failing command. If the supervisor has already died, the write fails and nothing runs.
-const HANDSHAKE: [&str; 4] = [platform::SHELL, "-c", r#"echo >&2 && exec "$@""#, "sh"];
+const HANDSHAKE: &str = r#"echo >&2 && exec "$@""#;
 
 /// Under bubblewrap, what is reserved for an agent shows beneath this folder, which its commands lose whole.
 const RESERVED: &str = "/run/takeover";
@@ -117,13 +117,14 @@ pub(crate) struct Launch {
     /// It starts its own commands within an [`InnerFence`].
     pub(crate) has_inner_fence: bool,
     pub(crate) is_server: bool,
+    pub(crate) merges_outputs: bool,
 }
 
 impl Launch {
     /// An unfenced shell command, with its two outputs merged in order.
     pub(crate) fn shell(command: &str, folder: impl Into<PathBuf>, env: Env) -> Self {
-        let argv = [platform::SHELL, "-c", r#"exec /bin/sh -c "$0" 2>&1"#, command].map(OsString::from).into();
-        Self { argv, folder: folder.into(), env, ..Self::default() }
+        let argv = ["/bin/sh", "-c", command].map(OsString::from).into();
+        Self { argv, folder: folder.into(), env, merges_outputs: true, ..Self::default() }
     }
 
     fn fence(&self) -> Option<&FileAccess> {

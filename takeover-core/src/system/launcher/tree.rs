@@ -35,7 +35,9 @@ pub(super) struct Tree {
 impl Tree {
     pub(super) async fn spawn(launcher: &Launcher, launch: &Launch) -> Result<(Self, ChildStdout, ChildStderr)> {
         let (keeper, mut argv) = wrapper(launcher, launch)?;
-        argv.extend(HANDSHAKE.map(OsString::from).into_iter().chain(launch.argv.iter().cloned()));
+        let handshake = if launch.merges_outputs { format!("{HANDSHAKE} 2>&1") } else { HANDSHAKE.into() };
+        argv.extend([platform::SHELL, "-c", &handshake, "sh"].map(OsString::from));
+        argv.extend(launch.argv.iter().cloned());
         let stdin = match (&keeper, &launch.stdin) {
             (Keeper::Helper(_), _) => Stdio::piped(),
             #[cfg(target_os = "linux")]

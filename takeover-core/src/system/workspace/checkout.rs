@@ -2,15 +2,20 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use globset::Glob;
+use walkdir::{DirEntry, WalkDir};
 
 use super::folder::Folder;
 use super::transplant::Transplant;
 use super::{GATES, Workspace};
-use crate::base::{OrLog, RealPath, Result, files, platform, text};
+use crate::base::{Error, OrLog, RealPath, Result, files, off_thread, platform, text};
 use crate::model::Commit;
 use crate::system::{Caches, Installer};
 
 const ONLY_FOR_INSTALLING: [&str; 6] = ["npm", "pnpm", "yarn", "bun", "pip", "uv"];
+const NOT_SEARCHED: [&str; 3] = [".git", "node_modules", "site-packages"];
 
 /// A folder that holds exactly one commit, with the project's caches and copied files, after its setup.
 ///
@@ -44,30 +49,30 @@ impl Checkout {
     }
 
     /// The untracked files with a name like `glob` that were written at or after `instant`, dependencies aside.
-    pub async fn written_since(&self, instant: std::time::SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
-        let listing = [
-            "ls-files",
-            "-z",
-            "--others",
-            "--exclude=node_modules/",
-            "--exclude=site-packages/",
-            &format!(":(glob)**/{glob}"),
-        ];
+    pub async fn written_since(&self, instant: SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
+        let (root, glob) = (self.root().to_owned(), format!("**/{glob}"));
+        let matcher = Glob::new(&glob).map_err(|error| Error::usage(error.to_string(), "Write it like *.xml."))?;
         // Files are stamped by a coarser clock than the one that gave the instant.
-        let is_recent = |path: &PathBuf| {
-            path.symlink_metadata().is_ok_and(|file| {
-                file.is_file() && file.modified().is_ok_and(|at| at + std::time::Duration::from_millis(20) >= instant)
-            })
+        let is_recent = move |path: &Path| {
+            let is_late = |at| at + Duration::from_millis(20) >= instant;
+            path.symlink_metadata().is_ok_and(|file| file.is_file() && file.modified().is_ok_and(is_late))
         };
-        Ok(self
-            .folder
-            .git
-            .list(&listing)
-            .await?
-            .iter()
-            .map(|path| self.root().join(platform::path_from_bytes(path)))
-            .filter(is_recent)
-            .collect())
+        // Most projects have none, and this finds that out in less time than git takes to start.
+        let has_any = move || {
+            let is_searched = |entry: &DirEntry| !NOT_SEARCHED.iter().any(|name| entry.file_name() == *name);
+            let mut entries = WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
+            let matcher = matcher.compile_matcher();
+            entries.any(|entry| matcher.is_match(entry.path()) && is_recent(entry.path()))
+        };
+        if !off_thread(has_any).await {
+            return Ok(Vec::new());
+        }
+        let mut listing = vec!["ls-files", "-z", "--others"];
+        let pathspec = format!(":(glob){glob}");
+        listing.extend(NOT_SEARCHED.iter().flat_map(|name| ["--exclude", name]).chain([pathspec.as_str()]));
+        let listed = self.folder.git.list(&listing).await?;
+        let paths = listed.iter().map(|path| self.root().join(platform::path_from_bytes(path)));
+        Ok(paths.filter(|path| is_recent(path)).collect())
     }
 
     /// Undoes what commands did to the commit's own files. What they built stays.

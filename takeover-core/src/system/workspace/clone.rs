@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::fs;
 
 use super::folder::Folder;
-use crate::base::{At, Result, files};
+use crate::base::{At, Result};
 use crate::model::Commit;
 use crate::system::{FALLBACK_IDENTITY, Repository};
 
@@ -43,9 +43,9 @@ impl Refs {
     }
 }
 
+/// The folder must have just been reset, which leaves it without one.
 pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Commit, refs: &Refs) -> Result<()> {
     let git = folder.root.join(".git");
-    files::remove(&git)?;
     let objects = source.common_folder().join("objects");
     let contents: [(&str, &[u8]); 5] = [
         ("HEAD", b"ref: refs/heads/work\n"),

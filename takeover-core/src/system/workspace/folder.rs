@@ -59,7 +59,7 @@ impl Folder {
     /// touched, so builds stay warm.
     pub(super) async fn reset(&self, tree: &str, keep: &[String], chores: &Chores) -> Result<()> {
         if files::is_real_folder(&self.root)
-            && self.reset_in_place(tree, keep).await.or_log("resetting a checkout").is_some()
+            && self.reset_in_place(tree, keep, chores).await.or_log("resetting a checkout").is_some()
         {
             return Ok(());
         }
@@ -71,9 +71,13 @@ impl Folder {
         self.restore_tracked(tree).await
     }
 
-    async fn reset_in_place(&self, tree: &str, keep: &[String]) -> Result<()> {
-        self.restore_tracked(tree).await?;
-        self.clean(keep).await
+    async fn reset_in_place(&self, tree: &str, keep: &[String], chores: &Chores) -> Result<()> {
+        let files = async {
+            self.restore_tracked(tree).await?;
+            self.clean(keep).await
+        };
+        let (files, git) = tokio::join!(files, chores.remove(self.root.join(".git")));
+        files.and(git)
     }
 
     pub(super) async fn restore_tracked(&self, tree: &str) -> Result<()> {
