@@ -2,7 +2,7 @@
 
 use takeover::report::{Commands, wording};
 use takeover::text::{counted, one_line};
-use takeover::{Ending, ItemReport, ItemStatus, Parked, Run, RunState, State, Status};
+use takeover::{Ending, ItemReport, ItemStatus, Parked, PullState, Run, RunKind, RunState, Standing, State, Status};
 
 use super::{Output, table};
 
@@ -40,6 +40,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             ),
         ),
         ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
+        ("Plan", newer_plan(state, status, run).await),
         ("Proof", proofs(state, status)),
         ("Now", doing.unwrap_or_default()),
         (
@@ -56,13 +57,46 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             if status.reviewed_only { "Reviewed only" } else { "Verified" },
             status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string),
         ),
-        ("Delivery", wording::delivery(status, standing)),
+        (
+            "Delivery",
+            [wording::delivery(status, standing), to_fetch(state, status, standing, run).await]
+                .join("\n")
+                .trim()
+                .into(),
+        ),
         ("Records", run.folder().display().to_string()),
         ("Next", next.clone()),
     ];
     let mut json = serde_json::json!(status);
     (json["next"], json["standing"]) = (next.into(), serde_json::json!(standing));
     Output::new(format!("{}{}", table(rows), punchlist(status, run)), json)
+}
+
+/// How to get work that is ready, where the next step does not say.
+async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, run: &Run) -> String {
+    let branch = state.began_on.as_ref().map_or("HEAD".into(), |name| format!("refs/heads/{name}"));
+    let is_own_part = state.kind == RunKind::Own && !matches!(status.state, RunState::Done | RunState::Running);
+    match (status.pull_request.as_ref().map(|pull| pull.state), standing) {
+        (None, Some(Standing::Unmerged)) if is_own_part => {
+            format!("To take what is verified so far: {}", Commands::new(run).to("accept"))
+        }
+        (Some(PullState::Merged), Some(Standing::Merged))
+            if !run.repository().has_work_of(&branch, state).await.unwrap_or(true) =>
+        {
+            "`git pull` brings you the work".into()
+        }
+        _ => String::new(),
+    }
+}
+
+async fn newer_plan(state: &State, status: &Status, run: &Run) -> String {
+    if !run.repository().has_newer_plan(state).await.unwrap_or_default() {
+        return String::new();
+    }
+    let commands = Commands::new(run);
+    let pause =
+        if status.state == RunState::Running { format!("{}, then ", commands.to("pause")) } else { String::new() };
+    format!("The run has not seen your edits. To take them in: {pause}{}", commands.to("resume --reload-plan"))
 }
 
 /// A plan's items are listed already, and the report has their proofs.

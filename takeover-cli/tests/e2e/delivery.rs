@@ -26,6 +26,10 @@ impl Rig {
         outcome
     }
 
+    fn stage(&self) -> serde_json::Value {
+        self.takeover(&["inbox", "--json"]).expect(DONE).json()["entries"][0]["stage"].take()
+    }
+
     fn add_remote(&self) {
         self.sh("git init -q --bare -b main ../remote.git && git remote add origin ../remote.git && git push -qu origin main");
     }
@@ -56,10 +60,13 @@ fn a_branch_that_has_moved_is_verified_together_with_the_work() {
     rig.sh("sed -i '$s/n + n/n ** 2/' calc.py && git commit -qam Conflict");
     rig.refuses(&["accept", "--force"], USAGE).saying("conflicts with your branch in calc.py");
     rig.sh("git reset -q --hard HEAD~ && sed -i '1i test -e new.txt && exit 1' check.sh && git commit -qam Clash");
+    assert_eq!(rig.stage(), "ready");
     rig.refuses(&["accept"], REJECTED).saying("fails together with main");
+    assert_eq!([rig.stage(), rig.status()["next"].take()], ["needs_you", "takeover revise --merge-in main"]);
     assert_eq!(rig.takeover(&["accept", "--force", "--json"]).expect(DONE).json()["verified"], false);
     rig.sh("git reset -q --hard HEAD~");
     rig.sh("git reset -q --hard HEAD~ && echo more > more.txt && git add -A && git commit -qm More");
+    assert_eq!(rig.stage(), "ready");
     assert_eq!(rig.takeover(&["accept", "--json"]).expect(DONE).json()["verified_again"], true);
     assert_eq!(
         rig.sh("cat more.txt new.txt; git status --porcelain; git rev-list --count --merges HEAD"),
@@ -84,6 +91,8 @@ fn unverified_work_needs_force() {
     rig.refuses(&["accept"], USAGE).saying("--force");
     rig.takeover(&["accept", "--force"]).expect(DONE).saying("UNVERIFIED");
     assert_eq!(rig.read("half.txt"), "half\n");
+    assert_eq!([rig.stage(), rig.status()["standing"].take()], ["merged", "forced"]);
+    rig.takeover(&["status"]).saying("its UNVERIFIED work is in your branch");
 }
 
 #[test]

@@ -89,7 +89,9 @@ fn a_question_that_is_the_owners_holds_the_merge_and_the_work_is_then_not_merged
     assert!(rig.shown().contains("Yes, today."));
     assert_eq!(github.pulls(), ["merged"]);
     rig.takeover(&["accept"]).expect(USAGE).saying("git pull");
+    rig.takeover(&["status"]).saying("`git pull` brings");
     rig.sh("git pull -q --ff-only");
+    assert!(!rig.takeover(&["status"]).stdout.contains("git pull"));
     rig.takeover(&["accept"]).expect(DONE).saying("already");
 }
 

@@ -99,6 +99,10 @@ impl Runs {
             match id {
                 _ if all.is_empty() => Error::usage("this repository has no runs", "Start one first."),
                 Some(id) => Error::usage(format!("there is no run `{id}`"), format!("There are these: {known}.")),
+                None if all.iter().all(|run| run.kind() == RunKind::FleetMember) => Error::usage(
+                    "this repository has only the runs of fleets",
+                    format!("`takeover fleet status` says what comes next. For one member, use --run: {known}."),
+                ),
                 None => Error::usage(
                     "this repository has only the runs of loops and fleets",
                     format!("Name one with --run: {known}."),

@@ -108,11 +108,9 @@ fn what_pythons_tests_need_is_installed_however_it_is_declared() {
         (&[("pyproject.toml", &extras)], format!("{PIP} -e '.[test]' pytest")),
         (
             &[("pyproject.toml", &groups)],
-            format!("{PIP} --upgrade pip && .venv/bin/pip install --quiet -e . --group dev pytest").replacen(
-                "bin/pip",
-                "bin/python -m pip",
-                1,
-            ),
+            "python3 -m venv --clear .venv && .venv/bin/python -m pip install --quiet --upgrade pip \
+             && .venv/bin/pip install --quiet -e . --group dev pytest"
+                .into(),
         ),
         (&[("setup.py", "setup(extras_require={'testing': ['pytest']})")], format!("{PIP} -e '.[testing]' pytest")),
         (&[("pyproject.toml", "[project]\nname = 'app'\ndependencies = ['a>1']")], format!("{PIP} 'a>1' pytest")),

@@ -70,6 +70,7 @@ pub fn delivery(status: &Status, standing: Option<Standing>) -> String {
     let is_merged_there = status.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
     let here = match standing {
         Some(Standing::Merged) if !is_merged_there => Some("its verified work is in your branch"),
+        Some(Standing::Forced) => Some("its UNVERIFIED work is in your branch"),
         Some(Standing::Reverted) => Some("its work was merged, and has since been reverted"),
         Some(Standing::Conflicting) => Some("its work conflicts with your branch"),
         _ => None,

@@ -201,7 +201,8 @@ async fn discarding(subject: &Subject) -> Vec<Fact> {
     let is_unmerged = async {
         let run = subject.work().ok()?;
         let standing = run.repository().standing(&run.control().state().await.ok()?).await.ok()??;
-        (standing != Standing::Merged).then_some("It has verified work that is not in your branch.")
+        (!matches!(standing, Standing::Merged | Standing::Forced))
+            .then_some("It has verified work that is not in your branch.")
     };
     vec![
         Fact::new("What", format!("{}, in {}", subject.id, subject.folder.display())),

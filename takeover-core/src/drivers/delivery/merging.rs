@@ -7,6 +7,7 @@ use super::undo::Undo;
 use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::engine::Builder;
 use crate::model::{Assessment, Commit, PullState, State};
+use crate::system::Entry;
 
 /// Git itself refuses to overwrite any beyond these.
 const MOST_NAMED: usize = 100;
@@ -60,20 +61,23 @@ impl Landing {
         if repository.tree(&commit).await? == repository.tree(head).await? {
             return Ok(Landed::Already);
         }
-        self.check_clean(head, &commit).await?;
-        self.check_room(head, &commit).await?;
+        let changed = repository.differences(head.as_str(), commit.as_str()).await?;
+        let plan = self.replaceable_plan().await?.map(|(path, _)| path);
+        self.check_clean(&changed, plan).await?;
+        self.check_room(&changed, plan).await?;
         let assessment = match self.needs_verifying(&commit).await? {
             true => Some(self.verify(verifiers()?, head, &commit).await?),
             false => None,
         };
         if let Some(refusal) = assessment.as_ref().filter(|assessment| !assessment.accepts()) {
+            repository.note_rejection(self.run.id(), &self.work, head).await?;
             return Ok(Landed::Rejected(refusal.clone()));
         }
         if self.position().await? != *before {
             return Err(Error::usage("your branch moved while the merge was being verified", "Try again."));
         }
         repository.note_deliveries(&self.id, &packed.deliveries).await?;
-        self.fast_forward(head, &commit).await?;
+        self.fast_forward(&changed, &commit).await?;
         // The work is in, so nothing that follows may be reported as a failure.
         if self.work == *self.state.head() && self.state.is_at_rest() {
             self.run.clean().await.or_log("removing a merged run's work copy");
@@ -99,11 +103,10 @@ impl Landing {
     }
 
     /// Refuses if the owner has edited a file that the merge would change.
-    async fn check_clean(&self, head: &Commit, commit: &Commit) -> Result<()> {
+    async fn check_clean(&self, changed: &[Entry], plan: Option<&str>) -> Result<()> {
         let status = self.repository.git.clone().for_the_owner();
         let status = status.list(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"]).await?;
-        let plan = self.replaceable_plan().await?.map(|(path, _)| format!(" M {path}"));
-        let changed = self.repository.differences(head.as_str(), commit.as_str()).await?;
+        let plan = plan.map(|path| format!(" M {path}"));
         let entries = status.iter().map(|entry| String::from_utf8_lossy(entry));
         let dirty = entries.filter(|entry| Some(entry.as_ref()) != plan.as_deref());
         let dirty = dirty.filter_map(|entry| entry.get(3..).map(String::from));
@@ -124,15 +127,15 @@ impl Landing {
     }
 
     /// Refuses if the owner has an untracked file where the merge would put one.
-    async fn check_room(&self, head: &Commit, commit: &Commit) -> Result<()> {
-        let (repository, plan) = (&self.repository, self.replaceable_plan().await?.map(|(path, _)| path));
-        let mut added = repository.changes(head, commit).await?;
-        added.retain(|it| it.is_new && Some(it.path.as_str()) != plan && repository.root().join(&it.path).exists());
+    async fn check_room(&self, changed: &[Entry], plan: Option<&str>) -> Result<()> {
+        let repository = &self.repository;
+        let mut added: Vec<_> = changed.iter().filter(|it| it.is_absent()).map(Entry::name).collect();
+        added.retain(|path| Some(path.as_str()) != plan && repository.root().join(path).exists());
         if added.is_empty() {
             return Ok(());
         }
         let listing = ["--literal-pathspecs", "ls-files", "--others", "--"].into_iter();
-        let listing: Vec<_> = listing.chain(added.iter().take(MOST_NAMED).map(|it| it.path.as_str())).collect();
+        let listing: Vec<_> = listing.chain(added.iter().take(MOST_NAMED).map(String::as_str)).collect();
         match repository.git.text(&listing).await?.lines().collect::<Vec<_>>().as_slice() {
             [] => Ok(()),
             paths => Err(Error::usage(
@@ -154,9 +157,9 @@ impl Landing {
         Ok(is_unedited.then(|| (plan.path.as_str(), repository.root().join(&plan.path))))
     }
 
-    async fn fast_forward(&self, head: &Commit, commit: &Commit) -> Result<()> {
+    async fn fast_forward(&self, changed: &[Entry], commit: &Commit) -> Result<()> {
+        // The owner may have edited the plan while the merge was verified.
         let (repository, plan) = (self.repository.clone(), self.replaceable_plan().await?);
-        let changed = repository.differences(head.as_str(), commit.as_str()).await?;
         let paths = changed.iter().map(|entry| platform::path_from_bytes(&entry.path).to_owned());
         let paths = paths.chain(plan.iter().map(|(path, _)| path.into())).collect();
         // Git does not say why it could not write a file.

@@ -1,4 +1,4 @@
-//! What has become of a run's verified work in the owner's history.
+//! What has become of a run's work in the owner's history.
 
 use serde::Serialize;
 
@@ -7,7 +7,7 @@ use crate::model::{Commit, PullState, State};
 use crate::store::Receipt;
 use crate::system::Repository;
 
-/// How verified work stands with the owner's branch.
+/// How work stands with the owner's branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -15,18 +15,25 @@ use crate::system::Repository;
 pub enum Standing {
     /// It is not there, and would merge cleanly.
     Unmerged,
-    /// It is not there, and conflicts with what is.
+    /// It is not there, and conflicts with what is, or failed its gates together with that.
     Conflicting,
     /// It is there, or its pull request was merged.
     Merged,
     /// It was there, and nothing of it is left.
     Reverted,
+    /// It is there, with a part that was not verified.
+    Forced,
 }
 
 impl Repository {
     /// How a run's verified work, if it has any, stands with the branch that it began on. Work that is in the branch
-    /// which is checked out counts as merged too.
+    /// which is checked out counts as merged too, and so does unverified work that was forced in there.
     pub async fn standing(&self, state: &State) -> Result<Option<Standing>> {
+        if state.has_unverified_work()
+            && self.deliveries(&state.run, &["HEAD"]).await?.iter().any(|it| it.work == *state.head())
+        {
+            return Ok(Some(Standing::Forced));
+        }
         let Some(work) = state.verified_work() else { return Ok(None) };
         let (mut branches, base) = (Vec::new(), self.merge_base(work, &state.base).await?);
         for name in state.began_on.iter().map(|name| format!("refs/heads/{name}")).chain(["HEAD".into()]) {
@@ -47,9 +54,26 @@ impl Repository {
         let start = self.independent(earlier.iter().map(|it| &it.work).chain([&base]).collect()).await?;
         Ok(Some(match self.holds_change(start.first().unwrap_or(&&base), work, branch).await? {
             Some(true) => Standing::Merged,
-            Some(false) => Standing::Unmerged,
-            None => Standing::Conflicting,
+            Some(false) if !self.was_rejected(&state.run, work, branch).await? => Standing::Unmerged,
+            _ => Standing::Conflicting,
         }))
+    }
+
+    /// Whether the owner has changed an unfinished run's plan, and the run has not taken that in.
+    pub async fn has_newer_plan(&self, state: &State) -> Result<bool> {
+        let Some(plan) = state.charter.plan.as_ref().filter(|_| !state.is_finished()) else { return Ok(false) };
+        let (path, file) = (format!("--path={}", plan.path), self.locate(&plan.source));
+        let Some(now) = self.git.stdout_if_ok(&["hash-object", &path, "--", &file.to_string_lossy()]).await? else {
+            return Ok(false);
+        };
+        // With a part of the work, the owner also gets the run's marks.
+        let delivered = self.deliveries(&state.run, &["HEAD"]).await?;
+        for known in [&state.owners_plan].into_iter().chain(delivered.iter().map(|it| &it.work)) {
+            if self.entry(known.as_str(), &plan.path).await?.is_some_and(|entry| entry.object == now) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether `work` changed something from `base`, and `commit` has nothing of that.

@@ -85,6 +85,7 @@ impl Stage {
         let is_over = !is_running && (state.is_finished() || status.ending == Some(Ending::Resting));
         match standing {
             Some(Standing::Merged) if is_over => Self::Merged,
+            Some(Standing::Forced) if !is_running => Self::Merged,
             Some(Standing::Reverted) if is_over => Self::Closed,
             _ if is_over && pull == Some(PullState::Closed) => Self::Closed,
             _ if !status.punchlist.is_empty() => Self::NeedsYou,

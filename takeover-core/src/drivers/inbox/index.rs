@@ -142,17 +142,12 @@ fn stamped(paths: Vec<PathBuf>) -> Vec<(PathBuf, Stamp)> {
 
 async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known) -> Result<Listed> {
     let ((state, status), repository) = (run.control().glancing().look().await?, run.repository());
-    let branches = stamped(index.branches(state.began_on.as_deref()));
+    let rejections = repository.common_folder().join(Repository::rejections(run.id()));
+    let branches = stamped([index.branches(state.began_on.as_deref()), vec![rejections]].concat());
     let standing = repository.standing(&state).await.ok().flatten();
     known.is_live = status.state == RunState::Running;
-    let has_unverified = !known.is_live && state.head() != state.verified_work().unwrap_or(&state.base);
-    let was_forced_in = has_unverified
-        && repository
-            .deliveries(run.id(), &["HEAD"])
-            .await
-            .is_ok_and(|all| all.iter().any(|it| it.work == *state.head()));
-    let stage = if was_forced_in { Stage::Merged } else { Stage::of(&state, &status, standing) };
-    let may_be_taken = (standing.is_some() || has_unverified) && stage < Stage::Merged;
+    let stage = Stage::of(&state, &status, standing);
+    let may_be_taken = (standing.is_some() || state.has_unverified_work()) && stage < Stage::Merged;
     known.witnesses.extend(branches.into_iter().filter(|_| may_be_taken));
     let waits = status.pull_request.as_ref().and_then(|pull| pull.waits_for.as_ref()).filter(|_| known.is_live);
     let question = status.punchlist.first().filter(|_| stage == Stage::NeedsYou).map(|it| it.question.question.clone());

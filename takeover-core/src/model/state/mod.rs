@@ -171,6 +171,10 @@ impl State {
         self.verified_commit.as_ref().map(|commit| if self.keeps_snapshots_off_the_tip() { &self.tip } else { commit })
     }
 
+    pub(crate) fn has_unverified_work(&self) -> bool {
+        self.head() != self.verified_work().unwrap_or(&self.base)
+    }
+
     pub(crate) fn keeps_snapshots_off_the_tip(&self) -> bool {
         self.charter.plan.is_some() && self.task.as_ref().is_none_or(|task| task.merge.is_none())
     }

@@ -35,6 +35,20 @@ impl Repository {
         Ok(pairs.map(|(work, commit)| Delivered { work: Commit(work.into()), commit: Commit(commit.into()) }).collect())
     }
 
+    /// Notes that `work` failed its gates when it was merged with the owner's commit `onto`.
+    pub(crate) async fn note_rejection(&self, run: &str, work: &Commit, onto: &Commit) -> Result<()> {
+        self.set_ref(&format!("{}/{onto}", Self::rejections(run)), work).await
+    }
+
+    pub(crate) async fn was_rejected(&self, run: &str, work: &Commit, onto: &Commit) -> Result<bool> {
+        Ok(self.resolve(&format!("{}/{onto}", Self::rejections(run))).await?.as_ref() == Some(work))
+    }
+
+    /// The folder of those refs.
+    pub(crate) fn rejections(run: &str) -> String {
+        format!("refs/takeover/{run}/rejected")
+    }
+
     /// Whether `work`, or a commit that stands for it, is in the history of `revision`.
     pub(crate) async fn has_received(&self, revision: &str, work: &Commit) -> Result<bool> {
         Ok(self.is_ancestor(work.as_str(), revision).await?

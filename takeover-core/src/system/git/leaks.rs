@@ -12,8 +12,6 @@ const PATHS_PER_SEARCH: usize = 200;
 const REMEDY: &str = "Take it out. Read a secret from the environment, make a key for tests when they run, and give \
                       settings by example in a file such as .env.example.";
 
-const ABSENT: &str = "000000";
-
 impl Repository {
     /// Each file in which `tree` adds a known secret or a private key, or which is a new env file or should be encrypted, as `before` has it
     /// and as a finding. What `before` holds anywhere is no secret.
@@ -39,9 +37,9 @@ impl Repository {
         for entries in new.chunks(PATHS_PER_SEARCH) {
             let suspects =
                 self.files_with(&signs, &tree.0, &entries.iter().map(Entry::name).collect::<Vec<_>>()).await?;
-            for entry in entries.iter().filter(|entry| entry.mode != ABSENT && !entry.is_submodule()) {
+            for entry in entries.iter().filter(|entry| !entry.is_absent() && !entry.is_submodule()) {
                 let (Some(&earlier), name) = (old.get(&entry.path), entry.name()) else { continue };
-                let is_new = earlier.mode == ABSENT;
+                let is_new = earlier.is_absent();
                 let may_be_env =
                     is_new && !old_objects.contains(&entry.object) && files::is_named_as_env_file(name.as_ref());
                 // Git searches neither names nor links.

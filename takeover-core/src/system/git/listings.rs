@@ -14,6 +14,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    pub(crate) fn is_absent(&self) -> bool {
+        self.mode == "000000"
+    }
+
     pub(crate) fn is_submodule(&self) -> bool {
         self.mode == "160000"
     }
