@@ -30,7 +30,8 @@ pub async fn runs() -> Result<Output> {
                 let is_recent = at + LATEST >= all.len();
                 let standing = if is_recent { run.repository().standing(&state).await.ok().flatten() } else { None };
                 json["standing"] = json!(standing);
-                let shown = standing.filter(|it| *it != Standing::Unmerged && status.state == takeover::RunState::Done);
+                let is_done = status.state == takeover::RunState::Done;
+                let shown = standing.filter(|it| *it == Standing::Forced || (*it != Standing::Unmerged && is_done));
                 let url = status.pull_request.as_ref().map(|pull| format!("  {}", pull.url)).unwrap_or_default();
                 (
                     format!(

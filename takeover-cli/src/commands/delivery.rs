@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use takeover::text::one_line;
 use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, Standing};
 
 use super::pull_request::offer;
@@ -72,7 +73,12 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
                 [_] => format!("run {}", run.id()),
                 all => format!("{} members of the fleet", all.len()),
             };
-            format!("The {what} of {whose} is in {branch}, at {}.", commit.short())
+            let refused =
+                state.last_turn.iter().flat_map(|turn| &turn.assessment).filter(|it| it.commit == *landing.work());
+            let obstacles = refused
+                .flat_map(|it| it.obstacles())
+                .map(|it| format!("\nStill against it: {}", one_line(&it.to_string(), 300)));
+            format!("The {what} of {whose} is in {branch}, at {}.{}", commit.short(), obstacles.collect::<String>())
         }
         Landed::Rejected(assessment) => {
             (output.code, output.json["merged"], output.json["verified"]) =

@@ -51,6 +51,9 @@ pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool
     if (state.kind, &state.ending) == (RunKind::Own, &Some(Ending::Done)) && !reload.reload_plan && !flags.has_task() {
         return control::status_of(&run).await;
     }
+    if !reload.reload_plan && run.repository().has_newer_plan(&state).await.unwrap_or_default() {
+        terminal::aside("It goes on WITHOUT your edits to the plan. To take them in, stop it and add --reload-plan.");
+    }
     let engine = takeover().resume(&run, flags, reload).await?;
     drop(starting);
     carry_on(engine, detached).await

@@ -1,20 +1,16 @@
 //! The inbox, for people and for programs.
 
 use serde_json::json;
-use takeover::Timestamp;
 use takeover::inbox::{Entry, Stage};
 use takeover::text::one_line;
 
 use super::Output;
 
-const LATELY_SECONDS: u64 = 7 * 86_400;
 /// Of each stage that asks nothing of the owner.
 const MOST_SHOWN: usize = 10;
 
 pub fn of_entries(entries: &[Entry]) -> Output {
-    let now = Timestamp::now();
-    let shown: Vec<_> =
-        entries.iter().filter(|it| it.stage < Stage::Merged || now.since(it.at).as_secs() < LATELY_SECONDS).collect();
+    let shown: Vec<_> = entries.iter().filter(|it| it.stage.is_shown(it.at)).collect();
     let section = |all: &[&Entry]| {
         let most = if all[0].stage < Stage::Queued { usize::MAX } else { MOST_SHOWN };
         let more = all.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!("  and {more} more\n"));

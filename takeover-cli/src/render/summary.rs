@@ -40,7 +40,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             ),
         ),
         ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
-        ("Plan", newer_plan(state, status, run).await),
+        ("Plan", newer_plan(state, status, standing, run).await),
         ("Proof", proofs(state, status)),
         ("Now", doing.unwrap_or_default()),
         (
@@ -89,8 +89,9 @@ async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, ru
     }
 }
 
-async fn newer_plan(state: &State, status: &Status, run: &Run) -> String {
-    if !run.repository().has_newer_plan(state).await.unwrap_or_default() {
+async fn newer_plan(state: &State, status: &Status, standing: Option<Standing>, run: &Run) -> String {
+    let is_over = state.is_finished() && matches!(standing, Some(Standing::Merged | Standing::Reverted));
+    if is_over || !run.repository().has_newer_plan(state).await.unwrap_or_default() {
         return String::new();
     }
     let commands = Commands::new(run);

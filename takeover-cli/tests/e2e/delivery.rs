@@ -52,6 +52,11 @@ fn verified_work_is_merged_once_and_never_over_the_owners_files() {
     assert_eq!(rig.sh("sh check.sh; git status --porcelain"), " M check.sh\n?? other.txt\n");
     rig.refuses(&["accept"], DONE).saying("already");
     rig.takeover(&["report"]).saying("is in your branch");
+    assert_eq!(rig.stage(), "merged");
+    rig.sh("git revert --no-edit HEAD");
+    assert_eq!(rig.stage(), "closed");
+    rig.sh("git reset -q --keep HEAD~2");
+    assert_eq!(rig.stage(), "ready");
 }
 
 #[test]
@@ -89,7 +94,8 @@ fn unverified_work_needs_force() {
     let rig = Rig::new([bash("echo half > half.txt"), done()]);
     rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
     rig.refuses(&["accept"], USAGE).saying("--force");
-    rig.takeover(&["accept", "--force"]).expect(DONE).saying("UNVERIFIED");
+    rig.takeover(&["accept", "--force"]).expect(DONE).saying("UNVERIFIED").saying("Still against it: the gate");
+    rig.takeover(&["runs"]).saying("forced");
     assert_eq!(rig.read("half.txt"), "half\n");
     assert_eq!([rig.stage(), rig.status()["standing"].take()], ["merged", "forced"]);
     rig.takeover(&["status"]).saying("its UNVERIFIED work is in your branch");

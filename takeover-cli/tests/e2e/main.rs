@@ -26,6 +26,7 @@ mod money;
 mod network;
 mod night;
 mod notifications;
+mod plan_edits;
 mod plans;
 mod plugin;
 mod processes;

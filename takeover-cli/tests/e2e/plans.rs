@@ -74,20 +74,6 @@ fn a_second_run_of_an_unmerged_plan_continues_the_first() {
 }
 
 #[test]
-fn the_status_of_a_plan_tells_of_a_part_to_take_and_of_edits_that_it_has_not_seen() {
-    let rig = Rig::with(&[("plan.md", PLAN)], CLAUDE, [bash("touch a"), done()]);
-    let says = |words| rig.takeover(&["status"]).stdout.contains(words);
-    run_plan(&rig, "1", &["--review", "off", "--no-simplify"]).expect(BRAKED);
-    assert!(says("verified so far: takeover accept") && !says("your edits"));
-    rig.takeover(&["accept"]).expect(DONE);
-    assert!(!says("verified so far") && !says("your edits"));
-    rig.sh("echo '- [ ] 3. Write c' >> plan.md");
-    assert!(says("your edits. To take them in: takeover resume --reload-plan"));
-    rig.takeover(&["resume", "--reload-plan"]).expect(BRAKED);
-    assert!(!says("your edits"));
-}
-
-#[test]
 fn a_blocked_item_is_retried_from_the_command_line() {
     let rig = Rig::with(&[("plan.md", "- [ ] Write a\n")], CLAUDE, [reply(json!({ "status": "blocked" }))]);
     run_plan(&rig, "9", &["--gate", "true", "--review", "off", "--no-simplify"])

@@ -101,6 +101,7 @@ fn one_ceiling_holds_across_a_kill_and_no_task_is_lost_or_run_twice() {
     let braked = rig.takeover(&["queue", "run", "--max-usd", "3.9", "--yes", "--json"]).expect(BRAKED).json();
     crate::assert_dollars(&braked, 4.0);
     assert!(rig.stages().contains(&"task-3 queued".into()));
+    rig.takeover(&["status", "--run", "task-2"]).saying("$3.90 is the queue's ceiling");
     rig.model.script(WORKER, [costly("b"), costly("c")].concat());
     rig.takeover(&WORK).expect(DONE);
     assert_eq!(rig.stages(), ["task-3 ready", "task-2 ready", "task-1 ready"]);
@@ -170,6 +171,16 @@ fn a_writers_issue_is_asked_about_answered_and_closed_and_strangers_give_no_orde
     rig.takeover(&["queue", "remove", "3"]).expect(DONE);
     rig.takeover(&WORK).expect(DONE);
     assert_eq!(rig.stages(), ["task-2 ready", "task-1 merged"]);
+}
+
+#[test]
+fn a_task_whose_branch_is_gone_says_what_to_do() {
+    let rig = Rig::new([]);
+    rig.sh("git switch -qc feature");
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.sh("git switch -q main && git branch -qD feature");
+    rig.takeover(&WORK).expect(NEEDS_OWNER);
+    rig.at_home(&["inbox"]).saying("feature, is gone").saying("takeover queue remove task-1");
 }
 
 #[test]

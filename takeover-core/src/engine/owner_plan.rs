@@ -76,14 +76,21 @@ impl OwnerPlan {
 pub(super) async fn reload(
     writer @ ItemWriter { state, file, repository, .. }: &ItemWriter<'_>,
 ) -> Result<Option<Replanned>> {
-    let owners_plan = OwnerPlan::read(file, repository)?.commit(&state.owners_plan, repository).await?;
-    if owners_plan == state.owners_plan {
-        return Ok(None);
+    let mut owners_plan = OwnerPlan::read(file, repository)?.commit(&state.owners_plan, repository).await?;
+    let delivered = repository.delivered_plan("HEAD", state, file).await?;
+    match &delivered {
+        Some(delivered) => owners_plan = repository.read_after(&owners_plan, delivered).await?,
+        None if owners_plan == state.owners_plan => return Ok(None),
+        None => {}
     }
     repository.set_ref(&format!("refs/takeover/{}/plan", state.run), &owners_plan).await?;
     let source = async |commit| repository.file(commit, &file.path).await.map(Option::unwrap_or_default);
     let mut files = writer.open().await?;
-    let renumbered = files.take_in(&source(&state.owners_plan).await?, &source(&owners_plan).await?)?;
+    let (earlier, later) = (source(&state.owners_plan).await?, source(&owners_plan).await?);
+    let renumbered = files.take_in(&earlier, &later)?;
+    if let Some(delivered) = &delivered {
+        files.reopen_unmarked(&source(delivered).await?, &later)?;
+    }
     let tip = writer.commit(&files, &state.tip, "chore(plan): take in the owner's changes").await?;
     // The work in hand is kept, since its item may be about to go.
     writer.keep_attempt().await?;

@@ -115,6 +115,10 @@ impl Takeover {
                 .ok_or_else(|| Error::could_not_run("its base is out of reach"))?
                 .to_string();
         }
+        if let Err(Error::Usage { .. }) = repository.commit(&start).await {
+            let remedy = format!("Bring that back, or remove the task: takeover queue remove {}", task.id);
+            return Err(Error::usage(format!("its branch, {}, is gone", task.branch), remedy));
+        }
         issues::check_still_wanted(task, repository).await?;
         Ok(Some(start))
     }

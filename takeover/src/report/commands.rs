@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use takeover_core::queue::{Phase, Queue};
 use takeover_core::text::{one_line, shell_word};
 use takeover_core::{
     Brake, Ending, Parked, PullState, Run, RunKind, RunState, Standing, State, Status, Usd, brief_duration,
@@ -10,6 +11,7 @@ use takeover_core::{
 /// Writes commands that act on one run.
 pub struct Commands {
     flag: String,
+    is_queued: bool,
 }
 
 impl Commands {
@@ -17,12 +19,14 @@ impl Commands {
     pub fn new(run: &Run) -> Self {
         let is_here = std::env::current_dir().is_ok_and(|here| here.starts_with(run.repository().root()));
         let is_latest = is_here && run.repository().runs().find(None).is_ok_and(|latest| latest.id() == run.id());
-        if is_latest { Self { flag: String::new() } } else { Self::lasting(run) }
+        if is_latest { Self { flag: String::new(), ..Self::lasting(run) } } else { Self::lasting(run) }
     }
 
     /// For text that may be read after a later run has begun.
     pub(crate) fn lasting(run: &Run) -> Self {
-        Self { flag: format!(" --run {}", run.id()) }
+        let task = Queue::of(run.repository().host().clone()).get(run.id());
+        let is_queued = task.is_ok_and(|task| task.phase == Phase::Begun && task.repository == run.repository().root());
+        Self { flag: format!(" --run {}", run.id()), is_queued }
     }
 
     /// The whole line for one of the subcommands.
@@ -51,6 +55,11 @@ impl Commands {
             }
             _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
             (Some(Ending::Done), None) => String::new(),
+            (Some(Ending::Braked { brake: Brake::Usd(usd) }), _)
+                if self.is_queued && state.settings.ceilings.usd.get() != Some(*usd) =>
+            {
+                format!("{usd} is the queue's ceiling. To raise it: takeover queue run --max-usd N")
+            }
             (Some(Ending::Braked { .. }), _) => {
                 let flags =
                     raised(state).into_iter().map(|(flag, value)| format!("--{flag} {value}").trim_end().to_owned());

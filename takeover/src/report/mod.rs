@@ -175,8 +175,9 @@ impl Report {
 }
 
 fn headline(state: &State, status: &Status, run: &Run) -> String {
-    let done = status.items.iter().filter(|item| item.status == ItemStatus::Done).count();
-    let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", status.items.len()));
+    let items = || status.items.iter().filter(|item| state.revision_of(item.number).is_none());
+    let done = items().filter(|item| item.status == ItemStatus::Done).count();
+    let progress = state.charter.plan.as_ref().map(|_| format!(" {done} of {} items are done.", items().count()));
     let verdict =
         match &status.ending.clone().filter(|_| !state.is_finished()).or(state.is_finished().then_some(Ending::Done)) {
             Some(Ending::Done) if status.verified_commit.is_none() => {

@@ -130,15 +130,16 @@ impl Landing {
     }
 
     pub(super) fn packer(&self) -> Packer<'_> {
-        let Self { repository, id, pieces, work, .. } = self;
+        let Self { repository, state, id, pieces, work, .. } = self;
         let goal = if self.runs.len() > 1 { "Apply the fleet's work" } else { &self.state.charter.goal };
-        Packer { repository, id, goal, pieces, work }
+        Packer { repository, state, id, goal, pieces, work }
     }
 
     /// The work's commits, merged into `onto`.
     pub(super) async fn packed(&self, onto: &Commit, also: Option<&Commit>) -> Result<Packed> {
         let mut packed = self.packer().pack(onto, also).await?;
-        let merged = self.repository.merge(onto, &packed.tip, "takeover: a merge").await?;
+        let mut merged = self.repository.merge(onto, &packed.tip, "takeover: a merge").await?;
+        self.repository.settle_plan(&mut merged, &self.state, &self.work, onto).await?;
         packed.conflicts.extend(merged.conflicts);
         if ![onto, &packed.tip].contains(&&merged.commit) && packed.conflicts.is_empty() {
             let message = format!("Merge takeover/{}", self.id);

@@ -151,10 +151,8 @@ impl Landing {
     /// The owner's plan file, if it is still just as the run took it in. The run's marked copy may then replace it.
     async fn replaceable_plan(&self) -> Result<Option<(&str, PathBuf)>> {
         let (Some(plan), repository) = (&self.state.charter.plan, &self.repository) else { return Ok(None) };
-        let taken_in = repository.entry(self.state.owners_plan.as_str(), &plan.path).await?;
-        let now = repository.git.stdout_if_ok(&["hash-object", "--", &plan.path]).await?;
-        let is_unedited = taken_in.is_some_and(|entry| Some(entry.object) == now);
-        Ok(is_unedited.then(|| (plan.path.as_str(), repository.root().join(&plan.path))))
+        let file = repository.root().join(&plan.path);
+        Ok(repository.holds_known_plan(&file, &self.state, plan).await?.then_some((plan.path.as_str(), file)))
     }
 
     async fn fast_forward(&self, changed: &[Entry], commit: &Commit) -> Result<()> {

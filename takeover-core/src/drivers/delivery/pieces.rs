@@ -85,6 +85,7 @@ pub(super) struct Packed {
 
 pub(super) struct Packer<'a> {
     pub(super) repository: &'a Repository,
+    pub(super) state: &'a State,
     /// The run's or the fleet's.
     pub(super) id: &'a str,
     pub(super) goal: &'a str,
@@ -136,7 +137,8 @@ impl Packer<'_> {
             }
             _ => whole,
         };
-        let moved = repository.transplant(&start, self.work, onto, "takeover: the work alone").await?;
+        let mut moved = repository.transplant(&start, self.work, onto, "takeover: the work alone").await?;
+        repository.settle_plan(&mut moved, self.state, self.work, onto).await?;
         let tip = self.commit(&Piece { work: moved.commit, ..whole }, &[onto], style).await?;
         let deliveries = vec![Delivered { work: self.work.clone(), commit: tip.clone() }];
         Ok(Packed { tip, conflicts: moved.conflicts, start, deliveries })

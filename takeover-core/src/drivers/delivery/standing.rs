@@ -50,30 +50,28 @@ impl Repository {
             return Ok(Some(Standing::Merged));
         }
         let Some(branch) = branches.first() else { return Ok(None) };
-        let earlier = self.deliveries(&state.run, &[branch.as_str()]).await?;
-        let start = self.independent(earlier.iter().map(|it| &it.work).chain([&base]).collect()).await?;
-        Ok(Some(match self.holds_change(start.first().unwrap_or(&&base), work, branch).await? {
-            Some(true) => Standing::Merged,
-            Some(false) if !self.was_rejected(&state.run, work, branch).await? => Standing::Unmerged,
-            _ => Standing::Conflicting,
-        }))
+        self.standing_with(branch, state, work, &base).await.map(Some)
     }
 
-    /// Whether the owner has changed an unfinished run's plan, and the run has not taken that in.
-    pub async fn has_newer_plan(&self, state: &State) -> Result<bool> {
-        let Some(plan) = state.charter.plan.as_ref().filter(|_| !state.is_finished()) else { return Ok(false) };
-        let (path, file) = (format!("--path={}", plan.path), self.locate(&plan.source));
-        let Some(now) = self.git.stdout_if_ok(&["hash-object", &path, "--", &file.to_string_lossy()]).await? else {
-            return Ok(false);
-        };
-        // With a part of the work, the owner also gets the run's marks.
-        let delivered = self.deliveries(&state.run, &["HEAD"]).await?;
-        for known in [&state.owners_plan].into_iter().chain(delivered.iter().map(|it| &it.work)) {
-            if self.entry(known.as_str(), &plan.path).await?.is_some_and(|entry| entry.object == now) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+    /// For work that was not delivered to `branch`.
+    async fn standing_with(&self, branch: &Commit, state: &State, work: &Commit, base: &Commit) -> Result<Standing> {
+        // Work that has merged the branch since has the earlier deliveries in its base.
+        let (all, in_base) = (
+            self.deliveries(&state.run, &[branch.as_str()]).await?,
+            self.deliveries(&state.run, &[base.as_str()]).await?,
+        );
+        let earlier = all.iter().filter(|it| !in_base.contains(it)).map(|it| &it.work);
+        let start = self.independent(earlier.chain([base]).collect()).await?;
+        let mut merged =
+            self.transplant(start.first().unwrap_or(&base), work, branch, "takeover: a trial merge").await?;
+        self.settle_plan(&mut merged, state, work, branch).await?;
+        Ok(if !merged.conflicts.is_empty() || self.was_rejected(&state.run, work, branch).await? {
+            Standing::Conflicting
+        } else if self.tree(&merged.commit).await? == self.tree(branch).await? {
+            Standing::Merged
+        } else {
+            Standing::Unmerged
+        })
     }
 
     /// Whether `work` changed something from `base`, and `commit` has nothing of that.

@@ -79,13 +79,18 @@ pub enum Stage {
 }
 
 impl Stage {
+    /// Whether an entry is shown, given when something last happened to it. One that is over is, for a week.
+    pub fn is_shown(self, at: Timestamp) -> bool {
+        self < Self::Merged || Timestamp::now().since(at).as_secs() < 7 * 86_400
+    }
+
     pub(super) fn of(state: &State, status: &Status, standing: Option<Standing>) -> Self {
         let (pull, is_running) =
             (status.pull_request.as_ref().map(|pull| pull.state), status.state == RunState::Running);
         let is_over = !is_running && (state.is_finished() || status.ending == Some(Ending::Resting));
         match standing {
             Some(Standing::Merged) if is_over => Self::Merged,
-            Some(Standing::Forced) if !is_running => Self::Merged,
+            Some(Standing::Forced) if !is_running && state.charter.plan.is_none() => Self::Merged,
             Some(Standing::Reverted) if is_over => Self::Closed,
             _ if is_over && pull == Some(PullState::Closed) => Self::Closed,
             _ if !status.punchlist.is_empty() => Self::NeedsYou,

@@ -147,11 +147,13 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
     let standing = repository.standing(&state).await.ok().flatten();
     known.is_live = status.state == RunState::Running;
     let stage = Stage::of(&state, &status, standing);
-    let may_be_taken = (standing.is_some() || state.has_unverified_work()) && stage < Stage::Merged;
-    known.witnesses.extend(branches.into_iter().filter(|_| may_be_taken));
+    // Otherwise each commit would have every run that was ever merged read again.
+    let may_move = (standing.is_some() || state.has_unverified_work()) && stage.is_shown(status.last_seen);
+    known.witnesses.extend(branches.into_iter().filter(|_| may_move));
     let waits = status.pull_request.as_ref().and_then(|pull| pull.waits_for.as_ref()).filter(|_| known.is_live);
     let question = status.punchlist.first().filter(|_| stage == Stage::NeedsYou).map(|it| it.question.question.clone());
     let why = match (&status.ending, standing) {
+        (_, Some(Standing::Forced)) if stage == Stage::Merged => Some("it was NOT verified".into()),
         _ if stage != Stage::NeedsYou => waits.map(|what| format!("waits for {what}")),
         (_, Some(Standing::Conflicting)) if state.is_finished() => Some("it conflicts with your branch".into()),
         (ending, _) => Some(ending.as_ref().map_or("it was interrupted".into(), ToString::to_string)),

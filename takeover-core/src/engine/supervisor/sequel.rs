@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Engine, POLL};
 use crate::base::{Error, Result};
-use crate::model::{Commit, Event, Feedback, Followed, PlanFile, Question, Revision, Ruling, State};
+use crate::model::{Commit, Event, Feedback, Followed, Question, Revision, Ruling, State};
 use crate::store::words_of_the_owner;
 
 /// Why finished work is reopened. With nothing in it, that is for what the owner has said since.
@@ -52,9 +52,7 @@ impl Engine {
             }
         };
         let mut merged = repository.catch_up(&state.run, &state.tip, was, now).await?;
-        if let Some([_, decisions]) = state.charter.plan.as_ref().map(PlanFile::records) {
-            repository.keep_both_sides(&mut merged, &decisions).await?;
-        }
+        repository.settle_plan(&mut merged, state, &state.tip, now).await?;
         let head = repository.hold(&state.run, merged.commit).await?;
         Ok(Some(Followed { base: upstream.clone(), upstream, head, conflicts: merged.conflicts }))
     }

@@ -3,7 +3,7 @@
 use super::LAST_WORK;
 use crate::base::{Error, Result};
 use crate::engine::Engine;
-use crate::model::{Commit, Event, Fire, Followed, PlanFile};
+use crate::model::{Commit, Event, Fire, Followed};
 use crate::system::Merged;
 
 impl Engine {
@@ -48,10 +48,8 @@ impl Engine {
         let (state, repository) = (self.state(), self.context.repository());
         let message = format!("takeover: merge {}", state.run);
         let mut merged = self.promptly(repository.merge(&upstream, &state.tip, &message)).await?;
-        if let Some([_, decisions]) = state.charter.plan.as_ref().map(PlanFile::records) {
-            repository.keep_both_sides(&mut merged, &decisions).await?;
-        }
-        let (Merged { commit: head, conflicts }, base) = (merged, upstream.clone());
+        repository.settle_plan(&mut merged, &state, &state.tip, &upstream).await?;
+        let (Merged { commit: head, conflicts, .. }, base) = (merged, upstream.clone());
         let (head, is_clean) = (repository.hold(&state.run, head).await?, conflicts.is_empty());
         self.recorder().record(Event::Merged(Followed { upstream, base, head, conflicts })).await?;
         self.publish().await.map(|()| is_clean)

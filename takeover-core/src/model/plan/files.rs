@@ -106,6 +106,22 @@ impl<'a> PlanFiles<'a> {
         (self.plan, renumbered) = self.plan.carried_onto(&earlier, &stored(self.file, later)?)?;
         Ok(renumbered.into_iter().collect())
     }
+
+    /// Once `later` is taken in, opens the items from which the owner has taken a mark that was `delivered` to them.
+    pub(crate) fn reopen_unmarked(&mut self, delivered: &[u8], later: &[u8]) -> Result<()> {
+        for number in stored(self.file, later)?.unmarked_since(&stored(self.file, delivered)?) {
+            self.plan = self.plan.marked(number, Mark::Open, "")?;
+        }
+        Ok(())
+    }
+}
+
+impl PlanFile {
+    /// `theirs` with the progress of `ours`, both of which began as `earlier`.
+    pub(crate) fn merge(&self, earlier: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
+        let read = |source| Plan::parse(&self.path, source, &self.sections);
+        Ok(stored(self, ours)?.carried_onto(&stored(self, earlier)?, &read(theirs)?)?.0.source.into())
+    }
 }
 
 fn stored(file: &PlanFile, source: &[u8]) -> Result<Plan> {

@@ -11,10 +11,12 @@ impl Plan {
     /// `self` is the run's plan, which began as the owner's `earlier` one. Returns the owner's `later` one with the
     /// run's progress on it, and the number there of each of the run's entries that it still has.
     pub(super) fn carried_onto(&self, earlier: &Self, later: &Self) -> Result<(Self, BTreeMap<u32, u32>)> {
-        let mut numbers = counterparts(earlier, later);
+        let (origins, onward) = (self.origins_in(earlier), counterparts(earlier, later));
+        let mut numbers: BTreeMap<_, _> =
+            origins.iter().filter_map(|(ours, was)| Some((*ours, *onward.get(was)?))).collect();
         let mut merged = later.clone();
         for ours in self.reading.entries.iter().rev() {
-            let was = earlier.entry(ours.number);
+            let was = origins.get(&ours.number).and_then(|number| earlier.entry(*number));
             if was.is_none() {
                 // The judge added it. The owner has it only if they worked from the run's copy.
                 let copied =
@@ -49,6 +51,25 @@ impl Plan {
             }
         }
         Ok((merged, numbers))
+    }
+
+    /// The number that each entry had in `earlier`. The run changes none, but edits that it has taken in may have.
+    fn origins_in(&self, earlier: &Self) -> BTreeMap<u32, u32> {
+        let lacks = |plan: &Self, entry: &Entry| plan.entry(entry.number).is_none_or(|it| it.text != entry.text);
+        let mut vacated = earlier.reading.entries.iter().filter(|was| lacks(self, was));
+        if vacated.any(|was| self.reading.entries.iter().any(|it| it.text == was.text && lacks(earlier, it))) {
+            return counterparts(self, earlier);
+        }
+        self.reading.entries.iter().filter_map(|it| Some((it.number, earlier.entry(it.number)?.number))).collect()
+    }
+
+    /// The entries that are open, and were done or blocked in `earlier`.
+    pub(super) fn unmarked_since(&self, earlier: &Self) -> Vec<u32> {
+        let mark = |plan: &Self, number| plan.entry(number).map(|entry| entry.mark);
+        let is_unmarked = |(was, now): &(u32, u32)| {
+            matches!(mark(earlier, *was), Some(Mark::Done | Mark::Blocked)) && mark(self, *now) == Some(Mark::Open)
+        };
+        counterparts(earlier, self).into_iter().filter(is_unmarked).map(|(_, now)| now).collect()
     }
 }
 

@@ -84,8 +84,13 @@ impl Plan {
     /// take their numbers.
     fn known_by(self, items: &[Item]) -> Result<Self> {
         let known: std::collections::HashSet<_> = items.iter().map(|item| (item.number, &item.text)).collect();
-        let is_known = self.items().iter().all(|item| known.contains(&(item.number, &item.text)));
-        if is_known { Ok(self) } else { self.with_scope(Scope::Boxes) }
+        if self.items().iter().all(|item| known.contains(&(item.number, &item.text))) {
+            return Ok(self);
+        }
+        // A merge may have brought items that the run does not know.
+        let boxes = self.with_scope(Scope::Boxes)?;
+        let began_on_boxes = boxes.reading.entries.iter().any(|entry| known.contains(&(entry.number, &entry.text)));
+        Ok(if began_on_boxes { boxes } else { self })
     }
 
     fn unknown_section(&self) -> Option<&String> {

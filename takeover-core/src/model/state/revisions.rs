@@ -36,7 +36,7 @@ impl State {
     }
 
     /// The revision that this item stands for, if it does.
-    pub(crate) fn revision_of(&self, item: u32) -> Option<&Revision> {
+    pub fn revision_of(&self, item: u32) -> Option<&Revision> {
         self.revisions.iter().find(|it| it.item == Some(item)).map(|it| &it.revision)
     }
 

@@ -40,6 +40,10 @@ impl Repository {
 
     /// A commit like `commit`, with these paths changed. It is on no branch, and is for checking out straight away.
     pub async fn derive(&self, commit: &Commit, edits: Vec<(String, Edit)>) -> Result<Commit> {
+        self.derive_as(commit, edits, "takeover: a tree to test").await
+    }
+
+    pub(super) async fn derive_as(&self, commit: &Commit, edits: Vec<(String, Edit)>, message: &str) -> Result<Commit> {
         let (mut entries, mut differences, mut stored) = (Vec::new(), HashMap::new(), HashMap::new());
         for (path, edit) in edits {
             match edit {
@@ -71,8 +75,7 @@ impl Repository {
         if entries.is_empty() {
             return Ok(commit.clone());
         }
-        self.commit_tree(&self.edited(&self.tree(commit).await?, &entries).await?, commit, "takeover: a tree to test")
-            .await
+        self.commit_tree(&self.edited(&self.tree(commit).await?, &entries).await?, commit, message).await
     }
 
     /// Where two revisions parted.

@@ -1,6 +1,6 @@
 //! Merges, without any checkout.
 
-use super::{Repository, TreeId};
+use super::{Edit, Repository, TreeId};
 use crate::base::{Error, Result, text};
 use crate::model::Commit;
 
@@ -12,6 +12,8 @@ pub struct Merged {
     pub commit: Commit,
     /// The paths that conflict.
     pub conflicts: Vec<String>,
+    /// What git was given to merge, if it had to.
+    pub(super) sides: Option<[Commit; 2]>,
 }
 
 impl Repository {
@@ -19,11 +21,10 @@ impl Repository {
     pub async fn merge(&self, ours: &Commit, theirs: &Commit, message: &str) -> Result<Merged> {
         for (earlier, later) in [(theirs, ours), (ours, theirs)] {
             if self.is_ancestor(earlier.as_str(), later.as_str()).await? {
-                return Ok(Merged { commit: later.clone(), conflicts: Vec::new() });
+                return Ok(Merged { commit: later.clone(), conflicts: Vec::new(), sides: None });
             }
         }
-        let (tree, conflicts) = self.merge_trees(ours, theirs).await?;
-        Ok(Merged { commit: self.commit_on(&tree, &[ours, theirs], message).await?, conflicts })
+        self.merge_as([ours.clone(), theirs.clone()], &[ours, theirs], message).await
     }
 
     /// Brings `ours`, which was built on `was`, up to date with `now`, even if history was rewritten in between.
@@ -33,19 +34,25 @@ impl Repository {
         if self.is_ancestor(was.as_str(), now.as_str()).await? {
             return self.merge(ours, now, &message).await;
         }
-        let (tree, conflicts) = self.merge_trees_from(was, ours, now).await?;
-        Ok(Merged { commit: self.commit_on(&tree, &[ours, now], &message).await?, conflicts })
+        self.merge_as(self.sides_from(was, ours, now).await?, &[ours, now], &message).await
     }
 
     /// Settles any conflict in a file that is only ever added to.
-    pub(crate) async fn keep_both_sides(&self, merged: &mut Merged, path: &str) -> Result<()> {
+    pub(super) async fn keep_both_sides(&self, merged: &mut Merged, path: &str) -> Result<()> {
         if merged.conflicts.iter().any(|it| it == path) {
             let both = without_markers(&self.file(&merged.commit, path).await?.unwrap_or_default());
-            let tree = self.edited(&self.tree(&merged.commit).await?, &[self.store(path, &both, false).await?]).await?;
-            merged.commit =
-                self.commit_tree(&tree, &merged.commit, &format!("takeover: keep both sides of {path}")).await?;
-            merged.conflicts.retain(|it| it != path);
+            self.resolve_with(merged, path, Some(both)).await?;
         }
+        Ok(())
+    }
+
+    /// Settles a file with these contents, or with none.
+    pub(super) async fn resolve_with(&self, merged: &mut Merged, path: &str, contents: Option<Vec<u8>>) -> Result<()> {
+        if self.file(&merged.commit, path).await? != contents {
+            let edits = vec![(path.into(), contents.map_or(Edit::Remove, Edit::Write))];
+            merged.commit = self.derive_as(&merged.commit, edits, &format!("takeover: settle {path}")).await?;
+        }
+        merged.conflicts.retain(|it| it != path);
         Ok(())
     }
 
@@ -57,18 +64,22 @@ impl Repository {
         onto: &Commit,
         message: &str,
     ) -> Result<Merged> {
-        let (tree, conflicts) = self.merge_trees_from(base, onto, work).await?;
-        Ok(Merged { commit: self.commit_tree(&tree, onto, message).await?, conflicts })
+        self.merge_as(self.sides_from(base, onto, work).await?, &[onto], message).await
     }
 
     /// Git takes a merge base by name only from 2.40 on, so both sides are made children of it.
-    async fn merge_trees_from(&self, base: &Commit, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+    async fn sides_from(&self, base: &Commit, ours: &Commit, theirs: &Commit) -> Result<[Commit; 2]> {
         let on_base =
             async |side| self.commit_tree(&self.tree(side).await?, base, "takeover: one side of a merge").await;
-        self.merge_trees(&on_base(ours).await?, &on_base(theirs).await?).await
+        Ok([on_base(ours).await?, on_base(theirs).await?])
     }
 
-    async fn merge_trees(&self, ours: &Commit, theirs: &Commit) -> Result<(TreeId, Vec<String>)> {
+    async fn merge_as(&self, sides: [Commit; 2], parents: &[&Commit], message: &str) -> Result<Merged> {
+        let (tree, conflicts) = self.merge_trees(&sides).await?;
+        Ok(Merged { commit: self.commit_on(&tree, parents, message).await?, conflicts, sides: Some(sides) })
+    }
+
+    async fn merge_trees(&self, [ours, theirs]: &[Commit; 2]) -> Result<(TreeId, Vec<String>)> {
         let command =
             ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours.as_str(), theirs.as_str()];
         let output = self.git.attempt(&command, []).await?;
@@ -85,7 +96,7 @@ impl Repository {
 
     /// Whether `onto` would stay as it is, were it given what `work` changed from `base`. `None` if they conflict.
     pub(crate) async fn holds_change(&self, base: &Commit, work: &Commit, onto: &Commit) -> Result<Option<bool>> {
-        let (tree, conflicts) = self.merge_trees_from(base, onto, work).await?;
+        let (tree, conflicts) = self.merge_trees(&self.sides_from(base, onto, work).await?).await?;
         let is_unchanged = tree == self.tree(onto).await?;
         Ok(conflicts.is_empty().then_some(is_unchanged))
     }

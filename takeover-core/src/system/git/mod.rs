@@ -12,6 +12,7 @@ mod memo;
 mod merge;
 mod neighbours;
 mod objects;
+mod plans;
 mod records;
 mod refs;
 mod remotes;

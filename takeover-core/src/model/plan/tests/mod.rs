@@ -204,6 +204,19 @@ fn the_owners_rewording_is_taken_in_with_the_runs_progress() {
 }
 
 #[test]
+fn a_merge_ticks_only_what_was_done_however_the_items_have_moved() {
+    let file = crate::model::PlanFile { source: "plan.md".into(), sections: Vec::new(), path: "plan.md".into() };
+    let merge = |ours: &str, theirs: &str| {
+        let merged = file.merge(b"- [ ] a\r\n- [ ] b\r\n", ours.as_bytes(), theirs.as_bytes());
+        String::from_utf8(merged.unwrap()).unwrap()
+    };
+    let (moved, both) = ("- [ ] new\n- [x] a\n- [ ] b\n", "- [x] a\n- [x] b\n");
+    assert_eq!(merge(moved, "- [ ] b\n- [ ] a\n- [ ] new\n"), "- [ ] b\n- [x] a\n- [ ] new\n");
+    assert_eq!(merge(both, "- [ ] a\r\n- [ ] b, better\r\n"), "- [x] a\r\n- [ ] b, better\r\n");
+    assert_eq!(merge(both, "- [x] a\n  In full.\n- [x] b\n"), "- [ ] a\n  In full.\n- [x] b\n");
+}
+
+#[test]
 fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
     let earlier = plan("- [ ] 1. Add CSV\n");
     let (merged, _) =

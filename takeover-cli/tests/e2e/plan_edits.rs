@@ -1,0 +1,89 @@
+//! A plan that its owner edits while a run has it.
+
+use takeover_testkit::GREEN_GATE;
+use takeover_testkit::model::{WORKER, bash, done};
+
+use crate::{BRAKED, DONE, Rig, USAGE};
+
+const RELOAD: &[&str] = &["resume", "--reload-plan", "--max-cycles", "9"];
+const WITHOUT_RELOAD: &[&str] = &["resume", "--max-cycles", "9"];
+
+impl Rig {
+    /// Of the items a and b, the first is done and taken.
+    fn halfway() -> Self {
+        let rig = Self::new((1..5).flat_map(|turn| [bash(&format!("touch {turn}.txt")), done()]));
+        rig.sh("printf -- '- [ ] a\\n- [ ] b\\n' > plan.md && git add -A && git commit -qm Plan");
+        let options = "--plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --yes".split(' ');
+        let run = rig.takeover(&["run", "--gate", GREEN_GATE].into_iter().chain(options).collect::<Vec<_>>());
+        run.expect(BRAKED).saying("verified so far: takeover accept");
+        rig.takeover(&["accept"]).expect(DONE);
+        rig
+    }
+
+    fn has_unseen_edits(&self) -> bool {
+        self.takeover(&["status"]).stdout.contains("your edits. To take them in: takeover resume --reload-plan")
+    }
+
+    /// The owner's plan once the work is accepted, and the files that the worker made.
+    fn accepted(&self) -> String {
+        assert_eq!(self.status()["next"], "takeover accept");
+        self.takeover(&["accept"]).expect(DONE);
+        self.sh("cat plan.md; echo *.txt; git status --porcelain")
+    }
+}
+
+#[test]
+fn edits_that_the_run_took_in_do_not_conflict_with_it_whether_or_not_they_were_committed() {
+    let rig = Rig::halfway();
+    assert!(!rig.has_unseen_edits());
+    rig.sh("echo '- [ ] c' >> plan.md; git commit -qam More; printf '\\nA remark.\\n' >> plan.md");
+    assert!(rig.has_unseen_edits());
+    rig.takeover(RELOAD).expect(DONE);
+    assert!(!rig.has_unseen_edits());
+    assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n- [x] c\n\nA remark.\n1.txt 2.txt 3.txt\n");
+}
+
+#[test]
+fn what_the_run_has_not_seen_is_delivered_open() {
+    let rig = Rig::halfway();
+    rig.sh("printf -- '- [ ] new\\n- [x] a\\n- [ ] b\\n- [ ] c\\n' > plan.md; git commit -qam More");
+    rig.takeover(WITHOUT_RELOAD).expect(DONE).saying("WITHOUT your edits");
+    assert!(rig.has_unseen_edits());
+    assert_eq!(rig.accepted(), "- [ ] new\n- [x] a\n- [x] b\n- [ ] c\n1.txt 2.txt\n");
+}
+
+#[test]
+fn no_worker_is_asked_to_merge_a_plan_and_a_later_reload_finds_its_items() {
+    let rig = Rig::halfway();
+    rig.sh("printf -- '- [ ] new\\n- [x] a\\n- [ ] b\\n- [ ] c\\n' > plan.md; git commit -qam More");
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    let asked = rig.model.asked(WORKER).len();
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(DONE);
+    assert_eq!((rig.model.asked(WORKER).len(), &rig.status()["standing"]), (asked, &"unmerged".into()));
+    assert_eq!(rig.work("plan.md"), "- [ ] new\n- [x] a\n- [x] b\n- [ ] c\n");
+    rig.takeover(&["report"]).saying("2 of 2 items");
+    rig.takeover(RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "- [x] new\n- [x] a\n- [x] b\n- [x] c\n1.txt 2.txt 3.txt 4.txt\n");
+}
+
+#[test]
+fn an_item_that_the_owner_unticks_is_done_again_once() {
+    for commit in ["true", "git commit -qam Again"] {
+        let rig = Rig::halfway();
+        rig.sh(&format!("sed -i 's/x/ /' plan.md; {commit}"));
+        assert!(rig.has_unseen_edits());
+        rig.takeover(RELOAD).expect(DONE);
+        rig.takeover(RELOAD).expect(DONE);
+        assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n1.txt 2.txt 3.txt\n");
+    }
+}
+
+#[test]
+fn an_untick_that_the_run_has_not_seen_is_not_overwritten() {
+    let rig = Rig::halfway();
+    rig.sh("sed -i 's/x/ /' plan.md");
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.takeover(&["accept"]).expect(USAGE).saying("--reload-plan");
+    rig.sh("git commit -qam Again");
+    assert_eq!(rig.accepted(), "- [ ] a\n- [x] b\n1.txt 2.txt\n");
+}
