@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
+use takeover::report::Commands;
 use takeover::text::one_line;
 use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, Standing};
 
@@ -99,6 +100,10 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
+    if matches!(landed, Landed::Merged { .. }) && repository.has_newer_plan(&state).await.unwrap_or_default() {
+        let reload = Commands::new(run).to("resume --reload-plan");
+        output.text.push_str(&format!("\nWhat you have added to the plan, or changed, is still open: {reload}"));
+    }
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
 }

@@ -38,7 +38,8 @@ fn ceiling(spec: &FleetSpec) -> String {
 pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
-    let next = next_step(&status);
+    let next =
+        if status.state == RunState::Done && is_merged(fleet).await { String::new() } else { next_step(&status) };
     let rows = [
         (
             "Fleet",
@@ -59,6 +60,12 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let mut json = json!(status);
     json["next"] = next.into();
     Ok(Output::new(format!("{}\n{heading}{members}", table(rows)), json))
+}
+
+async fn is_merged(fleet: &Fleet) -> bool {
+    let Ok(run) = fleet.last_merged() else { return false };
+    let Ok(state) = run.control().state().await else { return false };
+    run.repository().has_work_of("HEAD", &state).await.unwrap_or_default()
 }
 
 fn row(member: &MemberStatus, width: usize) -> String {

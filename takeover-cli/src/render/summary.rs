@@ -10,7 +10,11 @@ use super::{Output, table};
 pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
     let commands = Commands::new(run);
     let standing = run.repository().standing(state).await.ok().flatten();
-    let next = commands.next_step(state, status, standing);
+    let has_newer_plan = run.repository().has_newer_plan(state).await.unwrap_or_default();
+    let mut next = commands.next_step(state, status, standing);
+    if has_newer_plan && !next.contains("--reload-plan") {
+        next = next.replace("takeover resume", "takeover resume --reload-plan");
+    }
     let reason = status
         .ending
         .iter()
@@ -40,7 +44,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             ),
         ),
         ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
-        ("Plan", newer_plan(state, status, standing, run).await),
+        ("Plan", if has_newer_plan { unseen_edits(status, &commands) } else { String::new() }),
         ("Proof", proofs(state, status)),
         ("Now", doing.unwrap_or_default()),
         (
@@ -89,12 +93,7 @@ async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, ru
     }
 }
 
-async fn newer_plan(state: &State, status: &Status, standing: Option<Standing>, run: &Run) -> String {
-    let is_over = state.is_finished() && matches!(standing, Some(Standing::Merged | Standing::Reverted));
-    if is_over || !run.repository().has_newer_plan(state).await.unwrap_or_default() {
-        return String::new();
-    }
-    let commands = Commands::new(run);
+fn unseen_edits(status: &Status, commands: &Commands) -> String {
     let pause =
         if status.state == RunState::Running { format!("{}, then ", commands.to("pause")) } else { String::new() };
     format!("The run has not seen your edits. To take them in: {pause}{}", commands.to("resume --reload-plan"))

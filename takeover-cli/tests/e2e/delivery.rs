@@ -218,7 +218,9 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
         .saying("fleet discard");
     rig.takeover(&["fleet", "accept", "--pr"]).expect(DONE);
     assert!(["a.txt", "b.txt"].iter().all(|it| github.pull()["body"].to_string().contains(it)));
+    rig.takeover(&["fleet", "status"]).saying("takeover fleet accept");
     rig.takeover(&["fleet", "accept"]).expect(DONE);
+    assert_eq!(rig.takeover(&["fleet", "status", "--json"]).json()["next"], "");
     assert_eq!(rig.sh("git log --format=%s --name-only -2"), "Write it\n\nb.txt\nWrite it\n\na.txt\n");
     rig.takeover(&["fleet", "discard", "--yes"]).expect(DONE);
     assert_eq!(

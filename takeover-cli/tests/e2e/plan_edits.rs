@@ -38,6 +38,7 @@ fn edits_that_the_run_took_in_do_not_conflict_with_it_whether_or_not_they_were_c
     assert!(!rig.has_unseen_edits());
     rig.sh("echo '- [ ] c' >> plan.md; git commit -qam More; printf '\\nA remark.\\n' >> plan.md");
     assert!(rig.has_unseen_edits());
+    assert_eq!(rig.status()["next"], "takeover resume --reload-plan --max-cycles 2");
     rig.takeover(RELOAD).expect(DONE);
     assert!(!rig.has_unseen_edits());
     assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n- [x] c\n\nA remark.\n1.txt 2.txt 3.txt\n");
@@ -50,6 +51,7 @@ fn what_the_run_has_not_seen_is_delivered_open() {
     rig.takeover(WITHOUT_RELOAD).expect(DONE).saying("WITHOUT your edits");
     assert!(rig.has_unseen_edits());
     assert_eq!(rig.accepted(), "- [ ] new\n- [x] a\n- [x] b\n- [ ] c\n1.txt 2.txt\n");
+    assert!(rig.has_unseen_edits());
 }
 
 #[test]
@@ -86,4 +88,26 @@ fn an_untick_that_the_run_has_not_seen_is_not_overwritten() {
     rig.takeover(&["accept"]).expect(USAGE).saying("--reload-plan");
     rig.sh("git commit -qam Again");
     assert_eq!(rig.accepted(), "- [ ] a\n- [x] b\n1.txt 2.txt\n");
+}
+
+#[test]
+fn a_reload_does_not_undo_what_a_colleague_wrote_in_the_plan() {
+    let rig = Rig::halfway();
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.sh("git switch -qc mate; sed -i '1i Theirs.\\n' plan.md; git commit -qam Theirs; git switch -q main");
+    rig.takeover(&["revise", "--merge-in", "mate"]).expect(DONE);
+    rig.sh("echo '- [ ] c' >> plan.md; git commit -qam More");
+    rig.takeover(RELOAD).expect(USAGE).saying("a reload would undo them");
+    rig.sh("git merge -q --no-edit mate");
+    rig.takeover(RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "Theirs.\n\n- [x] a\n- [x] b\n- [x] c\n1.txt 2.txt 3.txt\n");
+}
+
+#[test]
+fn a_plan_that_was_renamed_gets_its_ticks_under_the_new_name() {
+    let rig = Rig::halfway();
+    rig.sh("git mv plan.md todo.md; echo '- [ ] c' >> todo.md; git commit -qam Rename");
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("ls *.md; cat todo.md"), "todo.md\n- [x] a\n- [x] b\n- [ ] c\n");
 }

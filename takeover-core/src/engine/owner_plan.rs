@@ -1,11 +1,13 @@
 //! The plan as the owner has it, and taking their changes into a run.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::Path;
 
 use super::item_writer::ItemWriter;
 use crate::base::{Error, Result, open_input};
-use crate::model::{Commit, LARGEST_PLAN, Plan, PlanFile, Replanned};
+use crate::model::plan::unticked;
+use crate::model::{Commit, LARGEST_PLAN, Plan, PlanFile, Replanned, State};
 use crate::system::Repository;
 
 impl Plan {
@@ -53,6 +55,38 @@ impl OwnerPlan {
         Ok(Self { plan, path })
     }
 
+    /// With what was done on the way to `base`, which the owner's checkout may lack, as in a fleet.
+    pub(super) async fn brought_up_to(self, base: &Commit, file: &PlanFile, repository: &Repository) -> Result<Self> {
+        let Ok(shared) = repository.merge_base(base, &repository.commit("HEAD").await?).await else { return Ok(self) };
+        let (earlier, there) = (repository.file(&shared, &self.path).await?, repository.file(base, &self.path).await?);
+        let Some(there) = there.filter(|there| Some(there) != earlier.as_ref()) else { return Ok(self) };
+        let owners = self.plan.source.as_bytes();
+        let source = match earlier.as_deref().unwrap_or(owners) {
+            earlier if earlier == owners => there,
+            earlier => PlanFile { path: self.path.clone(), ..file.clone() }.merge(earlier, &there, owners)?,
+        };
+        Ok(Self { plan: Plan::parse(&self.path, source, &file.sections)?, ..self })
+    }
+
+    /// Refuses a plan that would undo what a revision has merged into the run's.
+    async fn check_has_merged_edits(&self, state: &State, repository: &Repository) -> Result<()> {
+        if state.revisions.iter().all(|it| it.revision.merged.is_none()) {
+            return Ok(());
+        }
+        let shared = repository.merge_base(&state.base, &repository.commit("HEAD").await?).await?;
+        let lines =
+            async |commit| Ok::<_, Error>(unticked(&repository.text(commit, &self.path).await?.unwrap_or_default()));
+        let (earlier, owners) = (lines(&shared).await?, unticked(&self.plan.source));
+        let known: HashSet<_> = earlier.iter().chain(&owners).collect();
+        if lines(&state.base).await?.iter().all(|line| known.contains(line)) {
+            return Ok(());
+        }
+        Err(Error::usage(
+            format!("the run has merged edits to {} that yours lacks, and a reload would undo them", self.path),
+            format!("Nothing was changed. Pull them, or `git merge {}`, and then try again.", state.base.short()),
+        ))
+    }
+
     /// A commit on `base` that has this plan; `base` itself if that has it already.
     pub(super) async fn commit(&self, base: &Commit, repository: &Repository) -> Result<Commit> {
         let entry = repository.store(&self.path, self.plan.source.as_bytes(), true).await?;
@@ -76,13 +110,15 @@ impl OwnerPlan {
 pub(super) async fn reload(
     writer @ ItemWriter { state, file, repository, .. }: &ItemWriter<'_>,
 ) -> Result<Option<Replanned>> {
-    let mut owners_plan = OwnerPlan::read(file, repository)?.commit(&state.owners_plan, repository).await?;
+    let read = OwnerPlan::read(file, repository)?;
+    let mut owners_plan = read.commit(&state.owners_plan, repository).await?;
     let delivered = repository.delivered_plan("HEAD", state, file).await?;
     match &delivered {
         Some(delivered) => owners_plan = repository.read_after(&owners_plan, delivered).await?,
         None if owners_plan == state.owners_plan => return Ok(None),
         None => {}
     }
+    read.check_has_merged_edits(state, repository).await?;
     repository.set_ref(&format!("refs/takeover/{}/plan", state.run), &owners_plan).await?;
     let source = async |commit| repository.file(commit, &file.path).await.map(Option::unwrap_or_default);
     let mut files = writer.open().await?;

@@ -57,7 +57,10 @@ impl PreparedRun {
         if !settings.fence.held_out.is_empty() && (!tier.fences_files() || settings.fence.profile == Profile::Open) {
             notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());
         }
-        let owner_plan = charter.plan.as_ref().map(|file| OwnerPlan::read(file, &repository)).transpose()?;
+        let owner_plan = match &charter.plan {
+            Some(file) => Some(OwnerPlan::read(file, &repository)?.brought_up_to(base, file, &repository).await?),
+            None => None,
+        };
         let goal = Item {
             number: 1,
             text: charter.goal.clone(),
@@ -74,7 +77,9 @@ impl PreparedRun {
             } else if !repository.locate(&file.source).starts_with(repository.root()) {
                 return Err(Error::usage(
                     format!("the plan is outside the repository, which has a {path} of its own"),
-                    "Rename the plan.",
+                    format!(
+                        "If that is the copy from an earlier run, it has the ticks, so use --plan {path}. Otherwise rename the plan."
+                    ),
                 ));
             }
         }

@@ -210,6 +210,27 @@ async fn plans_are_members_too() {
 }
 
 #[tokio::test]
+async fn members_that_share_a_plan_keep_each_others_ticks() {
+    let plan = "## a\n- [ ] One\n## b\n- [ ] One\n## c\n- [ ] One\n";
+    for committed in [plan, "## a\n"] {
+        let mut yard = Yard::new();
+        yard.world.write("plan.md", committed);
+        yard.world.sh("git add -A && git commit -qm Plan");
+        yard.world.write("plan.md", plan);
+        for name in ["a", "b"] {
+            yard = yard.with(name, [does(&format!("date +%N >> {name}/log"))], "sh sum.sh", |mut member| {
+                (member.charter, member.settings.simplify) = (Charter::plan("plan.md", vec![name.into()]), false);
+                member
+            });
+        }
+        yard.spec.members[1].needs = vec!["a".into()];
+        let status = yard.run().await;
+        assert_eq!(status.state, RunState::Done, "{status:#?}");
+        assert_eq!(yard.world.show(&status.branch, "plan.md"), plan.replacen("[ ]", "[x]", 2));
+    }
+}
+
+#[tokio::test]
 async fn shares_of_the_budget_never_add_up_to_more_than_is_left() {
     let spender = |name: &str| {
         [ScriptStep::run(format!("mkdir -p {name}; date +%N > {name}/x; sleep 0.3")).going_on("").costing(cents(10))]

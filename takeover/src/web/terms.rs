@@ -143,7 +143,11 @@ async fn spending(subject: &Subject, changes: &Recipe) -> Result<Vec<Fact>> {
             .chain(ceilings)
             .collect());
     }
-    let state = subject.work()?.control().state().await?;
+    let run = subject.work()?;
+    let state = run.control().state().await?;
+    let unseen = run.repository().has_newer_plan(&state).await.unwrap_or_default().then(|| {
+        Fact::new("The plan", "It goes on WITHOUT your edits. `takeover resume --reload-plan` takes them in.")
+    });
     let used = Fact::new("Used so far", format!("{} and {}", state.spend, counted(state.cycles, "cycle")));
     let apart = subject.task.as_ref().map(|_| Fact::new("The queue", "This is outside the queue's ceiling."));
     let ceilings = changes.amend(&state.settings)?.ceilings;
@@ -157,6 +161,7 @@ async fn spending(subject: &Subject, changes: &Recipe) -> Result<Vec<Fact>> {
         .into_iter()
         .chain(under(&state.settings)?)
         .chain(apart)
+        .chain(unseen)
         .chain([Fact::new("Sandbox", state.tier)])
         .collect())
 }

@@ -112,10 +112,7 @@ impl Landing {
         let dirty = dirty.filter_map(|entry| entry.get(3..).map(String::from));
         match dirty.filter(|path| changed.iter().any(|it| it.name() == *path)).collect::<Vec<_>>().as_slice() {
             [] => Ok(()),
-            [path] if self.state.charter.plan.as_ref().is_some_and(|plan| plan.path == *path) => Err(Error::usage(
-                format!("you have uncommitted changes in {path}, which the run has not taken in"),
-                "Nothing was changed. `takeover resume --reload-plan` takes them in, or you can stash them.",
-            )),
+            [path] if self.is_the_plan(path) => Err(unread_plan(path)),
             paths => Err(Error::usage(
                 format!(
                     "you have uncommitted changes in {}, which the work changes too",
@@ -138,6 +135,7 @@ impl Landing {
         let listing: Vec<_> = listing.chain(added.iter().take(MOST_NAMED).map(String::as_str)).collect();
         match repository.git.text(&listing).await?.lines().collect::<Vec<_>>().as_slice() {
             [] => Ok(()),
+            [path] if self.is_the_plan(path) => Err(unread_plan(path)),
             paths => Err(Error::usage(
                 format!(
                     "the work would overwrite your untracked or ignored {}",
@@ -146,6 +144,10 @@ impl Landing {
                 "Nothing was changed. Move what is in the way, then try again.",
             )),
         }
+    }
+
+    fn is_the_plan(&self, path: &str) -> bool {
+        self.state.charter.plan.as_ref().is_some_and(|plan| plan.path == path)
     }
 
     /// The owner's plan file, if it is still just as the run took it in. The run's marked copy may then replace it.
@@ -189,4 +191,11 @@ impl Landing {
             }
         }
     }
+}
+
+fn unread_plan(path: &str) -> Error {
+    Error::usage(
+        format!("you have uncommitted changes in {path}, which the run has not taken in"),
+        "Nothing was changed. `takeover resume --reload-plan` takes them in. Or commit them, and they stay open.",
+    )
 }

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 
+use super::markdown::step_name;
 use super::{Entry, Mark, Plan};
 use crate::base::Result;
 
@@ -14,13 +15,13 @@ impl Plan {
         let (origins, onward) = (self.origins_in(earlier), counterparts(earlier, later));
         let mut numbers: BTreeMap<_, _> =
             origins.iter().filter_map(|(ours, was)| Some((*ours, *onward.get(was)?))).collect();
-        let mut merged = later.clone();
+        let (mut merged, copies) = (later.clone(), counterparts(self, later));
         for ours in self.reading.entries.iter().rev() {
             let was = origins.get(&ours.number).and_then(|number| earlier.entry(*number));
             if was.is_none() {
                 // The judge added it. The owner has it only if they worked from the run's copy.
-                let copied =
-                    later.reading.entries.iter().find(|entry| entry.text == ours.text).map(|entry| entry.number);
+                let is_copy = |number: &u32| later.entry(*number).is_some_and(|entry| words(entry) == words(ours));
+                let copied = copies.get(&ours.number).copied().filter(is_copy);
                 let mut successors = self.reading.entries.iter().skip_while(|entry| entry.number != ours.number);
                 let successor = successors.find_map(|entry| merged.entry(*numbers.get(&entry.number)?));
                 if let (None, Some(anchor)) = (copied, successor.or(merged.reading.entries.last())) {
@@ -32,7 +33,7 @@ impl Plan {
                 continue;
             };
             let is_reworded = was.is_some_and(|was| !reads_alike(was, &theirs)) && !reads_alike(ours, &theirs);
-            let says_other = |was: &Entry| unticked(&was.detail) != unticked(&ours.detail) || was.text != ours.text;
+            let says_other = |was: &Entry| unticked(&was.detail) != unticked(&ours.detail) || words(was) != words(ours);
             if was.is_some_and(|was| says_other(was) && reads_alike(was, &theirs)) {
                 merged = merged.reworded(&theirs, &ours.text, &ours.detail)?;
             }
@@ -55,9 +56,9 @@ impl Plan {
 
     /// The number that each entry had in `earlier`. The run changes none, but edits that it has taken in may have.
     fn origins_in(&self, earlier: &Self) -> BTreeMap<u32, u32> {
-        let lacks = |plan: &Self, entry: &Entry| plan.entry(entry.number).is_none_or(|it| it.text != entry.text);
+        let lacks = |plan: &Self, entry: &Entry| plan.entry(entry.number).is_none_or(|it| words(it) != words(entry));
         let mut vacated = earlier.reading.entries.iter().filter(|was| lacks(self, was));
-        if vacated.any(|was| self.reading.entries.iter().any(|it| it.text == was.text && lacks(earlier, it))) {
+        if vacated.any(|was| self.reading.entries.iter().any(|it| words(it) == words(was) && lacks(earlier, it))) {
             return counterparts(self, earlier);
         }
         self.reading.entries.iter().filter_map(|it| Some((it.number, earlier.entry(it.number)?.number))).collect()
@@ -73,38 +74,46 @@ impl Plan {
     }
 }
 
-/// Whether two entries say the same, whichever of their steps are ticked.
-fn reads_alike(a: &Entry, b: &Entry) -> bool {
-    a.text == b.text && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
+/// An entry's text without a label such as "Step 2:", which changes when the plan is numbered again.
+fn words(entry: &Entry) -> &str {
+    step_name(&entry.text).filter(|_| !entry.has_own_number).unwrap_or(&entry.text)
 }
 
-fn unticked(detail: &str) -> Vec<String> {
+/// Whether two entries say the same, whichever of their steps are ticked.
+fn reads_alike(a: &Entry, b: &Entry) -> bool {
+    words(a) == words(b) && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
+}
+
+pub(crate) fn unticked(detail: &str) -> Vec<String> {
     let lines = detail.lines().map(|line| line.split(" — ").next().unwrap_or(line));
     let marks = ["[x]", "[X]", "[!]", "[-]"];
     lines.map(|line| marks.iter().fold(line.to_owned(), |line, mark| line.replacen(mark, "[ ]", 1))).collect()
 }
 
-/// Entries are the same if they have the same written number, or else the same words. An unnumbered item that was
-/// reworded counts as new: doing it again costs money, but ticking the wrong one would be a false "done".
+/// Entries are the same if they have the same written number and their words have not moved to another, or else if
+/// they have the same words. An unnumbered item that was reworded counts as new: doing it again costs money, but ticking
+/// the wrong one would be a false "done".
 fn counterparts(earlier: &Plan, later: &Plan) -> BTreeMap<u32, u32> {
     let (old, new) = (&earlier.reading.entries, &later.reading.entries);
     let mut numbers = BTreeMap::new();
     type Rule<'a> = &'a dyn Fn(&Entry, &Entry) -> bool;
-    let rules: [Rule; 3] = [
-        &|a, b| {
-            a.has_own_number
-                && b.has_own_number
-                && a.number == b.number
-                && old.iter().all(|other| other.number == a.number || other.text != b.text)
-        },
+    let has_same_number = |a: &Entry, b: &Entry| a.has_own_number && b.has_own_number && a.number == b.number;
+    let is_elsewhere = |entry: &Entry, among: &[Entry]| {
+        among.iter().any(|other| other.number != entry.number && words(other) == words(entry))
+    };
+    let rules: [Rule; 5] = [
+        &|a, b| has_same_number(a, b) && reads_alike(a, b),
+        &|a, b| has_same_number(a, b) && !is_elsewhere(b, old) && !is_elsewhere(a, new),
         &|a, b| a.text == b.text && a.headings == b.headings,
         &|a, b| a.text == b.text,
+        &reads_alike,
     ];
     for is_same in rules {
         for entry in old {
-            let is_free = |candidate: &&Entry| {
-                !numbers.contains_key(&entry.number) && !numbers.values().any(|taken| *taken == candidate.number)
-            };
+            if numbers.contains_key(&entry.number) {
+                continue;
+            }
+            let is_free = |candidate: &&Entry| !numbers.values().any(|taken| *taken == candidate.number);
             let found =
                 new.iter().filter(|candidate| is_same(entry, candidate)).find(is_free).map(|found| found.number);
             numbers.extend(found.map(|number| (entry.number, number)));

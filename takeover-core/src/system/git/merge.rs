@@ -37,15 +37,6 @@ impl Repository {
         self.merge_as(self.sides_from(was, ours, now).await?, &[ours, now], &message).await
     }
 
-    /// Settles any conflict in a file that is only ever added to.
-    pub(super) async fn keep_both_sides(&self, merged: &mut Merged, path: &str) -> Result<()> {
-        if merged.conflicts.iter().any(|it| it == path) {
-            let both = without_markers(&self.file(&merged.commit, path).await?.unwrap_or_default());
-            self.resolve_with(merged, path, Some(both)).await?;
-        }
-        Ok(())
-    }
-
     /// Settles a file with these contents, or with none.
     pub(super) async fn resolve_with(&self, merged: &mut Merged, path: &str, contents: Option<Vec<u8>>) -> Result<()> {
         if self.file(&merged.commit, path).await? != contents {
@@ -106,9 +97,4 @@ impl Repository {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
         Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
-}
-
-fn without_markers(text: &[u8]) -> Vec<u8> {
-    let is_marker = |line: &&[u8]| ["<<<<<<< ", "=======", ">>>>>>> "].iter().any(|it| line.starts_with(it.as_bytes()));
-    text.split_inclusive(|byte| *byte == b'\n').filter(|line| !is_marker(line)).flatten().copied().collect()
 }

@@ -1,25 +1,31 @@
 //! A plan as its owner has it, and as the run has it. They are merged by items, and never left to a worker, who could
 //! tick what nobody did.
 
+use std::path::Path;
+
 use super::{Entry, Merged, Repository};
 use crate::base::Result;
-use crate::model::{Commit, PlanFile, State};
+use crate::model::{Commit, ItemStatus, Plan, PlanFile, RunKind, State};
 
 impl Repository {
-    /// Whether the owner has changed a run's plan, and the run has not taken that in.
+    /// Whether the owner has changed a run's plan, on the branch where it began, and the run has not taken that in. Once
+    /// the run is finished, only a change that leaves something to do counts.
     pub async fn has_newer_plan(&self, state: &State) -> Result<bool> {
-        let Some(plan) = &state.charter.plan else { return Ok(false) };
+        let Some(plan) = state.charter.plan.as_ref().filter(|_| state.kind == RunKind::Own) else { return Ok(false) };
         let source = self.locate(&plan.source);
-        Ok(source.is_file() && !self.holds_known_plan(&source, state, plan).await?)
+        if !source.is_file() || self.current_branch().await? != state.began_on {
+            return Ok(false);
+        }
+        let has_open_items = || {
+            let read =
+                std::fs::read(&source).ok().and_then(|bytes| Plan::parse(&plan.path, bytes, &plan.sections).ok());
+            read.is_some_and(|plan| plan.items().iter().any(|item| item.status == ItemStatus::Open))
+        };
+        Ok(!self.holds_known_plan(&source, state, plan).await? && (!state.is_finished() || has_open_items()))
     }
 
     /// Whether one of the owner's files is the plan, just as the run last knew it.
-    pub(crate) async fn holds_known_plan(
-        &self,
-        file: &std::path::Path,
-        state: &State,
-        plan: &PlanFile,
-    ) -> Result<bool> {
+    pub(crate) async fn holds_known_plan(&self, file: &Path, state: &State, plan: &PlanFile) -> Result<bool> {
         let hash = ["hash-object", &format!("--path={}", plan.path), "--", &file.to_string_lossy()];
         let now = self.git.stdout_if_ok(&hash).await?;
         Ok(self.known_plan("HEAD", state, plan).await?.is_some_and(|known| Some(known.object) == now))
@@ -65,29 +71,60 @@ impl Repository {
         let (Some(plan), Some([one_side, other_side])) = (&state.charter.plan, merged.sides.clone()) else {
             return Ok(());
         };
-        let [path, decisions] = plan.records();
-        self.keep_both_sides(merged, &decisions).await?;
-        let (ours, theirs) = (self.entry(work.as_str(), &path).await?, self.entry(other.as_str(), &path).await?);
-        let by_git = self.entry(merged.commit.as_str(), &path).await?;
-        let is_in_conflict = merged.conflicts.contains(&path);
+        let ([path, decisions], shared) = (plan.records(), self.merge_base(&one_side, &other_side).await?);
+        if merged.conflicts.contains(&decisions) {
+            let read = async |commit| self.file(commit, &decisions).await.map(Option::unwrap_or_default);
+            let all = join_decisions(&read(&shared).await?, &read(work).await?, read(other).await?);
+            self.resolve_with(merged, &decisions, Some(all)).await?;
+        }
+        let moved = self.changes(&shared, other).await?.into_iter().find(|it| it.renamed_from.as_ref() == Some(&path));
+        let there = &moved.map_or(path.clone(), |it| it.path);
+        let (ours, is_in_conflict) = (self.file(work, &path).await?, merged.conflicts.contains(there));
+        let by_git = self.file(&merged.commit, there).await?;
         if by_git == ours && !is_in_conflict {
             return Ok(());
         }
+        let theirs = self.entry(other.as_str(), &path).await?;
         // What the owner has committed may be older than the file that the run took in.
         let is_outdated = theirs == self.entry("HEAD", &path).await?
             && self.holds_known_plan(&self.root().join(&path), state, plan).await?;
         let settled = if is_outdated || theirs == self.known_plan(other.as_str(), state, plan).await? {
-            self.file(work, &path).await?
+            ours
         } else {
-            let earlier = match self.file(&self.merge_base(&one_side, &other_side).await?, &path).await? {
-                None => self.file(&state.owners_plan, &path).await?,
-                shared => shared,
-            };
-            let ours = self.file(work, &path).await?.unwrap_or_default();
-            let later = self.file(if is_in_conflict { other } else { &merged.commit }, &path).await?;
+            let earlier = self.file(&shared, &path).await?.or(self.file(&state.owners_plan, &path).await?);
+            let later = if is_in_conflict { self.file(other, there).await? } else { by_git };
+            let (earlier, ours) = (earlier.unwrap_or_default(), ours.unwrap_or_default());
             // One that is gone, or that cannot be read, stays as they have it.
-            later.map(|later| plan.merge(&earlier.unwrap_or_default(), &ours, &later).unwrap_or(later))
+            later.map(|later| plan.merge(&earlier, &ours, &later).unwrap_or(later))
         };
-        self.resolve_with(merged, &path, settled).await
+        self.resolve_with(merged, there, settled).await
+    }
+}
+
+/// `theirs`, and then each decision that only `ours` has.
+fn join_decisions(shared: &[u8], ours: &[u8], mut theirs: Vec<u8>) -> Vec<u8> {
+    let decisions = |text: &[u8]| {
+        let lines: Vec<_> = text.split_inclusive(|byte| *byte == b'\n').collect();
+        let parts = lines.chunk_by(|_, next| !next.starts_with(b"## ")).filter(|part| part[0].starts_with(b"## "));
+        parts.map(|part| part.concat().trim_ascii_end().to_vec()).collect::<Vec<_>>()
+    };
+    let known = [decisions(shared), decisions(&theirs)].concat();
+    let line_end: &[u8] = if theirs.windows(2).any(|pair| pair == b"\r\n") { b"\r\n" } else { b"\n" };
+    for decision in decisions(ours).into_iter().filter(|it| !known.contains(it)) {
+        theirs = [theirs.trim_ascii_end(), line_end, line_end, &decision, line_end].concat();
+    }
+    theirs
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn decisions_that_share_lines_are_each_kept_whole() {
+        let shared = "# Decisions\n\n## D1 — old\n\n- Why.\n";
+        let [ours, theirs] = ["ours", "theirs"].map(|title| format!("{shared}\n## D2 — {title}\n\n- Why.\n"));
+        let joined = join_decisions(shared.as_bytes(), ours.as_bytes(), theirs.clone().into());
+        assert_eq!(String::from_utf8(joined).unwrap(), format!("{theirs}\n## D2 — ours\n\n- Why.\n"));
     }
 }

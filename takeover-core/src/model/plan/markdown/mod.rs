@@ -15,6 +15,7 @@ mod steps;
 use std::collections::{HashMap, HashSet};
 
 use lines::{Kind, Line};
+pub(super) use names::step_name;
 use names::{Label, Purpose};
 use outline::Outline;
 pub(crate) use place::render;

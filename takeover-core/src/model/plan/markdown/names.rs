@@ -109,6 +109,11 @@ impl<'a> Label<'a> {
     }
 }
 
+/// What follows a label such as "Step 2:", if anything does.
+pub(in crate::model::plan) fn step_name(title: &str) -> Option<&str> {
+    Label::of(title).filter(|label| label.is_firm() && !label.name.is_empty()).map(|label| label.name)
+}
+
 /// Whether a title opens with `2.`, `2.1`, `2a)`, `M2:` or `B.`.
 pub(super) fn is_numbered(title: &str) -> bool {
     static NUMBERED: LazyLock<Regex> =

@@ -217,6 +217,19 @@ fn a_merge_ticks_only_what_was_done_however_the_items_have_moved() {
 }
 
 #[test]
+fn progress_follows_the_words_when_items_are_numbered_again() {
+    let after_the_first = |earlier: &str, later: &str| {
+        open_items(&ticked(&plan(earlier), 1).carried_onto(&plan(earlier), &plan(later)).unwrap().0)
+    };
+    let open = after_the_first("- [ ] 1. a\n- [ ] 2. b\n", "- [ ] 1. new\n- [ ] 2. a\n- [ ] 3. b\n");
+    assert_eq!(open, ["new", "b"]);
+    let open =
+        after_the_first("## Step 1: a\nx\n## Step 2: b\ny\n", "## Step 1: new\nz\n## Step 2: a\nx\n## Step 3: b\ny\n");
+    assert_eq!(open, ["Step 1: new", "Step 3: b"]);
+    assert_eq!(after_the_first("- [ ] 1. Test\n- [ ] 2. Test\n", "- [ ] 2. Test\n"), ["Test"]);
+}
+
+#[test]
 fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
     let earlier = plan("- [ ] 1. Add CSV\n");
     let (merged, _) =
