@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use super::markdown::step_name;
+use super::markdown::{step_name, unticked};
 use super::{Entry, Mark, Plan};
 use crate::base::Result;
 
@@ -41,11 +41,12 @@ impl Plan {
             let was_marked = was.map_or(Mark::Open, |was| was.mark);
             // Once part of the work is taken, the owner's file has the run's marks, which the run may have outgrown.
             let is_the_runs = theirs.mark == ours.mark || (theirs.mark == Mark::Blocked && ours.mark != Mark::Open);
+            let is_moved = was.is_some_and(|was| has_moved(was, &theirs)) && has_moved(ours, &theirs);
             match is_reworded {
                 true if theirs.mark != was_marked && is_the_runs => {
                     merged = merged.marked(theirs.number, Mark::Open, "")?
                 }
-                false if theirs.mark != ours.mark && (theirs.mark == was_marked || is_the_runs) => {
+                false if !is_moved && theirs.mark != ours.mark && (theirs.mark == was_marked || is_the_runs) => {
                     merged = merged.marked(theirs.number, ours.mark, &ours.note)?;
                 }
                 _ => {}
@@ -56,9 +57,10 @@ impl Plan {
 
     /// The number that each entry had in `earlier`. The run changes none, but edits that it has taken in may have.
     fn origins_in(&self, earlier: &Self) -> BTreeMap<u32, u32> {
-        let lacks = |plan: &Self, entry: &Entry| plan.entry(entry.number).is_none_or(|it| words(it) != words(entry));
+        let is_same = |a: &Entry, b: &Entry| words(a) == words(b) && a.topics == b.topics;
+        let lacks = |plan: &Self, entry: &Entry| plan.entry(entry.number).is_none_or(|it| !is_same(it, entry));
         let mut vacated = earlier.reading.entries.iter().filter(|was| lacks(self, was));
-        if vacated.any(|was| self.reading.entries.iter().any(|it| words(it) == words(was) && lacks(earlier, it))) {
+        if vacated.any(|was| self.reading.entries.iter().any(|it| is_same(it, was) && lacks(earlier, it))) {
             return counterparts(self, earlier);
         }
         self.reading.entries.iter().filter_map(|it| Some((it.number, earlier.entry(it.number)?.number))).collect()
@@ -84,10 +86,9 @@ fn reads_alike(a: &Entry, b: &Entry) -> bool {
     words(a) == words(b) && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
 }
 
-pub(crate) fn unticked(detail: &str) -> Vec<String> {
-    let lines = detail.lines().map(|line| line.split(" — ").next().unwrap_or(line));
-    let marks = ["[x]", "[X]", "[!]", "[-]"];
-    lines.map(|line| marks.iter().fold(line.to_owned(), |line, mark| line.replacen(mark, "[ ]", 1))).collect()
+/// Whether a heading that `was` had above it is no longer above `now`.
+fn has_moved(was: &Entry, now: &Entry) -> bool {
+    was.topics.iter().any(|topic| !now.topics.contains(topic))
 }
 
 /// Entries are the same if they have the same written number and their words have not moved to another, or else if
@@ -101,10 +102,11 @@ fn counterparts(earlier: &Plan, later: &Plan) -> BTreeMap<u32, u32> {
     let is_elsewhere = |entry: &Entry, among: &[Entry]| {
         among.iter().any(|other| other.number != entry.number && words(other) == words(entry))
     };
-    let rules: [Rule; 5] = [
-        &|a, b| has_same_number(a, b) && reads_alike(a, b),
+    let rules: [Rule; 6] = [
+        &|a, b| has_same_number(a, b) && a.topics == b.topics && reads_alike(a, b),
+        &|a, b| a.topics == b.topics && reads_alike(a, b),
         &|a, b| has_same_number(a, b) && !is_elsewhere(b, old) && !is_elsewhere(a, new),
-        &|a, b| a.text == b.text && a.headings == b.headings,
+        &|a, b| a.text == b.text && a.topics == b.topics,
         &|a, b| a.text == b.text,
         &reads_alike,
     ];

@@ -12,7 +12,7 @@ mod reading;
 pub use edit::{EditAction, PlanEdit};
 pub(crate) use files::PlanFiles;
 pub(crate) use markdown::render;
-pub(crate) use merge::unticked;
+pub(crate) use markdown::unticked;
 use reading::{
     Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice, Wording, has_words, line_end,
     number_the_rest, passed_over, range_in,

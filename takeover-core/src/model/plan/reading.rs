@@ -46,6 +46,8 @@ pub(super) struct Entry {
     pub(super) line: usize,
     /// The headings above it, outermost first.
     pub(super) headings: Vec<String>,
+    /// What those say that it is about: "Write tests" is other work under "CSV" than under "PDF".
+    pub(super) topics: Vec<String>,
     pub(super) kind: EntryKind,
     /// The line of the group that it is a part of.
     pub(super) group_line: Option<usize>,
@@ -121,6 +123,7 @@ impl Entry {
             note: String::new(),
             line,
             headings: Vec::new(),
+            topics: Vec::new(),
             kind: EntryKind::Work,
             group_line: None,
             needs: Vec::new(),

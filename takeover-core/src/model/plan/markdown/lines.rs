@@ -1,10 +1,12 @@
 //! What each line of a Markdown file is, and the box on it.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+use regex_lite::Regex;
 
-use super::names::Label;
+use super::names::{Label, pattern};
 use super::{Flaw, Mark};
 use crate::base::Result;
 
@@ -207,11 +209,10 @@ impl<'a> Line<'a> {
             _ => return Ok(None),
         };
         let whole = after.trim_end();
-        let is_noted = mark != Mark::Open && whole.ends_with(')') && whole.contains(NOTE_ENDS);
-        let words = &whole[..whole.rfind(NOTE_STARTS).filter(|_| is_noted).unwrap_or(whole.len())];
+        let words = if mark == Mark::Open { whole } else { without_our_note(whole) };
         let is_started = self.is_kiros
             && mark == Mark::SetAside
-            && !is_noted
+            && words == whole
             && words.trim_start_matches(['\\', '*', ' ']).starts_with(|c: char| c.is_ascii_digit());
         let checkbox = Checkbox {
             mark: if is_started { Mark::Open } else { mark },
@@ -225,6 +226,17 @@ impl<'a> Line<'a> {
             own_number(words.trim_start()).filter(|_| number.is_none()).unwrap_or((number, words.trim_start()));
         Ok(Some((checkbox, (number, words))))
     }
+}
+
+fn without_our_note(line: &str) -> &str {
+    let is_noted = line.ends_with(')') && line.contains(NOTE_ENDS);
+    line.rsplit_once(NOTE_STARTS).filter(|_| is_noted).map_or(line, |(words, _)| words)
+}
+
+/// The lines of `source` as they are before a run marks them. A heading gets its box only then.
+pub(crate) fn unticked(source: &str) -> Vec<String> {
+    static BOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\s*#[^\[`]*|[\s\d.)*+•◦▪‣–—-]*)\[[ xX!-]\]\s*"));
+    source.lines().map(|line| BOX.replace(without_our_note(line.trim_end()), "$1").into_owned()).collect()
 }
 
 /// `3.` or `3)`, and what follows.

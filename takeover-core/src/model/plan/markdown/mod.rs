@@ -14,6 +14,7 @@ mod steps;
 
 use std::collections::{HashMap, HashSet};
 
+pub(crate) use lines::unticked;
 use lines::{Kind, Line};
 pub(super) use names::step_name;
 use names::{Label, Purpose};
@@ -60,7 +61,7 @@ fn scan<'a>(lines: &'a [Line<'a>], steps: &[usize]) -> Result<(Reading, Vec<Land
         let (parent, purpose, aside) = (outline.parent(), outline.purpose(), outline.aside());
         let is_step = steps.binary_search(&line.number).is_ok();
         if let Some((mut entry, body)) = entry::at(line, following, is_step, &mut reading.notices)? {
-            entry.headings = outline.titles();
+            (entry.headings, entry.topics) = (outline.titles(), outline.topics());
             match aside.filter(|(purpose, _)| !is_plainly_a_task(line, &entry, *purpose, &task_ids)) {
                 Some((_, name)) => entry.kind = EntryKind::Checklist(name.into()),
                 None => reading.doubts.extend(body.iter().filter_map(lookalikes::at_the_start)),

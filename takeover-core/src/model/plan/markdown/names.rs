@@ -114,6 +114,13 @@ pub(in crate::model::plan) fn step_name(title: &str) -> Option<&str> {
     Label::of(title).filter(|label| label.is_firm() && !label.name.is_empty()).map(|label| label.name)
 }
 
+/// A heading's words, less a label or a number, which change when the plan is numbered again.
+pub(super) fn topic(title: &str) -> String {
+    let name = Label::of(title).map(|label| label.name).filter(|name| !name.is_empty());
+    let name = name.or_else(|| title.split_once(' ').filter(|_| is_numbered(title)).map(|(_, name)| name));
+    text::words(name.unwrap_or(title)).join(" ")
+}
+
 /// Whether a title opens with `2.`, `2.1`, `2a)`, `M2:` or `B.`.
 pub(super) fn is_numbered(title: &str) -> bool {
     static NUMBERED: LazyLock<Regex> =

@@ -1,7 +1,7 @@
 //! Where a line stands in the document: under which headings, and in which checklist.
 
 use super::lines::{Kind, Line};
-use super::names::{Label, Purpose};
+use super::names::{Label, Purpose, topic};
 
 /// A heading, or a line such as `**Verification:**`, and what it says of the lines after it.
 #[derive(Clone, Copy)]
@@ -14,7 +14,8 @@ struct Opening<'a> {
 pub(super) struct Outline<'a> {
     headings: Vec<Opening<'a>>,
     label: Option<Opening<'a>>,
-    has_title: bool,
+    /// The line of the plan's title.
+    title: Option<usize>,
 }
 
 impl<'a> Outline<'a> {
@@ -33,7 +34,7 @@ impl<'a> Outline<'a> {
         match line.kind {
             Kind::Heading(level) => {
                 // A plan may be called "Test plan".
-                let is_title = level == 1 && !std::mem::replace(&mut self.has_title, true);
+                let is_title = level == 1 && *self.title.get_or_insert(line.number) == line.number;
                 let purpose = Purpose::of(line.heading_text()).filter(|found| !is_title || *found == Purpose::Criteria);
                 self.headings.push(Opening { line, purpose });
             }
@@ -64,6 +65,12 @@ impl<'a> Outline<'a> {
     /// The titles of the headings, outermost first.
     pub(super) fn titles(&self) -> Vec<String> {
         self.headings.iter().map(|heading| heading.line.heading_text().into()).collect()
+    }
+
+    /// What each heading but the plan's title is about.
+    pub(super) fn topics(&self) -> Vec<String> {
+        let sections = self.headings.iter().filter(|heading| Some(heading.line.number) != self.title);
+        sections.map(|heading| topic(heading.line.heading_text())).collect()
     }
 
     /// The nearest heading, and its purpose.

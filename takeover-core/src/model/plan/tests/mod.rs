@@ -2,6 +2,7 @@ use super::*;
 
 mod backlog;
 mod kiro;
+mod merge;
 mod steps;
 mod task_master;
 
@@ -185,91 +186,6 @@ fn an_empty_or_ambiguous_file_is_an_error_that_points_at_the_line() {
     assert!(refusal("prd.json", &PRD.replace("[\"S3\"]", "[\"S9\"]")).contains("prd.json:4: it depends on \"S9\""));
     assert!(refusal("prd.json", &PRD.replace("[\"S3\"]", "[\"S1\"]")).contains("circle"));
     assert!(refusal("prd.json", &PRD.replace("true", "\"yes\"")).contains("prd.json:5: `passes` is"));
-}
-
-#[test]
-fn the_owners_rewording_is_taken_in_with_the_runs_progress() {
-    let earlier = plan("- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n");
-    let ours = earlier
-        .marked(1, Mark::Done, "")
-        .and_then(|plan| plan.marked(2, Mark::Blocked, "no (see decisions.md #D1)"))
-        .unwrap();
-    let ours =
-        edit(&ours.marked(3, Mark::Blocked, "no (see decisions.md #D2)").unwrap(), EditAction::Add, 4, "before d")
-            .unwrap();
-    let (merged, numbers) =
-        ours.carried_onto(&earlier, &plan("- [ ] new\n- [ ] a\n- [ ] b, better\n- [ ] c\n- [ ] d\n")).unwrap();
-    let expected = "- [ ] new\n- [x] a\n- [ ] b, better\n- [!] c — no (see decisions.md #D2)\n- [ ] 6. before d\n  Like so.\n- [ ] d\n";
-    assert_eq!((merged.source.as_str(), numbers), (expected, [(1, 2), (3, 4), (4, 5), (5, 6)].into()));
-}
-
-#[test]
-fn a_merge_ticks_only_what_was_done_however_the_items_have_moved() {
-    let file = crate::model::PlanFile { source: "plan.md".into(), sections: Vec::new(), path: "plan.md".into() };
-    let merge = |ours: &str, theirs: &str| {
-        let merged = file.merge(b"- [ ] a\r\n- [ ] b\r\n", ours.as_bytes(), theirs.as_bytes());
-        String::from_utf8(merged.unwrap()).unwrap()
-    };
-    let (moved, both) = ("- [ ] new\n- [x] a\n- [ ] b\n", "- [x] a\n- [x] b\n");
-    assert_eq!(merge(moved, "- [ ] b\n- [ ] a\n- [ ] new\n"), "- [ ] b\n- [x] a\n- [ ] new\n");
-    assert_eq!(merge(both, "- [ ] a\r\n- [ ] b, better\r\n"), "- [x] a\r\n- [ ] b, better\r\n");
-    assert_eq!(merge(both, "- [x] a\n  In full.\n- [x] b\n"), "- [ ] a\n  In full.\n- [x] b\n");
-}
-
-#[test]
-fn progress_follows_the_words_when_items_are_numbered_again() {
-    let after_the_first = |earlier: &str, later: &str| {
-        open_items(&ticked(&plan(earlier), 1).carried_onto(&plan(earlier), &plan(later)).unwrap().0)
-    };
-    let open = after_the_first("- [ ] 1. a\n- [ ] 2. b\n", "- [ ] 1. new\n- [ ] 2. a\n- [ ] 3. b\n");
-    assert_eq!(open, ["new", "b"]);
-    let open =
-        after_the_first("## Step 1: a\nx\n## Step 2: b\ny\n", "## Step 1: new\nz\n## Step 2: a\nx\n## Step 3: b\ny\n");
-    assert_eq!(open, ["Step 1: new", "Step 3: b"]);
-    assert_eq!(after_the_first("- [ ] 1. Test\n- [ ] 2. Test\n", "- [ ] 2. Test\n"), ["Test"]);
-}
-
-#[test]
-fn a_finished_item_that_the_owner_rewrites_is_not_passed_off_as_done() {
-    let earlier = plan("- [ ] 1. Add CSV\n");
-    let (merged, _) =
-        earlier.marked(1, Mark::Done, "").unwrap().carried_onto(&earlier, &plan("- [ ] 1. Add PDF\n")).unwrap();
-    assert_eq!(outline(&merged), ["1 Open Add PDF"]);
-}
-
-#[test]
-fn marks_that_came_to_the_owner_with_part_of_the_work_are_not_taken_for_their_word() {
-    let earlier = plan("- [ ] 1. a\n- [ ] 2. b\n- [ ] 3. c\n- [ ] 4. d\n- [ ] 5. e\n- [ ] 6. f\n");
-    let ours = plan(
-        "- [x] 1. a\n- [x] 2. b\n- [x] 3. c\n- [!] 4. d — no (see decisions.md #D2)\n- [ ] 5. e\n- [!] 6. f — no (see decisions.md #D3)\n",
-    );
-    let later = "- [x] 1. a\n- [!] 2. b — no (see decisions.md #D1)\n- [x] 3. other\n- [!] 4. better — no (see decisions.md #D2)\n\
-                 - [!] 5. e\n- [x] 6. f\n";
-    let (merged, _) = ours.carried_onto(&earlier, &plan(later)).unwrap();
-    assert_eq!(merged.source, "- [x] 1. a\n- [x] 2. b\n- [ ] 3. other\n- [ ] 4. better\n- [!] 5. e\n- [x] 6. f\n");
-}
-
-#[test]
-fn an_item_that_is_reworded_in_the_runs_own_ticked_copy_is_open_again_in_every_dialect() {
-    let sources = [
-        (backlog::TASK, "As CSV"),
-        (steps::PHASES, "csv.py"),
-        ("- [ ] 1. Export\n  - [ ] 1.1 Write CSV\n", "CSV"),
-        ("### Task 1: Export\n\n- [ ] Write CSV\n- [ ] Test it\n", "CSV"),
-        (r#"{"userStories": [{"id": "US-1", "title": "Export", "description": "As CSV", "passes": false}]}"#, "CSV"),
-        (r#"{"tasks": [{"id": 1, "title": "Export", "description": "As CSV", "status": "pending"}]}"#, "CSV"),
-    ];
-    for (source, words) in sources {
-        let earlier = plan(source);
-        let ours = earlier.items().iter().fold(earlier.clone(), |ours, item| ticked(&ours, item.number));
-        let later = Plan::unchecked(
-            if source.starts_with('{') { "plan.json" } else { "plan.md" },
-            ours.source.replace(words, "PDF"),
-            &[],
-        );
-        let (merged, _) = ours.carried_onto(&earlier, &later.unwrap()).unwrap();
-        assert_eq!(open_items(&merged).len(), 1, "{}", merged.source);
-    }
 }
 
 #[test]
