@@ -12,12 +12,16 @@ impl Rig {
     /// Of the items a and b, the first is done and taken.
     fn halfway() -> Self {
         let rig = Self::new((1..5).flat_map(|turn| [bash(&format!("touch {turn}.txt")), done()]));
-        rig.sh("printf -- '- [ ] a\\n- [ ] b\\n' > plan.md && git add -A && git commit -qm Plan");
-        let options = "--plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --yes".split(' ');
-        let run = rig.takeover(&["run", "--gate", GREEN_GATE].into_iter().chain(options).collect::<Vec<_>>());
-        run.expect(BRAKED).saying("verified so far: takeover accept");
+        rig.work_one_item_of("- [ ] a\n- [ ] b\n");
         rig.takeover(&["accept"]).expect(DONE);
         rig
+    }
+
+    fn work_one_item_of(&self, plan: &str) {
+        self.sh(&format!("printf -- '{plan}' > plan.md && git add -A && git commit -qm Plan"));
+        let options = "--plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --yes".split(' ');
+        let run = self.takeover(&["run", "--gate", GREEN_GATE].into_iter().chain(options).collect::<Vec<_>>());
+        run.expect(BRAKED).saying("verified so far: takeover accept");
     }
 
     fn has_unseen_edits(&self) -> bool {
@@ -64,6 +68,7 @@ fn no_worker_is_asked_to_merge_a_plan_and_a_later_reload_finds_its_items() {
     assert_eq!((rig.model.asked(WORKER).len(), &rig.status()["standing"]), (asked, &"unmerged".into()));
     assert_eq!(rig.work("plan.md"), "- [ ] new\n- [x] a\n- [x] b\n- [ ] c\n");
     rig.takeover(&["report"]).saying("2 of 2 items");
+    rig.takeover(&["accept"]).expect(DONE).saying("is still open");
     rig.takeover(RELOAD).expect(DONE);
     assert_eq!(rig.accepted(), "- [x] new\n- [x] a\n- [x] b\n- [x] c\n1.txt 2.txt 3.txt 4.txt\n");
 }
@@ -110,4 +115,38 @@ fn a_plan_that_was_renamed_gets_its_ticks_under_the_new_name() {
     rig.takeover(WITHOUT_RELOAD).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("ls *.md; cat todo.md"), "todo.md\n- [x] a\n- [x] b\n- [ ] c\n");
+}
+
+#[test]
+fn an_item_that_is_reworded_under_its_delivered_tick_is_done_again_once() {
+    let rig = Rig::halfway();
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    for words in ["a, better", "a, better still"] {
+        assert!(!rig.has_unseen_edits());
+        rig.sh(&format!("sed -i '1s/a.*/{words}/' plan.md; git commit -qam Reword"));
+        assert!(rig.has_unseen_edits());
+        rig.takeover(RELOAD).expect(DONE).saying("reopened what was done: item 1.");
+        rig.takeover(RELOAD).expect(DONE);
+        assert!(rig.accepted().starts_with(&format!("- [x] {words}\n- [x] b\n")));
+    }
+    assert_eq!(rig.sh("echo *.txt"), "1.txt 2.txt 3.txt 4.txt\n");
+}
+
+#[test]
+fn git_does_not_tick_a_new_item_that_looks_like_a_finished_one() {
+    let rig = Rig::new([bash("touch 1.txt"), done()]);
+    rig.work_one_item_of("# P\n- API\n  - [ ] Test\n- Docs\n  - [ ] Read\n");
+    rig.sh("sed -i '1a - Web\\n  - [ ] Test' plan.md; git commit -qam More");
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("cat plan.md"), "# P\n- Web\n  - [ ] Test\n- API\n  - [x] Test\n- Docs\n  - [ ] Read\n");
+}
+
+#[test]
+fn another_plan_in_the_same_file_is_a_run_of_its_own() {
+    let rig = Rig::new([bash("touch 1.txt"), done(), bash("touch 2.txt"), done()]);
+    rig.work_one_item_of("# CSV\n- [ ] Test\n- [ ] Ship\n");
+    rig.work_one_item_of("# Login\n- [ ] Test\n- [ ] Ship\n");
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("cat plan.md; echo *.txt"), "# Login\n- [x] Test\n- [ ] Ship\n2.txt\n");
 }

@@ -201,7 +201,7 @@ pub(super) async fn take_lease(ledger: &dyn Ledger) -> Result<Lease> {
     ledger.lease().await?.ok_or_else(|| {
         Error::usage(
             "the run already has a supervisor",
-            "It is at work. Let it carry on, or end it first with `takeover pause`.",
+            "It is at work. Let it carry on, or use `takeover pause` and wait for its cycle to end.",
         )
     })
 }

@@ -5,9 +5,9 @@ use std::io::Read;
 use std::path::Path;
 
 use super::item_writer::ItemWriter;
-use crate::base::{Error, Result, open_input};
+use crate::base::{Error, Result, open_input, text};
 use crate::model::plan::unticked;
-use crate::model::{Commit, LARGEST_PLAN, Plan, PlanFile, Replanned, State};
+use crate::model::{Commit, Item, ItemStatus, LARGEST_PLAN, Plan, PlanFile, Replanned, State};
 use crate::system::Repository;
 
 impl Plan {
@@ -123,7 +123,7 @@ pub(super) async fn reload(
     let source = async |commit| repository.file(commit, &file.path).await.map(Option::unwrap_or_default);
     let mut files = writer.open().await?;
     let (earlier, later) = (source(&state.owners_plan).await?, source(&owners_plan).await?);
-    let renumbered = files.take_in(&earlier, &later)?;
+    let renumbered = files.take_in(&earlier, &later, &state.worked_items())?;
     if let Some(delivered) = &delivered {
         files.reopen_unmarked(&source(delivered).await?, &later)?;
     }
@@ -131,4 +131,18 @@ pub(super) async fn reload(
     // The work in hand is kept, since its item may be about to go.
     writer.keep_attempt().await?;
     Ok(Some(Replanned { tip, items: files.plan.items(), renumbered, owners_plan }))
+}
+
+/// Names the items that were done, and that a reload has opened, since they are about to be paid for again.
+pub(super) fn reopened(state: &State, Replanned { items, renumbered, .. }: &Replanned) -> Option<String> {
+    let find = |items: &[Item], number: u32, status| items.iter().any(|it| (it.number, it.status) == (number, status));
+    let is_reopened =
+        |(was, now): &&(u32, u32)| find(&state.items, *was, ItemStatus::Done) && find(items, *now, ItemStatus::Open);
+    let numbers: Vec<_> = renumbered.iter().filter(is_reopened).map(|(_, now)| now.to_string()).collect();
+    (!numbers.is_empty()).then(|| {
+        format!(
+            "Your edits have reopened what was done: item {}. To spare one, pause, take it out of the plan, and reload.",
+            text::clipped(&numbers.join(", "), 200)
+        )
+    })
 }

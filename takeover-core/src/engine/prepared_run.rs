@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::builder::take_lease;
 use super::owner_plan::OwnerPlan;
-use crate::base::{Error, Result, off_thread};
+use crate::base::{Error, Result, off_thread, text};
 use crate::engine::{Builder, Engine};
-use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Profile, RunKind, Settings, Start, Tier};
+use crate::model::{Charter, Commit, Destination, Item, ItemStatus, Plan, Profile, RunKind, Settings, Start, Tier};
 use crate::runtime::Fact;
 use crate::store::views::Files;
 use crate::store::{Recorder, Run};
@@ -131,7 +131,7 @@ impl PreparedRun {
     /// The latest run of the same plan that has worked on an item which is still open here. Resuming that one, with
     /// [`Amendment::reload_plan`](crate::Amendment::reload_plan), saves paying for its items again.
     pub async fn unmerged_run(&self) -> Option<Run> {
-        let path = &self.start.charter.plan.as_ref()?.path;
+        let OwnerPlan { plan, path } = self.owner_plan.as_ref()?;
         let is_open_here =
             |text: &String| self.items().iter().any(|item| item.status == ItemStatus::Open && item.text == *text);
         for run in self.repository.runs().all().into_iter().rev() {
@@ -140,6 +140,12 @@ impl PreparedRun {
             if state.charter.plan.as_ref().is_some_and(|file| file.path == *path)
                 && worked.any(|item| is_open_here(&item.text))
             {
+                // A file may be used again for another plan, with such items as "Add tests".
+                let earlier = self.repository.file(&state.owners_plan, path).await.ok()??;
+                let title = |plan: &Plan| plan.title().map(text::words);
+                if Plan::parse(path, earlier, &[]).is_ok_and(|earlier| title(&earlier) != title(plan)) {
+                    continue;
+                }
                 let is_merged = state.task.is_none()
                     && self.repository.has_received(self.base().as_str(), &state.tip).await.ok()?;
                 return (!is_merged).then_some(run);

@@ -39,7 +39,8 @@ impl Takeover {
                 "Give it the order with `takeover steer`.",
             );
         } else if !state.is_finished() {
-            return refuse("the run is not done", "Add an order with `takeover steer`, and then resume it.");
+            let remedy = "Resume it, and revise it once it is done. Until then, `takeover steer` adds an order.";
+            return refuse("the run is not done", remedy);
         } else if Self::is_merged(run).await? {
             return refuse("its pull request is merged", "Pull, and start a new run.");
         } else if reload.reload_plan {

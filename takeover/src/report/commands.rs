@@ -66,6 +66,9 @@ impl Commands {
                 self.to(&format!("resume {}", flags.collect::<Vec<_>>().join(" ")))
             }
             (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", self.to("resume")),
+            (Some(Ending::NeedsOwner), _) if !state.punchlist.is_empty() && state.open_questions().next().is_none() => {
+                self.to("resume")
+            }
             (Some(Ending::NeedsOwner), _) if state.charter.plan.is_some() && !state.is_finished() => {
                 format!(
                     "answer below, or {}, and then {}\nor reword the plan, and then {}",

@@ -6,7 +6,7 @@ use super::Landing;
 use super::undo::Undo;
 use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, PullState, State};
+use crate::model::{Assessment, Commit, PullState, RunKind, State};
 use crate::system::Entry;
 
 /// Git itself refuses to overwrite any beyond these.
@@ -42,13 +42,14 @@ impl Landing {
         if !packed.conflicts.is_empty() {
             let by_hand =
                 format!("git diff --binary {} {} | git apply --3way", packed.start.short(), self.work.short());
-            let by_the_worker = match self.can_be_revised() {
-                true => format!(
-                    "To have the worker resolve it: takeover revise --merge-in {} --run {}\n",
+            let when = if self.can_be_revised() { "" } else { ", once the run is done" };
+            let by_the_worker = match self.state.kind {
+                RunKind::Own => format!(
+                    "To have the worker resolve it{when}: takeover revise --merge-in {} --run {}\n",
                     text::shell_word(branch),
                     self.id
                 ),
-                false => String::new(),
+                _ => String::new(),
             };
             return Err(Error::usage(
                 format!("the work conflicts with your branch in {}", text::one_line(&packed.conflicts.join(", "), 300)),
@@ -112,7 +113,7 @@ impl Landing {
         let dirty = dirty.filter_map(|entry| entry.get(3..).map(String::from));
         match dirty.filter(|path| changed.iter().any(|it| it.name() == *path)).collect::<Vec<_>>().as_slice() {
             [] => Ok(()),
-            [path] if self.is_the_plan(path) => Err(unread_plan(path)),
+            [path] if self.is_the_plan(path) => Err(unread_plan(path, self.state.kind)),
             paths => Err(Error::usage(
                 format!(
                     "you have uncommitted changes in {}, which the work changes too",
@@ -135,7 +136,7 @@ impl Landing {
         let listing: Vec<_> = listing.chain(added.iter().take(MOST_NAMED).map(String::as_str)).collect();
         match repository.git.text(&listing).await?.lines().collect::<Vec<_>>().as_slice() {
             [] => Ok(()),
-            [path] if self.is_the_plan(path) => Err(unread_plan(path)),
+            [path] if self.is_the_plan(path) => Err(unread_plan(path, self.state.kind)),
             paths => Err(Error::usage(
                 format!(
                     "the work would overwrite your untracked or ignored {}",
@@ -193,9 +194,13 @@ impl Landing {
     }
 }
 
-fn unread_plan(path: &str) -> Error {
+fn unread_plan(path: &str, kind: RunKind) -> Error {
+    let remedy = match kind {
+        RunKind::Own => "`takeover resume --reload-plan` takes them in. Or commit them, and they stay open.",
+        _ => "Commit them. They stay open, for a later run of the plan.",
+    };
     Error::usage(
         format!("you have uncommitted changes in {path}, which the run has not taken in"),
-        "Nothing was changed. `takeover resume --reload-plan` takes them in. Or commit them, and they stay open.",
+        format!("Nothing was changed. {remedy}"),
     )
 }

@@ -32,7 +32,11 @@ impl Engine {
         let Some(file) = &state.charter.plan else { return Ok(()) };
         let writer = ItemWriter { state: &state, file, repository, now: self.recorder().now() };
         if let Some(replanned) = owner_plan::reload(&writer).await? {
+            let notice = owner_plan::reopened(&state, &replanned);
             self.recorder().record(Event::Replanned(replanned)).await?;
+            if let Some(notice) = notice {
+                self.recorder().record(Event::Noted { notice }).await?;
+            }
         }
         self.publish().await
     }

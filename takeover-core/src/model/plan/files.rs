@@ -100,10 +100,15 @@ impl<'a> PlanFiles<'a> {
     }
 
     /// Takes in what the owner changed from `earlier` to `later`, and returns the old and new number of each item.
-    pub(crate) fn take_in(&mut self, earlier: &[u8], later: &[u8]) -> Result<Vec<(u32, u32)>> {
+    /// An item that the run has `worked` is open again if it was reworded, whatever its mark.
+    pub(crate) fn take_in(&mut self, earlier: &[u8], later: &[u8], worked: &[u32]) -> Result<Vec<(u32, u32)>> {
         let earlier = stored(self.file, earlier)?.with_scope(self.plan.scope)?;
-        let renumbered;
-        (self.plan, renumbered) = self.plan.carried_onto(&earlier, &stored(self.file, later)?)?;
+        let (mut merged, mut renumbered) = self.plan.carried_onto(&earlier, &stored(self.file, later)?)?;
+        for (was, now) in self.plan.outgrown_in(&merged, worked) {
+            merged = merged.marked(now, Mark::Open, "")?;
+            renumbered.insert(was, now);
+        }
+        self.plan = merged;
         Ok(renumbered.into_iter().collect())
     }
 
@@ -121,6 +126,20 @@ impl PlanFile {
     pub(crate) fn merge(&self, earlier: &[u8], ours: &[u8], theirs: &[u8]) -> Result<Vec<u8>> {
         let read = |source| Plan::parse(&self.path, source, &self.sections);
         Ok(stored(self, ours)?.carried_onto(&stored(self, earlier)?, &read(theirs)?)?.0.source.into())
+    }
+
+    /// A merge by lines, with the marks of the merge by items. Git puts a tick on any line that looks the same.
+    pub(crate) fn remark(&self, by_lines: &[u8], by_items: &[u8]) -> Result<Vec<u8>> {
+        Ok(stored(self, by_lines)?.marked_as(&stored(self, by_items)?)?.source.into())
+    }
+
+    pub(crate) fn has_open_items(&self, source: &[u8]) -> bool {
+        stored(self, source).is_ok_and(|plan| plan.items().iter().any(|item| item.status == ItemStatus::Open))
+    }
+
+    /// Whether `theirs` rewords an item that the run has `worked` in `ours`, and leaves its mark.
+    pub(crate) fn is_outgrown(&self, ours: &[u8], theirs: &[u8], worked: &[u32]) -> Result<bool> {
+        Ok(!stored(self, ours)?.outgrown_in(&stored(self, theirs)?, worked).is_empty())
     }
 }
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::markdown::{step_name, unticked};
-use super::{Entry, Mark, Plan};
+use super::{Entry, EntryKind, Mark, Plan};
 use crate::base::Result;
 
 impl Plan {
@@ -42,11 +42,13 @@ impl Plan {
             // Once part of the work is taken, the owner's file has the run's marks, which the run may have outgrown.
             let is_the_runs = theirs.mark == ours.mark || (theirs.mark == Mark::Blocked && ours.mark != Mark::Open);
             let is_moved = was.is_some_and(|was| has_moved(was, &theirs)) && has_moved(ours, &theirs);
+            // A group is ticked with the last of its parts, of which there may be more now.
+            let follows = !is_moved && theirs.kind != EntryKind::Group;
             match is_reworded {
                 true if theirs.mark != was_marked && is_the_runs => {
                     merged = merged.marked(theirs.number, Mark::Open, "")?
                 }
-                false if !is_moved && theirs.mark != ours.mark && (theirs.mark == was_marked || is_the_runs) => {
+                false if follows && theirs.mark != ours.mark && (theirs.mark == was_marked || is_the_runs) => {
                     merged = merged.marked(theirs.number, ours.mark, &ours.note)?;
                 }
                 _ => {}
@@ -66,6 +68,35 @@ impl Plan {
         self.reading.entries.iter().filter_map(|it| Some((it.number, earlier.entry(it.number)?.number))).collect()
     }
 
+    /// The entries that the run has `worked` and marked, and that bear the mark in `later` under other words, each with
+    /// its number there. If one is gone, a new entry with its mark is taken for it.
+    pub(super) fn outgrown_in(&self, later: &Self, worked: &[u32]) -> Vec<(u32, u32)> {
+        let onward = counterparts(self, later);
+        let mut new: Vec<_> =
+            later.reading.entries.iter().filter(|it| !onward.values().any(|known| *known == it.number)).collect();
+        let outgrown = |ours: &Entry| {
+            let theirs = match onward.get(&ours.number) {
+                Some(number) => later.entry(*number)?,
+                None => new.remove(new.iter().position(|it| it.mark == ours.mark)?),
+            };
+            (theirs.mark == ours.mark && !reads_alike(ours, theirs)).then_some((ours.number, theirs.number))
+        };
+        let worked = worked.iter().filter_map(|number| self.entry(*number));
+        worked.filter(|it| matches!(it.mark, Mark::Done | Mark::Blocked)).filter_map(outgrown).collect()
+    }
+
+    /// The plan with each entry marked as it is in `other`.
+    pub(super) fn marked_as(mut self, other: &Self) -> Result<Self> {
+        for (own, number) in counterparts(&self, other) {
+            if let Some(wanted) =
+                other.entry(number).filter(|it| self.entry(own).is_some_and(|own| own.mark != it.mark))
+            {
+                self = self.marked(own, Mark::Open, "")?.marked(own, wanted.mark, &wanted.note)?;
+            }
+        }
+        Ok(self)
+    }
+
     /// The entries that are open, and were done or blocked in `earlier`.
     pub(super) fn unmarked_since(&self, earlier: &Self) -> Vec<u32> {
         let mark = |plan: &Self, number| plan.entry(number).map(|entry| entry.mark);
@@ -81,44 +112,59 @@ fn words(entry: &Entry) -> &str {
     step_name(&entry.text).filter(|_| !entry.has_own_number).unwrap_or(&entry.text)
 }
 
-/// Whether two entries say the same, whichever of their steps are ticked.
-fn reads_alike(a: &Entry, b: &Entry) -> bool {
-    words(a) == words(b) && unticked(&a.detail) == unticked(&b.detail) && unticked(&a.context) == unticked(&b.context)
+/// What an entry says, whichever of its steps are ticked.
+#[derive(PartialEq)]
+struct Gist<'a> {
+    words: &'a str,
+    rest: [Vec<String>; 2],
 }
 
-/// Whether a heading that `was` had above it is no longer above `now`.
+fn gist(entry: &Entry) -> Gist<'_> {
+    Gist { words: words(entry), rest: [unticked(&entry.detail), unticked(&entry.context)] }
+}
+
+fn reads_alike(a: &Entry, b: &Entry) -> bool {
+    gist(a) == gist(b)
+}
+
+/// Whether a heading or a caption that `was` had above it is no longer above `now`.
 fn has_moved(was: &Entry, now: &Entry) -> bool {
     was.topics.iter().any(|topic| !now.topics.contains(topic))
 }
 
 /// Entries are the same if they have the same written number and their words have not moved to another, or else if
-/// they have the same words. An unnumbered item that was reworded counts as new: doing it again costs money, but ticking
-/// the wrong one would be a false "done".
+/// they have the same words. An unnumbered item that was reworded counts as new, as do twins of which one has come or
+/// gone: doing an item again costs money, but ticking the wrong one would be a false "done".
 fn counterparts(earlier: &Plan, later: &Plan) -> BTreeMap<u32, u32> {
-    let (old, new) = (&earlier.reading.entries, &later.reading.entries);
-    let mut numbers = BTreeMap::new();
-    type Rule<'a> = &'a dyn Fn(&Entry, &Entry) -> bool;
-    let has_same_number = |a: &Entry, b: &Entry| a.has_own_number && b.has_own_number && a.number == b.number;
-    let is_elsewhere = |entry: &Entry, among: &[Entry]| {
-        among.iter().any(|other| other.number != entry.number && words(other) == words(entry))
+    type Known<'a> = (&'a Entry, Gist<'a>);
+    type Rule<'a> = &'a dyn Fn(&Known, &Known) -> bool;
+    let [old, new] =
+        [earlier, later].map(|plan| -> Vec<_> { plan.reading.entries.iter().map(|it| (it, gist(it))).collect() });
+    let has_same_number = |a: &Known, b: &Known| a.0.has_own_number && b.0.has_own_number && a.0.number == b.0.number;
+    let is_elsewhere = |(entry, gist): &Known, among: &[Known]| {
+        among.iter().any(|other| other.0.number != entry.number && other.1.words == gist.words)
+    };
+    let are_twins = |a: &Known, b: &Known| a.1 == b.1 && a.0.topics == b.0.topics;
+    let is_clear = |it: &Known| {
+        let [before, after] = [&old, &new].map(|among| among.iter().filter(|other| are_twins(it, other)).count());
+        before == after || before.max(after) == 1
     };
     let rules: [Rule; 6] = [
-        &|a, b| has_same_number(a, b) && a.topics == b.topics && reads_alike(a, b),
-        &|a, b| a.topics == b.topics && reads_alike(a, b),
-        &|a, b| has_same_number(a, b) && !is_elsewhere(b, old) && !is_elsewhere(a, new),
-        &|a, b| a.text == b.text && a.topics == b.topics,
-        &|a, b| a.text == b.text,
-        &reads_alike,
+        &|a, b| has_same_number(a, b) && are_twins(a, b),
+        &|a, b| are_twins(a, b) && is_clear(a),
+        &|a, b| has_same_number(a, b) && !is_elsewhere(b, &old) && !is_elsewhere(a, &new),
+        &|a, b| a.0.text == b.0.text && a.0.topics == b.0.topics && is_clear(a) && is_clear(b),
+        &|a, b| a.0.text == b.0.text && is_clear(a) && is_clear(b),
+        &|a, b| a.1 == b.1 && is_clear(a) && is_clear(b),
     ];
+    let (mut numbers, mut free) = (BTreeMap::new(), new.iter().collect::<Vec<_>>());
     for is_same in rules {
-        for entry in old {
-            if numbers.contains_key(&entry.number) {
-                continue;
+        for was in &old {
+            if !numbers.contains_key(&was.0.number)
+                && let Some(index) = free.iter().position(|candidate| is_same(was, candidate))
+            {
+                numbers.insert(was.0.number, free.remove(index).0.number);
             }
-            let is_free = |candidate: &&Entry| !numbers.values().any(|taken| *taken == candidate.number);
-            let found =
-                new.iter().filter(|candidate| is_same(entry, candidate)).find(is_free).map(|found| found.number);
-            numbers.extend(found.map(|number| (entry.number, number)));
         }
     }
     numbers

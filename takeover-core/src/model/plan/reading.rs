@@ -46,7 +46,7 @@ pub(super) struct Entry {
     pub(super) line: usize,
     /// The headings above it, outermost first.
     pub(super) headings: Vec<String>,
-    /// What those say that it is about: "Write tests" is other work under "CSV" than under "PDF".
+    /// What those, and any captions, say that it is about: "Write tests" is other work under "CSV" than under "PDF".
     pub(super) topics: Vec<String>,
     pub(super) kind: EntryKind,
     /// The line of the group that it is a part of.

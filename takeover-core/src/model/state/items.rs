@@ -170,6 +170,11 @@ impl State {
         self.charter.plan.as_ref().filter(|_| self.keeps_snapshots_off_the_tip() && !self.is_closing())
     }
 
+    /// The numbers of the items that the run has taken in hand.
+    pub(crate) fn worked_items(&self) -> Vec<u32> {
+        self.efforts.keys().copied().collect()
+    }
+
     /// The item in hand goes on only if it is still there, and still says the same.
     pub(super) fn take_in(&mut self, Replanned { tip, items, renumbered, owners_plan }: Replanned) {
         let numbers: BTreeMap<_, _> =

@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use super::{Entry, Merged, Repository};
-use crate::base::Result;
-use crate::model::{Commit, ItemStatus, Plan, PlanFile, RunKind, State};
+use crate::base::{At, Result};
+use crate::model::{Commit, PlanFile, RunKind, State};
 
 impl Repository {
     /// Whether the owner has changed a run's plan, on the branch where it began, and the run has not taken that in. Once
@@ -16,12 +16,17 @@ impl Repository {
         if !source.is_file() || self.current_branch().await? != state.began_on {
             return Ok(false);
         }
-        let has_open_items = || {
-            let read =
-                std::fs::read(&source).ok().and_then(|bytes| Plan::parse(&plan.path, bytes, &plan.sections).ok());
-            read.is_some_and(|plan| plan.items().iter().any(|item| item.status == ItemStatus::Open))
-        };
-        Ok(!self.holds_known_plan(&source, state, plan).await? && (!state.is_finished() || has_open_items()))
+        let is_known = self.holds_known_plan(&source, state, plan).await?;
+        if !state.is_finished() || (is_known && state.revisions.is_empty()) {
+            return Ok(!is_known);
+        }
+        let ours = self.file(&state.tip, &plan.path).await?.unwrap_or_default();
+        let theirs = std::fs::read(&source).at(&source)?;
+        Ok(match is_known {
+            // A merge has brought items, which only a reload makes the run's.
+            true => plan.has_open_items(&ours) && plan.has_open_items(&theirs),
+            false => plan.has_open_items(&theirs) || plan.is_outgrown(&ours, &theirs, &state.worked_items())?,
+        })
     }
 
     /// Whether one of the owner's files is the plan, just as the run last knew it.
@@ -92,10 +97,14 @@ impl Repository {
             ours
         } else {
             let earlier = self.file(&shared, &path).await?.or(self.file(&state.owners_plan, &path).await?);
-            let later = if is_in_conflict { self.file(other, there).await? } else { by_git };
+            let by_lines = by_git.filter(|_| !is_in_conflict);
             let (earlier, ours) = (earlier.unwrap_or_default(), ours.unwrap_or_default());
+            let merge = |later: &[u8]| {
+                let by_items = plan.merge(&earlier, &ours, later)?;
+                by_lines.map_or(Ok(by_items.clone()), |by_lines| plan.remark(&by_lines, &by_items))
+            };
             // One that is gone, or that cannot be read, stays as they have it.
-            later.map(|later| plan.merge(&earlier, &ours, &later).unwrap_or(later))
+            self.file(other, there).await?.map(|later| merge(&later).unwrap_or(later))
         };
         self.resolve_with(merged, there, settled).await
     }

@@ -114,11 +114,20 @@ pub(in crate::model::plan) fn step_name(title: &str) -> Option<&str> {
     Label::of(title).filter(|label| label.is_firm() && !label.name.is_empty()).map(|label| label.name)
 }
 
-/// A heading's words, less a label or a number, which change when the plan is numbered again.
-pub(super) fn topic(title: &str) -> String {
+/// A title's letters, less a label or a number, which change when the plan is numbered again. A title that says only
+/// how far along its items are has no topic.
+pub(super) fn topic(title: &str) -> Option<String> {
+    static STAGE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("^(plan|tasks|todo|backlog|now|next|later|doing|inprogress|blocked|done|completed?|finished|)$")
+    });
     let name = Label::of(title).map(|label| label.name).filter(|name| !name.is_empty());
     let name = name.or_else(|| title.split_once(' ').filter(|_| is_numbered(title)).map(|(_, name)| name));
-    text::words(name.unwrap_or(title)).join(" ")
+    Some(text::words(name.unwrap_or(title)).concat()).filter(|letters| !STAGE.is_match(letters))
+}
+
+/// Whether a line of prose is a name such as `Command line`, and not a sentence or a field.
+pub(super) fn is_bare_name(line: &str) -> bool {
+    !line.contains(['.', ':', '!', '?']) && (1..=4).contains(&text::words(line).len())
 }
 
 /// Whether a title opens with `2.`, `2.1`, `2a)`, `M2:` or `B.`.

@@ -1,7 +1,7 @@
 //! Where a line stands in the document: under which headings, and in which checklist.
 
 use super::lines::{Kind, Line};
-use super::names::{Label, Purpose, topic};
+use super::names::{Label, Purpose, is_bare_name, topic};
 
 /// A heading, or a line such as `**Verification:**`, and what it says of the lines after it.
 #[derive(Clone, Copy)]
@@ -14,8 +14,9 @@ struct Opening<'a> {
 pub(super) struct Outline<'a> {
     headings: Vec<Opening<'a>>,
     label: Option<Opening<'a>>,
-    /// The line of the plan's title.
-    title: Option<usize>,
+    /// The lines since the last heading that name a part of a list: a caption such as `API:`, and the bullets around it.
+    captions: Vec<&'a Line<'a>>,
+    has_title: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -24,7 +25,9 @@ impl<'a> Outline<'a> {
         if let Kind::Heading(level) = line.kind {
             self.headings.retain(|outer| matches!(outer.line.kind, Kind::Heading(outer) if outer < level));
             self.label = None;
+            self.captions.clear();
         }
+        self.captions.retain(|outer| outer.bullet().is_none() || line.is_blank() || line.indent() > outer.indent());
         self.label
             .take_if(|label| label.line.bullet().is_some() && !line.is_blank() && line.indent() <= label.line.indent());
     }
@@ -34,7 +37,7 @@ impl<'a> Outline<'a> {
         match line.kind {
             Kind::Heading(level) => {
                 // A plan may be called "Test plan".
-                let is_title = level == 1 && *self.title.get_or_insert(line.number) == line.number;
+                let is_title = level == 1 && !std::mem::replace(&mut self.has_title, true);
                 let purpose = Purpose::of(line.heading_text()).filter(|found| !is_title || *found == Purpose::Criteria);
                 self.headings.push(Opening { line, purpose });
             }
@@ -47,6 +50,12 @@ impl<'a> Outline<'a> {
             }
             Kind::Prose if !line.is_blank() => {
                 let is_label = line.text.trim_end().ends_with([':', '*', '_']);
+                if line.bullet().is_some() {
+                    self.captions.push(line);
+                } else if is_label || is_bare_name(line.text) {
+                    self.captions.retain(|outer| outer.bullet().is_some());
+                    self.captions.push(line);
+                }
                 let purpose = is_label.then(|| Purpose::of(line.text)).flatten();
                 let is_in_criteria = self.label.is_some_and(|label| label.purpose == Some(Purpose::Criteria));
                 let replaces = match line.bullet() {
@@ -67,10 +76,10 @@ impl<'a> Outline<'a> {
         self.headings.iter().map(|heading| heading.line.heading_text().into()).collect()
     }
 
-    /// What each heading but the plan's title is about.
+    /// What the headings and captions here are about.
     pub(super) fn topics(&self) -> Vec<String> {
-        let sections = self.headings.iter().filter(|heading| Some(heading.line.number) != self.title);
-        sections.map(|heading| topic(heading.line.heading_text())).collect()
+        let lines = self.headings.iter().map(|heading| heading.line).chain(self.captions.iter().copied());
+        lines.filter_map(|line| topic(line.bullet().unwrap_or(line.heading_text()))).collect()
     }
 
     /// The nearest heading, and its purpose.

@@ -107,11 +107,36 @@ fn only_our_own_marks_and_notes_are_no_rewording() {
 fn a_tick_is_not_carried_to_the_same_words_under_another_heading() {
     let earlier = "# Plan\n## Part 1: CSV\n- [ ] Write tests\n";
     assert_eq!(left_to_do(earlier, &earlier.replace("CSV", "PDF")), ["Write tests"]);
-    for same in [earlier.replace('1', "2"), earlier.replace("Plan", "Export"), earlier.replace("CSV", "**csv**")] {
+    for same in [earlier.replace('1', "2"), earlier.replace("Plan", "Export"), earlier.replace("CSV", "**c s v**")] {
         assert!(left_to_do(earlier, &same).is_empty(), "{same}");
     }
-    assert!(left_to_do("# Plan\n- [ ] Write tests\n", earlier).is_empty());
+    assert!(left_to_do("## To do\n- [ ] Write tests\n", earlier).is_empty());
     assert!(left_to_do(earlier, "# Plan\n## Shipped\n- [x] Write tests\n").is_empty());
+}
+
+#[test]
+fn a_tick_stays_with_its_group_however_the_group_is_named() {
+    for form in ["# @\n", "- @\n  ", "1. @\n   ", "**@**\n", "@:\n", "@\n\n", "All of this is for the @, as agreed.\n"]
+    {
+        let [api, cli] = ["API", "CLI"].map(|name| format!("{}- [ ] Add tests\n\n", form.replace('@', name)));
+        let earlier = plan(&format!("{api}{cli}"));
+        assert_eq!(open_items(&ticked(&earlier, 1).carried_onto(&earlier, &plan(&cli)).unwrap().0).len(), 1, "{form}");
+        let (merged, _) = ticked(&plan(&api), 1).carried_onto(&plan(&api), &plan(&format!("{cli}{api}"))).unwrap();
+        assert!(merged.source.starts_with(&cli), "{}", merged.source);
+        assert_eq!(merged.source.contains("[x]"), !form.contains("agreed"), "{form}");
+    }
+}
+
+#[test]
+fn a_group_is_not_ticked_while_a_new_part_is_open() {
+    let earlier = plan("- [ ] 1. Export\n- [ ] 1.1 Write\n");
+    let ours = ticked(&earlier, earlier.items()[0].number);
+    let merged = |later: &str| ours.carried_onto(&earlier, &plan(later)).unwrap().0.source;
+    assert_eq!(merged(&earlier.source), "- [x] 1. Export\n- [x] 1.1 Write\n");
+    assert_eq!(
+        merged(&format!("{}- [ ] 1.2 Read\n", earlier.source)),
+        "- [ ] 1. Export\n- [x] 1.1 Write\n- [ ] 1.2 Read\n"
+    );
 }
 
 /// A heading, a text and a detail, each of which other items have too.
