@@ -150,3 +150,15 @@ fn another_plan_in_the_same_file_is_a_run_of_its_own() {
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("cat plan.md; echo *.txt"), "# Login\n- [x] Test\n- [ ] Ship\n2.txt\n");
 }
+
+#[test]
+fn a_reload_does_not_guess_whether_a_finished_item_is_the_same_under_a_new_title() {
+    let rig = Rig::new([bash("touch 1.txt"), done(), bash("touch 2.txt"), done()]);
+    rig.work_one_item_of("# CSV\n- [ ] Test\n- [ ] Ship\n");
+    rig.sh("sed -i s/CSV/Export/ plan.md");
+    rig.takeover(RELOAD).expect(USAGE).saying("plan.md, line 2: the run has done these very words");
+    assert_eq!(rig.status()["state"], "braked");
+    rig.sh("sed -i '2s/ ]/x]/' plan.md");
+    rig.takeover(RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "# Export\n- [x] Test\n- [x] Ship\n1.txt 2.txt\n");
+}

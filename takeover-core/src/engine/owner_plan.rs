@@ -106,6 +106,20 @@ impl OwnerPlan {
     }
 }
 
+/// Refuses a reload that cannot be made, while the run is still as it was.
+pub(super) async fn check_reload(state: &State, repository: &Repository) -> Result<()> {
+    let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
+    let file = state.charter.plan.as_ref().ok_or_else(no_plan)?;
+    let read = OwnerPlan::read(file, repository)?;
+    let is_known = repository.holds_known_plan(&repository.locate(&file.source), state, file).await?;
+    if is_known && repository.delivered_plan("HEAD", state, file).await?.is_none() {
+        return Ok(());
+    }
+    read.check_has_merged_edits(state, repository).await?;
+    let ours = repository.file(&state.tip, &file.path).await?.unwrap_or_default();
+    file.check_nothing_moved(&ours, &read.plan, &state.worked_items())
+}
+
 /// Takes in the plan as the owner has it now. `None` if they have not changed it.
 pub(super) async fn reload(
     writer @ ItemWriter { state, file, repository, .. }: &ItemWriter<'_>,
@@ -118,7 +132,6 @@ pub(super) async fn reload(
         None if owners_plan == state.owners_plan => return Ok(None),
         None => {}
     }
-    read.check_has_merged_edits(state, repository).await?;
     repository.set_ref(&format!("refs/takeover/{}/plan", state.run), &owners_plan).await?;
     let source = async |commit| repository.file(commit, &file.path).await.map(Option::unwrap_or_default);
     let mut files = writer.open().await?;

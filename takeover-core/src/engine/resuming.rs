@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::take_lease;
-use super::owner_plan::OwnerPlan;
+use super::owner_plan::check_reload;
 use crate::base::{Error, Result, files};
 use crate::engine::{Builder, Engine};
 use crate::model::{Ending, Event, Ledger, Record, Settings, State, VerifierInfo};
@@ -74,8 +74,7 @@ impl Builder {
         records.iter().filter(|_| is_known).for_each(|record| state.apply(record));
         repository.prefix.clone_from(&state.folder);
         if amendment.reload_plan {
-            let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
-            OwnerPlan::read(state.charter.plan.as_ref().ok_or_else(no_plan)?, &repository)?;
+            check_reload(&state, &repository).await?;
         }
         let goes_on = match arrival {
             Arrival::Owner => state.ending != Some(Ending::Done) || amendment.reload_plan || amendment.reopen,

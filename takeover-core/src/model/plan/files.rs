@@ -133,6 +133,22 @@ impl PlanFile {
         Ok(stored(self, by_lines)?.marked_as(&stored(self, by_items)?)?.source.into())
     }
 
+    /// Refuses to guess whether an item under another heading is the one that the run has `worked` in `ours`.
+    pub(crate) fn check_nothing_moved(&self, ours: &[u8], theirs: &Plan, worked: &[u32]) -> Result<()> {
+        let lines: Vec<_> = stored(self, ours)?.moved_in(theirs, worked).iter().map(usize::to_string).collect();
+        if lines.is_empty() {
+            return Ok(());
+        }
+        Err(Error::usage(
+            format!(
+                "{}, line {}: the run has done these very words, but under another title or heading",
+                self.path,
+                text::clipped(&lines.join(", "), 200)
+            ),
+            "Nothing was changed. Tick what is the same work, reword what is not, and try again.",
+        ))
+    }
+
     pub(crate) fn has_open_items(&self, source: &[u8]) -> bool {
         stored(self, source).is_ok_and(|plan| plan.items().iter().any(|item| item.status == ItemStatus::Open))
     }

@@ -1,18 +1,17 @@
 //! Plan files, as people write them. Writing back changes as few bytes as it can.
 
 mod backlog;
+mod counterparts;
 mod edit;
 mod files;
 mod json;
 mod markdown;
 mod merge;
-
 mod reading;
 
 pub use edit::{EditAction, PlanEdit};
 pub(crate) use files::PlanFiles;
-pub(crate) use markdown::render;
-pub(crate) use markdown::unticked;
+pub(crate) use markdown::{render, unticked};
 use reading::{
     Entry, EntryKind, Flaw, Mark, NO_PLAN, Place, Reading, Scope, Splice, Wording, has_words, line_end,
     number_the_rest, passed_over, range_in,
