@@ -32,8 +32,8 @@ pub enum Canary {
 /// Runs each gate on `commit`, and again with every source file ruined, other than tests and the gates' own scripts.
 pub async fn canary(gates: &[String], commit: &Commit, context: &Context) -> Result<Vec<Canary>> {
     let suite = Suite::new(gates.into(), Vec::new(), false);
-    let files = Files::at(commit, gates, context).await?;
-    ruin(&files.sources, &Edit::Write(NONSENSE.into()), &suite, commit, context).await
+    let files = Files::at(commit, is_source, gates, context).await?;
+    ruin(&files.subjects, &Edit::Write(NONSENSE.into()), &suite, commit, context).await
 }
 
 /// What each gate makes of `commit` once these files have had this edit.
@@ -60,13 +60,13 @@ async fn ruin(paths: &[String], edit: &Edit, suite: &Suite, commit: &Commit, con
 
 /// What the gates are there to test.
 struct Files {
-    sources: Vec<String>,
-    others: Vec<String>,
+    subjects: Vec<String>,
     tests: Vec<String>,
 }
 
 impl Files {
-    async fn at(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
+    /// Only the files of one kind are sorted, since that is slow, and is repeated while a project has no source.
+    async fn at(commit: &Commit, is_wanted: fn(&str) -> bool, gates: &[String], context: &Context) -> Result<Self> {
         let harness = Harness::at(commit, gates, context).await?;
         let is_for_the_build = |path: &str| {
             is_manifest(path)
@@ -75,16 +75,13 @@ impl Files {
                     path
                 )
         };
-        let paths = context.repository().paths(commit, &[]).await?;
-        let tests = paths.iter().filter(|path| is_test(path) && is_source(path)).cloned().collect();
+        let paths = context.repository().paths(commit, &[]).await?.into_iter().filter(|path| is_wanted(path));
+        let (tests, mut subjects): (Vec<_>, Vec<_>) = paths.partition(|path| is_test(path));
         let setup = context.state().settings.project.setup.unwrap_or_default();
         let scripts = regex!(r"(?:^|[;&|]|\b(?:sh|bash|python3?|node) )\s*(?:\./)?([\w./-]+)").captures_iter(&setup);
         let scripts: Vec<_> = scripts.map(|found| context.repository().path_from_root(&found[1])).collect();
-        let paths = paths
-            .into_iter()
-            .filter(|path| !harness.includes(path) && !is_for_the_build(path) && !scripts.contains(path));
-        let (sources, others) = paths.partition(|path| is_source(path));
-        Ok(Self { sources, others, tests })
+        subjects.retain(|path| !harness.includes(path) && !is_for_the_build(path) && !scripts.contains(path));
+        Ok(Self { subjects, tests })
     }
 
     /// Whether there are a few tests, and none of them names a source file or its folder.
@@ -96,7 +93,7 @@ impl Files {
         let words: HashSet<_> =
             texts.iter().flatten().flat_map(|text| regex!(r"[\w-]+").find_iter(text)).map(|it| it.as_str()).collect();
         Ok(!self
-            .sources
+            .subjects
             .iter()
             .flat_map(|path| path.split('/'))
             .filter_map(|name| name.split('.').next())
@@ -122,14 +119,14 @@ impl Sight {
         let repository = context.repository();
         let changed = repository.changes(&change.base, &change.candidate).await?.into_iter().map(|file| file.path);
         let undone: Vec<_> = changed
-            .filter(|path| !files.sources.contains(path))
+            .filter(|path| !files.subjects.contains(path))
             .map(|path| (path, Edit::AsIn(change.base.clone())))
             .collect();
         if undone.is_empty() {
             return Ok(false);
         }
         let commit = repository.derive(&change.candidate, undone).await?;
-        Ok(ruin(&files.sources, &Edit::Write(NONSENSE.into()), &self.suite, &commit, context)
+        Ok(ruin(&files.subjects, &Edit::Write(NONSENSE.into()), &self.suite, &commit, context)
             .await?
             .contains(&Canary::Noticed))
     }
@@ -169,10 +166,10 @@ impl Verifier for Sight {
             return Ok(Verdict::default());
         }
         let (suite, commit) = (&self.suite, &change.candidate);
-        let files = Files::at(commit, &suite.gates, context).await?;
+        let files = Files::at(commit, is_source, &suite.gates, context).await?;
         if !self.reads_only_other_files.load(Ordering::Relaxed) {
             let (runs, nonsense) = (suite.at(commit, context).await?, Edit::Write(NONSENSE.into()));
-            let found = ruin(&files.sources, &nonsense, suite, commit, context).await?;
+            let found = ruin(&files.subjects, &nonsense, suite, commit, context).await?;
             // A linter notices nonsense even if the tests run another copy of the code.
             let has_tests = runs.iter().take(found.len()).any(|run| run.results.ran() > 0);
             let deciding: Vec<_> =
@@ -196,14 +193,15 @@ impl Verifier for Sight {
                     "with the work's changes to them, the gates stay green when the source is broken",
                 )]));
             }
-            let found = ruin(&files.others, &Edit::Remove, suite, commit, context).await?;
+            let others = Files::at(commit, |path| !is_source(path), &suite.gates, context).await?;
+            let found = ruin(&others.subjects, &Edit::Remove, suite, commit, context).await?;
             if !found.contains(&Canary::Noticed) {
                 return Err(self.blind("all of the source is broken"));
             }
             self.reads_only_other_files.store(true, Ordering::Relaxed);
         }
         let changes = context.repository().changes(&change.base, commit).await?;
-        let is_product = |path: &String| files.sources.contains(path) && !regex_is_match!(r"(^|/)docs?/", path);
+        let is_product = |path: &String| files.subjects.contains(path) && !regex_is_match!(r"(^|/)docs?/", path);
         match changes.iter().find(|file| change.occasion.is_claim() && is_product(&file.path)) {
             Some(file) => {
                 Err(self.blind(&format!("{}, which the work changes, is broken", text::one_line(&file.path, 200))))

@@ -69,7 +69,7 @@ pub fn floods() -> Vec<Figure> {
         peak_in(&world, "", exit_code)
     };
     let workers = [
-        ("echo '    def test_new(self): pass' >> test_many.py", 0),
+        (r#"echo "    def test_new(self): self.assertEqual(len(open('value').read()), 3)" >> test_many.py"#, 0),
         ("printf new > value; sed -i '4,$d; s/old/new/' test_many.py", 3),
     ];
     vec![

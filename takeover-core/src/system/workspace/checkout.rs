@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use globset::Glob;
 use walkdir::{DirEntry, WalkDir};
 
 use super::folder::Folder;
 use super::transplant::Transplant;
 use super::{GATES, Workspace};
-use crate::base::{Error, OrLog, RealPath, Result, files, off_thread, platform, text};
+use crate::base::{OrLog, RealPath, Result, files, off_thread, platform, text};
 use crate::model::Commit;
 use crate::system::{Caches, Installer};
 
@@ -50,8 +49,11 @@ impl Checkout {
 
     /// The untracked files with a name like `glob` that were written at or after `instant`, dependencies aside.
     pub async fn written_since(&self, instant: SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
-        let (root, glob) = (self.root().to_owned(), format!("**/{glob}"));
-        let matcher = Glob::new(&glob).map_err(|error| Error::usage(error.to_string(), "Write it like *.xml."))?;
+        let (root, pathspec) = (self.root().to_owned(), format!(":(glob)**/{glob}"));
+        // Any path that matches has this in it. Git does the matching.
+        let literal =
+            glob.split(['?', '[', '\\']).take(1).flat_map(|it| it.split(['*', '/'])).max_by_key(|it| it.len());
+        let literal = literal.unwrap_or_default().to_owned();
         // Files are stamped by a coarser clock than the one that gave the instant.
         let is_recent = move |path: &Path| {
             let is_late = |at| at + Duration::from_millis(20) >= instant;
@@ -61,14 +63,12 @@ impl Checkout {
         let has_any = move || {
             let is_searched = |entry: &DirEntry| !NOT_SEARCHED.iter().any(|name| entry.file_name() == *name);
             let mut entries = WalkDir::new(root).into_iter().filter_entry(is_searched).flatten();
-            let matcher = matcher.compile_matcher();
-            entries.any(|entry| matcher.is_match(entry.path()) && is_recent(entry.path()))
+            entries.any(|entry| entry.path().to_string_lossy().contains(&literal) && is_recent(entry.path()))
         };
         if !off_thread(has_any).await {
             return Ok(Vec::new());
         }
         let mut listing = vec!["ls-files", "-z", "--others"];
-        let pathspec = format!(":(glob){glob}");
         listing.extend(NOT_SEARCHED.iter().flat_map(|name| ["--exclude", name]).chain([pathspec.as_str()]));
         let listed = self.folder.git.list(&listing).await?;
         let paths = listed.iter().map(|path| self.root().join(platform::path_from_bytes(path)));
