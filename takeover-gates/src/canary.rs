@@ -65,7 +65,7 @@ struct Files {
 }
 
 impl Files {
-    /// Only the files of one kind are sorted, since that is slow, and is repeated while a project has no source.
+    /// Only the files of one kind are sorted, since that is slow.
     async fn at(commit: &Commit, is_wanted: fn(&str) -> bool, gates: &[String], context: &Context) -> Result<Self> {
         let harness = Harness::at(commit, gates, context).await?;
         let is_for_the_build = |path: &str| {
@@ -107,11 +107,23 @@ pub(crate) struct Sight {
     suite: Arc<Suite>,
     /// The gates miss broken source, but do read other files, as a check of documents does.
     reads_only_other_files: AtomicBool,
+    /// There was no source file to break when it last looked.
+    had_no_source: AtomicBool,
 }
 
 impl Sight {
     pub(crate) fn new(suite: Arc<Suite>) -> Self {
-        Self { suite, reads_only_other_files: false.into() }
+        Self { suite, reads_only_other_files: false.into(), had_no_source: false.into() }
+    }
+
+    /// Whether a look would tell nothing new, and so can be left to the claim. It lists every file of the project.
+    async fn can_wait(&self, change: &Change, context: &Context) -> Result<bool> {
+        if change.occasion != Occasion::Progress {
+            return Ok(false);
+        }
+        let changes = context.repository().changes(&change.base, &change.candidate).await?;
+        Ok(self.reads_only_other_files.load(Ordering::Relaxed)
+            || self.had_no_source.load(Ordering::Relaxed) && !changes.iter().any(|file| is_source(&file.path)))
     }
 
     /// Whether the gates would see broken source, were all else as at the base.
@@ -162,11 +174,12 @@ impl Verifier for Sight {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        if !context.is_a_run() {
+        if !context.is_a_run() || self.can_wait(change, context).await? {
             return Ok(Verdict::default());
         }
         let (suite, commit) = (&self.suite, &change.candidate);
         let files = Files::at(commit, is_source, &suite.gates, context).await?;
+        self.had_no_source.store(files.subjects.is_empty(), Ordering::Relaxed);
         if !self.reads_only_other_files.load(Ordering::Relaxed) {
             let (runs, nonsense) = (suite.at(commit, context).await?, Edit::Write(NONSENSE.into()));
             let found = ruin(&files.subjects, &nonsense, suite, commit, context).await?;

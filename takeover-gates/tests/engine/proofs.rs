@@ -98,6 +98,20 @@ async fn a_gate_on_documents_verifies_documents_and_no_source() {
 }
 
 #[tokio::test]
+async fn a_blind_gate_is_found_out_once_a_project_gains_source() {
+    let scene = |gate: &str| {
+        let steps = ["echo More. >> guide.md", "echo 'n = 1' > calc.py", "echo More. >> guide.md"];
+        let moves = steps.map(|step| ScriptStep::run(step).going_on("")).into_iter().chain([writes("guide.md")]);
+        Scene::in_world(World::new(&[("guide.md", "Words.\n")]), moves).gate(gate)
+    };
+    let (of_nothing, of_documents) = (scene("true"), scene("grep -q Words guide.md"));
+    assert!(of_nothing.failure().await.contains("stays green when all of the source is broken"));
+    assert_eq!(of_nothing.worker.orders(Role::Worker).len(), 2);
+    assert!(of_documents.failure().await.contains("stays green when calc.py, which the work changes, is broken"));
+    assert_eq!(of_documents.worker.orders(Role::Worker).len(), 4);
+}
+
+#[tokio::test]
 async fn with_no_gate_the_work_is_reviewed_only() {
     let scene = Scene::new([ScriptStep::run(FIX).done("")]).reviewers([passes()], [approves()]);
     let (_, status) =
