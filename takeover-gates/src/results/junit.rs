@@ -19,6 +19,10 @@ const CTEST_FAILURES: [&str; 3] = ["Unable to find executable", "Required Files 
 
 /// Gradle writes no report for a test task that is up to date, and runs one again if its private results are gone.
 pub(super) async fn outdate_gradle_results(checkout: &Checkout) -> Result<()> {
+    // The search reads every folder, caches too.
+    if !checkout.has_any("*.gradle*").await? {
+        return Ok(());
+    }
     let files = checkout.written_since(SystemTime::UNIX_EPOCH, "test-results/*/binary/*").await?;
     let mut paths = files.iter().filter_map(|file| file.strip_prefix(checkout.root()).ok()?.to_str());
     paths.try_for_each(|path| checkout.remove(path))

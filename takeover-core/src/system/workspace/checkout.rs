@@ -47,6 +47,11 @@ impl Checkout {
         if is_within { files::remove(&path) } else { Ok(()) }
     }
 
+    /// Whether the commit has a file with a name like `glob`, in any folder.
+    pub async fn has_any(&self, glob: &str) -> Result<bool> {
+        Ok(!self.folder.git.list(&["ls-files", "-z", "--", &format!(":(glob)**/{glob}")]).await?.is_empty())
+    }
+
     /// The untracked files with a name like `glob` that were written at or after `instant`, dependencies aside.
     pub async fn written_since(&self, instant: SystemTime, glob: &str) -> Result<Vec<PathBuf>> {
         let (root, pathspec) = (self.root().to_owned(), format!(":(glob)**/{glob}"));
