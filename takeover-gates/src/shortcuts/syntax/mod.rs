@@ -51,7 +51,7 @@ pub(super) struct Source {
     outline: OnceLock<Outline>,
     /// The bytes that are tests: all of a test's file, or Rust's inline tests.
     tests: OnceLock<Vec<Range<usize>>>,
-    functions: OnceLock<Vec<usize>>,
+    functions: OnceLock<Vec<u32>>,
 }
 
 impl Source {
@@ -109,11 +109,15 @@ fn is_in_a_word(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$'
 }
 
+fn widened(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
 /// A place in a [`Source`].
 #[derive(Clone, Copy)]
 pub(super) struct Node<'a> {
     pub(super) source: &'a Source,
-    index: usize,
+    index: u32,
 }
 
 impl PartialEq for Node<'_> {
@@ -124,15 +128,15 @@ impl PartialEq for Node<'_> {
 
 impl<'a> Node<'a> {
     fn entry(self) -> &'a Entry {
-        &self.source.outline().entries[self.index]
+        &self.source.outline().entries[self.index as usize]
     }
 
-    fn at(self, index: usize) -> Self {
+    fn at(self, index: u32) -> Self {
         Self { index, ..self }
     }
 
     fn kind(self) -> &'a str {
-        &self.source.outline().names[self.entry().kind]
+        self.source.outline().name(self.entry().kind)
     }
 
     /// Whether its kind is among these, which are separated by spaces.
@@ -145,12 +149,12 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn range(self) -> Range<usize> {
-        self.entry().bytes.clone()
+        widened(&self.entry().bytes)
     }
 
     /// The lines that it is on, counting from 0.
     pub(super) fn lines(self) -> Range<usize> {
-        self.entry().lines.clone()
+        widened(&self.entry().lines)
     }
 
     pub(super) fn text(self) -> &'a str {
@@ -171,12 +175,12 @@ impl<'a> Node<'a> {
 
     /// The first of these fields that it has.
     pub(super) fn field(self, names: &str) -> Option<Self> {
-        let known = &self.source.outline().names;
-        names.split(' ').find_map(|name| self.parts().find(|it| it.entry().field.is_some_and(|at| known[at] == name)))
+        let field = |part: &Self| part.entry().field.map(|number| self.source.outline().name(number));
+        names.split(' ').find_map(|name| self.parts().find(|part| field(part) == Some(name)))
     }
 
     fn parts(self) -> impl Iterator<Item = Self> {
-        let within = move |index: usize| (index < self.entry().end).then(|| self.at(index));
+        let within = move |index: u32| (index < self.entry().end).then(|| self.at(index));
         std::iter::successors(within(self.index + 1), move |part| within(part.entry().end))
     }
 
