@@ -51,9 +51,7 @@ impl FleetShared {
     async fn land(&self, member: &Member, commit: Commit) -> Result<()> {
         let merge = Merge { member: member.name.clone(), commit };
         self.update(|log| log.merges.push(merge)).await?;
-        self.publish().await?;
-        self.fleet.run_named(&member.name)?.clean().await.or_log("removing a merged member's work copy");
-        Ok(())
+        self.publish().await
     }
 
     pub(super) async fn publish(&self) -> Result<()> {
@@ -69,7 +67,10 @@ impl FleetShared {
                 Some(state) if state.ending == Some(Ending::Done) => self.offer(member, state).await?,
                 state => Some(self.take_up(member, &state.map_or(self.log().tip().clone(), |it| it.base)).await?),
             };
-            let Some(mut engine) = engine else { return Ok(Ending::Done) };
+            let Some(mut engine) = engine else {
+                self.fleet.run_named(&member.name)?.clean().await.or_log("removing a merged member's work copy");
+                return Ok(Ending::Done);
+            };
             match engine.run().await?.ending {
                 Some(Ending::Done) => {}
                 ending => return Ok(ending.unwrap_or(Ending::Stopped)),
