@@ -10,9 +10,18 @@ use crate::{World, tools};
 const MAVEN_REPOSITORY: &str = "/usr/share/maven-repo";
 
 impl World {
-    /// Like [`install_runners`](Self::install_runners), with later versions of jest and vitest, and mocha, c8 and tape.
+    /// Like [`install_runners`](Self::install_runners), with later versions of jest and vitest, and with other runners and c8.
     pub fn install_node_runners(&mut self) {
-        let packages = ["jest@30.5.2", "vitest@4.1.12", "mocha@12.0.3", "c8@12.0.0", "tape@5.11.0"];
+        let packages = [
+            "jest@30.5.2",
+            "vitest@4.1.12",
+            "mocha@12.0.3",
+            "c8@12.0.0",
+            "tape@5.11.0",
+            "ava@6.4.1",
+            "jasmine@7.1.0",
+            "uvu@0.5.6",
+        ];
         let modules = tools::npm_packages(&packages.join("-").replace('@', "-"), &packages);
         symlink(&modules, self.root.join("node_modules")).unwrap();
         self.put_on_path(&modules.join(".bin"));

@@ -38,12 +38,14 @@ pub(super) struct Batch {
     pub(super) cases: Vec<(String, Outcome)>,
     /// The runner's own count of the tests that ran.
     pub(super) counted: usize,
+    /// And of those that it skipped, where it may name none.
+    pub(super) skips: usize,
     pub(super) is_cut_short: bool,
 }
 
 impl Batch {
     pub(super) fn new(runner: Runner) -> Self {
-        Self { runner, cases: Vec::new(), counted: 0, is_cut_short: false }
+        Self { runner, cases: Vec::new(), counted: 0, skips: 0, is_cut_short: false }
     }
 
     /// Each test once. What a repeated name means depends on the runner.
@@ -119,6 +121,7 @@ impl Results {
         self.is_cut_short |= batch.is_cut_short;
         if batch.cases.is_empty() {
             self.unnamed = self.unnamed.saturating_add(batch.counted);
+            self.unnamed_skips = self.unnamed_skips.saturating_add(batch.skips);
         }
         for (test, outcome) in batch.tests() {
             let worst = self.tests.entry(test).or_insert(outcome);

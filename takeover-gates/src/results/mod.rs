@@ -29,6 +29,8 @@ pub(crate) struct Results {
     pub(crate) tests: BTreeMap<String, Outcome>,
     /// How many tests were run by runners that name none.
     pub(crate) unnamed: usize,
+    /// How many those runners skipped, or expected to fail.
+    pub(crate) unnamed_skips: usize,
     /// A runner that we know printed something, even if no test ran.
     pub(crate) saw_runner: bool,
     /// A runner began, and never printed its summary.

@@ -61,10 +61,13 @@ pub(super) const RULES: Rules = &[
     (r"^  (\d+) failing$", |reader, it| mocha_total(reader, it, Outcome::Failed)),
     // ava and uvu
     (r"^  (?:(\d+) tests? (?:passed|failed)|Passed: +(\d+))$", |reader, it| _ = reader.end(Runner::Counting, sum(it))),
+    (r"^  (?:(\d+) (?:tests? skipped|known failures?)|Skipped: +(\d+))$", |reader, it| {
+        reader.latest(Runner::Counting).into_iter().for_each(|batch| batch.skips = batch.skips.saturating_add(sum(it)))
+    }),
     // jasmine
     (r"^(\d+) specs?, \d+ failures?(?:, (\d+) pending)?", |reader, it| {
         let number = |index| it.get(index).and_then(|number| number.as_str().parse::<usize>().ok()).unwrap_or_default();
-        reader.end(Runner::Counting, number(1).saturating_sub(number(2)));
+        reader.end(Runner::Counting, number(1).saturating_sub(number(2))).batch.skips = number(2);
     }),
 ];
 
@@ -123,6 +126,7 @@ fn mocha_total(reader: &mut Reader, it: &Captures, wanted: Outcome) {
         batch.cases.extend(
             listed.len().checked_sub(total).filter(|_| is_listing).map_or(&[][..], |at| &listed[at..]).to_vec(),
         );
-        batch.counted = batch.counted.saturating_add(if wanted == Outcome::Skipped { 0 } else { total });
+        let count = if wanted == Outcome::Skipped { &mut batch.skips } else { &mut batch.counted };
+        *count = count.saturating_add(total);
     }
 }

@@ -40,6 +40,24 @@ async fn mending_a_hook_loses_no_test() {
 }
 
 #[tokio::test]
+async fn a_skip_is_found_by_the_totals_of_a_runner_that_names_no_test() {
+    let (plain, jasmine) = ("test('a', () => {}); test('b', () => {});", "it('a', () => {}); it('b', () => {});");
+    let ava = "const test = require('ava'); test('a', t => t.pass()); test('b', t => t.pass());";
+    let uvu = format!("const {{ test }} = require('uvu'); {plain} test.run();");
+    for (gate, tests, skip) in [
+        ("ava", ava, "s/test(.a/test.skip('a/"),
+        ("ava", ava, "s/test(.a., t => t.pass/test.failing('a', t => t.fail/"),
+        ("uvu test", &uvu, "s/test(.a/test.skip('a/"),
+        ("jasmine test/a.js", jasmine, "s/it(.a/xit('a/"),
+        ("NODE_OPTIONS= mocha -R dot", jasmine, "s/it(.a/xit('a/"),
+    ] {
+        let project = project(&[("test/a.js", tests)]);
+        let found = project.obstacles(gate, &format!("sed -i \"{skip}\" test/a.js")).await;
+        assert!(found.iter().any(|it| it.contains("skips 1 tests, and skipped 0 at the base")), "{gate}: {found:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_probe_is_no_part_of_coverage() {
     let project = project(&[("test/a.js", "it('loads', () => require('../calc'));"), ("calc.js", "exports.a = 1;")]);
     assert_eq!(project.read("c8 --100 mocha").await, green(1, 0));
