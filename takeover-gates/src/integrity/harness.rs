@@ -35,7 +35,10 @@ static TELLING_SCRIPT: Lazy<Regex> =
 static SETUP_FILES: Lazy<Regex> = lazy_regex!(
     r#"(?:setupFiles\w*|globalSetup|reporters|testEnvironment|[rR]unner|require|file)["']?\s*:\s*(\[[^\]]*\]|["'][^"']*["'])"#
 );
-const SOURCES: &str = "py rs go js mjs cjs jsx ts tsx rb java kt c cc cpp h cs php swift ex sh";
+/// Not SQL or HTML, which tests may read from the checkout even while they run another copy of the code.
+const SOURCES: &str = "py pyx rs go js mjs cjs jsx ts mts cts tsx vue svelte astro rb java kt scala groovy clj cljs cljc \
+                       c cc cpp cxx h hh hpp m mm cu cs fs vb php swift dart lua pl pm hs ml elm ex erl gleam zig nim cr jl \
+                       r R f90 sol sh bash zsh ps1";
 const SHELLS: [&str; 4] = ["sh", "bash", "zsh", "dash"];
 const RUN_A_FILE: [&str; 14] = [
     "python",

@@ -112,6 +112,14 @@ async fn a_blind_gate_is_found_out_once_a_project_gains_source() {
 }
 
 #[tokio::test]
+async fn a_blind_gate_is_found_out_in_a_language_that_no_rule_reads() {
+    for file in ["init.lua", "lib/a.dart", "src/App.vue", "a.R"] {
+        let scene = Scene::in_world(World::new(&[(file, "code\n")]), [writes(file)]).gate("true");
+        assert!(scene.failure().await.contains("stays green when all of the source is broken"), "{file}");
+    }
+}
+
+#[tokio::test]
 async fn with_no_gate_the_work_is_reviewed_only() {
     let scene = Scene::new([ScriptStep::run(FIX).done("")]).reviewers([passes()], [approves()]);
     let (_, status) =
