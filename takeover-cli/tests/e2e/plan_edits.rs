@@ -86,6 +86,32 @@ fn an_item_that_the_owner_unticks_is_done_again_once() {
 }
 
 #[test]
+fn work_that_the_owner_took_back_is_not_redone_on_the_runs_old_copy() {
+    for (taking_back, plan) in [
+        ("git revert --no-edit HEAD", "- [x] a\n- [x] b\n"),
+        ("echo mine > 1.txt; sed -i 's/x/ /' plan.md; git commit -qam Again", "- [x] a\n- [x] b\n"),
+        ("echo mine > 1.txt; sed -i 's/x] a/ ] c/' plan.md; git commit -qam Again", "- [x] c\n- [x] b\n"),
+        ("git rm -q 1.txt; echo '- [ ] c' >> plan.md; git commit -qam Again", "- [x] a\n- [x] b\n- [x] c\n"),
+    ] {
+        let rig = Rig::halfway();
+        rig.sh(taking_back);
+        rig.takeover(RELOAD).expect(USAGE).saying("your changes to 1.txt").saying("run --plan plan.md --fresh");
+        let options = "--plan plan.md --fresh --max-usd 9 --max-cycles 9 --review off --no-simplify --yes".split(' ');
+        rig.takeover(&["run", "--gate", GREEN_GATE].into_iter().chain(options).collect::<Vec<_>>()).expect(DONE);
+        let kept = if taking_back.contains("mine") { "1.txt " } else { "" };
+        assert_eq!(rig.accepted(), format!("{plan}{kept}2.txt 3.txt\n"));
+    }
+}
+
+#[test]
+fn an_edit_to_the_work_is_no_reason_to_refuse_a_new_item() {
+    let rig = Rig::halfway();
+    rig.sh("echo mine > 1.txt; echo '- [ ] c' >> plan.md; git commit -qam More");
+    rig.takeover(RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n- [x] c\n1.txt 2.txt 3.txt\n");
+}
+
+#[test]
 fn an_untick_that_the_run_has_not_seen_is_not_overwritten() {
     let rig = Rig::halfway();
     rig.sh("sed -i 's/x/ /' plan.md");

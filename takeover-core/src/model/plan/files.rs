@@ -149,6 +149,15 @@ impl PlanFile {
         ))
     }
 
+    /// Whether an item that is done in `earlier` is open, reworded or gone in `theirs`.
+    pub(crate) fn takes_back(&self, earlier: &[u8], theirs: &Plan) -> Result<bool> {
+        let done = |plan: &Plan| -> Vec<_> {
+            plan.items().iter().filter(|it| it.status == ItemStatus::Done).map(Item::in_full).collect()
+        };
+        let still = done(theirs);
+        Ok(done(&stored(self, earlier)?).iter().any(|item| !still.contains(item)))
+    }
+
     pub(crate) fn has_open_items(&self, source: &[u8]) -> bool {
         stored(self, source).is_ok_and(|plan| plan.items().iter().any(|item| item.status == ItemStatus::Open))
     }
