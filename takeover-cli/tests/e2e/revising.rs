@@ -33,6 +33,22 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     rig.sh("git revert --no-edit HEAD");
     rig.takeover(&["runs"]).saying("reverted");
     rig.takeover(&["accept"]).expect(USAGE).saying("reverted");
+    rig.takeover(&["revise", "Add another."]).expect(USAGE).saying("--merge-in HEAD");
+}
+
+#[test]
+fn an_edit_beside_the_work_neither_hides_a_revert_nor_passes_for_one() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    let standing_after = |edits: &str| {
+        rig.sh(&format!("git reset -q --hard taken; {edits}; git commit -qam Mine"));
+        rig.status()["standing"].clone()
+    };
+    rig.sh("git tag taken");
+    assert_eq!(standing_after("git revert --no-edit HEAD; echo 'mine = 1' >> calc.py"), "reverted");
+    assert_eq!(standing_after("echo 'mine = 1' >> calc.py"), "merged");
+    assert_eq!(standing_after("sed -i '$s/return .*/return n ** 2/' calc.py"), "merged");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, State,
-    Status, Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, Standing,
+    State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -43,6 +43,10 @@ impl Takeover {
             return refuse("the run is not done", remedy);
         } else if Self::is_merged(run).await? {
             return refuse("its pull request is merged", "Pull, and start a new run.");
+        } else if merge_in.is_none() && run.repository().standing(&state).await? == Some(Standing::Reverted) {
+            let remedy =
+                "Revert that revert to bring it back, or add `--merge-in HEAD` to begin again from your branch.";
+            return refuse("its work was reverted, and a revision would deliver only what it adds", remedy);
         } else if reload.reload_plan {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
         }

@@ -77,8 +77,7 @@ impl Repository {
     /// Whether `work` changed something from `base`, and `commit` has nothing of that.
     pub async fn is_undone(&self, work: &Commit, base: &Commit, commit: &Commit) -> Result<bool> {
         let base = self.merge_base(work, base).await?;
-        Ok(self.tree(work).await? != self.tree(&base).await?
-            && self.holds_change(work, &base, commit).await? == Some(true))
+        Ok(self.tree(work).await? != self.tree(&base).await? && self.lacks_change(&base, work, commit).await?)
     }
 
     /// Whether `revision` has a run's verified work, by whatever kind of merge.

@@ -191,12 +191,15 @@ async fn of_fleet(fleet: &Fleet, index: &Index, repository: &Repository, known: 
         Ok(run) => Some(run.control().state().await?),
         Err(_) => None,
     };
-    let is_merged = match &status.verified_commit {
-        Some(work) => repository.has_received("HEAD", work).await.unwrap_or_default(),
-        None => false,
-    };
+    let (mut is_merged, mut is_reverted) = (false, false);
+    if let Some(work) = &status.verified_commit {
+        is_merged = repository.has_received("HEAD", work).await.unwrap_or_default();
+        is_reverted =
+            is_merged && repository.is_undone(work, &fleet.base()?, &repository.commit("HEAD").await?).await?;
+    }
     let pull_request = last.and_then(|state| state.pull_request).map(|pull| pull.url);
     let (stage, command) = match status.state {
+        RunState::Done if is_reverted => (Stage::Closed, None),
         RunState::Done if is_merged => (Stage::Merged, None),
         RunState::Done if pull_request.is_some() => (Stage::InReview, Some("status")),
         RunState::Done => (Stage::Ready, Some("accept")),

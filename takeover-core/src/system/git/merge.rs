@@ -1,5 +1,7 @@
 //! Merges, without any checkout.
 
+use std::collections::HashMap;
+
 use super::{Edit, Repository, TreeId};
 use crate::base::{Error, Result, text};
 use crate::model::Commit;
@@ -92,9 +94,37 @@ impl Repository {
         Ok(conflicts.is_empty().then_some(is_unchanged))
     }
 
+    /// Whether `commit` has nothing of what `work` changed from `base`. Where it has edits nearby, the lines decide.
+    pub(crate) async fn lacks_change(&self, base: &Commit, work: &Commit, commit: &Commit) -> Result<bool> {
+        let (undone, conflicts) = self.merge_trees(&self.sides_from(work, commit, base).await?).await?;
+        if self.differences(commit.as_str(), &undone.0).await?.iter().any(|it| !conflicts.contains(&it.name())) {
+            return Ok(false);
+        }
+        for path in &conflicts {
+            let read = async |commit| self.file(commit, path).await.map(Option::unwrap_or_default);
+            if !has_the_old_lines(&read(base).await?, &read(work).await?, &read(commit).await?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.
     pub(crate) async fn has_markers(&self, tree: &TreeId, path: &str) -> Result<bool> {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
         Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
+}
+
+/// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.
+fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool {
+    let mut counts = HashMap::<_, [usize; 3]>::new();
+    for (side, text) in [before, after, now].into_iter().enumerate() {
+        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+        lines.for_each(|line| counts.entry(line).or_default()[side] += 1);
+    }
+    // One more of a line that was there before, such as a brace, could be anybody's.
+    counts.retain(|_, [before, after, _]| after < before || (*before == 0 && *after > 0));
+    !counts.is_empty()
+        && counts.into_values().all(|[before, _, now]| if before == 0 { now == 0 } else { now >= before })
 }
