@@ -99,7 +99,12 @@ pub fn remedy(Ailment { name, lint, .. }: &Ailment) -> String {
     let name = name.as_deref().unwrap_or_default();
     match lint {
         Lint::SchedulerDown | Lint::Overdue => "takeover loop scheduler --detach".into(),
-        Lint::Halted | Lint::LongPaused => format!("takeover loop resume {name}, or takeover loop stop {name}"),
+        Lint::Halted => {
+            format!(
+                "takeover loop resume {name}, raising any ceiling that it has reached, or takeover loop stop {name}"
+            )
+        }
+        Lint::LongPaused => format!("takeover loop resume {name}, or takeover loop stop {name}"),
         Lint::NoStopCondition => {
             format!("takeover loop edit {name} --stop-after-unchanged 20, or another from `takeover loop edit --help`")
         }

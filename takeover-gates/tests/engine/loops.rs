@@ -262,7 +262,8 @@ async fn a_ceiling_halts_it_until_that_is_raised() {
     assert_eq!(watch.after(0).await.state, LoopState::Halted("the ceiling of $0.50 is reached".into()));
     assert_eq!(watch.orders().len(), 2);
 
-    assert!(watch.loops.resume("watch", |_| Ok(())).await.is_err());
+    let refusal = watch.loops.resume("watch", |_| Ok(())).await.unwrap_err();
+    assert_eq!(refusal.remedy(), Some("Raise it: takeover loop resume watch --max-usd 2"));
     watch.edit(|it| it.settings = ceilings(500));
     watch.loops.resume("watch", |_| Ok(())).await.unwrap();
     assert_eq!(watch.after(MINUTE).await.spend.usd, cents(90));

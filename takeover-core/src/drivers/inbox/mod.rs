@@ -107,7 +107,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
         }
         (LoopState::Stopped(_), None) => (Stage::Closed, String::new()),
         (LoopState::Active, _) => (Stage::Working, "takeover loop list".into()),
-        _ => (Stage::NeedsYou, format!("takeover loop resume {}", it.name)),
+        _ => (Stage::NeedsYou, it.command_to_resume()),
     };
     Entry {
         project,

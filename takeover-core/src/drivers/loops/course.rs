@@ -90,19 +90,34 @@ impl Loop {
         (self.state, self.since, self.brake) = (state, now, None);
     }
 
+    fn ceilings_reached(&self) -> impl Iterator<Item = Brake> {
+        let ceilings = self.settings.as_ref().map(|settings| settings.ceilings);
+        let usd = ceilings.and_then(|it| it.usd.get()).filter(|usd| self.spend.usd >= *usd);
+        let cycles = ceilings.and_then(|it| it.cycles.get()).filter(|cycles| self.fires >= *cycles);
+        usd.map(Brake::Usd).into_iter().chain(cycles.map(Brake::Cycles))
+    }
+
+    /// It allows as much again of each ceiling that was reached.
+    pub(crate) fn command_to_resume(&self) -> String {
+        let raised = self.ceilings_reached().map(|brake| match brake {
+            Brake::Usd(usd) => format!(" --max-usd {}", (self.spend.usd + usd).as_f64().ceil()),
+            _ => format!(" --max-cycles {}", self.fires.saturating_mul(2)),
+        });
+        format!("takeover loop resume {}{}", self.name, String::from_iter(raised))
+    }
+
     pub(super) fn activate(&mut self, moment: &Moment) -> Result<()> {
         if let LoopState::Stopped(why) = &self.state {
             return Err(Error::usage(format!("the loop `{}` is over: {why}", self.name), "Add it again."));
         }
-        let Some(ceilings) = self.settings.as_ref().map(|settings| settings.ceilings) else {
+        if self.settings.is_none() {
             let remedy = "Give both, such as --max-usd 10 --max-cycles 100.";
             return Err(Error::usage(format!("the loop `{}` needs ceilings on money and cycles", self.name), remedy));
-        };
-        let spent = ceilings.usd.get().filter(|usd| self.spend.usd >= *usd).map(Brake::Usd);
-        if let Some(brake) = spent.or(ceilings.cycles.get().filter(|cycles| self.fires >= *cycles).map(Brake::Cycles)) {
+        }
+        if let Some(brake) = self.ceilings_reached().next() {
             return Err(Error::usage(
                 format!("the loop `{}` cannot go on: {brake}", self.name),
-                "Raise it with --max-usd or --max-cycles.",
+                format!("Raise it: {}", self.command_to_resume()),
             ));
         }
         if self.state != LoopState::Active {
