@@ -76,6 +76,11 @@ impl Running {
         rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Sends a signal to the group that it leads.
+    pub fn signal_group(&self, signal: Signal) {
+        rustix::process::kill_process_group(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+
     /// Waits for it to end.
     #[track_caller]
     pub fn finish(self) -> Outcome {

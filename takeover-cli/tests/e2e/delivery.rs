@@ -1,8 +1,10 @@
 //! `accept`, `discard`, `export` and `import`.
 
+use std::os::unix::process::CommandExt;
+
 use serde_json::json;
 use takeover_testkit::model::{WORKER, bash, done, going_on};
-use takeover_testkit::{FIX, GREEN_GATE, Hosting, Outcome, Running};
+use takeover_testkit::{FIX, GREEN_GATE, Hosting, Outcome, Running, Signal, until};
 
 use crate::{BRAKED, DONE, REJECTED, Rig, STOPPED, TAKEOVER, USAGE, assert_dollars};
 
@@ -57,6 +59,26 @@ fn verified_work_is_merged_once_and_never_over_the_owners_files() {
     assert_eq!(rig.stage(), "closed");
     rig.sh("git reset -q --keep HEAD~2");
     assert_eq!(rig.stage(), "ready");
+}
+
+#[test]
+fn a_signal_to_the_whole_job_in_mid_merge_leaves_no_half_of_it() {
+    for signal in [Signal::HUP, Signal::KILL, Signal::INT] {
+        let rig = Rig::verified();
+        // Git has written calc.py when it comes to wait here.
+        rig.sh("echo 'new.txt filter=slow' > .git/info/attributes");
+        rig.sh("git config filter.slow.smudge 'touch ~/midway; until test -e ~/go; do sleep 0.1; done; cat'");
+        let job = Running::start(rig.command(TAKEOVER).arg("accept").process_group(0));
+        until("git is midway", || rig.home.join("midway").exists());
+        job.signal_group(signal);
+        rig.sh("touch ~/go");
+        job.finish();
+        until("git is through", || rig.processes().is_empty());
+        assert_eq!(
+            rig.sh("git status --porcelain; cat new.txt; git log --format=%s"),
+            "new\nMake the tests pass\nStart\n"
+        );
+    }
 }
 
 #[test]
@@ -222,6 +244,10 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
     rig.takeover(&["fleet", "accept"]).expect(DONE);
     assert_eq!(rig.takeover(&["fleet", "status", "--json"]).json()["next"], "");
     assert_eq!(rig.sh("git log --format=%s --name-only -2"), "Write it\n\nb.txt\nWrite it\n\na.txt\n");
+    assert_eq!(rig.stage(), "merged");
+    rig.sh("git revert --no-edit HEAD HEAD~");
+    assert_eq!(rig.stage(), "closed");
+    rig.sh("git reset -q --keep HEAD~2");
     rig.takeover(&["fleet", "discard", "--yes"]).expect(DONE);
     assert_eq!(
         rig.sh("cat a.txt b.txt; git for-each-ref --format='%(refname)' refs/heads refs/takeover; ls .takeover/runs"),

@@ -173,6 +173,8 @@ impl Landing {
 
         // A hook that is kept in the repository would be the worker's code, run outside the fence.
         let git = self.repository.git.clone().for_the_owner().setting("core.hooksPath=/dev/null");
+        // If this process is killed, nothing is left to undo half a merge, so git must get to finish.
+        let git = git.apart();
         let merge = async {
             if let Some((path, file)) = &plan {
                 std::fs::remove_file(file).at(file)?;

@@ -37,7 +37,7 @@ pub use remotes::{Heads, Remote, Target};
 pub(crate) use repository::FALLBACK_IDENTITY;
 pub use repository::Repository;
 
-use crate::base::{Error, FREE_SOME_SPACE, Result, text};
+use crate::base::{Error, FREE_SOME_SPACE, Result, platform, text};
 use crate::system::{Env, Host, Input, run_tool};
 
 /// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
@@ -71,6 +71,7 @@ pub(crate) struct Git {
     env: Env,
     settings: Vec<String>,
     timeout: Duration,
+    is_apart: bool,
 }
 
 impl Git {
@@ -83,6 +84,7 @@ impl Git {
             env: host.env.clone(),
             settings: SETTINGS.map(String::from).into(),
             timeout: host.git_timeout,
+            is_apart: false,
         };
         Ok(git
             .env("GIT_TERMINAL_PROMPT", "0")
@@ -106,6 +108,11 @@ impl Git {
         Self { settings: Vec::new(), ..self }
     }
 
+    /// Keeps it out of the reach of what signals our process group, such as a terminal that closes. It cannot prompt.
+    pub(crate) fn apart(self) -> Self {
+        Self { is_apart: true, ..self }
+    }
+
     pub(crate) fn inside(mut self, folder: &Path) -> Self {
         self.folder = folder.into();
         self
@@ -116,6 +123,9 @@ impl Git {
         let (mut command, began) = (Command::new(&self.program), Instant::now());
         command.args(self.settings.iter().flat_map(|setting| ["-c", setting])).args(arguments);
         command.current_dir(&self.folder).env_clear().envs(&self.env);
+        if self.is_apart {
+            platform::in_own_group(&mut command);
+        }
         let output =
             run_tool(command, Input::Whole(input.as_ref()), self.timeout).await.map_err(|error| {
                 match error.kind() {
