@@ -104,6 +104,16 @@ fn work_that_the_owner_took_back_is_not_redone_on_the_runs_old_copy() {
 }
 
 #[test]
+fn a_plan_is_not_revised_as_if_it_still_had_an_item_that_was_reverted() {
+    let rig = Rig::halfway();
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    rig.takeover(&["revise", "Add c.", "--merge-in", "HEAD"]).expect(USAGE).saying("your changes to 2.txt");
+    assert_eq!(rig.status()["state"], "done");
+}
+
+#[test]
 fn an_edit_to_the_work_is_no_reason_to_refuse_a_new_item() {
     let rig = Rig::halfway();
     rig.sh("echo mine > 1.txt; echo '- [ ] c' >> plan.md; git commit -qam More");

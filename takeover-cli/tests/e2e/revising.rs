@@ -33,7 +33,20 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     rig.sh("git revert --no-edit HEAD");
     rig.takeover(&["runs"]).saying("reverted");
     rig.takeover(&["accept"]).expect(USAGE).saying("reverted");
-    rig.takeover(&["revise", "Add another."]).expect(USAGE).saying("--merge-in HEAD");
+}
+
+#[test]
+fn a_revision_builds_on_what_the_owner_has_left_of_the_work() {
+    let add = |names| bash(&format!("for name in {names}; do test -e $name || echo $name > $name; done"));
+    let rig = Rig::new([bash(FIX), done(), add("b"), done(), add("b c"), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.takeover(&["revise", "Add b.", "--max-cycles", "9"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    rig.takeover(&["revise", "Add b again, and c."]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("sh check.sh; cat b c"), "b\nc\n");
 }
 
 #[test]

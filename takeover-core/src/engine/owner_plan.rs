@@ -87,29 +87,6 @@ impl OwnerPlan {
         ))
     }
 
-    /// Refuses to do an item again on top of work that the owner has since reverted or changed. The run still has that
-    /// work, so the item would be ticked with nothing to deliver.
-    async fn check_redoes_nothing_stale(&self, state: &State, file: &PlanFile, repository: &Repository) -> Result<()> {
-        let known = repository.delivered_plan("HEAD", state, file).await?.unwrap_or(state.owners_plan.clone());
-        let (changed, undone): (Vec<_>, Vec<_>) =
-            repository.changed_since_delivery(state, file).await?.into_iter().unzip();
-        let known = repository.file(&known, &file.path).await?.unwrap_or_default();
-        if changed.is_empty() || !(undone.contains(&true) || file.takes_back(&known, &self.plan)?) {
-            return Ok(());
-        }
-        Err(Error::usage(
-            format!(
-                "you have taken back some of the run's work, and it would go on without your changes to {}",
-                text::one_line(&changed.join(", "), 300)
-            ),
-            format!(
-                "Nothing was changed. `takeover accept` takes any verified work that is left. Then go on from your \
-                 branch, with a new run: takeover run --plan {} --fresh",
-                text::shell_word(&file.source.to_string_lossy())
-            ),
-        ))
-    }
-
     /// A commit on `base` that has this plan; `base` itself if that has it already.
     pub(super) async fn commit(&self, base: &Commit, repository: &Repository) -> Result<Commit> {
         let entry = repository.store(&self.path, self.plan.source.as_bytes(), true).await?;
@@ -139,9 +116,33 @@ pub(super) async fn check_reload(state: &State, repository: &Repository) -> Resu
         return Ok(());
     }
     read.check_has_merged_edits(state, repository).await?;
-    read.check_redoes_nothing_stale(state, file, repository).await?;
+    check_nothing_taken_back(state, repository).await?;
     let ours = repository.file(&state.tip, &file.path).await?.unwrap_or_default();
     file.check_nothing_moved(&ours, &read.plan, &state.worked_items())
+}
+
+/// Refuses to go on with a plan of which the owner has reverted a part. The run still has that work, and counts its item
+/// as done, so it would be ticked with nothing to deliver.
+pub(super) async fn check_nothing_taken_back(state: &State, repository: &Repository) -> Result<()> {
+    let Some(file) = &state.charter.plan else { return Ok(()) };
+    let (changed, undone): (Vec<_>, Vec<_>) = repository.changed_since_delivery(state).await?.into_iter().unzip();
+    let known = repository.delivered_plan("HEAD", state, file).await?.unwrap_or(state.owners_plan.clone());
+    let known = repository.file(&known, &file.path).await?.unwrap_or_default();
+    let loses_a_tick = || OwnerPlan::read(file, repository).map_or(Ok(false), |it| file.takes_back(&known, &it.plan));
+    if changed.is_empty() || !(undone.contains(&true) || loses_a_tick()?) {
+        return Ok(());
+    }
+    Err(Error::usage(
+        format!(
+            "you have taken back some of the run's work, with your changes to {}",
+            text::one_line(&changed.join(", "), 300)
+        ),
+        format!(
+            "Nothing was changed. `takeover accept` takes any verified work that is left. Then go on from your branch, \
+             with a new run: takeover run --plan {} --fresh",
+            text::shell_word(&file.source.to_string_lossy())
+        ),
+    ))
 }
 
 /// Takes in the plan as the owner has it now. `None` if they have not changed it.

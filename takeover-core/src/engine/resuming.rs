@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::take_lease;
-use super::owner_plan::check_reload;
+use super::owner_plan::{check_nothing_taken_back, check_reload};
 use crate::base::{Error, Result, files};
 use crate::engine::{Builder, Engine};
 use crate::model::{Ending, Event, Ledger, Record, Settings, State, VerifierInfo};
@@ -75,6 +75,8 @@ impl Builder {
         repository.prefix.clone_from(&state.folder);
         if amendment.reload_plan {
             check_reload(&state, &repository).await?;
+        } else if amendment.reopen {
+            check_nothing_taken_back(&state, &repository).await?;
         }
         let goes_on = match arrival {
             Arrival::Owner => state.ending != Some(Ending::Done) || amendment.reload_plan || amendment.reopen,

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, Standing,
-    State, Status, Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, State,
+    Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -43,15 +43,13 @@ impl Takeover {
             return refuse("the run is not done", remedy);
         } else if Self::is_merged(run).await? {
             return refuse("its pull request is merged", "Pull, and start a new run.");
-        } else if merge_in.is_none() && run.repository().standing(&state).await? == Some(Standing::Reverted) {
-            let remedy =
-                "Revert that revert to bring it back, or add `--merge-in HEAD` to begin again from your branch.";
-            return refuse("its work was reverted, and a revision would deliver only what it adds", remedy);
         } else if reload.reload_plan {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
         }
         let mut reopening = Reopening { order, ..Reopening::default() };
-        if let Some(revision) = merge_in {
+        // On its own old copy, the worker would take for granted what the owner has since changed or reverted.
+        let is_outdated = !run.repository().changed_since_delivery(&state).await?.is_empty();
+        if let Some(revision) = merge_in.or(is_outdated.then_some("HEAD")) {
             reopening.base = Some(run.repository().commit(revision).await?);
         }
         let engine = self.take_up(run, changes, reload, true).await?;

@@ -3,11 +3,11 @@
 //! Each pair is a ref, `refs/takeover/<run>/delivered/<work>/<commit>`, which is made before the commit goes anywhere.
 //! It counts only where that commit has arrived, so one that was refused leaves no trace in later deliveries.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::Repository;
 use crate::base::Result;
-use crate::model::Commit;
+use crate::model::{Commit, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Delivered {
@@ -53,6 +53,21 @@ impl Repository {
     pub(crate) async fn has_received(&self, revision: &str, work: &Commit) -> Result<bool> {
         Ok(self.is_ancestor(work.as_str(), revision).await?
             || self.deliveries("*", &[revision]).await?.iter().any(|it| it.work == *work))
+    }
+
+    /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
+    /// whether it is back to what it was before the work.
+    pub async fn changed_since_delivery(&self, state: &State) -> Result<Vec<(String, bool)>> {
+        let delivered = self.deliveries(&state.run, &["HEAD"]).await?;
+        let Some(&work) = self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first() else {
+            return Ok(Vec::new());
+        };
+        let known = if self.has_received(state.base.as_str(), work).await? { &state.base } else { work };
+        let before = self.differences(self.merge_base(work, &state.base).await?.as_str(), work.as_str()).await?;
+        let mut now = self.differences("HEAD", known.as_str()).await?;
+        now.retain(|entry| state.charter.plan.iter().all(|plan| !plan.records().contains(&entry.name())));
+        let now: HashMap<_, _> = now.iter().map(|entry| (&entry.path, entry)).collect();
+        Ok(before.iter().filter_map(|was| Some((was.name(), *now.get(&was.path)? == was))).collect())
     }
 
     /// `ours`, with its deliveries in `theirs` as further parents. Git would otherwise take them for rival changes.

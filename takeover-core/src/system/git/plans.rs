@@ -1,7 +1,6 @@
 //! A plan as its owner has it, and as the run has it. They are merged by items, and never left to a worker, who could
 //! tick what nobody did.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use super::{Entry, Merged, Repository};
@@ -58,21 +57,6 @@ impl Repository {
             return Ok(None);
         };
         Ok((!self.is_ancestor(latest.as_str(), state.owners_plan.as_str()).await?).then(|| latest.clone()))
-    }
-
-    /// The files of a run's delivered work that the owner has changed since, so that the run's own are out of date.
-    /// With each, whether it is back to what it was before the work.
-    pub(crate) async fn changed_since_delivery(&self, state: &State, plan: &PlanFile) -> Result<Vec<(String, bool)>> {
-        let delivered = self.deliveries(&state.run, &["HEAD"]).await?;
-        let Some(&work) = self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first() else {
-            return Ok(Vec::new());
-        };
-        let known = if self.has_received(state.base.as_str(), work).await? { &state.base } else { work };
-        let before = self.differences(self.merge_base(work, &state.base).await?.as_str(), work.as_str()).await?;
-        let mut now = self.differences("HEAD", known.as_str()).await?;
-        now.retain(|entry| !plan.records().contains(&entry.name()));
-        let now: HashMap<_, _> = now.iter().map(|entry| (&entry.path, entry)).collect();
-        Ok(before.iter().filter_map(|was| Some((was.name(), *now.get(&was.path)? == was))).collect())
     }
 
     /// `owners_plan`, with a history that says that it was read after `delivered` had arrived.
