@@ -174,6 +174,34 @@ fn a_writers_issue_is_asked_about_answered_and_closed_and_strangers_give_no_orde
 }
 
 #[test]
+fn a_task_after_one_that_was_reverted_says_so() {
+    let rig = Rig::new(writes("a"));
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.enqueue(&["Write b.", "--after", "task-1"]).expect(DONE);
+    rig.at_home(&["queue", "run", "--max-usd", "9", "--yes"]);
+    rig.takeover(&["accept", "--run", "task-1"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    rig.at_home(&["queue", "run", "--max-usd", "9", "--yes"]);
+    rig.at_home(&["inbox"]).saying("Needs you").saying("whose work was reverted");
+}
+
+#[test]
+fn an_import_takes_the_place_of_no_other_task() {
+    let (there, here) = (Rig::new(writes("a")), Rig::new(writes("b")));
+    there.enqueue(&["Write a."]).expect(DONE);
+    there.at_home(&["queue", "run", "--max-usd", "9", "--yes"]).expect(DONE);
+    let file = there.root.join("run.tar");
+    let file = file.to_str().unwrap();
+    there.takeover(&["export", file]).expect(DONE);
+
+    here.enqueue(&["Write b."]).expect(DONE);
+    here.takeover(&["import", file]).expect(USAGE).saying("another task or run is called task-1");
+    here.at_home(&["queue", "run", "--max-usd", "9", "--yes"]).expect(DONE);
+    here.takeover(&["import", file]).expect(USAGE).saying("another task or run is called task-1");
+    here.takeover(&["report"]).saying("Write b.");
+}
+
+#[test]
 fn a_task_whose_branch_is_gone_says_what_to_do() {
     let rig = Rig::new([]);
     rig.sh("git switch -qc feature");

@@ -91,7 +91,14 @@ impl Takeover {
                     format!("it comes after {}, whose pull request was closed", earlier.id),
                     "Reopen that, or add this again without --after.",
                 ));
-            } else if !state.is_finished() || run.repository().standing(&state).await? != Some(Standing::Merged) {
+            }
+            let standing = if state.is_finished() { run.repository().standing(&state).await? } else { None };
+            if standing == Some(Standing::Reverted) {
+                return Err(Error::usage(
+                    format!("it comes after {}, whose work was reverted", earlier.id),
+                    "Revert that revert, or add this again without --after.",
+                ));
+            } else if standing != Some(Standing::Merged) {
                 return Ok(None);
             } else if earlier.repository != task.repository {
                 continue;

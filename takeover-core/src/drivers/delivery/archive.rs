@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{At, Error, Format, Result, Spend, Timestamp, files, off_thread, open_input};
+use crate::drivers::queue::{Phase, Queue};
 use crate::model::{Commit, Event, Ledger, Record, RunKind, Settlement, State};
 use crate::store::{Journal, Run, views};
 use crate::system::{Positions, Repository};
@@ -81,7 +82,13 @@ impl Run {
         repository.unbundle(&staging.path().join(BUNDLE), manifest.refs.values()).await?;
 
         let (_lease, known) = (run.idle_lease().await?, run.control().records().await?);
-        if !records.starts_with(&known) {
+        // Every machine's queue numbers its tasks from one.
+        let task = Queue::of(repository.host.clone()).get(run.id()).ok().filter(|task| task.id == run.id());
+        let is_queued = task.is_some_and(|task| task.phase == Phase::Queued && task.repository == repository.root());
+        if is_queued || known.first().is_some_and(|first| Some(first) != records.first()) {
+            let problem = format!("another task or run is called {} here", run.id());
+            return Err(Error::usage(problem, "Nothing was changed. Import the file in another clone."));
+        } else if !records.starts_with(&known) {
             let remedy = format!("To replace it, first: takeover discard --run {}", run.id());
             return Err(Error::usage(
                 format!("run {} is here already, with events that the file lacks", run.id()),
