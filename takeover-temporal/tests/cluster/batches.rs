@@ -6,7 +6,8 @@ use crate::*;
 fn a_batch_stays_within_its_ceiling_and_goes_on_when_that_is_raised() {
     let mut rig = Rig::new();
     (0..3).for_each(|_| rig.add_host(&[], |_| {}));
-    rig.employ(1.0, &fixing());
+    // One that ends before its spend is read would be done.
+    rig.employ(1.0, &format!("sleep 2; {}", fixing()));
     let names = ["a", "b", "c", "d", "e", "f"];
     let list: String = names.iter().map(|name| rig.git.publish(name, &rig.owner) + " # ours\r\n").collect();
     rig.owner.write("list.txt", &format!("\u{feff}# Ours\r\n\r\n{list}{list}"));
