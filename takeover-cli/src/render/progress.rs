@@ -47,6 +47,8 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Baselined { took, assessment, .. } => {
             let verdict = if assessment.is_blocked() {
                 "red"
+            } else if assessment.measurements().any(|gate| gate.exit_code != Some(0)) {
+                "red, as allowed"
             } else if state.is_reviewed_only() {
                 "no gate"
             } else {
