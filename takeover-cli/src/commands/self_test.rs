@@ -152,7 +152,8 @@ impl Scene {
         let supervisor = self.command(resume(3))?.stdout(Stdio::null()).spawn().map_err(cannot_go_on)?;
         let began = Instant::now();
         while began.elapsed() < PATIENCE {
-            match self.in_work_copy(name) {
+            // If the supervisor were killed before it had read the script's spend, the whole budget would be booked.
+            match self.in_work_copy(name).filter(|pulse| pulse.metadata().is_ok_and(|file| file.len() >= 5)) {
                 Some(pulse) => return Ok((supervisor, pulse)),
                 None => tokio::time::sleep(Duration::from_millis(50)).await,
             }
