@@ -47,7 +47,7 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
         Event::Baselined { took, assessment, .. } => {
             let verdict = if assessment.is_blocked() {
                 "red"
-            } else if assessment.measurements().any(|gate| gate.exit_code != Some(0)) {
+            } else if assessment.has_a_red_gate() {
                 "red, as allowed"
             } else if state.is_reviewed_only() {
                 "no gate"

@@ -126,10 +126,13 @@ pub(super) async fn check_reload(state: &State, repository: &Repository) -> Resu
 pub(super) async fn check_nothing_taken_back(state: &State, repository: &Repository) -> Result<()> {
     let Some(file) = &state.charter.plan else { return Ok(()) };
     let (changed, undone): (Vec<_>, Vec<_>) = repository.changed_since_delivery(state).await?.into_iter().unzip();
+    if changed.is_empty() {
+        return Ok(());
+    }
     let known = repository.delivered_plan("HEAD", state, file).await?.unwrap_or(state.owners_plan.clone());
     let known = repository.file(&known, &file.path).await?.unwrap_or_default();
     let loses_a_tick = || OwnerPlan::read(file, repository).map_or(Ok(false), |it| file.takes_back(&known, &it.plan));
-    if changed.is_empty() || !(undone.contains(&true) || loses_a_tick()?) {
+    if !(undone.contains(&true) || loses_a_tick()?) {
         return Ok(());
     }
     Err(Error::usage(

@@ -127,7 +127,7 @@ fn worklog_entry(record: &Record, state: &State) -> Option<String> {
         }
         Event::Baselined { assessment, .. } => {
             match assessment.obstacles().map(ToString::to_string).collect::<Vec<_>>() {
-                red if red.is_empty() && assessment.measurements().any(|gate| gate.exit_code != Some(0)) => {
+                red if red.is_empty() && assessment.has_a_red_gate() => {
                     "Baseline: some tests fail, as is allowed.".into()
                 }
                 red if red.is_empty() => "Baseline: the gates pass.".into(),

@@ -48,7 +48,7 @@ impl Takeover {
         }
         let mut reopening = Reopening { order, ..Reopening::default() };
         // On its own old copy, the worker would take for granted what the owner has since changed or reverted.
-        let is_outdated = !run.repository().changed_since_delivery(&state).await?.is_empty();
+        let is_outdated = merge_in.is_none() && !run.repository().changed_since_delivery(&state).await?.is_empty();
         if let Some(revision) = merge_in.or(is_outdated.then_some("HEAD")) {
             reopening.base = Some(run.repository().commit(revision).await?);
         }

@@ -152,7 +152,7 @@ impl Packer<'_> {
         {
             if !self.repository.beyond(work, arrived).await?.contains(work) {
                 break;
-            } else if self.repository.holds_change(base, work, onto).await? == Some(true) {
+            } else if self.repository.holds_change(base, work, onto).await? {
                 return Ok(Some(work));
             }
         }

@@ -84,7 +84,7 @@ impl Repository {
     pub async fn has_work_of(&self, revision: &str, state: &State) -> Result<bool> {
         let Some(work) = state.verified_work() else { return Ok(false) };
         Ok(self.has_received(revision, work).await?
-            || self.holds_change(&state.base, work, &self.commit(revision).await?).await? == Some(true))
+            || self.holds_change(&state.base, work, &self.commit(revision).await?).await?)
     }
 
     /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.

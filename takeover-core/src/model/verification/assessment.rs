@@ -49,6 +49,11 @@ impl Assessment {
         self.checks.iter().flat_map(|check| &check.verdict.measurements)
     }
 
+    /// Whether any of them failed, even if that is allowed.
+    pub fn has_a_red_gate(&self) -> bool {
+        self.measurements().any(|gate| gate.exit_code != Some(0))
+    }
+
     /// What speaks for the commit.
     pub fn evidence(&self) -> Evidence {
         let mut all = Evidence::default();
@@ -92,7 +97,7 @@ impl Assessment {
 
     /// If a gate is red and no test ran, a digest of how it failed. Numbers are left out, since most are times.
     pub(crate) fn failure_without_tests(&self) -> Option<String> {
-        let is_red = self.measurements().any(|gate| gate.exit_code != Some(0));
+        let is_red = self.has_a_red_gate();
         let has_run = self.measurements().filter_map(|gate| gate.tests).any(|tests| tests.passed + tests.failed > 0);
         let gates = self.checks.iter().filter(|check| !check.verdict.measurements.is_empty());
         let blocking = gates.flat_map(|check| &check.verdict.findings).filter(|it| it.weight == Weight::Blocking);

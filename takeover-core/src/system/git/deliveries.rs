@@ -55,13 +55,16 @@ impl Repository {
             || self.deliveries("*", &[revision]).await?.iter().any(|it| it.work == *work))
     }
 
+    /// The latest work of a run's that `revision` has received.
+    pub(super) async fn latest_delivered(&self, run: &str, revision: &str) -> Result<Option<Commit>> {
+        let delivered = self.deliveries(run, &[revision]).await?;
+        Ok(self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first().copied().cloned())
+    }
+
     /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
     /// whether it is back to what it was before the work.
     pub async fn changed_since_delivery(&self, state: &State) -> Result<Vec<(String, bool)>> {
-        let delivered = self.deliveries(&state.run, &["HEAD"]).await?;
-        let Some(&work) = self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first() else {
-            return Ok(Vec::new());
-        };
+        let Some(work) = &self.latest_delivered(&state.run, "HEAD").await? else { return Ok(Vec::new()) };
         let known = if self.has_received(state.base.as_str(), work).await? { &state.base } else { work };
         let before = self.differences(self.merge_base(work, &state.base).await?.as_str(), work.as_str()).await?;
         let mut now = self.differences("HEAD", known.as_str()).await?;

@@ -87,11 +87,10 @@ impl Repository {
         }
     }
 
-    /// Whether `onto` would stay as it is, were it given what `work` changed from `base`. `None` if they conflict.
-    pub(crate) async fn holds_change(&self, base: &Commit, work: &Commit, onto: &Commit) -> Result<Option<bool>> {
+    /// Whether `onto` would stay as it is, were it given what `work` changed from `base`, with no conflict.
+    pub(crate) async fn holds_change(&self, base: &Commit, work: &Commit, onto: &Commit) -> Result<bool> {
         let (tree, conflicts) = self.merge_trees(&self.sides_from(base, onto, work).await?).await?;
-        let is_unchanged = tree == self.tree(onto).await?;
-        Ok(conflicts.is_empty().then_some(is_unchanged))
+        Ok(conflicts.is_empty() && tree == self.tree(onto).await?)
     }
 
     /// Whether `commit` has nothing of what `work` changed from `base`. Where it has edits nearby, the lines decide.

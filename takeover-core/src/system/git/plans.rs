@@ -52,11 +52,8 @@ impl Repository {
         if self.locate(&plan.source) != self.root().join(&plan.path) {
             return Ok(None);
         }
-        let delivered = self.deliveries(&state.run, &[revision]).await?;
-        let Some(&latest) = self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first() else {
-            return Ok(None);
-        };
-        Ok((!self.is_ancestor(latest.as_str(), state.owners_plan.as_str()).await?).then(|| latest.clone()))
+        let Some(latest) = self.latest_delivered(&state.run, revision).await? else { return Ok(None) };
+        Ok((!self.is_ancestor(latest.as_str(), state.owners_plan.as_str()).await?).then_some(latest))
     }
 
     /// `owners_plan`, with a history that says that it was read after `delivered` had arrived.
