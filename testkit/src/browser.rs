@@ -39,9 +39,16 @@ impl World {
     pub fn browser(&self) -> Browser {
         // It has a home of its own, so that it is not counted among the world's processes.
         let home = tempfile::Builder::new().prefix("browser").tempdir_in(&self.root).unwrap().keep();
-        let mut driver = self.command("chromedriver");
-        let driver = Running::start(driver.arg("--port=0").env("HOME", &home).env("PATH", "/usr/bin:/bin"));
-        until("the driver listens", || driver.printed().contains("successfully on port"));
+        let mut start = self.command("chromedriver");
+        let mut driver = Running::start(start.arg("--port=0").env("HOME", &home).env("PATH", "/usr/bin:/bin"));
+        until("the driver listens", || {
+            // It takes a free port of IPv6, and exits if another test has the same one of IPv4.
+            if driver.has_ended() {
+                eprintln!("The driver ended, and is started again: {}{}", driver.printed(), driver.logged());
+                driver = Running::start(&mut start);
+            }
+            driver.printed().contains("successfully on port")
+        });
         let port = driver.printed().rsplit("on port ").next().unwrap().trim().trim_end_matches('.').to_owned();
         let mut flags = vec!["--headless", "--hide-scrollbars", "--disable-background-networking", "--no-proxy-server"];
         // Through a pipe, the browser ends with its driver.
