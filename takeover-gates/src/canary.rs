@@ -16,6 +16,9 @@ use crate::suite::Suite;
 /// No language takes this.
 const NONSENSE: &str = ")] this file was broken on purpose ( \"\n";
 
+/// Each file with no ending has to be read, to see whether it is a script.
+const MOST_SCRIPTS: usize = 200;
+
 /// What a gate made of code that cannot work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -32,7 +35,7 @@ pub enum Canary {
 /// Runs each gate on `commit`, and again with every source file ruined, other than tests and the gates' own scripts.
 pub async fn canary(gates: &[String], commit: &Commit, context: &Context) -> Result<Vec<Canary>> {
     let suite = Suite::new(gates.into(), Vec::new(), false);
-    let files = Files::at(commit, is_source, gates, context).await?;
+    let files = Files::of_source(commit, gates, context).await?;
     ruin(&files.subjects, &Edit::Write(NONSENSE.into()), &suite, commit, context).await
 }
 
@@ -65,6 +68,22 @@ struct Files {
 }
 
 impl Files {
+    /// SQL and scripts count only where there is no other source. Beside it, a test that reads one of them would hide
+    /// that the rest is tested in another copy.
+    async fn of_source(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
+        let source = Self::at(commit, is_source, gates, context).await?;
+        if !source.subjects.is_empty() {
+            return Ok(source);
+        }
+        let others = Self::at(commit, |path| regex_is_match!(r"\.sql$|(^|/)[^./]+$", path), gates, context).await?;
+        let (mut subjects, mut unnamed): (Vec<_>, Vec<_>) =
+            others.subjects.into_iter().partition(|path| path.ends_with(".sql"));
+        unnamed.truncate(MOST_SCRIPTS);
+        let beginnings = context.repository().texts(commit, &unnamed, 2).await?;
+        subjects.extend(unnamed.into_iter().zip(beginnings).filter(|it| it.1.as_deref() == Some("#!")).map(|it| it.0));
+        Ok(Self { subjects, ..source })
+    }
+
     /// Only the files of one kind are sorted, since that is slow.
     async fn at(commit: &Commit, is_wanted: fn(&str) -> bool, gates: &[String], context: &Context) -> Result<Self> {
         let harness = Harness::at(commit, gates, context).await?;
@@ -170,7 +189,7 @@ impl Verifier for Sight {
     }
 
     fn is_due(&self, change: &Change) -> bool {
-        change.occasion != Occasion::Proposal
+        change.occasion != Occasion::Proposal && !change.is_blocked()
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
@@ -178,7 +197,7 @@ impl Verifier for Sight {
             return Ok(Verdict::default());
         }
         let (suite, commit) = (&self.suite, &change.candidate);
-        let files = Files::at(commit, is_source, &suite.gates, context).await?;
+        let files = Files::of_source(commit, &suite.gates, context).await?;
         self.had_no_source.store(files.subjects.is_empty(), Ordering::Relaxed);
         if !self.reads_only_other_files.load(Ordering::Relaxed) {
             let (runs, nonsense) = (suite.at(commit, context).await?, Edit::Write(NONSENSE.into()));

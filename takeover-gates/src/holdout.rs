@@ -50,9 +50,12 @@ impl Verifier for Holdout {
         };
         for command in &self.commands {
             let ran = context.run(&checkout, command).await?;
+            // On a red baseline, a script that the owner does not have may be what the work is to write.
+            let is_owners = |word| context.repository().project_folder().join(word).is_file();
+            let needs_its_files = !change.is_blocked() || command.split_whitespace().any(is_owners);
             match (ran.exit.success(), change.occasion) {
                 (true, _) => {}
-                (false, Occasion::Baseline) if could_not_start(command, ran.exit, &ran.excerpt(), true) => {
+                (false, Occasion::Baseline) if could_not_start(command, ran.exit, &ran.excerpt(), needs_its_files) => {
                     return Err(Error::usage(
                         format!("a held-out gate cannot start:\n{}", ran.excerpt()),
                         "Correct the command, and name the files that it needs as held-out paths.",

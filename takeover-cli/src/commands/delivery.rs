@@ -101,7 +101,8 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
     if matches!(landed, Landed::Merged { .. }) && repository.has_newer_plan(&state).await.unwrap_or_default() {
-        let reload = Commands::new(run).to("resume --reload-plan");
+        let can_reload = repository.check_reload(&state).await.is_ok();
+        let reload = Commands::new(run).to(if can_reload { "resume --reload-plan" } else { "status" });
         output.text.push_str(&format!("\nWhat you have added to the plan, or changed, is still open: {reload}"));
     }
     output.json["commit"] = json!(repository.commit("HEAD").await?);

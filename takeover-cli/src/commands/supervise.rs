@@ -49,6 +49,9 @@ pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool
     let starting = run.repository().runs().starting();
     let state = run.control().state().await?;
     if (state.kind, &state.ending) == (RunKind::Own, &Some(Ending::Done)) && !reload.reload_plan && !flags.has_task() {
+        if reload.reload_config || !flags.given()?.is_empty() {
+            terminal::aside("The run is done, so these options change nothing. `takeover revise` takes them.");
+        }
         return control::status_of(&run).await;
     }
     if !reload.reload_plan && run.repository().has_newer_plan(&state).await.unwrap_or_default() {

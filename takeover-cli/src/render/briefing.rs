@@ -34,7 +34,7 @@ pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Ve
         Fact::new(
             "Held out",
             options
-                .holdouts
+                .holdouts()
                 .iter()
                 .cloned()
                 .chain(options.holdout_paths.iter().map(|path| path.display().to_string()))

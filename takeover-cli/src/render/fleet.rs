@@ -4,7 +4,7 @@ use serde_json::json;
 use takeover::fleet::{Fleet, FleetSpec, FleetStatus, MemberStatus};
 use takeover::report::wording;
 use takeover::text::one_line;
-use takeover::{Brake, Ending, Fact, Recipe, Result, RunState, Timestamp, brief_duration};
+use takeover::{Brake, Ending, Fact, Recipe, Result, RunState, Standing, Timestamp, brief_duration};
 
 use super::{Output, table};
 
@@ -38,8 +38,9 @@ fn ceiling(spec: &FleetSpec) -> String {
 pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
-    let next =
-        if status.state == RunState::Done && is_merged(fleet).await { String::new() } else { next_step(&status) };
+    let standing = fleet.standing().await.ok().flatten();
+    let is_over = status.state == RunState::Done && matches!(standing, Some(Standing::Merged | Standing::Reverted));
+    let next = if is_over { String::new() } else { next_step(&status) };
     let rows = [
         (
             "Fleet",
@@ -49,6 +50,7 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
         ("Used", format!("{} of {}", status.spend, ceiling(&spec))),
         ("Branch", status.branch.clone()),
         ("Verified", status.verified_commit.as_ref().map_or("nothing yet".into(), ToString::to_string)),
+        ("Delivery", standing.and_then(wording::in_your_branch).unwrap_or_default().into()),
         ("Next", next.clone()),
     ];
     let width = status.members.iter().map(|member| member.name.len()).max().unwrap_or_default().max(6);
@@ -58,14 +60,8 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     );
     let members: String = status.members.iter().map(|member| row(member, width)).collect();
     let mut json = json!(status);
-    json["next"] = next.into();
+    (json["next"], json["standing"]) = (next.into(), json!(standing));
     Ok(Output::new(format!("{}\n{heading}{members}", table(rows)), json))
-}
-
-async fn is_merged(fleet: &Fleet) -> bool {
-    let Ok(run) = fleet.last_merged() else { return false };
-    let Ok(state) = run.control().state().await else { return false };
-    run.repository().has_work_of("HEAD", &state).await.unwrap_or_default()
 }
 
 fn row(member: &MemberStatus, width: usize) -> String {

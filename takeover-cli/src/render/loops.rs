@@ -1,7 +1,7 @@
 //! Loops, for people and for programs.
 
 use serde_json::{Value, json};
-use takeover::loops::{Ailment, Entry, Lint, Loop, LoopState, Stops};
+use takeover::loops::{Ailment, Entry, Lint, Loop, LoopState, Loops, Stops};
 use takeover::report::wording;
 use takeover::text::{counted, one_line};
 use takeover::{LoopKind, Timestamp, brief_duration};
@@ -95,16 +95,13 @@ pub fn entry(Entry { at, change, detail, .. }: &Entry, width: usize) -> String {
     )
 }
 
-pub fn remedy(Ailment { name, lint, .. }: &Ailment) -> String {
+pub fn remedy(Ailment { name, lint, .. }: &Ailment, loops: &Loops) -> String {
     let name = name.as_deref().unwrap_or_default();
     match lint {
         Lint::SchedulerDown | Lint::Overdue => "takeover loop scheduler --detach".into(),
-        Lint::Halted => {
-            format!(
-                "takeover loop resume {name}, raising any ceiling that it has reached, or takeover loop stop {name}"
-            )
+        Lint::Halted | Lint::LongPaused if let Ok(it) = loops.get(name) => {
+            format!("{}, or takeover loop stop {name}", it.command_to_resume())
         }
-        Lint::LongPaused => format!("takeover loop resume {name}, or takeover loop stop {name}"),
         Lint::NoStopCondition => {
             format!("takeover loop edit {name} --stop-after-unchanged 20, or another from `takeover loop edit --help`")
         }

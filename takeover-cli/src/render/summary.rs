@@ -10,9 +10,12 @@ use super::{Output, table};
 pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
     let commands = Commands::new(run);
     let standing = run.repository().standing(state).await.ok().flatten();
-    let has_newer_plan = run.repository().has_newer_plan(state).await.unwrap_or_default();
+    let reload = match run.repository().has_newer_plan(state).await {
+        Ok(true) => Some(run.repository().check_reload(state).await),
+        _ => None,
+    };
     let mut next = commands.next_step(state, status, standing);
-    if has_newer_plan && !next.contains("--reload-plan") {
+    if matches!(reload, Some(Ok(()))) && !next.contains("--reload-plan") {
         next = next.replace("takeover resume", "takeover resume --reload-plan");
     }
     let reason = status
@@ -22,9 +25,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
         .map(|ending| format!(": {ending}"));
     let doing = state.in_flight.as_ref().filter(|_| status.state == RunState::Running);
     let doing = doing.map(|call| format!("the {} is at work on cycle {}", call.role, call.cycle));
-    let last = state
-        .last_turn
-        .as_ref()
+    let last = (state.turn.as_ref().or(state.last_turn.as_ref()))
         .filter(|turn| !turn.is_simplifying)
         .map(|turn| format!("claimed: {}; found: {}", turn.claimed(), turn.verified()));
     let stands = match wording::inactive_loop(status, run) {
@@ -44,7 +45,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
             ),
         ),
         ("Items", state.charter.plan.as_ref().map(|_| items(status)).unwrap_or_default()),
-        ("Plan", if has_newer_plan { unseen_edits(status, &commands) } else { String::new() }),
+        ("Plan", reload.map(|it| unseen_edits(it, status, &commands)).unwrap_or_default()),
         ("Proof", proofs(state, status)),
         ("Now", doing.unwrap_or_default()),
         (
@@ -93,7 +94,10 @@ async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, ru
     }
 }
 
-fn unseen_edits(status: &Status, commands: &Commands) -> String {
+fn unseen_edits(reload: takeover::Result<()>, status: &Status, commands: &Commands) -> String {
+    if let Err(error) = reload {
+        return format!("The run cannot take in your edits: {error}\n{}", error.remedy().unwrap_or_default());
+    }
     let pause =
         if status.state == RunState::Running { format!("{}, then ", commands.to("pause")) } else { String::new() };
     format!("The run has not seen your edits. To take them in: {pause}{}", commands.to("resume --reload-plan"))

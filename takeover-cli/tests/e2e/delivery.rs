@@ -241,12 +241,20 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
     rig.takeover(&["fleet", "accept", "--pr"]).expect(DONE);
     assert!(["a.txt", "b.txt"].iter().all(|it| github.pull()["body"].to_string().contains(it)));
     rig.takeover(&["fleet", "status"]).saying("takeover fleet accept");
+    let standing = || rig.takeover(&["fleet", "status", "--json"]).json()["standing"].take();
+    rig.sh("echo mine > a.txt; git add a.txt; git commit -qm Mine");
+    assert_eq!(standing(), "conflicting");
+    rig.sh("git reset -q --keep HEAD~");
     rig.takeover(&["fleet", "accept"]).expect(DONE);
     assert_eq!(rig.takeover(&["fleet", "status", "--json"]).json()["next"], "");
+    let member = fleet["members"][1]["run"].as_str().unwrap();
+    rig.takeover(&["revise", "More.", "--run", member]).expect(USAGE).saying("start a run from there");
     assert_eq!(rig.sh("git log --format=%s --name-only -2"), "Write it\n\nb.txt\nWrite it\n\na.txt\n");
     assert_eq!(rig.stage(), "merged");
-    rig.sh("git revert --no-edit HEAD HEAD~");
-    assert_eq!(rig.stage(), "closed");
+    rig.sh("git revert --no-edit HEAD");
+    assert_eq!(standing(), "merged");
+    rig.sh("git revert --no-edit HEAD~2");
+    assert_eq!((rig.stage(), standing()), ("closed".into(), "reverted".into()));
     rig.sh("git reset -q --keep HEAD~2");
     rig.takeover(&["fleet", "discard", "--yes"]).expect(DONE);
     assert_eq!(
@@ -312,4 +320,25 @@ fn a_plan_that_comes_ticked_is_done_only_if_the_gates_pass() {
     run_plan(&rig, "false", "1").expect(USAGE).saying("baseline is red");
     run_plan(&rig, GREEN_GATE, "1").expect(DONE);
     rig.takeover(&["report"]).saying("There was nothing to do");
+}
+
+#[test]
+fn a_held_out_file_that_is_gone_or_committed_leaves_a_way_to_the_work() {
+    let held_out = || {
+        let rig = Rig::new([bash(FIX), done()]);
+        rig.write("held.py", "import calc\nassert calc.square(7) == 49\n");
+        rig.goal(&["--holdout", "python3 held.py", "--holdout-path", "held.py"]).expect(DONE);
+        rig
+    };
+    let committed = held_out();
+    committed.sh("git add held.py; git commit -qm Held");
+    committed.takeover(&["revise", "More."]).expect(USAGE).saying("--holdout none");
+    assert_eq!(committed.takeover(&["accept", "--json"]).expect(DONE).json()["verified_again"], true);
+
+    let gone = held_out();
+    gone.sh("rm held.py; echo more > more.txt; git add -A; git commit -qm More");
+    gone.refuses(&["accept"], USAGE).saying("held.py is held out, and does not exist");
+    gone.takeover(&["resume", "--holdout", "none"]).expect(DONE).saying("change nothing");
+    gone.takeover(&["revise", "--merge-in", "HEAD", "--holdout", "none"]).expect(DONE);
+    gone.takeover(&["accept"]).expect(DONE);
 }

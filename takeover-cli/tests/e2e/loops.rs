@@ -229,3 +229,19 @@ fn service_units_start_this_program() {
         rig.sh(r#"python3 -c 'import plistlib; print(*plistlib.load(open("unit.plist", "rb"))["ProgramArguments"])'"#);
     assert_eq!(read.trim(), format!("{} loop scheduler", crate::TAKEOVER));
 }
+
+#[test]
+fn a_loops_commit_has_each_wording_of_its_prompt_and_its_health_names_the_ceiling() {
+    let rig = Rig::new((1..4).flat_map(|turn| [bash(&format!("touch {turn}.txt")), takeover_testkit::model::done()]));
+    let terms = "--every 1s --review off --mode custom --max-usd 9 --max-cycles 1 --yes".split(' ');
+    let add = ["loop", "add", "notes", "Write notes.", "--gate", takeover_testkit::GREEN_GATE];
+    rig.takeover(&add.into_iter().chain(terms).collect::<Vec<_>>()).expect(DONE);
+    rig.until_loop("notes", "state", "halted");
+    rig.takeover(&["loop", "health"]).saying("takeover loop resume notes --max-cycles 2, or");
+    rig.takeover(&["loop", "edit", "notes", "--prompt", "Write docs."]).expect(DONE);
+    rig.takeover(&["loop", "resume", "notes", "--max-cycles", "3"]).expect(DONE);
+    until("the scheduler leaves", || rig.the_loop("notes")["fires"] == 3 && rig.loops()["scheduler_pid"].is_null());
+    rig.takeover(&["accept", "--run", "loop-notes"]).expect(DONE);
+    assert!(rig.sh("git log -1 --format=%B").starts_with("Write notes\n\nRevised: Write docs.\n\n"));
+    assert_eq!(rig.sh("git log -1 --format=%B | grep -c Revised; echo *.txt"), "1\n1.txt 2.txt 3.txt\n");
+}

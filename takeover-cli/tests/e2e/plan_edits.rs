@@ -95,6 +95,7 @@ fn work_that_the_owner_took_back_is_not_redone_on_the_runs_old_copy() {
     ] {
         let rig = Rig::halfway();
         rig.sh(taking_back);
+        assert!(!rig.takeover(&["status"]).saying("run --plan plan.md --fresh").stdout.contains("--reload-plan"));
         rig.takeover(RELOAD).expect(USAGE).saying("your changes to 1.txt").saying("run --plan plan.md --fresh");
         let options = "--plan plan.md --fresh --max-usd 9 --max-cycles 9 --review off --no-simplify --yes".split(' ');
         rig.takeover(&["run", "--gate", GREEN_GATE].into_iter().chain(options).collect::<Vec<_>>()).expect(DONE);
@@ -197,4 +198,14 @@ fn a_reload_does_not_guess_whether_a_finished_item_is_the_same_under_a_new_title
     rig.sh("sed -i '2s/ ]/x]/' plan.md");
     rig.takeover(RELOAD).expect(DONE);
     assert_eq!(rig.accepted(), "# Export\n- [x] Test\n- [x] Ship\n1.txt 2.txt\n");
+}
+
+#[test]
+fn a_claim_that_the_canary_stopped_is_not_shown_with_the_verdict_before_it() {
+    let rig = Rig::new([bash("echo More. >> guide.md"), done(), bash("echo '# more' >> calc.py"), done()]);
+    rig.sh("echo Words. > guide.md; printf -- '- [ ] a\\n- [ ] b\\n' > plan.md; git add -A; git commit -qm Plan");
+    let options = "--plan plan.md --max-usd 9 --max-cycles 9 --review off --no-simplify --yes".split(' ');
+    let run = ["run", "--gate", "grep -q Words guide.md"].into_iter().chain(options);
+    rig.takeover(&run.collect::<Vec<_>>()).expect(USAGE).saying("stays green");
+    rig.takeover(&["status"]).saying("found: not yet");
 }

@@ -202,8 +202,9 @@ impl Hearing<'_> {
 
 impl CachedVerifier {
     fn is_due(&self, change: &Change, so_far: &Assessment, context: &Context) -> bool {
-        let may_run =
-            self.verifier.stage() == Stage::Gate || change.occasion == Occasion::Proposal || !so_far.is_blocked();
+        let may_run = self.verifier.stage() == Stage::Gate
+            || matches!(change.occasion, Occasion::Proposal | Occasion::Baseline)
+            || !so_far.is_blocked();
         let is_settled =
             || context.resources.recorder.read(|state| state.proofs.settled.contains(&self.verifier.name()));
         may_run && self.verifier.is_due(change) && !is_settled()

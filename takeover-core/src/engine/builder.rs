@@ -169,7 +169,6 @@ impl Builder {
             }
             _ => {}
         }
-        repository.check_held_out(&settings.fence.held_out).await?;
         repository.check_copies(&settings.project).await.map(|()| tier)
     }
 

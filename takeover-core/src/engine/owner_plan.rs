@@ -83,7 +83,7 @@ impl OwnerPlan {
         }
         Err(Error::usage(
             format!("the run has merged edits to {} that yours lacks, and a reload would undo them", self.path),
-            format!("Nothing was changed. Pull them, or `git merge {}`, and then try again.", state.base.short()),
+            format!("Pull them, or `git merge {}`, and then try again.", state.base.short()),
         ))
     }
 
@@ -106,19 +106,21 @@ impl OwnerPlan {
     }
 }
 
-/// Refuses a reload that cannot be made, while the run is still as it was.
-pub(super) async fn check_reload(state: &State, repository: &Repository) -> Result<()> {
-    let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
-    let file = state.charter.plan.as_ref().ok_or_else(no_plan)?;
-    let read = OwnerPlan::read(file, repository)?;
-    let is_known = repository.holds_known_plan(&repository.locate(&file.source), state, file).await?;
-    if is_known && repository.delivered_plan("HEAD", state, file).await?.is_none() {
-        return Ok(());
+impl Repository {
+    /// Fails if the run could not take in the owner's plan as it is now. It changes nothing.
+    pub async fn check_reload(&self, state: &State) -> Result<()> {
+        let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
+        let file = state.charter.plan.as_ref().ok_or_else(no_plan)?;
+        let read = OwnerPlan::read(file, self)?;
+        let is_known = self.holds_known_plan(&self.locate(&file.source), state, file).await?;
+        if is_known && self.delivered_plan("HEAD", state, file).await?.is_none() {
+            return Ok(());
+        }
+        read.check_has_merged_edits(state, self).await?;
+        check_nothing_taken_back(state, self).await?;
+        let ours = self.file(&state.tip, &file.path).await?.unwrap_or_default();
+        file.check_nothing_moved(&ours, &read.plan, &state.worked_items())
     }
-    read.check_has_merged_edits(state, repository).await?;
-    check_nothing_taken_back(state, repository).await?;
-    let ours = repository.file(&state.tip, &file.path).await?.unwrap_or_default();
-    file.check_nothing_moved(&ours, &read.plan, &state.worked_items())
 }
 
 /// Refuses to go on with a plan of which the owner has reverted a part. The run still has that work, and counts its item
@@ -141,7 +143,7 @@ pub(super) async fn check_nothing_taken_back(state: &State, repository: &Reposit
             text::one_line(&changed.join(", "), 300)
         ),
         format!(
-            "Nothing was changed. `takeover accept` takes any verified work that is left. Then go on from your branch, \
+            "`takeover accept` takes any verified work that is left. Then go on from your branch, \
              with a new run: takeover run --plan {} --fresh",
             text::shell_word(&file.source.to_string_lossy())
         ),

@@ -53,6 +53,7 @@ impl PreparedRun {
         builder.check(&charter, &settings)?;
         let (repository, mut start) = builder.outset(charter, settings).await?;
         let Start { charter, settings, base, tier, .. } = &mut start;
+        repository.check_held_out(&settings.fence.held_out).await?;
         let mut notices = repository.inspect(base).await?;
         if !settings.fence.held_out.is_empty() && (!tier.fences_files() || settings.fence.profile == Profile::Open) {
             notices.push("Without a sandbox, the held-out files are not hidden from the worker.".into());

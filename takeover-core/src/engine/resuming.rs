@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::builder::take_lease;
-use super::owner_plan::{check_nothing_taken_back, check_reload};
+use super::owner_plan::check_nothing_taken_back;
 use crate::base::{Error, Result, files};
 use crate::engine::{Builder, Engine};
 use crate::model::{Ending, Event, Ledger, Record, Settings, State, VerifierInfo};
@@ -74,7 +74,7 @@ impl Builder {
         records.iter().filter(|_| is_known).for_each(|record| state.apply(record));
         repository.prefix.clone_from(&state.folder);
         if amendment.reload_plan {
-            check_reload(&state, &repository).await?;
+            repository.check_reload(&state).await?;
         } else if amendment.reopen {
             check_nothing_taken_back(&state, &repository).await?;
         }
@@ -96,6 +96,7 @@ impl Builder {
             }
             self.check(&state.charter, &settings)?;
             tier = self.confine(&settings, &repository, Some(tier)).await?;
+            repository.check_held_out(&settings.fence.held_out).await?;
             self.preflight(&state.base, &settings, &repository, tier).await?;
             runs.prepare()?;
             if arrival == Arrival::Owner {

@@ -31,7 +31,7 @@ pub trait Verifier: Send + Sync {
     }
 
     /// Whether it has anything to say on this occasion. Not being due is the same as accepting. Whatever this says, only
-    /// the first stage runs while a finding blocks, other than to hear a proposal.
+    /// the first stage runs while a finding blocks, other than at the baseline and to hear a proposal.
     fn is_due(&self, change: &Change) -> bool {
         self.stage() == Stage::Gate || change.occasion.is_claim()
     }

@@ -174,6 +174,29 @@ async fn a_held_out_gate_tells_the_worker_only_that_it_failed() {
 }
 
 #[tokio::test]
+async fn no_worker_is_paid_to_pass_a_held_out_gate_whose_files_have_gone() {
+    let scene = Scene::new([ScriptStep::run(FIX).done("")]).with(|it| it.fence.held_out = vec!["~/secret".into()]);
+    let builder = scene.builder().verifier(Holdout::new(["for it in $(ls ~/secret); do python3 $it; done"]));
+    scene.world.sh("mkdir ~/secret");
+    let mut engine = builder.start("Mend square.", scene.settings.clone()).await.unwrap();
+    scene.world.sh("rmdir ~/secret");
+    assert!(engine.run().await.unwrap_err().to_string().contains("secret is held out, and does not exist"));
+    assert!(scene.worker.orders(takeover_core::Role::Worker).is_empty());
+}
+
+#[tokio::test]
+async fn a_held_out_gate_that_cannot_start_is_found_on_a_red_baseline_unless_the_work_may_write_its_script() {
+    for (command, is_refused) in [("pytset held.py", true), ("python3 held.py", true), ("python3 new.py", false)] {
+        let scene = Scene::new([ScriptStep::run(format!("{FIX}; touch new.py")).done("")]);
+        scene.world.write("held.py", "pass\n");
+        let builder = scene.builder().verifier(Holdout::new([command]));
+        let ended = builder.start("Mend square.", scene.settings.clone()).await.unwrap().run().await;
+        assert_eq!(ended.is_err_and(|it| it.to_string().contains("cannot start")), is_refused, "{command}");
+        assert_eq!(scene.worker.orders(takeover_core::Role::Worker).is_empty(), is_refused, "{command}");
+    }
+}
+
+#[tokio::test]
 async fn a_committed_file_cannot_be_held_out() {
     let scene = Scene::new([]).with(|settings| settings.fence.held_out = vec!["test_calc.py".into()]);
     assert!(scene.refusal().await.contains("can read it in git's history"));

@@ -113,10 +113,13 @@ async fn a_blind_gate_is_found_out_once_a_project_gains_source() {
 
 #[tokio::test]
 async fn a_blind_gate_is_found_out_in_a_language_that_no_rule_reads() {
-    for file in ["init.lua", "lib/a.dart", "src/App.vue", "a.R"] {
-        let scene = Scene::in_world(World::new(&[(file, "code\n")]), [writes(file)]).gate("true");
+    for file in ["init.lua", "lib/a.dart", "src/App.vue", "a.R", "db/views.sql", "bin/tool"] {
+        let scene = Scene::in_world(World::new(&[(file, "#!code\n")]), [writes(file)]).gate("true");
         assert!(scene.failure().await.contains("stays green when all of the source is broken"), "{file}");
     }
+    let script = World::new(&[("bin/tool", "#!/bin/sh\necho one\n"), ("LICENSE", "Words.\n")]);
+    let seeing = Scene::in_world(script, [ScriptStep::run("echo 'echo two' >> bin/tool").done("")]);
+    assert_eq!(seeing.gate("sh bin/tool | grep one").run().await.state, RunState::Done);
 }
 
 #[tokio::test]

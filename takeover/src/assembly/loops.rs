@@ -18,7 +18,7 @@ impl Takeover {
         if recipe.has_gates() || is_task {
             recipe.detect("HEAD", &repository).await?;
         }
-        if !recipe.has_gates() && (is_task || !recipe.holdouts.is_empty() || !recipe.protect.is_empty()) {
+        if !recipe.has_gates() && (is_task || !recipe.holdouts().is_empty() || !recipe.protect.is_empty()) {
             let remedy = r#"Give the command that tests the project: --gate "make test""#;
             return Err(Error::usage("nothing can be verified without a gate", remedy));
         }

@@ -87,7 +87,7 @@ impl Takeover {
     }
 
     pub(super) fn with_holdouts_and_own_verifiers(&self, builder: Builder, recipe: &Recipe) -> Builder {
-        let holdout = (!recipe.holdouts.is_empty()).then(|| Holdout::new(&recipe.holdouts));
+        let holdout = Some(recipe.holdouts()).filter(|commands| !commands.is_empty()).map(Holdout::new);
         self.verifiers.iter().cloned().fold(holdout.into_iter().fold(builder, Builder::verifier), Builder::verifier)
     }
 

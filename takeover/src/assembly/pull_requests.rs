@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, State,
-    Status, Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, RunKind,
+    State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -33,6 +33,8 @@ impl Takeover {
             return refuse("there is nothing to revise it for", "Say what should change, or pass --merge-in BRANCH.");
         } else if order.as_ref().is_some_and(|order| order.len() > 64 << 10) {
             return refuse("the text is longer than 64 KB", "Put the detail in a committed file, and name that.");
+        } else if matches!(state.kind, RunKind::Loop | RunKind::FleetMember) {
+            return refuse("the work of a loop or a fleet cannot be revised", "Accept it, and start a run from there.");
         } else if state.ending.is_none() && run.journal().is_leased().await? {
             return refuse(
                 "the run is at work, or is following its pull request",

@@ -68,7 +68,7 @@ pub struct Recipe {
     #[arg(long = "cache", value_name = "PATTERN", help_heading = "Verifying")]
     pub caches: Vec<String>,
 
-    /// A gate whose command and output the worker never sees (repeatable)
+    /// A gate whose command and output the worker never sees (repeatable), or `none`
     #[arg(long = "holdout", value_name = "CMD", help_heading = "Verifying")]
     pub holdouts: Vec<String>,
     /// An uncommitted file or folder that only held-out gates can read (repeatable)

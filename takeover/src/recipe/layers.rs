@@ -27,6 +27,9 @@ impl Recipe {
         if !self.gates.is_empty() {
             keys.extend(["checks", "detected_gates"]);
         }
+        if !self.holdouts.is_empty() && self.holdouts().is_empty() {
+            keys.push("holdout_paths");
+        }
         if self.roles.iter().any(|(seat, _)| *seat == Seat::Orchestrator) {
             keys.extend(["model", "effort"]);
         }
@@ -36,7 +39,12 @@ impl Recipe {
 
     /// The checks, unless they are turned off.
     pub fn checks(&self) -> Vec<String> {
-        self.checks.iter().filter(|check| !check.eq_ignore_ascii_case("none")).cloned().collect()
+        without_none(&self.checks)
+    }
+
+    /// The held-out gates, unless they are turned off.
+    pub fn holdouts(&self) -> Vec<String> {
+        without_none(&self.holdouts)
     }
 
     /// Whether it says anything of what is to be done, as against how.
@@ -81,6 +89,10 @@ impl Recipe {
             self.goal_file.iter_mut().chain(&mut self.plan).chain(&mut self.add_dirs).chain(&mut self.holdout_paths);
         paths.filter(|path| !path.starts_with("~")).for_each(|path| *path = folder.join(&*path));
     }
+}
+
+fn without_none(commands: &[String]) -> Vec<String> {
+    commands.iter().filter(|command| !command.eq_ignore_ascii_case("none")).cloned().collect()
 }
 
 fn drop_empty(table: &mut Map<String, Value>) {

@@ -68,14 +68,19 @@ pub fn delivery(status: &Status, standing: Option<Standing>) -> String {
         format!("{} is {state}{}", pull.url, waits.map(|what| format!(", and waits for {what}")).unwrap_or_default())
     });
     let is_merged_there = status.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
-    let here = match standing {
-        Some(Standing::Merged) if !is_merged_there => Some("its verified work is in your branch"),
-        Some(Standing::Forced) => Some("its UNVERIFIED work is in your branch"),
-        Some(Standing::Reverted) => Some("its work was merged, and has since been reverted"),
-        Some(Standing::Conflicting) => Some("its work conflicts with your branch"),
-        _ => None,
-    };
+    let here = standing.filter(|it| !(is_merged_there && *it == Standing::Merged)).and_then(in_your_branch);
     pull.into_iter().chain(here.map(String::from)).collect::<Vec<_>>().join("; ")
+}
+
+/// How work stands with the owner's branch, unless it only waits to be taken.
+pub fn in_your_branch(standing: Standing) -> Option<&'static str> {
+    match standing {
+        Standing::Merged => Some("its verified work is in your branch"),
+        Standing::Forced => Some("its UNVERIFIED work is in your branch"),
+        Standing::Reverted => Some("its work was merged, and has since been reverted"),
+        Standing::Conflicting => Some("its work conflicts with your branch"),
+        _ => None,
+    }
 }
 
 /// Named values in two columns. A value of several lines stays in its column.

@@ -115,13 +115,13 @@ fn health() -> Output {
             "{}{}\n    {}\n",
             it.name.iter().map(|name| format!("{name}: ")).collect::<String>(),
             it.found,
-            render::remedy(it)
+            render::remedy(it, &store())
         )
     });
     let text = if ailments.is_empty() { "All is well.".into() } else { lines.collect::<String>() };
-    let findings = ailments
-        .iter()
-        .map(|it| json!({ "name": it.name, "lint": it.lint, "found": it.found, "remedy": render::remedy(it) }));
+    let findings = ailments.iter().map(
+        |it| json!({ "name": it.name, "lint": it.lint, "found": it.found, "remedy": render::remedy(it, &store()) }),
+    );
     Output::new(text, json!({ "healthy": ailments.is_empty(), "findings": findings.collect::<Vec<_>>() }))
 }
 

@@ -71,7 +71,7 @@ impl Landing {
             false => None,
         };
         if let Some(refusal) = assessment.as_ref().filter(|assessment| !assessment.accepts()) {
-            repository.note_rejection(self.run.id(), &self.work, head).await?;
+            repository.note_rejection(&self.id, &self.work, head).await?;
             return Ok(Landed::Rejected(refusal.clone()));
         }
         if self.position().await? != *before {

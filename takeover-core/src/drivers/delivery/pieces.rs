@@ -2,7 +2,7 @@
 
 use crate::base::Result;
 use crate::model::message::Style;
-use crate::model::{Commit, Conclusion, Event, Next, Record, State};
+use crate::model::{Commit, Conclusion, Event, Next, Record, RunKind, State};
 use crate::system::{Delivered, Repository};
 
 /// More of the worker's accounts would bury the message.
@@ -17,7 +17,7 @@ pub(super) struct Piece {
     /// What others had pushed to the pull request by then.
     pub(super) theirs: Option<Commit>,
     pub(super) task: String,
-    /// What the owner asked for in revisions.
+    /// What the owner asked for in revisions, or in each wording of a loop's prompt.
     pub(super) revisions: Vec<String>,
     pub(super) accounts: Vec<String>,
     /// It shares a commit with the piece before, unless that has been delivered.
@@ -35,7 +35,9 @@ impl Piece {
             {
                 let item =
                     state.items.iter().find(|item| item.number == turn.item).map(|it| it.in_full()).unwrap_or_default();
-                let is_ordered = state.revision_of(turn.item).is_some_and(|it| !it.order.is_empty());
+                // A loop's prompt may have been edited.
+                let is_ordered =
+                    state.kind == RunKind::Loop || state.revision_of(turn.item).is_some_and(|it| !it.order.is_empty());
                 pieces.push(Self {
                     revisions: Vec::from_iter((is_ordered && !turn.is_simplifying).then(|| item.clone())),
                     task: match () {
@@ -70,7 +72,9 @@ impl Piece {
     pub(super) fn followed_by(self, later: Self) -> Self {
         let mut accounts = [self.accounts, later.accounts].concat();
         accounts.drain(..accounts.len().saturating_sub(ACCOUNTS_SHOWN));
-        Self { task: self.task, revisions: [self.revisions, later.revisions].concat(), accounts, ..later }
+        let mut revisions = [self.revisions, later.revisions].concat();
+        revisions.dedup();
+        Self { task: self.task, revisions, accounts, ..later }
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::base::Result;
+use crate::drivers::fleet::Fleet;
 use crate::model::{Commit, PullState, State};
 use crate::store::Receipt;
 use crate::system::Repository;
@@ -23,6 +24,17 @@ pub enum Standing {
     Reverted,
     /// It is there, with a part that was not verified.
     Forced,
+}
+
+impl Fleet {
+    /// How the work that it has merged, if any, [stands](Repository::standing) with the owner's branch.
+    pub async fn standing(&self) -> Result<Option<Standing>> {
+        let Ok(last) = self.last_merged() else { return Ok(None) };
+        // That member's work is the whole fleet's, and is delivered under the fleet's name.
+        let mut whole = last.control().state().await?;
+        (whole.run, whole.base) = (self.id().into(), self.base()?);
+        last.repository().standing(&whole).await
+    }
 }
 
 impl Repository {

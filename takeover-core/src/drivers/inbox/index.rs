@@ -10,9 +10,11 @@ use super::entry::{Entry, Kind, NextStep, Stage};
 use crate::base::{Format, OrLog, Result, Timestamp, Usd, files, text};
 use crate::drivers::delivery::Standing;
 use crate::drivers::fleet::Fleet;
-use crate::model::{RunKind, RunState};
+use crate::model::{Ending, RunKind, RunState};
 use crate::store::Run;
 use crate::system::{Host, Records, Repository};
+
+const CONFLICTS: &str = "it conflicts with your branch";
 
 #[derive(Default, Serialize, Deserialize)]
 struct Index {
@@ -65,9 +67,11 @@ impl Index {
     }
 
     /// A ref is replaced whole, so that its folder changes with it.
-    fn branches(&self, began_on: Option<&str>) -> Vec<PathBuf> {
+    fn branches(&self, id: &str, began_on: Option<&str>) -> Vec<PathBuf> {
         let own = began_on.map_or("refs/heads".into(), |name| format!("refs/heads/{name}"));
-        let names = [(0, own.as_str()), (0, "packed-refs"), (0, "reftable"), (1, "HEAD"), (1, "logs/HEAD")];
+        let rejections = Repository::rejections(id);
+        let names =
+            [(0, own.as_str()), (0, &rejections), (0, "packed-refs"), (0, "reftable"), (1, "HEAD"), (1, "logs/HEAD")];
         names.iter().filter_map(|(folder, name)| Some(self.git.get(*folder)?.join(name))).collect()
     }
 }
@@ -142,8 +146,7 @@ fn stamped(paths: Vec<PathBuf>) -> Vec<(PathBuf, Stamp)> {
 
 async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known) -> Result<Listed> {
     let ((state, status), repository) = (run.control().glancing().look().await?, run.repository());
-    let rejections = repository.common_folder().join(Repository::rejections(run.id()));
-    let branches = stamped([index.branches(state.began_on.as_deref()), vec![rejections]].concat());
+    let branches = stamped(index.branches(run.id(), state.began_on.as_deref()));
     let standing = repository.standing(&state).await.ok().flatten();
     known.is_live = status.state == RunState::Running;
     let stage = Stage::of(&state, &status, standing);
@@ -155,7 +158,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
     let why = match (&status.ending, standing) {
         (_, Some(Standing::Forced)) if stage == Stage::Merged => Some("it was NOT verified".into()),
         _ if stage != Stage::NeedsYou => waits.map(|what| format!("waits for {what}")),
-        (_, Some(Standing::Conflicting)) if state.is_finished() => Some("it conflicts with your branch".into()),
+        (_, Some(Standing::Conflicting)) if state.is_finished() => Some(CONFLICTS.into()),
         (ending, _) => Some(ending.as_ref().map_or("it was interrupted".into(), ToString::to_string)),
     };
     let mask = |words: &str| text::one_line(&repository.host.secrets().mask(words), 200);
@@ -185,23 +188,19 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
 }
 
 async fn of_fleet(fleet: &Fleet, index: &Index, repository: &Repository, known: &mut Known) -> Result<Listed> {
-    known.witnesses.extend(stamped(index.branches(None)));
+    known.witnesses.extend(stamped(index.branches(fleet.id(), None)));
     let status = fleet.status().await?;
     let last = match fleet.last_merged() {
         Ok(run) => Some(run.control().state().await?),
         Err(_) => None,
     };
-    let (mut is_merged, mut is_reverted) = (false, false);
-    if let Some(work) = &status.verified_commit {
-        is_merged = repository.has_received("HEAD", work).await.unwrap_or_default();
-        is_reverted =
-            is_merged && repository.is_undone(work, &fleet.base()?, &repository.commit("HEAD").await?).await?;
-    }
+    let standing = fleet.standing().await.ok().flatten();
     let pull_request = last.and_then(|state| state.pull_request).map(|pull| pull.url);
     let (stage, command) = match status.state {
-        RunState::Done if is_reverted => (Stage::Closed, None),
-        RunState::Done if is_merged => (Stage::Merged, None),
+        RunState::Done if standing == Some(Standing::Reverted) => (Stage::Closed, None),
+        RunState::Done if standing == Some(Standing::Merged) => (Stage::Merged, None),
         RunState::Done if pull_request.is_some() => (Stage::InReview, Some("status")),
+        RunState::Done if standing == Some(Standing::Conflicting) => (Stage::NeedsYou, Some("accept")),
         RunState::Done => (Stage::Ready, Some("accept")),
         RunState::Running if status.members.iter().all(|it| it.punchlist.is_empty()) => {
             (Stage::Working, Some("status"))
@@ -215,7 +214,11 @@ async fn of_fleet(fleet: &Fleet, index: &Index, repository: &Repository, known: 
         kind: Kind::Fleet,
         title: text::one_line(&status.members.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", "), 200),
         stage,
-        detail: status.ending.iter().filter(|_| stage == Stage::NeedsYou).map(ToString::to_string).collect(),
+        detail: match (stage, &status.ending) {
+            (Stage::NeedsYou, Some(Ending::Done)) => CONFLICTS.into(),
+            (Stage::NeedsYou, Some(ending)) => ending.to_string(),
+            _ => String::new(),
+        },
         spent_usd: status.spend.usd.as_f64(),
         max_usd: fleet.spec()?.budget.usd.map(Usd::as_f64),
         next: command

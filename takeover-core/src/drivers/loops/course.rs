@@ -97,8 +97,8 @@ impl Loop {
         usd.map(Brake::Usd).into_iter().chain(cycles.map(Brake::Cycles))
     }
 
-    /// It allows as much again of each ceiling that was reached.
-    pub(crate) fn command_to_resume(&self) -> String {
+    /// The command that lets it go on, with as much again of each ceiling that it has reached.
+    pub fn command_to_resume(&self) -> String {
         let raised = self.ceilings_reached().map(|brake| match brake {
             Brake::Usd(usd) => format!(" --max-usd {}", (self.spend.usd + usd).as_f64().ceil()),
             _ => format!(" --max-cycles {}", self.fires.saturating_mul(2)),

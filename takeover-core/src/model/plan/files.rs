@@ -145,7 +145,7 @@ impl PlanFile {
                 self.path,
                 text::clipped(&lines.join(", "), 200)
             ),
-            "Nothing was changed. Tick what is the same work, reword what is not, and try again.",
+            "Tick what is the same work, reword what is not, and try again.",
         ))
     }
 

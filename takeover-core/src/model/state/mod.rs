@@ -82,6 +82,8 @@ pub struct State {
     pub refusals: Vec<Refusal>,
     /// What the owner has added to the charter.
     pub orders: Vec<String>,
+    /// The cycle whose work is in, and which is not yet concluded.
+    pub turn: Option<CycleResult>,
     /// The latest cycle that was concluded.
     pub last_turn: Option<CycleResult>,
     /// The agent at work, if there is one.
@@ -124,8 +126,6 @@ pub struct State {
     pub(crate) proofs: proofs::Proofs,
     /// A commit that holds the plan as the owner last gave it.
     pub(crate) owners_plan: Commit,
-    /// The cycle whose work is in, and which is not yet concluded.
-    pub(crate) turn: Option<CycleResult>,
     /// The ending that the owner has asked for.
     pub(crate) halt: Option<Ending>,
     /// The owner has said something that no worker has seen through.

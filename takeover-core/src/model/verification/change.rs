@@ -1,6 +1,6 @@
 //! What a verifier is asked about.
 
-use crate::model::{Commit, Criterion, Decision, Evidence, Finding, Item, Probe};
+use crate::model::{Commit, Criterion, Decision, Evidence, Finding, Item, Probe, Weight};
 
 /// Why verifiers are being asked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,6 +102,11 @@ impl Change {
     /// Whether it is a claim whose acceptance finishes the work, as that of one item in a plan does not.
     pub fn is_final(&self) -> bool {
         self.occasion.is_claim() && self.plan.as_ref().is_none_or(|plan| plan.is_whole)
+    }
+
+    /// Whether an earlier verifier has found something that blocks it.
+    pub fn is_blocked(&self) -> bool {
+        self.findings.iter().any(|finding| finding.weight == Weight::Blocking)
     }
 
     /// Where the work that is judged began: the base, or for a whole plan the run's.

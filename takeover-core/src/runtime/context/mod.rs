@@ -132,8 +132,9 @@ impl Context {
     /// A cold checkout for held-out gates. Only commands in it can read the fence's held-out paths, and those within
     /// the owner's checkout are copied to the same place in it.
     pub async fn held_out_checkout(&self, commit: &Commit) -> Result<Checkout> {
+        let paths = self.resources.confinement.fence.locate_held_out(self.repository())?;
         let checkout = self.set_out_cold("held-out", Caches::HeldOut, commit).await?;
-        for path in self.resources.confinement.fence.held_out.iter().map(|path| self.repository().locate(path)) {
+        for path in paths {
             if let Ok(within) = path.strip_prefix(self.repository().root()) {
                 self.resources.workspace.copy_in(path.clone(), checkout.root().join(within), checkout.root()).await?;
             }

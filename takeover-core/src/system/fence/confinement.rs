@@ -289,13 +289,25 @@ impl Fence {
         // A socket may appear only once its service is up.
         let opened =
             [&self.setup, &self.gates, &self.worker].into_iter().flat_map(|to| to.read.iter().chain(&to.write));
-        let mut paths = opened.chain(&self.add_dirs).chain(&self.held_out).map(|path| repository.locate(path));
+        let mut paths = opened.chain(&self.add_dirs).map(|path| repository.locate(path));
+        self.locate_held_out(repository)?;
         paths.find(|path| !path.exists()).map_or(Ok(()), |missing| {
             Err(Error::usage(
                 format!("the fence names {}, which does not exist", missing.display()),
                 "Create it, or correct the path.",
             ))
         })
+    }
+
+    /// Without one of these, a gate would fail whatever the worker did, or pass with nothing to test.
+    pub(crate) fn locate_held_out(&self, repository: &Repository) -> Result<Vec<PathBuf>> {
+        let paths: Vec<_> = self.held_out.iter().map(|path| repository.locate(path)).collect();
+        let Some(missing) = paths.iter().find(|path| !path.exists()) else { return Ok(paths) };
+        Err(Error::usage(
+            format!("{} is held out, and does not exist", missing.display()),
+            "Put it there, name other files with --holdout-path, or pass `--holdout none`. A run that is done takes \
+             those with `takeover revise --merge-in HEAD`.",
+        ))
     }
 }
 

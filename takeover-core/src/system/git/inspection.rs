@@ -142,7 +142,7 @@ impl Repository {
                     format!("{} cannot be held out, because the worker can read it in git's history", path.display());
                 return Err(Error::usage(
                     problem,
-                    "Hold out files that were never committed, best of all outside the repository.",
+                    "Hold out files that were never committed, best of all outside the repository, or pass `--holdout none`.",
                 ));
             }
         }
