@@ -134,6 +134,17 @@ impl Gitea {
         self.send(who, method, &format!("/repos/owner/calc{path}"), body)
     }
 
+    /// Has `mate` squash the open pull request into its base, once Gitea has worked out that it can be.
+    pub fn squash(&self) {
+        until("the pull request is merged", || {
+            let open = self.call("mate", "GET", "/pulls?state=open", Value::Null)[0].take();
+            let merge = format!("{}/repos/owner/calc/pulls/{}/merge", self.api, open["number"]);
+            let token = format!("token {}", self.token("mate"));
+            let headers = [("authorization", token.as_str()), ("content-type", "application/json")];
+            crate::browser::request("POST", &merge, &headers, r#"{"Do": "squash"}"#).is_some_and(|reply| reply.0 == 200)
+        });
+    }
+
     fn send(&self, who: &str, method: &str, path: &str, body: Value) -> Value {
         let mut curl = Command::new("curl");
         curl.env_clear().args(["-sS", "--fail-with-body", "-X", method, "-H", "content-type: application/json"]);

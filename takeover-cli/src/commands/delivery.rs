@@ -100,6 +100,12 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
+    if matches!(landed, Landed::Merged { .. }) && !repository.has_merged(landing.base()).await.unwrap_or(true) {
+        let base = landing.base().short();
+        output
+            .text
+            .push_str(&format!("\nIt was built on {base}, which {branch} lacks. Only the run's own change was taken."));
+    }
     if matches!(landed, Landed::Merged { .. }) && repository.has_newer_plan(&state).await.unwrap_or_default() {
         let can_reload = repository.check_reload(&state).await.is_ok();
         let reload = Commands::new(run).to(if can_reload { "resume --reload-plan" } else { "status" });

@@ -4,6 +4,7 @@ use serde_json::json;
 use takeover::claude::{Mode, Route, Seat};
 use takeover::notify::Targets;
 use takeover::recipe::{Recipe, Resolved};
+use takeover::report::wording;
 use takeover::{Delivery, Fact, Following, Limit, PreparedRun, Reload, Result, Takeover};
 
 use super::session::takeover;
@@ -64,11 +65,8 @@ pub async fn run(
     let proposal = takeover().prepare(None, &resolved).await?;
     let mut facts = [facts(&resolved, &proposal, ITEMS_SHOWN).await?, proposal.preflight().await?].concat();
     if let Some(following) = following {
-        let (base, merger) = (
-            Takeover::check_forge(&resolved.repository, None).await?,
-            if following.merges { "takeover" } else { "someone" },
-        );
-        facts.push(Fact::new("Pull request", format!("to {base} when done, and followed until {merger} merges it")));
+        let base = Takeover::check_forge(&resolved.repository, None).await?;
+        facts.push(Fact::new("Pull request", format!("to {base} when done, and {}", wording::following(following))));
     }
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");

@@ -91,11 +91,12 @@ pub async fn follow(
 }
 
 async fn carry_on(engine: Engine, detached: bool) -> Result<Output> {
-    let state = engine.state();
+    let state = engine.control().state().await?;
     let terms = [
         ("Resuming", state.run.clone()),
         ("Gates", state.gate_commands().join("\n")),
         ("Ceilings", wording::ceilings(&state.settings.ceilings)),
+        ("Pull request", state.following.map(wording::following).unwrap_or_default()),
     ];
     terminal::aside(&format!(
         "{}{}",

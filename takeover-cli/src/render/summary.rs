@@ -88,7 +88,8 @@ async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, ru
         (Some(PullState::Merged), Some(Standing::Merged))
             if !run.repository().has_work_of(&branch, state).await.unwrap_or(true) =>
         {
-            "`git pull` brings you the work".into()
+            let pull = run.repository().command_to_pull(state).await;
+            pull.map(|pull| format!("`{pull}` brings you the work")).unwrap_or_default()
         }
         _ => String::new(),
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use takeover_testkit::model::{JUDGE, WORKER, bash, done, reply};
-use takeover_testkit::{FIX, Hosting, Running, Signal, Verdict, until};
+use takeover_testkit::{FIX, Gitea, Hosting, Running, Signal, Verdict, until};
 
 use crate::{DONE, NEEDS_OWNER, Rig, STOPPED, USAGE, asking};
 
@@ -119,6 +119,8 @@ fn on_github_others_commits_and_a_conflict_are_taken_in_and_nothing_is_overwritt
     rig.sh(&format!("git merge-base --is-ancestor {second} {third} && git pull -q && sh check.sh && ls suggested later && grep both calc.py"));
     assert!(!rig.sh(&format!("git log --format=%s {third}")).contains("takeover:"));
     rig.takeover(&["revise", "More."]).expect(USAGE).saying("is merged");
+    rig.sh("git revert --no-edit HEAD");
+    assert_eq!(rig.status()["standing"], "reverted");
 }
 
 #[test]
@@ -234,4 +236,68 @@ fn a_detached_run_is_taken_up_after_a_kill_and_hears_of_an_edited_comment() {
     assert!(rig.shown().contains("Add two files."));
     rig.takeover(&["stop"]).expect(DONE);
     rig.takeover(&["loop", "scheduler"]).expect(DONE);
+}
+
+impl Rig {
+    /// A colleague does `meddle` to the run's pull request, and squashes it onto a base that has moved.
+    fn squashed(meddle: impl Fn(&Self, &Gitea, &str)) -> (Self, Gitea) {
+        let mut rig = Self::new([bash(&format!("{FIX}; touch notes")), done()]);
+        let gitea = rig.install_gitea();
+        rig.goal(&[]).expect(DONE);
+        rig.takeover(&["accept", "--pr"]).expect(DONE);
+        rig.others_push("main", "touch later");
+        meddle(&rig, &gitea, rig.status()["branch"].as_str().unwrap());
+        gitea.squash();
+        (rig, gitea)
+    }
+}
+
+#[test]
+fn a_pull_request_that_is_merged_without_the_work_is_not_believed() {
+    let retarget = |rig: &Rig, gitea: &Gitea, _: &str| {
+        rig.sh("git push -q origin main:refs/heads/rel");
+        until("Gitea sees the branch", || gitea.call("mate", "GET", "/branches", json!(null))[2].is_object());
+        gitea.call("mate", "PATCH", "/pulls/1", json!({ "base": "rel" }));
+    };
+    let unfix = |rig: &Rig, _: &Gitea, branch: &str| rig.others_push(branch, "git checkout HEAD~ calc.py");
+    for ((rig, _gitea), offering) in [(Rig::squashed(retarget), DONE), (Rig::squashed(unfix), USAGE)] {
+        rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("merged WITHOUT the work");
+        rig.sh("git pull -q; ! sh check.sh");
+        assert_eq!(rig.status()["standing"], "unmerged");
+        rig.takeover(&["accept", "--pr"]).expect(offering);
+        rig.takeover(&["accept"]).expect(DONE);
+        rig.sh("sh check.sh");
+    }
+}
+
+#[test]
+fn a_squash_with_a_sound_edit_counts_as_merged_until_it_is_reverted() {
+    let (rig, _gitea) = Rig::squashed(|rig, _, branch| rig.others_push(branch, "sed -i '$s/$/  # ok/' calc.py"));
+    assert_eq!(rig.takeover(&["follow", "--json"]).expect(DONE).json()["standing"], "merged");
+    rig.sh("git pull -q");
+    rig.takeover(&["accept"]).expect(DONE).saying("already");
+    rig.sh("git revert --no-edit HEAD");
+    assert_eq!(rig.status()["standing"], "reverted");
+}
+
+#[test]
+fn an_agent_closes_no_issue_and_the_command_that_pulls_gets_past_an_uncommitted_plan() {
+    let mut rig = Rig::new([]);
+    let gitea = rig.install_gitea();
+    let issues = ["One", "Two"].map(|text| gitea.file("mate", text, None));
+    let site = rig.sh("git remote get-url origin").replace(".git\n", "");
+    let words = format!("This closes !{} and fixes {site}/pulls/{}", issues[0], issues[1]);
+    rig.model.script(WORKER, [bash("touch made"), reply(json!({ "status": "done", "summary": words }))]);
+    rig.write("plan.md", "- [ ] Make it\n");
+    let terms = "run --plan plan.md --max-usd 9 --max-cycles 2 --review off --no-simplify --yes --gate".split(' ');
+    rig.takeover(&terms.chain([takeover_testkit::GREEN_GATE]).collect::<Vec<_>>()).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    gitea.squash();
+    let pull = "git stash -u -- :/plan.md && git pull";
+    rig.takeover(&["follow", "--merge"]).expect(DONE).saying("until takeover merges it").saying(pull);
+    assert!(rig.sh(&format!("{pull} -q && cat plan.md")).ends_with("- [x] Make it\n"));
+    assert_eq!(
+        issues.map(|it| gitea.call("mate", "GET", &format!("/issues/{it}"), json!(null))["state"].take()),
+        ["open"; 2]
+    );
 }

@@ -33,7 +33,7 @@ async fn conforms(world: &World, hosting: &dyn Hosting) {
     }
     let (remarks, checks) = (forge.remarks(url).await.unwrap(), forge.checks(url, &head).await.unwrap());
     assert_eq!((remarks.len(), checks.len(), remarks[49].kind), (50, 25, RemarkKind::Objection));
-    assert_eq!(remarks[49].on_lines, ["In calc.py, at `+    return n * n`: Here"]);
+    assert_eq!(remarks[49].on_lines, ["In calc.py, at `+    return n * n`:\n\nHere"]);
     let [red] = checks.iter().filter(|it| it.passed != Some(true)).collect::<Vec<_>>()[..] else {
         panic!("{checks:?}")
     };

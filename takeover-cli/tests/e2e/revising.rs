@@ -174,3 +174,28 @@ fn a_pull_request_that_appears_just_before_it_is_opened_is_taken_as_it_is() {
     rig.takeover(&["accept", "--pr"]).expect(DONE).saying("opened a pull request");
     assert_eq!(gitea.pulls(), ["open"]);
 }
+
+#[test]
+fn what_the_owner_has_amended_in_the_delivered_commit_stays_so() {
+    for (amending, files) in [("git rm -q junk.txt", "more.txt\n"), ("touch mine.txt", "junk.txt mine.txt more.txt\n")]
+    {
+        let rig = Rig::new([bash(&format!("{FIX}; touch junk.txt")), done(), bash("echo more > more.txt"), done()]);
+        rig.goal(&[]).expect(DONE);
+        rig.takeover(&["accept"]).expect(DONE);
+        rig.sh(&format!("{amending}; git add -A; git commit -q --amend --no-edit"));
+        assert_eq!(rig.status()["standing"], "merged");
+        rig.takeover(&["revise", "Add more."]).expect(DONE);
+        rig.takeover(&["accept"]).expect(DONE);
+        assert_eq!(rig.sh("echo *.txt"), files);
+        assert_eq!(rig.sh("git log --format=%s"), "Add more\nMake the tests pass\nStart\n");
+    }
+}
+
+#[test]
+fn accept_says_that_a_branch_which_was_merged_in_stays_out() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("git switch -qc side; touch side.txt; git add -A; git commit -qm Side; git switch -q main");
+    rig.takeover(&["revise", "--merge-in", "side"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE).saying("which main lacks");
+}

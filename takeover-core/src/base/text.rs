@@ -66,7 +66,9 @@ pub fn escaped(text: &str) -> String {
 
 /// With a zero-width space in each, no chat or forge takes text for a mention, or for "fixes #12" in any spelling.
 pub fn without_mentions(text: &str) -> String {
-    lazy_regex::regex!(r"(?i)[@#]|\bgh-|/issues/").replace_all(text, "$0\u{200b}").into()
+    // Gitea closes an issue that is named like a pull request, too.
+    let signs = lazy_regex::regex!(r"(?i)([@#]|\bgh-|/issues/|(?:clos|fix|resolv)\w*:?\s+\S*/pulls/)|(!)(\d)");
+    signs.replace_all(text, "$1$2\u{200b}$3").into()
 }
 
 /// `word` as one argument of a POSIX shell.

@@ -48,6 +48,16 @@ pub struct PullRequest {
     pub work: Commit,
     /// What it is waiting for, while it is followed.
     pub waits_for: Option<String>,
+    /// It was merged, but into another branch, or after others had taken the work out or broken it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_work: bool,
+}
+
+impl PullRequest {
+    /// Whether its merge has brought `work` to the branch that it was meant for.
+    pub fn has_delivered(&self, work: &Commit) -> bool {
+        self.state == PullState::Merged && self.work == *work && !self.lacks_work
+    }
 }
 
 /// Whether a pull request is still open.

@@ -17,8 +17,8 @@ pub async fn tracker(repository: &Repository, branch: &str) -> Result<Arc<dyn Tr
 }
 
 /// `pattern`, with the issue as it is now for its goal. What a page does not show is left out.
-pub fn task_for(issue: &OpenIssue, label: Option<&str>, pattern: &Task) -> Task {
-    let (mut task, text) = (pattern.clone(), forge::visible(&issue.text));
+pub fn task_for(issue: &OpenIssue, label: Option<&str>, pattern: &Task, tracker: &dyn Tracker) -> Task {
+    let (mut task, text) = (pattern.clone(), forge::visible(&issue.text, tracker.hidden_elements()));
     task.charter.goal = clipped(plain(&format!("{}\n\n{text}", issue.title)).trim(), LONGEST_GOAL);
     task.charter.issue = Some(issue.number);
     task.issue = Some(Issue { url: issue.url.clone(), label: label.map(String::from) });
@@ -80,7 +80,7 @@ pub async fn correspond(run: &Run, issue: &str, tracker: &dyn Tracker) -> Result
         tracker.comment(issue, None, &text).await?;
     }
     for (at, reply) in comments.iter().enumerate().filter(|(_, it)| !is_ours(it)) {
-        let whole = clipped(plain(&forge::visible(&reply.text)).trim(), 8000);
+        let whole = clipped(plain(&forge::visible(&reply.text, tracker.hidden_elements())).trim(), 8000);
         let (number, text) = regex_captures!(r"(?s)^(\d+):\s*(.+)", &whole)
             .map_or((None, whole.as_str()), |(_, number, text)| (number.parse().ok(), text));
         let is_used = number.is_none()

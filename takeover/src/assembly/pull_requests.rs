@@ -58,10 +58,10 @@ impl Takeover {
         engine.revise(reopening).await.map(|()| engine)
     }
 
-    /// Whether its pull request is merged, as the forge has it. If that cannot be asked, it is as it was last seen.
+    /// Whether its pull request has taken the work in, as the forge has it. If that cannot be asked, it is as it was last seen.
     async fn is_merged(run: &Run) -> Result<bool> {
         let state = run.control().state().await?;
-        let Some(known) = &state.pull_request else { return Ok(false) };
+        let Some(known) = state.pull_request.as_ref().filter(|it| !it.lacks_work) else { return Ok(false) };
         let ask = async {
             let repository = run.repository().at(&state.folder);
             let target = repository.target(&state.branch(), state.began_on.clone()).await?;

@@ -47,7 +47,7 @@ impl Takeover {
             .issue(number)
             .await?
             .ok_or_else(|| Error::usage(format!("there is no open issue {number}"), "Check the number."))?;
-        let task = issues::task_for(&issue, None, pattern);
+        let task = issues::task_for(&issue, None, pattern, &*tracker);
         let is_for_it = |it: &Task| it.issue.as_ref().is_some_and(|theirs| theirs.url == issue.url);
         match self.queue().all()?.iter().find(|it| is_for_it(it) && it.phase != Phase::Removed) {
             Some(earlier) => Err(Error::usage(
@@ -66,7 +66,7 @@ impl Takeover {
         for issue in tracker.labelled(label).await?.iter().filter(|issue| !known.contains(&issue.url)) {
             match issues::objection(issue, label, &*tracker).await? {
                 Some(why) => intake.refused.push((issue.url.clone(), why)),
-                None => intake.tasks.push(issues::task_for(issue, Some(label), pattern)),
+                None => intake.tasks.push(issues::task_for(issue, Some(label), pattern, &*tracker)),
             }
         }
         Ok(intake)
@@ -74,7 +74,13 @@ impl Takeover {
 
     /// Where a task is to start from, unless one that it comes after is not yet merged. What no waiting would mend is an error.
     pub(super) async fn starting_point(&self, task: &Task, repository: &Repository) -> Result<Option<String>> {
-        let (mut start, mut is_merged_on_the_forge) = (format!("refs/heads/{}", task.branch), false);
+        let (mut start, mut merged_on_the_forge) = (format!("refs/heads/{}", task.branch), Vec::new());
+        let reverted = |id: &str| {
+            Error::usage(
+                format!("it comes after {id}, whose work was reverted"),
+                "Revert that revert and work the queue again, or add this again without --after.",
+            )
+        };
         for earlier in &task.after {
             let earlier = self.queue().get(earlier)?;
             let run = earlier.run(&self.host).await?;
@@ -94,33 +100,33 @@ impl Takeover {
             }
             let standing = if state.is_finished() { run.repository().standing(&state).await? } else { None };
             if standing == Some(Standing::Reverted) {
-                return Err(Error::usage(
-                    format!("it comes after {}, whose work was reverted", earlier.id),
-                    "Revert that revert, or add this again without --after.",
-                ));
+                return Err(reverted(&earlier.id));
             } else if standing != Some(Standing::Merged) {
                 return Ok(None);
             } else if earlier.repository != task.repository {
                 continue;
             }
             // Work that is to be accepted here must build on the owner's own branch.
-            let is_on_the_forge = pull == Some(PullState::Merged) && task.following.is_some();
+            let is_on_the_forge =
+                task.following.is_some() && state.pull_request.as_ref().is_some_and(|it| it.has_delivered(&it.work));
             if !is_on_the_forge && !repository.has_work_of(&start, &state).await? {
                 return Err(Error::usage(
                     format!("{} is merged, but your {} lacks its work", earlier.id, task.branch),
                     "Pull or merge it there, and work the queue again.",
                 ));
             }
-            is_merged_on_the_forge |= is_on_the_forge;
+            merged_on_the_forge.extend(is_on_the_forge.then_some(state));
         }
-        if is_merged_on_the_forge {
+        if !merged_on_the_forge.is_empty() {
             let target = repository.target("takeover/RUN", Some(task.branch.clone())).await?;
-            start = repository
-                .heads(&target)
-                .await?
-                .base
-                .ok_or_else(|| Error::could_not_run("its base is out of reach"))?
-                .to_string();
+            let base = repository.heads(&target).await?.base;
+            let base = base.ok_or_else(|| Error::could_not_run("its base is out of reach"))?;
+            for state in merged_on_the_forge {
+                if repository.is_undone(&state.tip, &state.base, &base).await? {
+                    return Err(reverted(&state.run));
+                }
+            }
+            start = base.to_string();
         }
         if let Err(Error::Usage { .. }) = repository.commit(&start).await {
             let remedy = format!("Bring that back, or remove the task: takeover queue remove {}", task.id);

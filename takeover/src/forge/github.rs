@@ -133,6 +133,11 @@ impl From<Run> for CheckRun {
 
 #[async_trait]
 impl Forge for GitHub {
+    /// It shows the tags of the others as text.
+    fn hidden_elements(&self) -> &'static str {
+        "math noscript svg template"
+    }
+
     async fn find(&self) -> Result<Option<(String, PullState)>> {
         // Anyone's fork may have a branch of the same name.
         let is_ours = self.forker().map_or(".isCrossRepository | not".into(), |owner| {

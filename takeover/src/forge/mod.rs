@@ -49,6 +49,10 @@ pub trait Forge: Send + Sync {
     async fn pulse(&self, _pull: &str) -> Result<HashMap<String, String>> {
         Ok(HashMap::new())
     }
+    /// The HTML elements whose contents its pages do not show. The default has those of Gitea and of browsers.
+    fn hidden_elements(&self) -> &'static str {
+        "frame frameset iframe math noembed noframes noscript nostyle object script style svg template title"
+    }
     /// Merges it, provided that `head` is still its head. Returns the forge's reason if it refuses.
     async fn merge(&self, pull: &str, head: &Commit) -> Result<Option<String>>;
 }
@@ -96,6 +100,8 @@ pub struct Pull {
     pub is_draft: bool,
     /// The branch that it goes to, which people may change.
     pub base: String,
+    /// The commit that its merge made. Without it, the forge's word is taken that the work went in.
+    pub merged_as: Option<String>,
 }
 
 /// One check on a commit.

@@ -230,6 +230,7 @@ pub struct PullJson {
     pub body: Option<String>,
     state: String,
     merged: bool,
+    merge_commit_sha: Option<String>,
     #[serde(default)]
     draft: bool,
     user: User,
@@ -254,7 +255,9 @@ impl PullJson {
 
 impl From<PullJson> for Pull {
     fn from(pull: PullJson) -> Self {
-        Self { state: pull.state(), author: pull.user.login, is_draft: pull.draft, base: pull.base.name }
+        // Until the merge, GitHub names a trial one.
+        let (state, merged_as) = (pull.state(), pull.merge_commit_sha.filter(|_| pull.merged));
+        Self { state, author: pull.user.login, is_draft: pull.draft, base: pull.base.name, merged_as }
     }
 }
 
@@ -272,7 +275,7 @@ pub struct OnLine {
 impl OnLine {
     /// The hunk ends with the line that is meant.
     pub fn placed(&self) -> String {
-        format!("In {}, at `{}`: {}", self.path, self.diff_hunk.lines().last().unwrap_or_default(), self.body)
+        format!("In {}, at `{}`:\n\n{}", self.path, self.diff_hunk.lines().last().unwrap_or_default(), self.body)
     }
 
     pub fn is_of(&self, review: &Remark) -> bool {

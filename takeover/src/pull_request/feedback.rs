@@ -46,8 +46,9 @@ impl Writers {
             };
             if asks && state.feedback().all(|it| it.key != key) && self.include(&remark.author, forge, pull).await? {
                 let kind = if what == RemarkKind::Comment { "A comment" } else { "A review" };
-                let quote = format!("{kind} by {}:\n{}\n{}", remark.author, remark.text, remark.on_lines.join("\n"));
-                let quote = crate::forge::visible(&quote);
+                let parts = [&remark.text].into_iter().chain(&remark.on_lines);
+                let parts: Vec<_> = parts.map(|part| crate::forge::visible(part, forge.hidden_elements())).collect();
+                let quote = format!("{kind} by {}:\n{}", remark.author, parts.join("\n"));
                 requests.push(Feedback { key, check: None, quote: clipped(plain(&quote).trim(), LONGEST_QUOTE) });
             }
         }

@@ -13,7 +13,7 @@ use super::feedback::{self, Writers};
 use super::lookout::{Lookout, Post};
 use super::readiness::Readiness;
 use super::replies::Thread;
-use super::{Offer, offer, upsets};
+use super::{Offer, lacks_work, offer, upsets};
 use crate::forge::{CheckRun, Forge};
 
 const GLANCE: Duration = Duration::from_millis(100);
@@ -148,7 +148,7 @@ impl Follower {
             Move::Again => {}
             Move::Revise(reopening) => engine.revise(reopening).await?,
             Move::Await(what) => {
-                self.report(&landing, PullState::Open, Some(what)).await?;
+                self.report(&landing, what).await?;
                 self.is_waiting = true;
             }
             Move::Park(question, key) => {
@@ -159,27 +159,23 @@ impl Follower {
                 return Ok(Some(Ending::NeedsOwner));
             }
             Move::Defer => return Ok(Some(Ending::NeedsOwner)),
-            Move::Over(state) => {
-                let is_whole = landing.state().pull_request.as_ref().is_some_and(|it| it.work == *landing.work());
-                let question = match state {
-                    PullState::Merged if is_whole => None,
-                    PullState::Merged => Some(Question::new(
-                        "The pull request was merged before its last revision was pushed. Is that still wanted?",
-                        "If it is, `takeover accept --pr` offers it in a new one.",
-                    )),
-                    _ => Some(Question::new(
-                        "The pull request was closed, or its branch deleted. What should become of the work?",
-                        "Reopen it and run `takeover follow`, or run `takeover discard`.",
-                    )),
-                };
-                if let Some(question) = question {
-                    engine.park(question, "Only the owner can say.").await?;
-                }
-                self.report(&landing, state, None).await?;
-                return Ok(Some(if state == PullState::Merged { Ending::Done } else { Ending::NeedsOwner }));
-            }
+            Move::Over(state) => return self.conclude(state, &landing, engine).await.map(Some),
         }
         Ok(None)
+    }
+
+    /// Records that the pull request is merged or closed, with a question unless all of the work went in.
+    async fn conclude(&self, state: PullState, landing: &Landing, engine: &Engine) -> Result<Ending> {
+        let Some(known) = &landing.state().pull_request else { return Ok(Ending::NeedsOwner) };
+        let (is_merged, is_whole) = (state == PullState::Merged, known.work == *landing.work());
+        let lacks_work =
+            is_merged && is_whole && lacks_work(landing, &known.url, &self.target, &*self.forge, &self.checks).await?;
+        let pull = PullRequest { state, waits_for: None, lacks_work, ..known.clone() };
+        if !pull.has_delivered(landing.work()) {
+            engine.park(upsets::of_ending(&pull, &self.target.base), "Only the owner can say.").await?;
+        }
+        engine.control().report(Delivery::Seen(pull)).await?;
+        Ok(if is_merged && !lacks_work { Ending::Done } else { Ending::NeedsOwner })
     }
 
     async fn look(&mut self, landing: &Landing, following: Following) -> Result<Move> {
@@ -331,11 +327,11 @@ impl Follower {
         })
     }
 
-    /// Records how the pull request stands, if that is news.
-    async fn report(&mut self, landing: &Landing, state: PullState, waits_for: Option<String>) -> Result<()> {
+    /// Records what the pull request waits for, if that is news.
+    async fn report(&mut self, landing: &Landing, waits_for: String) -> Result<()> {
         let Some(known) = &landing.state().pull_request else { return Ok(()) };
-        let now = PullRequest { state, waits_for, ..known.clone() };
-        if now != *known || !self.has_reported || landing.state().waiting.is_some() || state != PullState::Open {
+        let now = PullRequest { state: PullState::Open, waits_for: Some(waits_for), ..known.clone() };
+        if now != *known || !self.has_reported || landing.state().waiting.is_some() {
             landing.run().control().report(Delivery::Seen(now)).await?;
         }
         self.has_reported = true;

@@ -63,9 +63,19 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
         }
         Some((url, state @ PullState::Merged)) if known.is_none_or(|it| it.work == work) => {
             let commit = known.map_or(&work, |it| &it.commit).clone();
-            let pull = PullRequest { url, state, draft: false, commit, work, waits_for: None };
+            let lacks_work = lacks_work(landing, &url, target, forge, checks).await?;
+            let pull =
+                PullRequest { url, state, draft: false, commit, work: work.clone(), waits_for: None, lacks_work };
             control.report(Delivery::Seen(pull.clone())).await?;
-            return Ok(Offer::Made { pull, effect: Effect::Nothing, clash: None });
+            if !lacks_work {
+                return Ok(Offer::Made { pull, effect: Effect::Nothing, clash: None });
+            } else if landing.run().repository().heads(target).await?.branch.is_some_and(|head| head != pull.commit) {
+                return Err(Error::usage(
+                    format!("others changed its pull request, and merged it without the work: {}", pull.url),
+                    format!("Delete the branch {} there and try again, or use a plain `accept`.", target.branch),
+                ));
+            }
+            None
         }
         found => found.filter(|(_, state)| *state == PullState::Open).map(|(url, _)| url),
     };
@@ -106,8 +116,26 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
             (url, Effect::Opened)
         }
     };
-    let pull = PullRequest { url, state: PullState::Open, draft, commit, work, waits_for: None };
+    let pull = PullRequest { url, state: PullState::Open, draft, commit, work, waits_for: None, lacks_work: false };
     let is_news = known.is_none_or(|it| it.url != pull.url);
     control.report(if is_news { Delivery::Opened(pull.clone()) } else { Delivery::Seen(pull.clone()) }).await?;
     Ok(Offer::Made { pull, effect, clash })
+}
+
+/// Whether a pull request that is merged has failed to bring the work to the target's base.
+async fn lacks_work(
+    landing: &Landing,
+    url: &str,
+    target: &Target,
+    forge: &dyn Forge,
+    checks: MergeChecks<'_>,
+) -> Result<bool> {
+    let Some(merge) = forge.pull(url).await?.merged_as else { return Ok(false) };
+    match landing.run().repository().heads(target).await.map(|heads| heads.base) {
+        Ok(Some(base)) => Ok(!landing.has_arrived(&merge, &base, checks).await?),
+        Ok(None) => Err(Error::could_not_run("the base is out of reach")),
+        // The base has since been merged and deleted in its turn.
+        Err(Error::Usage { .. }) => Ok(false),
+        Err(error) => Err(error),
+    }
 }

@@ -1,7 +1,7 @@
 //! What people may do to a pull request or its base that no worker should be left to mend.
 
 use takeover_core::text::one_line;
-use takeover_core::{Clash, Commit, Landing, PullRequest, Question, Result};
+use takeover_core::{Clash, Commit, Landing, PullRequest, PullState, Question, Result};
 
 pub fn retargeted(now: &str, meant: &str) -> Question {
     Question::new(
@@ -11,6 +11,26 @@ pub fn retargeted(now: &str, meant: &str) -> Question {
         ),
         "Change its base back and resume, or see it through by hand.",
     )
+}
+
+/// For one that is over, and has not brought all of the work to `base`.
+pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
+    match pull.state {
+        PullState::Merged if pull.lacks_work => Question::new(
+            format!(
+                "The pull request was merged, but into another branch than {base}, or with the work taken out or broken. Is the work still wanted?"
+            ),
+            "If it is, `takeover accept` merges it here, and `takeover accept --pr` offers it anew. Or run `takeover discard`.",
+        ),
+        PullState::Merged => Question::new(
+            "The pull request was merged before its last revision was pushed. Is that still wanted?",
+            "If it is, `takeover accept --pr` offers it in a new one.",
+        ),
+        _ => Question::new(
+            "The pull request was closed, or its branch deleted. What should become of the work?",
+            "Reopen it and run `takeover follow`, or run `takeover discard`.",
+        ),
+    }
 }
 
 /// Whether merging `head` would deliver none of the work, or more than the work.

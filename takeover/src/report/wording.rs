@@ -2,8 +2,8 @@
 
 use takeover_core::loops::{LoopState, Loops};
 use takeover_core::{
-    Assessment, Brake, Ceilings, Criterion, Next, Proof, PullState, Run, RunState, Standing, State, Status, Unpaid,
-    brief_duration, text,
+    Assessment, Brake, Ceilings, Criterion, Following, Next, Proof, PullState, Run, RunState, Standing, State, Status,
+    Unpaid, brief_duration, text,
 };
 
 /// All of a run's ceilings, in a line.
@@ -64,12 +64,21 @@ pub fn proof(Criterion { proof, evidence, .. }: &Criterion) -> String {
 pub fn delivery(status: &Status, standing: Option<Standing>) -> String {
     let pull = status.pull_request.as_ref().map(|pull| {
         let waits = pull.waits_for.as_ref().filter(|_| status.state == RunState::Running);
-        let state = if pull.draft && pull.state == PullState::Open { "a draft".into() } else { pull.state.to_string() };
+        let state = match pull.state {
+            PullState::Open if pull.draft => "a draft".into(),
+            _ if pull.lacks_work => "merged WITHOUT the work".into(),
+            state => state.to_string(),
+        };
         format!("{} is {state}{}", pull.url, waits.map(|what| format!(", and waits for {what}")).unwrap_or_default())
     });
-    let is_merged_there = status.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged);
+    let is_merged_there = status.pull_request.as_ref().is_some_and(|pull| pull.has_delivered(&pull.work));
     let here = standing.filter(|it| !(is_merged_there && *it == Standing::Merged)).and_then(in_your_branch);
     pull.into_iter().chain(here.map(String::from)).collect::<Vec<_>>().join("; ")
+}
+
+/// How far a pull request is seen through.
+pub fn following(Following { merges, .. }: Following) -> String {
+    format!("followed until {} merges it", if merges { "takeover" } else { "someone" })
 }
 
 /// How work stands with the owner's branch, unless it only waits to be taken.

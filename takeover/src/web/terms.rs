@@ -14,6 +14,8 @@ use super::subject::Subject;
 use crate::recipe::Recipe;
 use crate::report::wording;
 
+const PULL_REQUEST: &str = "Pull request";
+
 #[derive(Serialize)]
 pub(super) struct Terms {
     question: &'static str,
@@ -75,7 +77,9 @@ impl Terms {
                     "It will",
                     "work on failed checks and reviews, and push what is verified. It never merges.",
                 )];
-                ("Follow the pull request?", "Start spending", [does, spending(it, &Recipe::default()).await?].concat())
+                let mut terms = spending(it, &Recipe::default()).await?;
+                terms.retain(|fact| fact.name != PULL_REQUEST);
+                ("Follow the pull request?", "Start spending", [does, terms].concat())
             }
             (Act::Excuse { number, text }, Some(it)) => {
                 ("Let this finding pass?", "Excuse it", excusing(it, *number, text).await?)
@@ -160,6 +164,7 @@ async fn spending(subject: &Subject, changes: &Recipe) -> Result<Vec<Fact>> {
     Ok([warning, used]
         .into_iter()
         .chain(under(&state.settings)?)
+        .chain(state.following.map(|it| Fact::new(PULL_REQUEST, wording::following(it))))
         .chain(apart)
         .chain(unseen)
         .chain([Fact::new("Sandbox", state.tier)])

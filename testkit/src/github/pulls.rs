@@ -156,7 +156,7 @@ impl Hosted {
         json!({
             "html_url": URL, "title": pull["title"], "body": pull["body"], "draft": pull["isDraft"], "user": { "login": "owner" },
             "state": if pull["state"] == "OPEN" { "open" } else { "closed" }, "merged": pull["state"] == "MERGED", "mergeable_state": "clean",
-            "base": { "ref": pull["baseRefName"] },
+            "base": { "ref": pull["baseRefName"] }, "merge_commit_sha": pull["mergedAs"],
         })
     }
 
@@ -175,6 +175,7 @@ impl Hosted {
             () => {
                 self.git(&format!("git branch -f main $(git commit-tree -m Squashed -p main $(git merge-tree --write-tree main {head}))"));
                 self.pulls[0]["state"] = "MERGED".into();
+                self.pulls[0]["mergedAs"] = self.git("git rev-parse main").into();
                 (200, json!({ "merged": true }))
             }
         }

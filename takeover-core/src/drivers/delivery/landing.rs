@@ -125,7 +125,7 @@ impl Landing {
     }
 
     /// The owner's commit that the work builds on.
-    pub(super) fn base(&self) -> &Commit {
+    pub fn base(&self) -> &Commit {
         self.pieces.last().map_or(&self.state.base, |piece| &piece.base)
     }
 

@@ -6,7 +6,7 @@ use super::Landing;
 use super::undo::Undo;
 use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, PullState, RunKind, State};
+use crate::model::{Assessment, Commit, RunKind, State};
 use crate::system::Entry;
 
 /// Git itself refuses to overwrite any beyond these.
@@ -38,6 +38,7 @@ impl Landing {
         let repository = &self.repository;
         let before @ (branch, head) = &self.position().await?;
         self.check_not_merged_on_the_forge(branch).await?;
+        repository.note_rewrites(&self.id, head).await?;
         let packed = self.packed(head, None).await?;
         if !packed.conflicts.is_empty() {
             let by_hand =
@@ -94,11 +95,12 @@ impl Landing {
     /// A second merge would part the owner's branch from the remote's.
     async fn check_not_merged_on_the_forge(&self, branch: &str) -> Result<()> {
         let State { pull_request, began_on, .. } = &self.state;
-        let is_merged = pull_request.as_ref().is_some_and(|it| it.state == PullState::Merged && it.work == self.work);
+        let is_merged = pull_request.as_ref().is_some_and(|it| it.has_delivered(&self.work));
         if is_merged && began_on.as_deref() == Some(branch) && !self.repository.has_work_of("HEAD", &self.state).await?
         {
             let problem = format!("the pull request of run {} is merged already", self.id);
-            return Err(Error::usage(problem, "Nothing was changed. Use `git pull` to get the work."));
+            let pull = self.repository.command_to_pull(&self.state).await?;
+            return Err(Error::usage(problem, format!("Nothing was changed. Use `{pull}` to get the work.")));
         }
         Ok(())
     }

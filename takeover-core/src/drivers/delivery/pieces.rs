@@ -163,20 +163,30 @@ impl Packer<'_> {
         Ok(None)
     }
 
-    /// The work that was delivered last, and a commit of it that holds nothing which the work lacks.
+    /// The work that was delivered last, and a commit of it on which the rest can follow.
     async fn latest<'a>(&self, out: &'a [Delivered]) -> Result<Option<(&'a Commit, Option<&'a Commit>)>> {
         let repository = self.repository;
         let tips = repository.independent(out.iter().map(|it| &it.commit).collect()).await?;
         let works = out.iter().filter(|it| tips.contains(&&it.commit)).map(|it| &it.work);
         let Some(&source) = repository.independent(works.collect()).await?.first() else { return Ok(None) };
         for Delivered { commit, .. } in out.iter().filter(|it| it.work == *source) {
-            if repository.tree(commit).await? == repository.tree(source).await?
-                || repository.is_ancestor(&format!("{commit}^"), self.work.as_str()).await?
+            if repository.tree(commit).await? == repository.tree(source).await? || self.is_moved(source, commit).await?
             {
                 return Ok(Some((source, Some(commit))));
             }
         }
         Ok(Some((source, None)))
+    }
+
+    /// Whether `commit` makes just the change of `source`, on a commit that the work has. People may have amended it.
+    async fn is_moved(&self, source: &Commit, commit: &Commit) -> Result<bool> {
+        let (repository, piece) = (self.repository, self.pieces.iter().find(|it| it.work == *source));
+        let (Some(piece), Some(parent)) = (piece, repository.resolve(&format!("{commit}^")).await?) else {
+            return Ok(false);
+        };
+        Ok(repository.is_ancestor(parent.as_str(), self.work.as_str()).await?
+            && repository.holds_change(&parent, commit, source).await?
+            && repository.holds_change(&piece.base, source, commit).await?)
     }
 
     async fn chain(&self, pieces: &[Piece], parent: Option<&Commit>, style: Style) -> Result<Vec<Delivered>> {
@@ -196,8 +206,11 @@ impl Packer<'_> {
         if paths.is_empty() && parents.len() == 1 {
             return Ok(first.clone());
         }
-        let ending =
-            format!("{} by takeover, in run {}.", if piece.is_verified { "Verified" } else { "NOT verified" }, self.id);
+        let ending = format!(
+            "{} {}",
+            if piece.is_verified { "Verified" } else { "NOT verified" },
+            Repository::signature(self.id)
+        );
         let mask = |words: &String| repository.host.secrets().mask(words);
         let accounts: Vec<_> = piece.accounts.iter().map(mask).collect();
         let revisions = piece.revisions.iter().filter(|it| **it != piece.task);

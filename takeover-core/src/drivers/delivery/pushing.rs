@@ -6,7 +6,7 @@ use super::Landing;
 use crate::base::{Error, Result, text};
 use crate::engine::Builder;
 use crate::model::{Assessment, Commit};
-use crate::system::{Heads, Target};
+use crate::system::{Delivered, Heads, Target};
 
 /// Makes the verifiers for work that was merged with other commits.
 pub type MergeChecks<'a> = &'a (dyn Fn(&Landing) -> Result<Builder> + Send + Sync);
@@ -97,6 +97,24 @@ impl Landing {
             Some(checks) => self.red(base, &merged.commit, checks).await,
             None => Ok(None),
         }
+    }
+
+    /// Whether `base` has the work through `merge`, the commit that a forge made of its pull request. If people changed
+    /// the work before they merged it, the verifiers decide. From then on, a revert of that commit is noticed.
+    pub async fn has_arrived(&self, merge: &str, base: &Commit, checks: MergeChecks<'_>) -> Result<bool> {
+        let (repository, work) = (&self.repository, &self.work);
+        let start = &repository.merge_base(work, self.base()).await?;
+        let commit = match repository.resolve(merge).await? {
+            Some(merge) if repository.is_ancestor(merge.as_str(), base.as_str()).await? => merge,
+            _ => return repository.holds_change(start, work, base).await,
+        };
+        let has_arrived = repository.holds_change(start, work, &commit).await?
+            || !repository.is_undone(work, start, &commit).await?
+                && (self.is_forced || self.red(start, &commit, checks).await?.is_none());
+        if has_arrived {
+            repository.note_deliveries(&self.id, &[Delivered { work: work.clone(), commit }]).await?;
+        }
+        Ok(has_arrived)
     }
 
     async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {

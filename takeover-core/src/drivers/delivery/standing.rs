@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::base::Result;
+use crate::base::{Result, text};
 use crate::drivers::fleet::Fleet;
-use crate::model::{Commit, PullState, State};
+use crate::model::{Commit, State};
 use crate::store::Receipt;
 use crate::system::Repository;
 
@@ -20,7 +20,7 @@ pub enum Standing {
     Conflicting,
     /// It is there, or its pull request was merged.
     Merged,
-    /// It was there, and nothing of it is left.
+    /// It was there, and nothing of it is left. Or its pull request was merged with a part of it taken out.
     Reverted,
     /// It is there, with a part that was not verified.
     Forced,
@@ -52,13 +52,19 @@ impl Repository {
             branches.extend(self.resolve(&name).await?);
         }
         branches.dedup();
+        let pull = state.pull_request.as_ref().filter(|pull| pull.work == *work);
         for branch in &branches {
-            if self.has_received(branch.as_str(), work).await? {
-                let is_gone = self.is_undone(work, &base, branch).await?;
+            if self.has_received(branch.as_str(), work).await?
+                || (self.note_rewrites(&state.run, branch).await? && self.has_received(branch.as_str(), work).await?)
+            {
+                let is_gone = match pull.is_some_and(|pull| pull.lacks_work) {
+                    true => !self.holds_change(&base, work, branch).await?,
+                    false => self.is_undone(work, &base, branch).await?,
+                };
                 return Ok(Some(if is_gone { Standing::Reverted } else { Standing::Merged }));
             }
         }
-        if state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Merged && pull.work == *work) {
+        if pull.is_some_and(|pull| pull.has_delivered(work)) {
             return Ok(Some(Standing::Merged));
         }
         let Some(branch) = branches.first() else { return Ok(None) };
@@ -97,6 +103,16 @@ impl Repository {
         let Some(work) = state.verified_work() else { return Ok(false) };
         Ok(self.has_received(revision, work).await?
             || self.holds_change(&state.base, work, &self.commit(revision).await?).await?)
+    }
+
+    /// What brings the owner a merged pull request. An uncommitted plan would be in the way of its marked copy.
+    pub async fn command_to_pull(&self, state: &State) -> Result<String> {
+        let Some(plan) = &state.charter.plan else { return Ok("git pull".into()) };
+        let status = ["--literal-pathspecs", "status", "--porcelain", "--untracked-files=all", "--", &plan.path];
+        Ok(match self.git.text(&status).await?.is_empty() {
+            true => "git pull".into(),
+            false => format!("git stash -u -- {} && git pull", text::shell_word(&format!(":/{}", plan.path))),
+        })
     }
 
     /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.

@@ -31,7 +31,7 @@ pub struct Parked {
     /// The item that it holds up, if the supervisor asked it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) item: Option<u32>,
-    /// That item was finished without an answer.
+    /// That item was finished without an answer, or the pull request that it was about is merged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_moot: bool,
 }

@@ -98,6 +98,10 @@ impl State {
             Delivery::Handled { key } => self.handled.push(key),
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
                 self.following.take_if(|_| pull.state != PullState::Open);
+                let is_delivered = self.verified_work().is_some_and(|work| pull.has_delivered(work));
+                for parked in self.punchlist.iter_mut().filter(|it| !it.from_worker && it.item.is_none()) {
+                    parked.is_moot |= is_delivered;
+                }
                 self.pull_request = Some(pull);
                 // With no work left, it can only have been the forge that was out of reach.
                 if self.items.iter().all(|item| item.status == ItemStatus::Done) {

@@ -31,7 +31,9 @@ impl Repository {
 
     /// Brings `ours`, which was built on `was`, up to date with `now`, even if history was rewritten in between.
     pub(crate) async fn catch_up(&self, run: &str, ours: &Commit, was: &Commit, now: &Commit) -> Result<Merged> {
-        let ours = &self.linked_to_deliveries(run, ours, now).await?;
+        // What the owner has amended away must not come back as if it were new.
+        let amended = self.delivered_with_changes(run, [was, ours, now]).await?;
+        let (was, ours) = (amended.as_ref().unwrap_or(was), &self.linked_to_deliveries(run, ours, now).await?);
         let message = format!("takeover: take in {}", now.short());
         if self.is_ancestor(was.as_str(), now.as_str()).await? {
             return self.merge(ours, now, &message).await;
