@@ -156,6 +156,20 @@ async fn a_submodule_is_there_for_the_worker_and_the_gates_and_an_edit_to_it_is_
 }
 
 #[tokio::test]
+async fn an_edit_is_stored_whatever_its_name_and_so_is_the_removal_of_a_submodule() {
+    for (edit, changed) in
+        [("echo b | tee -a ':a*' out/kept", "M\t:a*\nM\tcalc.py\nM\tout/kept\n"), ("rm -r dep", "M\tcalc.py\nD\tdep\n")]
+    {
+        let scene = Scene::new([ScriptStep::run(format!("{FIX}; {edit}")).done("")]);
+        scene
+            .world
+            .sh(&format!("mkdir out; touch ':a*' out/kept; git add -A; echo out/ > .git/info/exclude; {SUBMODULE}"));
+        let commit = scene.run().await.verified_commit.unwrap();
+        assert_eq!(scene.world.sh(&format!("git diff --name-status main {commit}")), changed);
+    }
+}
+
+#[tokio::test]
 async fn a_file_put_in_a_submodule_that_was_never_checked_out_is_not_dropped_in_silence() {
     let scene = Scene::new([ScriptStep::run(format!("{FIX}; touch dep/mine")).done("")])
         .with(|settings| settings.ceilings.cycles = 1.into());

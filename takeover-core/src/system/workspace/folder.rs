@@ -165,11 +165,7 @@ impl Folder {
         let (edited, mut untracked) = tokio::try_join!(self.edited(), self.git.list(&listing))?;
         let (too_large, untouched) =
             (self.edits_past_the_limit(&edited).await?, self.only_renormalised(&edited).await?);
-        let held_back =
-            too_large.iter().chain(&untouched).map(|path| [b":(exclude,literal)", path.as_slice()].concat());
-        let update = ["add", "--update", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
-        let updated = self.git.attempt(&update, nul_separated(held_back)).await?;
-        complaints.extend((!updated.status.success()).then_some(updated.stderr));
+        complaints.extend(self.store_edits(&edited, &[&too_large[..], &untouched].concat()).await?);
 
         // A file that has gone from the index may have made way for a folder.
         if edited.iter().any(|(_, has_its_mode)| !has_its_mode) || untracked.iter().any(|path| path.ends_with(b"/")) {
@@ -195,9 +191,27 @@ impl Folder {
         Ok((TreeId(self.git.text(&["write-tree"]).await?), left_out))
     }
 
+    /// Brings the index up to date with the `edited` files, but for those `held_back`. Returns git's complaint, if any.
+    async fn store_edits(&self, edited: &[(Entry, bool)], held_back: &[Vec<u8>]) -> Result<Option<Vec<u8>>> {
+        // Named, they spare git another look at every file. It refuses a name that now leads through a link.
+        let can_be_named = edited.len() <= FEW && edited.iter().all(|(_, has_its_mode)| *has_its_mode);
+        let (magic, paths): (&[u8], Vec<_>) = match can_be_named {
+            true => {
+                (b":(literal)", edited.iter().map(|(it, _)| &it.path).filter(|it| !held_back.contains(it)).collect())
+            }
+            false => (b":(exclude,literal)", held_back.iter().collect()),
+        };
+        if can_be_named && paths.is_empty() {
+            return Ok(None);
+        }
+        let update = ["add", "--update", "--ignore-errors", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let updated = self.git.attempt(&update, nul_separated(paths.iter().map(|path| [magic, path].concat()))).await?;
+        Ok((!updated.status.success()).then_some(updated.stderr))
+    }
+
     /// What the index has for each file that seems to differ from it, and whether the file still has that mode.
     async fn edited(&self) -> Result<Vec<(Entry, bool)>> {
-        let listing = self.git.list(&["diff-files", "-z", "--no-renames", "--ignore-submodules=all"]).await?;
+        let listing = self.git.list(&["diff-files", "-z", "--no-renames", "--ignore-submodules=dirty"]).await?;
         let read = |[header, path]: &[Vec<u8>; 2]| {
             let [mode, now, object, ..] = str::from_utf8(header).ok()?[1..].split(' ').collect::<Vec<_>>()[..] else {
                 return None;
