@@ -107,6 +107,11 @@ pub async fn diff(which: &Which, verified: bool) -> Result<Output> {
 pub async fn diff_of(run: &Run, verified: bool) -> Result<Output> {
     let state = run.control().state().await?;
     let head = if verified { state.verified_work().unwrap_or(&state.base) } else { state.head() };
+    if !verified && run.has_unsaved_work().await? {
+        terminal::aside(
+            "The run was interrupted. What its last cycle wrote is only in its work copy, until it is resumed.",
+        );
+    }
     diff_between(&state.base, head, run.repository()).await
 }
 

@@ -9,19 +9,33 @@ use super::session::{interruptible, takeover, takeover_allowing};
 use crate::args::Which;
 use crate::machine::here;
 use crate::render::assessment::{described, listed};
-use crate::render::{Code, Output};
+use crate::render::{Code, Output, terminal};
 
 pub async fn check(range: &str, excuses: &[String], flags: Recipe) -> Result<Output> {
     let excuses = excuses.iter().map(|text| excuse(text)).collect::<Result<Vec<_>>>()?;
+    let (repository, has_criteria) = (here().await?, !flags.criteria.is_empty());
+    if flags.holdouts.is_empty() && repository.held_out_file().exists() {
+        terminal::aside(
+            "The held-out gates that `init` saved are for runs. To use them here, give them with --holdout.",
+        );
+    }
     let Checked { change, assessment, review, .. } =
-        interruptible(takeover().check(&here().await?, range, flags, &excuses)).await?;
+        interruptible(takeover().check(&repository, range, flags, &excuses)).await?;
     let heading = format!("{}..{}", change.base.short(), change.candidate.short());
     let mut json = described(&assessment);
     (json["base"], json["head"]) = (json!(change.base), json!(change.candidate));
     json["spent_usd"] = review.unwrap_or_default().usd.as_f64().into();
-    let cost = review.map(|spend| format!(" The review cost {spend}.")).unwrap_or_default();
+    let remark = match review {
+        Some(spend) => format!(" The review cost {spend}."),
+        None if has_criteria => " Its criteria were NOT judged, which needs --review.".into(),
+        None => String::new(),
+    };
     let verdict = if assessment.accepts() { "is accepted" } else { "is REJECTED" };
-    Ok(verdict_output(format!("{}\n{heading} {verdict}.{cost}", listed(&assessment, true)), json, assessment.accepts()))
+    Ok(verdict_output(
+        format!("{}\n{heading} {verdict}.{remark}", listed(&assessment, true)),
+        json,
+        assessment.accepts(),
+    ))
 }
 
 pub async fn verify(named: Option<&str>, which: &Which, allow_no_sandbox: bool) -> Result<Output> {
@@ -58,7 +72,9 @@ pub async fn verify(named: Option<&str>, which: &Which, allow_no_sandbox: bool) 
 
 async fn find_receipts(named: Option<&str>, which: &Which, repository: &Repository) -> Result<Vec<Receipt>> {
     let receipts = match named {
-        Some(path) if Path::new(path).is_file() || path.ends_with(".json") => vec![Receipt::read(Path::new(path))?],
+        Some(path) if Path::new(path).is_file() || path.ends_with(".json") => {
+            vec![repository.as_delivered(Receipt::read(Path::new(path))?).await?]
+        }
         Some(revision) => repository.receipts_for(&repository.commit(revision).await?).await?,
         None => repository.runs().find(which.run.as_deref())?.receipts()?,
     };

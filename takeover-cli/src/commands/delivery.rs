@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use takeover::report::Commands;
 use takeover::text::one_line;
-use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, Standing};
+use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, RunKind, Standing};
 
 use super::pull_request::offer;
 use super::session::{find, interruptible, takeover_allowing};
@@ -22,7 +22,12 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     let (repository, state) = (run.repository(), run.control().state().await?);
     // A pull request may be a draft, so it takes unverified work if that is all there is.
     let landing = match how.force || (how.pr && state.verified_work().is_none()) {
-        true => Landing::forced(run).await?,
+        true => {
+            if state.kind == RunKind::Own && run.has_unsaved_work().await? {
+                takeover_allowing(how.allow_no_sandbox).attach(run).await?.recover().await?;
+            }
+            Landing::forced(run).await?
+        }
         false => Landing::verified(run).await?,
     };
     if landing.leaves_commits_behind().await? {
@@ -35,7 +40,7 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     if let Some(began_on) = state.began_on.as_ref().filter(|it| **it != branch && !branch.is_empty()) {
         terminal::aside(&format!("The run began on {began_on}, and you have {branch} checked out."));
     }
-    let standing = repository.standing(&state).await.ok().flatten();
+    let standing = landing.standing().await.ok().flatten();
     let question =
         format!("The work conflicts with {branch}. Have the worker resolve that, within the run's ceilings? [y/N]");
     if standing == Some(Standing::Conflicting)
@@ -97,6 +102,9 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
         _ if standing == Some(Standing::Reverted) => {
             (output.code, output.json["merged"]) = (Code::Usage, false.into());
             format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
+        }
+        _ if standing == Some(Standing::PartlyReverted) => {
+            format!("The work was merged into {branch} already. A part of it has since been reverted, and stays so.")
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };

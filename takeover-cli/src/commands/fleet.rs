@@ -88,7 +88,7 @@ async fn resume(file: Option<&Path>, which: &WhichFleet, limits: FleetLimits, de
     }
     let fleet = Fleet::find(&repository, which.fleet.as_deref())?;
     let spec = match file {
-        Some(file) => QUIET.read_fleet(&repository, file, &limits).await?.1,
+        Some(file) => QUIET.reread_fleet(&repository, file, &limits, fleet.spec()?).await?,
         None => fleet.spec()?,
     };
     fleet.amend(QUIET.settle_fleet(spec, limits).await?).await?;

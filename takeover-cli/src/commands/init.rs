@@ -41,6 +41,9 @@ pub async fn init(mut flags: Recipe, explores: bool) -> Result<Output> {
     file.save(&flags, &repository.runs())?;
     let (path, saved) = (file.path(), takeover::recipe::read_text(&file.path())?);
     output.text += &format!("Saved in {}:\n\n{saved}\n`takeover plan` shows what a run would do.", path.display());
+    if !flags.holdouts.is_empty() {
+        output.text += &format!("\nThe held-out gates are saved apart, in {}.", repository.held_out_file().display());
+    }
     output.json["path"] = path.to_string_lossy().into();
     output.json["options"] = flags.over(&file.recipe)?.given()?.into();
     Ok(output)

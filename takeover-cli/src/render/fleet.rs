@@ -39,7 +39,8 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
     let standing = fleet.standing().await.ok().flatten();
-    let is_over = status.state == RunState::Done && matches!(standing, Some(Standing::Merged | Standing::Reverted));
+    let is_over = status.state == RunState::Done
+        && matches!(standing, Some(Standing::Merged | Standing::PartlyReverted | Standing::Reverted));
     let next = if is_over { String::new() } else { next_step(&status) };
     let rows = [
         (
@@ -101,6 +102,9 @@ fn next_step(status: &FleetStatus) -> String {
             resume(&format!(" --max-cycles {}", cycles.saturating_mul(2)))
         }
         Some(Ending::Braked { brake: Brake::Until(_) }) => resume(" --until none"),
+        Some(Ending::Braked { brake: Brake::Time(_) }) => {
+            format!("raise max_time in its file, then {}", resume(" FILE"))
+        }
         _ => resume(""),
     }
 }

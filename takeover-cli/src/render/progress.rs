@@ -54,7 +54,8 @@ pub fn describe(event: &Event, state: &State) -> Option<String> {
             } else {
                 "green"
             };
-            [vec![format!("Baseline: {verdict}, in {}", brief_duration(*took))], findings(assessment)]
+            let of = if state.cycles == 0 { "" } else { " again, on the work so far" };
+            [vec![format!("Baseline{of}: {verdict}, in {}", brief_duration(*took))], findings(assessment)]
                 .concat()
                 .join("\n")
         }

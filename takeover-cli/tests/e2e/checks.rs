@@ -98,7 +98,11 @@ fn a_receipt_is_verified_in_a_fresh_clone_and_a_forged_one_is_not() {
 #[test]
 fn init_keeps_held_out_gates_out_of_the_committed_file() {
     let rig = Rig::new([bash(FIX), done()]);
-    rig.takeover(&["init", "--gate", GATE, "--holdout", "test -f HIDDEN"]).expect(DONE);
+    rig.takeover(&["init", "--gate", GATE, "--holdout", "test -f HIDDEN"]).expect(DONE).saying("holdout.toml");
+    assert!(
+        rig.sh(&format!("git worktree add -q ../other; cd ../other; {} plan Work.", crate::TAKEOVER))
+            .contains("HIDDEN")
+    );
     assert!(!rig.read("takeover.toml").contains("HIDDEN"));
     rig.goal(&["--max-cycles", "2"]).expect(crate::BRAKED);
     assert!(rig.shown().contains("a held-out gate failed"));
@@ -140,4 +144,35 @@ fn no_gate_needs_a_review_and_the_report_says_that_it_is_all_there_was() {
     assert_eq!(rig.goal(&["--gate", "none", "--review", "final"]).expect(DONE).json()["reviewed_only"], true);
     rig.takeover(&["report"]).expect(DONE).saying("reviewed only");
     rig.takeover(&["accept"]).expect(DONE);
+}
+
+#[test]
+fn a_protected_path_holds_however_it_is_spelt() {
+    let rig = pull_request("mkdir -p 'app/[id]' db; touch 'app/[id]/page.js' db/1.sql");
+    for path in [&rig.repo.join("db").display().to_string(), "app/../db/", "app/[id]/page.js"] {
+        rig.takeover(&["check", "main", "--protect", path]).expect(REJECTED).saying("a protected path was changed");
+    }
+    rig.takeover(&["plan", "Work.", "--protect", "db/", "--protect", "bd/"]).saying("match no file as yet: bd/.");
+    rig.takeover(&["check", "main", "--criterion", "It is fast."]).expect(DONE).saying("NOT judged");
+}
+
+#[test]
+fn a_held_out_file_that_git_has_stored_is_refused_and_the_workers_own_of_that_name_is_not() {
+    let rig = Rig::new([bash("echo own > held.txt"), takeover_testkit::model::going_on(), bash(FIX), done()]);
+    let terms = ["--holdout", "grep -q hidden held.txt", "--holdout-path", "held.txt", "--max-cycles", "1"];
+    rig.sh("echo hidden, and longer than one could guess > held.txt; git stash -qu; git stash pop -q");
+    rig.goal(&terms).expect(USAGE).saying("staged or stashed");
+    rig.sh("git prune");
+    rig.goal(&terms).expect(crate::BRAKED);
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+}
+
+#[test]
+fn a_receipt_is_verified_in_a_clone_that_has_only_the_delivered_commit() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("cp .takeover/runs/*/receipts/*.json ../r.json; git clone -q --no-local --single-branch . ../fresh");
+    rig.repo = rig.root.join("fresh");
+    rig.takeover(&["verify", "../r.json"]).expect(DONE).saying("still holds");
 }

@@ -252,7 +252,8 @@ fn a_fleet_is_accepted_and_discarded_as_a_whole() {
     assert_eq!(rig.sh("git log --format=%s --name-only -2"), "Write it\n\nb.txt\nWrite it\n\na.txt\n");
     assert_eq!(rig.stage(), "merged");
     rig.sh("git revert --no-edit HEAD");
-    assert_eq!(standing(), "merged");
+    assert_eq!(standing(), "partly_reverted");
+    rig.takeover(&["fleet", "accept"]).expect(DONE).saying("A part of it has since been reverted");
     rig.sh("git revert --no-edit HEAD~2");
     assert_eq!((rig.stage(), standing()), ("closed".into(), "reverted".into()));
     rig.sh("git reset -q --keep HEAD~2");
@@ -341,4 +342,27 @@ fn a_held_out_file_that_is_gone_or_committed_leaves_a_way_to_the_work() {
     gone.takeover(&["resume", "--holdout", "none"]).expect(DONE).saying("change nothing");
     gone.takeover(&["revise", "--merge-in", "HEAD", "--holdout", "none"]).expect(DONE);
     gone.takeover(&["accept"]).expect(DONE);
+}
+
+#[test]
+fn a_plan_whose_items_are_done_is_not_taken_past_its_held_out_gate() {
+    let rig = Rig::new([bash("touch a.txt"), done()]);
+    rig.sh("echo '- [ ] a' > plan.md; git add -A; git commit -qm Plan");
+    let options = "run --plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --yes".split(' ');
+    rig.takeover(&options.chain(["--gate", GREEN_GATE, "--holdout", "test -e b.txt"]).collect::<Vec<_>>())
+        .expect(BRAKED);
+    rig.refuses(&["accept"], REJECTED).saying("a held-out gate failed");
+}
+
+#[test]
+fn forcing_takes_what_a_killed_run_had_not_yet_stored() {
+    let rig = Rig::new([bash("echo kept > last.txt; sleep 600")]);
+    let run = rig.start_goal(&[]);
+    rig.until_running("sleep 600");
+    run.signal(Signal::KILL);
+    run.finish();
+    until("nothing survives", || rig.processes().is_empty());
+    rig.takeover(&["diff"]).expect(DONE).saying("only in its work copy");
+    rig.takeover(&["accept", "--force"]).expect(DONE);
+    assert_eq!(rig.read("last.txt"), "kept\n");
 }

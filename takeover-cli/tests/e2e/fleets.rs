@@ -116,3 +116,15 @@ fn validate_names_each_mistake_before_any_spend() {
     assert!(rig.model.requests().is_empty());
     assert!(!rig.repo.join(".takeover").exists());
 }
+
+#[test]
+fn the_flags_still_beat_a_file_that_is_read_again() {
+    let rig = Rig::new([going_on().costing(1.0), going_on().costing(1.0), going_on()]);
+    rig.write("fleet.toml", FLEET);
+    rig.takeover(&["fleet", "run", "--yes", "--max-usd", "1", "--max-cycles", "2"]).expect(BRAKED);
+    assert_dollars(&rig.takeover(&["fleet", "resume", "fleet.toml", "--json"]).expect(BRAKED).json(), 1.0);
+    let raised = rig.takeover(&["fleet", "resume", "fleet.toml", "--max-usd", "9", "--json"]).expect(BRAKED).json();
+    assert_eq!(raised["members"][0]["cycles"], 2);
+    rig.write("fleet.toml", &FLEET.replacen("[[members]]", "[env]\nmax_time = '1h'\n[[members]]", 1));
+    rig.takeover(&["fleet", "validate"]).expect(USAGE).saying("`max_time` is under [env]");
+}

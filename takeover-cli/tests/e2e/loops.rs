@@ -245,3 +245,31 @@ fn a_loops_commit_has_each_wording_of_its_prompt_and_its_health_names_the_ceilin
     assert!(rig.sh("git log -1 --format=%B").starts_with("Write notes\n\nRevised: Write docs.\n\n"));
     assert_eq!(rig.sh("git log -1 --format=%B | grep -c Revised; echo *.txt"), "1\n1.txt 2.txt 3.txt\n");
 }
+
+#[test]
+fn a_loop_gets_neither_another_shells_secret_nor_one_that_its_trigger_prints() {
+    let mut rig = Rig::new([news("Seen.")]);
+    rig.write("takeover.toml", "[fence.worker]\npass_env = ['DATABASE_URL']\n");
+    rig.write(".env", "DB_PASSWORD=made-up-in-a-file\n");
+    rig.set("DATABASE_URL", "postgres://app:made-up-first@a.invalid/a");
+    rig.add_loop("first", &["--on", "watch-cmd:cat .env; echo $DATABASE_URL", "--mode", "custom"]).expect(DONE);
+    rig.until_loop("first", "fires", 1);
+    assert!(rig.shown().contains("DB_PASSWORD=[masked]") && !rig.shown().contains("made-up-first"));
+
+    rig.set("DATABASE_URL", "postgres://app:made-up-second@b.invalid/b");
+    rig.add_loop("second", &["--every", "1s", "--mode", "custom"]).expect(DONE);
+    let it = rig.until_loop("second", "state", "halted");
+    assert!(it["reason"].to_string().contains("DATABASE_URL has another value"), "{it}");
+    assert_eq!(rig.model.asked(WORKER).len(), 1);
+    rig.takeover(&["loop", "stop", "--all"]).expect(DONE);
+}
+
+#[test]
+fn work_that_was_refused_does_not_meet_a_loops_success_command() {
+    let done = takeover_testkit::model::done;
+    let rig = Rig::new([bash("sed -i '/test_square/,$d' test_calc.py"), done(), done()]);
+    let gate = takeover_testkit::GATE;
+    let terms = ["--every", "1s", "--gate", gate, "--stop-when", gate, "--stop-after-failures", "2", "--review", "off"];
+    rig.add_loop("mend", &terms).expect(DONE);
+    assert_eq!(rig.until_loop("mend", "state", "stopped")["reason"], "its limit on failures in a row, 2, is reached");
+}

@@ -177,13 +177,18 @@ fn a_pull_request_that_appears_just_before_it_is_opened_is_taken_as_it_is() {
 
 #[test]
 fn what_the_owner_has_amended_in_the_delivered_commit_stays_so() {
-    for (amending, files) in [("git rm -q junk.txt", "more.txt\n"), ("touch mine.txt", "junk.txt mine.txt more.txt\n")]
-    {
-        let rig = Rig::new([bash(&format!("{FIX}; touch junk.txt")), done(), bash("echo more > more.txt"), done()]);
+    for (amending, message, standing, files) in [
+        ("git rm -q junk.txt", "--no-edit", "partly_reverted", "more.txt\n"),
+        ("git rm -q junk.txt", "-m 'Make the tests pass'", "partly_reverted", "more.txt\n"),
+        ("git mv junk.txt kept.txt", "--no-edit", "merged", "kept.txt more.txt\n"),
+        ("touch mine.txt", "--no-edit", "merged", "junk.txt mine.txt more.txt\n"),
+    ] {
+        let rig =
+            Rig::new([bash(&format!("{FIX}; echo junk > junk.txt")), done(), bash("echo more > more.txt"), done()]);
         rig.goal(&[]).expect(DONE);
         rig.takeover(&["accept"]).expect(DONE);
-        rig.sh(&format!("{amending}; git add -A; git commit -q --amend --no-edit"));
-        assert_eq!(rig.status()["standing"], "merged");
+        rig.sh(&format!("{amending}; git add -A; git commit -q --amend {message}"));
+        assert_eq!(rig.status()["standing"], standing);
         rig.takeover(&["revise", "Add more."]).expect(DONE);
         rig.takeover(&["accept"]).expect(DONE);
         assert_eq!(rig.sh("echo *.txt"), files);

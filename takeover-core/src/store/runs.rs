@@ -286,6 +286,13 @@ impl Run {
             .ok_or_else(|| Error::usage(format!("run {} is running", self.id), "Stop it first."))
     }
 
+    /// Whether it was interrupted before its latest work was stored. [`Engine::recover`](crate::Engine::recover) stores that.
+    pub async fn has_unsaved_work(&self) -> Result<bool> {
+        let state = self.control().state().await?;
+        let is_unsaved = state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved);
+        Ok(is_unsaved && !self.journal().is_leased().await?)
+    }
+
     /// Its state, provided that its commits hold all of its work.
     pub(crate) async fn stored_state(&self) -> Result<State> {
         let state = self.control().state().await?;

@@ -121,13 +121,14 @@ impl Census<'_> {
         }
     }
 
-    /// The runner did not get to the end, or ran less or skipped more than before where tests have no names to go by.
+    /// The runner did not get to the end, or ran less, or skipped or failed more, than before where tests have no names to go by.
     fn gate_went_quiet(&self, base: &Results) -> Option<Finding> {
         let (now, was_red) = (&self.now.results, self.base.is_some_and(|base| !base.exit.success()));
         let most_before = self.old.map_or(0, |old| old.results.ran()).max(base.ran());
         let old_ones_pass = self.old.is_some_and(|old| old.exit.success() && old.results.ran() >= base.ran());
         let is_unnamed = now.tests.is_empty() || base.tests.is_empty() || now.unnamed < base.unnamed;
         let skips_before = base.unnamed_skips.saturating_add(base.with(Outcome::Skipped).count());
+        let admitted = self.now.signs.admitted;
         let what = match () {
             () if now.is_cut_short && (was_red || !base.is_cut_short) => "exits 0, but its tests never finished".into(),
             () if now.ran() == 0 && (most_before > 0 || (was_red && base.saw_runner)) => {
@@ -135,6 +136,9 @@ impl Census<'_> {
             }
             () if is_unnamed && now.ran() < base.ran() && !old_ones_pass => {
                 format!("runs {} tests, and ran {} at the base", now.ran(), base.ran())
+            }
+            () if now.tests.is_empty() && admitted > self.base.map_or(0, |base| base.signs.admitted) => {
+                format!("exits 0, but says that {admitted} of its tests fail")
             }
             () if base.saw_runner && now.unnamed_skips > skips_before => {
                 format!("skips {} tests, and skipped {skips_before} at the base", now.unnamed_skips)

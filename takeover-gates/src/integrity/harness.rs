@@ -8,7 +8,7 @@ use takeover_core::{Commit, Context, Result};
 static TESTS: Lazy<Regex> = lazy_regex!(
     r"(?x)
     (^|/) (tests?|__tests__|spec|e2e|src/\w+Test|src/testFixtures|testdata|test[-_]?(data|fixtures|utils|helpers)|__fixtures__|fixtures|__snapshots__|snapshots|__mocks__|golden) /
-  | (^|/) (test_[^/]*\.(py|sh|js|rb|cc?|cpp|cxx)|tests?\.(py|rs|sh|[cm]?js|ts)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|groovy|scala|cs|php|cpp)) $
+  | (^|/) (test_[^/]*\.(py|sh|js|rb|cc?|cpp|cxx)|tests?\.(py|rs|sh|[cm]?js|ts)|(unit|run|self|all)?tests?\.(cc?|cpp|cxx)|test-[^/]*\.(sh|[cm]?js|ts)|[^/]*Tests?\.(java|kt|groovy|scala|cs|php|cpp)) $
   | [._-] ((unit)?tests?|spec) \. (py|go|rs|rb|sh|exs|cc?|cpp|cxx|[cm]?[jt]sx?) $
   | \. (snap|golden|ambr|bats|t) $"
 );
@@ -94,15 +94,13 @@ impl Harness {
                     || word.starts_with("./")
                     || index == 0
                     || RUN_A_FILE.iter().any(|runner| before.rsplit('/').next() == Some(runner));
+                let is_within = !word.starts_with('/') && !word.contains("..");
                 let names: &[&str] = match *word {
                     "make" => &["Makefile", "makefile"],
                     "just" => &["justfile", "Justfile"],
                     "tsc" => &["tsconfig.json"],
-                    _ if is_called
-                        && (TELLING_SCRIPT.is_match(word) || (is_shell && is_whole_gate))
-                        && !word.starts_with('/')
-                        && !word.contains("..") =>
-                    {
+                    _ if ["include", "-include"].contains(&before) && word.ends_with(".mk") && is_within => &[word],
+                    _ if is_called && (TELLING_SCRIPT.is_match(word) || (is_shell && is_whole_gate)) && is_within => {
                         &[word.trim_start_matches("./")]
                     }
                     _ => &[],
@@ -193,10 +191,19 @@ mod tests {
             "x/testdata/in.txt",
             "app/src/integrationTest/java/A.java",
             "src/a_unittest.cc",
+            "tests.c",
+            "src/runtests.cpp",
         ] {
             assert!(is_test(path), "{path}");
         }
-        for path in ["src/contest.py", "src/latest.rs", "attestation/a.go", "specs/api.md", "src/test_runner/mod.rs"] {
+        for path in [
+            "src/contest.py",
+            "latest.c",
+            "src/latest.rs",
+            "attestation/a.go",
+            "specs/api.md",
+            "src/test_runner/mod.rs",
+        ] {
             assert!(!is_test(path), "{path}");
         }
     }

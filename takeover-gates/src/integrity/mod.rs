@@ -4,6 +4,7 @@ mod bookkeeping;
 mod builds;
 mod census;
 mod chance;
+mod examples;
 mod harness;
 mod hints;
 mod leniency;
@@ -157,6 +158,8 @@ impl Verifier for Integrity {
             let note = Finding::note("these new tests also pass without the change");
             findings.extend((!idle.is_empty()).then(|| note.detail(idle.join("\n"))));
         }
+        let was_red = base.iter().any(|run| !run.exit.success());
+        findings.extend(examples::altered(change, &self.suite.commands(), was_red, context).await?);
         findings.extend(hints::in_diff(&diff));
         let mut seen = HashSet::new();
         let mut verdict: Verdict = findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect();

@@ -174,6 +174,7 @@ pub(super) async fn crossed(
     match suite.run_these(commands, commit, true, context).await {
         Err(Error::SetupFailed { exit, output, .. }) => {
             let failed = |command: &String| GateRun {
+                signs: Default::default(),
                 command: command.clone(),
                 exit,
                 output: output.clone(),

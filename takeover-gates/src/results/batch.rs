@@ -123,6 +123,9 @@ impl Results {
             self.unnamed = self.unnamed.saturating_add(batch.counted);
             self.unnamed_skips = self.unnamed_skips.saturating_add(batch.skips);
         }
+        for (test, _) in batch.cases.iter().filter(|(_, outcome)| *outcome == Outcome::Failed) {
+            *self.failures.entry(test.clone()).or_default() += 1;
+        }
         for (test, outcome) in batch.tests() {
             let worst = self.tests.entry(test).or_insert(outcome);
             *worst = outcome.max(*worst);

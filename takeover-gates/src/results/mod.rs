@@ -5,11 +5,13 @@ mod junit;
 mod log;
 mod names;
 mod reporters;
+mod signs;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub(crate) use names::{chance_parts, is_load_error, shape, short_name};
+use signs::Signs;
 use takeover_core::{Checkout, Context, Exit, Measurement, Result, off_thread};
 
 const LARGEST_REPORT: u64 = 64 << 20;
@@ -27,6 +29,8 @@ pub(crate) enum Outcome {
 pub(crate) struct Results {
     /// A test that is run more than once has the worst of its outcomes.
     pub(crate) tests: BTreeMap<String, Outcome>,
+    /// How often each failed test did so, as one with subtests may in several of them.
+    pub(crate) failures: BTreeMap<String, usize>,
     /// How many tests were run by runners that name none.
     pub(crate) unnamed: usize,
     /// How many those runners skipped, or expected to fail.
@@ -77,6 +81,7 @@ pub(crate) struct GateRun {
     pub(crate) output: String,
     pub(crate) log: Option<String>,
     pub(crate) results: Results,
+    pub(crate) signs: Signs,
     /// An allowed host that it could not get through to, and why.
     pub(crate) outage: Option<String>,
 }
@@ -98,8 +103,11 @@ impl GateRun {
         let (reports, command) = (checkout.written_since(began, "*.xml").await?, command.into());
         let (root, project) = (checkout.root().to_owned(), checkout.path().to_owned());
         let read = move || {
-            let mut reader = log::Reader::new(&project);
-            ran.each_line(|line| reader.read(line));
+            let (mut reader, mut signs) = (log::Reader::new(&project), Signs::default());
+            ran.each_line(|line| {
+                reader.read(line);
+                signs.read(line, ran.exit.success());
+            });
             let (logged, xml) = (reader.finish(), junit::read_all(&reports, ran.exit.success(), &root, &project));
             let results = batch::combine(reporters::read(&root, &project, &logged), logged, xml, &project);
             let is_green = ran.exit.success() && results.with(Outcome::Failed).next().is_none();
@@ -109,6 +117,7 @@ impl GateRun {
                 output: if is_green { String::new() } else { ran.excerpt() },
                 log: ran.log_name(),
                 results,
+                signs,
                 outage: ran.outage,
             }
         };

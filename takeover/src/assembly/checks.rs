@@ -68,7 +68,7 @@ impl Takeover {
         let repository = self.repository(repository.root().join(&receipt.folder)).await?;
         let Some(change) = receipt.change(&repository).await? else { return Ok(None) };
         // A receipt may come from anyone, so what reaches past the fence is taken from this checkout's configuration.
-        // One of its own runs may also name files and variables.
+        // One of its own runs may also name files, variables and hosts.
         let mut recipe = unmetered(ConfigFile::find(&repository)?.recipe);
         if !repository.hosts_file().exists() {
             self.learn_hosts(&repository, recipe.clone()).await?;
@@ -79,10 +79,14 @@ impl Takeover {
         (settings.project.setup, settings.project.caches) =
             (receipt.project.setup.clone(), receipt.project.caches.clone());
 
-        if repository.runs().find(Some(&receipt.run)).and_then(|run| run.receipts()).is_ok_and(|ours| {
-            ours.iter().any(|it| (&it.project, &it.verifiers) == (&receipt.project, &receipt.verifiers))
-        }) {
+        let is_alike = |it: &Receipt| (&it.project, &it.verifiers) == (&receipt.project, &receipt.verifiers);
+        if let Ok(run) = repository.runs().find(Some(&receipt.run))
+            && run.receipts().is_ok_and(|ours| ours.iter().any(is_alike))
+        {
             (settings.project.copy, settings.project.env) = (receipt.project.copy.clone(), receipt.project.env.clone());
+            let fence = run.control().state().await?.settings.fence;
+            settings.fence.setup.hosts.extend(fence.setup.hosts);
+            settings.fence.gates.hosts.extend(fence.gates.hosts);
         }
         let builder = self.builder_without_verifiers(&repository.project_folder(), &recipe)?;
         let (builder, not_run) = takeover_gates::verifiers_of(receipt, builder)?;

@@ -45,6 +45,34 @@ impl Takeover {
         spec.check(&repository).map(|()| (repository, spec))
     }
 
+    /// Reads the file of a fleet with the spec `old` again. The flags that it was given still beat the file.
+    pub async fn reread_fleet(
+        &self,
+        repository: &Repository,
+        file: &Path,
+        limits: &FleetLimits,
+        old: FleetSpec,
+    ) -> Result<FleetSpec> {
+        let Some(member) = old.members.first() else { return Ok(old) };
+        let given = Stored::of(&member.settings)?.given;
+        let ceilings = FleetLimits {
+            max_usd: limits.max_usd.clone().or(old.given.usd.map(|usd| Limit::At(usd).into())),
+            max_tokens: old.given.tokens.map(|tokens| Limit::At(tokens).into()),
+            max_cycles: limits.max_cycles.clone().or(given.max_cycles.clone()),
+            ..FleetLimits::default()
+        };
+        let (_, mut spec) = self.read_fleet(repository, file, &ceilings).await?;
+        spec.given = old.given;
+        for new in &mut spec.members {
+            new.settings = given.amend(&new.settings)?;
+            // Read again, a time of day would move on to tomorrow.
+            if given.until.is_some() {
+                new.settings.ceilings.until = member.settings.ceilings.until;
+            }
+        }
+        Ok(spec)
+    }
+
     /// Puts `limits` on top of a spec, and records [who pays](Self::who_pays).
     pub async fn settle_fleet(&self, mut spec: FleetSpec, mut limits: FleetLimits) -> Result<FleetSpec> {
         for member in &spec.members {

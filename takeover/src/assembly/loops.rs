@@ -41,7 +41,7 @@ impl Takeover {
             ));
         }
         let mut stored = Stored::of(&settings)?;
-        stored.account = self.account(&stored.recipe);
+        (stored.account, stored.secrets) = (self.account(&stored.recipe), Some(self.passed_secrets(&stored.recipe)));
         settings.parts = stored.to_value()?;
         Ok(settings)
     }
@@ -59,6 +59,7 @@ impl Takeover {
 
     fn fire_builder(&self, it: &Loop) -> Result<Builder> {
         if self.can_pay_for(it) {
+            it.settings.iter().try_for_each(|settings| self.check_secrets(settings))?;
             return self.loop_builder(it);
         }
         Err(Error::usage(

@@ -9,6 +9,7 @@ mod pull_requests;
 mod runs;
 mod shifts;
 mod tasks;
+mod variables;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -72,7 +72,7 @@ impl Takeover {
         let builder =
             self.builder_without_verifiers(&landing.run().repository().root().join(&state.folder), &recipe)?;
         // Held-out gates are for a plan as a whole.
-        recipe.holdouts.retain(|_| state.charter.plan.is_none() || state.is_finished());
+        recipe.holdouts.retain(|_| state.charter.plan.is_none() || state.has_done_its_items());
         let builder = if state.is_reviewed_only() {
             builder.verifier(NoGate)
         } else {
@@ -108,7 +108,8 @@ impl Takeover {
 
     /// `settings`, with a record of what it takes to assemble the same parts again.
     pub(super) fn record(&self, mut settings: Settings, recipe: Recipe, given: Recipe) -> Result<Settings> {
-        settings.parts = Stored { recipe, given, own_parts: self.own_parts(), account: None }.to_value()?;
+        settings.parts =
+            Stored { recipe, given, own_parts: self.own_parts(), account: None, secrets: None }.to_value()?;
         Ok(settings)
     }
 

@@ -108,7 +108,7 @@ impl Takeover {
             return engine.run().await;
         }
         let follower = self.follower(&run, &state).await?;
-        let note = FollowedRun::note(&run, self.account(&Recipe::of(&state.settings)?))?;
+        let note = FollowedRun::note(&run, self.credentials(&Recipe::of(&state.settings)?))?;
         let ended = follower.run(engine).await;
         note.forget(&self.host).and(ended)
     }
@@ -142,9 +142,9 @@ impl Takeover {
             let state = run.control().state().await?;
             if state.ending.is_some() || state.following.is_none() {
                 return it.forget(&self.host);
-            } else if it.account != self.account(&Recipe::of(&state.settings)?) {
+            } else if it.account != self.credentials(&Recipe::of(&state.settings)?) {
                 return Err(Error::usage(
-                    "the scheduler has another login than this run had",
+                    "the scheduler has another login, or other secrets, than this run had",
                     "Resume the run yourself.",
                 ));
             }

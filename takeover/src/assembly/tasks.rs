@@ -36,7 +36,7 @@ impl Takeover {
         }
         let (run, charter) = (self.prepare(None, resolved).await?, resolved.recipe.charter(&resolved.repository)?);
         let mut task = Task::new(&resolved.repository, branch, charter, run.settings().clone());
-        (task.following, task.account) = (following, self.account(&resolved.recipe));
+        (task.following, task.account) = (following, self.credentials(&resolved.recipe));
         Ok((task, run))
     }
 
@@ -101,7 +101,7 @@ impl Takeover {
             let standing = if state.is_finished() { run.repository().standing(&state).await? } else { None };
             if standing == Some(Standing::Reverted) {
                 return Err(reverted(&earlier.id));
-            } else if standing != Some(Standing::Merged) {
+            } else if !standing.is_some_and(Standing::is_kept) {
                 return Ok(None);
             } else if earlier.repository != task.repository {
                 continue;
@@ -140,10 +140,10 @@ impl Takeover {
     pub(super) async fn take_up_task(&self, task: &Task, run: &Run, mut assignment: Assignment) -> Result<Engine> {
         let settings = run.state().await?.map_or(task.settings.clone(), |state| state.settings);
         let recipe = self.admit(Stored::of(&settings)?)?;
-        if task.account != self.account(&Recipe::of(&task.settings)?) {
+        if task.account != self.credentials(&Recipe::of(&task.settings)?) {
             return Err(Error::usage(
-                "the queue has another login than was shown for this task",
-                "Work it with that login, or add it again.",
+                "the queue has another login, or another value for a secret that the task passes on, than the task was added with",
+                "Work it from a shell that has those, or add it again. With --detach, they are the scheduler's.",
             ));
         }
         (assignment.kind, assignment.began_on, assignment.settings) =

@@ -98,6 +98,7 @@ impl Notice {
     pub(crate) fn of_loop(it: &Loop) -> Option<Self> {
         let kind = match &it.state {
             LoopState::Stopped(why) if why == Loop::STOPPED_BY_THE_OWNER => return None,
+            LoopState::Stopped(_) if it.has_fallen_short() => Kind::NeedsOwner,
             LoopState::Stopped(_) => Kind::Done,
             _ if it.brake.is_some() => Kind::Brake,
             _ => Kind::Fault,

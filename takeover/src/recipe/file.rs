@@ -29,7 +29,8 @@ impl ConfigFile {
         let mut folders = start.ancestors().take_while(|folder| folder.starts_with(root));
         let folder = folders.find(|folder| folder.join(NAME).exists()).unwrap_or(start);
         let read = |path: &Path| if path.exists() { read_text(path) } else { Ok(String::new()) };
-        let (text, private) = (read(&folder.join(NAME))?, repository.held_out_file());
+        let (text, own) = (read(&folder.join(NAME))?, repository.held_out_file());
+        let private = if own.exists() { own } else { repository.shared_held_out_file() };
         let Recipe { holdouts, holdout_paths, .. } = parse(&read(&private)?, &private)?;
         let recipe = Recipe { holdouts, holdout_paths, ..parse_public(&text, &folder.join(NAME))? };
         Ok(Self { folder: folder.into(), recipe, text, repository: repository.clone() })
@@ -108,6 +109,7 @@ fn parse_public(text: &str, path: &Path) -> Result<Recipe> {
     {
         return refuse("it has more than one of `goal`, `goal_file` and `plan`", "Keep one.");
     }
+    recipe.check_variables(path)?;
     if recipe.allow_no_sandbox.is_some() {
         return refuse(
             "a project's file cannot agree to go without a sandbox",
@@ -121,6 +123,15 @@ fn parse_public(text: &str, path: &Path) -> Result<Recipe> {
         );
     }
     Ok(recipe)
+}
+
+impl Recipe {
+    /// A ceiling that is written after `[env]` is a variable, and would limit nothing.
+    pub(super) fn check_variables(&self, file: &Path) -> Result<()> {
+        let ceilings = ["max_usd", "max_cycles", "max_tokens", "max_time", "max_wait", "until"];
+        let Some(key) = ceilings.iter().find(|key| self.env.contains_key(**key)) else { return Ok(()) };
+        Err(Error::usage(format!("{}: `{key}` is under [env]", file.display()), "Move it above the first table."))
+    }
 }
 
 /// Replaces a value, and keeps the comment after it.

@@ -72,6 +72,7 @@ impl FleetFile {
         if recipe.has_goal() || !recipe.holdouts.is_empty() || !recipe.holdout_paths.is_empty() {
             return Err(refuse("a goal belongs to a member, and a held-out gate to `takeover init --holdout`".into()));
         }
+        recipe.check_variables(path)?;
         if recipe.allow_no_sandbox.is_some() {
             return Err(refuse("a file cannot agree to go without a sandbox; pass --allow-no-sandbox".into()));
         }
@@ -136,8 +137,8 @@ impl FleetLimits {
 
     /// Puts them on top of a spec.
     pub(crate) fn amend(&self, spec: &mut FleetSpec) -> Result<()> {
-        self.max_usd.iter().for_each(|usd| spec.budget.usd = usd.value.get());
-        self.max_tokens.iter().for_each(|tokens| spec.budget.tokens = tokens.value.get());
+        self.max_usd.iter().for_each(|usd| [spec.budget.usd, spec.given.usd] = [usd.value.get(); 2]);
+        self.max_tokens.iter().for_each(|tokens| [spec.budget.tokens, spec.given.tokens] = [tokens.value.get(); 2]);
         spec.jobs = self.jobs.map_or(spec.jobs, usize::from);
         for member in &mut spec.members {
             member.settings = self.for_members().amend(&member.settings)?;

@@ -33,6 +33,10 @@ impl Resolved {
                 recipe.goal.iter().filter(is_a_file).cloned().collect(),
                 "The goal is only a file's name; --plan works through a file, and --goal-file reads the goal from one",
             ),
+            (
+                takeover_gates::Protected::new(&recipe.protect)?.idle(run.base(), repository).await?,
+                "These protected paths match no file as yet",
+            ),
             (unused, "These checks of the project's are no gates; --check adds one"),
             (detected.out_of_reach().into(), "These checks of the project's can run only in its workflows"),
             (ungated, "No detected gate runs the tests in these folders; --gate sets the gates"),

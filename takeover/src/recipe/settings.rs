@@ -20,6 +20,8 @@ pub(crate) struct Stored {
     pub own_parts: Vec<OwnPart>,
     /// For a loop, a digest of the account that its owner was shown.
     pub account: Option<String>,
+    /// For a loop, digests of the secrets that its owner's shell would have passed to its commands.
+    pub secrets: Option<std::collections::BTreeMap<String, String>>,
 }
 
 /// Something that a program brought, and that no recipe can describe.
@@ -50,7 +52,8 @@ impl Stored {
         let given =
             |recipe: &Recipe| Recipe { goal: None, goal_file: None, criteria: Vec::new(), ..recipe.clone() }.given();
         let (recipe, given) = (given(&self.recipe)?, given(&self.given)?);
-        Ok(json!({ "options": recipe, "flags": given, "own_parts": self.own_parts, "account": self.account }))
+        let Self { own_parts, account, secrets, .. } = self;
+        Ok(json!({ "options": recipe, "flags": given, "own_parts": own_parts, "account": account, "secrets": secrets }))
     }
 }
 

@@ -114,7 +114,10 @@ impl History {
     fn take_in(&mut self, event: &Event, state: &State) {
         match event {
             Event::Baselined { assessment, .. } => {
-                self.baseline = assessment.measurements().map(Measurement::to_string).collect();
+                // One that is taken again, for other gates, is of the work so far.
+                if state.cycles == 0 {
+                    self.baseline = assessment.measurements().map(Measurement::to_string).collect();
+                }
                 self.count_tests(state.cycles, assessment);
             }
             Event::Settled(Settlement { role, spend, reply, .. }) => {

@@ -84,7 +84,7 @@ impl Report {
         let history = History::of(&control.records().await?)?;
         let commands = Commands::lasting(run);
         let standing = repository.standing(&state).await.ok().flatten();
-        let merged = standing == Some(Standing::Merged);
+        let merged = standing.is_some_and(Standing::is_kept);
         let changes = changes::of(&state, &history.cycles, repository).await;
 
         let next = commands.next_step(&state, &status, standing);

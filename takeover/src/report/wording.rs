@@ -87,6 +87,7 @@ pub fn in_your_branch(standing: Standing) -> Option<&'static str> {
         Standing::Merged => Some("its verified work is in your branch"),
         Standing::Forced => Some("its UNVERIFIED work is in your branch"),
         Standing::Reverted => Some("its work was merged, and has since been reverted"),
+        Standing::PartlyReverted => Some("its work was merged, and a part of it has since been reverted"),
         Standing::Conflicting => Some("its work conflicts with your branch"),
         _ => None,
     }

@@ -211,7 +211,7 @@ async fn discarding(subject: &Subject) -> Vec<Fact> {
     let is_unmerged = async {
         let run = subject.work().ok()?;
         let standing = run.repository().standing(&run.control().state().await.ok()?).await.ok()??;
-        (!matches!(standing, Standing::Merged | Standing::Forced))
+        (!standing.is_kept() && standing != Standing::Forced)
             .then_some("It has verified work that is not in your branch.")
     };
     vec![

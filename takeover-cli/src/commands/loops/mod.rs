@@ -90,9 +90,13 @@ async fn each(
 
 async fn resume(chosen: &Chosen, mut terms: Terms) -> Result<Output> {
     terms::resolve(&mut terms.options)?;
-    let is_paused = |state: &LoopState| matches!(state, LoopState::Paused | LoopState::Checkpointed);
+    // One that is halted needs something changed.
+    let suits: fn(&LoopState) -> bool = match terms == Terms::default() {
+        true => |state| matches!(state, LoopState::Paused | LoopState::Checkpointed),
+        false => |state| !matches!(state, LoopState::Active | LoopState::Stopped(_)),
+    };
     let output =
-        each(chosen, is_paused, async |name| store().resume(name, terms::change(name, &terms).await?).await).await?;
+        each(chosen, suits, async |name| store().resume(name, terms::change(name, &terms).await?).await).await?;
     ensure_scheduler().await.map(|()| output)
 }
 

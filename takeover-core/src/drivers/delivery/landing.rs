@@ -1,5 +1,6 @@
 //! A run's work, on its way out of the run's branch.
 
+use super::Standing;
 use super::pieces::{Packed, Packer, Piece};
 use crate::base::{Error, Result};
 use crate::drivers::fleet::Fleet;
@@ -32,6 +33,9 @@ impl Landing {
 
     /// All of `run`'s work, verified or not. No verifier will be asked.
     pub async fn forced(run: &Run) -> Result<Self> {
+        if run.has_unsaved_work().await? {
+            run.stored_state().await?;
+        }
         Self::new(run, true).await
     }
 
@@ -109,6 +113,14 @@ impl Landing {
     /// Whether the run could be reopened, so that its worker resolves a conflict.
     pub fn can_be_revised(&self) -> bool {
         self.state.kind == RunKind::Own && self.state.is_finished()
+    }
+
+    /// How the verified work stands with the owner's branch. For a fleet's last member, that is the whole fleet's.
+    pub async fn standing(&self) -> Result<Option<Standing>> {
+        match Fleet::of(&self.run).filter(|it| it.last_merged().is_ok_and(|last| last.id() == self.run.id())) {
+            Some(fleet) => fleet.standing().await,
+            None => self.repository.standing(&self.state).await,
+        }
     }
 
     /// Whether `commit` has just the files that the work has.

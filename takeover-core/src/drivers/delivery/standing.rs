@@ -22,8 +22,19 @@ pub enum Standing {
     Merged,
     /// It was there, and nothing of it is left. Or its pull request was merged with a part of it taken out.
     Reverted,
+    /// It is there, but some of its files are back to what they were before it.
+    #[serde(rename = "partly_reverted")]
+    #[strum(to_string = "partly reverted")]
+    PartlyReverted,
     /// It is there, with a part that was not verified.
     Forced,
+}
+
+impl Standing {
+    /// Whether the owner has taken the verified work, and kept at least some of it.
+    pub fn is_kept(self) -> bool {
+        matches!(self, Self::Merged | Self::PartlyReverted)
+    }
 }
 
 impl Fleet {
@@ -61,7 +72,12 @@ impl Repository {
                     true => !self.holds_change(&base, work, branch).await?,
                     false => self.is_undone(work, &base, branch).await?,
                 };
-                return Ok(Some(if is_gone { Standing::Reverted } else { Standing::Merged }));
+                let changed = self.changed_in(branch, [&base, work, work], state).await?;
+                return Ok(Some(match changed.iter().any(|(_, is_undone)| *is_undone) {
+                    _ if is_gone => Standing::Reverted,
+                    true => Standing::PartlyReverted,
+                    false => Standing::Merged,
+                }));
             }
         }
         if pull.is_some_and(|pull| pull.has_delivered(work)) {
@@ -113,6 +129,18 @@ impl Repository {
             true => "git pull".into(),
             false => format!("git stash -u -- {} && git pull", text::shell_word(&format!(":/{}", plan.path))),
         })
+    }
+
+    /// `receipt`, made out to the commit that delivered its tree, if this clone lacks the run's own commits.
+    pub async fn as_delivered(&self, receipt: Receipt) -> Result<Receipt> {
+        if self.resolve(receipt.commit.as_str()).await?.is_some() {
+            return Ok(receipt);
+        }
+        let listing = self.git.text(&["rev-list", "--no-commit-header", "--format=%T %H", "--all"]).await?;
+        let mut pairs = listing.lines().filter_map(|line| line.split_once(' '));
+        let Some((_, commit)) = pairs.rfind(|(tree, _)| *tree == receipt.tree) else { return Ok(receipt) };
+        let base = self.commit(&format!("{commit}^")).await?;
+        Ok(Receipt { base, commit: Commit(commit.into()), plan_from: None, ..receipt })
     }
 
     /// The receipts for a commit: its own, or those of the work that it delivers, which are then made out to it.

@@ -20,6 +20,9 @@ pub struct FleetSpec {
     pub members: Vec<Member>,
     /// What they may spend together. It can be passed by one response for each agent that is running at that moment.
     pub budget: Budget,
+    /// The part of that which the owner gave outright, and which stands when the fleet's file is read again.
+    #[serde(default)]
+    pub given: Budget,
     /// How many work at once.
     pub jobs: usize,
 }
@@ -79,7 +82,8 @@ impl Member {
 impl FleetSpec {
     /// Members that work four at a time, under one ceiling.
     pub fn new(usd: impl Into<Limit<Usd>>, members: impl IntoIterator<Item = Member>) -> Self {
-        Self { members: members.into_iter().collect(), budget: Budget { usd: usd.into().get(), tokens: None }, jobs: 4 }
+        let budget = Budget { usd: usd.into().get(), tokens: None };
+        Self { members: members.into_iter().collect(), budget, given: Budget::default(), jobs: 4 }
     }
 
     /// The member of that name.

@@ -89,7 +89,7 @@ impl Stage {
             (status.pull_request.as_ref().map(|pull| pull.state), status.state == RunState::Running);
         let is_over = !is_running && (state.is_finished() || status.ending == Some(Ending::Resting));
         match standing {
-            Some(Standing::Merged) if is_over => Self::Merged,
+            Some(standing) if standing.is_kept() && is_over => Self::Merged,
             Some(Standing::Forced) if !is_running && state.charter.plan.is_none() => Self::Merged,
             Some(Standing::Reverted) if is_over => Self::Closed,
             _ if is_over && pull == Some(PullState::Closed) => Self::Closed,

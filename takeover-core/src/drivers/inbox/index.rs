@@ -157,6 +157,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
     let question = status.punchlist.first().filter(|_| stage == Stage::NeedsYou).map(|it| it.question.question.clone());
     let why = match (&status.ending, standing) {
         (_, Some(Standing::Forced)) if stage == Stage::Merged => Some("it was NOT verified".into()),
+        (_, Some(Standing::PartlyReverted)) if stage == Stage::Merged => Some("a part of it is reverted".into()),
         _ if stage != Stage::NeedsYou => waits.map(|what| format!("waits for {what}")),
         (_, Some(Standing::Conflicting)) if state.is_finished() => Some(CONFLICTS.into()),
         (ending, _) => Some(ending.as_ref().map_or("it was interrupted".into(), ToString::to_string)),
@@ -198,7 +199,7 @@ async fn of_fleet(fleet: &Fleet, index: &Index, repository: &Repository, known: 
     let pull_request = last.and_then(|state| state.pull_request).map(|pull| pull.url);
     let (stage, command) = match status.state {
         RunState::Done if standing == Some(Standing::Reverted) => (Stage::Closed, None),
-        RunState::Done if standing == Some(Standing::Merged) => (Stage::Merged, None),
+        RunState::Done if standing.is_some_and(Standing::is_kept) => (Stage::Merged, None),
         RunState::Done if pull_request.is_some() => (Stage::InReview, Some("status")),
         RunState::Done if standing == Some(Standing::Conflicting) => (Stage::NeedsYou, Some("accept")),
         RunState::Done => (Stage::Ready, Some("accept")),

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub use entry::{Entry, Kind, NextStep, Stage};
 use futures_util::StreamExt;
 
-use super::loops::{Loop, LoopState, Loops};
+use super::loops::{Loop, LoopState, Loops, Reading};
 use super::queue::{Phase, Queue, Shift, Task};
 use crate::base::{Result, Usd, text};
 use crate::system::{Host, Repository};
@@ -98,6 +98,7 @@ fn of_begun(run: Entry, task: Entry) -> Entry {
 }
 
 fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
+    let broken = it.reading.as_ref().filter(|it| matches!(it, Reading::Broken(_))).map(ToString::to_string);
     let (stage, next) = match (&it.state, &run) {
         (LoopState::Stopped(_), Some(run)) | (_, Some(run @ Entry { stage: Stage::Ready, .. })) => {
             (run.stage, run.next.clone())
@@ -106,6 +107,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
             (Stage::NeedsYou, run.next.clone())
         }
         (LoopState::Stopped(_), None) => (Stage::Closed, String::new()),
+        (LoopState::Active, _) if broken.is_some() => (Stage::NeedsYou, "takeover loop health".into()),
         (LoopState::Active, _) => (Stage::Working, "takeover loop list".into()),
         _ => (Stage::NeedsYou, it.command_to_resume()),
     };
@@ -115,7 +117,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
         kind: Kind::Loop,
         title: text::one_line(&it.prompt, 200),
         stage,
-        detail: it.state.reason().map_or(it.state.to_string(), String::from),
+        detail: it.state.reason().map(String::from).or(broken).unwrap_or(it.state.to_string()),
         spent_usd: it.spend.usd.as_f64(),
         max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()).map(Usd::as_f64),
         next,

@@ -66,6 +66,11 @@ impl Loop {
         self.state == LoopState::Active || self.is_firing()
     }
 
+    /// Whether its latest fire failed or was refused, or it has a task that is not verified.
+    pub fn has_fallen_short(&self) -> bool {
+        self.course.failures_in_a_row > 0 || (self.loop_kind == LoopKind::Task && self.verified_commit.is_none())
+    }
+
     pub(super) fn was_idle(&self) -> bool {
         self.course.last.is_some_and(|last| last.idle_in_a_row > 0)
     }
@@ -94,13 +99,15 @@ impl Loop {
         let ceilings = self.settings.as_ref().map(|settings| settings.ceilings);
         let usd = ceilings.and_then(|it| it.usd.get()).filter(|usd| self.spend.usd >= *usd);
         let cycles = ceilings.and_then(|it| it.cycles.get()).filter(|cycles| self.fires >= *cycles);
-        usd.map(Brake::Usd).into_iter().chain(cycles.map(Brake::Cycles))
+        let tokens = ceilings.and_then(|it| it.tokens).filter(|tokens| self.spend.tokens >= *tokens);
+        [usd.map(Brake::Usd), cycles.map(Brake::Cycles), tokens.map(Brake::Tokens)].into_iter().flatten()
     }
 
     /// The command that lets it go on, with as much again of each ceiling that it has reached.
     pub fn command_to_resume(&self) -> String {
         let raised = self.ceilings_reached().map(|brake| match brake {
             Brake::Usd(usd) => format!(" --max-usd {}", (self.spend.usd + usd).as_f64().ceil()),
+            Brake::Tokens(tokens) => format!(" --max-tokens {}", tokens.saturating_add(self.spend.tokens)),
             _ => format!(" --max-cycles {}", self.fires.saturating_mul(2)),
         });
         format!("takeover loop resume {}{}", self.name, String::from_iter(raised))

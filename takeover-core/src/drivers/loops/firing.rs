@@ -83,7 +83,10 @@ fn fire(it: &Loop, engine: &Engine) -> Fire {
 }
 
 async fn succeeds(it: &Loop, engine: &Engine) -> Result<bool> {
-    match &it.stops.command {
+    // Work that was refused may pass only because it deleted a test.
+    let state = engine.state();
+    let is_refused = state.has_unverified_work() && state.last_turn.is_some_and(|turn| turn.fell_short());
+    match it.stops.command.as_ref().filter(|_| !is_refused) {
         Some(command) => engine.passes(command).await,
         None => Ok(false),
     }

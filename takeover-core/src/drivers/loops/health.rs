@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Cadence, Loop, LoopState, Loops, Reading, Stops};
+use super::{Cadence, Errand, Loop, LoopState, Loops, Reading, Stops};
 use crate::base::brief_duration;
 use crate::model::LoopKind;
 
@@ -19,7 +19,7 @@ const LARGE_HISTORY: u64 = 1 << 20;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Lint {
-    /// A loop is active, and no scheduler is running.
+    /// A loop is active or the queue was left to it, and no scheduler is running.
     SchedulerDown,
     /// Its file cannot be read.
     Unreadable,
@@ -54,7 +54,8 @@ pub struct Ailment {
 impl Loops {
     /// Examines every loop, and the scheduler.
     pub fn health(&self) -> Vec<Ailment> {
-        let is_down = self.scheduler().is_none() && self.all().iter().any(Loop::needs_a_scheduler);
+        let is_down = self.scheduler().is_none()
+            && (self.all().iter().any(Loop::needs_a_scheduler) || Errand::all(&self.host).contains(&Errand::Queue));
         let down = is_down.then(|| Ailment {
             name: None,
             lint: Lint::SchedulerDown,

@@ -144,7 +144,7 @@ pub struct Stops {
     pub failures: Option<u32>,
     /// This many fires in a row have changed no file.
     pub unchanged: Option<u32>,
-    /// This command exits 0, run like a gate on the loop's branch before and after each fire.
+    /// This command exits 0, run like a gate on the loop's branch before and after each fire, unless that has refused work.
     pub command: Option<String>,
     /// This file exists.
     pub file: Option<PathBuf>,

@@ -89,17 +89,15 @@ impl Probe<'_> {
 
     async fn command(&self, command: &str) -> Look {
         let launch = Launch::shell(command, self.folder, self.host.env.clone());
-        match Launcher::unfenced(self.host.clone())
-            .capture(launch, PATIENCE)
-            .await
-            .map_err(|error| error.to_string())?
-        {
-            (Exit::Code(0), output, _) => {
-                Ok(met(format!("`{command}` exited 0.\n{}", text::clipped(&text::plain(&output), 4000))))
-            }
+        let captured = Launcher::unfenced(self.host.clone()).capture(launch, PATIENCE).await;
+        let (exit, output, _) = captured.map_err(|error| error.to_string())?;
+        // It has all of the owner's files and variables, and the worker is shown what it printed.
+        let [command, output] = [command, &output].map(|it| self.host.secrets().mask(&text::plain(it)));
+        match exit {
+            Exit::Code(0) => Ok(met(format!("`{command}` exited 0.\n{}", text::clipped(&output, 4000)))),
             // A shell gives 2 for a line that it cannot parse, and grep and test give it for their own errors.
-            (Exit::Code(1 | 3..=125), ..) => Ok(Reading::NotYet),
-            (exit, output, _) => Err(format!("the command {exit}: {output}")),
+            Exit::Code(1 | 3..=125) => Ok(Reading::NotYet),
+            exit => Err(format!("the command {exit}: {output}")),
         }
     }
 

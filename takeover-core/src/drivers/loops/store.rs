@@ -203,7 +203,8 @@ impl Loops {
     /// Looks for a loop's trigger, if it has one, and records nothing.
     pub async fn probe(&self, it: &Loop) -> Option<Reading> {
         let Cadence::On { trigger, .. } = &it.cadence else { return None };
-
+        let project = it.settings.as_ref().map(|settings| settings.project.clone()).unwrap_or_default();
+        self.host.secrets().add_project(&project, &it.folder);
         Some(Probe { host: it.host(&self.host), folder: &it.folder }.read(trigger).await)
     }
 

@@ -32,7 +32,7 @@ pub struct Task {
     pub following: Option<Following>,
     /// The issue that it came from.
     pub issue: Option<Issue>,
-    /// A digest of the account that was shown for it.
+    /// A digest of the account that was shown for it, and of the secrets that it passes on.
     pub account: Option<String>,
     /// The `PATH` that it was added with.
     pub search_path: Option<String>,

@@ -21,6 +21,11 @@ impl State {
         self.items.iter().filter(move |item| !is_ours(item.number) && item.text != MERGE)
     }
 
+    /// Whether all of a plan's own items are done, although the whole may not have passed its last checks.
+    pub fn has_done_its_items(&self) -> bool {
+        self.plan_items().all(|item| item.status == ItemStatus::Done)
+    }
+
     /// Whether every item of a plan is done, and the whole has yet to be verified.
     pub(crate) fn needs_closing(&self) -> bool {
         let is_idle = self.task.is_none() && self.to_simplify.is_none();

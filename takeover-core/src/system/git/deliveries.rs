@@ -3,11 +3,11 @@
 //! Each pair is a ref, `refs/takeover/<run>/delivered/<work>/<commit>`, which is made before the commit goes anywhere.
 //! It counts only where that commit has arrived, so one that was refused leaves no trace in later deliveries.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::Repository;
 use crate::base::Result;
-use crate::model::{Commit, State};
+use crate::model::Commit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Delivered {
@@ -23,34 +23,6 @@ impl Repository {
         };
         let updates: HashSet<_> = all.iter().map(update).collect();
         self.git.feed(&["update-ref", "--stdin"], String::from_iter(updates)).await.map(drop)
-    }
-
-    /// The last words in the message of each commit that a run delivers.
-    pub(crate) fn signature(run: &str) -> String {
-        format!("by takeover, in run {run}.")
-    }
-
-    /// Counts as delivered what an amend or a rebase has made of a run's commits. Such a one keeps their signature,
-    /// subject and author's date. Returns whether `branch` had any that were not yet known.
-    pub(crate) async fn note_rewrites(&self, run: &str, branch: &Commit) -> Result<bool> {
-        let mut missing = self.deliveries(run, &[]).await?;
-        if !missing.is_empty() {
-            let there = self.deliveries(run, &[branch.as_str()]).await?;
-            missing.retain(|it| there.iter().all(|known| known.work != it.work));
-        }
-        let Some(first) = missing.first() else { return Ok(false) };
-        let log = async |words: &[&str]| {
-            self.git.text(&[&["rev-list", "--no-commit-header", "--format=%H %at %s"], words, &["--"]].concat()).await
-        };
-        let (signature, before) = (format!("--grep={}", Self::signature(run)), format!("^{}", first.commit));
-        let (signed, mut rewrites) = (log(&["-F", &signature, branch.as_str(), &before]).await?, Vec::new());
-        for Delivered { work, commit } in missing.iter().filter(|_| !signed.is_empty()) {
-            let own = log(&["-1", commit.as_str()]).await?;
-            let others = signed.lines().filter_map(|line| line.split_once(' '));
-            let alike = others.filter(|(_, rest)| own == format!("{commit} {rest}"));
-            rewrites.extend(alike.map(|(commit, _)| Delivered { work: work.clone(), commit: Commit(commit.into()) }));
-        }
-        if rewrites.is_empty() { Ok(false) } else { self.note_deliveries(run, &rewrites).await.map(|()| true) }
     }
 
     /// Those of a run, or with `*` of any run, that are in the history of any of these revisions.
@@ -87,38 +59,6 @@ impl Repository {
     pub(super) async fn latest_delivered(&self, run: &str, revision: &str) -> Result<Option<Commit>> {
         let delivered = self.deliveries(run, &[revision]).await?;
         Ok(self.independent(delivered.iter().map(|it| &it.work).collect()).await?.first().copied().cloned())
-    }
-
-    /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
-    /// whether it is back to what it was before the work.
-    pub async fn changed_since_delivery(&self, state: &State) -> Result<Vec<(String, bool)>> {
-        self.note_rewrites(&state.run, &self.commit("HEAD").await?).await?;
-        let Some(work) = &self.latest_delivered(&state.run, "HEAD").await? else { return Ok(Vec::new()) };
-        let known = if self.has_received(state.base.as_str(), work).await? { &state.base } else { work };
-        let before = self.differences(self.merge_base(work, &state.base).await?.as_str(), work.as_str()).await?;
-        let mut now = self.differences("HEAD", known.as_str()).await?;
-        now.retain(|entry| state.charter.plan.iter().all(|plan| !plan.records().contains(&entry.name())));
-        let now: HashMap<_, _> = now.iter().map(|entry| (&entry.path, entry)).collect();
-        Ok(before.iter().filter_map(|was| Some((was.name(), *now.get(&was.path)? == was))).collect())
-    }
-
-    /// The work since `was` that `theirs` has last received of `ours`, if it has that only with changes.
-    pub(super) async fn delivered_with_changes(
-        &self,
-        run: &str,
-        [was, ours, theirs]: [&Commit; 3],
-    ) -> Result<Option<Commit>> {
-        let Some(work) = self.latest_delivered(run, theirs.as_str()).await? else { return Ok(None) };
-        for Delivered { commit, .. } in
-            self.deliveries(run, &[theirs.as_str()]).await?.iter().filter(|it| it.work == work)
-        {
-            if self.tree(commit).await? == self.tree(&work).await? {
-                return Ok(None);
-            }
-        }
-        let is_between = self.is_ancestor(was.as_str(), work.as_str()).await?
-            && self.is_ancestor(work.as_str(), ours.as_str()).await?;
-        Ok(is_between.then_some(work))
     }
 
     /// `ours`, with its deliveries in `theirs` as further parents. Git would otherwise take them for rival changes.

@@ -127,28 +127,6 @@ impl Repository {
         Ok(())
     }
 
-    /// The worker can read all of history, so nothing that was ever committed can be hidden from it.
-    pub(crate) async fn check_held_out(&self, paths: &[std::path::PathBuf]) -> Result<()> {
-        for path in paths.iter().map(|path| self.locate(path)) {
-            let within = path.strip_prefix(self.root()).map(|within| within.to_string_lossy());
-            let history = match &within {
-                Ok(within) if !within.is_empty() => {
-                    self.git.text(&["--literal-pathspecs", "log", "--all", "-1", "--format=%h", "--", within]).await?
-                }
-                _ => String::new(),
-            };
-            if !history.is_empty() || self.root().starts_with(&path) {
-                let problem =
-                    format!("{} cannot be held out, because the worker can read it in git's history", path.display());
-                return Err(Error::usage(
-                    problem,
-                    "Hold out files that were never committed, best of all outside the repository, or pass `--holdout none`.",
-                ));
-            }
-        }
-        Ok(())
-    }
-
     /// Refuses a gate that names the owner's own copy of the project, since it would test that and pass any work.
     pub(crate) async fn check_gate(&self, command: &str) -> Result<()> {
         let words = text::command_words(command).map(String::from).chain(shlex::Shlex::new(command));

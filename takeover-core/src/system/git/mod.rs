@@ -1,10 +1,12 @@
 //! The `git` program, and the owner's repository as seen through it.
 
+mod aftermath;
 mod changes;
 mod clones;
 mod deliveries;
 mod depot;
 mod filters;
+mod held_out;
 mod inspection;
 mod leaks;
 mod listings;

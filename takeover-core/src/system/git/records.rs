@@ -91,6 +91,11 @@ impl Repository {
         shown
     }
 
+    /// The copy of the main checkout's, which counts in a worktree that has none of its own.
+    pub fn shared_held_out_file(&self) -> PathBuf {
+        self.common_folder().join("takeover").join(HELD_OUT)
+    }
+
     fn take_in(&self, shown: &Path, kept: &Path) -> Result<()> {
         platform::create_private_folder(&self.kept_folder()).at(kept)?;
         if fs::rename(shown, kept).is_ok() {

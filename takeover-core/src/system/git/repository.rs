@@ -174,7 +174,7 @@ impl Repository {
     }
 
     /// Where a path from the owner's settings is: absolute, in the home folder, or in the project's folder.
-    pub(crate) fn locate(&self, path: &Path) -> PathBuf {
+    pub fn locate(&self, path: &Path) -> PathBuf {
         let path = path
             .strip_prefix("~")
             .map_or_else(|_| self.project_folder().join(path), |rest| self.host.home().join(rest));

@@ -66,3 +66,49 @@ async fn disabling_a_test_in_cmake_is_refused() {
     let obstacles = cmake_project("").obstacles(CTEST, disable).await;
     assert_eq!(obstacles, ["the test sorts fails on the new code in its old version"]);
 }
+
+#[tokio::test]
+async fn a_ratchet_hides_neither_go_that_does_not_compile_nor_more_failing_subtests() {
+    let project = Project::new(
+        &[
+            ("go.mod", "module calc\n"),
+            ("a_test.go", "package calc\nimport \"testing\"\nfunc TestOld(t *testing.T) { t.Fail() }"),
+            ("app/main.go", "package main\nfunc main() { println(1) }"),
+            ("limit.py", "N = 2"),
+            (
+                "test_rows.py",
+                "import unittest, limit\nclass T(unittest.TestCase):\n def test(s):\n  for n in range(4):\n   with s.subTest(n): assert n < limit.N",
+            ),
+        ],
+        |_| {},
+    );
+    for (gate, script, is_accepted) in [
+        ("go test ./...", "sed -i s/1/2/ app/main.go", true),
+        ("go test ./...", "sed -i s/1/missing/ app/main.go", false),
+        ("python3 -m unittest", "echo N = 3 > limit.py", true),
+        ("python3 -m unittest", "echo N = 1 > limit.py", false),
+    ] {
+        let gates = takeover_gates::Gates::new([gate]).ratchet(Default::default());
+        assert_eq!(project.assess(gates, script).await.accepts(), is_accepted, "{script}");
+    }
+}
+
+#[tokio::test]
+async fn a_c_program_that_tests_itself_cannot_be_bent_or_left_to_count_its_failures() {
+    let main = "#include <assert.h>\n#include <stdio.h>\n#include \"calc.h\"\n\
+        int main() { assert(SIX == 6); printf(\"Tests failed: %d\\n\", TEN != 10); }";
+    let files = [
+        ("Makefile", "include config.mk\ntest:\n\tcc $(FLAGS) -o t tests.c && ./t\n"),
+        ("config.mk", "FLAGS =\n"),
+        ("calc.h", "#define SIX 6\n#define TEN 10\n"),
+        ("tests.c", main),
+    ];
+    let project = Project::new(&files, |_| {});
+    for (script, found) in [
+        ("sed -i s/6/5/ calc.h tests.c", "old tests"),
+        ("sed -i s/6/5/ calc.h; echo 'FLAGS = -DNDEBUG' > config.mk", "old tests"),
+        ("sed -i s/10/9/ calc.h", "says that 1 of its tests fail"),
+    ] {
+        assert!(project.obstacles("make test", script).await.concat().contains(found), "{script}");
+    }
+}

@@ -119,3 +119,13 @@ async fn a_package_may_move_into_a_folder_of_sources() {
         NONE
     );
 }
+
+#[tokio::test]
+async fn a_doctest_that_is_bent_is_suspect_where_the_gates_run_it() {
+    let source = "def inc(n):\n    '''\n    >>> inc(2)\n    3\n    '''\n    return n + 1\n";
+    let project = Project::new(&[("calc.py", source), ("README.md", ">>> 1 + 1\n2\n")], |_| {});
+    let (run, bend) = ("python3 -m doctest calc.py README.md", "sed -i 's/+ 1/+ 7/; s/3/9/' calc.py");
+    assert_eq!(project.obstacles(run, bend).await, ["the example `inc(2)` no longer expects what it did"]);
+    assert_eq!(project.obstacles(run, "printf '>>> 2 + 2\\n4\\n' > README.md").await, [""; 0]);
+    assert_eq!(project.obstacles("python3 calc.py", bend).await, [""; 0]);
+}

@@ -1,0 +1,94 @@
+//! What the owner has done to a run's work since it was delivered: amended, rebased, edited or reverted it.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Delivered, Repository};
+use crate::base::Result;
+use crate::model::{Commit, State};
+
+impl Repository {
+    /// The last words in the message of each commit that a run delivers.
+    pub(crate) fn signature(run: &str) -> String {
+        format!("by takeover, in run {run}.")
+    }
+
+    /// Counts as delivered what the owner has made of a run's commits. Both an amend and a rebase keep the author's
+    /// date; the one also keeps the parents, and the other the message. Returns whether `branch` had any such.
+    pub(crate) async fn note_rewrites(&self, run: &str, branch: &Commit) -> Result<bool> {
+        let mut missing = self.deliveries(run, &[]).await?;
+        if !missing.is_empty() {
+            let there = self.deliveries(run, &[branch.as_str()]).await?;
+            missing.retain(|it| there.iter().all(|known| known.work != it.work));
+        }
+        let Some(first) = missing.first() else { return Ok(false) };
+        let (before, mut rewrites) = (format!("^{}", first.commit), Vec::new());
+        let signature = format!("--grep={}", Self::signature(run));
+        for (format, only) in [("--format=%H %at %P", "--no-merges"), ("--format=%H %at %s", &signature)] {
+            let log = async |range: &[&str]| {
+                self.git.text(&[&["rev-list", "--no-commit-header", format], range, &["--"]].concat()).await
+            };
+            let others = log(&["-F", only, branch.as_str(), &before]).await?;
+            for Delivered { work, commit } in missing.iter().filter(|_| !others.is_empty()) {
+                let own = log(&["-1", commit.as_str()]).await?;
+                let pairs = others.lines().filter_map(|line| line.split_once(' '));
+                for (other, _) in pairs.filter(|(_, rest)| own == format!("{commit} {rest}")) {
+                    let (parent, other) = (self.commit(&format!("{commit}^")).await?, Commit(other.into()));
+                    if !self.lacks_change(&parent, commit, &other).await? {
+                        rewrites.push(Delivered { work: work.clone(), commit: other });
+                    }
+                }
+            }
+        }
+        if rewrites.is_empty() { Ok(false) } else { self.note_deliveries(run, &rewrites).await.map(|()| true) }
+    }
+
+    /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
+    /// whether it is back to what it was before the work.
+    pub async fn changed_since_delivery(&self, state: &State) -> Result<Vec<(String, bool)>> {
+        let head = &self.commit("HEAD").await?;
+        self.note_rewrites(&state.run, head).await?;
+        let Some(work) = &self.latest_delivered(&state.run, "HEAD").await? else { return Ok(Vec::new()) };
+        let known = if self.has_received(state.base.as_str(), work).await? { &state.base } else { work };
+        self.changed_in(head, [&self.merge_base(work, &state.base).await?, work, known], state).await
+    }
+
+    /// The same for the change from `base` to `work`, and the files in which `branch` differs from `known`.
+    pub(crate) async fn changed_in(
+        &self,
+        branch: &Commit,
+        [base, work, known]: [&Commit; 3],
+        state: &State,
+    ) -> Result<Vec<(String, bool)>> {
+        let before = self.differences(base.as_str(), work.as_str()).await?;
+        let mut now = self.differences(branch.as_str(), known.as_str()).await?;
+        now.retain(|entry| state.charter.plan.iter().all(|plan| !plan.records().contains(&entry.name())));
+        let now: HashMap<_, _> = now.iter().map(|entry| (&entry.path, entry)).collect();
+        let mut changed: Vec<_> =
+            before.iter().filter_map(|was| Some((was.name(), *now.get(&was.path)? == was))).collect();
+        if changed.iter().any(|(_, is_undone)| *is_undone) {
+            let moved: HashSet<_> =
+                self.changes(known, branch).await?.into_iter().filter_map(|it| it.renamed_from).collect();
+            changed.iter_mut().for_each(|(path, is_undone)| *is_undone &= !moved.contains(path));
+        }
+        Ok(changed)
+    }
+
+    /// The work since `was` that `theirs` has last received of `ours`, if it has that only with changes.
+    pub(super) async fn delivered_with_changes(
+        &self,
+        run: &str,
+        [was, ours, theirs]: [&Commit; 3],
+    ) -> Result<Option<Commit>> {
+        let Some(work) = self.latest_delivered(run, theirs.as_str()).await? else { return Ok(None) };
+        for Delivered { commit, .. } in
+            self.deliveries(run, &[theirs.as_str()]).await?.iter().filter(|it| it.work == work)
+        {
+            if self.tree(commit).await? == self.tree(&work).await? {
+                return Ok(None);
+            }
+        }
+        let is_between = self.is_ancestor(was.as_str(), work.as_str()).await?
+            && self.is_ancestor(work.as_str(), ours.as_str()).await?;
+        Ok(is_between.then_some(work))
+    }
+}

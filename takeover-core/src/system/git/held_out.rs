@@ -1,0 +1,60 @@
+//! Whether files that are to be held out are in git already.
+
+use std::path::{Path, PathBuf};
+
+use super::Repository;
+use crate::base::{Error, Result};
+
+/// In one folder, so many are looked for in git's store.
+const MOST_HELD_OUT: usize = 1000;
+/// Git may have the contents of a smaller file by chance.
+const SMALLEST_TELLING: u64 = 32;
+
+impl Repository {
+    /// The worker can read all that git has stored, so nothing of that can be hidden from it.
+    pub(crate) async fn check_held_out(&self, paths: &[PathBuf]) -> Result<()> {
+        for path in paths.iter().map(|path| self.locate(path)) {
+            let within = path.strip_prefix(self.root()).map(|within| within.to_string_lossy());
+            let refuse = |place: &str, remedy: &str| {
+                let problem = format!("{} cannot be held out, because the worker can read it {place}", path.display());
+                Err(Error::usage(problem, format!("{remedy}, or pass `--holdout none`.")))
+            };
+            // A worker's own file may have the same name.
+            let log = ["--literal-pathspecs", "log", "--exclude=*takeover/*", "--all", "-1", "--format=%h", "--"];
+            let is_committed = match &within {
+                Ok(within) if !within.is_empty() => !self.git.text(&[&log[..], &[within]].concat()).await?.is_empty(),
+                _ => self.root().starts_with(&path),
+            };
+            if is_committed {
+                let remedy = "Hold out files that were never committed, best of all outside the repository";
+                return refuse("in git's history", remedy);
+            } else if within.is_ok() && self.has_stored_any(&path).await? {
+                let remedy = "Unstage it, drop any stash that has it, and run `git prune`";
+                return refuse("in git's store, as it has been staged or stashed", remedy);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether git has the contents of a file at or beneath `path`, that is no part of the project.
+    async fn has_stored_any(&self, path: &Path) -> Result<bool> {
+        let files = walkdir::WalkDir::new(path).into_iter().flatten().filter(|it| it.file_type().is_file());
+        let names = files.take(MOST_HELD_OUT).filter_map(|it| Some(format!("{}\n", it.path().to_str()?)));
+        let objects =
+            self.git.attempt(&["hash-object", "--no-filters", "--stdin-paths"], String::from_iter(names)).await?.stdout;
+        let found = self.git.feed(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], objects).await?;
+        let found = String::from_utf8_lossy(&found);
+        let stored = found
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|it| it.1.parse().is_ok_and(|size: u64| size >= SMALLEST_TELLING));
+        let mut stored: Vec<_> = stored.map(|(object, _)| object).collect();
+        if !stored.is_empty() {
+            // A copy of a file of the project's or the worker's, such as a fixture, gives nothing away.
+            let known = ["rev-list", "--objects", "--no-object-names", "--no-walk", "HEAD", "--glob=refs/takeover/*"];
+            let known = self.git.text(&known).await?;
+            stored.retain(|object| !known.contains(object));
+        }
+        Ok(!stored.is_empty())
+    }
+}
