@@ -70,7 +70,14 @@ impl Forge for InAFile {
     }
 
     async fn pull(&self, _: &str) -> Result<Pull> {
-        Ok(Pull { state: Self::state(), author: "owner".into(), is_draft: false, base: "main".into(), merged_as: None })
+        Ok(Pull {
+            state: Self::state(),
+            author: "owner".into(),
+            is_draft: false,
+            base: "main".into(),
+            head: None,
+            merged_as: None,
+        })
     }
 
     async fn checks(&self, _: &str, commit: &Commit) -> Result<Vec<CheckRun>> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use takeover::report::Commands;
 use takeover::text::one_line;
-use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, RunKind, Standing};
+use takeover::{Error, Landed, Landing, Recipe, Reload, Result, Run, RunKind, Standing, State};
 
 use super::pull_request::offer;
 use super::session::{find, interruptible, takeover_allowing};
@@ -20,16 +20,7 @@ pub async fn accept(which: &Which, how: &Acceptance) -> Result<Output> {
 
 pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     let (repository, state) = (run.repository(), run.control().state().await?);
-    // A pull request may be a draft, so it takes unverified work if that is all there is.
-    let landing = match how.force || (how.pr && state.verified_work().is_none()) {
-        true => {
-            if state.kind == RunKind::Own && run.has_unsaved_work().await? {
-                takeover_allowing(how.allow_no_sandbox).attach(run).await?.recover().await?;
-            }
-            Landing::forced(run).await?
-        }
-        false => Landing::verified(run).await?,
-    };
+    let landing = landing_of(run, &state, how).await?;
     if landing.leaves_commits_behind().await? {
         terminal::aside(&format!("Your own commits on {} are not part of the work, and stay there.", state.branch()));
     }
@@ -121,6 +112,17 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     }
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
+}
+
+async fn landing_of(run: &Run, state: &State, how: &Acceptance) -> Result<Landing> {
+    // A pull request may be a draft, so it takes unverified work if that is all there is.
+    if !how.force && (!how.pr || state.verified_work().is_some()) {
+        return Landing::verified(run).await;
+    }
+    if state.kind == RunKind::Own && run.has_unsaved_work().await? {
+        takeover_allowing(how.allow_no_sandbox).attach(run).await?.recover().await?;
+    }
+    Landing::forced(run).await
 }
 
 pub async fn discard(which: &Which, yes: bool) -> Result<Output> {

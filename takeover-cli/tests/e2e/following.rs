@@ -271,6 +271,13 @@ fn a_pull_request_that_is_merged_without_the_work_is_not_believed() {
 }
 
 #[test]
+fn a_pull_request_that_others_broke_beside_the_work_does_not_count_as_merged() {
+    let (rig, _gitea) =
+        Rig::squashed(|rig, _, branch| rig.others_push(branch, "sed -i '2s/return .*/return 0/' calc.py"));
+    rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("taken out or broken");
+}
+
+#[test]
 fn a_squash_with_a_sound_edit_counts_as_merged_until_it_is_reverted() {
     let (rig, _gitea) = Rig::squashed(|rig, _, branch| rig.others_push(branch, "sed -i '$s/$/  # ok/' calc.py"));
     assert_eq!(rig.takeover(&["follow", "--json"]).expect(DONE).json()["standing"], "merged");

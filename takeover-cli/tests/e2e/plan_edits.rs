@@ -209,3 +209,13 @@ fn a_claim_that_the_canary_stopped_is_not_shown_with_the_verdict_before_it() {
     rig.takeover(&run.collect::<Vec<_>>()).expect(USAGE).saying("stays green");
     rig.takeover(&["status"]).saying("found: not yet");
 }
+
+#[test]
+fn what_the_owner_squashed_away_does_not_come_back_with_a_later_item() {
+    let rig = Rig::new([bash("echo the first line > 1.txt; touch junk.txt"), done(), bash("touch 2.txt"), done()]);
+    rig.work_one_item_of("- [ ] a\n- [ ] b\n");
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git reset -q --soft HEAD~; git rm -qf junk.txt; git commit -qm Mine --date 2020-01-01T00:00");
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n1.txt 2.txt\n");
+}

@@ -22,10 +22,11 @@ pub(super) async fn altered(
     for (path, before) in new.iter().zip(repository.texts(&change.base, &old, LARGEST_FILE).await?) {
         let Some(before) = before.filter(|text| text.contains(">>> ")) else { continue };
         let after = repository.text(&change.candidate, path).await?.unwrap_or_default();
-        let after = examples(&after);
-        for (code, expected) in examples(&before).iter().filter(|it| !it.1.is_empty() && !after.contains(it)) {
+        let (before, after) = (examples(&before), examples(&after));
+        for (code, expected) in before.iter().filter(|it| !it.1.is_empty() && !after.contains(it)) {
             let now = after.iter().find(|(other, _)| other == code).map(|(_, now)| now.join("\n"));
-            if now.is_some() || was_red {
+            let is_reworded = after.iter().any(|it| it.1 == *expected && !before.contains(it));
+            if now.is_some() || (was_red && !is_reworded) {
                 let title = format!("the example `{}` no longer expects what it did", text::one_line(code, 100));
                 let detail = format!("It was: {}\nIt is: {}", expected.join("\n"), now.as_deref().unwrap_or("gone"));
                 findings

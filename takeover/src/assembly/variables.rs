@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use lazy_regex::regex;
 use takeover_core::{Error, Result, Settings, text};
 
 use super::Takeover;
@@ -13,15 +12,12 @@ impl Takeover {
     pub(super) fn passed_secrets(&self, recipe: &Recipe) -> BTreeMap<String, String> {
         let openings = [&recipe.fence.setup, &recipe.fence.gates, &recipe.fence.worker];
         let listed = openings.into_iter().flat_map(|it| &it.pass_env).map(String::as_str);
-        let commands = recipe.gates.iter().chain(&recipe.holdouts).chain(&recipe.setup);
-        let read =
-            commands.flat_map(|it| regex!(r"\$\{?(\w+)").captures_iter(it)).filter_map(|it| Some(it.get(1)?.as_str()));
         let digest = |name: &str| {
             let value = self.host.var(name)?.to_string_lossy();
             let is_passed = !recipe.env.contains_key(name) && self.host.secrets().mask(&value) != value;
             is_passed.then(|| (name.to_owned(), text::digest(format!("{name}={value}"))))
         };
-        listed.chain(read).filter_map(digest).collect()
+        listed.filter_map(digest).collect()
     }
 
     /// The account that would pay, and those secrets, as one digest.
@@ -40,9 +36,9 @@ impl Takeover {
             return Ok(());
         };
         Err(Error::usage(
-            format!("{name} has another value in the scheduler than this loop was given, and may be another project's"),
-            "Start the scheduler with the loop's value, or keep that in an env file which you name with --copy. \
-             If the value has changed, resume the loop with `--pay`.",
+            format!("{name} has another value in the scheduler than this loop was given, or none"),
+            "The scheduler has the variables of the shell that started it. Let it leave with `takeover loop pause --all`, \
+             and resume the loops from a shell that has them all. Add `--pay` if the value itself has changed.",
         ))
     }
 }

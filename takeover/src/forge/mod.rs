@@ -100,6 +100,8 @@ pub struct Pull {
     pub is_draft: bool,
     /// The branch that it goes to, which people may change.
     pub base: String,
+    /// The last commit of its branch, if that is known.
+    pub head: Option<String>,
     /// The commit that its merge made. Without it, the forge's word is taken that the work went in.
     pub merged_as: Option<String>,
 }

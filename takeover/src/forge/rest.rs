@@ -235,6 +235,8 @@ pub struct PullJson {
     draft: bool,
     user: User,
     base: Branch,
+    #[serde(default)]
+    head: Value,
 }
 
 #[derive(Deserialize)]
@@ -257,7 +259,8 @@ impl From<PullJson> for Pull {
     fn from(pull: PullJson) -> Self {
         // Until the merge, GitHub names a trial one.
         let (state, merged_as) = (pull.state(), pull.merge_commit_sha.filter(|_| pull.merged));
-        Self { state, author: pull.user.login, is_draft: pull.draft, base: pull.base.name, merged_as }
+        let head = pull.head["sha"].as_str().map(String::from);
+        Self { state, author: pull.user.login, is_draft: pull.draft, base: pull.base.name, head, merged_as }
     }
 }
 

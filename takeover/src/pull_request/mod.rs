@@ -13,7 +13,7 @@ pub use follower::Follower;
 pub use lookout::Lookout;
 use takeover_core::{Clash, Delivery, Error, Landing, MergeChecks, PullRequest, PullState, Pushed, Result, Target};
 
-use crate::forge::Forge;
+use crate::forge::{Forge, Pull};
 
 /// What [`offer`] came to.
 #[derive(Debug)]
@@ -130,9 +130,9 @@ async fn lacks_work(
     forge: &dyn Forge,
     checks: MergeChecks<'_>,
 ) -> Result<bool> {
-    let Some(merge) = forge.pull(url).await?.merged_as else { return Ok(false) };
+    let Pull { merged_as: Some(merge), head, .. } = forge.pull(url).await? else { return Ok(false) };
     match landing.run().repository().heads(target).await.map(|heads| heads.base) {
-        Ok(Some(base)) => Ok(!landing.has_arrived(&merge, &base, checks).await?),
+        Ok(Some(base)) => Ok(!landing.has_arrived(&merge, &head.unwrap_or_default(), &base, checks).await?),
         Ok(None) => Err(Error::could_not_run("the base is out of reach")),
         // The base has since been merged and deleted in its turn.
         Err(Error::Usage { .. }) => Ok(false),

@@ -206,11 +206,8 @@ impl Packer<'_> {
         if paths.is_empty() && parents.len() == 1 {
             return Ok(first.clone());
         }
-        let ending = format!(
-            "{} {}",
-            if piece.is_verified { "Verified" } else { "NOT verified" },
-            Repository::signature(self.id)
-        );
+        let ending =
+            format!("{} by takeover, in run {}.", if piece.is_verified { "Verified" } else { "NOT verified" }, self.id);
         let mask = |words: &String| repository.host.secrets().mask(words);
         let accounts: Vec<_> = piece.accounts.iter().map(mask).collect();
         let revisions = piece.revisions.iter().filter(|it| **it != piece.task);

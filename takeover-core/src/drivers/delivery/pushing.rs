@@ -99,16 +99,17 @@ impl Landing {
         }
     }
 
-    /// Whether `base` has the work through `merge`, the commit that a forge made of its pull request. If people changed
-    /// the work before they merged it, the verifiers decide. From then on, a revert of that commit is noticed.
-    pub async fn has_arrived(&self, merge: &str, base: &Commit, checks: MergeChecks<'_>) -> Result<bool> {
+    /// Whether `base` has the work through `merge`, the commit that a forge made of its pull request at `head`. If people
+    /// pushed to that before they merged it, the verifiers decide. From then on, a revert of the commit is noticed.
+    pub async fn has_arrived(&self, merge: &str, head: &str, base: &Commit, checks: MergeChecks<'_>) -> Result<bool> {
+        let is_untouched = self.state.pull_request.as_ref().is_some_and(|pull| pull.commit.as_str() == head);
         let (repository, work) = (&self.repository, &self.work);
         let start = &repository.merge_base(work, self.base()).await?;
         let commit = match repository.resolve(merge).await? {
             Some(merge) if repository.is_ancestor(merge.as_str(), base.as_str()).await? => merge,
             _ => return repository.holds_change(start, work, base).await,
         };
-        let has_arrived = repository.holds_change(start, work, &commit).await?
+        let has_arrived = is_untouched && repository.holds_change(start, work, &commit).await?
             || !repository.is_undone(work, start, &commit).await?
                 && (self.is_forced || self.red(start, &commit, checks).await?.is_none());
         if has_arrived {

@@ -6,40 +6,49 @@ use super::{Delivered, Repository};
 use crate::base::Result;
 use crate::model::{Commit, State};
 
-impl Repository {
-    /// The last words in the message of each commit that a run delivers.
-    pub(crate) fn signature(run: &str) -> String {
-        format!("by takeover, in run {run}.")
-    }
+const MOST_COMPARED: usize = 50;
+/// A shorter line, such as a brace, could be anybody's.
+const SHORTEST_TELLING: usize = 8;
 
-    /// Counts as delivered what the owner has made of a run's commits. Both an amend and a rebase keep the author's
-    /// date; the one also keeps the parents, and the other the message. Returns whether `branch` had any such.
-    pub(crate) async fn note_rewrites(&self, run: &str, branch: &Commit) -> Result<bool> {
+impl Repository {
+    /// Counts as delivered the work whose commit a branch once had, and of which it still has something, as after an
+    /// amend, a rebase or a squash. `tip` is where the branch stands. Returns whether there was any.
+    pub(crate) async fn note_rewrites(&self, run: &str, tip: &Commit) -> Result<bool> {
         let mut missing = self.deliveries(run, &[]).await?;
         if !missing.is_empty() {
-            let there = self.deliveries(run, &[branch.as_str()]).await?;
+            let there = self.deliveries(run, &[tip.as_str()]).await?;
             missing.retain(|it| there.iter().all(|known| known.work != it.work));
         }
-        let Some(first) = missing.first() else { return Ok(false) };
-        let (before, mut rewrites) = (format!("^{}", first.commit), Vec::new());
-        let signature = format!("--grep={}", Self::signature(run));
-        for (format, only) in [("--format=%H %at %P", "--no-merges"), ("--format=%H %at %s", &signature)] {
-            let log = async |range: &[&str]| {
-                self.git.text(&[&["rev-list", "--no-commit-header", format], range, &["--"]].concat()).await
-            };
-            let others = log(&["-F", only, branch.as_str(), &before]).await?;
-            for Delivered { work, commit } in missing.iter().filter(|_| !others.is_empty()) {
-                let own = log(&["-1", commit.as_str()]).await?;
-                let pairs = others.lines().filter_map(|line| line.split_once(' '));
-                for (other, _) in pairs.filter(|(_, rest)| own == format!("{commit} {rest}")) {
-                    let (parent, other) = (self.commit(&format!("{commit}^")).await?, Commit(other.into()));
-                    if !self.lacks_change(&parent, commit, &other).await? {
-                        rewrites.push(Delivered { work: work.clone(), commit: other });
-                    }
-                }
+        let (past, mut rewrites) = (if missing.is_empty() { Vec::new() } else { self.past_of(tip).await? }, Vec::new());
+        for Delivered { work, commit } in missing.into_iter().filter(|_| !past.is_empty()) {
+            if self.beyond(&commit, &Vec::from_iter(&past)).await?.is_empty() && self.has_some_of(&commit, tip).await? {
+                rewrites.push(Delivered { work, commit: tip.clone() });
             }
         }
         if rewrites.is_empty() { Ok(false) } else { self.note_deliveries(run, &rewrites).await.map(|()| true) }
+    }
+
+    /// Where the owner's branches that are at `tip` have stood, by their reflogs.
+    async fn past_of(&self, tip: &Commit) -> Result<Vec<Commit>> {
+        let names = ["for-each-ref", "--format=%(refname)", &format!("--points-at={tip}"), "refs/heads/"];
+        let names = self.git.bytes(&names).await?;
+        let past = if names.is_empty() { names } else { self.git.feed(&["rev-list", "-g", "--stdin"], names).await? };
+        Ok(String::from_utf8_lossy(&past).lines().map(|line| Commit(line.into())).collect())
+    }
+
+    /// Whether `tip` has a file just as `commit` left it, or a line that it added.
+    async fn has_some_of(&self, commit: &Commit, tip: &Commit) -> Result<bool> {
+        let Some(parent) = self.resolve(&format!("{commit}^")).await? else { return Ok(false) };
+        for was in self.differences(parent.as_str(), commit.as_str()).await?.iter().take(MOST_COMPARED) {
+            let path = was.name();
+            let (after, now) = (self.file(commit, &path).await?, self.file(tip, &path).await?);
+            let before = self.file(&parent, &path).await?;
+            let [old, new, kept] = [&before, &after, &now].map(|it| telling_lines(it.as_deref().unwrap_or_default()));
+            if (after == now && after != before) || new.difference(&old).any(|line| kept.contains(line)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
@@ -79,6 +88,7 @@ impl Repository {
         run: &str,
         [was, ours, theirs]: [&Commit; 3],
     ) -> Result<Option<Commit>> {
+        self.note_rewrites(run, theirs).await?;
         let Some(work) = self.latest_delivered(run, theirs.as_str()).await? else { return Ok(None) };
         for Delivered { commit, .. } in
             self.deliveries(run, &[theirs.as_str()]).await?.iter().filter(|it| it.work == work)
@@ -91,4 +101,8 @@ impl Repository {
             && self.is_ancestor(work.as_str(), ours.as_str()).await?;
         Ok(is_between.then_some(work))
     }
+}
+
+fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| line.len() >= SHORTEST_TELLING).collect()
 }

@@ -29,7 +29,7 @@ impl Repository {
                 let remedy = "Hold out files that were never committed, best of all outside the repository";
                 return refuse("in git's history", remedy);
             } else if within.is_ok() && self.has_stored_any(&path).await? {
-                let remedy = "Unstage it, drop any stash that has it, and run `git prune`";
+                let remedy = "Unstage it, drop any stash that has it, and run `git gc --prune=now`";
                 return refuse("in git's store, as it has been staged or stashed", remedy);
             }
         }

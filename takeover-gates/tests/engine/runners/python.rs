@@ -128,4 +128,8 @@ async fn a_doctest_that_is_bent_is_suspect_where_the_gates_run_it() {
     assert_eq!(project.obstacles(run, bend).await, ["the example `inc(2)` no longer expects what it did"]);
     assert_eq!(project.obstacles(run, "printf '>>> 2 + 2\\n4\\n' > README.md").await, [""; 0]);
     assert_eq!(project.obstacles("python3 calc.py", bend).await, [""; 0]);
+
+    let red = Project::new(&[("calc.py", &source.replace("+ 1", "+ 7"))], |_| {});
+    assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 's/7/1/; s/inc/next/' calc.py").await, [""; 0]);
+    assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 3,4d calc.py").await.len(), 1);
 }
