@@ -98,9 +98,10 @@ fn a_host_that_is_frozen_on_its_way_to_the_push_is_refused_by_the_store() {
 
 #[test]
 fn a_restart_of_the_server_costs_nothing_but_time() {
-    let (mut rig, address) = Rig::of_three(stalling("sleep 12"));
+    // The server may recall the host on its return. That must fall within the nap, as the script repeats no lost reply.
+    let (mut rig, address) = Rig::of_three(stalling("sleep 25"));
     let waiting = rig.submission(&["--repo", &address, "--model", "sonnet", "--review", "off", "--wait"]);
-    rig.host_running("sleep 12");
+    rig.host_running("sleep 25");
     rig.server.kill();
     std::thread::sleep(std::time::Duration::from_secs(11));
     rig.server.revive();
