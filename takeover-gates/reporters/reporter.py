@@ -26,15 +26,21 @@ class Report:
         self.path = os.path.join(self.reports, f"{os.urandom(8).hex()}.json")
         self.origin = {"runner": runner, "folder": os.getcwd(), "variables": list(os.environ)}
         self.tests: list[tuple[str, Ending]] = []
+        self.subtests: list[tuple[str, str, Ending]] = []
         self.save(finished=False)
 
     def save(self, *, finished: bool) -> None:
         import contextlib
         import json
 
-        tests = [(name.encode(errors="replace").decode(), ending) for name, ending in self.tests]
+        def text(name: str) -> str:
+            return name.encode(errors="replace").decode()
+
+        tests = [(text(name), ending) for name, ending in self.tests]
+        failed = {name for name, ending in self.tests if ending == "failed"}
+        subtests = [(text(f"{name} {title}"), ending) for name, title, ending in self.subtests if name in failed]
         with contextlib.suppress(OSError), open(self.path, "w", encoding="ascii") as file:
-            json.dump({**self.origin, "finished": finished, "tests": tests}, file)
+            json.dump({**self.origin, "finished": finished, "tests": tests, "subtests": subtests}, file)
 
     def finish(self) -> None:
         self.save(finished=True)
@@ -53,7 +59,10 @@ class PytestPlugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # An attempt that will be made again has an outcome of its own, "rerun".
         if report.failed or report.skipped or (report.passed and report.when == "call"):
-            self.report.tests.append((f"{self.root}/{report.nodeid}", report.outcome))
+            name = f"{self.root}/{report.nodeid}"
+            self.report.tests.append((name, report.outcome))
+            if hasattr(report, "context"):
+                self.report.subtests.append((name, report.head_line or "", report.outcome))
 
     def pytest_unconfigure(self) -> None:
         self.report.finish()
@@ -98,6 +107,8 @@ UNITTEST_ENDINGS: dict[str, Ending] = {
 def record(result: unittest.TestResult, report: Report) -> None:
     def recording(method: str, original: Callable[..., None]) -> Callable[..., None]:
         def add(test: unittest.TestCase, *details: object, **named: object) -> None:
+            if method == "addSubTest":
+                report.subtests.append((test.id(), str(details[0]), "failed" if details[-1] else "passed"))
             if method != "addSubTest" or details[-1] is not None:
                 report.tests.append((getattr(test, "test_case", test).id(), UNITTEST_ENDINGS[method]))
             original(test, *details, **named)

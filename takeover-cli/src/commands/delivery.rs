@@ -94,6 +94,13 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             (output.code, output.json["merged"]) = (Code::Usage, false.into());
             format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
         }
+        _ if standing == Some(Standing::Damaged) => {
+            (output.code, output.json["merged"]) = (Code::Usage, false.into());
+            let revise = Commands::new(run).to("revise \"WHAT IS MISSING\" --merge-in HEAD");
+            format!(
+                "{branch} has the pull request, in which others took the work out or broke it. To mend that: {revise}"
+            )
+        }
         _ if standing == Some(Standing::PartlyReverted) => {
             format!("The work was merged into {branch} already. A part of it has since been reverted, and stays so.")
         }

@@ -21,7 +21,7 @@ pub async fn supervise(mut engine: Engine, detached: bool) -> Result<Output> {
 }
 
 async fn conclude(run: &Run, mut error: Option<takeover::Error>) -> Result<Output> {
-    let (state, mut code) = (run.control().state().await?, None);
+    let (state, mut code) = (run.control().state().await.map_err(|unread| error.take().unwrap_or(unread))?, None);
     // A revision goes to the pull request that the run has.
     let is_behind =
         |pull: &takeover::PullRequest| pull.state == PullState::Open && Some(&pull.work) != state.verified_work();
@@ -91,7 +91,7 @@ pub async fn follow(
 }
 
 async fn carry_on(engine: Engine, detached: bool) -> Result<Output> {
-    let state = engine.control().state().await?;
+    let state = engine.state();
     let terms = [
         ("Resuming", state.run.clone()),
         ("Gates", state.gate_commands().join("\n")),

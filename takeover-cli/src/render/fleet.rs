@@ -39,8 +39,7 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let (status, spec) = (fleet.status().await?, fleet.spec()?);
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
     let standing = fleet.standing().await.ok().flatten();
-    let is_over = status.state == RunState::Done
-        && matches!(standing, Some(Standing::Merged | Standing::PartlyReverted | Standing::Reverted));
+    let is_over = status.state == RunState::Done && standing.is_some_and(Standing::was_taken);
     let next = if is_over { String::new() } else { next_step(&status) };
     let rows = [
         (

@@ -162,6 +162,10 @@ fn a_held_out_file_that_git_has_stored_is_refused_and_the_workers_own_of_that_na
     let terms = ["--holdout", "grep -q hidden held.txt", "--holdout-path", "held.txt", "--max-cycles", "1"];
     rig.sh("echo hidden, and longer than one could guess > held.txt; git stash -qu; git stash pop -q");
     rig.goal(&terms).expect(USAGE).saying("staged or stashed");
+    for edit in ["git gc -q --prune=now; git add held.txt; echo more >> held.txt", "git reset -q"] {
+        rig.sh(edit);
+        rig.goal(&terms).expect(USAGE).saying("staged or stashed");
+    }
     rig.sh("git gc -q --prune=now");
     rig.goal(&terms).expect(crate::BRAKED);
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);

@@ -267,6 +267,7 @@ fn a_pull_request_that_is_merged_without_the_work_is_not_believed() {
         rig.takeover(&["accept", "--pr"]).expect(offering);
         rig.takeover(&["accept"]).expect(DONE);
         rig.sh("sh check.sh");
+        assert_eq!((&rig.status()["standing"], &rig.status()["punchlist"]), (&json!("merged"), &json!([])));
     }
 }
 
@@ -275,6 +276,13 @@ fn a_pull_request_that_others_broke_beside_the_work_does_not_count_as_merged() {
     let (rig, _gitea) =
         Rig::squashed(|rig, _, branch| rig.others_push(branch, "sed -i '2s/return .*/return 0/' calc.py"));
     rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("taken out or broken");
+    rig.sh("git pull -q");
+    assert_eq!(rig.status()["standing"], "damaged");
+    rig.takeover(&["accept"]).expect(USAGE).saying("--merge-in HEAD");
+    rig.model.script(WORKER, [bash("sed -i 's/return 0/return 2 * n/' calc.py"), done()]);
+    rig.takeover(&["revise", "Mend double.", "--merge-in", "HEAD"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!((&rig.status()["standing"], &rig.status()["punchlist"]), (&json!("merged"), &json!([])));
 }
 
 #[test]

@@ -84,6 +84,40 @@ fn a_loop_that_has_ended_with_unverified_work_needs_its_owner() {
 
     rig.takeover(&["accept", "--force", "--run", "loop-deploy"]).expect(DONE);
     assert_eq!(rig.takeover(&["inbox", "--json"]).json()["entries"][0]["stage"], "merged");
+    rig.takeover(&["loop", "remove", "deploy"]).expect(DONE);
+    rig.takeover(&["status", "--run", "loop-deploy"]).saying("none of your loops will fire it");
+}
+
+#[test]
+fn a_loop_that_ends_on_failures_tells_its_owner_that_it_needs_them() {
+    let rig = Rig::new([reply(json!({ "status": "blocked", "summary": "No access." }))]);
+    rig.notify(crate::notifications::KEEP_EVENTS);
+    rig.add_loop("deploy", &["--every", "1h", "--stop-after-failures", "1", "--mode", "custom"]).expect(DONE);
+    assert!(rig.until_told("needs_owner")[0]["message"].as_str().unwrap().contains("failures in a row"));
+    until("the scheduler leaves", || rig.processes().is_empty());
+}
+
+#[test]
+fn a_trigger_that_breaks_shows_in_the_inbox() {
+    let rig = Rig::new([]);
+    rig.write("look.sh", "exit 1");
+    rig.add_loop("deploy", &["--on", "watch-cmd:sh look.sh", "--poll", "1s", "--mode", "custom"]).expect(DONE);
+    rig.write("look.sh", "exit 127");
+    until("it needs its owner", || rig.takeover(&["inbox", "--json"]).json()["entries"][0]["stage"] == "needs_you");
+    rig.takeover(&["loop", "stop", "--all"]).expect(DONE);
+}
+
+#[test]
+fn all_loops_are_resumed_with_a_raised_ceiling_and_not_without() {
+    let rig = Rig::new([news("First."), news("Second.")]);
+    let terms = ["--every", "1s", "--max-usd", "9", "--max-cycles", "1", "--mode", "custom", "--yes"];
+    rig.takeover(&[&["loop", "add", "deploy", "Watch."], &terms[..]].concat()).expect(DONE);
+    rig.until_loop("deploy", "state", "halted");
+    rig.takeover(&["loop", "resume", "--all"]).expect(DONE);
+    assert_eq!(rig.the_loop("deploy")["state"], "halted");
+    rig.takeover(&["loop", "resume", "--all", "--max-cycles", "2", "--yes"]).expect(DONE);
+    rig.until_loop("deploy", "fires", 2);
+    until("the scheduler leaves", || rig.processes().is_empty());
 }
 
 #[test]

@@ -155,6 +155,14 @@ fn a_gate_that_needs_the_owners_server_is_explained_before_any_spend() {
 }
 
 #[test]
+fn a_receipt_is_verified_with_the_hosts_that_its_run_was_allowed() {
+    let (rig, server) = (Rig::new([bash(FIX), done()]), Site::start());
+    let (gate, host) = (format!("curl -sS {} && {GATE}", server.url()), format!("localhost:{}", server.port));
+    rig.goal(&["--gate", &gate, "--allow-host", &host]).expect(DONE);
+    rig.takeover(&["verify"]).expect(DONE);
+}
+
+#[test]
 fn a_service_is_reached_on_a_port_that_nothing_names() {
     Rig::under_each_tier(|rig, _| {
         let serve = "import http.server as h; s = h.HTTPServer(('127.0.0.1', 0), h.SimpleHTTPRequestHandler)\n\

@@ -46,6 +46,20 @@ fn a_hook_hears_of_each_kind_of_event_once() {
 }
 
 #[test]
+fn a_run_whose_repository_is_moved_says_so_and_is_resumed_there() {
+    let mut rig = Rig::new([bash(FIX), bash("sleep 600")]);
+    rig.notify(KEEP_EVENTS);
+    let running = rig.start_goal(&[]);
+    until("the work is begun", || rig.model.asked(WORKER).len() > 1);
+    let moved = rig.repo.with_file_name("moved");
+    std::fs::rename(std::mem::replace(&mut rig.world.repo, moved.clone()), moved).unwrap();
+    running.finish().expect(FAILED).saying("is gone from");
+    assert!(rig.until_told("fault")[0]["message"].as_str().unwrap().contains("resume the run there"));
+    rig.model.script(WORKER, [done()]);
+    rig.takeover(&["resume"]).expect(DONE);
+}
+
+#[test]
 fn a_long_wait_and_the_end_of_a_loop_are_told() {
     let rig = Rig::new([going_on()]);
     rig.notify(KEEP_EVENTS);

@@ -183,6 +183,23 @@ fn a_task_after_one_that_was_reverted_says_so() {
     rig.sh("git revert --no-edit HEAD");
     rig.at_home(&["queue", "run", "--max-usd", "9", "--yes"]);
     rig.at_home(&["inbox"]).saying("Needs you").saying("whose work was reverted");
+    rig.sh("git revert --no-edit HEAD");
+    rig.model.script(WORKER, writes("b"));
+    rig.at_home(&WORK).expect(DONE);
+    assert_eq!(rig.stages(), ["task-2 ready", "task-1 merged"]);
+}
+
+#[test]
+fn a_task_is_not_given_another_shells_value_for_its_secret() {
+    let mut rig = Rig::new(writes("a"));
+    rig.write("takeover.toml", "[fence.worker]\npass_env = ['DATABASE_URL']\n");
+    rig.set("DATABASE_URL", "postgres://app:made-up-first@a.invalid/a");
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.set("DATABASE_URL", "postgres://app:made-up-second@b.invalid/b");
+    rig.at_home(&WORK).saying("another value for a secret");
+    assert!(rig.model.requests().is_empty());
+    rig.set("DATABASE_URL", "postgres://app:made-up-first@a.invalid/a");
+    rig.at_home(&WORK).expect(DONE);
 }
 
 #[test]

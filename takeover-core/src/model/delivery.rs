@@ -17,6 +17,8 @@ pub enum Delivery {
     Opened(PullRequest),
     /// It now stands like this.
     Seen(PullRequest),
+    /// The owner has merged the work without it.
+    Accepted,
     /// Some [`Feedback`] was answered, or left to the owner.
     Handled {
         /// Its key.

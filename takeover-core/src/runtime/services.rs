@@ -1,8 +1,11 @@
 //! Servers that the tests need, and other processes that last as long as the run.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
@@ -49,41 +52,43 @@ impl Background {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Services {
-    running: Vec<(String, Background)>,
-    awake: Option<Background>,
+/// A service that is up.
+struct Server {
+    process: Background,
+    ports: BTreeSet<u16>,
 }
 
-impl Services {
-    /// Starts whatever is not up, and waits until all are ready.
-    pub(crate) async fn ensure(&mut self, resources: &RunResources, stop: &Stopper) -> Result<()> {
-        for service in &services_of(resources) {
-            let known = self.running.iter().position(|(name, _)| *name == service.name);
-            if known.is_some() && is_ready(service, resources, stop).await? {
-                continue;
-            }
-            if let Some(index) = known {
-                self.running.remove(index).1.end(PROBE_WITHIN).await.ok();
-            }
-            self.start(service, resources, stop).await?;
-        }
-        Ok(())
-    }
+/// Where the runs that need one service find it. It ends when the last of them lets go.
+type Slot = tokio::sync::Mutex<Option<Server>>;
 
-    async fn start(&mut self, service: &Service, resources: &RunResources, stop: &Stopper) -> Result<()> {
+/// By project and service. Otherwise the first loop or task to end would take a server from under the others.
+static SLOTS: Mutex<Vec<(PathBuf, Service, Weak<Slot>)>> = Mutex::new(Vec::new());
+
+fn slot_for(project: PathBuf, service: &Service) -> Arc<Slot> {
+    let mut slots = SLOTS.lock();
+    slots.retain(|(.., slot)| slot.strong_count() > 0);
+    let known = slots.iter().filter(|it| (&it.0, &it.1) == (&project, service)).find_map(|it| it.2.upgrade());
+    known.unwrap_or_else(|| {
+        let slot = Arc::default();
+        slots.push((project, service.clone(), Arc::downgrade(&slot)));
+        slot
+    })
+}
+
+impl Server {
+    /// The process is put in `slot` before it is ready, so that it is ended in good order whatever happens.
+    async fn start(slot: &mut Option<Self>, service: &Service, resources: &RunResources, stop: &Stopper) -> Result<()> {
         let down = service.down.as_deref().unwrap_or_default();
         let argv = [platform::SHELL, "-c", MINDER, &service.up, down].map(Into::into).into();
         let (log, before) = (resources.log_path("service"), service_ports::listening());
-        let server = Background::start(
+        let process = Background::start(
             resources.confinement.launcher.clone(),
             Launch { argv, is_server: true, ..outside("", resources) },
             log.clone(),
         )?;
-        self.running.push((service.name.clone(), server));
-        let began = Instant::now();
+        let (server, began) = (slot.insert(Self { process, ports: BTreeSet::new() }), Instant::now());
         while !is_ready(service, resources, stop).await? {
-            let has_failed = self.running.last().is_some_and(|(_, server)| server.task.is_finished());
+            let has_failed = server.process.task.is_finished();
             if has_failed || began.elapsed() > START_WITHIN {
                 let what = if has_failed { "failed to start" } else { "was not ready within two minutes" };
                 return Err(Error::could_not_run(
@@ -93,7 +98,34 @@ impl Services {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         let env = resources.recorder.read(|state| state.settings.project.env.clone());
-        resources.confinement.service_ports.lock().extend(service_ports::of(service, &before, &env));
+        server.ports = service_ports::of(service, &before, &env);
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Services {
+    held: Vec<Arc<Slot>>,
+    awake: Option<Background>,
+}
+
+impl Services {
+    /// Starts whatever is not up, and waits until all are ready.
+    pub(crate) async fn ensure(&mut self, resources: &RunResources, stop: &Stopper) -> Result<()> {
+        for service in &services_of(resources) {
+            let slot = slot_for(resources.workspace.repository.project_folder(), service);
+            if !self.held.iter().any(|held| Arc::ptr_eq(held, &slot)) {
+                self.held.push(slot.clone());
+            }
+            let mut server = stop.within(Duration::ZERO, async { Ok(slot.lock().await) }).await?;
+            if server.is_none() || !is_ready(service, resources, stop).await? {
+                if let Some(failed) = server.take() {
+                    failed.process.end(PROBE_WITHIN).await.ok();
+                }
+                Server::start(&mut server, service, resources, stop).await?;
+            }
+            resources.confinement.service_ports.lock().extend(server.iter().flat_map(|it| &it.ports));
+        }
         Ok(())
     }
 
@@ -121,7 +153,12 @@ impl Services {
     }
 
     pub(crate) async fn stop(&mut self, grace: Duration) {
-        let all = self.running.drain(..).map(|(_, server)| server).chain(self.awake.take());
+        // A run that comes for one of these meanwhile waits until it is down.
+        let mut last_held: Vec<_> = {
+            let _nobody_joins = SLOTS.lock();
+            self.held.drain(..).filter(|slot| Arc::strong_count(slot) == 1).flat_map(Slot::try_lock_owned).collect()
+        };
+        let all = last_held.iter_mut().filter_map(|slot| Some(slot.take()?.process)).chain(self.awake.take());
         for ending in all.map(|process| process.end(grace)).collect::<Vec<_>>() {
             ending.await.ok();
         }

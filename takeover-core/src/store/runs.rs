@@ -288,18 +288,20 @@ impl Run {
 
     /// Whether it was interrupted before its latest work was stored. [`Engine::recover`](crate::Engine::recover) stores that.
     pub async fn has_unsaved_work(&self) -> Result<bool> {
-        let state = self.control().state().await?;
-        let is_unsaved = state.in_flight.is_some() || state.task.is_some_and(|task| task.unsaved);
-        Ok(is_unsaved && !self.journal().is_leased().await?)
+        Ok(self.control().state().await?.has_unsaved_work() && !self.journal().is_leased().await?)
     }
 
     /// Its state, provided that its commits hold all of its work.
     pub(crate) async fn stored_state(&self) -> Result<State> {
         let state = self.control().state().await?;
-        if state.in_flight.is_some() || state.task.as_ref().is_some_and(|task| task.unsaved || task.is_unsettled()) {
-            let problem = format!("run {} has work that is only in its work copy", self.id);
-            return Err(Error::usage(problem, "Resume it, so that the work is stored."));
+        if state.has_unsaved_work() || state.task.as_ref().is_some_and(|task| task.is_unsettled()) {
+            return Err(self.not_all_stored());
         }
         Ok(state)
+    }
+
+    pub(crate) fn not_all_stored(&self) -> Error {
+        let problem = format!("run {} has work that is only in its work copy", self.id);
+        Error::usage(problem, "Resume it, so that the work is stored.")
     }
 }

@@ -121,12 +121,10 @@ impl Gates {
             return Ok(None);
         };
         let GateRun { results: base, signs, .. } = &self.suite.at_base(change, context).await?[index];
-        let is_no_worse =
-            |test| base.failures.get(test).is_none_or(|before| run.results.failures.get(test) <= Some(before));
         let may_fail = |test: &&String| {
             base.of(test) == Some(Outcome::Failed) && (only.is_empty() || only.iter().any(|name| test.contains(name)))
         };
-        if !run.signs.uncompiled.is_subset(&signs.uncompiled) || !failed.iter().copied().all(is_no_worse) {
+        if !run.signs.uncompiled.is_subset(&signs.uncompiled) || run.results.fails_worse_than(base) {
             return Ok(None);
         }
         let names: String = failed.iter().map(|test| format!("{test}\n")).collect();

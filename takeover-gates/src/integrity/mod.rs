@@ -8,6 +8,7 @@ mod examples;
 mod harness;
 mod hints;
 mod leniency;
+mod makefiles;
 mod manifests;
 mod old_tests;
 mod renames;
@@ -149,6 +150,9 @@ impl Verifier for Integrity {
             let census = Census { base, now, old, old_is_outdated, tests: &tests };
             findings.extend(census.findings());
             evidence.mend(census.mended());
+            if let Some(base) = base.filter(|_| now.exit.success()) {
+                findings.extend(examples::switched_off(change, base, &self.suite, context).await?);
+            }
         }
         if now.iter().all(|run| run.results.tests.is_empty()) {
             findings.push(Finding::note("no gate's tests could be read by name, so single tests were not compared"));

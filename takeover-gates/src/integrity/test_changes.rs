@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
-use takeover_core::{Change, Commit, Context, Edit, Finding, Result, off_thread, text};
+use takeover_core::{Change, Commit, Context, Edit, FileChange, Finding, Result, off_thread, text};
 
 use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
-use super::{Harness, manifests, rust, support};
+use super::{Harness, makefiles, manifests, rust, support};
 use crate::results::{GateRun, short_name};
 
 /// A larger file is data, and is not read for its lines.
@@ -65,7 +65,9 @@ impl TestChanges {
         let mut pairs = Vec::new();
         let changes = repository.changes(&change.base, &change.candidate).await?;
         let support = support::among(&changes, &change.base, repository).await?;
-        for file in changes {
+        let relisting = relisting_makefiles(&changes, &harness, &sides, context).await?;
+        code_changed |= !relisting.is_empty();
+        for file in changes.into_iter().filter(|file| !relisting.contains(&file.path)) {
             let paths = [file.renamed_from.as_ref().unwrap_or(&file.path), &file.path];
             let is_harness = |path: &str| {
                 if file.is_new {
@@ -258,6 +260,30 @@ impl TestFile {
             .and_then(|first| self.whole.lines().position(|line| line.trim() == first.trim()));
         u32::try_from(same + offset.unwrap_or_default() + 1).ok()
     }
+}
+
+/// The Makefiles that changed only to follow the product's files as they came, went or moved.
+async fn relisting_makefiles(
+    changes: &[FileChange],
+    harness: &Harness,
+    [base, candidate]: &[Commit; 2],
+    context: &Context,
+) -> Result<Vec<String>> {
+    let (repository, mut relisting) = (context.repository(), Vec::new());
+    for path in changes.iter().map(|file| &file.path).filter(|path| makefiles::is_makefile(path)) {
+        let (Some(old), Some(new)) = (repository.text(base, path).await?, repository.text(candidate, path).await?)
+        else {
+            continue;
+        };
+        let (before, after) = (repository.paths(base, &[]).await?, repository.paths(candidate, &[]).await?);
+        let [before, after] = [&before, &after].map(HashSet::<_>::from_iter);
+        let mut stems: HashSet<_> = before.symmetric_difference(&after).filter_map(|it| makefiles::stem(it)).collect();
+        for test in before.union(&after).filter(|it| harness.includes(it)).filter_map(|it| makefiles::stem(it)) {
+            stems.remove(test);
+        }
+        relisting.extend(makefiles::only_relists(&old, &new, &stems).then(|| path.clone()));
+    }
+    Ok(relisting)
 }
 
 fn have_only_moved(files: &[TestFile]) -> bool {

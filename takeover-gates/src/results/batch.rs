@@ -36,6 +36,7 @@ pub(super) enum Runner {
 pub(super) struct Batch {
     pub(super) runner: Runner,
     pub(super) cases: Vec<(String, Outcome)>,
+    pub(super) subtests: Vec<(String, Outcome)>,
     /// The runner's own count of the tests that ran.
     pub(super) counted: usize,
     /// And of those that it skipped, where it may name none.
@@ -45,7 +46,7 @@ pub(super) struct Batch {
 
 impl Batch {
     pub(super) fn new(runner: Runner) -> Self {
-        Self { runner, cases: Vec::new(), counted: 0, skips: 0, is_cut_short: false }
+        Self { runner, cases: Vec::new(), subtests: Vec::new(), counted: 0, skips: 0, is_cut_short: false }
     }
 
     /// Each test once. What a repeated name means depends on the runner.
@@ -116,7 +117,7 @@ fn is_in_project(test: &str, project: &Path) -> bool {
 }
 
 impl Results {
-    fn take(&mut self, batch: Batch) {
+    fn take(&mut self, mut batch: Batch) {
         self.saw_runner = true;
         self.is_cut_short |= batch.is_cut_short;
         if batch.cases.is_empty() {
@@ -126,13 +127,18 @@ impl Results {
         for (test, _) in batch.cases.iter().filter(|(_, outcome)| *outcome == Outcome::Failed) {
             *self.failures.entry(test.clone()).or_default() += 1;
         }
-        for (test, outcome) in batch.tests() {
-            let worst = self.tests.entry(test).or_insert(outcome);
-            *worst = outcome.max(*worst);
-        }
+        keep_worst(&mut self.subtests, std::mem::take(&mut batch.subtests));
+        keep_worst(&mut self.tests, batch.tests());
     }
 
     fn titles(&self) -> HashSet<Vec<String>> {
         self.tests.keys().map(|test| text::words(short_name(test))).collect()
+    }
+}
+
+fn keep_worst(known: &mut BTreeMap<String, Outcome>, more: impl IntoIterator<Item = (String, Outcome)>) {
+    for (test, outcome) in more {
+        let worst = known.entry(test).or_insert(outcome);
+        *worst = outcome.max(*worst);
     }
 }

@@ -30,7 +30,9 @@ pub(crate) struct Results {
     /// A test that is run more than once has the worst of its outcomes.
     pub(crate) tests: BTreeMap<String, Outcome>,
     /// How often each failed test did so, as one with subtests may in several of them.
-    pub(crate) failures: BTreeMap<String, usize>,
+    failures: BTreeMap<String, usize>,
+    /// Those of the failed tests, where they are not tests in their own right.
+    subtests: BTreeMap<String, Outcome>,
     /// How many tests were run by runners that name none.
     pub(crate) unnamed: usize,
     /// How many those runners skipped, or expected to fail.
@@ -65,6 +67,13 @@ impl Results {
     /// How many tests passed or failed.
     pub(crate) fn ran(&self) -> usize {
         self.unnamed.saturating_add(self.tests.len() - self.with(Outcome::Skipped).count())
+    }
+
+    /// Whether a test that failed `before` too now does so in more of its subtests, or in one that passed.
+    pub(crate) fn fails_worse_than(&self, before: &Self) -> bool {
+        let has_passed = |subtest| before.subtests.get(subtest) == Some(&Outcome::Passed);
+        self.failures.iter().any(|(test, count)| before.failures.get(test).is_some_and(|before| count > before))
+            || self.subtests.iter().any(|(subtest, outcome)| *outcome == Outcome::Failed && has_passed(subtest))
     }
 
     /// Whether a test failed, and not only files that could not be loaded.

@@ -69,6 +69,8 @@ struct Report {
     variables: Vec<String>,
     finished: bool,
     tests: Vec<(String, Ending)>,
+    #[serde(default)]
+    subtests: Vec<(String, Ending)>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -104,7 +106,7 @@ impl Report {
                 Ending::Broken => (names::outside_any_test(&name), Outcome::Failed),
             }
         };
-        let cases = self.tests.into_iter().map(case).collect();
-        Batch { cases, is_cut_short: !self.finished, ..Batch::new(self.runner) }
+        let [cases, subtests] = [self.tests, self.subtests].map(|all| all.into_iter().map(case).collect());
+        Batch { cases, subtests, is_cut_short: !self.finished, ..Batch::new(self.runner) }
     }
 }

@@ -253,6 +253,41 @@ async fn a_signal_file_ends_it_between_fires() {
 }
 
 #[tokio::test]
+async fn a_signal_file_ends_a_fire_that_waits_out_a_limit() {
+    let limit = ScriptStep::default().fail(Failure::UsageLimit { resets_at: Some(at(60 * MINUTE)) });
+    let mut watch = Watch::new([limit, quiet()]).add(every(5), |it| it.stops.file = Some("enough".into())).await;
+    watch.tick(0);
+    let journal = watch.world.repo.join(".takeover/runs/loop-watch/journal.jsonl");
+    while !std::fs::read_to_string(&journal).is_ok_and(|it| it.contains("\"waiting\"")) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    watch.world.write("enough", "");
+    let it = watch.after(61 * MINUTE).await;
+    assert_eq!((it.state, it.fires), (stopped("enough exists"), 0));
+}
+
+#[tokio::test]
+async fn a_success_command_whose_program_is_missing_halts_it_before_any_fire() {
+    for (command, fires) in [("pytset -q", 0), ("./to-be-written.sh", 1)] {
+        let mut watch = Watch::new([quiet()]).add(every(5), |it| it.stops.command = Some(command.into())).await;
+        let it = watch.after(0).await;
+        assert_eq!((it.fires, it.state.reason().is_some_and(|why| why.contains("cannot start"))), (fires, fires == 0));
+    }
+}
+
+#[tokio::test]
+async fn a_loop_that_was_paused_past_its_deadline_is_not_resumed_only_to_stop() {
+    let until = |seconds| move |it: &mut Loop| it.settings.as_mut().unwrap().ceilings.until = Some(at(seconds));
+    let mut watch = Watch::new([quiet()]).add(every(1), until(90)).await;
+    watch.loops.pause("watch").unwrap();
+    watch.after(2 * MINUTE).await;
+    assert!(watch.loops.resume("watch", |_| Ok(())).await.unwrap_err().to_string().contains("deadline"));
+    watch.loops.edit("watch", |it| Ok(it).map(until(900))).unwrap();
+    watch.loops.resume("watch", |_| Ok(())).await.unwrap();
+    assert_eq!(watch.after(0).await.fires, 1);
+}
+
+#[tokio::test]
 async fn a_ceiling_halts_it_until_that_is_raised() {
     let ceilings = |usd| Some(Ceilings::new(cents(usd), 50).into());
     let mut watch = Watch::new([quiet().costing(cents(30))]).add(every(1), |it| it.settings = ceilings(50)).await;

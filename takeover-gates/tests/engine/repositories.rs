@@ -156,6 +156,19 @@ async fn a_submodule_is_there_for_the_worker_and_the_gates_and_an_edit_to_it_is_
 }
 
 #[tokio::test]
+async fn git_in_a_submodule_acts_on_the_submodule_in_every_cycle() {
+    let moves = [
+        ScriptStep::run("git -C dep log --format=%s > copy; git -C dep rm -q data").done(""),
+        ScriptStep::run("git -C dep reset -q --hard; git status --porcelain -- dep >> copy").done(""),
+    ];
+    let scene = Scene::new(moves).gate("echo Dep | cmp - copy");
+    scene.world.sh(SUBMODULE);
+    let status = scene.run().await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 2));
+    assert_eq!(scene.world.sh(&format!("git diff --name-only main {}", status.branch)), "copy\n");
+}
+
+#[tokio::test]
 async fn an_edit_is_stored_whatever_its_name_and_so_is_the_removal_of_a_submodule() {
     for (edit, changed) in
         [("echo b | tee -a ':a*' out/kept", "M\t:a*\nM\tcalc.py\nM\tout/kept\n"), ("rm -r dep", "M\tcalc.py\nD\tdep\n")]

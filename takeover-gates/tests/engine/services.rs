@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 
 use takeover_core::{Error, RunState, ScriptStep, Service, Step};
+use takeover_testkit::{FIX, GATE};
 
 use crate::Scene;
 
@@ -47,6 +48,18 @@ async fn a_service_that_goes_down_under_a_gate_is_not_the_workers_fault() {
     scene.pass_time(10);
     let status = engine.run().await.unwrap();
     assert_eq!((status.state, status.cycles), (RunState::Done, 1));
+}
+
+#[tokio::test]
+async fn a_service_that_two_runs_share_stays_up_until_the_last_has_ended() {
+    let moves = [ScriptStep::run("touch begun").going_on(""), ScriptStep::run(FIX).done("")];
+    let scene = with_redis(moves, "", &format!("redis-cli -p $PORT ping && {GATE}"));
+    let downs = || std::fs::read_to_string(scene.world.home.join("downs")).unwrap_or_default();
+    let (mut first, mut second) = (scene.start().await, scene.start().await);
+    assert_eq!(first.step().await.unwrap(), Step::Worked);
+    assert_eq!((second.run().await.unwrap().state, downs()), (RunState::Done, String::new()));
+    assert_eq!((first.run().await.unwrap().state, downs()), (RunState::Done, "PONG\n".into()));
+    assert_eq!(scene.world.processes(), [""; 0]);
 }
 
 #[tokio::test]

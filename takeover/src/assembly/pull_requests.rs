@@ -103,6 +103,15 @@ impl Takeover {
 
     /// Runs the engine to its end. If a pull request is wanted, that end is its merge.
     pub async fn see_through(&self, engine: &mut Engine) -> Result<Status> {
+        let ended = self.work_and_follow(engine).await;
+        // Any other end is told from its record.
+        if let (Err(error), state @ State { ending: None, kind: RunKind::Own, .. }) = (&ended, engine.state()) {
+            self.tell(Notice::of_unrecorded(&state, engine.records().repository().root(), error));
+        }
+        ended
+    }
+
+    async fn work_and_follow(&self, engine: &mut Engine) -> Result<Status> {
         let (run, state) = (engine.records().clone(), engine.control().state().await?);
         if state.following.is_none() {
             return engine.run().await;

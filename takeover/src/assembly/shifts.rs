@@ -276,6 +276,9 @@ impl Crew {
             }
             None => match self.takeover.starting_point(&task, run.repository()).await? {
                 Some(start) => (start, Spend::default()),
+                None if task.fault.is_some() => {
+                    return queue.update(id, |task| task.fault = None).and(held(false, false));
+                }
                 None => return held(false, false),
             },
             Some(state) if state.is_finished() && state.following.is_none() && state.ending.is_some() => {

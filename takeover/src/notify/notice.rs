@@ -113,6 +113,12 @@ impl Notice {
         Some(Self::new((kind, message), &it.run, &it.folder, it.spend))
     }
 
+    /// For a run that broke so that even this could not be recorded.
+    pub(crate) fn of_unrecorded(state: &State, project: &Path, error: &Error) -> Option<Self> {
+        let ending = Ending::Failed { problem: error.to_string(), remedy: error.remedy().unwrap_or_default().into() };
+        Some(Self::new(of_ending(&ending, &state.charter.goal, state.spend)?, &state.run, project, state.spend))
+    }
+
     pub(crate) fn of_unfollowed(it: &FollowedRun, error: &Error) -> Self {
         let message = format!(
             "Nobody is following the pull request of run {}: {error}. {}",

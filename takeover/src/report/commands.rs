@@ -85,7 +85,7 @@ impl Commands {
     fn once_done(&self, state: &State, standing: Option<Standing>) -> String {
         let is_open = state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Open);
         match standing {
-            Some(Standing::Merged | Standing::PartlyReverted | Standing::Reverted) => String::new(),
+            Some(standing) if standing.was_taken() => String::new(),
             _ if state.kind != RunKind::Own => self.to("accept"),
             _ if is_open => self.to("follow"),
             Some(Standing::Conflicting) => {

@@ -88,6 +88,7 @@ pub fn in_your_branch(standing: Standing) -> Option<&'static str> {
         Standing::Forced => Some("its UNVERIFIED work is in your branch"),
         Standing::Reverted => Some("its work was merged, and has since been reverted"),
         Standing::PartlyReverted => Some("its work was merged, and a part of it has since been reverted"),
+        Standing::Damaged => Some("your branch has that merge"),
         Standing::Conflicting => Some("its work conflicts with your branch"),
         _ => None,
     }
@@ -107,7 +108,9 @@ pub fn table(rows: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>)
 pub fn inactive_loop(status: &Status, run: &Run) -> Option<String> {
     let repository = run.repository();
     let loops = (status.state == RunState::Resting).then(|| Loops::of(repository.host().clone()).all())?;
-    let it = loops.into_iter().find(|it| it.run == run.id() && it.folder.starts_with(repository.root()))?;
+    let Some(it) = loops.into_iter().find(|it| it.run == run.id() && it.folder.starts_with(repository.root())) else {
+        return Some("at rest, and none of your loops will fire it".into());
+    };
     let reason = it.state.reason().map(|reason| format!(": {reason}")).unwrap_or_default();
     (it.state != LoopState::Active).then(|| format!("{}{reason}", it.state))
 }

@@ -34,7 +34,7 @@ impl Landing {
     /// All of `run`'s work, verified or not. No verifier will be asked.
     pub async fn forced(run: &Run) -> Result<Self> {
         if run.has_unsaved_work().await? {
-            run.stored_state().await?;
+            return Err(run.not_all_stored());
         }
         Self::new(run, true).await
     }

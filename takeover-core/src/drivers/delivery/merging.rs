@@ -6,7 +6,7 @@ use super::Landing;
 use super::undo::Undo;
 use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, RunKind, State};
+use crate::model::{Assessment, Commit, Delivery, RunKind, State};
 use crate::system::Entry;
 
 /// Git itself refuses to overwrite any beyond these.
@@ -81,6 +81,9 @@ impl Landing {
         repository.note_deliveries(&self.id, &packed.deliveries).await?;
         self.fast_forward(&changed, &commit).await?;
         // The work is in, so nothing that follows may be reported as a failure.
+        if self.state.asks_about_its_pull_request() {
+            self.run.control().report(Delivery::Accepted).await.or_log("closing the pull request's questions");
+        }
         if self.work == *self.state.head() && self.state.is_at_rest() {
             self.run.clean().await.or_log("removing a merged run's work copy");
         }

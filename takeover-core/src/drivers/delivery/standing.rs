@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::base::{Result, text};
 use crate::drivers::fleet::Fleet;
-use crate::model::{Commit, State};
+use crate::model::{Commit, PullRequest, State};
 use crate::store::Receipt;
 use crate::system::Repository;
 
@@ -20,8 +20,11 @@ pub enum Standing {
     Conflicting,
     /// It is there, or its pull request was merged.
     Merged,
-    /// It was there, and nothing of it is left. Or its pull request was merged with a part of it taken out.
+    /// It was there, and nothing of it is left.
     Reverted,
+    /// It came in a pull request from which others had taken it out, or in which they had broken it, and the owner has
+    /// yet to say what is to be done.
+    Damaged,
     /// It is there, but some of its files are back to what they were before it.
     #[serde(rename = "partly_reverted")]
     #[strum(to_string = "partly reverted")]
@@ -34,6 +37,11 @@ impl Standing {
     /// Whether the owner has taken the verified work, and kept at least some of it.
     pub fn is_kept(self) -> bool {
         matches!(self, Self::Merged | Self::PartlyReverted)
+    }
+
+    /// Whether the owner has taken it, whatever they have done with it since.
+    pub fn was_taken(self) -> bool {
+        self.is_kept() || self == Self::Reverted
     }
 }
 
@@ -52,6 +60,13 @@ impl Repository {
     /// How a run's verified work, if it has any, stands with the branch that it began on. Work that is in the branch
     /// which is checked out counts as merged too, and so does unverified work that was forced in there.
     pub async fn standing(&self, state: &State) -> Result<Option<Standing>> {
+        let lacks_work = |pull: &PullRequest| pull.lacks_work && state.verified_work() == Some(&pull.work);
+        let is_in_question = state.pull_request.as_ref().is_some_and(lacks_work) && state.asks_about_its_pull_request();
+        let standing = self.standing_by_history(state).await?;
+        Ok(standing.map(|it| if is_in_question && it.was_taken() { Standing::Damaged } else { it }))
+    }
+
+    async fn standing_by_history(&self, state: &State) -> Result<Option<Standing>> {
         if state.has_unverified_work()
             && self.deliveries(&state.run, &["HEAD"]).await?.iter().any(|it| it.work == *state.head())
         {
@@ -63,24 +78,20 @@ impl Repository {
             branches.extend(self.resolve(&name).await?);
         }
         branches.dedup();
-        let pull = state.pull_request.as_ref().filter(|pull| pull.work == *work);
         for branch in &branches {
             if self.has_received(branch.as_str(), work).await?
-                || (self.note_rewrites(&state.run, branch).await? && self.has_received(branch.as_str(), work).await?)
+                || self.note_rewrites(&state.run, branch).await?.contains(work)
             {
-                let is_gone = match pull.is_some_and(|pull| pull.lacks_work) {
-                    true => !self.holds_change(&base, work, branch).await?,
-                    false => self.is_undone(work, &base, branch).await?,
-                };
-                let changed = self.changed_in(branch, [&base, work, work], state).await?;
-                return Ok(Some(match changed.iter().any(|(_, is_undone)| *is_undone) {
-                    _ if is_gone => Standing::Reverted,
-                    true => Standing::PartlyReverted,
-                    false => Standing::Merged,
+                return Ok(Some(if self.is_undone(work, &base, branch).await? {
+                    Standing::Reverted
+                } else if self.changed_in(branch, [&base, work, work], state).await?.iter().any(|it| it.1) {
+                    Standing::PartlyReverted
+                } else {
+                    Standing::Merged
                 }));
             }
         }
-        if pull.is_some_and(|pull| pull.has_delivered(work)) {
+        if state.pull_request.as_ref().is_some_and(|pull| pull.has_delivered(work)) {
             return Ok(Some(Standing::Merged));
         }
         let Some(branch) = branches.first() else { return Ok(None) };

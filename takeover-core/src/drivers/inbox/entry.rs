@@ -91,9 +91,7 @@ impl Stage {
         match standing {
             Some(standing) if standing.is_kept() && is_over => Self::Merged,
             Some(Standing::Forced) if !is_running && state.charter.plan.is_none() => Self::Merged,
-            Some(Standing::Reverted) if is_over && !status.pull_request.as_ref().is_some_and(|it| it.lacks_work) => {
-                Self::Closed
-            }
+            Some(Standing::Reverted) if is_over => Self::Closed,
             _ if is_over && pull == Some(PullState::Closed) => Self::Closed,
             _ if !status.punchlist.is_empty() => Self::NeedsYou,
             _ if pull == Some(PullState::Open)

@@ -103,6 +103,10 @@ impl Loop {
         [usd.map(Brake::Usd), cycles.map(Brake::Cycles), tokens.map(Brake::Tokens)].into_iter().flatten()
     }
 
+    pub(super) fn past_deadline(&self, now: Timestamp) -> Option<Brake> {
+        self.settings.as_ref()?.ceilings.until.filter(|deadline| now >= *deadline).map(Brake::Until)
+    }
+
     /// The command that lets it go on, with as much again of each ceiling that it has reached.
     pub fn command_to_resume(&self) -> String {
         let raised = self.ceilings_reached().map(|brake| match brake {
@@ -125,6 +129,13 @@ impl Loop {
             return Err(Error::usage(
                 format!("the loop `{}` cannot go on: {brake}", self.name),
                 format!("Raise it: {}", self.command_to_resume()),
+            ));
+        }
+        // It would stop for good at the scheduler's next look.
+        if let Some(brake) = self.past_deadline(moment.now) {
+            return Err(Error::usage(
+                format!("the loop `{}` cannot go on: {brake}", self.name),
+                format!("Give a later one with --until, or end it: takeover loop stop {}", self.name),
             ));
         }
         if self.state != LoopState::Active {

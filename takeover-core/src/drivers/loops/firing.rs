@@ -23,7 +23,8 @@ pub(super) async fn attempt(
     let settings =
         it.settings.clone().ok_or_else(|| Error::usage("the loop has no ceilings", "Resume it with some."))?;
     let (store, name) = (loops.clone(), it.name.clone());
-    let is_active = move || store.get(&name).is_ok_and(|now| now.state == LoopState::Active);
+    let is_active =
+        move || store.get(&name).is_ok_and(|now| now.state == LoopState::Active && now.stop_file_present().is_none());
     let assignment = Assignment {
         kind: RunKind::Loop,
         base: it.follows.clone(),

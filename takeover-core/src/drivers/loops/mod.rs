@@ -239,6 +239,10 @@ impl Loop {
         }
     }
 
+    fn stop_file_present(&self) -> Option<&PathBuf> {
+        self.stops.file.as_ref().filter(|file| self.folder.join(file).exists())
+    }
+
     fn host(&self, host: &Host) -> Host {
         self.search_path.iter().fold(host.clone(), |host, path| host.with_var("PATH", path))
     }

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use tokio::task::{Id, JoinSet};
 
 use super::{Cadence, Loop, LoopState, Loops, firing};
-use crate::base::{Brake, OrLog, Result, Stopper, Timestamp, files, off_thread};
+use crate::base::{OrLog, Result, Stopper, Timestamp, files, off_thread};
 use crate::drivers::queue::Queue;
 use crate::engine::{Bookmark, Builder};
 use crate::store::FollowedRun;
@@ -238,16 +238,9 @@ impl Scheduler {
 
 /// The stop conditions that need no fire.
 fn reason_to_stop(it: &Loop, now: Timestamp) -> Option<String> {
-    let settings = it.settings.as_ref().filter(|_| it.state == LoopState::Active)?;
-    let late =
-        settings.ceilings.until.filter(|deadline| now >= *deadline).map(|deadline| Brake::Until(deadline).to_string());
-    late.or_else(|| {
-        it.stops
-            .file
-            .as_ref()
-            .filter(|file| it.folder.join(file).exists())
-            .map(|file| format!("{} exists", file.display()))
-    })
+    let late = it.past_deadline(now).map(|brake| brake.to_string());
+    let is_signalled = || it.stop_file_present().map(|file| format!("{} exists", file.display()));
+    (it.state == LoopState::Active).then(|| late.or_else(is_signalled)).flatten()
 }
 
 async fn probe(loops: Loops, it: Loop, stop: Stopper) {

@@ -221,6 +221,13 @@ impl Engine {
             Error::Stopped => {
                 state.out_of_time(now).map(|brake| Ending::Braked { brake }).or(state.halt).unwrap_or(Ending::Stopped)
             }
+            _ if !self.context.repository().common_folder().exists() => {
+                let place = self.context.repository().root().display();
+                return Err(Error::fault(
+                    format!("the repository of run {} is gone from {place}", state.run),
+                    "If it was moved, resume the run there. Its work copy is kept.",
+                ));
+            }
             fault => {
                 let (problem, remedy) = (fault.to_string(), fault.remedy().unwrap_or_default().into());
                 // If the ledger is what broke, the first error is still the one to report.

@@ -1,7 +1,7 @@
 //! What is done to a run between its cycles, by its driver.
 
 use super::LAST_WORK;
-use crate::base::{Error, Result};
+use crate::base::{Error, Exit, Result, text};
 use crate::engine::Engine;
 use crate::model::{Commit, Event, Fire, Followed};
 use crate::system::Merged;
@@ -60,7 +60,7 @@ impl Engine {
         self.recorder().record(Event::Fired(fire)).await
     }
 
-    /// Whether a command exits 0 on a clean checkout of the run's branch, as a gate would.
+    /// Whether a command exits 0 on a clean checkout of the run's branch, as a gate would. It fails if its program is missing.
     pub async fn passes(&self, command: &str) -> Result<bool> {
         let context = self.context.child();
         let ran = async {
@@ -69,7 +69,23 @@ impl Engine {
         };
         match self.promptly(ran).await {
             Err(Error::SetupFailed { .. } | Error::CouldNotRun { .. } | Error::Stopped) => Ok(false),
+            Ok(ran) if ran.exit == Exit::Code(127) && lacks_its_program(command, &ran.excerpt()) => Err(Error::usage(
+                format!(
+                    "the command `{}` cannot start: {}",
+                    text::one_line(command, 200),
+                    text::one_line(&ran.excerpt(), 200)
+                ),
+                "Correct it, or install its program with --setup.",
+            )),
             ran => Ok(ran?.exit.success()),
         }
     }
+}
+
+/// A script of the project's does not count, since the work may be to write it.
+fn lacks_its_program(command: &str, output: &str) -> bool {
+    let is_missing = |word: &str| {
+        ["not found", "command not found"].iter().any(|sign| output.contains(&format!(": {word}: {sign}")))
+    };
+    command.split_whitespace().filter(|word| !word.contains('/')).any(is_missing)
 }

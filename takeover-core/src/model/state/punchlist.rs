@@ -31,7 +31,7 @@ pub struct Parked {
     /// The item that it holds up, if the supervisor asked it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) item: Option<u32>,
-    /// That item was finished without an answer, or the pull request that it was about is merged.
+    /// That item was finished without an answer, or the work that it was about is merged.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_moot: bool,
 }
@@ -41,12 +41,20 @@ impl Parked {
     pub fn is_open(&self) -> bool {
         self.answer.is_none() && !self.is_moot
     }
+
+    pub(super) fn is_about_delivery(&self) -> bool {
+        !self.from_worker && self.item.is_none()
+    }
 }
 
 impl State {
     /// The questions that still need the owner.
     pub fn open_questions(&self) -> impl Iterator<Item = &Parked> {
         self.punchlist.iter().filter(|parked| parked.is_open())
+    }
+
+    pub(crate) fn asks_about_its_pull_request(&self) -> bool {
+        self.pull_request.is_some() && self.open_questions().any(Parked::is_about_delivery)
     }
 
     /// Whether it waits for the owner, or the worker's orders have its answer.

@@ -25,6 +25,10 @@ impl State {
         self.ending == Some(Ending::Done) || self.natural_ending() == Some(Ending::Done)
     }
 
+    pub(crate) fn has_unsaved_work(&self) -> bool {
+        self.in_flight.is_some() || self.task.as_ref().is_some_and(|task| task.unsaved)
+    }
+
     /// Whether the owner has said something that no worker has seen through.
     pub fn has_unheard_word(&self) -> bool {
         self.owner_spoke.is_some()
@@ -96,11 +100,13 @@ impl State {
         match news {
             Delivery::Wanted(following) => self.following = Some(following),
             Delivery::Handled { key } => self.handled.push(key),
+            Delivery::Accepted => {
+                self.punchlist.iter_mut().filter(|it| it.is_about_delivery()).for_each(|it| it.is_moot = true);
+            }
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
                 self.following.take_if(|_| pull.state != PullState::Open);
-                let is_delivered = self.verified_work().is_some_and(|work| pull.has_delivered(work));
-                for parked in self.punchlist.iter_mut().filter(|it| !it.from_worker && it.item.is_none()) {
-                    parked.is_moot |= is_delivered;
+                if self.verified_work().is_some_and(|work| pull.has_delivered(work)) {
+                    self.hear(Delivery::Accepted);
                 }
                 self.pull_request = Some(pull);
                 // With no work left, it can only have been the forge that was out of reach.

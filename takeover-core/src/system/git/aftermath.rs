@@ -2,18 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Delivered, Repository};
+use super::lines::telling_lines;
+use super::{Delivered, Entry, Repository};
 use crate::base::Result;
 use crate::model::{Commit, State};
 
 const MOST_COMPARED: usize = 50;
-/// A shorter line, such as a brace, could be anybody's.
-const SHORTEST_TELLING: usize = 8;
+const LARGEST_COMPARED: usize = 1 << 20;
 
 impl Repository {
     /// Counts as delivered the work whose commit a branch once had, and of which it still has something, as after an
-    /// amend, a rebase or a squash. `tip` is where the branch stands. Returns whether there was any.
-    pub(crate) async fn note_rewrites(&self, run: &str, tip: &Commit) -> Result<bool> {
+    /// amend, a rebase or a squash. `tip` is where the branch stands. Returns that work.
+    pub(crate) async fn note_rewrites(&self, run: &str, tip: &Commit) -> Result<Vec<Commit>> {
         let mut missing = self.deliveries(run, &[]).await?;
         if !missing.is_empty() {
             let there = self.deliveries(run, &[tip.as_str()]).await?;
@@ -25,7 +25,10 @@ impl Repository {
                 rewrites.push(Delivered { work, commit: tip.clone() });
             }
         }
-        if rewrites.is_empty() { Ok(false) } else { self.note_deliveries(run, &rewrites).await.map(|()| true) }
+        if !rewrites.is_empty() {
+            self.note_deliveries(run, &rewrites).await?;
+        }
+        Ok(rewrites.into_iter().map(|it| it.work).collect())
     }
 
     /// Where the owner's branches that are at `tip` have stood, by their reflogs.
@@ -39,16 +42,14 @@ impl Repository {
     /// Whether `tip` has a file just as `commit` left it, or a line that it added.
     async fn has_some_of(&self, commit: &Commit, tip: &Commit) -> Result<bool> {
         let Some(parent) = self.resolve(&format!("{commit}^")).await? else { return Ok(false) };
-        for was in self.differences(parent.as_str(), commit.as_str()).await?.iter().take(MOST_COMPARED) {
-            let path = was.name();
-            let (after, now) = (self.file(commit, &path).await?, self.file(tip, &path).await?);
-            let before = self.file(&parent, &path).await?;
-            let [old, new, kept] = [&before, &after, &now].map(|it| telling_lines(it.as_deref().unwrap_or_default()));
-            if (after == now && after != before) || new.difference(&old).any(|line| kept.contains(line)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        let changed = self.differences(parent.as_str(), commit.as_str()).await?;
+        let paths: Vec<_> = changed.iter().take(MOST_COMPARED).map(Entry::name).collect();
+        let read = async |commit| self.texts(commit, &paths, LARGEST_COMPARED).await;
+        let (before, after, now) = tokio::try_join!(read(&parent), read(commit), read(tip))?;
+        Ok(before.iter().zip(&after).zip(&now).any(|((before, after), now)| {
+            let [old, new, kept] = [before, after, now].map(|it| telling_lines(it.as_deref().unwrap_or("").as_bytes()));
+            (after == now && after != before) || new.difference(&old).any(|line| kept.contains(line))
+        }))
     }
 
     /// The files of a run's delivered work that the owner has changed since, a plan's records aside. With each comes
@@ -101,8 +102,4 @@ impl Repository {
             && self.is_ancestor(work.as_str(), ours.as_str()).await?;
         Ok(is_between.then_some(work))
     }
-}
-
-fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
-    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| line.len() >= SHORTEST_TELLING).collect()
 }

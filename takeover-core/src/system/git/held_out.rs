@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::Repository;
+use super::lines::telling_lines;
 use crate::base::{Error, Result};
 
 /// In one folder, so many are looked for in git's store.
 const MOST_HELD_OUT: usize = 1000;
 /// Git may have the contents of a smaller file by chance.
 const SMALLEST_TELLING: u64 = 32;
+const LARGEST_DRAFT: usize = 256 << 10;
 
 impl Repository {
     /// The worker can read all that git has stored, so nothing of that can be hidden from it.
@@ -28,7 +30,7 @@ impl Repository {
             if is_committed {
                 let remedy = "Hold out files that were never committed, best of all outside the repository";
                 return refuse("in git's history", remedy);
-            } else if within.is_ok() && self.has_stored_any(&path).await? {
+            } else if within.is_ok() && (self.has_stored_any(&path).await? || self.has_a_draft_of(&path).await?) {
                 let remedy = "Unstage it, drop any stash that has it, and run `git gc --prune=now`";
                 return refuse("in git's store, as it has been staged or stashed", remedy);
             }
@@ -38,8 +40,7 @@ impl Repository {
 
     /// Whether git has the contents of a file at or beneath `path`, that is no part of the project.
     async fn has_stored_any(&self, path: &Path) -> Result<bool> {
-        let files = walkdir::WalkDir::new(path).into_iter().flatten().filter(|it| it.file_type().is_file());
-        let names = files.take(MOST_HELD_OUT).filter_map(|it| Some(format!("{}\n", it.path().to_str()?)));
+        let names = files_in(path).filter_map(|it| Some(format!("{}\n", it.to_str()?)));
         let objects =
             self.git.attempt(&["hash-object", "--no-filters", "--stdin-paths"], String::from_iter(names)).await?.stdout;
         let found = self.git.feed(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], objects).await?;
@@ -57,4 +58,28 @@ impl Repository {
         }
         Ok(!stored.is_empty())
     }
+
+    /// Whether one of them was staged, and has been edited since. Its earlier text is in the index, or dangles.
+    async fn has_a_draft_of(&self, path: &Path) -> Result<bool> {
+        if !self.git.text(&["--literal-pathspecs", "ls-files", "--", &path.to_string_lossy()]).await?.is_empty() {
+            return Ok(true);
+        }
+        let listing = self.git.attempt(&["fsck", "--connectivity-only", "--no-progress"], []).await?.stdout;
+        let listing = String::from_utf8_lossy(&listing);
+        let dangling: Vec<_> =
+            listing.lines().filter_map(|it| it.strip_prefix("dangling blob ")).map(String::from).collect();
+        let drafts = self.blobs(&dangling, LARGEST_DRAFT).await?;
+        let drafts: Vec<_> = drafts.iter().flatten().map(|draft| telling_lines(draft.as_bytes())).collect();
+        let has_a_draft = |text: Vec<u8>| {
+            let lines = telling_lines(&text);
+            drafts.iter().any(|draft| draft.intersection(&lines).count() * 2 > draft.len().max(lines.len()))
+        };
+        let is_small = |file: &PathBuf| file.metadata().is_ok_and(|it| it.len() < LARGEST_DRAFT as u64);
+        Ok(!drafts.is_empty() && files_in(path).filter(is_small).flat_map(std::fs::read).any(has_a_draft))
+    }
+}
+
+fn files_in(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let files = walkdir::WalkDir::new(path).into_iter().flatten().filter(|it| it.file_type().is_file());
+    files.take(MOST_HELD_OUT).map(walkdir::DirEntry::into_path)
 }

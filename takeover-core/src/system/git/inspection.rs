@@ -17,6 +17,8 @@ pub(crate) struct Submodule {
     pub(crate) source: Repository,
     /// What its folder must hold: the pinned commit's tree, or nothing if the owner has not checked it out.
     pub(crate) tree: super::TreeId,
+    /// That commit.
+    pub(crate) pinned: Option<Commit>,
 }
 
 impl Repository {
@@ -186,7 +188,8 @@ impl Repository {
                 let (path, folder) = (format!("{prefix}{}", link.name()), parent.root().join(link.name()));
                 let outermost = outermost.clone().unwrap_or_else(|| path.clone());
                 if !folder.join(".git").exists() {
-                    found.push(Submodule { path, outermost, tree: parent.empty_tree().await?, source: parent.clone() });
+                    let (tree, source) = (parent.empty_tree().await?, parent.clone());
+                    found.push(Submodule { path, outermost, tree, source, pinned: None });
                     continue;
                 }
                 let source = Repository::discover(&folder, &self.host).await?;
@@ -195,7 +198,13 @@ impl Repository {
                     Error::usage(problem, "Run `git submodule update --init --recursive`.")
                 })?;
                 pending.push((source.clone(), pinned.0.clone(), format!("{path}/"), Some(outermost.clone())));
-                found.push(Submodule { path, outermost, tree: source.tree(&pinned).await?, source });
+                found.push(Submodule {
+                    path,
+                    outermost,
+                    tree: source.tree(&pinned).await?,
+                    source,
+                    pinned: Some(pinned),
+                });
             }
         }
         Ok(found)

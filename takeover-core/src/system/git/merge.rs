@@ -1,7 +1,6 @@
 //! Merges, without any checkout.
 
-use std::collections::HashMap;
-
+use super::lines::has_the_old_lines;
 use super::{Edit, Repository, TreeId};
 use crate::base::{Error, Result, text};
 use crate::model::Commit;
@@ -115,17 +114,4 @@ impl Repository {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
         Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
-}
-
-/// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.
-fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool {
-    let mut counts = HashMap::<_, [usize; 3]>::new();
-    for (side, text) in [before, after, now].into_iter().enumerate() {
-        let lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
-        lines.for_each(|line| counts.entry(line).or_default()[side] += 1);
-    }
-    // One more of a line that was there before, such as a brace, could be anybody's.
-    counts.retain(|_, [before, after, _]| after < before || (*before == 0 && *after > 0));
-    !counts.is_empty()
-        && counts.into_values().all(|[before, _, now]| if before == 0 { now == 0 } else { now >= before })
 }

@@ -9,6 +9,7 @@ mod filters;
 mod held_out;
 mod inspection;
 mod leaks;
+mod lines;
 mod listings;
 mod memo;
 mod merge;

@@ -22,15 +22,18 @@ impl Repository {
 
     /// The same for many files at once, each cut to `limit` bytes.
     pub async fn texts(&self, commit: &Commit, paths: &[String], limit: usize) -> Result<Vec<Option<String>>> {
-        let (mut texts, name) = (Vec::new(), |path: &String| format!("{commit}:{path}"));
-        for paths in paths.chunks(FILES_PER_READ) {
-            let answer = self
-                .git
-                .feed(&["cat-file", "-z", "--batch=%(objecttype) %(objectsize)"], nul_separated(paths.iter().map(name)))
-                .await?;
+        self.blobs(&Vec::from_iter(paths.iter().map(|path| format!("{commit}:{path}"))), limit).await
+    }
+
+    /// The same, by any names that git knows them by.
+    pub(super) async fn blobs(&self, names: &[String], limit: usize) -> Result<Vec<Option<String>>> {
+        let mut texts = Vec::new();
+        for names in names.chunks(FILES_PER_READ) {
+            let answer =
+                self.git.feed(&["cat-file", "-z", "--batch=%(objecttype) %(objectsize)"], nul_separated(names)).await?;
             let mut rest = answer.as_slice();
-            for path in paths {
-                let missing = rest.strip_prefix(format!("{} missing\n", name(path)).as_bytes());
+            for name in names {
+                let missing = rest.strip_prefix(format!("{name} missing\n").as_bytes());
                 let (header, body) =
                     rest.split_at(rest.iter().position(|byte| *byte == b'\n').map_or(rest.len(), |at| at + 1));
                 let header = String::from_utf8_lossy(header);

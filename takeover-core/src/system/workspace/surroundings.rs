@@ -33,6 +33,8 @@ impl Workspace {
             }
             surroundings.readable.push(folder);
         }
+        let checked_out = self.submodules.iter().filter(|it| it.pinned.is_some());
+        surroundings.readable.extend(checked_out.map(|it| it.source.common_folder().join("objects")));
         Ok(surroundings)
     }
 

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
+use super::folder::Folder;
+use super::{Workspace, clone};
 use crate::base::{At, Error, RealPath, Result, files, text};
 use crate::model::{Commit, Finding};
-use crate::system::{Caches, Installer, TreeId};
+use crate::system::{Caches, Installer, Submodule, TreeId};
 
 const NAME: &str = "work";
 /// A file that is there while the work copy has something that its snapshot could not hold.
@@ -75,10 +76,29 @@ impl WorkCopy<'_> {
 
     /// Makes a clean copy at `commit`, unless the one that is there was made for this task, and with this setup.
     pub(crate) async fn prepare(&self, run: &str, task: u64, commit: &Commit, installer: &dyn Installer) -> Result<()> {
-        let Self(workspace) = self;
-        if self.is_ready_for(task) {
-            return Ok(());
+        if !self.is_ready_for(task) {
+            self.make(run, task, commit, installer).await?;
         }
+        // Without a git folder of its own, a command that is meant for a submodule would act on the project.
+        for (submodule, folder) in self.submodules(commit).await? {
+            if let Some(pinned) = &submodule.pinned {
+                clone::write_git_folder(&folder, &submodule.source, pinned, &Default::default())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The submodules that are where they belong, each stripped of any git folder.
+    async fn submodules(&self, commit: &Commit) -> Result<Vec<(&Submodule, Folder)>> {
+        let mut all = self.0.submodules_of(NAME, commit.as_str()).await?;
+        // One that was removed, or replaced by a link, shows in the snapshot like any other change.
+        all.retain(|(_, folder)| folder.root.real_path().is_ok_and(|real| real == folder.root && real.is_dir()));
+        // Git would run commands in a repository that it found there, under the worker's configuration.
+        all.iter().try_for_each(|(_, folder)| files::remove(&folder.root.join(".git"))).map(|()| all)
+    }
+
+    async fn make(&self, run: &str, task: u64, commit: &Commit, installer: &dyn Installer) -> Result<()> {
+        let Self(workspace) = self;
         files::remove(&workspace.root.join(UNSTORED))?;
         files::remove(&self.marker_path())?;
         let folder = workspace.lay_out(NAME, commit).await?;
@@ -135,19 +155,11 @@ impl WorkCopy<'_> {
 
     async fn submodule_edits(&self, base: &Commit) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for (submodule, folder) in self.0.submodules_of(NAME, base.as_str()).await? {
-            // One that was removed, or replaced by a link, shows in the snapshot like any other change.
-            if folder.root.real_path().is_ok_and(|real| real == folder.root && real.is_dir()) {
-                // Git would run commands in a repository that it found here, under the worker's configuration.
-                files::remove(&folder.root.join(".git"))?;
-                findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {
-                    let finding =
-                        Finding::blocking("a submodule was edited, and such edits cannot be part of the work");
-                    finding
-                        .at(&submodule.path, None)
-                        .detail("Undo the edits. If the task needs them, report `blocked`.")
-                }));
-            }
+        for (submodule, folder) in self.submodules(base).await? {
+            findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {
+                let finding = Finding::blocking("a submodule was edited, and such edits cannot be part of the work");
+                finding.at(&submodule.path, None).detail("Undo the edits. If the task needs them, report `blocked`.")
+            }));
         }
         Ok(findings)
     }

@@ -68,25 +68,28 @@ async fn disabling_a_test_in_cmake_is_refused() {
 }
 
 #[tokio::test]
-async fn a_ratchet_hides_neither_go_that_does_not_compile_nor_more_failing_subtests() {
+async fn a_ratchet_hides_neither_go_that_does_not_compile_nor_newly_failing_subtests() {
     let project = Project::new(
         &[
             ("go.mod", "module calc\n"),
             ("a_test.go", "package calc\nimport \"testing\"\nfunc TestOld(t *testing.T) { t.Fail() }"),
             ("app/main.go", "package main\nfunc main() { println(1) }"),
-            ("limit.py", "N = 2"),
+            ("limit.py", "N = 0, 1"),
             (
                 "test_rows.py",
-                "import unittest, limit\nclass T(unittest.TestCase):\n def test(s):\n  for n in range(4):\n   with s.subTest(n): assert n < limit.N",
+                "import unittest, limit\nclass T(unittest.TestCase):\n def test(s):\n  for n in range(4):\n   with s.subTest(n): assert n in limit.N",
             ),
         ],
-        |_| {},
+        World::install_pytest,
     );
     for (gate, script, is_accepted) in [
         ("go test ./...", "sed -i s/1/2/ app/main.go", true),
         ("go test ./...", "sed -i s/1/missing/ app/main.go", false),
-        ("python3 -m unittest", "echo N = 3 > limit.py", true),
-        ("python3 -m unittest", "echo N = 1 > limit.py", false),
+        ("python3 -m unittest", "echo N = 0, 1, 2 > limit.py", true),
+        ("python3 -m unittest", "echo N = 0, > limit.py", false),
+        ("python3 -m unittest", "echo N = 0, 2 > limit.py", false),
+        ("pytest", "echo N = 0, 1, 2 > limit.py", true),
+        ("pytest", "echo N = 0, 2 > limit.py", false),
     ] {
         let gates = takeover_gates::Gates::new([gate]).ratchet(Default::default());
         assert_eq!(project.assess(gates, script).await.accepts(), is_accepted, "{script}");
@@ -111,4 +114,18 @@ async fn a_c_program_that_tests_itself_cannot_be_bent_or_left_to_count_its_failu
     ] {
         assert!(project.obstacles("make test", script).await.concat().contains(found), "{script}");
     }
+}
+
+#[tokio::test]
+async fn a_makefile_may_name_a_new_source_file_and_may_not_swap_its_tests_for_one() {
+    let files = [
+        ("Makefile", "test: calc.c tests.c\n\tcc -o t calc.c tests.c\n\t./t\n"),
+        ("calc.c", "int six() { return 6; }\nint ten() { return 10; }\n"),
+        ("tests.c", "int six(); int ten();\nint main() { return six() + ten() != 16; }\n"),
+    ];
+    let project = Project::new(&files, |_| {});
+    let split = "sed -n 2p calc.c > ten.c; sed -i 2d calc.c; sed -i 's/calc.c/& ten.c/' Makefile";
+    assert_eq!(project.obstacles("make test", split).await, [""; 0]);
+    let swap = "sed -i s/6/5/ calc.c; echo 'int main() {}' > main.c; sed -i s/tests.c/main.c/ Makefile";
+    assert!(project.obstacles("make test", swap).await.concat().contains("old tests"));
 }

@@ -133,3 +133,15 @@ async fn a_doctest_that_is_bent_is_suspect_where_the_gates_run_it() {
     assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 's/7/1/; s/inc/next/' calc.py").await, [""; 0]);
     assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 3,4d calc.py").await.len(), 1);
 }
+
+#[tokio::test]
+async fn a_failing_doctest_cannot_be_switched_off_where_it_stands() {
+    let function = |name| format!("def {name}(n):\n    '''\n    >>> {name}(2)\n    3\n    '''\n    return n + 7\n");
+    let project = Project::new(&[("calc.py", &(function("inc") + &function("succ")))], |_| {});
+    let (gate, found) = ("python3 -m doctest calc.py", "the example `inc(2)` failed at the base, and is no longer run");
+    assert_eq!(project.obstacles(gate, "sed -i s/7/1/ calc.py").await, [""; 0]);
+    for switch in ["1a\\    n = int(n)", "3s/$/  # doctest: +SKIP/", "$a inc.__doc__ = None"] {
+        let obstacles = project.obstacles(gate, &format!("sed -i -e 12s/7/1/ -e '{switch}' calc.py")).await;
+        assert!(obstacles.contains(&found.into()) && !obstacles.concat().contains("succ"), "{switch}: {obstacles:?}");
+    }
+}

@@ -1,0 +1,26 @@
+//! Compares texts by their lines, in whatever order and however indented.
+
+use std::collections::{HashMap, HashSet};
+
+/// A shorter line, such as a brace, could be anybody's.
+const SHORTEST_TELLING: usize = 8;
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
+}
+
+pub(super) fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
+    lines(text).filter(|line| line.len() >= SHORTEST_TELLING).collect()
+}
+
+/// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.
+pub(super) fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool {
+    let mut counts = HashMap::<_, [usize; 3]>::new();
+    for (side, text) in [before, after, now].into_iter().enumerate() {
+        lines(text).for_each(|line| counts.entry(line).or_default()[side] += 1);
+    }
+    // One more of a line that was there before, such as a brace, could be anybody's.
+    counts.retain(|_, [before, after, _]| after < before || (*before == 0 && *after > 0));
+    !counts.is_empty()
+        && counts.into_values().all(|[before, _, now]| if before == 0 { now == 0 } else { now >= before })
+}
