@@ -219,3 +219,16 @@ fn what_the_owner_squashed_away_does_not_come_back_with_a_later_item() {
     rig.takeover(WITHOUT_RELOAD).expect(DONE);
     assert_eq!(rig.accepted(), "- [x] a\n- [x] b\n1.txt 2.txt\n");
 }
+
+#[test]
+fn an_item_that_was_delivered_as_blocked_and_then_answered_stays_open_through_a_reload() {
+    let rig = Rig::halfway();
+    rig.model.script(WORKER, [(); 2].map(|()| crate::asking("blocked", "May this be released?")));
+    rig.takeover(WITHOUT_RELOAD).expect(crate::NEEDS_OWNER);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("grep -q '!] b' plan.md; sed -i '1i - [ ] new' plan.md; git commit -qam More");
+    rig.takeover(&["retry", "2"]).expect(DONE);
+    rig.model.script(WORKER, (2..4).flat_map(|turn| [bash(&format!("touch {turn}.txt")), done()]));
+    rig.takeover(RELOAD).expect(DONE);
+    assert_eq!(rig.accepted(), "- [x] new\n- [x] a\n- [x] b\n1.txt 2.txt 3.txt\n");
+}

@@ -204,3 +204,19 @@ fn accept_says_that_a_branch_which_was_merged_in_stays_out() {
     rig.takeover(&["revise", "--merge-in", "side"]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE).saying("which main lacks");
 }
+
+#[test]
+fn work_that_was_squashed_is_known_and_work_that_was_undone_is_not_although_it_shares_lines() {
+    let work = "echo '## Unreleased' > news.txt; echo junk > junk.txt; sed -i '1i import functools' calc.py";
+    let rig = Rig::new([bash(&format!("{FIX}; {work}; seq 2000 2020 > more.txt; seq 900 > a.lock")), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git tag taken; git commit -q --amend -m Reworded");
+    let standing_after = |mine: &str| {
+        rig.sh(&format!("git reset -q --hard taken~; {mine}; git add -A; git commit -qm Mine"));
+        rig.status()["standing"].take()
+    };
+    assert_eq!(standing_after("sed -i '1i import functools' calc.py"), "unmerged");
+    assert_eq!(standing_after("git checkout taken news.txt a.lock"), "unmerged");
+    assert_eq!(standing_after("git checkout taken .; rm junk.txt"), "partly_reverted");
+}

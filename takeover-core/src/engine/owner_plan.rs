@@ -168,7 +168,9 @@ pub(super) async fn reload(
     let (earlier, later) = (source(&state.owners_plan).await?, source(&owners_plan).await?);
     let renumbered = files.take_in(&earlier, &later, &state.worked_items())?;
     if let Some(delivered) = &delivered {
-        files.reopen_unmarked(&source(delivered).await?, &later)?;
+        let is_open = |number| state.items.iter().any(|it| (it.number, it.status) == (number, ItemStatus::Open));
+        let open: Vec<_> = renumbered.iter().filter(|(was, _)| is_open(*was)).map(|(_, now)| *now).collect();
+        files.reopen_unmarked(&source(delivered).await?, &later, &open)?;
     }
     let tip = writer.commit(&files, &state.tip, "chore(plan): take in the owner's changes").await?;
     // The work in hand is kept, since its item may be about to go.

@@ -1,6 +1,6 @@
 //! Commit messages. Their first lines come from the task and the paths, and never from a model.
 
-use lazy_regex::{regex, regex_replace};
+use lazy_regex::{regex, regex_is_match, regex_replace};
 
 use crate::base::text;
 
@@ -70,7 +70,7 @@ impl Style {
         let task = text::plain(task);
         let (first, rest) = task.trim().split_once('\n').unwrap_or((task.trim(), ""));
         let title = first.trim_start_matches(['#', ' ']).replace("**", "");
-        let (sentence, more) = title.split_once(". ").filter(|(it, _)| it.contains(' ')).unwrap_or((&title, ""));
+        let (sentence, more) = first_sentence(&title);
         let subject = self.subject(sentence.trim().trim_end_matches('.'), paths);
         let why = if subject.ends_with('…') { task.clone() } else { format!("{more}\n{rest}") };
         // In brackets, an agent's words could tell a forge to skip its checks.
@@ -122,6 +122,13 @@ fn scope(paths: &[String]) -> String {
     names.iter().rev().max_by_key(weight).cloned().unwrap_or_else(|| "plan".into())
 }
 
+/// With what follows it. A full stop ends none after a lone word, such as a number, or after an abbreviation.
+fn first_sentence(text: &str) -> (&str, &str) {
+    let mut cuts = text.match_indices(". ").map(|(at, _)| (&text[..at], &text[at + 2..]));
+    let is_whole = |it: &str| it.contains(' ') && !regex_is_match!(r"(?i)\b(e\.g|i\.e|cf|vs|etc|incl|approx)$", it);
+    cuts.find(|(sentence, _)| is_whole(sentence)).unwrap_or((text, ""))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,6 +144,7 @@ mod tests {
         assert_eq!(subject(["feat(a): A", "fix(b)!: B", "c"], "# Add weeks\nNow."), "feat(dates): Add weeks");
         assert_eq!(subject(["feat: a", "fix: b", "ci: c"], "docs: Say more"), "docs: Say more");
         assert_eq!(subject(["add a", "drop b", "mend c"], "README is stale"), "README is stale");
+        assert_eq!(subject(["A", "B", "C"], "Add one, e.g. Double. Test it."), "Add one, e.g. Double");
     }
 
     #[test]

@@ -147,7 +147,8 @@ impl Recipe {
             return Err(Error::usage("`none` is given beside other gates", "Give gates, or `none` alone."));
         }
         if self.gates.is_empty() {
-            let remedy = "Give the command that tests the project: --gate \"make test\". If there is none, --gate none relies on review.";
+            let remedy = "Give the command that tests the project: --gate \"make test\". If there is none, --gate none relies on review.\n\
+                          The project is the folder that you are in, so if its tests are run from one above, start there.";
             return Err(Error::usage("there is no gate, and none was detected", remedy));
         }
         let gates = Gates::new(&self.gates).checks(self.checks()).detected(&self.detected_gates);

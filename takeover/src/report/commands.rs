@@ -5,7 +5,7 @@ use std::time::Duration;
 use takeover_core::queue::{Phase, Queue};
 use takeover_core::text::{one_line, shell_word};
 use takeover_core::{
-    Brake, Ending, Parked, PullState, Run, RunKind, RunState, Standing, State, Status, Usd, brief_duration,
+    Brake, Ending, ItemStatus, Parked, PullState, Run, RunKind, RunState, Standing, State, Status, Usd, brief_duration,
 };
 
 /// Writes commands that act on one run.
@@ -67,7 +67,11 @@ impl Commands {
             }
             (Some(Ending::Failed { remedy, .. }), _) => format!("{remedy}\n{}", self.to("resume")),
             (Some(Ending::NeedsOwner), _) if !state.punchlist.is_empty() && state.open_questions().next().is_none() => {
-                self.to("resume")
+                let has = |status| state.items.iter().any(|item| item.status == status);
+                match state.charter.plan.is_some() && has(ItemStatus::Blocked) && !has(ItemStatus::Open) {
+                    true => format!("{}, and then {}", self.to("retry N"), self.to("resume")),
+                    false => self.to("resume"),
+                }
             }
             (Some(Ending::NeedsOwner), _) if state.charter.plan.is_some() && !state.is_finished() => {
                 format!(
@@ -83,11 +87,13 @@ impl Commands {
     }
 
     fn once_done(&self, state: &State, standing: Option<Standing>) -> String {
-        let is_open = state.pull_request.as_ref().is_some_and(|pull| pull.state == PullState::Open);
+        let pull = state.pull_request.as_ref().map(|pull| (pull.state, Some(&pull.work) == state.verified_work()));
         match standing {
             Some(standing) if standing.was_taken() => String::new(),
             _ if state.kind != RunKind::Own => self.to("accept"),
-            _ if is_open => self.to("follow"),
+            _ if matches!(pull, Some((PullState::Open, _))) => self.to("follow"),
+            // A plain merge would part the owner's branch from the remote's.
+            _ if pull == Some((PullState::Merged, false)) => self.to("accept --pr"),
             Some(Standing::Conflicting) => {
                 self.to(&format!("revise --merge-in {}", shell_word(state.began_on.as_deref().unwrap_or("HEAD"))))
             }

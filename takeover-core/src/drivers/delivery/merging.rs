@@ -91,7 +91,12 @@ impl Landing {
     }
 
     async fn position(&self) -> Result<(String, Commit)> {
-        let detached = || Error::usage("no branch is checked out", "Switch to the one that should get the work.");
+        let detached = || {
+            Error::usage(
+                "no branch is checked out",
+                "Finish any rebase or bisect, and switch to the one that should get the work.",
+            )
+        };
         Ok((self.repository.current_branch().await?.ok_or_else(detached)?, self.repository.commit("HEAD").await?))
     }
 

@@ -112,9 +112,10 @@ impl<'a> PlanFiles<'a> {
         Ok(renumbered.into_iter().collect())
     }
 
-    /// Once `later` is taken in, opens the items from which the owner has taken a mark that was `delivered` to them.
-    pub(crate) fn reopen_unmarked(&mut self, delivered: &[u8], later: &[u8]) -> Result<()> {
-        for number in stored(self.file, later)?.unmarked_since(&stored(self.file, delivered)?) {
+    /// Once `later` is taken in, opens the items from which the owner has taken a mark that was `delivered` to them,
+    /// and those that were delivered as blocked and that the run has `open` again.
+    pub(crate) fn reopen_unmarked(&mut self, delivered: &[u8], later: &[u8], open: &[u32]) -> Result<()> {
+        for number in stored(self.file, later)?.unmarked_since(&stored(self.file, delivered)?, open) {
             self.plan = self.plan.marked(number, Mark::Open, "")?;
         }
         Ok(())

@@ -108,11 +108,12 @@ impl Plan {
         Ok(self)
     }
 
-    /// The entries that are open, and were done or blocked in `earlier`.
-    pub(super) fn unmarked_since(&self, earlier: &Self) -> Vec<u32> {
+    /// The entries that were done or blocked in `earlier` and are open, or that are still blocked and were `retried`.
+    pub(super) fn unmarked_since(&self, earlier: &Self, retried: &[u32]) -> Vec<u32> {
         let mark = |plan: &Self, number| plan.entry(number).map(|entry| entry.mark);
-        let is_unmarked = |(was, now): &(u32, u32)| {
-            matches!(mark(earlier, *was), Some(Mark::Done | Mark::Blocked)) && mark(self, *now) == Some(Mark::Open)
+        let is_unmarked = |(was, now): &(u32, u32)| match (mark(earlier, *was), mark(self, *now)) {
+            (Some(Mark::Blocked), Some(Mark::Blocked)) => retried.contains(now),
+            marks => matches!(marks, (Some(Mark::Done | Mark::Blocked), Some(Mark::Open))),
         };
         counterparts(earlier, self).into_iter().filter(is_unmarked).map(|(_, now)| now).collect()
     }

@@ -42,7 +42,7 @@ impl Parked {
         self.answer.is_none() && !self.is_moot
     }
 
-    pub(super) fn is_about_delivery(&self) -> bool {
+    fn is_about_delivery(&self) -> bool {
         !self.from_worker && self.item.is_none()
     }
 }
@@ -51,6 +51,10 @@ impl State {
     /// The questions that still need the owner.
     pub fn open_questions(&self) -> impl Iterator<Item = &Parked> {
         self.punchlist.iter().filter(|parked| parked.is_open())
+    }
+
+    pub(super) fn drop_questions_about_delivery(&mut self) {
+        self.punchlist.iter_mut().filter(|it| it.is_about_delivery()).for_each(|it| it.is_moot = true);
     }
 
     pub(crate) fn asks_about_its_pull_request(&self) -> bool {

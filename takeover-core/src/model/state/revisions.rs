@@ -100,13 +100,12 @@ impl State {
         match news {
             Delivery::Wanted(following) => self.following = Some(following),
             Delivery::Handled { key } => self.handled.push(key),
-            Delivery::Accepted => {
-                self.punchlist.iter_mut().filter(|it| it.is_about_delivery()).for_each(|it| it.is_moot = true);
-            }
+            Delivery::Accepted => self.drop_questions_about_delivery(),
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
                 self.following.take_if(|_| pull.state != PullState::Open);
-                if self.verified_work().is_some_and(|work| pull.has_delivered(work)) {
-                    self.hear(Delivery::Accepted);
+                let follows_another = self.pull_request.as_ref().is_some_and(|known| known.url != pull.url);
+                if follows_another || self.verified_work().is_some_and(|work| pull.has_delivered(work)) {
+                    self.drop_questions_about_delivery();
                 }
                 self.pull_request = Some(pull);
                 // With no work left, it can only have been the forge that was out of reach.

@@ -24,3 +24,20 @@ pub(super) fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool
     !counts.is_empty()
         && counts.into_values().all(|[before, _, now]| if before == 0 { now == 0 } else { now >= before })
 }
+
+/// How much of a change to a file is in a later version of it, in bytes of the lines that it added or removed.
+pub(super) struct Share {
+    pub(super) kept: usize,
+    pub(super) whole: usize,
+}
+
+impl Share {
+    pub(super) fn of(versions @ [_, after, now]: [Option<&str>; 3]) -> Self {
+        let [old, new, later] = versions.map(|it| lines(it.unwrap_or_default().as_bytes()).collect::<HashSet<_>>());
+        let changed = || old.symmetric_difference(&new);
+        // A file that is empty, or was only put in another order, counts too.
+        let whole = changed().map(|line| line.len()).sum::<usize>().max(1);
+        let kept = changed().filter(|line| later.contains(*line) == new.contains(*line)).map(|line| line.len());
+        Self { kept: if after == now { whole } else { kept.sum() }, whole }
+    }
+}

@@ -20,6 +20,7 @@ mod records;
 mod refs;
 mod remotes;
 mod repository;
+mod rewrites;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
