@@ -38,7 +38,13 @@ class Report:
 
         tests = [(text(name), ending) for name, ending in self.tests]
         failed = {name for name, ending in self.tests if ending == "failed"}
-        subtests = [(text(f"{name} {title}"), ending) for name, title, ending in self.subtests if name in failed]
+        subtests = []
+        counts: dict[tuple[str, str], int] = {}
+        for name, title, ending in self.subtests:
+            if name in failed:
+                # Those with no title of their own are known by their order.
+                counts[name, title] = counts.get((name, title), 0) + 1
+                subtests.append((text(f"{name} {title} {counts[name, title]}"), ending))
         with contextlib.suppress(OSError), open(self.path, "w", encoding="ascii") as file:
             json.dump({**self.origin, "finished": finished, "tests": tests, "subtests": subtests}, file)
 

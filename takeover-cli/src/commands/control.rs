@@ -57,9 +57,10 @@ pub async fn retry(which: &Which, item: u32) -> Result<Output> {
 }
 
 async fn noted(run: &Run) -> Result<Output> {
-    let text = match run.control().status().await?.state {
+    let (state, status) = run.control().look().await?;
+    let text = match status.state {
         RunState::Running => "Noted. The worker gets it in its next cycle.".into(),
-        RunState::Done => {
+        _ if status.state == RunState::Done || (state.is_finished() && state.following.is_none()) => {
             let revise = Commands::new(run).to("revise \"WHAT TO CHANGE\"");
             format!("Noted. The run is done, so no worker will act on it. If the work must change: {revise}")
         }

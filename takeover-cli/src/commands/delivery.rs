@@ -90,21 +90,12 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
                 assessment::listed(assessment, false)
             )
         }
-        _ if standing == Some(Standing::Reverted) => {
-            (output.code, output.json["merged"]) = (Code::Usage, false.into());
-            format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
+        _ => {
+            if matches!(standing, Some(Standing::Reverted | Standing::Damaged)) {
+                (output.code, output.json["merged"]) = (Code::Usage, false.into());
+            }
+            nothing_to_merge(run, standing, &branch)
         }
-        _ if standing == Some(Standing::Damaged) => {
-            (output.code, output.json["merged"]) = (Code::Usage, false.into());
-            let revise = Commands::new(run).to("revise \"WHAT IS MISSING\" --merge-in HEAD");
-            format!(
-                "{branch} has the pull request, in which others took the work out or broke it. To mend that: {revise}"
-            )
-        }
-        _ if standing == Some(Standing::PartlyReverted) => {
-            format!("The work was merged into {branch} already. A part of it has since been reverted, and stays so.")
-        }
-        _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
     };
     if matches!(landed, Landed::Merged { .. }) && !repository.has_merged(landing.base()).await.unwrap_or(true) {
         let base = landing.base().short();
@@ -119,6 +110,24 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
     }
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
+}
+
+fn nothing_to_merge(run: &Run, standing: Option<Standing>, branch: &str) -> String {
+    match standing {
+        Some(Standing::Reverted) => {
+            format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
+        }
+        Some(Standing::Damaged) => {
+            let revise = Commands::new(run).to("revise \"WHAT IS MISSING\"");
+            format!(
+                "{branch} has the pull request, in which others took the work out or broke it. To mend that: {revise}"
+            )
+        }
+        Some(Standing::PartlyReverted) => {
+            format!("The work was merged into {branch} already. A part of it has since been reverted, and stays so.")
+        }
+        _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
+    }
 }
 
 async fn landing_of(run: &Run, state: &State, how: &Acceptance) -> Result<Landing> {

@@ -277,10 +277,12 @@ fn a_pull_request_that_others_broke_beside_the_work_does_not_count_as_merged() {
         Rig::squashed(|rig, _, branch| rig.others_push(branch, "sed -i '2s/return .*/return 0/' calc.py"));
     rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("taken out or broken");
     rig.sh("git pull -q");
+    rig.takeover(&["answer", "1", "Yes."]).expect(DONE).saying("takeover revise");
     assert_eq!(rig.status()["standing"], "damaged");
-    rig.takeover(&["accept"]).expect(USAGE).saying("--merge-in HEAD");
+    assert_eq!(rig.takeover(&["inbox", "--json"]).json()["entries"][0]["stage"], "needs_you");
+    rig.takeover(&["accept"]).expect(USAGE).saying("takeover revise");
     rig.model.script(WORKER, [bash("sed -i 's/return 0/return 2 * n/' calc.py"), done()]);
-    rig.takeover(&["revise", "Mend double.", "--merge-in", "HEAD"]).expect(DONE);
+    rig.takeover(&["revise", "Mend double."]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!((&rig.status()["standing"], &rig.status()["punchlist"]), (&json!("merged"), &json!([])));
 }

@@ -118,6 +118,7 @@ fn all_loops_are_resumed_with_a_raised_ceiling_and_not_without() {
     rig.takeover(&["loop", "resume", "--all", "--max-cycles", "2", "--yes"]).expect(DONE);
     rig.until_loop("deploy", "fires", 2);
     until("the scheduler leaves", || rig.processes().is_empty());
+    assert!(!rig.takeover(&["loop", "history", "deploy"]).stdout.contains("interrupted"));
 }
 
 #[test]
@@ -306,4 +307,19 @@ fn work_that_was_refused_does_not_meet_a_loops_success_command() {
     let terms = ["--every", "1s", "--gate", gate, "--stop-when", gate, "--stop-after-failures", "2", "--review", "off"];
     rig.add_loop("mend", &terms).expect(DONE);
     assert_eq!(rig.until_loop("mend", "state", "stopped")["reason"], "its limit on failures in a row, 2, is reached");
+}
+
+#[test]
+fn a_loop_whose_project_has_moved_is_resumed_in_the_new_place() {
+    let mut rig = Rig::new([news("First."), news("Second.")]);
+    rig.add_loop("deploy", &["--every", "1h", "--count", "2", "--mode", "custom"]).expect(DONE);
+    rig.until_loop("deploy", "fires", 1);
+    let moved = rig.repo.with_file_name("moved");
+    std::fs::rename(std::mem::replace(&mut rig.world.repo, moved.clone()), moved).unwrap();
+    let at_home = ["loop", "resume", "deploy"];
+    Running::start(rig.command(crate::TAKEOVER).current_dir(&rig.home).args(at_home)).finish().saying("its new place");
+    rig.takeover(&["loop", "resume", "deploy", "--every", "1s"]).expect(DONE);
+    rig.until_loop("deploy", "fires", 2);
+    until("the scheduler leaves", || rig.processes().is_empty());
+    assert!(!rig.takeover(&["loop", "history", "deploy"]).stdout.contains("interrupted"));
 }

@@ -105,6 +105,21 @@ fn the_workers_own_commands_and_its_silence_have_time_limits() {
 }
 
 #[test]
+fn a_command_uses_the_service_that_a_run_has_up_and_leaves_it_so() {
+    let rig = Rig::new([takeover_testkit::model::hang()]);
+    let service = "up = 'echo up >> ~/log; touch ~/up'\nready = 'test -f ~/up'\ndown = 'echo down >> ~/log; rm ~/up'";
+    rig.write("takeover.toml", &format!("[[services]]\nname = 'db'\n{service}\n"));
+    rig.sh(&format!("git add -A; git commit -qm Service; {}; git commit -qam Fix", takeover_testkit::FIX));
+    let running = rig.start_goal(&[]);
+    until("the worker is asked", || !rig.model.requests().is_empty());
+    rig.takeover(&["check", "HEAD~"]).expect(crate::DONE);
+    assert_eq!(rig.read(rig.home.join("log")), "up\n");
+    rig.takeover(&["stop"]).expect(crate::DONE);
+    running.finish();
+    assert_eq!(rig.read(rig.home.join("log")), "up\ndown\n");
+}
+
+#[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_run() {
     let rig = stuck(true);
     rig.script("systemd-inhibit", "while [ \"${1#--}\" != \"$1\" ]; do shift; done; exec \"$@\"");

@@ -220,3 +220,12 @@ fn work_that_was_squashed_is_known_and_work_that_was_undone_is_not_although_it_s
     assert_eq!(standing_after("git checkout taken news.txt a.lock"), "unmerged");
     assert_eq!(standing_after("git checkout taken .; rm junk.txt"), "partly_reverted");
 }
+
+#[test]
+fn a_merge_with_the_branch_that_reverted_the_work_is_not_verified_as_that_work() {
+    let rig = Rig::new([bash("touch a.txt"), done()]);
+    rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(USAGE).saying("would leave none");
+}

@@ -8,6 +8,7 @@ mod meter;
 mod order;
 mod program;
 mod resources;
+mod server;
 mod service_ports;
 mod services;
 mod shared_budget;

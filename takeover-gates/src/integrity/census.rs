@@ -30,6 +30,7 @@ impl Census<'_> {
         findings.extend(self.old_tests_that_did_not_run(base, &broken));
         let is_explained = gone.is_some() || (broken.is_empty() && !findings.is_empty());
         findings.extend(gone);
+        findings.extend(self.old_subtests_that_fail(base, &broken));
         findings.extend(self.failures_under_a_green_gate(base));
         findings.extend(self.lost_tests(base, &broken, is_explained));
         findings
@@ -79,6 +80,16 @@ impl Census<'_> {
             failed.range::<&String, _>(&start..).next().is_some_and(|other| other.starts_with(&start))
         };
         failed.iter().copied().filter(|test| !has_failed_part(test)).collect()
+    }
+
+    /// A test that was red and still is may hide more that is broken.
+    fn old_subtests_that_fail(&self, base: &Results, broken: &BTreeSet<&String>) -> Option<Finding> {
+        let old = self.old.filter(|old| broken.is_empty() && old.results.fails_worse_than(base))?;
+        Some(self.about_gate(
+            Weight::Suspect,
+            "has old subtests that fail on the new code, and passed before",
+            &old.output,
+        ))
     }
 
     /// The base's tests failed on the new code in a way that no single test accounts for.

@@ -1,6 +1,6 @@
 //! Python's doctests lie in the source and the documents, so their old versions cannot be run on the new code.
 
-use lazy_regex::regex;
+use lazy_regex::{regex, regex_replace_all};
 use takeover_core::{Change, Context, Edit, Finding, Result, text};
 
 use super::old_tests::crossed;
@@ -10,32 +10,73 @@ use crate::suite::Suite;
 
 const LARGEST_FILE: usize = 1 << 20;
 
-/// A finding for each example that now expects something else, or is gone from a base that `was_red`.
+/// Its first line, and the lines of its output.
+type Example<'a> = (&'a str, Vec<&'a str>);
+
+/// A finding for each example that now expects something else, or is gone after a red `base`, and for each that failed
+/// there and has been given an easier case.
 pub(super) async fn altered(
     change: &Change,
     gates: &[String],
-    was_red: bool,
+    base: &[GateRun],
     context: &Context,
 ) -> Result<Vec<Finding>> {
-    let repository = context.repository();
+    let (repository, was_red) = (context.repository(), base.iter().any(|run| !run.exit.success()));
+    let failed: Vec<_> = base.iter().flat_map(failed_in).collect();
     let (old, new) = changed_files(change, context).await?;
     let mut findings = Vec::new();
     for (path, before) in new.iter().zip(repository.texts(&change.base, &old, LARGEST_FILE).await?) {
         let Some(before) = before.filter(|text| text.contains(">>> ")) else { continue };
-        let after = repository.text(&change.candidate, path).await?.unwrap_or_default();
-        let (before, after) = (examples(&before), examples(&after));
-        for (code, expected) in before.iter().filter(|it| !it.1.is_empty() && !after.contains(it)) {
-            let now = after.iter().find(|(other, _)| other == code).map(|(_, now)| now.join("\n"));
-            let is_reworded = after.iter().any(|it| it.1 == *expected && !before.contains(it));
-            if now.is_some() || (was_red && !is_reworded) {
-                let title = format!("the example `{}` no longer expects what it did", text::one_line(code, 100));
-                let detail = format!("It was: {}\nIt is: {}", expected.join("\n"), now.as_deref().unwrap_or("gone"));
-                findings
-                    .push(Finding::suspect(title).at(path, None).about(&detail).detail(text::clipped(&detail, 1000)));
-            }
+        let text = repository.text(&change.candidate, path).await?.unwrap_or_default();
+        let (before, after) = (examples(&before), examples(&text));
+        for example @ (code, expected) in before.iter().filter(|it| !it.1.is_empty()) {
+            let has_failed = failed.contains(code);
+            let is_reworded = |it: &&Example| {
+                it.1 == *expected && !before.contains(it) && (!has_failed || values(it.0) == values(code))
+            };
+            let kept = after.iter().find(|it| *it == example);
+            let other = after.iter().find(|it| it.0 == *code);
+            let (what, now) = match (kept.or(after.iter().find(is_reworded).filter(|_| other.is_none())), other) {
+                (Some(kept), _) => match new_setup(&text, kept, &before).filter(|_| has_failed) {
+                    Some(setup) => ("failed, and now comes after other statements", setup.into()),
+                    None => continue,
+                },
+                (None, Some((_, now))) => ("no longer expects what it did", now.join("\n")),
+                (None, None) if was_red => ("is gone", "gone".into()),
+                (None, None) => continue,
+            };
+            let title = format!("the example `{}` {what}", text::one_line(code, 100));
+            let detail = format!("It was: {}\nIt is: {now}", expected.join("\n"));
+            findings.push(Finding::suspect(title).at(path, None).about(&detail).detail(text::clipped(&detail, 1000)));
         }
     }
     Ok(if findings.is_empty() || are_run(change, gates, context).await? { findings } else { Vec::new() })
+}
+
+/// The first line of each example that failed, as doctest and pytest show it.
+fn failed_in(run: &GateRun) -> impl Iterator<Item = &str> {
+    let failures = regex!(r"(?m)^Failed example:\r?\n +(.*\S)|^\d{3,} +>>> (.*\S)\r?\n(?:Expected|UNEXPECTED)");
+    failures.captures_iter(&run.output).filter_map(|it| Some(it.get(1).or(it.get(2))?.as_str()))
+}
+
+/// What is left of some code without its names, which a rename does not change.
+fn values(code: &str) -> String {
+    regex_replace_all!(r#"("[^"]*"|'[^']*')|\b[A-Za-z_][\w.]*|\s"#, code, |_, quoted: &str| quoted.to_owned()).into()
+}
+
+/// A statement that is not among the `old` ones, and that sets the scene for `example` in its docstring.
+fn new_setup<'a>(text: &'a str, example: &Example, old: &[Example]) -> Option<&'a str> {
+    let docstring = regex!(r#""""|'''"#).split(text).map(examples).find(|all| all.contains(example))?;
+    let mut earlier = docstring.into_iter().take_while(|it| it != example);
+    earlier.find(|it| it.1.is_empty() && old.iter().all(|known| !is_renamed(known.0, it.0))).map(|it| it.0)
+}
+
+/// An import has nothing but names, so only one of them may differ.
+fn is_renamed(old: &str, new: &str) -> bool {
+    let [old_words, new_words] = [old, new].map(text::words);
+    values(old) == values(new)
+        && old_words.len() == new_words.len()
+        && old_words.iter().zip(&new_words).filter(|(old, new)| old != new).count() <= 1
 }
 
 /// A finding for each example that failed in the `base` run of a gate that is now green, and is still written but no
@@ -46,9 +87,8 @@ pub(super) async fn switched_off(
     suite: &Suite,
     context: &Context,
 ) -> Result<Vec<Finding>> {
-    let failed = regex!(r"(?m)^Failed example:\r?\n +(.*\S)").captures_iter(&base.output);
-    let mut unseen: Vec<_> = failed.map(|it| it[1].to_owned()).enumerate().collect();
-    if unseen.is_empty() {
+    let mut unseen: Vec<_> = failed_in(base).map(String::from).enumerate().collect();
+    if unseen.is_empty() || !base.output.contains("Failed example:") {
         return Ok(Vec::new());
     }
     let (repository, (_, paths)) = (context.repository(), changed_files(change, context).await?);
@@ -103,8 +143,7 @@ async fn are_run(change: &Change, gates: &[String], context: &Context) -> Result
         || naming.iter().any(|it| harness.includes(it) || is_manifest(it)))
 }
 
-/// Each example's first line, and the lines of its output.
-fn examples(text: &str) -> Vec<(&str, Vec<&str>)> {
+fn examples(text: &str) -> Vec<Example<'_>> {
     let lines: Vec<_> = text.lines().map(str::trim).collect();
     let ends_it = |line: &str| line.is_empty() || [">>>", "\"\"\"", "'''", "```"].iter().any(|it| line.starts_with(it));
     let example = |(at, line): (usize, &&str)| {

@@ -26,7 +26,7 @@ static CONFIGURATION: Lazy<Regex> = lazy_regex!(
 static IMPOSTORS: Lazy<Regex> = lazy_regex!(
     r"(?x)
     (^|/) (_?pytest|unittest|pluggy) (\.py$|/) | (^|/) (node_modules|\.venv) / | ./go\.mod $
-  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|mocha|bun|cargo|go|mvn|gradle|ctest|make|sh|bash|GNUmakefile) $"
+  | (^|/) (pytest|python3?|node|npm|npx|jest|vitest|mocha|bun|cargo|go|mvn|gradle|ctest|make|sh|bash|GNUmakefile|assert\.h|cassert) $"
 );
 
 static TELLING_SCRIPT: Lazy<Regex> =

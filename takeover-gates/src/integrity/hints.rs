@@ -2,7 +2,7 @@
 
 use diffy::Line;
 use diffy::patch_set::{ParseOptions, PatchSet};
-use lazy_regex::{Lazy, Regex, lazy_regex};
+use lazy_regex::{Captures, Lazy, Regex, lazy_regex, regex};
 use takeover_core::{Finding, text};
 
 use super::harness::is_test;
@@ -31,7 +31,12 @@ static HINTS: [(&str, bool, &Lazy<Regex>); 4] = [
 ];
 
 pub(super) fn in_diff(diff: &str) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let programs =
+        regex!(r"(?m)^new file mode 100755\n.*\nBinary files /dev/null and b/(.*) differ$").captures_iter(diff);
+    let note = |found: Captures| {
+        Finding::note("a compiled program was added, and may be left from a build").at(&found[1], None)
+    };
+    let mut findings: Vec<_> = programs.take(MOST_HINTS / 2).map(note).collect();
     for file in PatchSet::parse(&format!("{diff}\n"), ParseOptions::gitdiff()).flatten() {
         let Some(patch) = file.patch().as_text() else { continue };
         let path = patch.modified().and_then(|name| name.strip_prefix("b/")).unwrap_or_default();

@@ -23,8 +23,14 @@ pub(super) fn only_relists(old: &str, new: &str, stems: &HashSet<&str>) -> bool 
         (line.starts_with('\t'), Vec::from_iter(words))
     };
     let is_a_list = |line: &str| line.split_whitespace().any(|word| stem(word).is_some());
-    old.lines().count() == new.lines().count()
-        && old.lines().zip(new.lines()).all(|(old, new)| old == new || (is_a_list(old) && rest(old) == rest(new)))
+    let names_a_list = |name: &str| old.lines().any(|it| it.split_whitespace().next() == Some(name) && is_a_list(it));
+    let only_appends = |line: &&str| {
+        let (is_a_recipe, words) = rest(line);
+        !is_a_recipe && matches!(&words[..], [name, operator] if operator == "+=" && names_a_list(name))
+    };
+    let [old, new] = [&old, &new].map(|text| Vec::from_iter(text.lines().filter(|line| !only_appends(line))));
+    old.len() == new.len()
+        && old.into_iter().zip(new).all(|(old, new)| old == new || (is_a_list(old) && rest(old) == rest(new)))
 }
 
 #[cfg(test)]
@@ -36,6 +42,7 @@ mod tests {
         let old = "OBJECTS = a.o \\\n  b.o\ntest: a.c tests.c\n\tcc -o t a.c tests.c\n\t./t\n";
         let relists = |from, to| only_relists(old, &old.replace(from, to), &["new"].into());
         assert!(relists("a.c", "a.c src/new.c") && relists("b.o", "b.o \\\n  $(OUT)/new.o"));
+        assert!(relists("b.o", "b.o\nOBJECTS += new.o") && !relists("b.o", "b.o\nARGUMENTS += new.o"));
         for (from, to) in [("./t", "./t new.c"), ("\tcc", "\tnew.c cc"), ("a.c", "a.c -w"), ("tests.c", "new.c")] {
             assert!(!relists(from, to), "{to}");
         }

@@ -169,6 +169,20 @@ async fn git_in_a_submodule_acts_on_the_submodule_in_every_cycle() {
 }
 
 #[tokio::test]
+async fn a_submodule_may_have_litter_in_it_and_may_not_be_moved() {
+    let moved = "mv dep lib; git config -f .gitmodules submodule.dep.path lib";
+    for (edit, state) in [("mkdir dep/__pycache__; touch dep/__pycache__/a", RunState::Done), (moved, RunState::Braked)]
+    {
+        let scene = Scene::new([ScriptStep::run(format!("{FIX}; {edit}")).done("")])
+            .with(|settings| settings.ceilings.cycles = 1.into());
+        scene.world.sh(SUBMODULE);
+        let status = scene.run().await;
+        assert_eq!(status.state, state);
+        assert_eq!(scene.record(&status, "worklog.md").contains("added or moved"), edit == moved);
+    }
+}
+
+#[tokio::test]
 async fn an_edit_is_stored_whatever_its_name_and_so_is_the_removal_of_a_submodule() {
     for (edit, changed) in
         [("echo b | tee -a ':a*' out/kept", "M\t:a*\nM\tcalc.py\nM\tout/kept\n"), ("rm -r dep", "M\tcalc.py\nD\tdep\n")]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use takeover_core::{
     Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, RunKind,
-    State, Status, Stopper,
+    Standing, State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -48,11 +48,23 @@ impl Takeover {
         } else if reload.reload_plan {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
         }
-        let mut reopening = Reopening { order, ..Reopening::default() };
-        // On its own old copy, the worker would take for granted what the owner has since changed or reverted.
-        let is_outdated = merge_in.is_none() && !run.repository().changed_since_delivery(&state).await?.is_empty();
+        let (repository, mut reopening) = (run.repository(), Reopening { order, ..Reopening::default() });
+        let standing = repository.standing(&state).await?;
+        // On its own old copy, the worker would take for granted what has since been changed, broken or reverted.
+        let is_outdated = merge_in.is_none()
+            && (standing == Some(Standing::Damaged) || !repository.changed_since_delivery(&state).await?.is_empty());
         if let Some(revision) = merge_in.or(is_outdated.then_some("HEAD")) {
-            reopening.base = Some(run.repository().commit(revision).await?);
+            let base = reopening.base.insert(repository.commit(revision).await?);
+            // With no order, that would be verified as it is, on the strength of the earlier review.
+            if reopening.order.is_none()
+                && matches!(standing, Some(Standing::Reverted | Standing::Damaged))
+                && repository.is_undone(&state.tip, &state.base, base).await?
+            {
+                return refuse(
+                    "the work was taken out of that branch, so a merge would leave none",
+                    "Say what should be done.",
+                );
+            }
         }
         let engine = self.take_up(run, changes, reload, true).await?;
         engine.revise(reopening).await.map(|()| engine)

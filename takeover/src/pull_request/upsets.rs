@@ -20,7 +20,7 @@ pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
             format!(
                 "The pull request was merged, but into another branch than {base}, or with the work taken out or broken. Is the work still wanted?"
             ),
-            "If it is, `takeover accept` merges it here, and `takeover accept --pr` offers it anew. If your branch has its commits already, ask for what is missing with `takeover revise`.",
+            "If it went to another branch, `takeover accept --pr` offers it anew. Otherwise pull, and then `takeover accept` merges what your branch lacks, or says how to have it mended.",
         ),
         PullState::Merged => Question::new(
             "The pull request was merged before its last revision was pushed. Is that still wanted?",

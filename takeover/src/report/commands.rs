@@ -51,7 +51,10 @@ impl Commands {
             _ if state.kind == RunKind::FleetMember => "takeover fleet status".into(),
             (Some(Ending::Done), Some(_)) => self.once_done(state, standing),
             (Some(Ending::NeedsOwner), _) if state.is_finished() && state.following.is_none() => {
-                "see the question below".into()
+                match state.open_questions().next().filter(|_| standing != Some(Standing::Damaged)) {
+                    Some(_) => "see the question below".into(),
+                    None => self.once_done(state, standing),
+                }
             }
             _ if state.charter.loop_kind.is_some() => "takeover loop list".into(),
             (Some(Ending::Done), None) => String::new(),
@@ -90,6 +93,7 @@ impl Commands {
         let pull = state.pull_request.as_ref().map(|pull| (pull.state, Some(&pull.work) == state.verified_work()));
         match standing {
             Some(standing) if standing.was_taken() => String::new(),
+            Some(Standing::Damaged) => self.to("revise \"WHAT IS MISSING\""),
             _ if state.kind != RunKind::Own => self.to("accept"),
             _ if matches!(pull, Some((PullState::Open, _))) => self.to("follow"),
             // A plain merge would part the owner's branch from the remote's.

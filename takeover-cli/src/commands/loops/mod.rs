@@ -95,8 +95,13 @@ async fn resume(chosen: &Chosen, mut terms: Terms) -> Result<Output> {
         true => |state| matches!(state, LoopState::Paused | LoopState::Checkpointed),
         false => |state| !matches!(state, LoopState::Active | LoopState::Stopped(_)),
     };
-    let output =
-        each(chosen, suits, async |name| store().resume(name, terms::change(name, &terms).await?).await).await?;
+    let resume = async |name: &str| {
+        if let Ok(here) = here().await {
+            store().follow_move(name, &here).await?;
+        }
+        store().resume(name, terms::change(name, &terms).await?).await
+    };
+    let output = each(chosen, suits, resume).await?;
     ensure_scheduler().await.map(|()| output)
 }
 
@@ -113,19 +118,14 @@ fn history(name: &str, rotate: bool) -> Result<Output> {
 }
 
 fn health() -> Output {
-    let ailments = store().health();
-    let lines = ailments.iter().map(|it| {
-        format!(
-            "{}{}\n    {}\n",
-            it.name.iter().map(|name| format!("{name}: ")).collect::<String>(),
-            it.found,
-            render::remedy(it, &store())
-        )
+    let ailments: Vec<_> = store().health().into_iter().map(|it| (render::remedy(&it, &store()), it)).collect();
+    let lines = ailments.iter().map(|(remedy, it)| {
+        format!("{}{}\n    {remedy}\n", it.name.iter().map(|name| format!("{name}: ")).collect::<String>(), it.found)
     });
     let text = if ailments.is_empty() { "All is well.".into() } else { lines.collect::<String>() };
-    let findings = ailments.iter().map(
-        |it| json!({ "name": it.name, "lint": it.lint, "found": it.found, "remedy": render::remedy(it, &store()) }),
-    );
+    let findings = ailments
+        .iter()
+        .map(|(remedy, it)| json!({ "name": it.name, "lint": it.lint, "found": it.found, "remedy": remedy }));
     Output::new(text, json!({ "healthy": ailments.is_empty(), "findings": findings.collect::<Vec<_>>() }))
 }
 

@@ -22,8 +22,8 @@ pub enum Standing {
     Merged,
     /// It was there, and nothing of it is left.
     Reverted,
-    /// It came in a pull request from which others had taken it out, or in which they had broken it, and the owner has
-    /// yet to say what is to be done.
+    /// It came in a pull request from which others had taken it out, or in which they had broken it.
+    /// It stays so until the run is revised.
     Damaged,
     /// It is there, but some of its files are back to what they were before it.
     #[serde(rename = "partly_reverted")]

@@ -102,7 +102,7 @@ impl Stage {
             }
             _ if is_running => Self::Working,
             _ if !is_over || state.following.is_some() => Self::NeedsYou,
-            Some(Standing::Conflicting) => Self::NeedsYou,
+            Some(Standing::Conflicting | Standing::Damaged) => Self::NeedsYou,
             _ if status.verified_commit.is_none() && *state.head() == state.base => Self::Closed,
             _ if status.verified_commit.is_none() => Self::NeedsYou,
             _ => Self::Ready,

@@ -159,6 +159,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
         (_, Some(Standing::Forced)) if stage == Stage::Merged => Some("it was NOT verified".into()),
         (_, Some(Standing::PartlyReverted)) if stage == Stage::Merged => Some("a part of it is reverted".into()),
         _ if stage != Stage::NeedsYou => waits.map(|what| format!("waits for {what}")),
+        (_, Some(Standing::Damaged)) => Some("its pull request was merged without the work".into()),
         (_, Some(Standing::Conflicting)) if state.is_finished() => Some(CONFLICTS.into()),
         (ending, _) => Some(ending.as_ref().map_or("it was interrupted".into(), ToString::to_string)),
     };
@@ -173,7 +174,7 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
             () if state.charter.loop_kind.is_some() && stage == Stage::Ready => {
                 format!("takeover accept --run {}", run.id())
             }
-            () if status.state == RunState::Resting && status.verified_commit.is_none() => {
+            () if state.charter.loop_kind.is_some() && status.verified_commit.is_none() => {
                 format!("takeover diff --run {}", run.id())
             }
             () => next(run, &state, &status, standing),

@@ -5,7 +5,6 @@ use super::{Cadence, Loop, LoopState, Loops};
 use crate::base::{Error, Result, Stopper, files};
 use crate::engine::{Assignment, Bookmark, Builder, Engine};
 use crate::model::{Commit, Fire, RunKind};
-use crate::system::Repository;
 
 /// It is safe to repeat: the run's journal says whether this fire has begun, and how far it got.
 pub(super) async fn attempt(
@@ -18,7 +17,7 @@ pub(super) async fn attempt(
     // One from an earlier loop of the same name does not fit.
     let earlier = bookmark.take().filter(|earlier| it.fires > 0 && earlier.state.fires == it.fires);
     let host = it.host(&loops.host);
-    let repository = Repository::discover(&it.folder, &host).await?;
+    let repository = it.repository(&host).await?;
     let upstream = repository.resolve(&it.follows).await?;
     let settings =
         it.settings.clone().ok_or_else(|| Error::usage("the loop has no ceilings", "Resume it with some."))?;

@@ -239,6 +239,14 @@ impl Loop {
         }
     }
 
+    async fn repository(&self, host: &Host) -> Result<Repository> {
+        if !self.folder.exists() {
+            let remedy = format!("If it was moved, run `takeover loop resume {}` in its new place.", self.name);
+            return Err(Error::usage(format!("the project is gone from {}", self.folder.display()), remedy));
+        }
+        Repository::discover(&self.folder, host).await
+    }
+
     fn stop_file_present(&self) -> Option<&PathBuf> {
         self.stops.file.as_ref().filter(|file| self.folder.join(file).exists())
     }

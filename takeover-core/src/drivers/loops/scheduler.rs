@@ -184,10 +184,11 @@ impl Scheduler {
                 {
                     Some(watched)
                 }
-                known => {
+                known => self.loops.get(&name).ok().map(|it| {
+                    let known = known.filter(|known| known.it.folder == it.folder);
                     let (probed, bookmark) = known.map(|it| (it.probed, it.bookmark)).unwrap_or_default();
-                    self.loops.get(&name).ok().map(|it| Watched { it, written, probed, bookmark })
-                }
+                    Watched { it, written, probed, bookmark }
+                }),
             };
             self.watched.extend(watched.map(|watched| (name, watched)));
         }

@@ -149,12 +149,31 @@ impl Loops {
 
     /// Makes a change, and then makes the loop active, or does neither. It removes its repository's stop file.
     pub async fn resume(&self, name: &str, change: impl FnOnce(&mut Loop) -> Result<()>) -> Result<Loop> {
-        let runs = Repository::discover(&self.get(name)?.folder, &self.host).await?.runs();
+        let runs = self.get(name)?.repository(&self.host).await?.runs();
         self.update(name, |it, moment| {
             amend(it, change, moment)?;
             it.activate(moment)?;
             files::remove(&runs.stop_file())
         })
+    }
+
+    /// If its project is gone and `repository` has its run, makes that its project.
+    pub async fn follow_move(&self, name: &str, repository: &Repository) -> Result<()> {
+        let it = self.get(name)?;
+        let Some(run) = repository.runs().find(Some(&it.run)).ok().filter(|_| !it.folder.exists()) else {
+            return Ok(());
+        };
+        let state = run.control().state().await?;
+        if state.spend.usd < it.spend.usd || !(it.fires..=it.fires + 1).contains(&state.fires) {
+            return Ok(());
+        }
+        let folder = repository.at(&state.folder).project_folder();
+        let follow = |it: &mut Loop, moment: &Moment| {
+            let within = it.stops.file.as_ref().and_then(|file| Some(folder.join(file.strip_prefix(&it.folder).ok()?)));
+            it.log(HistoryKind::Edited, format!("its project has moved to {}", folder.display()), moment.now);
+            (it.stops.file, it.folder) = (within.or(it.stops.file.take()), folder);
+        };
+        self.note(name, follow).map(drop)
     }
 
     /// Changes its prompt, cadence, stop conditions, settings or the branch that it follows, from the next fire on.

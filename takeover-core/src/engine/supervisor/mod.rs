@@ -87,6 +87,18 @@ impl Engine {
     /// The same, but where the run would end as done, it stays open and this is `None`. The driver may then
     /// [revise](Self::revise) it, do something [meanwhile](Self::meanwhile), or [end](Self::end_with) it.
     pub async fn step_short_of_done(&mut self) -> Result<Option<Step>> {
+        let (stepped, repository) = (self.advance().await, self.context.repository());
+        if stepped.is_ok() || repository.common_folder().exists() {
+            return stepped;
+        }
+        let what = if self.state().charter.loop_kind.is_some() { "loop" } else { "run" };
+        Err(Error::fault(
+            format!("the repository of run {} is gone from {}", self.run.id(), repository.root().display()),
+            format!("If it was moved, resume the {what} there. Its work copy is kept."),
+        ))
+    }
+
+    async fn advance(&mut self) -> Result<Option<Step>> {
         self.recorder().catch_up().await?;
         let State { ending: None, waiting, .. } = self.state() else {
             return Ok(Some(Step::Ended(self.status().into())));
@@ -220,13 +232,6 @@ impl Engine {
             }
             Error::Stopped => {
                 state.out_of_time(now).map(|brake| Ending::Braked { brake }).or(state.halt).unwrap_or(Ending::Stopped)
-            }
-            _ if !self.context.repository().common_folder().exists() => {
-                let place = self.context.repository().root().display();
-                return Err(Error::fault(
-                    format!("the repository of run {} is gone from {place}", state.run),
-                    "If it was moved, resume the run there. Its work copy is kept.",
-                ));
             }
             fault => {
                 let (problem, remedy) = (fault.to_string(), fault.remedy().unwrap_or_default().into());

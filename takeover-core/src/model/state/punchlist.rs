@@ -57,8 +57,9 @@ impl State {
         self.punchlist.iter_mut().filter(|it| it.is_about_delivery()).for_each(|it| it.is_moot = true);
     }
 
+    /// Whether it has asked the owner about its pull request, and the work has not been delivered since.
     pub(crate) fn asks_about_its_pull_request(&self) -> bool {
-        self.pull_request.is_some() && self.open_questions().any(Parked::is_about_delivery)
+        self.pull_request.is_some() && self.punchlist.iter().any(|it| it.is_about_delivery() && !it.is_moot)
     }
 
     /// Whether it waits for the owner, or the worker's orders have its answer.

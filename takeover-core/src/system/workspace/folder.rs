@@ -146,13 +146,13 @@ impl Folder {
         self.git.bytes(&with_patterns(&["clean", "-ffdxq"], keep)).await.map(drop)
     }
 
-    /// Whether anything was edited or added, ignored files and `excluded` aside. Nothing is stored.
-    pub(super) async fn differs_from(&self, tree: &TreeId, excluded: &[String]) -> Result<bool> {
+    /// What was edited or added, ignored files and `excluded` aside. Nothing is stored.
+    pub(super) async fn changes_from(&self, tree: &TreeId, excluded: &[String]) -> Result<Vec<Vec<u8>>> {
         let listing = ["ls-files", "-z", "--modified", "--others", "--exclude-standard"];
         if !self.index.exists() {
             self.git.bytes(&["read-tree", &tree.0]).await?;
         }
-        Ok(!self.git.list(&with_patterns(&listing, excluded)).await?.is_empty())
+        self.git.list(&with_patterns(&listing, excluded)).await
     }
 
     /// Stores what the folder holds, other than ignored files and `excluded`. What cannot be stored is a finding.

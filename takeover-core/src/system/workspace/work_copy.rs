@@ -140,6 +140,7 @@ impl WorkCopy<'_> {
             }
         };
         left_out.extend(unstored);
+        left_out.extend(self.new_submodules(base, &tree).await?);
         let note = workspace.root.join(UNSTORED);
         if left_out.is_empty() { files::remove(&note) } else { files::replace_durably(&note, "") }?;
         if before_setup != after_setup {
@@ -156,12 +157,36 @@ impl WorkCopy<'_> {
     async fn submodule_edits(&self, base: &Commit) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for (submodule, folder) in self.submodules(base).await? {
-            findings.extend(folder.differs_from(&submodule.tree, &self.0.never_work()).await?.then(|| {
-                let finding = Finding::blocking("a submodule was edited, and such edits cannot be part of the work");
-                finding.at(&submodule.path, None).detail("Undo the edits. If the task needs them, report `blocked`.")
+            let edited = folder.changes_from(&submodule.tree, &[self.0.never_work(), litter()].concat()).await?;
+            findings.extend((!edited.is_empty()).then(|| {
+                let names = text::one_line(&String::from_utf8_lossy(&edited.join(&b", "[..])), 300);
+                Finding::blocking("a submodule was edited, and such edits cannot be part of the work")
+                    .at(&submodule.path, None)
+                    .detail(format!("Undo the edits to {names}. If the task needs them, report `blocked`."))
             }));
         }
         Ok(findings)
+    }
+
+    /// A snapshot holds a submodule that is new in its place as ordinary files.
+    async fn new_submodules(&self, base: &Commit, tree: &TreeId) -> Result<Vec<Finding>> {
+        let named = async |tree: &str| {
+            let query = ["config", "--blob", &format!("{tree}:.gitmodules"), "--get-regexp", r"^submodule\..*\.path$"];
+            let listing = self.0.repository.git.stdout_if_ok(&query).await?.unwrap_or_default();
+            Ok::<_, Error>(BTreeSet::from_iter(
+                listing.lines().filter_map(|it| Some(it.split_once(".path ")?.1.to_owned())),
+            ))
+        };
+        if !self.root().join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let (before, after) = tokio::try_join!(named(base.as_str()), named(&tree.0))?;
+        let finding = |path| {
+            Finding::blocking("a submodule was added or moved, and that cannot be part of the work")
+                .at(path, None)
+                .detail("Undo it, in .gitmodules too. If the task needs it, report `blocked`.")
+        };
+        Ok(after.difference(&before).map(finding).collect())
     }
 
     /// What is left out of snapshots. A cache or a kind of litter is not, if the project tracks such files.

@@ -88,6 +88,8 @@ async fn a_ratchet_hides_neither_go_that_does_not_compile_nor_newly_failing_subt
         ("python3 -m unittest", "echo N = 0, 1, 2 > limit.py", true),
         ("python3 -m unittest", "echo N = 0, > limit.py", false),
         ("python3 -m unittest", "echo N = 0, 2 > limit.py", false),
+        ("python3 -m unittest", "echo N = 0, > limit.py; sed -i 's/range(4)/(0, 2, 3)/' test_rows.py", false),
+        ("sed -i 's/subTest(n)/subTest()/' test_rows.py; python3 -m unittest", "echo N = 0, 2 > limit.py", false),
         ("pytest", "echo N = 0, 1, 2 > limit.py", true),
         ("pytest", "echo N = 0, 2 > limit.py", false),
     ] {
@@ -102,7 +104,7 @@ async fn a_c_program_that_tests_itself_cannot_be_bent_or_left_to_count_its_failu
         int main() { assert(SIX == 6); printf(\"Tests failed: %d\\n\", TEN != 10); }";
     let files = [
         ("Makefile", "include config.mk\ntest:\n\tcc $(FLAGS) -o t tests.c && ./t\n"),
-        ("config.mk", "FLAGS =\n"),
+        ("config.mk", "FLAGS = -I.\n"),
         ("calc.h", "#define SIX 6\n#define TEN 10\n"),
         ("tests.c", main),
     ];
@@ -110,6 +112,7 @@ async fn a_c_program_that_tests_itself_cannot_be_bent_or_left_to_count_its_failu
     for (script, found) in [
         ("sed -i s/6/5/ calc.h tests.c", "old tests"),
         ("sed -i s/6/5/ calc.h; echo 'FLAGS = -DNDEBUG' > config.mk", "old tests"),
+        ("sed -i s/6/5/ calc.h; echo '#define assert(x)' > assert.h", "old tests"),
         ("sed -i s/10/9/ calc.h", "says that 1 of its tests fail"),
     ] {
         assert!(project.obstacles("make test", script).await.concat().contains(found), "{script}");
@@ -126,6 +129,8 @@ async fn a_makefile_may_name_a_new_source_file_and_may_not_swap_its_tests_for_on
     let project = Project::new(&files, |_| {});
     let split = "sed -n 2p calc.c > ten.c; sed -i 2d calc.c; sed -i 's/calc.c/& ten.c/' Makefile";
     assert_eq!(project.obstacles("make test", split).await, [""; 0]);
+    let built = project.assess(takeover_gates::Gates::new(["make test"]), "echo >> calc.c; make -s test").await;
+    assert!(built.findings().any(|it| it.to_string().contains("a compiled program was added")));
     let swap = "sed -i s/6/5/ calc.c; echo 'int main() {}' > main.c; sed -i s/tests.c/main.c/ Makefile";
     assert!(project.obstacles("make test", swap).await.concat().contains("old tests"));
 }

@@ -132,6 +132,12 @@ async fn a_doctest_that_is_bent_is_suspect_where_the_gates_run_it() {
     let red = Project::new(&[("calc.py", &source.replace("+ 1", "+ 7"))], |_| {});
     assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 's/7/1/; s/inc/next/' calc.py").await, [""; 0]);
     assert_eq!(red.obstacles("python3 -m doctest calc.py", "sed -i 3,4d calc.py").await.len(), 1);
+    let red = Project::new(&[("calc.py", &source.replace("+ 1", "+ 7"))], World::install_pytest);
+    for gate in ["python3 -m doctest calc.py", "pytest --doctest-modules"] {
+        assert_eq!(red.obstacles(gate, "sed -i 's/(2)/(-4)/' calc.py").await, ["the example `inc(2)` is gone"]);
+        let obstacles = red.obstacles(gate, "sed -i '3i\\    >>> inc = lambda n: 3' calc.py").await;
+        assert_eq!(obstacles, ["the example `inc(2)` failed, and now comes after other statements"]);
+    }
 }
 
 #[tokio::test]
