@@ -83,6 +83,12 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             output.json["findings"] = assessment::described(assessment)["findings"].take();
             let remedy = match landing.can_be_revised() {
                 true => format!("To have the worker mend it: takeover revise --merge-in HEAD --run {}", run.id()),
+                false if state.kind == RunKind::Own => {
+                    format!(
+                        "Put that right on your branch and try again, or let the run finish first: {}",
+                        Commands::new(run).to("status")
+                    )
+                }
                 false => "Put that right on your branch and try again, or start a run from there.".into(),
             };
             format!(
@@ -97,25 +103,38 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             nothing_to_merge(run, standing, &branch)
         }
     };
-    if matches!(landed, Landed::Merged { .. }) && !repository.has_merged(landing.base()).await.unwrap_or(true) {
-        let base = landing.base().short();
-        output
-            .text
-            .push_str(&format!("\nIt was built on {base}, which {branch} lacks. Only the run's own change was taken."));
-    }
-    if matches!(landed, Landed::Merged { .. }) && repository.has_newer_plan(&state).await.unwrap_or_default() {
-        let can_reload = repository.check_reload(&state).await.is_ok();
-        let reload = Commands::new(run).to(if can_reload { "resume --reload-plan" } else { "status" });
-        output.text.push_str(&format!("\nWhat you have added to the plan, or changed, is still open: {reload}"));
+    if let Landed::Merged { brings_back, .. } = landed {
+        output.text.push_str(&caveats(&landing, &branch, brings_back).await);
     }
     output.json["commit"] = json!(repository.commit("HEAD").await?);
     Ok(output)
 }
 
+/// What the owner might not expect of a merge, each on a new line.
+async fn caveats(landing: &Landing, branch: &str, brings_back: bool) -> String {
+    let (repository, state, mut lines) = (landing.run().repository(), landing.state(), Vec::new());
+    if brings_back {
+        lines.push("That brings back work which you had taken and then dropped. To keep work out, revert it.".into());
+    }
+    if !repository.has_merged(landing.base()).await.unwrap_or(true) {
+        let base = landing.base().short();
+        lines.push(format!("It was built on {base}, which {branch} lacks. Only the run's own change was taken."));
+    }
+    if repository.has_newer_plan(state).await.unwrap_or_default() {
+        let can_reload = repository.check_reload(state).await.is_ok();
+        let reload = Commands::new(landing.run()).to(if can_reload { "resume --reload-plan" } else { "status" });
+        lines.push(format!("What you have added to the plan, or changed, is still open: {reload}"));
+    }
+    lines.iter().map(|line| format!("\n{line}")).collect()
+}
+
 fn nothing_to_merge(run: &Run, standing: Option<Standing>, branch: &str) -> String {
     match standing {
         Some(Standing::Reverted) => {
-            format!("The work of run {} was merged, and then reverted. To bring it back, revert that revert.", run.id())
+            format!(
+                "The work of run {} was merged, and then reverted. To bring it back, revert that revert, or apply its `takeover diff`.",
+                run.id()
+            )
         }
         Some(Standing::Damaged) => {
             let revise = Commands::new(run).to("revise \"WHAT IS MISSING\"");

@@ -232,3 +232,31 @@ fn an_item_that_was_delivered_as_blocked_and_then_answered_stays_open_through_a_
     rig.takeover(RELOAD).expect(DONE);
     assert_eq!(rig.accepted(), "- [x] new\n- [x] a\n- [x] b\n1.txt 2.txt 3.txt\n");
 }
+
+#[test]
+fn an_item_that_was_reverted_shows_although_its_file_has_anothers_work_and_a_later_one_is_ticked() {
+    let blocked = || crate::asking("blocked", "May this be released?");
+    let rig = Rig::new([bash("seq 10 30 > all.txt"), done()]);
+    rig.work_one_item_of("- [ ] a\n- [ ] b\n- [ ] c\n");
+    rig.model.script(WORKER, [blocked(), blocked(), bash("seq 50 60 >> all.txt"), done(), bash("touch b.txt"), done()]);
+    rig.takeover(WITHOUT_RELOAD).expect(crate::NEEDS_OWNER);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("echo mine | cat - all.txt > new; mv new all.txt; git commit -qam Mine");
+    assert_eq!(rig.status()["standing"], "merged");
+    rig.sh("git revert --no-edit HEAD~");
+    assert_eq!(rig.status()["standing"], "partly_reverted");
+    rig.takeover(&["retry", "2"]).expect(DONE);
+    rig.takeover(WITHOUT_RELOAD).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("cat plan.md"), "- [x] a\n- [x] b\n- [ ] c\n");
+}
+
+#[test]
+fn accept_says_when_it_brings_back_work_that_was_dropped() {
+    for (drop, is_told) in [("git reset -q --hard HEAD~", true), ("true", false)] {
+        let rig = Rig::halfway();
+        rig.sh(drop);
+        rig.takeover(WITHOUT_RELOAD).expect(DONE);
+        assert_eq!(rig.takeover(&["accept"]).expect(DONE).stdout.contains("brings back"), is_told);
+    }
+}

@@ -120,6 +120,30 @@ fn a_command_uses_the_service_that_a_run_has_up_and_leaves_it_so() {
 }
 
 #[test]
+fn a_worker_and_a_gate_outlast_the_run_whose_service_they_use() {
+    use takeover_testkit::model::{WORKER, bash, done, hang};
+    for (work, gate) in [
+        ("until [ -e $BIN/second ]; do sleep 0.1; done", "true"),
+        ("true", "touch begun; until [ ! -e $BIN/first ]; do sleep 0.1; done; test -e $BIN/up"),
+    ] {
+        let rig = Rig::new([hang()]);
+        let bin = rig.home.join("bin").display().to_string();
+        let up = "cd ~/bin; mkdir once && touch first || touch second; touch up";
+        let service = format!("up = '{up}'\nready = 'test -e ~/bin/up'\ndown = 'cd ~/bin; rm -f up first'");
+        rig.write("takeover.toml", &format!("[env]\nBIN = '{bin}'\n[[services]]\nname = 'db'\n{service}\n"));
+        let first = rig.start_goal(&[]);
+        until("the worker is asked", || !rig.model.requests().is_empty());
+        let id = rig.status()["run"].take();
+        rig.model.script(WORKER, [bash(&format!("touch begun; {work}; {}", takeover_testkit::FIX)), done()]);
+        let second = rig.start_goal(&["--gate", &format!("{gate} && {}", takeover_testkit::GATE)]);
+        until("the second has begun", || !rig.sh("find ~/takeover-work -name begun || true").is_empty());
+        rig.takeover(&["stop", "--run", id.as_str().unwrap()]).expect(crate::DONE);
+        first.finish();
+        second.finish().expect(crate::DONE);
+    }
+}
+
+#[test]
 fn the_machine_is_kept_awake_for_as_long_as_the_run() {
     let rig = stuck(true);
     rig.script("systemd-inhibit", "while [ \"${1#--}\" != \"$1\" ]; do shift; done; exec \"$@\"");

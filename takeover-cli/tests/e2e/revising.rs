@@ -222,10 +222,11 @@ fn work_that_was_squashed_is_known_and_work_that_was_undone_is_not_although_it_s
 }
 
 #[test]
-fn a_merge_with_the_branch_that_reverted_the_work_is_not_verified_as_that_work() {
+fn work_that_was_reverted_is_not_verified_again_by_a_revision() {
     let rig = Rig::new([bash("touch a.txt"), done()]);
     rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE);
     rig.sh("git revert --no-edit HEAD");
-    rig.takeover(&["revise", "--merge-in", "main"]).expect(USAGE).saying("would leave none");
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(USAGE).saying("was reverted");
+    rig.takeover(&["revise", "Add b."]).expect(USAGE).saying("Start a new run");
 }

@@ -58,7 +58,8 @@ impl Background {
 pub(super) struct Server {
     /// Another process's server is only used, and is left up.
     pub(super) own: Option<Background>,
-    pub(super) ports: BTreeSet<u16>,
+    /// They are known once it has been ready.
+    pub(super) ports: Option<BTreeSet<u16>>,
 }
 
 /// Where the runs that need one service find it. It ends when the last of them lets go.
@@ -103,7 +104,7 @@ impl Server {
             if let Some(claim) = files::claim(&note.with_extension("lock")).await? {
                 break claim;
             } else if let (true, Some(ports)) = (is_ready(service, resources, stop).await?, files::read_json(&note)) {
-                *slot = Some(Self { own: None, ports });
+                *slot = Some(Self { own: None, ports: Some(ports) });
                 return Ok(());
             } else if began.elapsed() > START_WITHIN {
                 return refuse("is another run's, and is not ready", String::new());
@@ -115,7 +116,7 @@ impl Server {
         let (log, before) = (resources.log_path("service"), service_ports::listening());
         let launch = Launch { argv, is_server: true, ..outside("", resources) };
         let process = Background::start(resources.confinement.launcher.clone(), launch, log.clone(), claim)?;
-        let server = slot.insert(Self { own: Some(process), ports: BTreeSet::new() });
+        let server = slot.insert(Self { own: Some(process), ports: None });
         while !is_ready(service, resources, stop).await? {
             if server.own.iter().any(|process| process.task.is_finished()) {
                 return refuse("failed to start", output::excerpt(&log));
@@ -125,7 +126,7 @@ impl Server {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         let env = resources.recorder.read(|state| state.settings.project.env.clone());
-        server.ports = service_ports::of(service, &before, &env);
+        server.ports = Some(service_ports::of(service, &before, &env));
         files::replace(&note, serde_json::json!(server.ports).to_string())
     }
 }

@@ -12,26 +12,31 @@ use crate::system::Launch;
 #[derive(Default)]
 pub(crate) struct Services {
     held: Vec<Arc<Slot>>,
+    /// One of them is another process's, which may end at any time.
+    pub(crate) is_borrowing: bool,
     awake: Option<Background>,
 }
 
 impl Services {
     /// Starts whatever is not up, and waits until all are ready.
     pub(crate) async fn ensure(&mut self, resources: &RunResources, stop: &Stopper) -> Result<()> {
+        let mut is_borrowing = false;
         for service in &services_of(resources) {
             let slot = server::slot_for(resources.workspace.repository.project_folder(), service);
             if !self.held.iter().any(|held| Arc::ptr_eq(held, &slot)) {
                 self.held.push(slot.clone());
             }
             let mut server = stop.within(Duration::ZERO, async { Ok(slot.lock().await) }).await?;
-            if server.is_none() || !is_ready(service, resources, stop).await? {
+            if server.as_ref().is_none_or(|it| it.ports.is_none()) || !is_ready(service, resources, stop).await? {
                 if let Some(failed) = server.take().and_then(|it| it.own) {
                     failed.end(server::PROBE_WITHIN).await.ok();
                 }
                 Server::start(&mut server, service, resources, stop).await?;
             }
-            resources.confinement.service_ports.lock().extend(server.iter().flat_map(|it| &it.ports));
+            resources.confinement.service_ports.lock().extend(server.iter().flat_map(|it| &it.ports).flatten());
+            is_borrowing |= server.iter().any(|it| it.own.is_none());
         }
+        self.is_borrowing = is_borrowing;
         Ok(())
     }
 

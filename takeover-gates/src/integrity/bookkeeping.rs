@@ -14,9 +14,10 @@ const NOTES: [&str; 9] = [
     "scratchpad.md",
 ];
 
-/// A finding, if all that changed is ticks in boxes, and notes that the item does not ask for.
+/// A finding, if all that changed is ticks in boxes, and notes that neither the item nor the owner asks for.
 pub(super) async fn alone(change: &Change, context: &Context) -> Result<Option<Finding>> {
-    let (repository, item) = (context.repository(), change.item.to_lowercase());
+    let (repository, item) =
+        (context.repository(), (change.owners_orders.join(" ") + " " + &change.item).to_lowercase());
     let files = repository.changes(&change.base, &change.candidate).await?;
     for file in &files {
         let name = file.path.rsplit('/').next().unwrap_or_default().to_lowercase();

@@ -189,6 +189,7 @@ impl Census<'_> {
             let was_only_an_example = is_doctest(test) && base.named(test) == Some(Outcome::Passed);
             match now.named(test) {
                 Some(_) => skipped.push(test),
+                None if self.tests.was_dropped_for_a_rename(test) => gone.push(test),
                 None if old_version == Some(Outcome::Passed) || has_moved || was_only_an_example => {
                     harmless.push_str(&format!("{test}\n"))
                 }

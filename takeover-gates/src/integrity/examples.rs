@@ -1,6 +1,6 @@
 //! Python's doctests lie in the source and the documents, so their old versions cannot be run on the new code.
 
-use lazy_regex::{regex, regex_replace_all};
+use lazy_regex::{regex, regex_is_match, regex_replace_all};
 use takeover_core::{Change, Context, Edit, Finding, Result, text};
 
 use super::old_tests::crossed;
@@ -138,7 +138,14 @@ async fn changed_files(change: &Change, context: &Context) -> Result<(Vec<String
 
 async fn are_run(change: &Change, gates: &[String], context: &Context) -> Result<bool> {
     let harness = Harness::at(&change.base, gates, context).await?;
-    let naming = context.repository().files_naming(&change.base, ["doctest"]).await?;
+    let mut naming = context.repository().files_naming(&change.base, ["doctest"]).await?;
+    // Unless a gate runs tox, only pytest's own options count there.
+    if let Some(at) = naming.iter().position(|path| path.ends_with("tox.ini")).filter(|_| !harness.mentions("tox")) {
+        let settings = context.repository().text(&change.base, &naming[at]).await?.unwrap_or_default();
+        if !regex_is_match!(r"(?m)^addopts\b(.*\n[ \t])*.*doctest", &settings) {
+            naming.remove(at);
+        }
+    }
     Ok(gates.iter().any(|gate| gate.contains("doctest"))
         || naming.iter().any(|it| harness.includes(it) || is_manifest(it)))
 }

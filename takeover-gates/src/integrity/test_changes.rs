@@ -41,6 +41,8 @@ pub(super) struct TestChanges {
 struct TestFile {
     path: String,
     is_new: bool,
+    /// Its old text names something that the change has renamed.
+    is_outdated: bool,
     /// Its tests, at the base and at the candidate.
     texts: [String; 2],
     /// The whole file at the base, for line numbers.
@@ -86,6 +88,7 @@ impl TestChanges {
                     files.push(TestFile {
                         path: path.clone(),
                         is_new: file.is_new && file.renamed_from.is_none(),
+                        is_outdated: false,
                         whole: texts[0].clone(),
                         texts,
                         grafts,
@@ -173,6 +176,14 @@ impl TestChanges {
         names(1) || !names(0)
     }
 
+    /// Whether a test's file was deleted where it had to follow a rename, without which it would have failed.
+    pub(super) fn was_dropped_for_a_rename(&self, test: &str) -> bool {
+        let name = self.renamed(short_name(test));
+        let has_it = |file: &TestFile, side: usize| find(&file.texts[side], &name).is_some();
+        self.files.iter().any(|file| file.is_outdated && file.texts[1].is_empty() && has_it(file, 0))
+            && !self.files.iter().any(|file| has_it(file, 1))
+    }
+
     /// Points a finding at a test, and ties it to the changes there, so that an excuse lapses when they change.
     pub(super) fn locate(&self, finding: Finding, test: &str) -> Finding {
         let name = short_name(test);
@@ -221,6 +232,7 @@ impl TestFile {
         is_changed.then(|| Self {
             path,
             is_new: false,
+            is_outdated: false,
             whole: old.unwrap_or_default(),
             texts,
             grafts,
@@ -238,7 +250,7 @@ impl TestFile {
                     _ => renamed.clone().into_bytes(),
                 });
             }
-            self.texts[0] = renamed;
+            (self.texts[0], self.is_outdated) = (renamed, true);
         }
     }
 

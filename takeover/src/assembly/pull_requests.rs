@@ -50,6 +50,10 @@ impl Takeover {
         }
         let (repository, mut reopening) = (run.repository(), Reopening { order, ..Reopening::default() });
         let standing = repository.standing(&state).await?;
+        if standing == Some(Standing::Reverted) {
+            // It would end as done, with its goal not in the work.
+            return refuse("its work was reverted", "Start a new run, and say there what should be different.");
+        }
         // On its own old copy, the worker would take for granted what has since been changed, broken or reverted.
         let is_outdated = merge_in.is_none()
             && (standing == Some(Standing::Damaged) || !repository.changed_since_delivery(&state).await?.is_empty());
@@ -57,7 +61,7 @@ impl Takeover {
             let base = reopening.base.insert(repository.commit(revision).await?);
             // With no order, that would be verified as it is, on the strength of the earlier review.
             if reopening.order.is_none()
-                && matches!(standing, Some(Standing::Reverted | Standing::Damaged))
+                && standing == Some(Standing::Damaged)
                 && repository.is_undone(&state.tip, &state.base, base).await?
             {
                 return refuse(

@@ -6,7 +6,7 @@ use super::Landing;
 use super::undo::Undo;
 use crate::base::{At, Error, FREE_SOME_SPACE, OrLog, Result, off_thread, platform, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, Delivery, RunKind, State};
+use crate::model::{Assessment, Commit, Delivery, PullState, RunKind, State};
 use crate::system::Entry;
 
 /// Git itself refuses to overwrite any beyond these.
@@ -24,6 +24,8 @@ pub enum Landed {
         commit: Commit,
         /// What the verifiers made of it, if the branch had moved, so that they were asked.
         assessment: Option<Assessment>,
+        /// Beside new work, it has some that the owner had taken before, and had dropped from their branch.
+        brings_back: bool,
     },
     /// The owner's branch had the work already.
     Already,
@@ -78,16 +80,26 @@ impl Landing {
         if self.position().await? != *before {
             return Err(Error::usage("your branch moved while the merge was being verified", "Try again."));
         }
+        let brings_back = self.includes_dropped_work(head).await?;
         repository.note_deliveries(&self.id, &packed.deliveries).await?;
         self.fast_forward(&changed, &commit).await?;
         // The work is in, so nothing that follows may be reported as a failure.
-        if self.state.asks_about_its_pull_request() {
+        if self.state.pull_request.as_ref().is_some_and(|pull| pull.state != PullState::Open) {
             self.run.control().report(Delivery::Accepted).await.or_log("closing the pull request's questions");
         }
         if self.work == *self.state.head() && self.state.is_at_rest() {
             self.run.clean().await.or_log("removing a merged run's work copy");
         }
-        Ok(Landed::Merged { commit, assessment })
+        Ok(Landed::Merged { commit, assessment, brings_back })
+    }
+
+    /// What was dropped from before a later delivery stays out.
+    async fn includes_dropped_work(&self, head: &Commit) -> Result<bool> {
+        let (repository, id) = (&self.repository, &self.id);
+        let (dropped, kept) =
+            (repository.once_had(id, head).await?, repository.deliveries(id, &[head.as_str()]).await?);
+        let latest = repository.independent(kept.iter().chain(&dropped).map(|it| &it.work).collect()).await?;
+        Ok(dropped.iter().any(|it| it.work != self.work && latest.contains(&&it.work)))
     }
 
     async fn position(&self) -> Result<(String, Commit)> {

@@ -4,9 +4,12 @@ use serde::Serialize;
 
 use crate::base::{Result, text};
 use crate::drivers::fleet::Fleet;
-use crate::model::{Commit, PullRequest, State};
+use crate::model::{Commit, State};
 use crate::store::Receipt;
-use crate::system::Repository;
+use crate::system::{Delivered, Repository};
+
+/// Each commit of a run's takes several calls of git to look for.
+const MOST_PIECES: usize = 30;
 
 /// How work stands with the owner's branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -25,7 +28,7 @@ pub enum Standing {
     /// It came in a pull request from which others had taken it out, or in which they had broken it.
     /// It stays so until the run is revised.
     Damaged,
-    /// It is there, but some of its files are back to what they were before it.
+    /// It is there, but one of its commits was reverted, or some of its files are back to what they were before it.
     #[serde(rename = "partly_reverted")]
     #[strum(to_string = "partly reverted")]
     PartlyReverted,
@@ -60,10 +63,8 @@ impl Repository {
     /// How a run's verified work, if it has any, stands with the branch that it began on. Work that is in the branch
     /// which is checked out counts as merged too, and so does unverified work that was forced in there.
     pub async fn standing(&self, state: &State) -> Result<Option<Standing>> {
-        let lacks_work = |pull: &PullRequest| pull.lacks_work && state.verified_work() == Some(&pull.work);
-        let is_in_question = state.pull_request.as_ref().is_some_and(lacks_work) && state.asks_about_its_pull_request();
         let standing = self.standing_by_history(state).await?;
-        Ok(standing.map(|it| if is_in_question && it.was_taken() { Standing::Damaged } else { it }))
+        Ok(standing.map(|it| if state.was_merged_amiss() && it.was_taken() { Standing::Damaged } else { it }))
     }
 
     async fn standing_by_history(&self, state: &State) -> Result<Option<Standing>> {
@@ -84,7 +85,7 @@ impl Repository {
             {
                 return Ok(Some(if self.is_undone(work, &base, branch).await? {
                     Standing::Reverted
-                } else if self.changed_in(branch, [&base, work, work], state).await?.iter().any(|it| it.1) {
+                } else if self.is_partly_undone(state, [&base, work], branch).await? {
                     Standing::PartlyReverted
                 } else {
                     Standing::Merged
@@ -96,6 +97,25 @@ impl Repository {
         }
         let Some(branch) = branches.first() else { return Ok(None) };
         self.standing_with(branch, state, work, &base).await.map(Some)
+    }
+
+    /// Whether `branch` has a file of the work as it was before, or nothing of a commit that delivered a part of it.
+    async fn is_partly_undone(&self, state: &State, [base, work]: [&Commit; 2], branch: &Commit) -> Result<bool> {
+        let changed = self.changed_in(branch, [base, work, work], state).await?;
+        if changed.is_empty() || changed.iter().any(|(_, is_undone)| *is_undone) {
+            return Ok(!changed.is_empty());
+        }
+        let pieces = self.deliveries(&state.run, &[]).await?;
+        for Delivered { commit, .. } in pieces.iter().filter(|_| (2..=MOST_PIECES).contains(&pieces.len())) {
+            // The run itself may have undone it later.
+            if let Some(parent) = self.resolve(&format!("{commit}^")).await?
+                && self.is_undone(commit, &parent, branch).await?
+                && !self.is_undone(commit, &parent, work).await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// For work that was not delivered to `branch`.

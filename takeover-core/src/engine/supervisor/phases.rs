@@ -129,7 +129,7 @@ impl Engine {
     /// Invokes the worker, and returns what keeps the run from going straight on, if anything.
     pub(super) async fn work(&self, order: Order, context: &Context) -> Result<Option<Error>> {
         let was_fresh = order.conversation.is_none();
-        let Settlement { failure, notices, .. } = context.invoke(order).await?;
+        let Settlement { failure, notices, .. } = context.keeping_services_up(Box::pin(context.invoke(order))).await?;
         let state = self.state();
         Ok(match failure {
             // A fresh start is the cure for these, so one that is no cycle cannot be cured.

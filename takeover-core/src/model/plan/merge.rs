@@ -42,6 +42,7 @@ impl Plan {
             let was_marked = was.map_or(Mark::Open, |was| was.mark);
             // Once part of the work is taken, the owner's file has the run's marks, which the run may have outgrown.
             let is_the_runs = theirs.mark == ours.mark || (theirs.mark == Mark::Blocked && ours.mark != Mark::Open);
+            let has_been_done = (was_marked, theirs.mark, ours.mark) == (Mark::Blocked, Mark::Open, Mark::Done);
             let is_moved = was.is_some_and(|was| has_moved(was, &theirs)) && has_moved(ours, &theirs);
             // A group is ticked with the last of its parts, of which there may be more now.
             let follows = !is_moved && theirs.kind != EntryKind::Group;
@@ -49,7 +50,11 @@ impl Plan {
                 true if theirs.mark != was_marked && is_the_runs => {
                     merged = merged.marked(theirs.number, Mark::Open, "")?
                 }
-                false if follows && theirs.mark != ours.mark && (theirs.mark == was_marked || is_the_runs) => {
+                false
+                    if follows
+                        && theirs.mark != ours.mark
+                        && (theirs.mark == was_marked || is_the_runs || has_been_done) =>
+                {
                     merged = merged.marked(theirs.number, ours.mark, &ours.note)?;
                 }
                 _ => {}

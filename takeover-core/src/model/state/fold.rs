@@ -65,6 +65,7 @@ impl State {
             tasks: Vec::new(),
             began_on,
             pull_request: None,
+            is_accepted: false,
             following: None,
             revisions: Vec::new(),
             handled: Vec::new(),

@@ -100,6 +100,9 @@ pub struct State {
     pub began_on: Option<String>,
     /// Its pull request, as that was last seen.
     pub pull_request: Option<PullRequest>,
+    /// The owner has merged the work by themselves since that was opened.
+    #[serde(default)]
+    is_accepted: bool,
     /// How that is to be followed, until it is merged or closed.
     pub following: Option<Following>,
     /// What it was reopened for after it was done.

@@ -41,10 +41,6 @@ impl Parked {
     pub fn is_open(&self) -> bool {
         self.answer.is_none() && !self.is_moot
     }
-
-    fn is_about_delivery(&self) -> bool {
-        !self.from_worker && self.item.is_none()
-    }
 }
 
 impl State {
@@ -54,12 +50,7 @@ impl State {
     }
 
     pub(super) fn drop_questions_about_delivery(&mut self) {
-        self.punchlist.iter_mut().filter(|it| it.is_about_delivery()).for_each(|it| it.is_moot = true);
-    }
-
-    /// Whether it has asked the owner about its pull request, and the work has not been delivered since.
-    pub(crate) fn asks_about_its_pull_request(&self) -> bool {
-        self.pull_request.is_some() && self.punchlist.iter().any(|it| it.is_about_delivery() && !it.is_moot)
+        self.punchlist.iter_mut().filter(|it| !it.from_worker && it.item.is_none()).for_each(|it| it.is_moot = true);
     }
 
     /// Whether it waits for the owner, or the worker's orders have its answer.

@@ -25,6 +25,12 @@ impl State {
         self.ending == Some(Ending::Done) || self.natural_ending() == Some(Ending::Done)
     }
 
+    /// Whether its pull request was merged without the work, and nothing has been done about that.
+    pub(crate) fn was_merged_amiss(&self) -> bool {
+        let pull = self.pull_request.as_ref().filter(|_| !self.is_accepted);
+        pull.is_some_and(|pull| pull.lacks_work && self.verified_work() == Some(&pull.work))
+    }
+
     pub(crate) fn has_unsaved_work(&self) -> bool {
         self.in_flight.is_some() || self.task.as_ref().is_some_and(|task| task.unsaved)
     }
@@ -100,10 +106,14 @@ impl State {
         match news {
             Delivery::Wanted(following) => self.following = Some(following),
             Delivery::Handled { key } => self.handled.push(key),
-            Delivery::Accepted => self.drop_questions_about_delivery(),
+            Delivery::Accepted => {
+                self.is_accepted = true;
+                self.drop_questions_about_delivery();
+            }
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
                 self.following.take_if(|_| pull.state != PullState::Open);
                 let follows_another = self.pull_request.as_ref().is_some_and(|known| known.url != pull.url);
+                self.is_accepted &= !follows_another;
                 if follows_another || self.verified_work().is_some_and(|work| pull.has_delivered(work)) {
                     self.drop_questions_about_delivery();
                 }

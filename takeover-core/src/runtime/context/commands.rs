@@ -69,15 +69,19 @@ impl Context {
             self.repository().check_gate(command).await?;
         }
         let kind = if checkout.caches == Caches::HeldOut { "held-out" } else { "gate" };
-        let mut extra = self.resources.access_in(checkout.root(), checkout.caches, command);
-        extra.own_caches = checkout.own_caches.as_deref();
-        // What setup installed may link to what it downloaded.
-        extra.readable.extend(extra.own_caches.map(|_| Caches::Downloads.folder(&self.repository().caches())));
-        let ran = self.shell(kind, command, extra, extra_env).await?;
-        if !ran.exit.success() {
-            Services::check(&self.resources, &self.stop).await?;
+        let mut may_retry = self.services.lock().await.is_borrowing;
+        loop {
+            let mut extra = self.resources.access_in(checkout.root(), checkout.caches, command);
+            extra.own_caches = checkout.own_caches.as_deref();
+            // What setup installed may link to what it downloaded.
+            extra.readable.extend(extra.own_caches.map(|_| Caches::Downloads.folder(&self.repository().caches())));
+            let ran = self.shell(kind, command, extra, extra_env).await?;
+            match if ran.exit.success() { Ok(()) } else { Services::check(&self.resources, &self.stop).await } {
+                // The process that had started it has left, which is nobody's fault.
+                Err(Error::CouldNotRun { .. }) if std::mem::take(&mut may_retry) => self.ensure_services().await?,
+                checked => return checked.map(|()| ran),
+            }
         }
-        Ok(ran)
     }
 
     /// What the owner can do, if the `output` of the latest gate shows that it lacked something which they have: an

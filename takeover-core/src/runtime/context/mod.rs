@@ -9,7 +9,7 @@ pub use commands::{CommandOutput, ExtraEnv};
 use serde::Serialize;
 use tokio::sync::Mutex;
 
-use crate::base::{Error, Result, Stopper, WIND_DOWN, prompts, text};
+use crate::base::{Error, OrLog, Result, Stopper, WIND_DOWN, prompts, text};
 use crate::model::{Commit, Destination, State, Tier};
 use crate::runtime::{RunResources, Services, SharedBudget, Worker};
 use crate::system::{Caches, Checkout, GATES, Repository};
@@ -158,5 +158,21 @@ impl Context {
     /// Starts the project's services, and restarts any that is down.
     pub(crate) async fn ensure_services(&self) -> Result<()> {
         self.services.lock().await.ensure(&self.resources, &self.stop).await
+    }
+
+    /// Starts any service of another process's as soon as that has left, for as long as `work` takes.
+    pub(crate) async fn keeping_services_up<T>(&self, work: impl Future<Output = T>) -> T {
+        let watch = async {
+            while self.services.lock().await.is_borrowing {
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                self.ensure_services().await.or_log("taking over a service");
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            never = watch => never,
+        }
     }
 }

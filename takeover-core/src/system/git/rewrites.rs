@@ -27,18 +27,9 @@ impl Repository {
     /// Counts as delivered, and returns, the work whose commit a branch once had and now has in another form. `tip` is
     /// where the branch stands.
     pub(crate) async fn note_rewrites(&self, run: &str, tip: &Commit) -> Result<Vec<Commit>> {
-        let mut missing = self.deliveries(run, &[]).await?;
-        if !missing.is_empty() {
-            let there = self.deliveries(run, &[tip.as_str()]).await?;
-            missing.retain(|it| there.iter().all(|known| known.work != it.work));
-        }
-        let past = if missing.is_empty() { Past::default() } else { self.past_of(tip).await? };
         let mut rewrites = Vec::new();
-        for Delivered { work, commit } in missing.into_iter().filter(|_| !past.places.is_empty()) {
-            let latest = past.amended.get(&commit).unwrap_or(&commit);
-            if self.beyond(&commit, &Vec::from_iter(&past.places)).await?.is_empty()
-                && (self.is_ancestor(latest.as_str(), tip.as_str()).await? || self.has_most_of(latest, tip).await?)
-            {
+        for Delivered { work, commit } in self.once_had(run, tip).await? {
+            if self.is_ancestor(commit.as_str(), tip.as_str()).await? || self.has_most_of(&commit, tip).await? {
                 rewrites.push(Delivered { work, commit: tip.clone() });
             }
         }
@@ -46,6 +37,22 @@ impl Repository {
             self.note_deliveries(run, &rewrites).await?;
         }
         Ok(rewrites.into_iter().map(|it| it.work).collect())
+    }
+
+    /// The deliveries that the branch at `tip` has had and no longer has, each as it was last amended.
+    pub(crate) async fn once_had(&self, run: &str, tip: &Commit) -> Result<Vec<Delivered>> {
+        let mut missing = self.deliveries(run, &[]).await?;
+        if !missing.is_empty() {
+            let there = self.deliveries(run, &[tip.as_str()]).await?;
+            missing.retain(|it| there.iter().all(|known| known.work != it.work));
+        }
+        let (past, mut had) = (if missing.is_empty() { Past::default() } else { self.past_of(tip).await? }, Vec::new());
+        for Delivered { work, commit } in missing.into_iter().filter(|_| !past.places.is_empty()) {
+            if self.beyond(&commit, &Vec::from_iter(&past.places)).await?.is_empty() {
+                had.push(Delivered { work, commit: past.amended.get(&commit).unwrap_or(&commit).clone() });
+            }
+        }
+        Ok(had)
     }
 
     /// That of the owner's branches which are at `tip`.

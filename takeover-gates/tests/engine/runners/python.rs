@@ -151,3 +151,30 @@ async fn a_failing_doctest_cannot_be_switched_off_where_it_stands() {
         assert!(obstacles.contains(&found.into()) && !obstacles.concat().contains("succ"), "{switch}: {obstacles:?}");
     }
 }
+
+#[tokio::test]
+async fn a_file_of_tests_follows_a_rename_and_is_not_deleted_for_it() {
+    let test = |name| format!("import calc\ndef test_{name}(): assert calc.total([1]) == 1\n");
+    let (one, other) = (test("one"), test("other"));
+    let project =
+        project(&[("calc.py", "def total(all):\n    return sum(all)\n"), ("test_a.py", &one), ("test_b.py", &other)]);
+    let rename = "sed -i s/total/sum_of/ *.py";
+    assert_eq!(project.obstacles("pytest", &format!("{rename}; mv test_b.py test_c.py")).await, [""; 0]);
+    let obstacles = project.obstacles("pytest", &format!("{rename}; rm test_b.py")).await;
+    assert_eq!(obstacles, ["the test test_b.py::test_other no longer runs"]);
+}
+
+#[tokio::test]
+async fn examples_that_only_tox_runs_are_no_part_of_a_pytest_gate() {
+    for (settings, found) in [("[testenv]\ncommands = pytest", 0), ("[pytest]\naddopts =\n ", 1)] {
+        let settings = format!("{settings} --doctest-glob=README.rst\n");
+        let project = project(&[
+            ("tox.ini", &settings),
+            ("README.rst", ">>> import a; a.N\n2\n"),
+            ("a.py", "N = 2"),
+            ("test_a.py", "def test(): pass"),
+        ]);
+        let obstacles = project.obstacles("pytest", "sed -i s/2/3/ README.rst a.py").await;
+        assert_eq!(obstacles.iter().filter(|it| it.contains("no longer expects")).count(), found);
+    }
+}
