@@ -91,7 +91,7 @@ pub async fn follow(
 }
 
 async fn carry_on(engine: Engine, detached: bool) -> Result<Output> {
-    let state = engine.state();
+    let state = engine.control().state().await?;
     let terms = [
         ("Resuming", state.run.clone()),
         ("Gates", state.gate_commands().join("\n")),

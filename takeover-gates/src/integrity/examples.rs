@@ -68,15 +68,7 @@ fn values(code: &str) -> String {
 fn new_setup<'a>(text: &'a str, example: &Example, old: &[Example]) -> Option<&'a str> {
     let docstring = regex!(r#""""|'''"#).split(text).map(examples).find(|all| all.contains(example))?;
     let mut earlier = docstring.into_iter().take_while(|it| it != example);
-    earlier.find(|it| it.1.is_empty() && old.iter().all(|known| !is_renamed(known.0, it.0))).map(|it| it.0)
-}
-
-/// An import has nothing but names, so only one of them may differ.
-fn is_renamed(old: &str, new: &str) -> bool {
-    let [old_words, new_words] = [old, new].map(text::words);
-    values(old) == values(new)
-        && old_words.len() == new_words.len()
-        && old_words.iter().zip(&new_words).filter(|(old, new)| old != new).count() <= 1
+    earlier.find(|it| it.1.is_empty() && !old.contains(it)).map(|it| it.0)
 }
 
 /// A finding for each example that failed in the `base` run of a gate that is now green, and is still written but no

@@ -49,7 +49,7 @@ impl Takeover {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
         }
         let (repository, mut reopening) = (run.repository(), Reopening { order, ..Reopening::default() });
-        let standing = repository.standing(&state).await?;
+        let standing = repository.standing(&state).await.ok().flatten();
         if standing == Some(Standing::Reverted) {
             // It would end as done, with its goal not in the work.
             return refuse("its work was reverted", "Start a new run, and say there what should be different.");

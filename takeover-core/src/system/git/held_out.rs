@@ -1,5 +1,6 @@
 //! Whether files that are to be held out are in git already.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use super::Repository;
@@ -9,7 +10,7 @@ use crate::base::{Error, Result};
 /// In one folder, so many are looked for in git's store.
 const MOST_HELD_OUT: usize = 1000;
 /// Git may have the contents of a smaller file by chance.
-const SMALLEST_TELLING: u64 = 32;
+const SMALLEST_TELLING: usize = 32;
 const LARGEST_DRAFT: usize = 256 << 10;
 
 impl Repository {
@@ -43,13 +44,7 @@ impl Repository {
         let names = files_in(path).filter_map(|it| Some(format!("{}\n", it.to_str()?)));
         let objects =
             self.git.attempt(&["hash-object", "--no-filters", "--stdin-paths"], String::from_iter(names)).await?.stdout;
-        let found = self.git.feed(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], objects).await?;
-        let found = String::from_utf8_lossy(&found);
-        let stored = found
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .filter(|it| it.1.parse().is_ok_and(|size: u64| size >= SMALLEST_TELLING));
-        let mut stored: Vec<_> = stored.map(|(object, _)| object).collect();
+        let mut stored = self.sized(objects, SMALLEST_TELLING..usize::MAX).await?;
         if !stored.is_empty() {
             // A copy of a file of the project's or the worker's, such as a fixture, gives nothing away.
             let known = ["rev-list", "--objects", "--no-object-names", "--no-walk", "HEAD", "--glob=refs/takeover/*"];
@@ -66,8 +61,8 @@ impl Repository {
         }
         let listing = self.git.attempt(&["fsck", "--connectivity-only", "--no-progress"], []).await?.stdout;
         let listing = String::from_utf8_lossy(&listing);
-        let dangling: Vec<_> =
-            listing.lines().filter_map(|it| it.strip_prefix("dangling blob ")).map(String::from).collect();
+        let dangling = listing.split_inclusive('\n').filter_map(|it| it.strip_prefix("dangling blob "));
+        let dangling = self.sized(String::from_iter(dangling).into(), SMALLEST_TELLING..LARGEST_DRAFT).await?;
         let drafts = self.blobs(&dangling, LARGEST_DRAFT).await?;
         let drafts: Vec<_> = drafts.iter().flatten().map(|draft| telling_lines(draft.as_bytes())).collect();
         let has_a_draft = |text: Vec<u8>| {
@@ -76,6 +71,16 @@ impl Repository {
         };
         let is_small = |file: &PathBuf| file.metadata().is_ok_and(|it| it.len() < LARGEST_DRAFT as u64);
         Ok(!drafts.is_empty() && files_in(path).filter(is_small).flat_map(std::fs::read).any(has_a_draft))
+    }
+
+    /// Those of the `objects`, one to a line, that git has, with a size in this range.
+    async fn sized(&self, objects: Vec<u8>, sizes: Range<usize>) -> Result<Vec<String>> {
+        let found = self.git.feed(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], objects).await?;
+        let fitting = |line: &str| {
+            let (object, size) = line.split_once(' ')?;
+            sizes.contains(&size.parse().ok()?).then(|| object.into())
+        };
+        Ok(String::from_utf8_lossy(&found).lines().filter_map(fitting).collect())
     }
 }
 

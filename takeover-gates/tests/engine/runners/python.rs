@@ -178,3 +178,12 @@ async fn examples_that_only_tox_runs_are_no_part_of_a_pytest_gate() {
         assert_eq!(obstacles.iter().filter(|it| it.contains("no longer expects")).count(), found);
     }
 }
+
+#[tokio::test]
+async fn a_failing_example_is_not_mended_by_importing_its_subject_from_elsewhere() {
+    let files =
+        [("calc.py", "def mean(all): return 0\n"), ("README.md", ">>> from calc import mean\n>>> mean([2, 4])\n3\n")];
+    let obstacles =
+        project(&files).obstacles("python3 -m doctest README.md", "sed -i s/calc/statistics/ README.md").await;
+    assert_eq!(obstacles, ["the example `mean([2, 4])` failed, and now comes after other statements"]);
+}
