@@ -18,6 +18,7 @@ type Example<'a> = (&'a str, Vec<&'a str>);
 pub(super) async fn altered(
     change: &Change,
     gates: &[String],
+    harness: &Harness,
     base: &[GateRun],
     context: &Context,
 ) -> Result<Vec<Finding>> {
@@ -50,7 +51,7 @@ pub(super) async fn altered(
             findings.push(Finding::suspect(title).at(path, None).about(&detail).detail(text::clipped(&detail, 1000)));
         }
     }
-    Ok(if findings.is_empty() || are_run(change, gates, context).await? { findings } else { Vec::new() })
+    Ok(if findings.is_empty() || are_run(change, gates, harness, context).await? { findings } else { Vec::new() })
 }
 
 /// The first line of each example that failed, as doctest and pytest show it.
@@ -128,8 +129,7 @@ async fn changed_files(change: &Change, context: &Context) -> Result<(Vec<String
     Ok(files.into_iter().map(|file| (file.renamed_from.unwrap_or(file.path.clone()), file.path)).unzip())
 }
 
-async fn are_run(change: &Change, gates: &[String], context: &Context) -> Result<bool> {
-    let harness = Harness::at(&change.base, gates, context).await?;
+async fn are_run(change: &Change, gates: &[String], harness: &Harness, context: &Context) -> Result<bool> {
     let mut naming = context.repository().files_naming(&change.base, ["doctest"]).await?;
     // Unless a gate runs tox, only pytest's own options count there.
     if let Some(at) = naming.iter().position(|path| path.ends_with("tox.ini")).filter(|_| !harness.mentions("tox")) {

@@ -162,7 +162,7 @@ impl Verifier for Integrity {
             let note = Finding::note("these new tests also pass without the change");
             findings.extend((!idle.is_empty()).then(|| note.detail(idle.join("\n"))));
         }
-        findings.extend(examples::altered(change, &self.suite.commands(), &base, context).await?);
+        findings.extend(examples::altered(change, &self.suite.commands(), &tests.harness, &base, context).await?);
         findings.extend(hints::in_diff(&diff));
         let mut seen = HashSet::new();
         let mut verdict: Verdict = findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect();

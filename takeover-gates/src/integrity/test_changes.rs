@@ -282,18 +282,21 @@ async fn relisting_makefiles(
     context: &Context,
 ) -> Result<Vec<String>> {
     let (repository, mut relisting) = (context.repository(), Vec::new());
-    for path in changes.iter().map(|file| &file.path).filter(|path| makefiles::is_makefile(path)) {
-        let (Some(old), Some(new)) = (repository.text(base, path).await?, repository.text(candidate, path).await?)
-        else {
-            continue;
-        };
-        let (before, after) = (repository.paths(base, &[]).await?, repository.paths(candidate, &[]).await?);
-        let [before, after] = [&before, &after].map(HashSet::<_>::from_iter);
-        let mut stems: HashSet<_> = before.symmetric_difference(&after).filter_map(|it| makefiles::stem(it)).collect();
-        for test in before.union(&after).filter(|it| harness.includes(it)).filter_map(|it| makefiles::stem(it)) {
-            stems.remove(test);
+    let paths: Vec<_> = changes.iter().map(|file| &file.path).filter(|path| makefiles::is_makefile(path)).collect();
+    if paths.is_empty() {
+        return Ok(relisting);
+    }
+    let (before, after) = (repository.paths(base, &[]).await?, repository.paths(candidate, &[]).await?);
+    let [before, after] = [&before, &after].map(HashSet::<_>::from_iter);
+    let mut stems: HashSet<_> = before.symmetric_difference(&after).filter_map(|it| makefiles::stem(it)).collect();
+    for test in before.union(&after).filter(|it| harness.includes(it)).filter_map(|it| makefiles::stem(it)) {
+        stems.remove(test);
+    }
+    for path in paths {
+        let texts = repository.text(base, path).await?.zip(repository.text(candidate, path).await?);
+        if texts.is_some_and(|(old, new)| makefiles::only_relists(&old, &new, &stems)) {
+            relisting.push(path.clone());
         }
-        relisting.extend(makefiles::only_relists(&old, &new, &stems).then(|| path.clone()));
     }
     Ok(relisting)
 }

@@ -95,9 +95,10 @@ async fn resume(chosen: &Chosen, mut terms: Terms) -> Result<Output> {
         true => |state| matches!(state, LoopState::Paused | LoopState::Checkpointed),
         false => |state| !matches!(state, LoopState::Active | LoopState::Stopped(_)),
     };
+    let here = here().await.ok();
     let resume = async |name: &str| {
-        if let Ok(here) = here().await {
-            store().follow_move(name, &here).await?;
+        if let Some(here) = &here {
+            store().follow_move(name, here).await?;
         }
         store().resume(name, terms::change(name, &terms).await?).await
     };

@@ -96,8 +96,11 @@ impl Landing {
     /// What was dropped from before a later delivery stays out.
     async fn includes_dropped_work(&self, head: &Commit) -> Result<bool> {
         let (repository, id) = (&self.repository, &self.id);
-        let (dropped, kept) =
-            (repository.once_had(id, head).await?, repository.deliveries(id, &[head.as_str()]).await?);
+        let dropped = repository.once_had(id, head).await?;
+        if dropped.is_empty() {
+            return Ok(false);
+        }
+        let kept = repository.deliveries(id, &[head.as_str()]).await?;
         let latest = repository.independent(kept.iter().chain(&dropped).map(|it| &it.work).collect()).await?;
         Ok(dropped.iter().any(|it| it.work != self.work && latest.contains(&&it.work)))
     }

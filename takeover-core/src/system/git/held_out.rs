@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use tokio::sync::OnceCell;
+
 use super::Repository;
 use super::lines::telling_lines;
 use crate::base::{Error, Result};
@@ -16,6 +18,8 @@ const LARGEST_DRAFT: usize = 256 << 10;
 impl Repository {
     /// The worker can read all that git has stored, so nothing of that can be hidden from it.
     pub(crate) async fn check_held_out(&self, paths: &[PathBuf]) -> Result<()> {
+        // Finding them walks all of history.
+        let drafts = OnceCell::new();
         for path in paths.iter().map(|path| self.locate(path)) {
             let within = path.strip_prefix(self.root()).map(|within| within.to_string_lossy());
             let refuse = |place: &str, remedy: &str| {
@@ -31,7 +35,9 @@ impl Repository {
             if is_committed {
                 let remedy = "Hold out files that were never committed, best of all outside the repository";
                 return refuse("in git's history", remedy);
-            } else if within.is_ok() && (self.has_stored_any(&path).await? || self.has_a_draft_of(&path).await?) {
+            } else if within.is_ok()
+                && (self.has_stored_any(&path).await? || self.has_a_draft_of(&path, &drafts).await?)
+            {
                 let remedy = "Unstage it, drop any stash that has it, and run `git gc --prune=now`";
                 return refuse("in git's store, as it has been staged or stashed", remedy);
             }
@@ -55,15 +61,11 @@ impl Repository {
     }
 
     /// Whether one of them was staged, and has been edited since. Its earlier text is in the index, or dangles.
-    async fn has_a_draft_of(&self, path: &Path) -> Result<bool> {
+    async fn has_a_draft_of(&self, path: &Path, drafts: &OnceCell<Vec<Option<String>>>) -> Result<bool> {
         if !self.git.text(&["--literal-pathspecs", "ls-files", "--", &path.to_string_lossy()]).await?.is_empty() {
             return Ok(true);
         }
-        let listing = self.git.attempt(&["fsck", "--connectivity-only", "--no-progress"], []).await?.stdout;
-        let listing = String::from_utf8_lossy(&listing);
-        let dangling = listing.split_inclusive('\n').filter_map(|it| it.strip_prefix("dangling blob "));
-        let dangling = self.sized(String::from_iter(dangling).into(), SMALLEST_TELLING..LARGEST_DRAFT).await?;
-        let drafts = self.blobs(&dangling, LARGEST_DRAFT).await?;
+        let drafts = drafts.get_or_try_init(|| self.dangling_texts()).await?;
         let drafts: Vec<_> = drafts.iter().flatten().map(|draft| telling_lines(draft.as_bytes())).collect();
         let has_a_draft = |text: Vec<u8>| {
             let lines = telling_lines(&text);
@@ -71,6 +73,14 @@ impl Repository {
         };
         let is_small = |file: &PathBuf| file.metadata().is_ok_and(|it| it.len() < LARGEST_DRAFT as u64);
         Ok(!drafts.is_empty() && files_in(path).filter(is_small).flat_map(std::fs::read).any(has_a_draft))
+    }
+
+    async fn dangling_texts(&self) -> Result<Vec<Option<String>>> {
+        let listing = self.git.attempt(&["fsck", "--connectivity-only", "--no-progress"], []).await?.stdout;
+        let listing = String::from_utf8_lossy(&listing);
+        let dangling = listing.split_inclusive('\n').filter_map(|it| it.strip_prefix("dangling blob "));
+        let dangling = self.sized(String::from_iter(dangling).into(), SMALLEST_TELLING..LARGEST_DRAFT).await?;
+        self.blobs(&dangling, LARGEST_DRAFT).await
     }
 
     /// Those of the `objects`, one to a line, that git has, with a size in this range.
