@@ -269,7 +269,9 @@ impl Run {
     /// The records go last, so that a removal which is cut short can be repeated.
     pub(crate) async fn remove(&self) -> Result<Option<String>> {
         let (_lease, repository) = (self.idle_lease().await?, self.repository());
-        self.remove_scratch().await?;
+        if !self.may_share_unsaved_work().await {
+            self.remove_scratch().await?;
+        }
         let kept = repository.forget(&self.id).await?;
         if let Some(store) = &repository.host.store {
             store.remove(repository.root(), &self.id).await?;

@@ -18,11 +18,9 @@ impl Run {
     /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
     /// chose it may differ at the next resume.
     pub(crate) fn scratch(&self) -> Option<PathBuf> {
-        let noted = |file: PathBuf| Some(platform::path_from_bytes(&fs::read(file).ok()?).to_owned());
         let scratch = noted(self.folder().join("scratch"))?;
         // A repository that was copied has the note too. One that was moved has left nobody behind.
-        let owner = noted(scratch.join(OWNER)).and_then(|folder| folder.real_path().ok());
-        let is_ours = owner.is_none_or(|owner| self.folder().real_path().is_ok_and(|ours| ours == owner));
+        let is_ours = owner_of(&scratch).is_none_or(|owner| self.folder().real_path().is_ok_and(|ours| ours == owner));
         (is_ours && scratch.ends_with(Path::new("runs").join(self.id())) && scratch.is_dir()).then_some(scratch)
     }
 
@@ -45,6 +43,14 @@ impl Run {
         self.remove_scratch().await
     }
 
+    /// Whether its work copy has work that another copy of a moved repository may still want.
+    pub(super) async fn may_share_unsaved_work(&self) -> bool {
+        let Some(scratch) = self.scratch().filter(|it| it.join(OWNER).exists() && owner_of(it).is_none()) else {
+            return false;
+        };
+        self.stored_state().await.is_err() || WorkCopy::unstored_in(&scratch).is_some()
+    }
+
     pub(crate) async fn remove_scratch(&self) -> Result<bool> {
         let Some(scratch) = self.scratch() else { return Ok(false) };
         Chores::default().remove(scratch).await.map(|()| true)
@@ -64,4 +70,13 @@ impl Runs {
             clean.await.or_log("removing a merged run's work copy");
         }
     }
+}
+
+fn noted(file: PathBuf) -> Option<PathBuf> {
+    Some(platform::path_from_bytes(&fs::read(file).ok()?).to_owned())
+}
+
+/// The folder of the run that last claimed `scratch`, if that is still there.
+fn owner_of(scratch: &Path) -> Option<PathBuf> {
+    noted(scratch.join(OWNER))?.real_path().ok()
 }

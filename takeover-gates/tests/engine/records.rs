@@ -112,6 +112,23 @@ async fn a_copy_of_the_repository_has_a_work_copy_of_its_own_and_a_moved_one_kee
 }
 
 #[tokio::test]
+async fn discarding_a_run_in_a_copy_of_a_moved_repository_leaves_the_original_its_unsaved_work() {
+    let mut scene = Scene::new([ScriptStep::run("touch kept; sleep 600"), ScriptStep::run(FIX).done("")]);
+    tokio::select! {
+        _ = scene.run() => panic!("the worker is still at work"),
+        _ = running(&scene.world, "sleep 600") => {}
+    }
+    scene.world.sh("cp -a . ../copy; mv \"$PWD\" ../moved");
+    scene.world.repo.set_file_name("copy");
+    let copy = Repository::discover(&scene.world.repo, &Host::with_env(&scene.world.env)).await.unwrap();
+    copy.runs().find(None).unwrap().discard().await.unwrap();
+
+    scene.world.repo.set_file_name("moved");
+    let status = scene.resume().await.run().await.unwrap();
+    assert_eq!(scene.world.sh(&format!("git diff --name-only main {}", status.branch)), "calc.py\nkept\n");
+}
+
+#[tokio::test]
 async fn a_worktrees_run_is_stopped_from_the_main_checkout_and_outlasts_the_worktree() {
     let mut scene =
         Scene::new([ScriptStep::run("touch kept; sleep 600").costing(cents(7)), ScriptStep::run(FIX).done("")]);
