@@ -169,6 +169,15 @@ async fn git_in_a_submodule_acts_on_the_submodule_in_every_cycle() {
 }
 
 #[tokio::test]
+async fn a_gate_finds_its_submodules_up_to_date_and_can_ask_them_for_their_commits() {
+    let gate = "git submodule update --init && git -C dep log --format=%s | grep -x Dep && sh check.sh";
+    let scene = Scene::new([ScriptStep::run(FIX).done("")]).gate(gate);
+    scene.world.sh(SUBMODULE);
+    let status = scene.run().await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 1));
+}
+
+#[tokio::test]
 async fn a_submodule_may_have_litter_in_it_and_may_not_be_moved() {
     let moved = "mv dep lib; git config -f .gitmodules submodule.dep.path lib";
     for (edit, state) in [("mkdir dep/__pycache__; touch dep/__pycache__/a", RunState::Done), (moved, RunState::Braked)]

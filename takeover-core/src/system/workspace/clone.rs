@@ -9,7 +9,7 @@ use std::fs;
 use super::folder::Folder;
 use crate::base::{At, Result};
 use crate::model::Commit;
-use crate::system::{FALLBACK_IDENTITY, Repository};
+use crate::system::{FALLBACK_IDENTITY, Repository, Submodule};
 
 /// The owner's branches and tags, for gates that compare with one and builds that take their version from one.
 #[derive(Default)]
@@ -72,6 +72,11 @@ pub(super) fn write_git_folder(folder: &Folder, source: &Repository, commit: &Co
         copy().at(&to)?;
     }
     Ok(())
+}
+
+/// Without one, a command that is meant for a submodule would act on the project.
+pub(super) fn write_submodules_git_folder(folder: &Folder, submodule: &Submodule) -> Result<()> {
+    submodule.pinned.iter().try_for_each(|pinned| write_git_folder(folder, &submodule.source, pinned, &Refs::default()))
 }
 
 fn config(source: &Repository, refs: &Refs) -> String {

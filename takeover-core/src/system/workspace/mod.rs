@@ -88,6 +88,7 @@ impl Workspace {
         folder.reset(commit.as_str(), &self.cache_patterns(), &self.chores).await?;
         for (submodule, within) in self.submodules_of(name, commit.as_str()).await? {
             within.reset(&submodule.tree.0, &[], &self.chores).await?;
+            clone::write_submodules_git_folder(&within, submodule)?;
         }
         clone::write_git_folder(&folder, &self.repository, commit, &self.refs)?;
         for path in &self.project.copy {

@@ -79,17 +79,12 @@ impl WorkCopy<'_> {
         if !self.is_ready_for(task) {
             self.make(run, task, commit, installer).await?;
         }
-        // Without a git folder of its own, a command that is meant for a submodule would act on the project.
-        for (submodule, folder) in self.submodules(commit).await? {
-            if let Some(pinned) = &submodule.pinned {
-                clone::write_git_folder(&folder, &submodule.source, pinned, &Default::default())?;
-            }
-        }
-        Ok(())
+        let submodules = self.strip_submodules(commit).await?;
+        submodules.iter().try_for_each(|(submodule, folder)| clone::write_submodules_git_folder(folder, submodule))
     }
 
-    /// The submodules that are where they belong, each stripped of any git folder.
-    async fn submodules(&self, commit: &Commit) -> Result<Vec<(&Submodule, Folder)>> {
+    /// Removes any git folder from the submodules that are where they belong, and returns those.
+    async fn strip_submodules(&self, commit: &Commit) -> Result<Vec<(&Submodule, Folder)>> {
         let mut all = self.0.submodules_of(NAME, commit.as_str()).await?;
         // One that was removed, or replaced by a link, shows in the snapshot like any other change.
         all.retain(|(_, folder)| folder.root.real_path().is_ok_and(|real| real == folder.root && real.is_dir()));
@@ -113,6 +108,7 @@ impl WorkCopy<'_> {
                 Ok(()) | Err(Error::SetupFailed { .. }) => folder.restore_tracked(commit.as_str()).await?,
                 Err(error) => return Err(error),
             }
+            self.strip_submodules(commit).await?;
             after_setup = folder.capture(&self.excluded().await?).await?.0;
             if after_setup != before_setup {
                 let keep = format!("refs/takeover/{run}/setup");
@@ -156,7 +152,7 @@ impl WorkCopy<'_> {
 
     async fn submodule_edits(&self, base: &Commit) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for (submodule, folder) in self.submodules(base).await? {
+        for (submodule, folder) in self.strip_submodules(base).await? {
             let edited = folder.changes_from(&submodule.tree, &[self.0.never_work(), litter()].concat()).await?;
             findings.extend((!edited.is_empty()).then(|| {
                 let names = text::one_line(&String::from_utf8_lossy(&edited.join(&b", "[..])), 300);
