@@ -274,7 +274,7 @@ impl TestFile {
     }
 }
 
-/// The Makefiles that changed only to follow the product's files as they came, went or moved.
+/// The Makefiles that changed only to follow the product's files as they came, went or moved, or to link them.
 async fn relisting_makefiles(
     changes: &[FileChange],
     harness: &Harness,
