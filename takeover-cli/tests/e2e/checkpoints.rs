@@ -25,7 +25,8 @@ fn restore_resumes_exactly_what_the_checkpoint_paused() {
         rig.takeover(&["checkpoint", "--note", "Lunch.", "--tasks", &tasks.to_string(), "--json"]).expect(DONE).json();
     assert_eq!(run.finish().expect(STOPPED).json()["state"], "paused");
     assert_eq!((&saved["loops"], &saved["dirty"][0]["paths"]), (&json!(["active"]), &json!(["draft.txt"])));
-    assert!(saved["processes"].to_string().contains("sleep 900"), "{saved}");
+    let processes: Vec<_> = saved["processes"].as_array().unwrap().iter().map(|it| &it["command"]).collect();
+    assert_eq!(processes, ["sleep 900"]);
     assert_eq!(rig.the_loop("active")["state"], "paused");
 
     let restored = rig.takeover(&["restore", "--json"]).expect(DONE).json();

@@ -134,7 +134,7 @@ impl Checkpoint {
         repositories.dedup_by(|one, other| one.root() == other.root());
         let queue = Queue::of(host.clone());
         let is_going = queue.is_worked() || queue.detached_shift().is_some();
-        let mut to_pause = this.survey(&repositories, &loops).await?;
+        let mut to_pause = this.survey(host, &repositories, &loops).await?;
         // Resumed by themselves, the queue's runs would be outside its ceiling.
         let tasks: Vec<_> =
             queue.all()?.into_iter().filter(|it| is_going && it.phase != Phase::Over).map(|it| it.id).collect();
@@ -162,7 +162,7 @@ impl Checkpoint {
     }
 
     /// Notes what is open, dirty and alive, and returns the runs to pause.
-    async fn survey(&mut self, repositories: &[Repository], loops: &Loops) -> Result<Vec<Run>> {
+    async fn survey(&mut self, host: &Host, repositories: &[Repository], loops: &Loops) -> Result<Vec<Run>> {
         let live_loops: Vec<_> =
             loops.all().into_iter().filter(|it| !matches!(it.state, LoopState::Stopped(_))).map(|it| it.run).collect();
         let mut to_pause = Vec::new();
@@ -198,7 +198,8 @@ impl Checkpoint {
             }
         }
         let is_here = |folder: &Path| repositories.iter().any(|repository| folder.starts_with(repository.root()));
-        let others = platform::other_processes().into_iter().filter(|(_, folder, _)| is_here(folder));
+        let others =
+            platform::other_processes(host.helper.as_deref()).into_iter().filter(|(_, folder, _)| is_here(folder));
         self.processes =
             others.map(|(pid, _, command)| LiveProcess { pid, command: text::one_line(&command, 300) }).collect();
         Ok(to_pause)

@@ -37,13 +37,20 @@ pub(crate) struct Listener {
     id: String,
 }
 
-/// Every process but this one and its ancestors: its id, its working folder and its command.
-pub(crate) fn other_processes() -> Vec<(u32, PathBuf, String)> {
+/// Every process but this one, its ancestors, and those that are `program` or were started by it: its id, its working
+/// folder and its command.
+pub(crate) fn other_processes(program: Option<&Path>) -> Vec<(u32, PathBuf, String)> {
     let all = processes();
     let parent = |pid: &u32| all.iter().find(|process| process.pid == *pid).map(|process| process.parent);
-    let ours: Vec<_> = std::iter::successors(Some(std::process::id()), parent).take(all.len()).collect();
-    let mut found = working_folders(&all);
-    found.retain(|(pid, ..)| !ours.contains(pid));
+    let lineage = |pid| std::iter::successors(Some(pid), parent).take(all.len());
+    let (ours, mut found) = (Vec::from_iter(lineage(std::process::id())), working_folders(&all));
+    let is_program = |command: &str| {
+        let name = command.split(' ').next().and_then(|it| Path::new(it).file_name());
+        program.is_some_and(|it| it.file_name() == name || command.starts_with(&*it.to_string_lossy()))
+    };
+    let others = found.iter().filter(|(pid, _, command)| !ours.contains(pid) && is_program(command));
+    let roots: Vec<_> = others.map(|(pid, ..)| *pid).collect();
+    found.retain(|(pid, ..)| !ours.contains(pid) && !lineage(*pid).any(|it| roots.contains(&it)));
     found
 }
 
