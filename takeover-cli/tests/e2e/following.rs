@@ -1,10 +1,10 @@
 //! `run --pr` and `follow`.
 
 use serde_json::json;
-use takeover_testkit::model::{JUDGE, WORKER, bash, done, reply};
+use takeover_testkit::model::{JUDGE, WORKER, bash, done, going_on, reply};
 use takeover_testkit::{FIX, Gitea, Hosting, Running, Signal, Verdict, until};
 
-use crate::{DONE, NEEDS_OWNER, Rig, STOPPED, USAGE, asking};
+use crate::{BRAKED, DONE, NEEDS_OWNER, Rig, STOPPED, USAGE, asking};
 
 impl Rig {
     fn start_following(&self, more: &[&str]) -> Running {
@@ -295,6 +295,16 @@ fn a_squash_with_a_sound_edit_counts_as_merged_until_it_is_reverted() {
     rig.takeover(&["accept"]).expect(DONE).saying("already");
     rig.sh("git revert --no-edit HEAD");
     assert_eq!(rig.status()["standing"], "reverted");
+}
+
+#[test]
+fn a_revision_that_missed_its_merge_gets_a_pull_request_of_its_own() {
+    let (rig, gitea) = Rig::squashed(|rig, _, _| {
+        rig.model.script(WORKER, [bash("touch more"), going_on(), done()]);
+        rig.takeover(&["revise", "Add more.", "--max-cycles", "2"]).expect(BRAKED);
+    });
+    rig.takeover(&["resume", "--max-cycles", "9"]).expect(DONE);
+    assert_eq!(gitea.call("mate", "GET", "/pulls/2", json!(null))["title"], "Add more.");
 }
 
 #[test]

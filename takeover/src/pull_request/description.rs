@@ -2,7 +2,7 @@
 
 use lazy_regex::{regex, regex_is_match};
 use takeover_core::text::{clipped, escaped, one_line, plain, without_mentions};
-use takeover_core::{Clash, Commit, Landing, Result, Target};
+use takeover_core::{Clash, Commit, Landing, Result, State, Target};
 
 use crate::report::{Form, Report};
 
@@ -30,7 +30,8 @@ impl Description {
             let report = Report::of(run).await?;
             let state = run.control().state().await?;
             let goal = plain(&secrets.mask(&state.charter.for_the_forge()));
-            titles.push(goal.trim().lines().next().unwrap_or_default().trim_start_matches("# ").to_owned());
+            let subject = revision_after_merge(&state).map_or(goal.clone(), |order| plain(&secrets.mask(order)));
+            titles.push(subject.trim().lines().next().unwrap_or_default().trim_start_matches("# ").to_owned());
             let heading = if count > 1 { format!("## {}\n\n", escaped(run.id())) } else { String::new() };
             let orders = state.revisions.into_iter().map(|it| it.revision.order);
             let orders =
@@ -71,6 +72,13 @@ impl Description {
             text
         })
     }
+}
+
+/// What the owner last asked for, if an earlier pull request has delivered the goal itself.
+fn revision_after_merge(state: &State) -> Option<&str> {
+    let earlier = state.pull_request.as_ref().filter(|it| !it.lacks_work && state.charter.plan.is_none())?;
+    let order = state.revisions.last()?.revision.order.as_str();
+    (state.verified_work() != Some(&earlier.work) && !order.is_empty()).then_some(order)
 }
 
 /// The repository's template, as the base has it, or nothing.
