@@ -15,8 +15,10 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
         _ => None,
     };
     let mut next = commands.next_step(state, status, standing);
-    if matches!(reload, Some(Ok(()))) && !next.contains("--reload-plan") {
-        next = next.replace("takeover resume", "takeover resume --reload-plan");
+    match (&reload, next.contains("--reload-plan")) {
+        (Some(Ok(())), false) => next = next.replace("takeover resume", "takeover resume --reload-plan"),
+        (Some(Err(_)), true) => next = next.lines().filter(|line| !line.contains("--reload-plan")).collect(),
+        _ => {}
     }
     let reason = status
         .ending

@@ -1,9 +1,9 @@
 //! A plan that its owner edits while a run has it.
 
 use takeover_testkit::GREEN_GATE;
-use takeover_testkit::model::{WORKER, bash, done};
+use takeover_testkit::model::{WORKER, bash, done, reply};
 
-use crate::{BRAKED, DONE, Rig, USAGE};
+use crate::{BRAKED, DONE, NEEDS_OWNER, Rig, USAGE};
 
 const RELOAD: &[&str] = &["resume", "--reload-plan", "--max-cycles", "9"];
 const WITHOUT_RELOAD: &[&str] = &["resume", "--max-cycles", "9"];
@@ -146,9 +146,21 @@ fn a_reload_does_not_undo_what_a_colleague_wrote_in_the_plan() {
 }
 
 #[test]
+fn a_blocked_plan_is_offered_a_reload_only_while_that_would_work() {
+    let rig = Rig::halfway();
+    let blocked = || reply(serde_json::json!({ "status": "blocked", "summary": "There is no way." }));
+    rig.model.script(WORKER, [blocked(), blocked()]);
+    rig.takeover(WITHOUT_RELOAD).expect(NEEDS_OWNER).saying("takeover retry N").saying("resume --reload-plan");
+    rig.sh("git revert --no-edit HEAD");
+    let status = rig.takeover(&["status"]).saying("cannot take in your edits").saying("takeover retry N");
+    assert!(!status.stdout.contains("--reload-plan"), "{}", status.stdout);
+}
+
+#[test]
 fn a_plan_that_was_renamed_gets_its_ticks_under_the_new_name() {
     let rig = Rig::halfway();
     rig.sh("git mv plan.md todo.md; echo '- [ ] c' >> todo.md; git commit -qam Rename");
+    rig.takeover(RELOAD).expect(USAGE).saying("carries the ticks to the new name");
     rig.takeover(WITHOUT_RELOAD).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("ls *.md; cat todo.md"), "todo.md\n- [x] a\n- [x] b\n- [ ] c\n");

@@ -111,6 +111,13 @@ impl Repository {
     pub async fn check_reload(&self, state: &State) -> Result<()> {
         let no_plan = || Error::usage("this run has no plan to reload", "Resume it without reloading.");
         let file = state.charter.plan.as_ref().ok_or_else(no_plan)?;
+        if !self.locate(&file.source).exists() {
+            return Err(Error::usage(
+                format!("the run knows its plan as {}, which is not there", file.source.display()),
+                "Put it back, or resume without reloading. If you have renamed it, `takeover accept` carries the ticks \
+                 to the new name, and a new run of that goes on from there.",
+            ));
+        }
         let read = OwnerPlan::read(file, self)?;
         let is_known = self.holds_known_plan(&self.locate(&file.source), state, file).await?;
         if is_known && self.delivered_plan("HEAD", state, file).await?.is_none() {
