@@ -316,6 +316,9 @@ fn a_loop_whose_project_has_moved_is_resumed_in_the_new_place() {
     rig.until_loop("deploy", "fires", 1);
     let moved = rig.repo.with_file_name("moved");
     std::fs::rename(std::mem::replace(&mut rig.world.repo, moved.clone()), moved).unwrap();
+    rig.takeover(&["runs"]).expect(DONE);
+    rig.takeover(&["loop", "health"]).saying("the project is gone");
+    assert_eq!(rig.stages(), ["loop-deploy needs_you"]);
     let at_home = ["loop", "resume", "deploy"];
     Running::start(rig.command(crate::TAKEOVER).current_dir(&rig.home).args(at_home)).finish().saying("its new place");
     rig.takeover(&["loop", "resume", "deploy", "--every", "1s"]).expect(DONE);

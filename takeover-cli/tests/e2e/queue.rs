@@ -41,7 +41,7 @@ impl Rig {
     }
 
     /// Each entry's id and stage.
-    fn stages(&self) -> Vec<String> {
+    pub(crate) fn stages(&self) -> Vec<String> {
         let entries = self.at_home(&["inbox", "--json"]).expect(DONE).json()["entries"].take();
         let line = |it: &Value| format!("{} {}", it["run"].as_str().unwrap(), it["stage"].as_str().unwrap());
         entries.as_array().unwrap().iter().map(line).collect()

@@ -41,6 +41,8 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
     for it in Loops::of(host.clone()).all() {
         let project =
             it.folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&it.folder).to_owned();
+        let moved = known.keys().find(|(_, run)| *run == it.run && !it.folder.exists()).map(|(root, _)| root.clone());
+        let project = moved.unwrap_or(project);
         let run = known.remove(&(project.clone(), it.run.clone())).map(|it| it.entry);
         all.push(of_loop(&it, project, run));
     }
@@ -99,7 +101,9 @@ fn of_begun(run: Entry, task: Entry) -> Entry {
 
 fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
     let broken = it.reading.as_ref().filter(|it| matches!(it, Reading::Broken(_))).map(ToString::to_string);
+    let lost = it.lost_project().filter(|_| !matches!(it.state, LoopState::Stopped(_)));
     let (stage, next) = match (&it.state, &run) {
+        _ if lost.is_some() => (Stage::NeedsYou, it.command_to_resume()),
         (LoopState::Stopped(_), Some(run)) | (_, Some(run @ Entry { stage: Stage::Ready, .. })) => {
             (run.stage, run.next.clone())
         }
@@ -117,7 +121,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
         kind: Kind::Loop,
         title: text::one_line(&it.prompt, 200),
         stage,
-        detail: it.state.reason().map(String::from).or(broken).unwrap_or(it.state.to_string()),
+        detail: lost.or(it.state.reason().map(String::from)).or(broken).unwrap_or(it.state.to_string()),
         spent_usd: it.spend.usd.as_f64(),
         max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()).map(Usd::as_f64),
         next,

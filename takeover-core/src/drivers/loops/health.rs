@@ -25,6 +25,8 @@ pub enum Lint {
     Unreadable,
     /// A ceiling or a fault holds it up.
     Halted,
+    /// Its project was moved or deleted.
+    ProjectGone,
     /// Only its ceilings would end it.
     NoStopCondition,
     /// Its prompt is over 8 KB.
@@ -91,7 +93,7 @@ impl Loops {
                 .then(|| (Lint::LongPaused, format!("it has been paused since {}", it.since))),
         };
         let lints = [
-            of_its_state,
+            it.lost_project().map(|found| (Lint::ProjectGone, found)).or(of_its_state),
             (!ends_by_itself)
                 .then(|| (Lint::NoStopCondition, "it has no stop condition, so it runs until a ceiling".into())),
             (it.prompt.len() > LARGE_PROMPT).then(|| {

@@ -240,11 +240,21 @@ impl Loop {
     }
 
     async fn repository(&self, host: &Host) -> Result<Repository> {
-        if !self.folder.exists() {
-            let remedy = format!("If it was moved, run `takeover loop resume {}` in its new place.", self.name);
-            return Err(Error::usage(format!("the project is gone from {}", self.folder.display()), remedy));
-        }
+        self.check_project()?;
         Repository::discover(&self.folder, host).await
+    }
+
+    fn check_project(&self) -> Result<()> {
+        if self.folder.exists() {
+            return Ok(());
+        }
+        let remedy = format!("If it was moved, run `takeover loop resume {}` in its new place.", self.name);
+        Err(Error::usage(format!("the project is gone from {}", self.folder.display()), remedy))
+    }
+
+    /// What to tell the owner, if its project is not where it was.
+    pub(crate) fn lost_project(&self) -> Option<String> {
+        self.check_project().err().map(|error| format!("{error}. {}", error.remedy().unwrap_or_default()))
     }
 
     fn stop_file_present(&self) -> Option<&PathBuf> {
