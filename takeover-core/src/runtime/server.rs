@@ -111,7 +111,9 @@ impl Server {
             }
         };
         files::remove(&note)?;
-        let down = service.down.as_deref().unwrap_or_default();
+        let is_the_owners =
+            service.down.is_some() && can_fail(&service.ready) && is_ready(service, resources, stop).await?;
+        let down = service.down.as_deref().filter(|_| !is_the_owners).unwrap_or_default();
         let argv = [platform::SHELL, "-c", MINDER, &service.up, down].map(Into::into).into();
         let (log, before) = (resources.log_path("service"), service_ports::listening());
         let launch = Launch { argv, is_server: true, ..outside("", resources) };
@@ -129,6 +131,10 @@ impl Server {
         server.ports = Some(service_ports::of(service, &before, &env));
         files::replace(&note, serde_json::json!(server.ports).to_string())
     }
+}
+
+fn can_fail(ready: &str) -> bool {
+    !lazy_regex::regex_is_match!(r"^\s*(true|:|exit 0|sleep [\d.]+)?\s*$", ready)
 }
 
 /// In the owner's checkout, since a command outside the fence must not come from the worker's.

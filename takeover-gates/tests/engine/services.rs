@@ -67,3 +67,16 @@ async fn a_service_that_cannot_start_is_an_error_before_any_spend() {
     let ended = with_redis([], "--no-such-option", "true").start().await.run().await;
     assert!(matches!(&ended, Err(Error::Usage { problem, .. }) if problem.contains("no-such-option")), "{ended:?}");
 }
+
+#[tokio::test]
+async fn a_server_that_was_up_before_is_the_owners_and_is_left_up() {
+    let mut scene = with_redis([ScriptStep::run(FIX).done("")], "--daemonize yes", GATE);
+    scene.world.set("PORT", &scene.settings.project.env["PORT"]);
+    let up = &scene.settings.project.services[0].up;
+    scene.world.sh(&format!("{up}; until redis-cli -p $PORT set mine 7; do sleep 0.1; done"));
+    let state = scene.run().await.state;
+    assert_eq!(
+        (state, scene.world.sh("redis-cli -p $PORT get mine; redis-cli -p $PORT shutdown")),
+        (RunState::Done, "7\n".into())
+    );
+}
