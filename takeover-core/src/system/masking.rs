@@ -166,12 +166,13 @@ fn is_guessable(secret: &str) -> bool {
 }
 
 pub(super) fn is_named_as_a_secret(name: &str) -> bool {
-    const ANYWHERE: [&str; 8] =
-        ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK", "MYSQL_PWD"];
-    const WORDS: [&str; 9] = ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PAT", "DSN", "ASKPASS", "COOKIE"];
+    const ANYWHERE: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "APIKEY", "WEBHOOK"];
+    const WORDS: [&str; 12] =
+        ["KEY", "KEYS", "AUTH", "PASS", "PASSPHRASE", "PW", "PSK", "PEPPER", "PAT", "DSN", "ASKPASS", "COOKIE"];
     let name = name.to_uppercase();
     ANYWHERE.iter().any(|part| name.contains(part))
         || name.split('_').any(|word| WORDS.contains(&word))
+        || (name.ends_with("_PWD") && !regex_is_match!(r"(OLD|ORIG|ORIGINAL|INIT|USER|LAST|PREV)_PWD$", &name))
         || is_bundlers_login(&name)
 }
 
@@ -224,12 +225,14 @@ mod tests {
         let settings = [
             ("TOKENIZER_MODEL", "bert-base-uncased"),
             ("SORT_KEY", "created_at"),
+            ("OLD_PWD", "/home/someone/project9"),
             ("S3_KEY", "uploads/data.csv"),
             ("AUTH_PROVIDER", "google-oauth2"),
             ("TOKEN_ALGORITHM", "RS256-PSS"),
             ("PASSWORD_HASHER", "argon2id_v19"),
         ];
         let real = [
+            ("SMTP_PWD", "horse-battery-staple-9"),
             ("DB_PASSWORD", "correct-horse"),
             ("MAPS_API_KEY", "some-words"),
             ("STRIPE_KEY", "sk_test_4eC39HqLyjWDarj7"),
@@ -237,7 +240,7 @@ mod tests {
         let secrets = crate::system::Host::with_env([&settings[..], &real].concat()).secrets().clone();
         assert_eq!(
             Vec::from_iter(secrets.distinctive().into_iter().filter_map(|it| it.1)),
-            ["DB_PASSWORD", "STRIPE_KEY", "MAPS_API_KEY"]
+            ["DB_PASSWORD", "SMTP_PWD", "STRIPE_KEY", "MAPS_API_KEY"]
         );
         assert_eq!(
             secrets.mask("created_at https://me@a.test:Summer@2024@b.test/"),
