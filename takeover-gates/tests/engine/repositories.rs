@@ -264,3 +264,27 @@ async fn a_cleaned_run_resumes_from_its_snapshot() {
     scene.settings.ceilings.cycles = 2.into();
     assert_eq!(scene.resume().await.run().await.unwrap().state, RunState::Done);
 }
+
+#[tokio::test]
+async fn the_worker_says_which_ignored_files_are_tracked() {
+    let staging = "touch new.local stray.local; git add -f new.local; git rm --cached old.local; \
+                   mkdir -p build/node_modules; touch build/page build/node_modules/x; git add -f build";
+    let scene = Scene::new([ScriptStep::run(format!("{FIX}; {staging}")).done("")]);
+    scene.world.sh("touch old.local kept.local; echo build/ >> .gitignore; git add -f .; git commit -qm Local");
+    let changes = scene.world.sh(&format!("git diff --name-status --no-renames main {}", scene.run().await.branch));
+    assert_eq!(changes, "A\tbuild/page\nM\tcalc.py\nA\tnew.local\nD\told.local\n");
+}
+
+#[tokio::test]
+async fn what_the_worker_has_compiled_is_no_part_of_the_work() {
+    let files = [
+        ("Makefile", "test: six\n\t./six; test $$? = 6\nsix: a.c\n\tcc -o six a.c\n"),
+        ("a.c", "int main() { return 5; }\n"),
+    ];
+    let stale = "sed -i s/5/6/ a.c; make test; sed -i s/6/7/ a.c; mkdir testdata; cp six testdata/; git add -A";
+    let moves = [stale, "sed -i s/7/6/ a.c"].map(|script| ScriptStep::run(script).done(""));
+    let scene = Scene::in_world(World::new(&files), moves).gate("make test");
+    let status = scene.run().await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 2));
+    assert_eq!(scene.world.sh(&format!("git diff --name-only main {}", status.branch)), "a.c\ntestdata/six\n");
+}

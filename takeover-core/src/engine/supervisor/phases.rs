@@ -191,7 +191,7 @@ impl Engine {
     async fn work_left_behind(&self, task: &Task) -> Result<Option<Finding>> {
         let unseen = self.work_copy().unseen(task.id, &task.head).await?;
         let note = Finding::note(
-            "these are in the work copy but not in the work, being ignored, cached, left out or written by setup",
+            "these are in the work copy but not in the work, being ignored, cached, compiled, left out or written by setup",
         );
         Ok((!unseen.is_empty()).then(|| note.detail(text::clipped(&unseen.join("\n"), 1000))))
     }

@@ -1,6 +1,6 @@
 //! A folder that the supervisor reads and writes through the owner's git folder and an index of its own.
 //!
-//! Whatever `.git` lies within is never consulted, so nothing there can hide a file or run a command.
+//! Git is never pointed at the `.git` that lies within, so nothing there can hide a file or run a command.
 
 use std::fs;
 use std::path::PathBuf;
@@ -162,6 +162,8 @@ impl Folder {
         if self.may_ignore_case {
             letter_case::follow_renames(&self.git, &listing).await?;
         }
+        let forced =
+            self.follow_staging(excluded).await.or_log("reading what the worker has staged").unwrap_or_default();
         let (edited, mut untracked) = tokio::try_join!(self.edited(), self.git.list(&listing))?;
         let (too_large, untouched) =
             (self.edits_past_the_limit(&edited).await?, self.only_renormalised(&edited).await?);
@@ -171,7 +173,10 @@ impl Folder {
         if edited.iter().any(|(_, has_its_mode)| !has_its_mode) || untracked.iter().any(|path| path.ends_with(b"/")) {
             untracked = self.git.list(&listing).await?;
         }
-        let (new, mut left_out) = self.new_files(untracked, &listing).await?;
+        let gone = edited.iter().filter(|(_, has_its_mode)| !has_its_mode).map(|(entry, _)| entry.path.as_slice());
+        let untracked = self.with_nested_files(untracked, &listing).await?;
+        let untracked = self.without_builds(untracked, &Vec::from_iter(gone)).await?;
+        let (new, mut left_out) = self.storable([untracked, forced].concat());
         left_out.extend(too_large.iter().map(|path| {
             Finding::blocking("an edit was left out of the work, because its file is larger than 100 MB")
                 .at(String::from_utf8_lossy(path), None)
@@ -261,9 +266,8 @@ impl Folder {
         Ok(edited)
     }
 
-    /// The untracked files that can be stored, and a finding for each that cannot.
-    async fn new_files(&self, mut untracked: Vec<Vec<u8>>, listing: &[&str]) -> Result<(Vec<Vec<u8>>, Vec<Finding>)> {
-        // Git does not look inside a nested repository, unless the index already has a file there.
+    /// Git does not look inside a nested repository, unless the index already has a file there.
+    async fn with_nested_files(&self, mut untracked: Vec<Vec<u8>>, listing: &[&str]) -> Result<Vec<Vec<u8>>> {
         let mut decoys: Vec<Entry> = Vec::new();
         while untracked.iter().any(|path| path.ends_with(b"/")) {
             let object = self.git.text(&["hash-object", "-w", "--stdin"]).await?;
@@ -283,6 +287,11 @@ impl Folder {
             let paths = nul_separated(decoys.iter().map(|decoy| &decoy.path));
             self.git.feed(&["update-index", "--force-remove", "-z", "--stdin"], paths).await?;
         }
+        Ok(untracked)
+    }
+
+    /// The untracked files that can be stored, and a finding for each that cannot.
+    fn storable(&self, mut untracked: Vec<Vec<u8>>) -> (Vec<Vec<u8>>, Vec<Finding>) {
         let mut left_out = Vec::new();
         untracked.retain(|path| {
             let path = platform::path_from_bytes(path);
@@ -295,7 +304,7 @@ impl Folder {
             }));
             obstacle.is_none()
         });
-        Ok((untracked, left_out))
+        (untracked, left_out)
     }
 
     fn obstacle(&self, path: &std::path::Path) -> Option<&'static str> {
@@ -309,7 +318,7 @@ impl Folder {
     }
 }
 
-fn with_patterns<'a>(command: &[&'a str], patterns: &'a [String]) -> Vec<&'a str> {
+pub(super) fn with_patterns<'a>(command: &[&'a str], patterns: &'a [String]) -> Vec<&'a str> {
     command.iter().copied().chain(patterns.iter().flat_map(|pattern| ["--exclude", pattern])).collect()
 }
 

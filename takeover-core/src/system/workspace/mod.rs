@@ -6,6 +6,7 @@ mod folder;
 mod letter_case;
 mod setup;
 mod surroundings;
+mod tracking;
 mod transplant;
 mod work_copy;
 
