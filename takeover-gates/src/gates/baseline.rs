@@ -1,8 +1,9 @@
-//! Refuses a baseline that is red for a reason which no work on the code would mend.
+//! Spots a gate that is red for a reason which no work on the code would mend.
 
-use takeover_core::{Context, Error, Exit, Result};
+use takeover_core::{Change, Context, Error, Exit, Finding, Result, text};
 
 use super::could_not_start;
+use crate::Detected;
 use crate::results::GateRun;
 
 /// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
@@ -89,4 +90,23 @@ impl RedBaseline<'_> {
         let lacks_surroundings = MISSING_SURROUNDINGS.iter().any(|sign| output.contains(sign));
         Ok(lacks_a_plugin || lacks_surroundings || packages.any(|name| !name.is_empty() && !is_own(name)))
     }
+}
+
+/// A project that had nothing to install has no setup, and only its owner can give it one.
+pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
+    let lacks_one = |run: &&GateRun| !run.exit.success() && MISSING_DEPENDENCY.iter().any(|it| run.output.contains(it));
+    let gates: Vec<_> = runs.iter().filter(lacks_one).map(|run| run.command.clone()).collect();
+    if gates.is_empty() || context.state().settings.project.setup.is_some() {
+        return Ok(None);
+    }
+    let setup =
+        async |commit: &str| Ok::<_, Error>(Detected::at(commit, context.repository()).await?.setup(&gates, &[]));
+    let (None, Some(setup)) = (setup(change.base.as_str()).await?, setup(change.candidate.as_str()).await?) else {
+        return Ok(None);
+    };
+    let remedy = format!("takeover resume --setup {}", text::shell_word(&setup));
+    let finding = Finding::blocking(format!("nothing installs the project's first dependency, until `{remedy}`"));
+    Ok(Some(
+        finding.detail("Only the owner can run that. Do without the dependency, or report `blocked` and quote this."),
+    ))
 }

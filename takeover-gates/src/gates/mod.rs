@@ -6,11 +6,11 @@ mod startup;
 
 use std::sync::Arc;
 
-use baseline::RedBaseline;
+use baseline::{RedBaseline, first_dependency};
 use cold::Cold;
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
-use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, async_trait};
+use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
 use crate::integrity::Integrity;
@@ -218,6 +218,9 @@ impl Verifier for Gates {
                 }
             }
             is_first_failure = false;
+        }
+        if verdict.findings.iter().any(|finding| finding.weight == Weight::Blocking) {
+            verdict.findings.splice(..0, first_dependency(&runs, change, context).await?);
         }
         Ok(verdict)
     }

@@ -6,7 +6,7 @@ use takeover_core::{Amendment, Builder, Error, Role, RunState, ScriptStep};
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, FIX, GATE, World};
 
-use crate::Scene;
+use crate::{Scene, idle};
 
 fn fixing() -> Scene {
     Scene::new([ScriptStep::run(FIX).done("Fixed.")])
@@ -211,4 +211,15 @@ async fn a_check_counts_if_it_is_green_at_the_base_and_still_does_after_an_amend
     let mut engine = builder().resume(amendment).await.unwrap();
     assert_eq!(engine.run().await.unwrap().state, RunState::Braked);
     assert!(engine.state().last_turn.unwrap().verified().contains(GREEN));
+}
+
+#[tokio::test]
+async fn a_projects_first_dependency_is_known_to_need_a_setup() {
+    let files = [("package.json", "{}"), ("a.test.js", "require('./a');"), ("a.js", "")];
+    let depend = r#"echo '{"dependencies": {"bytes": "3"}}' > package.json; echo 'require("bytes")' > a.js"#;
+    let scene = Scene::in_world(World::new(&files), [ScriptStep::run(depend).done(""), idle()])
+        .gate("node --test")
+        .with(|settings| settings.ceilings.cycles = 2.into());
+    scene.run().await;
+    assert!(scene.orders(2).contains("takeover resume --setup 'npm install --no-package-lock'"));
 }
