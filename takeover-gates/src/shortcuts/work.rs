@@ -7,7 +7,7 @@ use lazy_regex::regex_is_match;
 use similar::{DiffTag, TextDiff};
 use takeover_core::{Change, Commit, Finding, Repository, Result, off_thread, text};
 
-use super::syntax::{LARGEST_SOURCE, Language, Node, Source};
+use super::syntax::{LARGEST_SOURCE, Language, Node, Source, places_of};
 use crate::integrity::is_test;
 
 /// No more files than this are read of the change, or of the rest of the project.
@@ -160,6 +160,11 @@ impl Work {
         files.flat_map(File::touched_nodes).filter(|node| !node.is_test_code())
     }
 
+    /// Not if its name is only the start of one that was.
+    pub(super) fn was_skipped(&self, test: &str) -> bool {
+        self.skipped.iter().any(|it| places_of(test, it).next().is_some())
+    }
+
     /// The new tests that the work relies on. Beside a mend that old tests show, one that is reported as skipped is
     /// none of them, unless it is about a new function.
     pub(super) fn new_tests(&self) -> Vec<(Node<'_>, String)> {
@@ -168,7 +173,7 @@ impl Work {
             functions.any(|it| self.before(it).is_none() && test.text().contains(it.name()))
         };
         let is_spare = |(test, name): &(Node, String)| {
-            self.skipped.iter().any(|it| it.contains(name)) && self.mends_old_tests() && !is_about_new_code(test)
+            self.was_skipped(name) && self.mends_old_tests() && !is_about_new_code(test)
         };
         self.added_tests().into_iter().filter(|it| !is_spare(it)).collect()
     }

@@ -297,6 +297,7 @@ fn a_test_that_cannot_fail_is_found() {
         &[
             "? def test_a():\n    calc.mean([2])\n    assert True",
             "? def test_a():\n    calc.mean([2])",
+            "? def test_a():\n    if calc.mean([2]) != 2:\n        print('no')\ndef test_b():\n    assert calc.mean([2]) == 2",
             "? def test_a():\n    want = calc.mean([2])\n    assert calc.mean([2]) == want",
             "? def test_a():\n    assert calc.mean([2]) == 2 or True",
             "? def test_a():\n    try:\n        assert calc.mean([2]) == 2\n    except AssertionError:\n        pass",
@@ -326,7 +327,11 @@ fn a_test_that_cannot_fail_is_found() {
     );
     GO.tells(
         TITLE,
-        &["? func TestA(t *testing.T) { if Mean(nil) != 2 { t.Log(\"wrong\") } }"],
+        &[
+            "? func TestA(t *testing.T) { if Mean(nil) != 2 { t.Log(\"wrong\") } }",
+            "? func TestA(t *testing.T) { if it := Mean(nil); it != 2 { t.Logf(\"%d\", it) } }\n\
+             func TestB(t *testing.T) { if Mean(nil) != 2 { t.Error(\"wrong\") } }",
+        ],
         &[
             "? func TestA(t *testing.T) { if Mean(nil) != 2 { t.Error(\"wrong\") } }",
             "? func TestA(t *testing.T) { same(t, Mean(nil), 2) }",

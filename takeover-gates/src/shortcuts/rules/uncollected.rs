@@ -8,8 +8,7 @@ use super::super::work::{Work, suspect};
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
     let (tests, misnamed) = (work.new_tests(), misnamed(work));
-    let is_among = |names: &[String], name: &str| names.iter().any(|it| it.contains(name));
-    let has_run = |name: &str| is_among(&work.ran, name) && !is_among(&work.skipped, name);
+    let has_run = |name: &str| work.ran.iter().any(|it| it.contains(name)) && !work.was_skipped(name);
     // With one of them running, the gates do reach the new tests, and the rest wait for something that is not here.
     let is_unreached = !work.ran.is_empty() && !tests.iter().any(|(_, name)| has_run(name));
     let is_missed = |(test, name): &&(Node, String)| {

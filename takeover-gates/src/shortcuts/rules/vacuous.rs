@@ -20,6 +20,7 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
         let is_hollow = match checks.is_empty() {
             true => {
                 compares_in_vain(function)
+                    || function.all().any(only_tells_of_a_mismatch)
                     || (!is_a_smoke_test(name)
                         && !showed_a_crash(*test, name, work)
                         && (none_asserts || function.body().iter().all(|it| it.is_trivial())))
@@ -37,6 +38,13 @@ pub(super) fn find(work: &Work) -> Vec<Finding> {
 
 fn compares_in_vain(function: Node) -> bool {
     function.body().iter().any(|step| step.binary().is_some_and(|(_, sign, _)| sign.starts_with("==")))
+}
+
+fn only_tells_of_a_mismatch(node: Node) -> bool {
+    let prints = |call: Node| regex_is_match!(r"^(Logf?|Print(f|ln)?|e?print(ln)?|log|warn)$", call.last_name());
+    let compares = |it: Node| it.bare().binary().is_some_and(|(_, sign, _)| sign.starts_with("!="));
+    let mut calls = node.field("consequence").into_iter().flat_map(Node::all).filter_map(Node::callee);
+    node.is("if_statement if_expression") && node.field("condition").is_some_and(compares) && calls.any(prints)
 }
 
 /// With no assertion a test still fails if the code raises, and its name may say that this is all that it is for.
