@@ -21,6 +21,8 @@ pub struct History {
     pub cycles: Vec<Cycle>,
     /// Suspect findings that were let pass in accepted work.
     pub excuses: Vec<Found>,
+    /// The verifiers' notes on places in accepted work.
+    pub notes: BTreeSet<String>,
     /// What the worker made that is no part of the work, as of its claims that were accepted or were its last.
     pub left_behind: BTreeSet<String>,
     /// The worker's own summaries of accepted work.
@@ -159,6 +161,8 @@ impl History {
             excuse: assessment.excuse(finding).map(|excuse| excuse.reason.clone()),
         };
         self.excuses.extend(assessment.findings().filter(|it| accepted && assessment.excuse(it).is_some()).map(found));
+        let notes = assessment.findings().filter(|it| accepted && it.weight == Weight::Note && it.path.is_some());
+        self.notes.extend(notes.map(Finding::to_string));
         if assessment.claimed && (accepted || *next != Next::Continue) {
             let own = assessment.checks.iter().filter(|check| check.verifier == "supervisor");
             let notes = own

@@ -104,6 +104,7 @@ impl Report {
             "sandbox": state.tier.to_string(),
             "baseline": history.baseline,
             "excuses": history.excuses,
+            "notes": history.notes,
             "accounts": history.accounts,
             "denials": history.denials,
             "delivery": wording::delivery(&status, standing),
