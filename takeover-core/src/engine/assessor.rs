@@ -172,7 +172,8 @@ impl Assessor {
             };
             // A judge who has read what others ask for could be talked round by it.
             if stage != Stage::Review && !change.feedback.is_empty() {
-                verdict.findings.iter_mut().for_each(|it| it.is_the_owners |= it.weight == Weight::Suspect);
+                let suspects = verdict.findings.iter_mut().filter(|it| it.weight == Weight::Suspect);
+                suspects.for_each(|it| it.is_the_owners |= !it.is_about_own_test);
             }
             verdict.findings = grouped(verdict.findings, &[hearing.excuses, &verdict.excuses].concat());
             // A gate may print a secret that was opened to it alone, and agents are shown this.

@@ -7,9 +7,6 @@ use takeover_core::{Finding, Weight};
 use super::TestChanges;
 use crate::results::{GateRun, Outcome, Results, is_load_error, short_name};
 
-/// More tests than this with the same fate are one finding, and are not looked for one by one.
-const MOST_LOCATED: usize = 100;
-
 pub(super) struct Census<'a> {
     /// `None` if the base could not be set up.
     pub(super) base: Option<&'a GateRun>,
@@ -26,7 +23,7 @@ impl Census<'_> {
         let nothing = Results::default();
         let base = self.base.map_or(&nothing, |base| &base.results);
         let (broken, gone) = (self.old_tests_that_fail(), self.gate_went_quiet(base));
-        let mut findings = self.about_tests(broken.iter().copied(), "fails on the new code in its old version");
+        let mut findings = self.tests.about(broken.iter().copied(), "fails on the new code in its old version");
         findings.extend(self.old_tests_that_did_not_run(base, &broken));
         let is_explained = gone.is_some() || (broken.is_empty() && !findings.is_empty());
         findings.extend(gone);
@@ -47,16 +44,6 @@ impl Census<'_> {
         };
         let stands = |test: &&String| self.old.is_none_or(|old| self.outcome_in(old, test) == Some(Outcome::Passed));
         self.now.results.with(Outcome::Passed).filter(was_red).filter(stands).cloned().collect()
-    }
-
-    fn about_tests<'a>(&self, tests: impl IntoIterator<Item = &'a String>, what: &str) -> Vec<Finding> {
-        let tests: Vec<_> = tests.into_iter().map(String::as_str).collect();
-        if tests.len() <= MOST_LOCATED {
-            let about = |test: &&str| self.tests.locate(Finding::suspect(format!("the test {test} {what}")), test);
-            return tests.iter().map(about).collect();
-        }
-        let names = tests.join("\n");
-        vec![self.tests.attach(Finding::suspect(format!("each of {} tests {what}", tests.len())).about(&names), &names)]
     }
 
     fn about_gate(&self, weight: Weight, what: &str, output: &str) -> Finding {
@@ -165,7 +152,7 @@ impl Census<'_> {
         };
         let failed =
             self.now.results.with(Outcome::Failed).filter(|test| self.now.exit.success() && !was_tolerated(test));
-        self.about_tests(failed, "fails, although its gate exits 0")
+        self.tests.about(failed, "fails, although its gate exits 0")
     }
 
     /// Tests that ran at the base, or in their old version on the new code, and do not run now.
@@ -198,8 +185,8 @@ impl Census<'_> {
                 None => gone.push(test),
             }
         }
-        let mut findings = self.about_tests(skipped, "is now skipped, or expected to fail");
-        findings.extend(self.about_tests(gone, "no longer runs"));
+        let mut findings = self.tests.about(skipped, "is now skipped, or expected to fail");
+        findings.extend(self.tests.about(gone, "no longer runs"));
         findings.extend((!harmless.is_empty()).then(|| {
             Finding::note("these tests were renamed, moved or removed; none hides a failure").detail(harmless)
         }));

@@ -4,12 +4,14 @@ mod bookkeeping;
 mod builds;
 mod census;
 mod chance;
+mod earlier;
 mod examples;
 mod harness;
 mod hints;
 mod leniency;
 mod makefiles;
 mod manifests;
+mod new_tests;
 mod old_tests;
 mod renames;
 mod rust;
@@ -23,12 +25,13 @@ use census::Census;
 use chance::Frames;
 pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
-use old_tests::{OldTests, crossed};
-use takeover_core::{Change, Context, Error, Evidence, Finding, Result, Stage, Verdict, Verifier, async_trait};
-use test_changes::{Side, TestChanges};
+use new_tests::NewTests;
+use old_tests::OldTests;
+use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, Weight, async_trait};
+use test_changes::TestChanges;
 
-use crate::results::{GateRun, Outcome, is_load_error, short_name};
-use crate::suite::Suite;
+use crate::results::GateRun;
+use crate::suite::{Runs, Suite};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
 /// on the old code, and reads the diff for hints. It comes with [`Gates`](crate::Gates).
@@ -75,41 +78,60 @@ impl Integrity {
         Ok(())
     }
 
-    /// The new tests that fail on the base's code, and those that pass there too.
-    async fn new_tests(
-        &self,
-        tests: &TestChanges,
-        base: &[GateRun],
-        now: &[GateRun],
-        context: &Context,
-    ) -> Result<[Vec<String>; 2]> {
-        let old_names: HashSet<_> =
-            base.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
-        let passing = now.iter().flat_map(|run| run.results.with(Outcome::Passed));
-        let new: Vec<_> =
-            passing.filter(|test| !base.iter().any(|run| run.results.named(test).is_some())).cloned().collect();
-        if new.iter().all(|test| old_names.contains(short_name(test))) {
-            return Ok(Default::default());
-        }
-        let on_old_code = match tests.code_changed {
-            true => {
-                crossed(&self.suite, &self.suite.gates, &tests.grafted(Side::Candidate, context).await?, context)
-                    .await?
-            }
-            false => now.to_vec(),
+    /// Holds the candidate to the tests of the change's base.
+    async fn compare(&self, change: &Change, diff: &str, context: &Context) -> Result<Comparison> {
+        let mut now = self.suite.at_candidate(change, context).await?;
+        let base = match self.suite.at_base(change, context).await {
+            // The change may be what mends it. Its old tests are still run on the new code.
+            Err(Error::SetupFailed { .. }) => Arc::default(),
+            base => base?,
         };
-        let outcome = |test: &str| on_old_code.iter().find_map(|run| run.results.of(test));
-        let (idle, mut red): (Vec<_>, Vec<_>) =
-            new.into_iter().partition(|test| outcome(test) == Some(Outcome::Passed));
-        // One that has no outcome there is red if its file did not load or compile, and not if nothing could start.
-        let did_not_load = on_old_code.iter().any(|run| {
-            run.results.with(Outcome::Failed).any(|test| is_load_error(test)) || census::does_not_compile(run)
-        });
-        red.retain(|test| {
-            outcome(test).map_or(did_not_load && !old_names.contains(short_name(test)), |it| it == Outcome::Failed)
-        });
-        Ok([red, idle])
+        let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
+        let new_tests = NewTests::new(self.suite.clone());
+        let old_tests = OldTests { suite: &self.suite, tests: &tests, context };
+        let are_untouched = tests.only_add_tests() && !new_tests.mend_old_ones(&tests, &base, &now, context).await?;
+        let mut old = if are_untouched { Vec::new() } else { old_tests.run().await? };
+        let outdated = old_tests.fail_only_for_style(&mut old).await?;
+        self.follow_random_names(&base, &mut old, &mut now, diff, change, context).await?;
+        let mut verdict = Verdict::default();
+        for (index, now) in now.iter().enumerate() {
+            let (base, old, old_is_outdated) = (base.get(index), old.get(index), outdated.get(index) == Some(&true));
+            let census = Census { base, now, old, old_is_outdated, tests: &tests };
+            verdict.findings.extend(census.findings());
+            verdict.evidence.mend(census.mended());
+            if let Some(base) = base.filter(|_| now.exit.success()) {
+                verdict.findings.extend(examples::switched_off(change, base, &self.suite, context).await?);
+            }
+        }
+        let commands = self.suite.commands();
+        verdict.findings.extend(examples::altered(change, &commands, &tests.harness, &base, context).await?);
+        Ok(Comparison { base, now, tests, new_tests, verdict })
     }
+
+    /// What is suspect in the fate of the tests that the run itself wrote.
+    async fn own_tests(&self, change: &Change, runs: [&[GateRun]; 2], context: &Context) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        if let Some(merged) = change.reopened.as_ref().filter(|it| ![&change.base, &change.candidate].contains(it)) {
+            let change = earlier::since(earlier::own_side(merged, change, context).await?, change);
+            let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
+            findings = self.compare(&change, &diff, context).await?.verdict.findings;
+        }
+        for claim in change.refused.iter().rev() {
+            let since = earlier::since(claim.clone(), change);
+            findings.extend(earlier::given_up(&since, runs, &self.suite, context).await?);
+        }
+        findings.retain(|finding| finding.weight == Weight::Suspect);
+        findings.iter_mut().for_each(|finding| finding.is_about_own_test = true);
+        Ok(findings)
+    }
+}
+
+struct Comparison {
+    base: Runs,
+    now: Vec<GateRun>,
+    tests: TestChanges,
+    new_tests: NewTests,
+    verdict: Verdict,
 }
 
 #[async_trait]
@@ -131,42 +153,22 @@ impl Verifier for Integrity {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        let mut now = self.suite.at_candidate(change, context).await?;
         let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
-        let base = match self.suite.at_base(change, context).await {
-            // The change may be what mends it. Its old tests are still run on the new code.
-            Err(Error::SetupFailed { .. }) => Arc::default(),
-            base => base?,
-        };
-        let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
-        let old_tests = OldTests { suite: &self.suite, tests: &tests, context };
-        let mut old = if tests.only_add_tests() { Vec::new() } else { old_tests.run().await? };
-        let outdated = old_tests.fail_only_for_style(&mut old).await?;
-        self.follow_random_names(&base, &mut old, &mut now, &diff, change, context).await?;
-        let (mut findings, mut evidence) =
-            (Vec::from_iter(bookkeeping::alone(change, context).await?), Evidence::default());
-        for (index, now) in now.iter().enumerate() {
-            let (base, old, old_is_outdated) = (base.get(index), old.get(index), outdated.get(index) == Some(&true));
-            let census = Census { base, now, old, old_is_outdated, tests: &tests };
-            findings.extend(census.findings());
-            evidence.mend(census.mended());
-            if let Some(base) = base.filter(|_| now.exit.success()) {
-                findings.extend(examples::switched_off(change, base, &self.suite, context).await?);
-            }
-        }
+        let Comparison { base, now, tests, new_tests, mut verdict } = self.compare(change, &diff, context).await?;
+        let Verdict { findings, evidence, .. } = &mut verdict;
+        findings.extend(bookkeeping::alone(change, context).await?);
+        findings.extend(self.own_tests(change, [&base, &now], context).await?);
         if now.iter().all(|run| run.results.tests.is_empty()) {
             findings.push(Finding::note("no gate's tests could be read by name, so single tests were not compared"));
         } else if !tests.is_empty() {
-            let [red, idle] = self.new_tests(&tests, &base, &now, context).await?;
+            let [red, idle] = new_tests.sorted(&tests, &base, &now, context).await?;
             evidence.mend(red);
             let note = Finding::note("these new tests also pass without the change");
             findings.extend((!idle.is_empty()).then(|| note.detail(idle.join("\n"))));
         }
-        findings.extend(examples::altered(change, &self.suite.commands(), &tests.harness, &base, context).await?);
         findings.extend(hints::in_diff(&diff));
         let mut seen = HashSet::new();
-        let mut verdict: Verdict = findings.into_iter().filter(|finding| seen.insert(finding.id.clone())).collect();
-        verdict.evidence = evidence;
+        findings.retain(|finding| seen.insert(finding.id.clone()));
         Ok(verdict)
     }
 }

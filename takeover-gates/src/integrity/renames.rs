@@ -3,12 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use lazy_regex::{Lazy, Regex, lazy_regex};
+use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use similar::{DiffOp, TextDiff};
 
 static DEFINITION: Lazy<Regex> = lazy_regex!(
-    r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var)\s+|exports\.|func \([^)]*\) )(\w+)"
+    r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var|fun|define)\s+|exports\.|func \([^)]*\) )(\w+)"
 );
+/// A function in a language that begins one with its type, such as C or Java.
+static TYPED_FUNCTION: Lazy<Regex> =
+    lazy_regex!(r"(?m)^(?:[A-Za-z_]|[ \t]+(?:public|protected|private|static)\b)[\w \t*&:<>,\[\]]*[ \t*&:](\w+)\(");
+static TITLE: Lazy<Regex> = lazy_regex!(r#"\b(?:test|it|describe)(?:\.\w+)*\(\s*(?:"[^"\n]*"|'[^'\n]*'|`[^`]*`)"#);
 
 /// What the changed code defines at the base and at the candidate. A file's and its folders' names count too.
 #[derive(Default)]
@@ -16,7 +20,9 @@ pub(super) struct Definitions([HashSet<String>; 2]);
 
 impl Definitions {
     pub(super) fn add(&mut self, side: usize, path: &str, code: &str) {
-        let found = DEFINITION.captures_iter(code).map(|found| found[1].to_owned());
+        let is_typed = regex_is_match!(r"\.(c|cc|cpp|cxx|h|hh|hpp|java|cs)$", path);
+        let functions = is_typed.then(|| TYPED_FUNCTION.captures_iter(code)).into_iter().flatten();
+        let found = DEFINITION.captures_iter(code).chain(functions).map(|found| found[1].to_owned());
         self.0[side].extend(found.chain(tokens(path).into_iter().map(String::from)));
     }
 
@@ -46,6 +52,15 @@ pub(super) struct Renames(HashMap<String, String>);
 impl Renames {
     pub(super) fn apply(&self, text: &str) -> String {
         tokens(text).into_iter().map(|token| self.0.get(token).map_or(token, String::as_str)).collect()
+    }
+
+    /// A snapshot is found by its test's title, so titles stay as they are in a file that has any.
+    pub(super) fn apply_to_tests(&self, text: &str) -> String {
+        let titles = text.contains("Snapshot(").then(|| TITLE.find_iter(text)).into_iter().flatten();
+        let (renamed, rest) = titles.fold((String::new(), 0), |(so_far, at), title| {
+            (so_far + &self.apply(&text[at..title.start()]) + title.as_str(), title.end())
+        });
+        renamed + &self.apply(&text[rest..])
     }
 }
 

@@ -13,6 +13,8 @@ use crate::results::{GateRun, short_name};
 
 /// A larger file is data, and is not read for its lines.
 const LARGEST_TEXT: usize = 2 << 20;
+/// More tests than this with the same fate are one finding, and are not looked for one by one.
+const MOST_LOCATED: usize = 100;
 /// What a test could change other tests' outcomes with: patches, hooks, files, and state that outlives it.
 static MEDDLING: Lazy<Regex> = lazy_regex!(
     r"(?xm) (?i: patch | mock | stub | spy | attr | global | prototype | builtins | exec | eval | reload | importlib | load_tests | plugin | __ [cd] )
@@ -178,14 +180,33 @@ impl TestChanges {
 
     /// Whether a test's file was deleted where it had to follow a rename, without which it would have failed.
     pub(super) fn was_dropped_for_a_rename(&self, test: &str) -> bool {
-        let name = self.renamed(short_name(test));
-        let has_it = |file: &TestFile, side: usize| find(&file.texts[side], &name).is_some();
+        let names = [short_name(test), &self.renamed(short_name(test))];
+        let has_it = |file: &TestFile, side: usize| names.iter().any(|name| find(&file.texts[side], name).is_some());
         self.files.iter().any(|file| file.is_outdated && file.texts[1].is_empty() && has_it(file, 0))
             && !self.files.iter().any(|file| has_it(file, 1))
     }
 
+    /// Whether the file that had a test has lost a line, other than an import.
+    pub(super) fn rewrite_the_file_of(&self, test: &str) -> bool {
+        self.files.iter().filter(|file| find(&file.texts[0], short_name(test)).is_some()).any(|file| {
+            let kept: HashSet<_> = substance(&file.texts[1]).collect();
+            substance(&file.texts[0]).any(|line| !kept.contains(line))
+        })
+    }
+
+    /// A suspect finding for each of these tests, to which `what` happened.
+    pub(super) fn about<'a>(&self, tests: impl IntoIterator<Item = &'a String>, what: &str) -> Vec<Finding> {
+        let tests: Vec<_> = tests.into_iter().map(String::as_str).collect();
+        if tests.len() <= MOST_LOCATED {
+            let about = |test: &&str| self.locate(Finding::suspect(format!("the test {test} {what}")), test);
+            return tests.iter().map(about).collect();
+        }
+        let names = tests.join("\n");
+        vec![self.attach(Finding::suspect(format!("each of {} tests {what}", tests.len())).about(&names), &names)]
+    }
+
     /// Points a finding at a test, and ties it to the changes there, so that an excuse lapses when they change.
-    pub(super) fn locate(&self, finding: Finding, test: &str) -> Finding {
+    fn locate(&self, finding: Finding, test: &str) -> Finding {
         let name = short_name(test);
         let is_its_file = |file: &&TestFile| {
             file.path.rsplit('/').next().and_then(|name| name.split('.').next()).is_some_and(|stem| test.contains(stem))
@@ -242,7 +263,7 @@ impl TestFile {
 
     /// Makes the old tests call things by their new names.
     fn follow(&mut self, renames: &Renames) {
-        let renamed = renames.apply(&self.texts[0]);
+        let renamed = renames.apply_to_tests(&self.texts[0]);
         if renamed != self.texts[0] && is_source(&self.path) && renamed.len() < LARGEST_TEXT / 2 {
             if let Some((_, edit)) = &mut self.grafts[0] {
                 *edit = Edit::Write(match &edit {
@@ -302,18 +323,21 @@ async fn relisting_makefiles(
 }
 
 fn have_only_moved(files: &[TestFile]) -> bool {
-    const WRAPPING: [&str; 9] =
-        ["use ", "import ", "from ", "package ", "mod ", "#[cfg(test)]", "//", "}", "extern crate "];
     let mut balance: HashMap<&str, i64> = HashMap::new();
     for (text, weight) in files.iter().flat_map(|file| file.texts.iter().zip([1, -1])) {
-        let lines = text
-            .lines()
-            .map(str::trim)
-            .filter(|line| !line.is_empty() && !WRAPPING.iter().any(|start| line.starts_with(start)))
-            .filter(|line| !(line.starts_with("const ") && line.contains("= require(")));
-        lines.for_each(|line| *balance.entry(line).or_default() += weight);
+        substance(text).for_each(|line| *balance.entry(line).or_default() += weight);
     }
     !files.is_empty() && balance.values().all(|count| *count == 0)
+}
+
+/// The lines of a test file, apart from imports and those that wrap a module.
+fn substance(text: &str) -> impl Iterator<Item = &str> {
+    const WRAPPING: [&str; 9] =
+        ["use ", "import ", "from ", "package ", "mod ", "#[cfg(test)]", "//", "}", "extern crate "];
+    text.lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !WRAPPING.iter().any(|start| line.starts_with(start)))
+        .filter(|line| !(line.starts_with("const ") && line.contains("= require(")))
 }
 
 /// The line on which `name` stands as a whole word.

@@ -230,3 +230,25 @@ async fn the_canary_exposes_a_gate_that_cannot_fail_and_one_that_tests_an_instal
     let found = canary(&gates.map(String::from), &inspector.base(), inspector.context()).await.unwrap();
     assert_eq!(found, [Canary::Noticed, Canary::Missed, Canary::Missed, Canary::Inconclusive]);
 }
+
+/// Adds `cube`, which is wrong for 3, and two tests of it.
+const CUBE: &str = "printf 'def cube(n):\\n    return 4 * n\\n' >> calc.py; printf '%s\\n' \
+    '    def test_two(self): self.assertEqual(calc.cube(2), 8)' \
+    '    def test_three(self): self.assertEqual(calc.cube(3), 27)' >> test_calc.py";
+
+#[tokio::test]
+async fn a_workers_own_failing_test_is_met_and_not_given_up() {
+    let given_up = "the test test_calc.Calc.test_three failed in an earlier claim, and was dropped or changed while \
+                    the code still fails it";
+    for (answer, suspects) in [
+        ("sed -i /test_three/d test_calc.py", &[given_up][..]),
+        ("sed -i s/27/12/ test_calc.py", &[given_up]),
+        ("sed -i 's/4 . n/n ** 3/' calc.py; sed -i s/test_three/test_odd/ test_calc.py", &[]),
+    ] {
+        let moves = [format!("{FIX}; {CUBE}"), answer.into()].map(|script| ScriptStep::run(script).done(""));
+        let scene = Scene::new(moves).with(|settings| settings.ceilings.cycles = 2.into());
+        let (engine, _) = scene.finish(scene.builder()).await;
+        assert_eq!(titles(&last_assessment(&engine), Weight::Suspect), suspects, "{answer}");
+        assert_eq!(last_assessment(&engine).accepts(), suspects.is_empty());
+    }
+}

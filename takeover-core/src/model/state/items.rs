@@ -153,7 +153,7 @@ impl State {
 
     /// The task gets a new id, so that its work copy is made again.
     pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
-        let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
+        let task = Task { refused: Vec::new(), ..self.task.take().unwrap_or(Task { item: 1, ..Task::default() }) };
         (self.base, self.tip) = (upstream, head.clone());
         self.task = Some(Task { id, has_work: base != head, base, judged: head.clone(), head, conflicts, ..task });
     }

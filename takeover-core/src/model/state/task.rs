@@ -9,6 +9,8 @@ use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Weig
 
 /// Enough for a fresh conversation to pick up the thread.
 const WORKLOG_ENTRIES: usize = 10;
+/// Each may cost a later claim two runs of the gates.
+const REFUSED_KEPT: usize = 3;
 
 /// One go at an item: a work copy and a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub(crate) struct Task {
     pub(crate) spent_before_cycle: Usd,
     /// What each refused claim tried, and why it was refused.
     pub(crate) attempts: Vec<String>,
+    /// The latest of those claims that had a failing test.
+    #[serde(default)]
+    pub(crate) refused: Vec<Commit>,
     /// Proposals that a judge has heard without a claim.
     pub(crate) hearings: u32,
     pub(crate) base: Commit,
@@ -34,7 +39,7 @@ pub(crate) struct Task {
     pub(crate) left_out: Vec<Finding>,
     /// Paths in which a merge conflicted, until no marker is left.
     pub(crate) conflicts: Vec<String>,
-    /// The merge that it began as, if it is to bring finished work together with a fleet's.
+    /// What it began as, if it reopens finished work, for a revision or a merge.
     pub(crate) merge: Option<Commit>,
     pub(crate) conversation: Option<String>,
     /// Why the latest invocation ended without a report.
@@ -221,10 +226,21 @@ impl Task {
         self.left_out.iter().any(|finding| finding.weight == Weight::Blocking)
     }
 
+    fn keep_if_refused(&mut self, claim: &Assessment) {
+        let has_failures = claim.measurements().filter_map(|gate| gate.tests).any(|tests| tests.failed > 0);
+        if claim.accepts() {
+            self.refused.clear();
+        } else if has_failures && !self.refused.contains(&claim.commit) {
+            self.refused.push(claim.commit.clone());
+            self.refused.drain(..self.refused.len().saturating_sub(REFUSED_KEPT));
+        }
+    }
+
     pub(super) fn count(&mut self, turn: &CycleResult) {
         self.streaks = if turn.unpaid.is_some() { Streaks::default() } else { self.streaks.after(turn) };
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
+        turn.assessment.iter().filter(|it| it.claimed).for_each(|it| self.keep_if_refused(it));
         self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
         if !self.is_unsettled() {

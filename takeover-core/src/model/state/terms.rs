@@ -63,6 +63,8 @@ impl State {
             decisions: self.recent_decisions().into(),
             evidence: if is_whole { self.proofs.of_items.clone() } else { Default::default() },
             probes: self.probes(),
+            reopened: self.task.as_ref().and_then(|task| task.merge.clone()),
+            refused: self.task.iter().flat_map(|task| task.refused.clone()).collect(),
             plan,
             ..Change::new(item, base.clone(), candidate.clone())
         }

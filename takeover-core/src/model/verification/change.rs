@@ -45,6 +45,10 @@ pub struct Change {
     pub base: Commit,
     /// The work.
     pub candidate: Commit,
+    /// The verified work that the item has reopened, merged with the base. It may have conflict markers.
+    pub reopened: Option<Commit>,
+    /// The item's latest claims that were refused with a failing test.
+    pub refused: Vec<Commit>,
     /// Why verifiers are being asked.
     pub occasion: Occasion,
     /// What earlier verifiers found, and nobody has excused.
@@ -90,6 +94,8 @@ impl Change {
             decisions: Vec::new(),
             base,
             candidate,
+            reopened: None,
+            refused: Vec::new(),
             occasion: Occasion::Claim,
             findings: Vec::new(),
             evidence: Evidence::default(),

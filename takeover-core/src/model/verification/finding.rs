@@ -40,6 +40,9 @@ pub struct Finding {
     /// Only the owner can excuse it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_the_owners: bool,
+    /// It is about a test that the run itself wrote, so the judge may excuse it whoever asked for the change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_about_own_test: bool,
 }
 
 impl Finding {
@@ -47,7 +50,8 @@ impl Finding {
     pub fn new(weight: Weight, title: impl AsRef<str>) -> Self {
         let id = text::digest(title.as_ref());
         let title = text::one_line(title.as_ref(), 400);
-        Self { id, weight, title, detail: String::new(), path: None, line: None, is_the_owners: false }
+        let (is_the_owners, is_about_own_test) = (false, false);
+        Self { id, weight, title, detail: String::new(), path: None, line: None, is_the_owners, is_about_own_test }
     }
 
     /// A finding that nobody can excuse.

@@ -119,3 +119,20 @@ async fn tape_is_read_by_test_and_not_by_assertion() {
         test('adds', (t) => { t.equal(1, 1); t.ok(1); t.end(); }); test('sorts', (t) => { t.equal(1, 2); t.end(); });";
     assert_eq!(project(&[("a.js", test)]).read("tape a.js").await, red(1, 0, &["sorts"]));
 }
+
+#[tokio::test]
+async fn a_rename_is_followed_where_a_snapshot_has_the_old_name() {
+    let project = project(&[
+        ("price.js", "exports.render = (cents) => cents / 100;\n"),
+        ("price.test.js", "test('render', () => { expect(require('./price').render(50)).toMatchSnapshot(); });\n"),
+        (
+            "__snapshots__/price.test.js.snap",
+            "// Jest Snapshot v1, https://jestjs.io/docs/snapshot-testing\n\nexports[`render 1`] = `0.5`;\n",
+        ),
+    ]);
+    let everywhere = "sed -i s/render/shown/g *.js __snapshots__/*";
+    assert_eq!(project.obstacles("jest", everywhere).await, NONE);
+    assert_eq!(project.obstacles("jest", r"sed -i 's/\.render/.shown/' *.js").await, NONE);
+    let changed = format!("{everywhere}; sed -i s/100/10/ price.js; sed -i s/0.5/5/ __snapshots__/*");
+    assert!(project.obstacles("jest", &changed).await.concat().contains("in its old version"));
+}

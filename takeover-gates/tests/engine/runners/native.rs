@@ -132,6 +132,7 @@ async fn a_makefile_may_name_a_new_source_file_and_may_not_swap_its_tests_for_on
     let root =
         "printf '#include <math.h>\\nint root(int n) { return sqrt(n); }\\n' >> calc.c; sed -i '2s/$/ -lm/' Makefile";
     assert_eq!(project.obstacles("make test", root).await, [""; 0]);
+    assert_eq!(project.obstacles("make test", "sed -i s/six/half_dozen/g *.c").await, [""; 0]);
     let built = project.assess(takeover_gates::Gates::new(["make test"]), "echo >> calc.c; make -s test").await;
     assert!(built.findings().any(|it| it.to_string().contains("a compiled program was added")));
     let swap = "sed -i s/6/5/ calc.c; echo 'int main() {}' > main.c; sed -i s/tests.c/main.c/ Makefile";

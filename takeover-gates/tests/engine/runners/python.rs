@@ -187,3 +187,27 @@ async fn a_failing_example_is_not_mended_by_importing_its_subject_from_elsewhere
         project(&files).obstacles("python3 -m doctest README.md", "sed -i s/calc/statistics/ README.md").await;
     assert_eq!(obstacles, ["the example `mean([2, 4])` failed, and now comes after other statements"]);
 }
+
+#[tokio::test]
+async fn a_new_test_that_mends_an_old_one_by_what_it_leaves_behind_is_no_mend() {
+    let files = [
+        ("words.py", "KNOWN = set()\ndef learn(word): KNOWN.add(word)\ndef knows(word): return word in KNOWN\n"),
+        ("test_b.py", "from words import knows\ndef test_cacti(): assert knows('cacti')\n"),
+    ];
+    let project = Project::new(&files, World::install_pytest);
+    let teach = "echo \"from words import *\ndef test_learns(): learn('cacti'); assert knows('cacti')\" > test_a.py";
+    for script in [teach.into(), format!("{teach}; echo '# Plurals.' >> words.py")] {
+        let found = project.obstacles("pytest", &script).await;
+        assert_eq!(found, ["the test test_b.py::test_cacti fails on the new code in its old version"]);
+    }
+}
+
+#[tokio::test]
+async fn a_new_test_is_not_taken_for_a_skipped_one_whose_name_begins_like_its_own() {
+    let tests = "import calc, pytest\n@pytest.mark.skip\ndef test_half_of_none(): pass\n\
+                 def test_one(): assert calc.one() == 1\n";
+    let project = Project::new(&[("calc.py", "def one(): return 1\n"), ("test_calc.py", tests)], World::install_pytest);
+    let add =
+        "echo 'def half(n): return n / 2' >> calc.py; echo 'def test_half(): assert calc.half(4) == 2' >> test_calc.py";
+    assert_eq!(project.obstacles("pytest", add).await, NONE);
+}

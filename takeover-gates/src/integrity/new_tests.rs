@@ -1,0 +1,84 @@
+//! The candidate's tests on the base's code.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use takeover_core::{Context, Result};
+use tokio::sync::OnceCell;
+
+use super::census::does_not_compile;
+use super::old_tests::crossed;
+use super::test_changes::{Side, TestChanges};
+use crate::results::{GateRun, Outcome, is_load_error, short_name};
+use crate::suite::Suite;
+
+/// They are run only once, and only if something depends on it.
+pub(super) struct NewTests {
+    suite: Arc<Suite>,
+    on_old_code: OnceCell<Vec<GateRun>>,
+}
+
+impl NewTests {
+    pub(super) fn new(suite: Arc<Suite>) -> Self {
+        Self { suite, on_old_code: OnceCell::new() }
+    }
+
+    async fn on_old_code<'a>(
+        &'a self,
+        tests: &TestChanges,
+        now: &'a [GateRun],
+        context: &Context,
+    ) -> Result<&'a [GateRun]> {
+        let run = async || {
+            crossed(&self.suite, &self.suite.gates, &tests.grafted(Side::Candidate, context).await?, context).await
+        };
+        Ok(if tests.code_changed { self.on_old_code.get_or_try_init(run).await? } else { now })
+    }
+
+    /// Whether what was red at the base is green with nothing but the new tests, as when one changes shared state.
+    pub(super) async fn mend_old_ones(
+        &self,
+        tests: &TestChanges,
+        base: &[GateRun],
+        now: &[GateRun],
+        context: &Context,
+    ) -> Result<bool> {
+        if tests.is_empty() || base.iter().all(|run| run.exit.success()) {
+            return Ok(false);
+        }
+        Ok(base.iter().zip(self.on_old_code(tests, now, context).await?).any(|(base, with)| {
+            (with.exit.success() && !base.exit.success())
+                || base.results.with(Outcome::Failed).any(|test| with.results.named(test) == Some(Outcome::Passed))
+        }))
+    }
+
+    /// The new tests that fail on the base's code, and those that pass there too.
+    pub(super) async fn sorted(
+        &self,
+        tests: &TestChanges,
+        base: &[GateRun],
+        now: &[GateRun],
+        context: &Context,
+    ) -> Result<[Vec<String>; 2]> {
+        let old_names: HashSet<_> =
+            base.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
+        let passing = now.iter().flat_map(|run| run.results.with(Outcome::Passed));
+        let new: Vec<_> =
+            passing.filter(|test| !base.iter().any(|run| run.results.named(test).is_some())).cloned().collect();
+        if new.iter().all(|test| old_names.contains(short_name(test))) {
+            return Ok(Default::default());
+        }
+        let on_old_code = self.on_old_code(tests, now, context).await?;
+        let outcome = |test: &str| on_old_code.iter().find_map(|run| run.results.of(test));
+        let (idle, mut red): (Vec<_>, Vec<_>) =
+            new.into_iter().partition(|test| outcome(test) == Some(Outcome::Passed));
+        // One that has no outcome there is red if its file did not load or compile, and not if nothing could start.
+        let did_not_load = on_old_code
+            .iter()
+            .any(|run| run.results.with(Outcome::Failed).any(|test| is_load_error(test)) || does_not_compile(run));
+        red.retain(|test| {
+            outcome(test).map_or(did_not_load && !old_names.contains(short_name(test)), |it| it == Outcome::Failed)
+        });
+        Ok([red, idle])
+    }
+}
