@@ -75,7 +75,13 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             let obstacles = refused
                 .flat_map(|it| it.obstacles())
                 .map(|it| format!("\nStill against it: {}", one_line(&it.to_string(), 300)));
-            format!("The {what} of {whose} is in {branch}, at {}.{}", commit.short(), obstacles.collect::<String>())
+            let lacks_revision = is_verified && !state.is_finished() && !state.revisions.is_empty();
+            let lacking = lacks_revision.then(|| "\nIt has nothing of the last revision, which is not done.".into());
+            format!(
+                "The {what} of {whose} is in {branch}, at {}.{}",
+                commit.short(),
+                String::from_iter(obstacles.chain(lacking))
+            )
         }
         Landed::Rejected(assessment) => {
             (output.code, output.json["merged"], output.json["verified"]) =

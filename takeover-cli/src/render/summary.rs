@@ -85,7 +85,12 @@ async fn to_fetch(state: &State, status: &Status, standing: Option<Standing>, ru
     let is_own_part = state.kind == RunKind::Own && !matches!(status.state, RunState::Done | RunState::Running);
     match (status.pull_request.as_ref().map(|pull| pull.state), standing) {
         (None, Some(Standing::Unmerged)) if is_own_part => {
-            format!("To take what is verified so far: {}", Commands::new(run).to("accept"))
+            let what = if state.revisions.is_empty() {
+                "what is verified so far"
+            } else {
+                "the work as it was before the revision"
+            };
+            format!("To take {what}: {}", Commands::new(run).to("accept"))
         }
         (Some(PullState::Merged), Some(Standing::Merged))
             if !run.repository().has_work_of(&branch, state).await.unwrap_or(true) =>

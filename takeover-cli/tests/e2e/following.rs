@@ -328,3 +328,61 @@ fn an_agent_closes_no_issue_and_the_command_that_pulls_gets_past_an_uncommitted_
         ["open"; 2]
     );
 }
+
+impl Rig {
+    /// A run that began on a commit which is not pushed, with its pull request, and the name of that one's branch.
+    fn ahead_of_the_remote() -> (Self, Gitea, String) {
+        let mut rig = Self::new([bash(&format!("{FIX}; echo 1 > notes")), done()]);
+        let gitea = rig.install_gitea();
+        rig.sh("touch private; git add private; git commit -qm Private");
+        rig.goal(&["--max-cycles", "9"]).expect(DONE);
+        rig.takeover(&["accept", "--pr"]).expect(DONE);
+        let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+        (rig, gitea, branch)
+    }
+
+    /// Follows the pull request to its merge, and lists the files of the base.
+    fn see_it_merged(&self, gitea: &Gitea) -> String {
+        let run = self.start(&["follow", "--poll", "1s"]);
+        self.next_head("");
+        gitea.squash();
+        run.finish().expect(DONE);
+        self.sh("git fetch -q; git switch -q --detach origin/main; sh check.sh; echo $(ls -I '*.*' -I __pycache__) $(cat notes)")
+    }
+}
+
+#[test]
+fn what_others_take_out_of_work_that_was_pushed_alone_is_seen_and_mended() {
+    let (rig, gitea, branch) = Rig::ahead_of_the_remote();
+    rig.others_push(&branch, "git checkout HEAD~ calc.py; echo 2 >> notes");
+    rig.model.script(WORKER, [bash(FIX), done()]);
+    assert_eq!(rig.see_it_merged(&gitea), "notes 1 2\n");
+}
+
+#[test]
+fn a_commit_that_the_work_has_left_behind_is_not_reverted_once_it_is_pushed() {
+    let (rig, gitea, branch) = Rig::ahead_of_the_remote();
+    rig.others_push(&branch, "echo 2 >> notes");
+    rig.model.script(WORKER, [bash("echo 1 > more"), done(), bash("echo 3 > more"), done()]);
+    rig.takeover(&["revise", "Add more."]).expect(DONE);
+    rig.sh("git push -q origin main");
+    rig.others_push("main", "echo 2 > more");
+    assert_eq!((rig.see_it_merged(&gitea), &rig.status()["cycles"]), ("more notes private 1 2\n".into(), &json!(3)));
+}
+
+#[test]
+fn a_branch_that_is_only_behind_the_mended_work_is_told_to_pull() {
+    let mut rig = Rig::new([bash(&format!("{FIX}; echo 1 > notes")), done(), bash("echo 3 > notes"), done()]);
+    let _gitea = rig.install_gitea();
+    rig.goal(&[]).expect(DONE);
+    let head = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].take();
+    rig.others_push("main", "echo 2 > notes");
+    let run = rig.start(&["follow", "--poll", "1s"]);
+    rig.next_head(head.as_str().unwrap());
+    rig.takeover(&["stop"]).expect(DONE);
+    run.finish();
+    assert_eq!(rig.status()["standing"], "unmerged");
+    rig.takeover(&["accept"]).expect(USAGE).saying("Run `git pull` first");
+    rig.sh("git pull -q");
+    rig.takeover(&["accept"]).expect(DONE);
+}

@@ -20,6 +20,7 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     rig.goal(&["--criterion", "Squares are right."]).expect(DONE);
     rig.takeover(&["revise"]).expect(USAGE).saying("nothing to revise");
     rig.takeover(&["revise", "Add a file."]).expect(BRAKED).saying("nothing was changed").saying("1 failed");
+    rig.takeover(&["status"]).saying("To take the work as it was before the revision");
     rig.takeover(&["revise", "And another."]).expect(USAGE).saying("not done");
     rig.takeover(&["resume", "--max-cycles", "4", "--review", "final"]).expect(DONE);
     assert!(
@@ -229,4 +230,24 @@ fn work_that_was_reverted_is_not_verified_again_by_a_revision() {
     rig.sh("git revert --no-edit HEAD");
     rig.takeover(&["revise", "--merge-in", "main"]).expect(USAGE).saying("was reverted");
     rig.takeover(&["revise", "Add b."]).expect(USAGE).saying("Start a new run");
+}
+
+#[test]
+fn a_revision_is_held_to_the_tests_that_the_run_has_added() {
+    let add = "echo 'def half(n): return n / 2' >> calc.py; \
+               echo '    def test_half(self): self.assertEqual(calc.half(3), 1.5)  # noqa' >> test_calc.py";
+    let rig = Rig::new([bash(&format!("{FIX}; {add}")), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["report"]).saying("check is suppressed (test_calc.py:");
+    rig.model.script(WORKER, [bash("sed -i 's|/ 2|// 2|' calc.py; sed -i /test_half/d test_calc.py"), done()]);
+    let revised = rig.takeover(&["revise", "Tidy it.", "--max-cycles", "2"]);
+    revised.expect(BRAKED).saying("test_half fails on the new code in its old version");
+
+    // The conflict's markers are in the file that has the test.
+    rig.model.script(WORKER, [bash("git checkout HEAD ."), bash("touch tidy"), done()]);
+    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
+    rig.sh("echo '    def test_zero(self): self.assertEqual(calc.double(0), 0)' >> test_calc.py; git commit -qam Zero");
+    rig.model.script(WORKER, [bash("git checkout main test_calc.py; sed -i /half/d calc.py"), done()]);
+    let merged = rig.takeover(&["revise", "--merge-in", "main", "--max-cycles", "4"]);
+    merged.expect(BRAKED).saying("test_half fails on the new code in its old version");
 }

@@ -74,8 +74,9 @@ pub async fn correspond(run: &Run, issue: &str, tracker: &dyn Tracker) -> Result
         let [question, advice] = [&parked.question.question, &parked.question.recommendation]
             .map(|it| without_mentions(&escaped(&secrets.mask(it))));
         let (mark, number) = (mark(parked), parked.number);
+        let advice = if advice.trim().is_empty() { String::new() } else { format!("Recommended: {advice}\n\n") };
         let text = format!(
-            "{mark}**Question {number}:** {question}\n\nRecommended: {advice}\n\nSomeone who may write here can answer in a comment that begins `{number}:`."
+            "{mark}**Question {number}:** {question}\n\n{advice}Someone who may write here can answer in a comment that begins `{number}:`."
         );
         tracker.comment(issue, None, &text).await?;
     }

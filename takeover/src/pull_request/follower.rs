@@ -251,10 +251,8 @@ impl Follower {
             }
         };
         let (head, base) = self.heads(landing).await?;
-        let is_known = |head: &Commit| {
-            state.pull_request.as_ref().is_some_and(|it| it.commit == *head)
-                || state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
-        };
+        let is_known =
+            |head: &Commit| state.pull_request.as_ref().is_some_and(|it| it.commit == *head) || has_merged(state, head);
         Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
             Some(head) => Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }),
             None => catching_up(landing, &base, &clash).await?,
@@ -353,8 +351,13 @@ impl Follower {
 
 async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<Move> {
     let state = landing.state();
+    let apart = landing.run().repository().transplanted(state).await?.filter(|it| it.state == PullState::Open);
     if let Some(question) = upsets::of_clash(landing, base, clash).await? {
         return Ok(Move::Park(question, None));
+    } else if let Some(pull) = apart.filter(|pull| !has_merged(state, &pull.commit)) {
+        // It may have commits of others that the run has never seen.
+        let (theirs, base) = (Some(pull.commit.clone()), Some(base.clone()));
+        return Ok(Move::Revise(Reopening { theirs, base, ..Reopening::default() }));
     } else if state.base != *base || state.has_unheard_word() {
         return Ok(Move::Revise(Reopening {
             base: Some(base.clone()).filter(|it| *it != state.base),
@@ -364,6 +367,10 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
     let question =
         format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
     Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None))
+}
+
+fn has_merged(state: &State, head: &Commit) -> bool {
+    state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
 }
 
 fn parking(failure: Feedback, why: &str) -> Move {

@@ -42,7 +42,11 @@ impl Landing {
         self.check_not_merged_on_the_forge(branch).await?;
         repository.note_rewrites(&self.id, head).await?;
         let packed = self.packed(head, None).await?;
-        if !packed.conflicts.is_empty() {
+        if !packed.conflicts.is_empty() && repository.is_behind(head, &self.state).await? {
+            let remedy =
+                format!("Nothing was changed. Run `{}` first.", repository.command_to_pull(&self.state).await?);
+            return Err(Error::usage("the work builds on commits of the remote that your branch lacks", remedy));
+        } else if !packed.conflicts.is_empty() {
             let by_hand =
                 format!("git diff --binary {} {} | git apply --3way", packed.start.short(), self.work.short());
             let when = if self.can_be_revised() { "" } else { ", once the run is done" };

@@ -120,6 +120,7 @@ impl Packer<'_> {
         let by_hand = self.pieces.iter().rev().map(|it| &it.work).find(|it| !unknown.contains(it));
         let (source, parent) = match self.latest(&out).await? {
             _ if rewritten.is_some() => (rewritten, None),
+            Some((source, None)) => (Some(source), self.taken_in(&pieces[0], source).await?),
             Some((source, parent)) => (Some(source), parent),
             None => (by_hand, by_hand),
         };
@@ -146,6 +147,12 @@ impl Packer<'_> {
         let tip = self.commit(&Piece { work: moved.commit, ..whole }, &[onto], style).await?;
         let deliveries = vec![Delivered { work: self.work.clone(), commit: tip.clone() }];
         Ok(Packed { tip, conflicts: moved.conflicts, start, deliveries })
+    }
+
+    /// The head of the pull request that a piece has merged, if that had the earlier work `source`.
+    async fn taken_in<'a>(&self, piece: &'a Piece, source: &Commit) -> Result<Option<&'a Commit>> {
+        let Some(theirs) = &piece.theirs else { return Ok(None) };
+        Ok(self.repository.has_received(theirs.as_str(), source).await?.then_some(theirs))
     }
 
     /// The latest work that was delivered, and that `onto` has in another commit, as after an amend or a squash.

@@ -64,20 +64,23 @@ impl Landing {
             Some(kept) => self.packed(kept, Some(base)).await?,
             None => self.packer().pack(base, None).await?,
         };
+        let is_there = heads.branch.as_ref() == Some(&packed.tip);
+        // Others may have put it there, and new work is never said to be in a commit that no gate has seen.
+        let is_known = is_there && self.state.pull_request.as_ref().is_none_or(|pull| pull.work == self.work);
         if !packed.conflicts.is_empty() {
             return Ok(Pushed::Withheld(Clash::Conflict(packed.conflicts)));
-        } else if heads.branch.as_ref() == Some(&packed.tip) {
-            repository.note_deliveries(&self.id, &packed.deliveries).await?;
-            return Ok(Pushed::At(packed.tip));
-        } else if packed.tip == *base {
+        } else if packed.tip == *base && !is_there {
             return Err(Error::usage(format!("{} has the work already", target.base), "There is nothing to propose."));
-        } else if self.needs_verifying(&packed.tip).await?
+        } else if !is_known
+            && self.needs_verifying(&packed.tip).await?
             && let Some(red) = self.red(&repository.merge_base(base, &packed.tip).await?, &packed.tip, checks).await?
         {
             return Ok(Pushed::Withheld(red));
         }
         repository.note_deliveries(&self.id, &packed.deliveries).await?;
-        if !self.is_verified() {
+        if is_there {
+            return Ok(Pushed::At(packed.tip));
+        } else if !self.is_verified() {
             repository.set_ref(&self.draft_ref(&packed.tip), &self.work).await?;
         }
         self.run.journal().secure().await?;

@@ -130,13 +130,20 @@ impl Repository {
         let mut merged =
             self.transplant(start.first().unwrap_or(&base), work, branch, "takeover: a trial merge").await?;
         self.settle_plan(&mut merged, state, work, branch).await?;
-        Ok(if !merged.conflicts.is_empty() || self.was_rejected(&state.run, work, branch).await? {
+        let clashes = !merged.conflicts.is_empty() || self.was_rejected(&state.run, work, branch).await?;
+        Ok(if clashes && !self.is_behind(branch, state).await? {
             Standing::Conflicting
         } else if self.tree(&merged.commit).await? == self.tree(branch).await? {
             Standing::Merged
         } else {
             Standing::Unmerged
         })
+    }
+
+    /// Whether `branch` only lacks commits of the remote's, which the run has merged for its pull request.
+    pub(super) async fn is_behind(&self, branch: &Commit, state: &State) -> Result<bool> {
+        let has_caught_up = state.pull_request.is_some() && !state.former_bases.is_empty() && *branch != state.base;
+        Ok(has_caught_up && self.is_ancestor(branch.as_str(), state.base.as_str()).await?)
     }
 
     /// Whether `work` changed something from `base`, and `commit` has nothing of that.

@@ -48,13 +48,34 @@ impl Engine {
                 let shared = repository.merge_base(theirs, base.as_ref().unwrap_or(&state.base)).await?;
                 let is_later = repository.is_ancestor(state.base.as_str(), shared.as_str()).await?;
                 let pushed = state.pull_request.as_ref().map_or(&state.base, |pull| &pull.commit);
-                (pushed, theirs, if is_later { shared } else { state.base.clone() })
+                match repository.transplanted(state).await? {
+                    // From now on, the run builds on what its pull request does.
+                    Some(pull) => (&pull.work, theirs, shared),
+                    None => (pushed, theirs, if is_later { shared } else { state.base.clone() }),
+                }
             }
         };
-        let mut merged = repository.catch_up(&state.run, &state.tip, was, now).await?;
+        let mut merged = match self.brings_back_a_base(state, now).await? {
+            true => repository.merge_from(was, &state.tip, now).await?,
+            false => repository.catch_up(&state.run, &state.tip, was, now).await?,
+        };
         repository.settle_plan(&mut merged, state, &state.tip, now).await?;
         let head = repository.hold(&state.run, merged.commit).await?;
         Ok(Some(Followed { base: upstream.clone(), upstream, head, conflicts: merged.conflicts }))
+    }
+
+    /// Whether `now` has commits that the run once built on, and has left behind. They are still in its history, so git
+    /// would take the work for a revert of them.
+    async fn brings_back_a_base(&self, state: &State, now: &Commit) -> Result<bool> {
+        let repository = self.context.repository();
+        for former in &state.former_bases {
+            if repository.beyond(former, &[&state.base]).await?
+                != repository.beyond(former, &[&state.base, now]).await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Awaits `work`, unless the owner or the clock calls a halt first.

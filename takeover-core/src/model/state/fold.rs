@@ -61,6 +61,7 @@ impl State {
             ending: None,
             started: at,
             records: 1,
+            former_bases: Vec::new(),
             invocations: 0,
             tasks: Vec::new(),
             began_on,

@@ -75,6 +75,7 @@ impl State {
     pub(super) fn begin_revision(&mut self, revision: Revision, id: u64) {
         let (item, mut conflicts) = (self.add_item(revision.title(), String::new()), Vec::new());
         if let Some(merged) = revision.merged.clone() {
+            self.former_bases.extend((self.base != merged.upstream).then(|| self.base.clone()));
             (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
         }
         let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Delivered, Repository};
+use super::Repository;
 use crate::base::Result;
 use crate::model::{Commit, State};
 
@@ -46,12 +46,8 @@ impl Repository {
     ) -> Result<Option<Commit>> {
         self.note_rewrites(run, theirs).await?;
         let Some(work) = self.latest_delivered(run, theirs.as_str()).await? else { return Ok(None) };
-        for Delivered { commit, .. } in
-            self.deliveries(run, &[theirs.as_str()]).await?.iter().filter(|it| it.work == work)
-        {
-            if self.tree(commit).await? == self.tree(&work).await? {
-                return Ok(None);
-            }
+        if self.has_received_unchanged(run, &work, theirs).await? {
+            return Ok(None);
         }
         let is_between = self.is_ancestor(was.as_str(), work.as_str()).await?
             && self.is_ancestor(work.as_str(), ours.as_str()).await?;

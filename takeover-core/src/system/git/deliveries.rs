@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::Repository;
 use crate::base::Result;
-use crate::model::Commit;
+use crate::model::{Commit, PullRequest, State};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Delivered {
@@ -53,6 +53,26 @@ impl Repository {
     pub(crate) async fn has_received(&self, revision: &str, work: &Commit) -> Result<bool> {
         Ok(self.is_ancestor(work.as_str(), revision).await?
             || self.deliveries("*", &[revision]).await?.iter().any(|it| it.work == *work))
+    }
+
+    /// Whether the history of `theirs` has a delivery of `work` with just its files.
+    pub(super) async fn has_received_unchanged(&self, run: &str, work: &Commit, theirs: &Commit) -> Result<bool> {
+        for Delivered { commit, .. } in
+            self.deliveries(run, &[theirs.as_str()]).await?.iter().filter(|it| it.work == *work)
+        {
+            if self.tree(commit).await? == self.tree(work).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A run's pull request, if that has the work apart from the commits which the run still builds on.
+    pub async fn transplanted<'a>(&self, state: &'a State) -> Result<Option<&'a PullRequest>> {
+        let Some(pull) = &state.pull_request else { return Ok(None) };
+        let is_apart = self.is_ancestor(state.base.as_str(), pull.work.as_str()).await?
+            && !self.has_received_unchanged(&state.run, &pull.work, &pull.commit).await?;
+        Ok(is_apart.then_some(pull))
     }
 
     /// The latest work of a run's that `revision` has received.

@@ -33,11 +33,15 @@ impl Repository {
         // What the owner has amended away must not come back as if it were new.
         let amended = self.delivered_with_changes(run, [was, ours, now]).await?;
         let (was, ours) = (amended.as_ref().unwrap_or(was), &self.linked_to_deliveries(run, ours, now).await?);
-        let message = format!("takeover: take in {}", now.short());
-        if self.is_ancestor(was.as_str(), now.as_str()).await? {
-            return self.merge(ours, now, &message).await;
+        match self.is_ancestor(was.as_str(), now.as_str()).await? {
+            true => self.merge(ours, now, &taking_in(now)).await,
+            false => self.merge_from(was, ours, now).await,
         }
-        self.merge_as(self.sides_from(was, ours, now).await?, &[ours, now], &message).await
+    }
+
+    /// Merges what each has changed from `base`, whatever their histories have in common.
+    pub(crate) async fn merge_from(&self, base: &Commit, ours: &Commit, theirs: &Commit) -> Result<Merged> {
+        self.merge_as(self.sides_from(base, ours, theirs).await?, &[ours, theirs], &taking_in(theirs)).await
     }
 
     /// Settles a file with these contents, or with none.
@@ -114,4 +118,8 @@ impl Repository {
         let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
         Ok(self.git.stdout_if_yes(&search).await?.is_some())
     }
+}
+
+fn taking_in(commit: &Commit) -> String {
+    format!("takeover: take in {}", commit.short())
 }
