@@ -3,7 +3,7 @@
 use takeover_core::{Change, Context, Error, Exit, Finding, Result, text};
 
 use super::could_not_start;
-use crate::Detected;
+use crate::detection::Detected;
 use crate::results::GateRun;
 
 /// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
