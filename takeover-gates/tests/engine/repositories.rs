@@ -268,7 +268,8 @@ async fn a_cleaned_run_resumes_from_its_snapshot() {
 #[tokio::test]
 async fn the_worker_says_which_ignored_files_are_tracked() {
     let staging = "touch new.local stray.local; git add -f new.local; git rm --cached old.local; \
-                   mkdir -p build/node_modules; touch build/page build/node_modules/x; git add -f build";
+                   mkdir -p build/node_modules; touch build/page build/node_modules/x; git add -f build; \
+                   git worktree add --detach .base";
     let scene = Scene::new([ScriptStep::run(format!("{FIX}; {staging}")).done("")]);
     scene.world.sh("touch old.local kept.local; echo build/ >> .gitignore; git add -f .; git commit -qm Local");
     let changes = scene.world.sh(&format!("git diff --name-status --no-renames main {}", scene.run().await.branch));

@@ -174,7 +174,9 @@ impl Folder {
             untracked = self.git.list(&listing).await?;
         }
         let gone = edited.iter().filter(|(_, has_its_mode)| !has_its_mode).map(|(entry, _)| entry.path.as_slice());
-        let untracked = self.with_nested_files(untracked, &listing).await?;
+        let worktrees: Vec<_> = untracked.iter().filter(|path| self.is_a_worktree(path)).cloned().collect();
+        let mut untracked = self.with_nested_files(untracked, &listing).await?;
+        untracked.retain(|path| !worktrees.iter().any(|worktree| path.starts_with(worktree)));
         let untracked = self.without_builds(untracked, &Vec::from_iter(gone)).await?;
         let (new, mut left_out) = self.storable([untracked, forced].concat());
         left_out.extend(too_large.iter().map(|path| {

@@ -43,6 +43,14 @@ impl Folder {
         Ok(forced)
     }
 
+    /// Whether an untracked folder is one that `git worktree add` has made, and so a whole copy of the project.
+    pub(super) fn is_a_worktree(&self, path: &[u8]) -> bool {
+        let pointer = self.root.join(platform::path_from_bytes(path)).join(".git");
+        path.ends_with(b"/")
+            && pointer.symlink_metadata().is_ok_and(|it| it.is_file() && it.len() < 8192)
+            && fs::read_to_string(pointer).is_ok_and(|it| it.contains("/.git/worktrees/"))
+    }
+
     /// Leaves out what a compiler has made, since a build would take it for up to date in any later checkout. It stays
     /// if the project keeps such files, or if it takes the place of one that is `gone`.
     pub(super) async fn without_builds(&self, new: Vec<Vec<u8>>, gone: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
