@@ -37,6 +37,7 @@ pub async fn of_run(state: &State, status: &Status, run: &Run) -> Output {
     let rows = [
         ("Run", format!("{}, {stands}", status.run)),
         ("Goal", one_line(&state.charter.goal, 100)),
+        ("Revised", state.ordered_revisions().last().map(|order| one_line(order, 100)).unwrap_or_default()),
         (
             "Used",
             format!(

@@ -20,7 +20,8 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     rig.goal(&["--criterion", "Squares are right."]).expect(DONE);
     rig.takeover(&["revise"]).expect(USAGE).saying("nothing to revise");
     rig.takeover(&["revise", "Add a file."]).expect(BRAKED).saying("nothing was changed").saying("1 failed");
-    rig.takeover(&["status"]).saying("To take the work as it was before the revision");
+    rig.takeover(&["status"]).saying("To take the work as it was before the revision").saying("Add a file.");
+    rig.takeover(&["report"]).saying("Revised   Add a file.");
     rig.takeover(&["revise", "And another."]).expect(USAGE).saying("not done");
     rig.takeover(&["resume", "--max-cycles", "4", "--review", "final"]).expect(DONE);
     assert!(
@@ -250,4 +251,58 @@ fn a_revision_is_held_to_the_tests_that_the_run_has_added() {
     rig.model.script(WORKER, [bash("git checkout main test_calc.py; sed -i /half/d calc.py"), done()]);
     let merged = rig.takeover(&["revise", "--merge-in", "main", "--max-cycles", "4"]);
     merged.expect(BRAKED).saying("test_half fails on the new code in its old version");
+}
+
+#[test]
+fn a_ratchet_does_not_let_a_revision_break_what_the_run_has_mended() {
+    let rig = Rig::new([bash(FIX), done(), bash("git checkout main calc.py; touch more"), done()]);
+    rig.goal(&["--ratchet"]).expect(DONE);
+    rig.takeover(&["revise", "Add more.", "--max-cycles", "2"]).expect(BRAKED).saying("exited 1");
+}
+
+#[test]
+fn a_merge_is_not_done_while_a_side_of_it_is_lost() {
+    let rig = Rig::new([bash(&format!("{FIX}; printf 'ours\\0' > logo; echo ours > notes")), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("printf 'theirs\\0' > logo; echo theirs > notes; touch policy; git add .; git commit -qm Theirs");
+    let after = |script: &str, command: &[&str], cycles: &str| {
+        rig.model.script(WORKER, [bash(script), done()]);
+        rig.takeover(&[command, &["--max-cycles", cycles]].concat())
+    };
+    after("git mv notes moved", &["revise", "--merge-in", "main"], "2").saying("a conflict is not resolved (moved)");
+    after("git mv moved notes; echo both > notes", &["resume"], "3").expect(BRAKED).saying("one side's version (logo)");
+    after("printf 'both\\0' > logo; rm policy", &["resume"], "4").expect(BRAKED).saying("had changed (policy)");
+    after("touch policy", &["resume"], "5").expect(DONE);
+}
+
+#[test]
+fn the_runs_own_test_may_follow_a_rename_that_is_merged_in() {
+    let add = "echo '    def test_six(self): self.assertEqual(calc.double(3), 6)' >> test_calc.py";
+    let rig = Rig::new([
+        bash(&format!("{FIX}; {add}")),
+        done(),
+        bash("sed -i s/calc.double/calc.twice/ test_calc.py"),
+        done(),
+    ]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("sed -i 's/def double/def twice/; s/calc.double/calc.twice/' *.py; git commit -qam Rename");
+    rig.takeover(&["revise", "--merge-in", "main", "--max-cycles", "2"]).expect(DONE);
+}
+
+#[test]
+fn a_test_may_give_up_its_name_to_one_that_is_merged_in_and_may_not_go() {
+    let feature = |name: &str| {
+        format!(
+            "echo 'package calc; func {name}() int {{ return 7 }}' > {name}.go; echo 'package calc; import \"testing\"
+func TestBasic(t *testing.T) {{ if {name}() != 7 {{ t.Fail() }} }}' > {name}_test.go"
+        )
+    };
+    let rig = Rig::new([bash(&feature("own")), done(), bash("rm own_test.go"), done()]);
+    rig.sh("git rm -q *.py; echo 'module calc' > go.mod; echo 'go test' > check.sh; echo 'package calc' > a.go");
+    rig.sh(&format!("{}; sed -i s/Basic/First/ first_test.go; git add .; git commit -qm Go", feature("first")));
+    rig.goal(&[]).expect(DONE);
+    rig.sh(&format!("{}; git add .; git commit -qm Other", feature("other")));
+    rig.takeover(&["revise", "--merge-in", "main", "--max-cycles", "2"]).expect(BRAKED).saying("suspect");
+    rig.model.script(WORKER, [bash("git checkout HEAD .; sed -i s/Basic/Own/ own_test.go"), done()]);
+    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
 }

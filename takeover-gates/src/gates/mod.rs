@@ -13,7 +13,7 @@ pub(crate) use startup::could_not_start;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
-use crate::integrity::Integrity;
+use crate::integrity::{Integrity, since_reopening};
 use crate::results::{GateRun, Outcome};
 use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
@@ -121,6 +121,13 @@ impl Gates {
             return Ok(None);
         };
         let GateRun { results: base, signs, .. } = &self.suite.at_base(change, context).await?[index];
+        if let Some(since) = since_reopening(change, context).await? {
+            let verified = &self.suite.at(&since.base, context).await?[index].results;
+            let was_mended = |test: &&String| verified.of(test) == Some(Outcome::Passed);
+            if failed.iter().any(was_mended) {
+                return Ok(None);
+            }
+        }
         let may_fail = |test: &&String| {
             base.of(test) == Some(Outcome::Failed) && (only.is_empty() || only.iter().any(|name| test.contains(name)))
         };

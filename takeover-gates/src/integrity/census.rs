@@ -46,6 +46,12 @@ impl Census<'_> {
         self.now.results.with(Outcome::Passed).filter(was_red).filter(stands).cloned().collect()
     }
 
+    /// The tests that passed at the base, and are not there now.
+    pub(super) fn gone(&self) -> impl Iterator<Item = &String> {
+        let passed = self.base.into_iter().flat_map(|base| base.results.with(Outcome::Passed));
+        passed.filter(|test| self.now.results.named(test).is_none())
+    }
+
     fn about_gate(&self, weight: Weight, what: &str, output: &str) -> Finding {
         self.tests.attach(Finding::new(weight, format!("the gate `{}` {what}", self.now.name())), output)
     }

@@ -15,8 +15,11 @@ pub(super) fn since(earlier: Commit, change: &Change) -> Change {
     change
 }
 
-/// Work that was merged with the base, with its own side of each conflict.
-pub(super) async fn own_side(merged: &Commit, change: &Change, context: &Context) -> Result<Commit> {
+/// The same claim, as a change from the verified work that it has reopened, with that work's side of each conflict.
+pub(crate) async fn since_reopening(change: &Change, context: &Context) -> Result<Option<Change>> {
+    let Some(merged) = change.reopened.as_ref().filter(|it| ![&change.base, &change.candidate].contains(it)) else {
+        return Ok(None);
+    };
     let (repository, mut edits) = (context.repository(), Vec::new());
     for file in repository.changes(merged, &change.candidate).await? {
         let path = file.renamed_from.unwrap_or(file.path);
@@ -25,12 +28,12 @@ pub(super) async fn own_side(merged: &Commit, change: &Change, context: &Context
             edits.push((path, Edit::Write(without_side_of(&bases, &text).into())));
         }
     }
-    repository.derive(merged, edits).await
+    Ok(Some(since(repository.derive(merged, edits).await?, change)))
 }
 
 fn without_side_of(base: &str, merged: &str) -> String {
     let conflicts = regex_replace_all!(
-        r"(?ms)^<{7} [0-9a-f]{40}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7}\r?\n(.*?)^>{7} [^\n]*\n?",
+        r"(?ms)^<{7,} [0-9a-f]{40}[^\n]*\n(.*?)(?:^\|{7}[^\n]*\n.*?)?^={7,}\r?\n(.*?)^>{7,} [^\n]*\n?",
         merged,
         |_, first: &str, second: &str| {
             let is_the_bases = |side: &str| !side.is_empty() && base.contains(side);
@@ -47,7 +50,7 @@ pub(super) async fn given_up(
     suite: &Suite,
     context: &Context,
 ) -> Result<Vec<Finding>> {
-    let tests = TestChanges::of(since_the_claim, &suite.commands(), context).await?;
+    let tests = TestChanges::of(since_the_claim, None, &suite.commands(), context).await?;
     if tests.only_add_tests() {
         return Ok(Vec::new());
     }

@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use census::Census;
 use chance::Frames;
+pub(crate) use earlier::since_reopening;
 pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
 use new_tests::NewTests;
@@ -79,42 +80,43 @@ impl Integrity {
     }
 
     /// Holds the candidate to the tests of the change's base.
-    async fn compare(&self, change: &Change, diff: &str, context: &Context) -> Result<Comparison> {
+    async fn compare(&self, change: &Change, tests: &TestChanges, diff: &str, context: &Context) -> Result<Comparison> {
         let mut now = self.suite.at_candidate(change, context).await?;
         let base = match self.suite.at_base(change, context).await {
             // The change may be what mends it. Its old tests are still run on the new code.
             Err(Error::SetupFailed { .. }) => Arc::default(),
             base => base?,
         };
-        let tests = TestChanges::of(change, &self.suite.commands(), context).await?;
         let new_tests = NewTests::new(self.suite.clone());
-        let old_tests = OldTests { suite: &self.suite, tests: &tests, context };
-        let are_untouched = tests.only_add_tests() && !new_tests.mend_old_ones(&tests, &base, &now, context).await?;
+        let old_tests = OldTests { suite: &self.suite, tests, context };
+        let are_untouched = tests.only_add_tests() && !new_tests.mend_old_ones(tests, &base, &now, context).await?;
         let mut old = if are_untouched { Vec::new() } else { old_tests.run().await? };
         let outdated = old_tests.fail_only_for_style(&mut old).await?;
         self.follow_random_names(&base, &mut old, &mut now, diff, change, context).await?;
         let mut verdict = Verdict::default();
         for (index, now) in now.iter().enumerate() {
             let (base, old, old_is_outdated) = (base.get(index), old.get(index), outdated.get(index) == Some(&true));
-            let census = Census { base, now, old, old_is_outdated, tests: &tests };
+            let census = Census { base, now, old, old_is_outdated, tests };
             verdict.findings.extend(census.findings());
             verdict.evidence.mend(census.mended());
+            verdict.evidence.lose(census.gone());
             if let Some(base) = base.filter(|_| now.exit.success()) {
                 verdict.findings.extend(examples::switched_off(change, base, &self.suite, context).await?);
             }
         }
         let commands = self.suite.commands();
         verdict.findings.extend(examples::altered(change, &commands, &tests.harness, &base, context).await?);
-        Ok(Comparison { base, now, tests, new_tests, verdict })
+        Ok(Comparison { base, now, new_tests, verdict })
     }
 
     /// What is suspect in the fate of the tests that the run itself wrote.
     async fn own_tests(&self, change: &Change, runs: [&[GateRun]; 2], context: &Context) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        if let Some(merged) = change.reopened.as_ref().filter(|it| ![&change.base, &change.candidate].contains(it)) {
-            let change = earlier::since(earlier::own_side(merged, change, context).await?, change);
+        if let Some(change) = since_reopening(change, context).await? {
             let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
-            findings = self.compare(&change, &diff, context).await?.verdict.findings;
+            let unmerged = context.state().verified_commit.filter(|it| *it != change.base);
+            let tests = TestChanges::of(&change, unmerged.as_ref(), &self.suite.commands(), context).await?;
+            findings = self.compare(&change, &tests, &diff, context).await?.verdict.findings;
         }
         for claim in change.refused.iter().rev() {
             let since = earlier::since(claim.clone(), change);
@@ -129,7 +131,6 @@ impl Integrity {
 struct Comparison {
     base: Runs,
     now: Vec<GateRun>,
-    tests: TestChanges,
     new_tests: NewTests,
     verdict: Verdict,
 }
@@ -154,7 +155,8 @@ impl Verifier for Integrity {
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
         let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
-        let Comparison { base, now, tests, new_tests, mut verdict } = self.compare(change, &diff, context).await?;
+        let tests = TestChanges::of(change, None, &self.suite.commands(), context).await?;
+        let Comparison { base, now, new_tests, mut verdict } = self.compare(change, &tests, &diff, context).await?;
         let Verdict { findings, evidence, .. } = &mut verdict;
         findings.extend(bookkeeping::alone(change, context).await?);
         findings.extend(self.own_tests(change, [&base, &now], context).await?);

@@ -5,6 +5,12 @@ use std::time::Duration;
 
 use lazy_regex::{Lazy, Regex, lazy_regex, regex_is_match};
 use similar::{DiffOp, TextDiff};
+use takeover_core::{Commit, Repository, Result};
+
+use super::harness::{is_source, is_test};
+
+/// Of a merge, no more are searched for what it renamed.
+const MOST_FILES: usize = 300;
 
 static DEFINITION: Lazy<Regex> = lazy_regex!(
     r"(?:\b(?:def|class|fn|struct|enum|trait|type|mod|const|static|func|function|interface|let|var|fun|define)\s+|exports\.|func \([^)]*\) )(\w+)"
@@ -24,6 +30,29 @@ impl Definitions {
         let functions = is_typed.then(|| TYPED_FUNCTION.captures_iter(code)).into_iter().flatten();
         let found = DEFINITION.captures_iter(code).chain(functions).map(|found| found[1].to_owned());
         self.0[side].extend(found.chain(tokens(path).into_iter().map(String::from)));
+    }
+
+    /// Adds what a merge and its mend have changed. A test counts only if one that came with the merge has its name.
+    pub(super) async fn add_changes(&mut self, before: &Commit, after: &Commit, repository: &Repository) -> Result<()> {
+        let (changes, mut edited, mut arrived) =
+            (repository.changes(before, after).await?, Self::default(), Self::default());
+        for file in changes.iter().filter(|file| is_source(&file.path)).take(MOST_FILES) {
+            let paths = [file.renamed_from.as_ref().unwrap_or(&file.path), &file.path];
+            let texts = [repository.text(before, paths[0]).await?, repository.text(after, paths[1]).await?];
+            let among = match (is_test(&file.path), &texts[0]) {
+                (false, _) => &mut *self,
+                (true, Some(_)) => &mut edited,
+                (true, None) => &mut arrived,
+            };
+            (0..2).for_each(|side| texts[side].iter().for_each(|text| among.add(side, paths[side], text)));
+        }
+        let (Self([old, new]), Self([_, taken])) = (edited, arrived);
+        let given_up = &(&old - &new) & &taken;
+        if !given_up.is_empty() {
+            self.0[0].extend(given_up);
+            self.0[1].extend(&new - &old);
+        }
+        Ok(())
     }
 
     /// A rename is a word that the tests swapped for another, where the code no longer defines the one and newly

@@ -55,7 +55,13 @@ struct TestFile {
 }
 
 impl TestChanges {
-    pub(super) async fn of(change: &Change, gates: &[String], context: &Context) -> Result<Self> {
+    /// If the base is a merge of the work `unmerged`, its tests may still use the names that the code had there.
+    pub(super) async fn of(
+        change: &Change,
+        unmerged: Option<&Commit>,
+        gates: &[String],
+        context: &Context,
+    ) -> Result<Self> {
         let (repository, sides) = (context.repository(), [change.base.clone(), change.candidate.clone()]);
         let harness = Arc::new(Harness::at(&change.base, gates, context).await?);
         let read = async |side: usize, path: &str| {
@@ -108,6 +114,9 @@ impl TestChanges {
                 }
             }
             pairs.extend((files.len() > first).then(|| [first, files.len() - 1]));
+        }
+        if let Some(unmerged) = unmerged {
+            definitions.add_changes(unmerged, &change.candidate, repository).await?;
         }
         let texts = pairs.iter().map(|pair| [0, 1].map(|side| files[pair[side]].texts[side].as_str()));
         let renames = definitions.renames(texts);

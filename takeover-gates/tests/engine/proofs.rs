@@ -245,7 +245,7 @@ async fn work_on_another_branch_is_named() {
 
 #[tokio::test]
 async fn an_item_that_a_later_one_undoes_is_caught_by_its_probe_at_the_end() {
-    let scene = green_plan([writes("a"), ScriptStep::run("rm a; touch b").done(""), writes("a")])
+    let scene = green_plan([writes("c; touch a"), ScriptStep::run("rm a; touch b").done(""), writes("a")])
         .reviewers([probes(&[(1, "test -f a")]), passes()], [approves()]);
     let (_, status) = scene.pursue(scene.with_review(), Charter::plan("plan.md", Vec::new())).await;
     assert_eq!((status.state, status.cycles, proofs(&status)[1]), (RunState::Done, 3, Proof::Probe));
@@ -264,4 +264,24 @@ async fn a_placeholder_test_may_be_replaced_by_a_real_one() {
     let real = format!("cat > test_one.py <<'END'\n{}END", test("import calc; self.assertEqual(calc.one(), 1)"));
     let scene = Scene::in_world(world, [ScriptStep::run(real).done("")]).gate("python3 -m unittest");
     assert_eq!(scene.run().await.state, RunState::Done);
+}
+
+#[tokio::test]
+async fn an_item_that_starts_over_from_the_runs_base_has_lost_the_earlier_ones() {
+    let moves = [writes("a"), ScriptStep::run("git checkout main; touch b").done(""), writes("a")];
+    let scene = green_plan(moves);
+    let (_, status) = scene.pursue(scene.builder(), Charter::plan("plan.md", Vec::new())).await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 3));
+    assert!(scene.orders(3).contains("nothing is left of the items that were done before (a)"));
+}
+
+#[tokio::test]
+async fn a_test_that_a_later_item_removes_is_no_longer_proof() {
+    let add = "echo 'def one(): return 1' >> calc.py; \
+               echo '    def test_one(self): self.assertEqual(calc.one(), 1)' >> test_calc.py";
+    for (second, expected) in [("touch b", Proof::Test), ("sed -i /test_one/d test_calc.py; touch b", Proof::None)] {
+        let scene = green_plan([add, second].map(|script| ScriptStep::run(script).done("")));
+        let (_, status) = scene.pursue(scene.builder(), Charter::plan("plan.md", Vec::new())).await;
+        assert_eq!((status.state, proofs(&status)[0]), (RunState::Done, expected));
+    }
 }

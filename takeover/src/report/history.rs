@@ -21,7 +21,7 @@ pub struct History {
     pub cycles: Vec<Cycle>,
     /// Suspect findings that were let pass in accepted work.
     pub excuses: Vec<Found>,
-    /// The verifiers' notes on places in accepted work.
+    /// The verifiers' notes on files and tests in accepted work.
     pub notes: BTreeSet<String>,
     /// What the worker made that is no part of the work, as of its claims that were accepted or were its last.
     pub left_behind: BTreeSet<String>,
@@ -163,6 +163,8 @@ impl History {
         self.excuses.extend(assessment.findings().filter(|it| accepted && assessment.excuse(it).is_some()).map(found));
         let notes = assessment.findings().filter(|it| accepted && it.weight == Weight::Note && it.path.is_some());
         self.notes.extend(notes.map(Finding::to_string));
+        let lost = assessment.evidence().lost.into_iter().filter(|_| accepted);
+        self.notes.extend(lost.map(|test| format!("the test {test} was renamed or removed")));
         if assessment.claimed && (accepted || *next != Next::Continue) {
             let own = assessment.checks.iter().filter(|check| check.verifier == "supervisor");
             let notes = own

@@ -110,6 +110,7 @@ impl Report {
             "delivery": wording::delivery(&status, standing),
             "decisions": state.decisions.iter().map(|it| json!({ "question": it.question.question, "answer": it.answer, "reason": it.reason })).collect::<Vec<_>>(),
             "orders": history.orders,
+            "revisions": Vec::from_iter(state.ordered_revisions()),
             "notices": history.notices,
             "refusals": state.refusals.iter().map(Refusal::to_string).collect::<Vec<_>>(),
             "spent": status.spend.to_string(),

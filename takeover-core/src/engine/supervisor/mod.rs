@@ -1,5 +1,6 @@
 //! The supervisor's loop.
 
+mod losses;
 mod phases;
 mod sequel;
 mod storing;

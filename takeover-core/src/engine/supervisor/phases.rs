@@ -4,6 +4,7 @@ use tokio::time::Instant;
 
 use super::super::item_writer::ItemWriter;
 use super::super::{orders, owner_plan};
+use super::losses;
 use crate::base::{Brake, Error, FREE_SOME_SPACE, OrLog, Result, text};
 use crate::engine::Engine;
 use crate::model::{
@@ -165,7 +166,12 @@ impl Engine {
         if occasion == Occasion::Claim {
             findings.extend(change.emptiness(repository).await?);
             findings.extend(self.unanswered_order(&state, task).await?);
+            findings.extend(losses::undone_merge(&state, task, repository).await?);
+            findings.extend(losses::undone_items(&state, task, repository).await?);
             findings.extend(self.work_left_behind(task).await?);
+        }
+        if occasion.is_claim() {
+            findings.extend(losses::remnants(&state, task, repository).await?);
         }
         context.ensure_services().await?;
         let assessment = match self.assessor.assess(change, findings, &state.standing_excuses(), context).await {

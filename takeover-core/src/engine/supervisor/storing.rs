@@ -1,5 +1,6 @@
 //! Stores the work as commits, and keeps the refs in step with the ledger.
 
+use super::losses;
 use crate::base::Result;
 use crate::engine::Engine;
 use crate::model::{Event, Finding, PlanFile, State, Task, grouped};
@@ -45,11 +46,7 @@ impl Engine {
             tree = repository.edited(&tree, &entries).await?;
             left_out.extend(findings);
         }
-        for path in &task.conflicts {
-            if repository.has_markers(&tree, path).await? {
-                left_out.push(Finding::blocking("a conflict is not resolved").at(path, None));
-            }
-        }
+        left_out.extend(losses::open_conflicts(task, &tree, repository).await?);
         let Some(records) = state.charter.plan.as_ref().map(PlanFile::records) else {
             return Ok(Some((tree, left_out)));
         };

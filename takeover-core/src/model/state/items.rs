@@ -153,9 +153,9 @@ impl State {
 
     /// The task gets a new id, so that its work copy is made again.
     pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
-        let task = Task { refused: Vec::new(), ..self.task.take().unwrap_or(Task { item: 1, ..Task::default() }) };
+        let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
         (self.base, self.tip) = (upstream, head.clone());
-        self.task = Some(Task { id, has_work: base != head, base, judged: head.clone(), head, conflicts, ..task });
+        self.task = Some(Task { id, has_work: base != head, base, ..task }.on(head, conflicts));
     }
 
     /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.
@@ -163,8 +163,8 @@ impl State {
         let item = self.add_item(MERGE, format!("That work was: {}", self.whole_task()));
         self.merges += 1;
         (self.base, self.tip, self.turn) = (upstream, head.clone(), None);
-        let (merge, judged, is_clean) = (Some(head.clone()), head.clone(), conflicts.is_empty());
-        self.task = Some(Task { id, item, has_work: true, base, merge, judged, head, conflicts, ..Task::default() });
+        let (merge, is_clean) = (Some(head.clone()), conflicts.is_empty());
+        self.task = Some(Task { id, item, has_work: true, base, merge, ..Task::default() }.on(head, conflicts));
         if is_clean {
             self.begin_unpaid(Unpaid::Merge);
         }

@@ -111,9 +111,9 @@ pub struct State {
     pub handled: Vec<String>,
     /// How many records it was folded from.
     pub records: u64,
-    /// What it built on before each revision that merged other commits.
+    /// What it built on before each revision that merged other commits, and its work there.
     #[serde(default)]
-    pub(crate) former_bases: Vec<Commit>,
+    pub(crate) former_bases: Vec<(Commit, Commit)>,
     pub(crate) invocations: u32,
     /// How often its finished work was merged with a fleet's.
     pub(crate) merges: u32,

@@ -99,9 +99,15 @@ impl State {
             proofs.criteria.retain(|it| it.proof != Proof::Probe || !probe.is_for(&it.text));
         }
         proofs.probes.iter_mut().filter(|it| it.item == turn.item).for_each(|it| it.is_put_by = is_an_item);
+        let Evidence { lost, mended, .. } = assessment.evidence();
+        for criterion in proofs.criteria.iter_mut().filter(|it| it.proof == Proof::Test) {
+            criterion.evidence.retain(|test| !lost.contains(test));
+        }
+        proofs.criteria.retain(|it| it.proof != Proof::Test || !it.evidence.is_empty());
+        proofs.of_items.mended.retain(|test| !lost.contains(test));
         proofs.criteria.retain(|earlier| assessment.criteria.iter().all(|it| it.text != earlier.text));
         proofs.criteria.extend(assessment.criteria.iter().cloned());
-        proofs.of_items.mend(assessment.evidence().mended.into_iter().filter(|_| is_an_item));
+        proofs.of_items.mend(mended.into_iter().filter(|_| is_an_item));
     }
 
     /// A claim for the item that is next, which the owner has since cleared of all that stood against it.

@@ -40,6 +40,11 @@ impl State {
         self.owner_spoke.is_some()
     }
 
+    /// What the owner has asked for in revisions, oldest first.
+    pub fn ordered_revisions(&self) -> impl Iterator<Item = &str> {
+        self.revisions.iter().map(|it| it.revision.order.as_str()).filter(|order| !order.is_empty())
+    }
+
     /// All that others have reported, and that a worker was given.
     pub fn feedback(&self) -> impl Iterator<Item = &Feedback> {
         self.revisions.iter().flat_map(|it| &it.revision.feedback)
@@ -75,12 +80,12 @@ impl State {
     pub(super) fn begin_revision(&mut self, revision: Revision, id: u64) {
         let (item, mut conflicts) = (self.add_item(revision.title(), String::new()), Vec::new());
         if let Some(merged) = revision.merged.clone() {
-            self.former_bases.extend((self.base != merged.upstream).then(|| self.base.clone()));
+            self.former_bases.extend((self.base != merged.upstream).then(|| (self.base.clone(), self.tip.clone())));
             (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
         }
         let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());
-        let (merge, judged) = (Some(head.clone()), head.clone());
-        self.task = Some(Task { id, item, has_work: true, base, merge, judged, head, conflicts, ..Task::default() });
+        let merge = Some(head.clone());
+        self.task = Some(Task { id, item, has_work: true, base, merge, ..Task::default() }.on(head, conflicts));
         if revision.is_only_a_merge() && is_clean {
             self.begin_unpaid(Unpaid::Merge);
         }

@@ -37,8 +37,11 @@ pub(crate) struct Task {
     pub(crate) unsaved: bool,
     /// Edits that the snapshot could not hold.
     pub(crate) left_out: Vec<Finding>,
-    /// Paths in which a merge conflicted, until no marker is left.
+    /// Paths in which a merge conflicted, until they are settled.
     pub(crate) conflicts: Vec<String>,
+    /// The merge that had them.
+    #[serde(default)]
+    pub(crate) conflicted: Commit,
     /// What it began as, if it reopens finished work, for a revision or a merge.
     pub(crate) merge: Option<Commit>,
     pub(crate) conversation: Option<String>,
@@ -236,14 +239,20 @@ impl Task {
         }
     }
 
+    /// The same, on the outcome of a merge.
+    pub(super) fn on(self, head: Commit, conflicts: Vec<String>) -> Self {
+        Self { judged: head.clone(), conflicted: head.clone(), head, conflicts, refused: Vec::new(), ..self }
+    }
+
     pub(super) fn count(&mut self, turn: &CycleResult) {
         self.streaks = if turn.unpaid.is_some() { Streaks::default() } else { self.streaks.after(turn) };
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
-        turn.assessment.iter().filter(|it| it.claimed).for_each(|it| self.keep_if_refused(it));
+        turn.assessment.iter().filter(|it| it.claimed && turn.unpaid.is_none()).for_each(|it| self.keep_if_refused(it));
         self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
-        if !self.is_unsettled() {
+        let is_accepted = turn.assessment.as_ref().is_some_and(Assessment::accepts);
+        if is_accepted || self.left_out.iter().all(|finding| finding.weight == Weight::Note) {
             self.conflicts.clear();
         }
         if turn.is_idle() {

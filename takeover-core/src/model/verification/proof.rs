@@ -103,6 +103,9 @@ pub struct Evidence {
     /// The tests that are red on the base's code, and green now.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub mended: Vec<String>,
+    /// The tests that passed at the base and are gone, so that they no longer prove earlier work.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lost: Vec<String>,
     /// The probes that were run, whatever came of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<Probe>,
@@ -121,8 +124,16 @@ impl Evidence {
         }
     }
 
+    /// Adds tests to the lost ones, of which the first 200 are kept.
+    pub fn lose<'a>(&mut self, tests: impl IntoIterator<Item = &'a String>) {
+        let room = MOST_MENDED.saturating_sub(self.lost.len());
+        self.lost.extend(tests.into_iter().take(room).map(|test| text::one_line(test, 300)));
+    }
+
     /// Adds another verifier's.
     pub fn add(&mut self, more: &Self) {
+        self.lose(&more.lost);
+        self.mended.retain(|test| !more.lost.contains(test));
         self.mend(more.mended.iter().cloned());
         self.probes.extend(more.probes.iter().cloned());
         self.judgements.extend(more.judgements.iter().cloned());

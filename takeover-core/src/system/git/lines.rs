@@ -1,6 +1,6 @@
 //! Compares texts by their lines, in whatever order and however indented.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 /// A shorter line, such as a brace, could be anybody's.
 const SHORTEST_TELLING: usize = 8;
@@ -13,12 +13,28 @@ pub(super) fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
     lines(text).filter(|line| line.len() >= SHORTEST_TELLING).collect()
 }
 
+/// How often each text has each line.
+fn counted<const N: usize>(texts: [&[u8]; N]) -> BTreeMap<&[u8], [usize; N]> {
+    let mut counts = BTreeMap::new();
+    for (side, text) in texts.into_iter().enumerate() {
+        lines(text).for_each(|line| counts.entry(line).or_insert([0; N])[side] += 1);
+    }
+    counts
+}
+
+/// The lines that came with the second version, that the third had no more of, and that the fifth adds to the fourth.
+pub(crate) fn carried_over(versions: [&[u8]; 5]) -> impl Iterator<Item = &[u8]> {
+    let is_carried =
+        |&[shared, dropped, work, base, now]: &[usize; 5]| dropped > shared && work <= dropped && now > base;
+    counted(versions)
+        .into_iter()
+        .filter(move |(line, it)| line.len() >= SHORTEST_TELLING && is_carried(it))
+        .map(|it| it.0)
+}
+
 /// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.
 pub(super) fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool {
-    let mut counts = HashMap::<_, [usize; 3]>::new();
-    for (side, text) in [before, after, now].into_iter().enumerate() {
-        lines(text).for_each(|line| counts.entry(line).or_default()[side] += 1);
-    }
+    let mut counts = counted([before, after, now]);
     // One more of a line that was there before, such as a brace, could be anybody's.
     counts.retain(|_, [before, after, _]| after < before || (*before == 0 && *after > 0));
     !counts.is_empty()

@@ -1,5 +1,7 @@
 //! Merges, without any checkout.
 
+use std::collections::BTreeSet;
+
 use super::lines::has_the_old_lines;
 use super::{Edit, Repository, TreeId};
 use crate::base::{Error, Result, text};
@@ -113,10 +115,11 @@ impl Repository {
         Ok(true)
     }
 
-    /// Whether a file still has a marker of one of our merges, which are labelled with commit ids.
-    pub(crate) async fn has_markers(&self, tree: &TreeId, path: &str) -> Result<bool> {
-        let search = ["--literal-pathspecs", "grep", "-qE", "^(<{7}|>{7}) [0-9a-f]{40}", &tree.0, "--", path];
-        Ok(self.git.stdout_if_yes(&search).await?.is_some())
+    /// The files that have a marker of one of our merges, which are labelled with commit ids.
+    pub(crate) async fn with_markers(&self, tree: &str) -> Result<BTreeSet<String>> {
+        let search = ["grep", "-lzE", "^(<{7,}|>{7,}) [0-9a-f]{40}", tree, "--"];
+        let listing = self.git.stdout_if_yes(&search).await?.unwrap_or_default();
+        Ok(listing.split('\0').filter_map(|it| Some(it.split_once(':')?.1.to_owned())).collect())
     }
 }
 

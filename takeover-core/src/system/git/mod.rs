@@ -31,6 +31,7 @@ pub use changes::Edit;
 pub(crate) use deliveries::Delivered;
 pub use depot::Depot;
 pub(crate) use inspection::Submodule;
+pub(crate) use lines::carried_over;
 pub use listings::FileChange;
 pub(crate) use listings::{Entry, TreeId};
 pub use merge::Merged;

@@ -90,7 +90,13 @@ impl Repository {
         // What the owner has committed may be older than the file that the run took in.
         let is_outdated = theirs == self.entry("HEAD", &path).await?
             && self.holds_known_plan(&self.root().join(&path), state, plan).await?;
-        let settled = if is_outdated || theirs == self.known_plan(other.as_str(), state, plan).await? {
+        let never_had_it = theirs.is_none()
+            && self.entry(self.merge_base(work, other).await?.as_str(), &path).await?.is_none()
+            && self.latest_delivered(&state.run, other.as_str()).await?.is_none();
+        let settled = if is_outdated
+            || (never_had_it && *there == path)
+            || theirs == self.known_plan(other.as_str(), state, plan).await?
+        {
             ours
         } else {
             let earlier = self.file(&shared, &path).await?.or(self.file(&state.owners_plan, &path).await?);

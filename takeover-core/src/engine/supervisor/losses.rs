@@ -1,0 +1,94 @@
+//! What goes wrong between the work and other commits with no test to tell of it: a side is lost, or a dropped one stays.
+
+use std::collections::BTreeSet;
+
+use crate::base::{Result, text};
+use crate::model::{Commit, Finding, State, Task};
+use crate::system::{Edit, Entry, Repository, TreeId, carried_over};
+
+/// The conflicts that `tree` has not settled.
+pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repository) -> Result<Vec<Finding>> {
+    if task.conflicts.is_empty() {
+        return Ok(Vec::new());
+    }
+    let merged = task.conflicted.as_str();
+    let (changed, had_markers) =
+        (differing(merged, &tree.0, repository).await?, repository.with_markers(merged).await?);
+    let marked = repository.with_markers(&tree.0).await?.into_iter();
+    let marked = marked.filter(|path| task.conflicts.contains(path) || changed.contains(path));
+    let mut findings: Vec<_> =
+        marked.map(|path| Finding::blocking("a conflict is not resolved").at(path, None)).collect();
+    for path in task.conflicts.iter().filter(|path| !changed.contains(*path) && !had_markers.contains(*path)) {
+        if repository.entry(merged, path).await?.is_some() {
+            let finding = Finding::suspect("a conflict that has no markers was left with one side's version");
+            findings.push(finding.at(path, None).detail(
+                "Both sides changed, moved or deleted it, and git could not join them. The parents of the latest merge \
+                 commit have the two versions. Keeping this one loses what the other side did.",
+            ));
+        }
+    }
+    Ok(findings)
+}
+
+/// The files in which a claim takes back all that the merged base had changed.
+pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
+    let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else { return Ok(None) };
+    let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
+    let mut undone = &between(before, merged).await? - &between(before, &task.head).await?;
+    if !undone.is_empty() {
+        let theirs = between(&repository.merge_base(before, &task.base).await?, &task.base).await?;
+        undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
+    }
+    Ok(listing("the work takes back what other people's commits had changed", &undone))
+}
+
+/// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.
+pub(super) async fn undone_items(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
+    let Some(plan) = state.plan_in_hand().filter(|_| state.verified_commit.is_some()) else { return Ok(None) };
+    let (start, records) = (state.base.as_str(), plan.records());
+    let mut undone = &differing(start, task.base.as_str(), repository).await?
+        - &differing(start, task.head.as_str(), repository).await?;
+    for moved in repository.changes(&task.base, &task.head).await?.iter().filter_map(|it| it.renamed_from.as_ref()) {
+        undone.remove(moved);
+    }
+    if undone.is_empty() {
+        return Ok(None);
+    }
+    let unmarked = records.iter().map(|path| (path.clone(), Edit::AsIn(state.base.clone())));
+    let items = repository.derive(&task.base, unmarked.collect()).await?;
+    let is_undone = repository.lacks_change(&state.base, &items, &task.head).await?;
+    Ok(listing("nothing is left of the items that were done before", &undone).filter(|_| is_undone))
+}
+
+/// The files in which the work has lines of commits that it no longer builds on, as from a conflict with them. The owner
+/// has dropped those commits or kept them back, and may not want them published.
+pub(super) async fn remnants(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for (former, work) in &state.former_bases {
+        let shared = &repository.merge_base(former, &task.base).await?;
+        let mut paths = differing(shared.as_str(), former.as_str(), repository).await?;
+        if !paths.is_empty() {
+            paths = &paths & &differing(task.base.as_str(), task.head.as_str(), repository).await?;
+        }
+        for path in paths.iter().filter(|path| state.charter.plan.iter().all(|plan| !plan.records().contains(path))) {
+            let mut versions: [Vec<u8>; 5] = Default::default();
+            for (version, commit) in versions.iter_mut().zip([shared, former, work, &task.base, &task.head]) {
+                *version = repository.file(commit, path).await?.unwrap_or_default();
+            }
+            let lines = Vec::from_iter(carried_over(versions.each_ref().map(Vec::as_slice))).join(&b'\n');
+            let finding = Finding::suspect("the work has lines of the owner's commits that it no longer builds on");
+            let finding = finding.at(path, None).about(&lines).detail(String::from_utf8_lossy(&lines));
+            findings.extend((!lines.is_empty()).then_some(Finding { is_the_owners: true, ..finding }));
+        }
+    }
+    Ok(findings)
+}
+
+async fn differing(one: &str, other: &str, repository: &Repository) -> Result<BTreeSet<String>> {
+    Ok(repository.differences(one, other).await?.iter().map(Entry::name).collect())
+}
+
+fn listing(title: &str, paths: &BTreeSet<String>) -> Option<Finding> {
+    let names: String = paths.iter().map(|path| format!("{path}\n")).collect();
+    Some(Finding::suspect(title).at(paths.first()?, None).about(&names).detail(text::clipped(&names, 2000)))
+}
