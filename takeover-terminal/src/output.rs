@@ -48,7 +48,8 @@ pub struct Output {
     pub code: Code,
     /// What is shown in place of the text, for a program to read back.
     data: Option<Value>,
-    error: Option<Error>,
+    /// Why the command failed, if it did.
+    pub error: Option<Error>,
     afterwards: Option<Box<dyn FnOnce() -> takeover::Result<()>>>,
 }
 

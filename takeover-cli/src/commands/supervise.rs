@@ -32,7 +32,7 @@ async fn conclude(run: &Run, mut error: Option<takeover::Error>) -> Result<Outpu
         match pull_request::offer(&Landing::verified(run).await?, false).await {
             Ok(offered) => {
                 terminal::aside(&offered.text);
-                code = Some(offered.code);
+                (code, error) = (Some(offered.code), offered.error.or(error));
             }
             Err(failure) => error = Some(failure),
         }
@@ -40,8 +40,8 @@ async fn conclude(run: &Run, mut error: Option<takeover::Error>) -> Result<Outpu
     terminal::aside("");
     let state = run.control().state().await?;
     let status = state.status(false);
-    let output = summary::of_run(&state, &status, run).await.exiting(code.unwrap_or(status.state.into()));
-    Ok(error.into_iter().fold(output, Output::failing))
+    let output = summary::of_run(&state, &status, run).await.exiting(status.state.into());
+    Ok(code.into_iter().fold(error.into_iter().fold(output, Output::failing), Output::exiting))
 }
 
 pub async fn resume(which: &Which, flags: Recipe, reload: Reload, detached: bool) -> Result<Output> {

@@ -305,6 +305,8 @@ fn a_revision_that_missed_its_merge_gets_a_pull_request_of_its_own() {
     });
     rig.takeover(&["resume", "--max-cycles", "9"]).expect(DONE);
     assert_eq!(gitea.call("mate", "GET", "/pulls/2", json!(null))["title"], "Add more.");
+    gitea.squash();
+    rig.takeover(&["accept", "--pr"]).expect(DONE).saying("merged already").saying("/pulls/2");
 }
 
 #[test]
@@ -385,4 +387,47 @@ fn a_branch_that_is_only_behind_the_mended_work_is_told_to_pull() {
     rig.takeover(&["accept"]).expect(USAGE).saying("Run `git pull` first");
     rig.sh("git pull -q");
     rig.takeover(&["accept"]).expect(DONE);
+}
+
+#[test]
+fn a_merge_of_unpushed_commits_does_not_undo_what_others_did_to_the_pull_request() {
+    let (rig, gitea, branch) = Rig::ahead_of_the_remote();
+    rig.others_push(&branch, "git rm notes; touch theirs");
+    rig.sh("git commit -q --amend -m Reworded");
+    rig.takeover(&["revise", "--merge-in", "HEAD"]).expect(DONE);
+    assert_eq!(rig.see_it_merged(&gitea), "theirs\n");
+}
+
+#[test]
+fn lines_of_an_unpushed_commit_are_not_published_through_a_conflict_with_it() {
+    let (rig, _gitea, _) = Rig::ahead_of_the_remote();
+    let (mine, rest) = ("a private remark", "first\\nsecond\\nthird");
+    rig.sh(&format!("printf '{rest}\\n' > list; git add list; git commit -qm List; git push -q origin main"));
+    rig.sh(&format!("sed -i '1i {mine}' list; echo 2 > notes; git add .; git commit -qm Mine"));
+    rig.model
+        .script(WORKER, [bash(&format!("echo 1 > notes; printf '{rest}\\n{mine}\\n' > list")), done(), done(), done()]);
+    rig.takeover(&["revise", "--merge-in", "HEAD"]).expect(USAGE).saying("nothing was pushed");
+    rig.takeover(&["revise", "--merge-in", "origin/main"]).expect(NEEDS_OWNER).saying("no longer builds on (list)");
+}
+
+#[test]
+fn a_plan_that_is_committed_and_not_pushed_goes_out_with_its_ticks() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let _gitea = rig.install_gitea();
+    rig.sh("echo '- [ ] Mend it' > plan.md; git add plan.md; git commit -qm Plan");
+    rig.takeover(&[
+        "run",
+        "--plan",
+        "plan.md",
+        "--ratchet",
+        "--no-simplify",
+        "--max-usd",
+        "5",
+        "--max-cycles",
+        "2",
+        "--yes",
+    ])
+    .expect(DONE);
+    let commit = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].take();
+    assert_eq!(rig.sh(&format!("git show {commit}:plan.md")), "- [x] Mend it\n");
 }

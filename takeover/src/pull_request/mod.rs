@@ -55,6 +55,12 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
         (None, Some(known)) if known.state == PullState::Open => {
             Some((known.url.clone(), forge.pull(&known.url).await?.state))
         }
+        // Of several that are over, a forge may name the first.
+        (Some((url, PullState::Merged | PullState::Closed)), Some(known))
+            if (url.len(), &url) < (known.url.len(), &known.url) =>
+        {
+            Some((known.url.clone(), forge.pull(&known.url).await?.state))
+        }
         (found, _) => found,
     };
     let open = match found {
@@ -77,7 +83,13 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
             }
             None
         }
-        found => found.filter(|(_, state)| *state == PullState::Open).map(|(url, _)| url),
+        Some((url, state @ PullState::Merged)) => {
+            if let Some(known) = known.filter(|it| it.url == url && it.state != state) {
+                control.report(Delivery::Seen(PullRequest { state, waits_for: None, ..known.clone() })).await?;
+            }
+            None
+        }
+        found => found.map(|(url, _)| url),
     };
     let heads = landing.run().repository().heads(target).await?;
     let commit = match landing.push(target, &heads, checks).await? {

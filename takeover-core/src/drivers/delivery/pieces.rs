@@ -142,11 +142,28 @@ impl Packer<'_> {
             }
             _ => whole,
         };
+        let start = match source.filter(|source| **source != start) {
+            Some(source) => self.carried_onto(&start, source).await?.unwrap_or(start),
+            None => start,
+        };
         let mut moved = repository.transplant(&start, self.work, onto, "takeover: the work alone").await?;
         repository.settle_plan(&mut moved, self.state, self.work, onto).await?;
         let tip = self.commit(&Piece { work: moved.commit, ..whole }, &[onto], style).await?;
         let deliveries = vec![Delivered { work: self.work.clone(), commit: tip.clone() }];
         Ok(Packed { tip, conflicts: moved.conflicts, start, deliveries })
+    }
+
+    /// Delivered work on a later base that lacks it. Only what differs from that is new: to deliver the rest again would
+    /// undo what people have done to it since.
+    async fn carried_onto(&self, base: &Commit, source: &Commit) -> Result<Option<Commit>> {
+        let (repository, piece) = (self.repository, self.pieces.iter().find(|it| it.work == *source));
+        let Some(piece) = piece else { return Ok(None) };
+        if repository.has_received(base.as_str(), source).await? {
+            return Ok(None);
+        }
+        let mut carried = repository.transplant(&piece.base, source, base, "takeover: delivered work").await?;
+        repository.settle_plan(&mut carried, self.state, source, base).await?;
+        Ok(carried.conflicts.is_empty().then_some(carried.commit))
     }
 
     /// The head of the pull request that a piece has merged, if that had the earlier work `source`.
