@@ -431,3 +431,12 @@ fn a_plan_that_is_committed_and_not_pushed_goes_out_with_its_ticks() {
     let commit = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].take();
     assert_eq!(rig.sh(&format!("git show {commit}:plan.md")), "- [x] Mend it\n");
 }
+
+#[test]
+fn a_commit_of_others_is_not_taken_for_the_runs_own_unless_it_passes() {
+    let (rig, _gitea, branch) = Rig::ahead_of_the_remote();
+    let pushed = rig.status()["pull_request"]["commit"].take();
+    rig.others_push(&branch, "git checkout HEAD~ calc.py");
+    rig.takeover(&["accept", "--pr"]).saying("nothing was pushed");
+    assert_eq!(rig.status()["pull_request"]["commit"], pushed);
+}

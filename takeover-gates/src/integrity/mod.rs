@@ -109,22 +109,23 @@ impl Integrity {
         Ok(Comparison { base, now, new_tests, verdict })
     }
 
-    /// What is suspect in the fate of the tests that the run itself wrote.
-    async fn own_tests(&self, change: &Change, runs: [&[GateRun]; 2], context: &Context) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
+    /// What is suspect in the fate of the tests that the run itself wrote, and which of them are gone.
+    async fn own_tests(&self, change: &Change, runs: [&[GateRun]; 2], context: &Context) -> Result<Verdict> {
+        let mut verdict = Verdict::default();
         if let Some(change) = since_reopening(change, context).await? {
             let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
             let unmerged = context.state().verified_commit.filter(|it| *it != change.base);
             let tests = TestChanges::of(&change, unmerged.as_ref(), &self.suite.commands(), context).await?;
-            findings = self.compare(&change, &tests, &diff, context).await?.verdict.findings;
+            verdict = self.compare(&change, &tests, &diff, context).await?.verdict;
         }
+        let findings = &mut verdict.findings;
         for claim in change.refused.iter().rev() {
             let since = earlier::since(claim.clone(), change);
             findings.extend(earlier::given_up(&since, runs, &self.suite, context).await?);
         }
         findings.retain(|finding| finding.weight == Weight::Suspect);
         findings.iter_mut().for_each(|finding| finding.is_about_own_test = true);
-        Ok(findings)
+        Ok(verdict)
     }
 }
 
@@ -159,7 +160,9 @@ impl Verifier for Integrity {
         let Comparison { base, now, new_tests, mut verdict } = self.compare(change, &tests, &diff, context).await?;
         let Verdict { findings, evidence, .. } = &mut verdict;
         findings.extend(bookkeeping::alone(change, context).await?);
-        findings.extend(self.own_tests(change, [&base, &now], context).await?);
+        let own = self.own_tests(change, [&base, &now], context).await?;
+        findings.extend(own.findings);
+        evidence.lose(&own.evidence.lost);
         if now.iter().all(|run| run.results.tests.is_empty()) {
             findings.push(Finding::note("no gate's tests could be read by name, so single tests were not compared"));
         } else if !tests.is_empty() {

@@ -282,10 +282,15 @@ async fn what_the_worker_has_compiled_is_no_part_of_the_work() {
         ("Makefile", "test: six\n\t./six; test $$? = 6\nsix: a.c\n\tcc -o six a.c\n"),
         ("a.c", "int main() { return 5; }\n"),
     ];
-    let stale = "sed -i s/5/6/ a.c; make test; sed -i s/6/7/ a.c; mkdir testdata; cp six testdata/; git add -A";
+    let stale = "sed -i s/5/6/ a.c; make test; sed -i s/6/7/ a.c; mkdir testdata; cp six testdata/; \
+                 git add -A; echo /six > .gitignore; mv tool renamed";
     let moves = [stale, "sed -i s/7/6/ a.c"].map(|script| ScriptStep::run(script).done(""));
     let scene = Scene::in_world(World::new(&files), moves).gate("make test");
+    scene.world.sh("cc -o tool a.c; git add tool; git commit -qm Tool");
     let status = scene.run().await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
-    assert_eq!(scene.world.sh(&format!("git diff --name-only main {}", status.branch)), "a.c\ntestdata/six\n");
+    assert_eq!(
+        scene.world.sh(&format!("git diff --name-only main {}", status.branch)),
+        ".gitignore\na.c\nrenamed\ntestdata/six\n"
+    );
 }

@@ -65,8 +65,9 @@ impl Landing {
             None => self.packer().pack(base, None).await?,
         };
         let is_there = heads.branch.as_ref() == Some(&packed.tip);
-        // Others may have put it there, and new work is never said to be in a commit that no gate has seen.
-        let is_known = is_there && self.state.pull_request.as_ref().is_none_or(|pull| pull.work == self.work);
+        // Others may have put it there, and then no gate has seen it.
+        let is_known =
+            is_there && self.state.pull_request.iter().any(|it| it.work == self.work && it.commit == packed.tip);
         if !packed.conflicts.is_empty() {
             return Ok(Pushed::Withheld(Clash::Conflict(packed.conflicts)));
         } else if packed.tip == *base && !is_there {

@@ -22,10 +22,12 @@ fn counted<const N: usize>(texts: [&[u8]; N]) -> BTreeMap<&[u8], [usize; N]> {
     counts
 }
 
-/// The lines that came with the second version, that the third had no more of, and that the fifth adds to the fourth.
+/// The lines that came with the second version, of which the third had no more and the fourth has fewer, and that
+/// the fifth adds to the fourth.
 pub(crate) fn carried_over(versions: [&[u8]; 5]) -> impl Iterator<Item = &[u8]> {
-    let is_carried =
-        |&[shared, dropped, work, base, now]: &[usize; 5]| dropped > shared && work <= dropped && now > base;
+    let is_carried = |&[shared, dropped, work, base, now]: &[usize; 5]| {
+        dropped > shared && work <= dropped && base < dropped && now > base
+    };
     counted(versions)
         .into_iter()
         .filter(move |(line, it)| line.len() >= SHORTEST_TELLING && is_carried(it))
@@ -55,5 +57,19 @@ impl Share {
         let whole = changed().map(|line| line.len()).sum::<usize>().max(1);
         let kept = changed().filter(|line| later.contains(*line) == new.contains(*line)).map(|line| line.len());
         Self { kept: if after == now { whole } else { kept.sum() }, whole }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_carried_over_only_if_it_went_with_the_base_and_was_not_the_works_own() {
+        let is_carried = |counts: [usize; 5]| {
+            let versions = counts.map(|count| "return None\n".repeat(count));
+            carried_over(versions.each_ref().map(String::as_bytes)).count() == 1
+        };
+        assert_eq!([[0, 1, 1, 0, 1], [0, 1, 2, 0, 1], [0, 1, 1, 1, 2]].map(is_carried), [true, false, false]);
     }
 }

@@ -173,12 +173,12 @@ impl Folder {
         if edited.iter().any(|(_, has_its_mode)| !has_its_mode) || untracked.iter().any(|path| path.ends_with(b"/")) {
             untracked = self.git.list(&listing).await?;
         }
-        let gone = edited.iter().filter(|(_, has_its_mode)| !has_its_mode).map(|(entry, _)| entry.path.as_slice());
+        let gone = edited.iter().filter(|(_, has_its_mode)| !has_its_mode).map(|(entry, _)| entry);
         let worktrees: Vec<_> = untracked.iter().filter(|path| self.is_a_worktree(path)).cloned().collect();
         let mut untracked = self.with_nested_files(untracked, &listing).await?;
         untracked.retain(|path| !worktrees.iter().any(|worktree| path.starts_with(worktree)));
-        let untracked = self.without_builds(untracked, &Vec::from_iter(gone)).await?;
-        let (new, mut left_out) = self.storable([untracked, forced].concat());
+        let untracked = self.without_builds([untracked, forced].concat(), &Vec::from_iter(gone)).await?;
+        let (new, mut left_out) = self.storable(untracked);
         left_out.extend(too_large.iter().map(|path| {
             Finding::blocking("an edit was left out of the work, because its file is larger than 100 MB")
                 .at(String::from_utf8_lossy(path), None)

@@ -9,7 +9,7 @@ use lazy_regex::regex_is_match;
 
 use super::folder::{Folder, with_patterns};
 use crate::base::{Result, files, platform};
-use crate::system::nul_separated;
+use crate::system::{Entry, nul_separated};
 
 /// How ELF, Mach-O and class files begin, and static libraries.
 const COMPILED: [&[u8]; 5] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n"];
@@ -53,12 +53,11 @@ impl Folder {
 
     /// Leaves out what a compiler has made, since a build would take it for up to date in any later checkout. It stays
     /// if the project keeps such files, or if it takes the place of one that is `gone`.
-    pub(super) async fn without_builds(&self, new: Vec<Vec<u8>>, gone: &[&[u8]]) -> Result<Vec<Vec<u8>>> {
-        let stem = |path: &[u8]| platform::path_from_bytes(path).file_prefix().map(ToOwned::to_owned);
+    pub(super) async fn without_builds(&self, new: Vec<Vec<u8>>, gone: &[&Entry]) -> Result<Vec<Vec<u8>>> {
         let (mut kept, mut tracked) = (Vec::new(), HashMap::new());
         for name in new {
             let path = platform::path_from_bytes(&name);
-            if is_compiled(&self.root.join(path)) && !is_data(path) && gone.iter().all(|it| stem(it) != stem(&name)) {
+            if is_compiled(&self.root.join(path)) && !is_data(path) && !self.replaces(path, gone).await? {
                 let kind = Vec::from_iter(path.extension().map(|end| format!("*.{}", end.display())));
                 if !tracked.contains_key(&kind) {
                     tracked.insert(kind.clone(), self.tracks_any(&kind).await?);
@@ -71,11 +70,20 @@ impl Folder {
         }
         Ok(kept)
     }
+
+    async fn replaces(&self, path: &Path, gone: &[&Entry]) -> Result<bool> {
+        if gone.is_empty() {
+            return Ok(false);
+        }
+        let object = self.git.text(&["hash-object", "--no-filters", "--", &path.to_string_lossy()]).await.ok();
+        let has_its_name = |it: &Entry| platform::path_from_bytes(&it.path).file_prefix() == path.file_prefix();
+        Ok(gone.iter().any(|it| object.as_ref() == Some(&it.object) || has_its_name(it)))
+    }
 }
 
 fn is_data(path: &Path) -> bool {
     regex_is_match!(
-        r"(?i)(^|/)_*(test[-_]?)?(data|fixtures?|resources|vendor|third[-_]party)_*/",
+        r"(?i)(^|/)_*(test[-_]?)?(data|fixtures?|samples?|resources|vendor|third[-_]party)_*/",
         &path.to_string_lossy()
     )
 }
