@@ -306,3 +306,13 @@ func TestBasic(t *testing.T) {{ if {name}() != 7 {{ t.Fail() }} }}' > {name}_tes
     rig.model.script(WORKER, [bash("git checkout HEAD .; sed -i s/Basic/Own/ own_test.go"), done()]);
     rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
 }
+
+#[test]
+fn a_branch_whose_first_commit_was_amended_can_be_merged_in() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("touch forgotten; git add forgotten; git commit -q --amend --no-edit");
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("ls forgotten; sh check.sh");
+}

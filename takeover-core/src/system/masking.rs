@@ -172,7 +172,7 @@ pub(super) fn is_named_as_a_secret(name: &str) -> bool {
     let name = name.to_uppercase();
     ANYWHERE.iter().any(|part| name.contains(part))
         || name.split('_').any(|word| WORDS.contains(&word))
-        || (name.ends_with("_PWD") && !regex_is_match!(r"(OLD|ORIG|ORIGINAL|INIT|USER|LAST|PREV)_PWD$", &name))
+        || (name.ends_with("_PWD") && !regex_is_match!(r"(OLD|ORIG|ORIGINAL|INIT|PREV)_PWD$", &name))
         || is_bundlers_login(&name)
 }
 

@@ -15,7 +15,7 @@ pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repo
     let (changed, had_markers) =
         (differing(merged, &tree.0, repository).await?, repository.with_markers(merged).await?);
     let marked = repository.with_markers(&tree.0).await?.into_iter();
-    let marked = marked.filter(|path| task.conflicts.contains(path) || changed.contains(path));
+    let marked = marked.filter(|path| task.conflicts.contains(path) || !had_markers.contains(path));
     let mut findings: Vec<_> =
         marked.map(|path| Finding::blocking("a conflict is not resolved").at(path, None)).collect();
     for path in task.conflicts.iter().filter(|path| !changed.contains(*path) && !had_markers.contains(*path)) {
@@ -36,7 +36,8 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
     let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
     let mut undone = &between(before, merged).await? - &between(before, &task.head).await?;
     if !undone.is_empty() {
-        let theirs = between(&repository.merge_base(before, &task.base).await?, &task.base).await?;
+        let theirs =
+            between(repository.in_common(before, &task.base).await?.as_ref().unwrap_or(before), &task.base).await?;
         undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
     }
     Ok(listing("the work takes back what other people's commits had changed", &undone))
@@ -65,7 +66,7 @@ pub(super) async fn undone_items(state: &State, task: &Task, repository: &Reposi
 pub(super) async fn remnants(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for (former, work) in &state.former_bases {
-        let shared = &repository.merge_base(former, &task.base).await?;
+        let Some(shared) = &repository.in_common(former, &task.base).await? else { continue };
         let mut paths = differing(shared.as_str(), former.as_str(), repository).await?;
         if !paths.is_empty() {
             paths = &paths & &differing(task.base.as_str(), task.head.as_str(), repository).await?;

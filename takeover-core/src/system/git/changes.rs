@@ -80,13 +80,15 @@ impl Repository {
 
     /// Where two revisions parted.
     pub async fn merge_base(&self, one: &Commit, other: &Commit) -> Result<Commit> {
-        if let Some(base) = self.git.stdout_if_yes(&["merge-base", one.as_str(), other.as_str()]).await? {
-            return Ok(Commit(base));
-        }
-        Err(Error::usage(
-            "the two revisions have no commit in common",
-            self.remedy_for_missing_history("Check that they are of one project."),
-        ))
+        self.in_common(one, other).await?.ok_or_else(|| {
+            let remedy = self.remedy_for_missing_history("Check that they are of one project.");
+            Error::usage("the two revisions have no commit in common", remedy)
+        })
+    }
+
+    /// The same, or `None`, as when a first commit was amended.
+    pub(crate) async fn in_common(&self, one: &Commit, other: &Commit) -> Result<Option<Commit>> {
+        Ok(self.git.stdout_if_yes(&["merge-base", one.as_str(), other.as_str()]).await?.map(Commit))
     }
 
     pub(super) fn remedy_for_missing_history(&self, otherwise: &'static str) -> &'static str {

@@ -91,7 +91,10 @@ impl Repository {
         let is_outdated = theirs == self.entry("HEAD", &path).await?
             && self.holds_known_plan(&self.root().join(&path), state, plan).await?;
         let never_had_it = theirs.is_none()
-            && self.entry(self.merge_base(work, other).await?.as_str(), &path).await?.is_none()
+            && self
+                .entry(self.in_common(work, other).await?.as_ref().unwrap_or(other).as_str(), &path)
+                .await?
+                .is_none()
             && self.latest_delivered(&state.run, other.as_str()).await?.is_none();
         let settled = if is_outdated
             || (never_had_it && *there == path)

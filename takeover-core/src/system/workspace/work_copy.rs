@@ -18,7 +18,8 @@ const UNSTORED: &str = "unstored";
 const KEPT: &str = "kept";
 /// What tools leave lying about, as `.gitignore` patterns.
 const LITTER: &str = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hypothesis/ .tox/ .nox/ *.egg-info/ \
-                      .coverage *.gcda *.gcno *.gcov *.profraw .nyc_output/ .eslintcache *.tsbuildinfo .gradle/ .DS_Store Thumbs.db .*.swp";
+                      .coverage *.gcda *.gcno *.gcov *.profraw .nyc_output/ .eslintcache *.tsbuildinfo .gradle/ \
+                      .DS_Store Thumbs.db .*.swp";
 
 /// What the work copy was made ready for. It is written last, so a half-made copy is made again.
 #[derive(Serialize, Deserialize)]
