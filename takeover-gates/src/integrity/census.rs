@@ -42,7 +42,8 @@ impl Census<'_> {
                 .named(test)
                 .map_or(did_not_load && (self.tests.is_empty() || self.old.is_some()), |it| it == Outcome::Failed)
         };
-        let stands = |test: &&String| self.old.is_none_or(|old| self.outcome_in(old, test) == Some(Outcome::Passed));
+        let stands =
+            |test: &&String| self.old.is_none_or(|old| self.tests.outcome_in(old, test) == Some(Outcome::Passed));
         self.now.results.with(Outcome::Passed).filter(was_red).filter(stands).cloned().collect()
     }
 
@@ -54,10 +55,6 @@ impl Census<'_> {
 
     fn about_gate(&self, weight: Weight, what: &str, output: &str) -> Finding {
         self.tests.attach(Finding::new(weight, format!("the gate `{}` {what}", self.now.name())), output)
-    }
-
-    fn outcome_in(&self, old: &GateRun, test: &str) -> Option<Outcome> {
-        old.results.named(test).or_else(|| old.results.named(&self.tests.renamed(test)))
     }
 
     /// Not those that fail now as well, which the gate or the ratchet has dealt with.
@@ -92,7 +89,7 @@ impl Census<'_> {
             .tests
             .iter()
             .filter(|(test, outcome)| {
-                **outcome != Outcome::Skipped && self.outcome_in(old, test).is_none() && !is_doctest(test)
+                **outcome != Outcome::Skipped && self.tests.outcome_in(old, test).is_none() && !is_doctest(test)
             })
             .count();
         let has_named_failures = old.results.with(Outcome::Failed).next().is_some();
@@ -177,7 +174,7 @@ impl Census<'_> {
             now.with(Outcome::Passed).filter(|test| base.named(test).is_none()).map(|test| short_name(test)).collect();
         let (mut skipped, mut gone, mut harmless) = (Vec::new(), Vec::new(), String::new());
         for test in lost.into_iter().filter(|test| !broken.contains(test) && !now.tests.is_empty()) {
-            let old_version = self.old.and_then(|old| self.outcome_in(old, test));
+            let old_version = self.old.and_then(|old| self.tests.outcome_in(old, test));
             let has_moved = arrived.contains(short_name(test)) && self.tests.only_moved();
             let was_only_an_example = is_doctest(test) && base.named(test) == Some(Outcome::Passed);
             match now.named(test) {

@@ -21,9 +21,12 @@ pub(crate) async fn since_reopening(change: &Change, context: &Context) -> Resul
         return Ok(None);
     };
     let (repository, mut edits) = (context.repository(), Vec::new());
+    let marked = repository.with_markers(merged.as_str()).await?;
     for file in repository.changes(merged, &change.candidate).await? {
         let path = file.renamed_from.unwrap_or(file.path);
-        if let Some(text) = repository.text(merged, &path).await?.filter(|it| it.contains("<<<<<<< ")) {
+        if marked.contains(&path)
+            && let Some(text) = repository.text(merged, &path).await?
+        {
             let bases = repository.text(&change.base, &path).await?.unwrap_or_default();
             edits.push((path, Edit::Write(without_side_of(&bases, &text).into())));
         }
@@ -54,9 +57,7 @@ pub(super) async fn given_up(
     if tests.only_add_tests() {
         return Ok(Vec::new());
     }
-    let outcome = |runs: &[GateRun], test: &str| {
-        runs.iter().find_map(|run| run.results.named(test).or_else(|| run.results.named(&tests.renamed(test))))
-    };
+    let outcome = |runs: &[GateRun], test: &str| runs.iter().find_map(|run| tests.outcome_in(run, test));
     let was_given_up = |test: &&String| match outcome(now, test) {
         _ if is_load_error(test) || outcome(base, test).is_some() => false,
         Some(Outcome::Passed) => tests.rewrite_the_file_of(test),

@@ -9,7 +9,7 @@ use takeover_core::{Change, Commit, Context, Edit, FileChange, Finding, Result, 
 use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
 use super::{Harness, makefiles, manifests, rust, support};
-use crate::results::{GateRun, short_name};
+use crate::results::{GateRun, Outcome, short_name};
 
 /// A larger file is data, and is not read for its lines.
 const LARGEST_TEXT: usize = 2 << 20;
@@ -164,9 +164,9 @@ impl TestChanges {
         context.repository().derive(&self.sides[1], settings.filter_map(|file| file.grafts[0].clone()).collect()).await
     }
 
-    /// What an old test is called once it follows the code's renames.
-    pub(super) fn renamed(&self, test: &str) -> String {
-        self.renames.apply(test)
+    /// How an old test fared, under its own name or the one that follows the code's renames.
+    pub(super) fn outcome_in(&self, run: &GateRun, test: &str) -> Option<Outcome> {
+        run.results.named(test).or_else(|| run.results.named(&self.renames.apply(test)))
     }
 
     /// A commit with the tests of one side, and the code of the other.
@@ -189,7 +189,7 @@ impl TestChanges {
 
     /// Whether a test's file was deleted where it had to follow a rename, without which it would have failed.
     pub(super) fn was_dropped_for_a_rename(&self, test: &str) -> bool {
-        let names = [short_name(test), &self.renamed(short_name(test))];
+        let names = [short_name(test), &self.renames.apply(short_name(test))];
         let has_it = |file: &TestFile, side: usize| names.iter().any(|name| find(&file.texts[side], name).is_some());
         self.files.iter().any(|file| file.is_outdated && file.texts[1].is_empty() && has_it(file, 0))
             && !self.files.iter().any(|file| has_it(file, 1))

@@ -200,7 +200,7 @@ impl Follower {
         } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
         } else if head != known.commit {
-            return Ok(Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }));
+            return Ok(taking_in(head, base));
         }
         // In this order, a review that came before a check went green is never missed.
         let (checks, remarks) = (forge.checks(&known.url, &head).await?, forge.remarks(&known.url).await?);
@@ -254,7 +254,7 @@ impl Follower {
         let is_known =
             |head: &Commit| state.pull_request.as_ref().is_some_and(|it| it.commit == *head) || has_merged(state, head);
         Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
-            Some(head) => Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }),
+            Some(head) => taking_in(head, base),
             None => catching_up(landing, &base, &clash).await?,
         })
     }
@@ -356,8 +356,7 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
         return Ok(Move::Park(question, None));
     } else if let Some(pull) = apart.filter(|pull| !has_merged(state, &pull.commit)) {
         // It may have commits of others that the run has never seen.
-        let (theirs, base) = (Some(pull.commit.clone()), Some(base.clone()));
-        return Ok(Move::Revise(Reopening { theirs, base, ..Reopening::default() }));
+        return Ok(taking_in(pull.commit.clone(), base.clone()));
     } else if state.base != *base || state.has_unheard_word() {
         return Ok(Move::Revise(Reopening {
             base: Some(base.clone()).filter(|it| *it != state.base),
@@ -367,6 +366,10 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
     let question =
         format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
     Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None))
+}
+
+fn taking_in(head: Commit, base: Commit) -> Move {
+    Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() })
 }
 
 fn has_merged(state: &State, head: &Commit) -> bool {

@@ -163,8 +163,8 @@ impl State {
         let item = self.add_item(MERGE, format!("That work was: {}", self.whole_task()));
         self.merges += 1;
         (self.base, self.tip, self.turn) = (upstream, head.clone(), None);
-        let (merge, is_clean) = (Some(head.clone()), conflicts.is_empty());
-        self.task = Some(Task { id, item, has_work: true, base, merge, ..Task::default() }.on(head, conflicts));
+        let is_clean = conflicts.is_empty();
+        self.task = Some(Task::reopening(id, item, base, head, conflicts));
         if is_clean {
             self.begin_unpaid(Unpaid::Merge);
         }

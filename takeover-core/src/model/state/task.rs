@@ -239,6 +239,11 @@ impl Task {
         }
     }
 
+    /// One that takes up finished work again, at `head`.
+    pub(super) fn reopening(id: u64, item: u32, base: Commit, head: Commit, conflicts: Vec<String>) -> Self {
+        Self { id, item, has_work: true, base, merge: Some(head.clone()), ..Self::default() }.on(head, conflicts)
+    }
+
     /// The same, on the outcome of a merge.
     pub(super) fn on(self, head: Commit, conflicts: Vec<String>) -> Self {
         Self { judged: head.clone(), conflicted: head.clone(), head, conflicts, refused: Vec::new(), ..self }

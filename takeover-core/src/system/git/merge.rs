@@ -116,7 +116,7 @@ impl Repository {
     }
 
     /// The files that have a marker of one of our merges, which are labelled with commit ids.
-    pub(crate) async fn with_markers(&self, tree: &str) -> Result<BTreeSet<String>> {
+    pub async fn with_markers(&self, tree: &str) -> Result<BTreeSet<String>> {
         let search = ["grep", "--no-color", "-lzE", "^(<{7,}|>{7,}) [0-9a-f]{40}", tree, "--"];
         let listing = self.git.stdout_if_yes(&search).await?.unwrap_or_default();
         Ok(listing.split('\0').filter_map(|it| Some(it.split_once(':')?.1.to_owned())).collect())
