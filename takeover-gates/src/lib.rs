@@ -12,6 +12,7 @@ mod detection;
 mod exploration;
 mod gates;
 mod holdout;
+mod identifiers;
 mod integrity;
 mod no_gate;
 mod probes;

@@ -9,6 +9,7 @@ use takeover_core::{Change, Commit, Context, Edit, FileChange, Finding, Result, 
 use super::harness::{is_listed_in_a_build, is_source, is_test};
 use super::renames::{Definitions, Renames};
 use super::{Harness, makefiles, manifests, rust, support};
+use crate::identifiers::places_of;
 use crate::results::{GateRun, Outcome, short_name};
 
 /// A larger file is data, and is not read for its lines.
@@ -351,8 +352,6 @@ fn substance(text: &str) -> impl Iterator<Item = &str> {
 
 /// The line on which `name` stands as a whole word.
 fn find(text: &str, name: &str) -> Option<u32> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let is_whole = |at: &usize| !text[..*at].ends_with(is_word) && !text[at + name.len()..].starts_with(is_word);
-    let at = text.match_indices(name).map(|(at, _)| at).take_while(|_| !name.is_empty()).find(is_whole)?;
+    let at = places_of(name, text).next()?;
     u32::try_from(text[..at].matches('\n').count() + 1).ok()
 }

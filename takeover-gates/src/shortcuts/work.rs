@@ -7,7 +7,8 @@ use lazy_regex::regex_is_match;
 use similar::{DiffTag, TextDiff};
 use takeover_core::{Change, Commit, Finding, Repository, Result, off_thread, text};
 
-use super::syntax::{LARGEST_SOURCE, Language, Node, Source, places_of};
+use super::syntax::{LARGEST_SOURCE, Language, Node, Source};
+use crate::identifiers::places_of;
 use crate::integrity::is_test;
 
 /// No more files than this are read of the change, or of the rest of the project.

@@ -2,8 +2,9 @@
 
 use takeover_core::Finding;
 
-use super::super::syntax::{Node, places_of};
+use super::super::syntax::Node;
 use super::super::work::{Work, suspect};
+use crate::identifiers::places_of;
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
     let tests = work.new_tests();

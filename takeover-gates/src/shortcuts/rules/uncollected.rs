@@ -3,8 +3,9 @@
 use lazy_regex::regex_is_match;
 use takeover_core::Finding;
 
-use super::super::syntax::{Language, Node, Source, places_of};
+use super::super::syntax::{Language, Node, Source};
 use super::super::work::{Work, suspect};
+use crate::identifiers::places_of;
 
 pub(super) fn find(work: &Work) -> Vec<Finding> {
     let (tests, misnamed) = (work.new_tests(), misnamed(work));

@@ -2,7 +2,8 @@
 
 use takeover_core::text::words;
 
-use super::{Node, is_in_a_word, places_of};
+use super::Node;
+use crate::identifiers::{is_in_a_word, places_of};
 
 const STRINGS: &str = "string template_string string_literal raw_string_literal char_literal \
     interpreted_string_literal rune_literal";

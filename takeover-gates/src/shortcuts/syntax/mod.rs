@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 use outline::{Entry, Outline};
 
+use crate::identifiers::places_of;
 use crate::integrity::is_test;
 
 /// A larger file is generated or is data.
@@ -97,16 +98,6 @@ impl Source {
         let is_tested = |at: usize| self.test_ranges().iter().any(|tests| tests.contains(&at));
         places_of(name, &self.text).any(is_tested)
     }
-}
-
-/// Where `name` stands in `text` as a whole word.
-pub(super) fn places_of<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let places = text.match_indices(name).map(|(at, _)| at).take_while(|_| !name.is_empty());
-    places.filter(|at| !text[..*at].ends_with(is_in_a_word) && !text[at + name.len()..].starts_with(is_in_a_word))
-}
-
-fn is_in_a_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
 }
 
 fn widened(range: &Range<u32>) -> Range<usize> {
