@@ -362,6 +362,16 @@ fn what_others_take_out_of_work_that_was_pushed_alone_is_seen_and_mended() {
 }
 
 #[test]
+fn a_worker_that_mends_a_push_by_taking_all_of_it_back_is_found_out() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("git checkout HEAD~ calc.py; rm theirs"), done(), done(), done()]);
+    let _github = rig.host_on_github();
+    let run = rig.start_following(&[]);
+    rig.next_head("");
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), "sed -i '2s/n + n/0/' calc.py; touch theirs");
+    run.finish().expect(NEEDS_OWNER).saying("takes back what other people's commits had changed");
+}
+
+#[test]
 fn a_commit_that_the_work_has_left_behind_is_not_reverted_once_it_is_pushed() {
     let (rig, gitea, branch) = Rig::ahead_of_the_remote();
     rig.others_push(&branch, "echo 2 >> notes");

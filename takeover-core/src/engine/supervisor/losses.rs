@@ -30,14 +30,18 @@ pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repo
     Ok(findings)
 }
 
-/// The files in which a claim takes back all that the merged base had changed.
+/// The files in which a claim takes back all that a merged base, or a push to its pull request, had changed.
 pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
     let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else { return Ok(None) };
     let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
     let mut undone = &between(before, merged).await? - &between(before, &task.head).await?;
     if !undone.is_empty() {
-        let theirs =
+        let mut theirs =
             between(repository.in_common(before, &task.base).await?.as_ref().unwrap_or(before), &task.base).await?;
+        if state.revision_in_hand().is_some_and(|revision| revision.theirs.is_some()) {
+            // Not the files from which they have only taken the work out: the worker is there to put that back.
+            theirs.extend(between(&task.base, merged).await?);
+        }
         undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
     }
     Ok(listing("the work takes back what other people's commits had changed", &undone))
