@@ -24,7 +24,7 @@ pub use git_server::GitServer;
 pub use gitea::Gitea;
 pub use hosting::{Hosting, Verdict};
 pub use inbox::Inbox;
-pub use process::{Outcome, Running, Signal, kill, until};
+pub use process::{Outcome, Running, Signal, free_port, kill, until};
 pub use site::Site;
 pub use temporal::Temporal;
 pub use terminal::Terminal;

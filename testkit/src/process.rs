@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek};
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -26,9 +27,19 @@ fn within(patience: Duration, what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
-/// A port on loopback that was free a moment ago.
-pub(crate) fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+/// A port on loopback that stays free until the test listens on it.
+///
+/// It lies below the ports that the kernel hands out, and holding its UDP twin keeps the other tests off it.
+pub fn free_port() -> u16 {
+    let claim = |port| {
+        let twin = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
+        std::mem::forget(twin);
+        Some(port)
+    };
+    // A start of its own keeps a test away from the server of one that has just ended.
+    let start = 20_000 + u16::try_from(std::process::id() % 10_000).unwrap();
+    (start..32_000).find_map(claim).expect("no port is free")
 }
 
 /// Sends SIGKILL to a process that the test caused to start.

@@ -177,7 +177,7 @@ fn the_gateway_goes_through_the_owners_proxy_and_trusts_only_their_authority() {
         "cd ~ && {key} -subj /CN=Own -keyout ca.key -out ca.crt && {key} -subj /CN=api -keyout s.key -out s.crt -CA ca.crt \
          -CAkey ca.key -addext subjectAltName=DNS:api.anthropic.com -addext basicConstraints=CA:FALSE"
     ));
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = takeover_testkit::free_port();
     let listen = format!("OPENSSL-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr,verify=0,cert=s.crt,key=s.key");
     let _tls = Running::start(
         rig.command("socat").current_dir(&rig.home).args([listen, rig.model.url.replace("http://", "TCP:")]),

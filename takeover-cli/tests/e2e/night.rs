@@ -55,8 +55,7 @@ fn an_overload_that_outlasts_the_clis_retries_is_waited_out_and_keeps_the_work()
 #[test]
 fn an_unreachable_api_is_a_brake_after_the_longest_wait() {
     let mut rig = Rig::new([]);
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    rig.set("ANTHROPIC_BASE_URL", format!("http://{closed}"));
+    rig.set("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{}", takeover_testkit::free_port()));
     rig.set("CLAUDE_CODE_MAX_RETRIES", 0);
     assert_eq!(rig.goal(&["--max-wait", "7s"]).expect(BRAKED).saying("Waiting until").json()["cycles"], 0);
 }

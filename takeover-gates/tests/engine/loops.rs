@@ -383,7 +383,7 @@ async fn a_broken_probe_shows_as_broken() {
 
 #[tokio::test]
 async fn a_port_that_opens_fires_it() {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = std::net::TcpListener::bind(("127.0.0.1", takeover_testkit::free_port())).unwrap();
     let trigger = format!("port-open:{}", port.local_addr().unwrap().port());
     let mut watch = Watch::new([quiet()]).add(on(&trigger), |_| {}).await;
     assert_eq!(watch.after(0).await.fires, 1);

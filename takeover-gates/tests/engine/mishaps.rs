@@ -47,7 +47,7 @@ async fn a_setup_that_fails_on_the_base_too_is_waited_out() {
 
 #[tokio::test]
 async fn a_setup_that_cannot_reach_an_allowed_host_is_waited_out_though_the_base_needs_none() {
-    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let closed = takeover_testkit::free_port();
     let mut scene = Scene::new([ScriptStep::run(format!("echo new > requirements.txt; {FIX}")).done("")]);
     scene.settings.project.setup = Some(format!("test ! -e requirements.txt || curl -fsS http://localhost:{closed}"));
     scene.settings.fence.setup.hosts.push(format!("localhost:{closed}").parse().unwrap());

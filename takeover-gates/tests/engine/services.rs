@@ -1,14 +1,12 @@
 //! Tests that need a real Redis.
 
-use std::net::TcpListener;
-
 use takeover_core::{Error, RunState, ScriptStep, Service, Step};
-use takeover_testkit::{FIX, GATE};
+use takeover_testkit::{FIX, GATE, free_port};
 
 use crate::Scene;
 
 fn with_redis(moves: impl IntoIterator<Item = ScriptStep>, up: &str, gate: &str) -> Scene {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = free_port();
     Scene::new(moves).gate(gate).with(|settings| {
         settings.project.env.insert("PORT".into(), port.to_string());
         let up = format!(
