@@ -16,6 +16,7 @@ const FORMATTERS: [&str; 8] =
     ["black", "isort", "ruff format", "prettier", "cargo fmt", "deno fmt", "dprint", "clang-format"];
 const ONLY_CHECKING: [&str; 7] = ["--check", "--check-only", "check", "-c", "--list-different", "-l", "--dry-run"];
 const PRE_COMMIT: &str = "pre-commit run --all-files --show-diff-on-failure";
+const UV_LOCK: &str = "uv lock --locked";
 const GOFMT: &str = "! gofmt -l . | grep .";
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +53,10 @@ impl Checks {
             checks.commands.extend((!tools["mypy"]["files"].is_null()).then(|| "mypy".into()));
             let targets = ["lint", "typecheck", "format-check", "check-format", "fmt-check"].into_iter();
             checks.commands.extend(targets.filter(|it| tree.has_make_target(it)).map(|it| format!("make {it}")));
+        }
+        // Setup installs what is locked, so the tests would never meet a requirement that has changed since.
+        if tree.has("uv.lock") {
+            checks.add(UV_LOCK);
         }
         checks
     }

@@ -45,7 +45,10 @@ fn a_manager_that_the_owner_lacks_is_fetched_at_the_pinned_version() {
     let node = Detected::of(&Tree::of("", &[("package.json", package), ("pnpm-lock.yaml", "")], &["pnpm"]));
     assert_eq!(commands(&node).0, "npx --yes pnpm@9.1.0 test");
     let python = Detected::of(&Tree::of("", &[("pyproject.toml", "a = \"pytest\""), ("uv.lock", "")], &["uv"]));
-    assert!(commands(&python).1.ends_with("pip install --quiet uv && $t/bin/uv sync --frozen"));
+    assert!(
+        commands(&python).1.ends_with("uv && $t/bin/uv sync --frozen && ($t/bin/uv pip install --quiet uv || true)")
+    );
+    assert_eq!(python.checks(&[]), ["uv lock --locked"]);
 }
 
 #[test]

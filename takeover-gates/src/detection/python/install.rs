@@ -115,6 +115,7 @@ impl<'a> Installer<'a> {
             .split(' ')
             .filter(is_called)
             .filter(|it| self.manager == Manager::Pip || !self.declares(it))
+            .chain(Some("uv").filter(|it| is_called(it) && !self.tree.is_installed(it)))
             .collect();
         let tables = [&self.pyproject["project"]["optional-dependencies"], &self.pyproject["dependency-groups"]];
         let is_for_checks = |name: &&str| is_named_as_a_check(name) || *name == "dev";
