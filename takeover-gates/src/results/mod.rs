@@ -141,6 +141,7 @@ impl GateRun {
         let count = |outcome| self.results.with(outcome).count() as u32;
         let mut measurement = Measurement::new(&self.command, self.exit);
         measurement.log.clone_from(&self.log);
+        measurement.unnamed_tests = Some(self.results.unnamed).filter(|count| *count > 0);
         if self.results.tests.is_empty() {
             measurement
         } else {

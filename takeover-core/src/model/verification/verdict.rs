@@ -45,6 +45,9 @@ pub struct Measurement {
     pub exit_code: Option<i32>,
     /// Its tests; `None` if they could not be read.
     pub tests: Option<TestCounts>,
+    /// How many ran, by the totals of runners that name none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unnamed_tests: Option<usize>,
     /// The name by which [`Run::output`](crate::Run::output) finds what it printed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
@@ -66,7 +69,7 @@ impl Measurement {
     /// A command and how it ended.
     pub fn new(command: impl Into<String>, exit: Exit) -> Self {
         let exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
-        Self { command: command.into(), exit_code, tests: None, log: None }
+        Self { command: command.into(), exit_code, tests: None, unnamed_tests: None, log: None }
     }
 
     /// Adds its tests.
@@ -88,7 +91,10 @@ impl fmt::Display for Measurement {
             Some(TestCounts { passed, failed, skipped }) => {
                 write!(f, "; {passed} passed, {failed} failed, {skipped} skipped")
             }
-            None => f.write_str("; no test results could be read"),
+            None => match self.unnamed_tests {
+                Some(count) => write!(f, "; {count} ran, and their runner names none"),
+                None => f.write_str("; no test results could be read"),
+            },
         }
     }
 }

@@ -136,3 +136,10 @@ async fn a_rename_is_followed_where_a_snapshot_has_the_old_name() {
     let changed = format!("{everywhere}; sed -i s/100/10/ price.js; sed -i s/0.5/5/ __snapshots__/*");
     assert!(project.obstacles("jest", &changed).await.concat().contains("in its old version"));
 }
+
+#[tokio::test]
+async fn the_total_of_a_runner_that_names_no_test_is_shown() {
+    let project = project(&[("test/a.js", "require('ava')('a', t => t.pass());")]);
+    let baseline = project.inspector(Gates::new(["ava"])).await.baseline().await.unwrap();
+    assert_eq!(baseline.measurements().next().unwrap().to_string(), "ava: green; 1 ran, and their runner names none");
+}
