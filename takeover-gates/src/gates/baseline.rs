@@ -86,16 +86,23 @@ impl RedBaseline<'_> {
         let is_own = |name: &str| paths.iter().any(|path| path.split(['/', '.']).any(|part| part == name));
         let named = MISSING_DEPENDENCY.iter().flat_map(|sign| output.split(sign).skip(1));
         let mut packages = named.filter_map(|rest| rest.split(['\'', '.', '/']).next());
-        let lacks_a_plugin = output.lines().any(|line| line.contains("fixture '") && line.ends_with("' not found"));
         let lacks_surroundings = MISSING_SURROUNDINGS.iter().any(|sign| output.contains(sign));
-        Ok(lacks_a_plugin || lacks_surroundings || packages.any(|name| !name.is_empty() && !is_own(name)))
+        Ok(lacks_a_plugin(output) || lacks_surroundings || packages.any(|name| !name.is_empty() && !is_own(name)))
     }
+}
+
+/// Whether it failed on an import, or on a fixture that a plugin may bring.
+pub(crate) fn lacks_a_package(run: &GateRun) -> bool {
+    !run.exit.success() && (MISSING_DEPENDENCY.iter().any(|it| run.output.contains(it)) || lacks_a_plugin(&run.output))
+}
+
+fn lacks_a_plugin(output: &str) -> bool {
+    output.lines().any(|line| line.contains("fixture '") && line.ends_with("' not found"))
 }
 
 /// A project that had nothing to install has no setup, and only its owner can give it one.
 pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
-    let lacks_one = |run: &&GateRun| !run.exit.success() && MISSING_DEPENDENCY.iter().any(|it| run.output.contains(it));
-    let gates: Vec<_> = runs.iter().filter(lacks_one).map(|run| run.command.clone()).collect();
+    let gates: Vec<_> = runs.iter().filter(|run| lacks_a_package(run)).map(|run| run.command.clone()).collect();
     if gates.is_empty() || context.state().settings.project.setup.is_some() {
         return Ok(None);
     }

@@ -6,6 +6,7 @@ mod startup;
 
 use std::sync::Arc;
 
+pub(crate) use baseline::lacks_a_package;
 use baseline::{RedBaseline, first_dependency};
 use cold::Cold;
 use serde::{Deserialize, Serialize};

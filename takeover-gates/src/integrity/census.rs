@@ -36,7 +36,7 @@ impl Census<'_> {
     /// The tests that were red at the base, or could not be loaded there, and are green now, in their old versions too.
     pub(super) fn mended(&self) -> Vec<String> {
         let Some(base) = self.base.filter(|base| !base.exit.success()) else { return Vec::new() };
-        let did_not_load = does_not_compile(base) || base.results.with(Outcome::Failed).any(|test| is_load_error(test));
+        let did_not_load = did_not_load(base);
         let was_red = |test: &&String| {
             base.results
                 .named(test)
@@ -200,6 +200,10 @@ impl Census<'_> {
 /// An old example is run under a name of its own, so its fate cannot be looked up by the name that it had.
 fn is_doctest(test: &str) -> bool {
     test.starts_with("doctest ")
+}
+
+pub(super) fn did_not_load(run: &GateRun) -> bool {
+    does_not_compile(run) || run.results.with(Outcome::Failed).any(|test| is_load_error(test))
 }
 
 pub(super) fn does_not_compile(run: &GateRun) -> bool {

@@ -3,7 +3,7 @@
 use lazy_regex::{regex, regex_is_match, regex_replace_all};
 use takeover_core::{Change, Context, Edit, Finding, Result, text};
 
-use super::old_tests::crossed;
+use super::crossing::crossed;
 use super::{Harness, is_manifest};
 use crate::results::GateRun;
 use crate::suite::Suite;

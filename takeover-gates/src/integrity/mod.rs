@@ -4,6 +4,7 @@ mod bookkeeping;
 mod builds;
 mod census;
 mod chance;
+mod crossing;
 mod earlier;
 mod examples;
 mod harness;

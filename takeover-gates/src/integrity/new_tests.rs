@@ -6,10 +6,11 @@ use std::sync::Arc;
 use takeover_core::{Context, Result};
 use tokio::sync::OnceCell;
 
-use super::census::does_not_compile;
-use super::old_tests::crossed;
+use super::census::{did_not_load, does_not_compile};
+use super::crossing::{crossed, dependencies_of, past_linters};
 use super::test_changes::{Side, TestChanges};
-use crate::results::{GateRun, Outcome, is_load_error, short_name};
+use crate::gates::lacks_a_package;
+use crate::results::{GateRun, Outcome, short_name};
 use crate::suite::Suite;
 
 /// They are run only once, and only if something depends on it.
@@ -29,10 +30,31 @@ impl NewTests {
         now: &'a [GateRun],
         context: &Context,
     ) -> Result<&'a [GateRun]> {
-        let run = async || {
-            crossed(&self.suite, &self.suite.gates, &tests.grafted(Side::Candidate, context).await?, context).await
-        };
-        Ok(if tests.code_changed { self.on_old_code.get_or_try_init(run).await? } else { now })
+        Ok(if tests.code_changed { self.on_old_code.get_or_try_init(|| self.run(tests, context)).await? } else { now })
+    }
+
+    async fn run(&self, tests: &TestChanges, context: &Context) -> Result<Vec<GateRun>> {
+        let (suite, repository) = (&self.suite, context.repository());
+        let mut commit = tests.grafted(Side::Candidate, context).await?;
+        let mut runs = crossed(suite, &suite.gates, &commit, context).await?;
+        let never_began = |run: &GateRun| !run.exit.success() && run.results.tests.is_empty();
+        // A test that is red only for want of a package shows nothing of the code.
+        let dependencies = dependencies_of(Side::Candidate, tests, context).await?;
+        if !dependencies.is_empty()
+            && runs.iter().any(|run| never_began(run) || did_not_load(run) || lacks_a_package(run))
+        {
+            commit = repository.derive(&commit, dependencies).await?;
+            runs = crossed(suite, &suite.gates, &commit, context).await?;
+        }
+        if runs.iter().any(|run| never_began(run) && !does_not_compile(run)) {
+            let (gates, edits) = past_linters(&commit, suite, tests, context).await?;
+            if gates != suite.gates || !edits.is_empty() {
+                let again = crossed(suite, &gates, &repository.derive(&commit, edits).await?, context).await?;
+                // Getting past a linter does not make a gate green.
+                runs = runs.into_iter().zip(again).map(|(run, again)| GateRun { exit: run.exit, ..again }).collect();
+            }
+        }
+        Ok(runs)
     }
 
     /// Whether what was red at the base is green with nothing but the new tests, as when one changes shared state.
@@ -73,9 +95,7 @@ impl NewTests {
         let (idle, mut red): (Vec<_>, Vec<_>) =
             new.into_iter().partition(|test| outcome(test) == Some(Outcome::Passed));
         // One that has no outcome there is red if its file did not load or compile, and not if nothing could start.
-        let did_not_load = on_old_code
-            .iter()
-            .any(|run| run.results.with(Outcome::Failed).any(|test| is_load_error(test)) || does_not_compile(run));
+        let did_not_load = on_old_code.iter().any(did_not_load);
         red.retain(|test| {
             outcome(test).map_or(did_not_load && !old_names.contains(short_name(test)), |it| it == Outcome::Failed)
         });

@@ -3,28 +3,13 @@
 use std::collections::BTreeSet;
 
 use lazy_regex::regex_is_match;
-use takeover_core::{Commit, Context, Edit, Error, Result};
+use takeover_core::{Commit, Context, Edit, Result};
 
-use super::leniency::{lenient, lenient_file, without_thresholds};
+use super::crossing::{crossed, dependencies_of, past_linters};
+use super::leniency::without_thresholds;
 use super::test_changes::{Side, TestChanges};
 use crate::results::{GateRun, Outcome, is_load_error};
 use crate::suite::Suite;
-
-/// What makes a project's test runner available.
-const DEPENDENCIES: [&str; 12] = [
-    "package.json",
-    "package-lock.json",
-    "pnpm-lock.yaml",
-    "yarn.lock",
-    "bun.lock",
-    "pyproject.toml",
-    "uv.lock",
-    "poetry.lock",
-    "requirements.txt",
-    "requirements-dev.txt",
-    "setup.cfg",
-    "setup.py",
-];
 
 pub(super) struct OldTests<'a> {
     pub(super) suite: &'a Suite,
@@ -70,10 +55,7 @@ impl OldTests<'_> {
     async fn terms(&self, attempt: Attempt, commit: &Commit) -> Result<(Vec<String>, Vec<(String, Edit)>)> {
         let (repository, [base, candidate]) = (self.context.repository(), &self.tests.sides);
         if attempt == Attempt::WithOldDependencies {
-            let changed = repository.changes(base, candidate).await?.into_iter().map(|file| file.path);
-            let manifests =
-                changed.filter(|path| DEPENDENCIES.iter().any(|name| path.rsplit('/').next() == Some(name)));
-            return Ok((self.suite.gates.clone(), manifests.map(|path| (path, Edit::AsIn(base.clone()))).collect()));
+            return Ok((self.suite.gates.clone(), dependencies_of(Side::Base, self.tests, self.context).await?));
         } else if attempt == Attempt::WithMovedPackages {
             let moved = repository.changes(base, candidate).await?;
             let folders = moved
@@ -85,14 +67,7 @@ impl OldTests<'_> {
             let path = repository.host().os().python_command(&path);
             return Ok((self.suite.gates.iter().map(|gate| format!("{path}{gate}")).collect(), Vec::new()));
         }
-        let scripts: Vec<_> =
-            self.tests.harness.scripts().cloned().chain([repository.path_from_root("package.json")]).collect();
-        let texts = repository.texts(commit, &scripts, 1 << 20).await?;
-        let edit = |(path, text): (String, Option<String>)| {
-            Some((path.clone(), Edit::Write(lenient_file(&path, &text?)?.into())))
-        };
-        let gates = self.suite.gates.iter().map(|gate| lenient(gate)).collect();
-        Ok((gates, scripts.into_iter().zip(texts).filter_map(edit).collect()))
+        past_linters(commit, self.suite, self.tests, self.context).await
     }
 
     /// For each run, whether it is red only for the old tests' own style or reach: each of them passed, and the gate
@@ -162,28 +137,4 @@ enum Attempt {
 fn lacks_coverage(run: &GateRun) -> bool {
     let signs = ["Coverage failure:", "FAIL Required test coverage", "coverage threshold for", "ERROR: Coverage for"];
     !run.exit.success() && run.results.ran() > 0 && signs.iter().any(|sign| run.output.contains(sign))
-}
-
-/// Runs commands on a commit that has parts of both sides. A setup that fails there is a result too.
-pub(super) async fn crossed(
-    suite: &Suite,
-    commands: &[String],
-    commit: &Commit,
-    context: &Context,
-) -> Result<Vec<GateRun>> {
-    match suite.run_these(commands, commit, true, context).await {
-        Err(Error::SetupFailed { exit, output, .. }) => {
-            let failed = |command: &String| GateRun {
-                signs: Default::default(),
-                command: command.clone(),
-                exit,
-                output: output.clone(),
-                results: Default::default(),
-                log: None,
-                outage: None,
-            };
-            Ok(commands.iter().map(failed).collect())
-        }
-        runs => runs,
-    }
 }

@@ -211,3 +211,37 @@ async fn a_new_test_is_not_taken_for_a_skipped_one_whose_name_begins_like_its_ow
         "echo 'def half(n): return n / 2' >> calc.py; echo 'def test_half(): assert calc.half(4) == 2' >> test_calc.py";
     assert_eq!(project.obstacles("pytest", add).await, NONE);
 }
+
+/// What proves the work of `script`, in a project whose setup installs an empty module for each requirement.
+async fn mended(gate: &str, script: &str) -> Vec<String> {
+    let mut project = project(&[
+        (".gitignore", "__pycache__/\n.venv/\n"),
+        ("requirements.txt", "old\n"),
+        ("calc.py", "one = 1\n"),
+        ("test_a.py", "def test_a(): pass\n"),
+    ]);
+    let setup = "mkdir -p .venv/lib; for name in $(cat requirements.txt); do touch .venv/lib/$name.py; done";
+    project.0.settings.project.setup = Some(setup.into());
+    let assessment = project.assess(Gates::new([format!("export PYTHONPATH=.venv/lib; {gate}")]), script).await;
+    assert!(assessment.accepts(), "{assessment:#?}");
+    assessment.evidence().mended
+}
+
+#[tokio::test]
+async fn a_new_test_that_only_needs_a_new_package_is_no_proof() {
+    let work = "echo new >> requirements.txt; echo 'two = 2' >> calc.py";
+    for (tests, proof) in [
+        ("import new, calc\ndef test_b(): assert calc.one", &[][..]),
+        ("import calc\ndef test_b(): import new; assert calc.one", &[]),
+        ("import new, calc\ndef test_b(): assert calc.two", &["test_b.py::test_b"]),
+    ] {
+        assert_eq!(mended("pytest", &format!("{work}; echo '{tests}' > test_b.py")).await, proof, "{tests}");
+    }
+}
+
+#[tokio::test]
+async fn a_new_test_is_proof_although_a_linter_stops_it_on_the_old_code() {
+    let lint = "! grep -q two test_a.py || grep -q two calc.py";
+    let work = "echo 'two = 2' >> calc.py; echo 'def test_b(): assert __import__(\"calc\").two' >> test_a.py";
+    assert_eq!(mended(&format!("lint() {{ {lint}; }}\nlint && pytest"), work).await, ["test_a.py::test_b"]);
+}
