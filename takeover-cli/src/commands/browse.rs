@@ -111,6 +111,8 @@ pub async fn diff_of(run: &Run, verified: bool) -> Result<Output> {
         terminal::aside(
             "The run was interrupted. What its last cycle wrote is only in its work copy, until it is resumed.",
         );
+    } else if !verified && state.in_flight.as_ref().is_some_and(|call| call.role == takeover::Role::Worker) {
+        terminal::aside("The worker is in a cycle. What it has written in that is shown once the cycle ends.");
     }
     diff_between(&state.base, head, run.repository()).await
 }
