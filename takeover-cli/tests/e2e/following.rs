@@ -113,6 +113,7 @@ fn on_github_others_commits_and_a_conflict_are_taken_in_and_nothing_is_overwritt
     rig.others_push("main", "sed -i '$s/$/  # theirs/' calc.py");
     let third = rig.next_head(&second);
     assert!(rig.shown().contains("reconcile"));
+    rig.takeover(&["report"]).saying("lines that other people wrote are gone (calc.py)");
     rig.others_push("main", "touch later");
     github.check(&third, "ci", true, "");
     assert_eq!(run.finish().expect(DONE).json()["pull_request"]["state"], "merged");
@@ -449,4 +450,91 @@ fn a_commit_of_others_is_not_taken_for_the_runs_own_unless_it_passes() {
     rig.others_push(&branch, "git checkout HEAD~ calc.py");
     rig.takeover(&["accept", "--pr"]).saying("nothing was pushed");
     assert_eq!(rig.status()["pull_request"]["commit"], pushed);
+}
+
+/// A script that takes a file out of the last commit, and forces that over the branch.
+fn purge(file: &str) -> String {
+    format!("cd ../theirs; git pull -q; git rm -q {file}; git commit -q --amend --no-edit --allow-empty; git push -qf")
+}
+
+#[test]
+fn a_file_that_was_forced_off_the_branch_is_not_pushed_again() {
+    let mut rig = Rig::new([bash(&format!("{FIX}; touch dump")), done(), bash("touch more"), done()]);
+    let _github = rig.host_on_github();
+    rig.goal(&["--max-cycles", "9"]).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+    rig.sh(&format!("git clone -qb {branch} $(git remote get-url origin) ../theirs; {}", purge("dump")));
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    rig.takeover(&["revise", "Add more."]).expect(DONE);
+    let pushed = rig.sh("cd ../theirs; git pull -q; git log --format=%s --name-only origin/main..");
+    assert_eq!(pushed, "Add more\n\nmore\nMake the tests pass\n\ncalc.py\n");
+}
+
+#[test]
+fn a_file_that_is_forced_off_during_a_cycle_stays_off() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), going_on(), done()]);
+    let github = rig.host_on_github();
+    let run = rig.start_goal(&["--pr", "--poll", "1s", "--max-cycles", "2"]);
+    let (first, branch) = (rig.next_head(""), rig.status()["branch"].as_str().unwrap().to_owned());
+    rig.others_push(&branch, "touch private theirs");
+    rig.next_head(&first);
+    github.comment("mate", "Add more.");
+    run.finish().expect(BRAKED);
+    let theirs = rig.sh(&format!("{}; git rev-parse HEAD", purge("private")));
+    let known = rig.status()["pull_request"]["commit"].take();
+    let _run = rig.start(&["resume", "--max-cycles", "9"]);
+    let head = rig.next_head(known.as_str().unwrap());
+    assert_eq!(
+        rig.sh(&format!("git log --format='%P %s' --name-only -1 {head}")),
+        format!("{} Address the review\n\nmore\n", theirs.trim())
+    );
+}
+
+#[test]
+fn lines_that_others_pushed_are_not_lost_in_a_later_revision() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch more; sed -i /theirs/d calc.py"), done(), done(), done()]);
+    let github = rig.host_on_github();
+    let run = rig.start_following(&[]);
+    let first = rig.next_head("");
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), "echo '# A remark of theirs' >> calc.py");
+    rig.next_head(&first);
+    github.comment("mate", "Add more.");
+    run.finish().expect(NEEDS_OWNER).saying("lines that other people wrote are gone (calc.py)");
+}
+
+#[test]
+fn a_pull_request_that_was_closed_is_followed_again_once_it_is_reopened() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gitea = rig.install_gitea();
+    let run = rig.start_following(&[]);
+    rig.next_head("");
+    gitea.call("mate", "PATCH", "/pulls/1", json!({ "state": "closed" }));
+    run.finish().expect(NEEDS_OWNER);
+    rig.takeover(&["resume"]).expect(NEEDS_OWNER).saying("was closed");
+    gitea.call("mate", "PATCH", "/pulls/1", json!({ "state": "open" }));
+    let run = rig.start(&["resume", "--json"]);
+    rig.next_head("");
+    gitea.squash();
+    let ended = run.finish().expect(DONE).json();
+    assert_eq!((&ended["standing"], &ended["punchlist"]), (&json!("merged"), &json!([])));
+}
+
+#[test]
+fn the_rest_of_a_plan_gets_a_pull_request_of_its_own_if_a_part_was_merged_early() {
+    let mut rig = Rig::new([bash("touch a"), done(), bash("touch b"), done()]);
+    let gitea = rig.install_gitea();
+    rig.sh("printf -- '- [ ] Add a\\n- [ ] Add b\\n' > plan.md; git add .; git commit -qm Plan; git push -q");
+    let terms = "run --plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --pr --poll 1s --yes --gate";
+    rig.takeover(&terms.split(' ').chain([takeover_testkit::GREEN_GATE]).collect::<Vec<_>>()).expect(BRAKED);
+    let early = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].take();
+    gitea.call("owner", "PATCH", "/pulls/1", json!({ "title": "A part" }));
+    gitea.squash();
+    rig.sh("git pull -q");
+    assert!(!rig.takeover(&["status"]).stdout.contains("your edits"));
+    let run = rig.start(&["resume", "--max-cycles", "9"]);
+    rig.next_head(early.as_str().unwrap());
+    gitea.squash();
+    run.finish().expect(DONE);
+    assert_eq!(rig.sh("git pull -q; ls a b; cat plan.md"), "a\nb\n- [x] Add a\n- [x] Add b\n");
 }

@@ -27,6 +27,7 @@ fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
     assert!(
         ["Add a file.", "Squares are right.", "n * n"].iter().all(|it| rig.model.asked(JUDGE)[0].text().contains(it))
     );
+    assert_eq!(rig.status()["criteria"][1], json!({ "text": "Add a file.", "proof": "judged", "evidence": [] }));
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("ls more; git log --format=%s"), "more\nMake the tests pass\nStart\n");
     assert!(rig.sh("git log -1 --format=%b").starts_with("Revised: Add a file."));

@@ -129,8 +129,10 @@ impl Takeover {
 
     async fn work_and_follow(&self, engine: &mut Engine) -> Result<Status> {
         let (run, state) = (engine.records().clone(), engine.control().state().await?);
-        if state.following.is_none() {
-            return engine.run().await;
+        match (state.following, state.unfinished_following().filter(|_| state.ending.is_none())) {
+            (None, None) => return engine.run().await,
+            (None, Some(following)) => engine.control().report(Delivery::Wanted(following)).await?,
+            _ => {}
         }
         let follower = self.follower(&run, &state).await?;
         let note = FollowedRun::note(&run, self.credentials(&Recipe::of(&state.settings)?))?;

@@ -184,7 +184,12 @@ impl Follower {
             state.pull_request.as_ref().filter(|it| it.state != PullState::Merged || it.work == *landing.work());
         let Some(known) = known else { return self.offer(landing).await };
         let pull = forge.pull(&known.url).await?;
-        if pull.state != PullState::Open {
+        if pull.state == PullState::Merged && state.revisions.is_empty() && known.work != *landing.work() {
+            // It was merged before the run was done, so the rest gets one of its own.
+            let (control, merged) = (landing.run().control(), PullRequest { state: pull.state, ..known.clone() });
+            control.report(Delivery::Seen(merged)).await?;
+            return control.report(Delivery::Wanted(following)).await.map(|()| Move::Again);
+        } else if pull.state != PullState::Open {
             return Ok(Move::Over(pull.state));
         } else if pull.base != self.target.base {
             return Ok(Move::Park(upsets::retargeted(&pull.base, &self.target.base), None));

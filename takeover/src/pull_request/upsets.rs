@@ -28,7 +28,7 @@ pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
         ),
         _ => Question::new(
             "The pull request was closed, or its branch deleted. What should become of the work?",
-            "Reopen it and run `takeover follow`, or run `takeover discard`.",
+            "Reopen it and resume, or run `takeover discard`.",
         ),
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::Result;
 use crate::model::message::Style;
-use crate::model::{Commit, Conclusion, Event, Next, Record, RunKind, State};
+use crate::model::{Commit, Conclusion, Event, Next, PullState, Record, RunKind, State};
 use crate::system::{Delivered, Repository};
 
 /// More of the worker's accounts would bury the message.
@@ -105,17 +105,16 @@ impl Packer<'_> {
         let out = repository.deliveries(self.id, &known.iter().map(|it| it.as_str()).collect::<Vec<_>>()).await?;
         let unknown = repository.beyond(self.work, &known).await?;
         let mut arrived: Vec<_> = known.into_iter().chain(out.iter().map(|it| &it.work)).collect();
-        let rewritten = if also.is_none() { self.rewritten(&arrived, onto).await? } else { None };
+        let rewritten =
+            if also.is_none() { self.rewritten(&arrived, onto).await? } else { self.overwritten(onto).await? };
         arrived.extend(rewritten);
         let new = repository.beyond(self.work, &arrived).await?;
         let pieces = folded(self.pieces.iter().filter(|it| new.contains(&it.work)).cloned());
         let Some(whole) = pieces.iter().cloned().reduce(Piece::followed_by) else {
-            return Ok(Packed {
-                tip: onto.clone(),
-                conflicts: Vec::new(),
-                start: self.work.clone(),
-                deliveries: Vec::new(),
-            });
+            // What was forced over the work stands for it from now on.
+            let standing = rewritten.and(also).map(|_| Delivered { work: self.work.clone(), commit: onto.clone() });
+            let (tip, start, deliveries) = (onto.clone(), self.work.clone(), Vec::from_iter(standing));
+            return Ok(Packed { tip, conflicts: Vec::new(), start, deliveries });
         };
         let by_hand = self.pieces.iter().rev().map(|it| &it.work).find(|it| !unknown.contains(it));
         let (source, parent) = match self.latest(&out).await? {
@@ -185,6 +184,22 @@ impl Packer<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// What the run last knew its pull request to have, if others have since forced `head` over that. To deliver it again
+    /// would bring back what they took out.
+    async fn overwritten(&self, head: &Commit) -> Result<Option<&Commit>> {
+        let (repository, state) = (self.repository, self.state);
+        let Some(pull) = state.pull_request.as_ref().filter(|it| it.state == PullState::Open) else { return Ok(None) };
+        let (seen, source) = match self.pieces.last().and_then(|it| it.theirs.as_ref()) {
+            Some(theirs) if !repository.is_ancestor(theirs.as_str(), pull.work.as_str()).await? => (theirs, theirs),
+            _ => (&pull.commit, &pull.work),
+        };
+        let is_overwritten = !repository.is_ancestor(seen.as_str(), head.as_str()).await?
+            // The run replaces its own draft.
+            && !(pull.draft && repository.resolve(&format!("{seen}^")).await?.as_ref() == Some(head))
+            && !repository.is_undone(&pull.work, &state.base, head).await?;
+        Ok(is_overwritten.then_some(source))
     }
 
     /// The work that was delivered last, and a commit of it on which the rest can follow.

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
-use crate::model::{Commit, Finding, State, Task};
-use crate::system::{Edit, Entry, Repository, TreeId, carried_over};
+use crate::model::{Commit, Finding, State, Task, Weight};
+use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, telling_lines};
 
 /// The conflicts that `tree` has not settled.
 pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repository) -> Result<Vec<Finding>> {
@@ -38,13 +38,51 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
     if !undone.is_empty() {
         let mut theirs =
             between(repository.in_common(before, &task.base).await?.as_ref().unwrap_or(before), &task.base).await?;
-        if state.revision_in_hand().is_some_and(|revision| revision.theirs.is_some()) {
-            // Not the files from which they have only taken the work out: the worker is there to put that back.
+        // Of a push, one file may be the very break that the worker is there to mend, like those that lost the work.
+        if undone.len() > 1 && state.revision_in_hand().is_some_and(|revision| revision.theirs.is_some()) {
             theirs.extend(between(&task.base, merged).await?);
         }
         undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
     }
     Ok(listing("the work takes back what other people's commits had changed", &undone))
+}
+
+/// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost.
+pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
+    let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
+    let read = async |commit: &Commit, path: &str| repository.file(commit, path).await.map(Option::unwrap_or_default);
+    let mut merges = Vec::from_iter(task.conflicts.iter().map(|path| (verified, start, path.clone())));
+    for (before, after) in &state.others_pushes {
+        let paths = differing(before.as_str(), after.as_str(), repository).await?;
+        merges.extend(paths.into_iter().map(|path| (before, after, path)));
+    }
+    if merges.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (changed, mut findings) = (differing(start.as_str(), task.head.as_str(), repository).await?, Vec::new());
+    for (before, after, path) in merges.iter().filter(|(.., path)| changed.contains(path)) {
+        let mut versions: [Vec<u8>; 4] = Default::default();
+        for (version, commit) in versions.iter_mut().zip([before, after, start, &task.head]) {
+            *version = read(commit, path).await?;
+        }
+        let mut lost = Vec::from_iter(dropped(versions.each_ref().map(Vec::as_slice)));
+        for other in changed.iter().filter(|other| *other != path) {
+            if !lost.is_empty() {
+                let (was, now) = tokio::try_join!(read(start, other), read(&task.head, other))?;
+                let moved_in = &telling_lines(&now) - &telling_lines(&was);
+                lost.retain(|line| !moved_in.contains(line));
+            }
+        }
+        // Lines that were rewritten, or that gave way in the merge which brought them, are the judge's to weigh.
+        let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
+        let is_that_merge = *after == start && state.revision_in_hand().is_none_or(|it| it.merged.is_some());
+        let weight = if !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
+        let lines = String::from_utf8_lossy(&lost.join(&b'\n')).into_owned();
+        let finding = Finding::new(weight, "lines that other people wrote are gone");
+        let finding = finding.at(path, None).about(&lines).detail(text::clipped(&lines, 2000));
+        findings.extend((!lost.is_empty() && !findings.contains(&finding)).then_some(finding));
+    }
+    Ok(findings)
 }
 
 /// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.

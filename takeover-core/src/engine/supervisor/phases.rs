@@ -167,6 +167,7 @@ impl Engine {
             findings.extend(change.emptiness(repository).await?);
             findings.extend(self.unanswered_order(&state, task).await?);
             findings.extend(losses::undone_merge(&state, task, repository).await?);
+            findings.extend(losses::others_lines(&state, task, repository).await?);
             findings.extend(losses::undone_items(&state, task, repository).await?);
             findings.extend(self.work_left_behind(task).await?);
         }

@@ -68,6 +68,8 @@ impl State {
             pull_request: None,
             is_accepted: false,
             following: None,
+            was_following: None,
+            others_pushes: Vec::new(),
             revisions: Vec::new(),
             handled: Vec::new(),
             merges: 0,

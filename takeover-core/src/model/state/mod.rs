@@ -105,6 +105,12 @@ pub struct State {
     is_accepted: bool,
     /// How that is to be followed, until it is merged or closed.
     pub following: Option<Following>,
+    /// How it was followed before that.
+    #[serde(default)]
+    was_following: Option<Following>,
+    /// The work before and after each merge of what others pushed to it.
+    #[serde(default)]
+    pub(crate) others_pushes: Vec<(Commit, Commit)>,
     /// What it was reopened for after it was done.
     pub revisions: Vec<Revised>,
     /// The keys of the feedback that was answered, or left to the owner.

@@ -35,13 +35,14 @@ struct KeptProbe {
 }
 
 impl State {
-    /// What was asked for, with how each is known of the verified work. A plan with no criteria has its items.
+    /// What was asked for, with how each is known of the verified work. A plan with no criteria has its items. The
+    /// owner's revisions come last.
     pub fn criteria(&self) -> Vec<Criterion> {
         let known = |text: &String| {
             let unproved = Criterion::unproved(text);
             self.proofs.criteria.iter().find(|it| it.text == unproved.text).cloned().unwrap_or(unproved)
         };
-        match (&self.charter.criteria[..], &self.charter.plan) {
+        let mut all = match (&self.charter.criteria[..], &self.charter.plan) {
             ([], None) => vec![known(&self.charter.goal)],
             ([], Some(_)) => {
                 let worked = self
@@ -51,7 +52,13 @@ impl State {
                 whole.into_iter().chain(worked.map(|item| known(&item.in_full()))).collect()
             }
             (criteria, _) => criteria.iter().map(known).collect(),
-        }
+        };
+        // Tests and probes are held against the run's base, so they cannot tell a revision from the work before it.
+        all.extend(self.revisions.iter().filter(|it| !it.revision.order.is_empty()).map(|it| Criterion {
+            proof: if it.was_judged { Proof::Judged } else { Proof::None },
+            ..Criterion::unproved(&it.revision.order)
+        }));
+        all
     }
 
     /// Those of the item in hand, and of the items that are done.

@@ -3,7 +3,7 @@
 use super::{CycleResult, State, Task, Unpaid};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Delivery, Ending, Excuse, Feedback, Finding, ItemStatus, PullState, Revision};
+use crate::model::{Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, PullState, Revision};
 
 /// A revision, and what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct Revised {
     pub account: Option<String>,
     /// It was accepted with a change to the work.
     pub has_changed: bool,
+    /// A judge found that it does what was asked.
+    #[serde(default)]
+    pub(super) was_judged: bool,
     /// `None` once a reloaded plan has taken its place.
     pub(super) item: Option<u32>,
 }
@@ -29,6 +32,12 @@ impl State {
     pub(crate) fn was_merged_amiss(&self) -> bool {
         let pull = self.pull_request.as_ref().filter(|_| !self.is_accepted);
         pull.is_some_and(|pull| pull.lacks_work && self.verified_work() == Some(&pull.work))
+    }
+
+    /// How its pull request was followed, if that ended without bringing the work that it had, and the work still waits.
+    pub fn unfinished_following(&self) -> Option<Following> {
+        let pull = self.pull_request.as_ref().filter(|_| !self.is_accepted && self.is_finished())?;
+        self.was_following.filter(|_| self.verified_work() == Some(&pull.work) && !pull.has_delivered(&pull.work))
     }
 
     pub(crate) fn has_unsaved_work(&self) -> bool {
@@ -81,6 +90,7 @@ impl State {
         let (item, mut conflicts) = (self.add_item(revision.title(), String::new()), Vec::new());
         if let Some(merged) = revision.merged.clone() {
             self.former_bases.extend((self.base != merged.upstream).then(|| (self.base.clone(), self.tip.clone())));
+            self.others_pushes.extend(revision.theirs.is_some().then(|| (self.tip.clone(), merged.head.clone())));
             (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
         }
         let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());
@@ -89,7 +99,13 @@ impl State {
             self.begin_unpaid(Unpaid::Merge);
         }
         self.orders.extend(Some(revision.order.clone()).filter(|order| !order.is_empty()));
-        self.revisions.push(Revised { revision, account: None, has_changed: false, item: Some(item) });
+        self.revisions.push(Revised {
+            revision,
+            account: None,
+            has_changed: false,
+            was_judged: false,
+            item: Some(item),
+        });
     }
 
     /// Takes in a turn that was accepted.
@@ -103,6 +119,7 @@ impl State {
         }
         for it in self.revisions.iter_mut().filter(|it| it.item == Some(turn.item)) {
             it.account = Some(turn.report.iter().map(|report| report.summary.as_str()).collect());
+            it.was_judged = turn.assessment.iter().any(|it| !it.evidence().judgements.is_empty());
             it.has_changed = task.merge.as_ref() != Some(&task.head);
         }
     }
@@ -116,7 +133,7 @@ impl State {
                 self.drop_questions_about_delivery();
             }
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
-                self.following.take_if(|_| pull.state != PullState::Open);
+                self.was_following = self.following.take_if(|_| pull.state != PullState::Open).or(self.was_following);
                 let follows_another = self.pull_request.as_ref().is_some_and(|known| known.url != pull.url);
                 self.is_accepted &= !follows_another;
                 if follows_another || self.verified_work().is_some_and(|work| pull.has_delivered(work)) {

@@ -9,7 +9,7 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty())
 }
 
-pub(super) fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
+pub(crate) fn telling_lines(text: &[u8]) -> HashSet<&[u8]> {
     lines(text).filter(|line| line.len() >= SHORTEST_TELLING).collect()
 }
 
@@ -32,6 +32,14 @@ pub(crate) fn carried_over(versions: [&[u8]; 5]) -> impl Iterator<Item = &[u8]> 
         .into_iter()
         .filter(move |(line, it)| line.len() >= SHORTEST_TELLING && is_carried(it))
         .map(|it| it.0)
+}
+
+/// The lines that came with the second version, and that the fourth has lost from the third.
+pub(crate) fn dropped(versions: [&[u8]; 4]) -> impl Iterator<Item = &[u8]> {
+    let is_marker = |line: &[u8]| [b"<<<<<<<", b"|||||||", b">>>>>>>"].iter().any(|it| line.starts_with(*it));
+    let is_dropped = |&[before, after, start, now]: &[usize; 4]| after > before && now < start.min(after);
+    let telling = counted(versions).into_iter().filter(|(line, _)| line.len() >= SHORTEST_TELLING);
+    telling.filter(move |(line, it)| is_dropped(it) && !is_marker(line)).map(|it| it.0)
 }
 
 /// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.

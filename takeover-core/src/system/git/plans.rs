@@ -33,7 +33,12 @@ impl Repository {
     pub(crate) async fn holds_known_plan(&self, file: &Path, state: &State, plan: &PlanFile) -> Result<bool> {
         let hash = ["hash-object", &format!("--path={}", plan.path), "--", &file.to_string_lossy()];
         let now = self.git.stdout_if_ok(&hash).await?;
-        Ok(self.known_plan("HEAD", state, plan).await?.is_some_and(|known| Some(known.object) == now))
+        let mut known = vec![self.known_plan("HEAD", state, plan).await?];
+        // A forge may have squashed it in, unseen by the run.
+        if let Some(pull) = state.pull_request.as_ref().filter(|it| it.draft) {
+            known.push(self.entry(pull.work.as_str(), &plan.path).await?);
+        }
+        Ok(known.into_iter().flatten().any(|known| Some(known.object) == now))
     }
 
     async fn known_plan(&self, revision: &str, state: &State, plan: &PlanFile) -> Result<Option<Entry>> {
