@@ -16,7 +16,9 @@ const FORMATTERS: [&str; 8] =
     ["black", "isort", "ruff format", "prettier", "cargo fmt", "deno fmt", "dprint", "clang-format"];
 const ONLY_CHECKING: [&str; 7] = ["--check", "--check-only", "check", "-c", "--list-different", "-l", "--dry-run"];
 const PRE_COMMIT: &str = "pre-commit run --all-files --show-diff-on-failure";
-const UV_LOCK: &str = "uv lock --locked";
+/// The lockfiles that neither setup nor the tests would find out of date, each with its manifest and its check.
+const LOCKS: [(&str, &str, &str); 2] =
+    [("pyproject.toml", "uv.lock", "uv lock --locked"), ("Cargo.toml", "Cargo.lock", "cargo fetch --locked")];
 const GOFMT: &str = "! gofmt -l . | grep .";
 
 #[derive(Clone, Debug, Default)]
@@ -54,9 +56,10 @@ impl Checks {
             let targets = ["lint", "typecheck", "format-check", "check-format", "fmt-check"].into_iter();
             checks.commands.extend(targets.filter(|it| tree.has_make_target(it)).map(|it| format!("make {it}")));
         }
-        // Setup installs what is locked, so the tests would never meet a requirement that has changed since.
-        if tree.has("uv.lock") {
-            checks.add(UV_LOCK);
+        for (manifest, lockfile, check) in LOCKS {
+            if tree.has(manifest) && tree.upward().any(|up| tree.has(&format!("{up}{lockfile}"))) {
+                checks.add(check);
+            }
         }
         checks
     }

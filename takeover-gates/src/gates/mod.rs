@@ -7,7 +7,7 @@ mod startup;
 use std::sync::Arc;
 
 pub(crate) use baseline::lacks_a_package;
-use baseline::{RedBaseline, first_dependency};
+use baseline::{RedBaseline, first_dependency, no_test_yet};
 use cold::Cold;
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
@@ -213,7 +213,7 @@ impl Verifier for Gates {
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
         let mut is_first_failure = true;
         for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.exit.success()) {
-            match self.tolerate(index, run, change, context).await? {
+            match no_test_yet(run, change, context).await?.or(self.tolerate(index, run, change, context).await?) {
                 Some(note) => verdict.findings.push(note),
                 None => {
                     if change.occasion == Occasion::Baseline {

@@ -60,7 +60,7 @@ impl<'a> Agenda<'a> {
         match (self, baseline.obstacles().next()) {
             (Self::Plan(_), Some(red)) => Err(Error::usage(
                 format!("the baseline is red, so no item could be verified: {red}\n{}", red.detail).trim_end(),
-                "Fix that with a goal run first, such as: takeover run \"Get the tests passing\"",
+                "Fix that with a goal run first, such as: takeover run \"Get the tests passing\" --max-usd 5 --max-cycles 10",
             )),
             _ => Ok(()),
         }

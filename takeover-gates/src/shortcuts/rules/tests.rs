@@ -413,7 +413,8 @@ fn a_new_function_must_use_its_input_and_a_new_test_the_project() {
     let catching = |more| {
         format!("? test('refuses', () => {{ try {{ mean([]); {more} }} catch (e) {{ expect(e.code).toBe(7); }} }});")
     };
-    JAVASCRIPT.tells("cannot fail", &[&catching("")], &[&catching("expect.assertions(1);")]);
+    let aliased = "? import a from 'node:assert';\ntest('halves', () => a.equal(mean([2]), 2));";
+    JAVASCRIPT.tells("cannot fail", &[&catching("")], &[&catching("expect.assertions(1);"), aliased]);
     RUST.tells(
         "cannot fail",
         &["? #[test]\nfn reads() { assert!(matches!(read(\"x\"), Ok(_) | Err(_))); }"],

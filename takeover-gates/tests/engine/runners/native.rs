@@ -138,3 +138,23 @@ async fn a_makefile_may_name_a_new_source_file_and_may_not_swap_its_tests_for_on
     let swap = "sed -i s/6/5/ calc.c; echo 'int main() {}' > main.c; sed -i s/tests.c/main.c/ Makefile";
     assert!(project.obstacles("make test", swap).await.concat().contains("old tests"));
 }
+
+#[tokio::test]
+async fn a_cargo_lockfile_that_the_work_has_left_behind_is_found() {
+    let manifest = "[package]\nname = 'calc'\nversion = '0.1.0'\nedition = '2021'\n";
+    let files = [("Cargo.toml", manifest), ("src/lib.rs", ""), (".gitignore", "/target\n")];
+    let project = Project::new(&files, |world| {
+        world.install_runners();
+        world.sh("cargo generate-lockfile");
+    });
+    let inspector = project.inspector(Gates::new(["true"])).await;
+    let checks = takeover_gates::Detected::at("HEAD", inspector.context().repository()).await.unwrap().checks(&[]);
+    let gates = || Gates::new(["cargo test"]).checks(&checks);
+    let bump = "sed -i s/0.1.0/0.2.0/ Cargo.toml";
+    assert!(project.assess(gates(), &format!("{bump} && cargo fetch")).await.accepts());
+    let forgotten = project.assess(gates(), bump).await;
+    assert_eq!(
+        Vec::from_iter(forgotten.obstacles().map(|it| &it.title)),
+        ["the gate `cargo fetch --locked` exited 101"]
+    );
+}
