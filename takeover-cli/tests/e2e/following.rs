@@ -493,14 +493,39 @@ fn a_file_that_is_forced_off_during_a_cycle_stays_off() {
 
 #[test]
 fn lines_that_others_pushed_are_not_lost_in_a_later_revision() {
-    let mut rig = Rig::new([bash(FIX), done(), bash("touch more; sed -i /theirs/d calc.py"), done(), done(), done()]);
+    let notes = "echo A private host > notes";
+    let stale = bash(&format!("sed -i /theirs/d calc.py; {notes}"));
+    let mut rig = Rig::new([bash(&format!("{FIX}; {notes}")), done(), stale, done(), done(), done()]);
     let github = rig.host_on_github();
     let run = rig.start_following(&[]);
     let first = rig.next_head("");
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "echo '# A remark of theirs' >> calc.py");
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), "echo '# A remark of theirs' >> calc.py; rm notes");
     rig.next_head(&first);
     github.comment("mate", "Add more.");
-    run.finish().expect(NEEDS_OWNER).saying("lines that other people wrote are gone (calc.py)");
+    run.finish()
+        .expect(NEEDS_OWNER)
+        .saying("people wrote are gone (calc.py)")
+        .saying("people removed are back (notes)");
+}
+
+#[test]
+fn a_revision_begins_with_what_others_pushed_and_is_missed_if_they_force_it_off() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("cp theirs more"), done()]);
+    let _github = rig.host_on_github();
+    rig.goal(&["--max-cycles", "9"]).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
+    rig.takeover(&["revise", "Add more."]).expect(DONE);
+    let pushed = rig.status()["pull_request"]["commit"].take();
+    assert_eq!(rig.sh(&format!("git show --format=%s --name-only {pushed}")), "Add more\n\nmore\n");
+
+    rig.sh("cd ../theirs; git commit -q --amend -m Stale; git push -qf");
+    let missed = "nothing is left in the pull request of \"Add more.\"";
+    rig.takeover(&["accept", "--pr"]).expect(USAGE).saying(missed);
+    rig.takeover(&["revise", "And more."]).expect(USAGE).saying(missed);
+    rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER).saying(missed);
+    let _run = rig.start(&["resume"]);
+    assert_eq!(rig.next_head(pushed.as_str().unwrap()), rig.sh("git -C ../theirs rev-parse HEAD").trim());
 }
 
 #[test]
@@ -522,19 +547,22 @@ fn a_pull_request_that_was_closed_is_followed_again_once_it_is_reopened() {
 
 #[test]
 fn the_rest_of_a_plan_gets_a_pull_request_of_its_own_if_a_part_was_merged_early() {
-    let mut rig = Rig::new([bash("touch a"), done(), bash("touch b"), done()]);
+    let mut rig = Rig::new([bash("touch a dump"), done(), bash("touch b"), done()]);
     let gitea = rig.install_gitea();
     rig.sh("printf -- '- [ ] Add a\\n- [ ] Add b\\n' > plan.md; git add .; git commit -qm Plan; git push -q");
     let terms = "run --plan plan.md --max-usd 9 --max-cycles 1 --review off --no-simplify --pr --poll 1s --yes --gate";
     rig.takeover(&terms.split(' ').chain([takeover_testkit::GREEN_GATE]).collect::<Vec<_>>()).expect(BRAKED);
     let early = rig.takeover(&["accept", "--pr", "--json"]).expect(DONE).json()["commit"].take();
+    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+    rig.others_push(&branch, "rm dump");
     gitea.call("owner", "PATCH", "/pulls/1", json!({ "title": "A part" }));
     gitea.squash();
+    gitea.delete(&branch);
     rig.sh("git pull -q");
     assert!(!rig.takeover(&["status"]).stdout.contains("your edits"));
     let run = rig.start(&["resume", "--max-cycles", "9"]);
     rig.next_head(early.as_str().unwrap());
     gitea.squash();
     run.finish().expect(DONE);
-    assert_eq!(rig.sh("git pull -q; ls a b; cat plan.md"), "a\nb\n- [x] Add a\n- [x] Add b\n");
+    assert_eq!(rig.sh("git pull -q; test ! -e dump && ls a b; cat plan.md"), "a\nb\n- [x] Add a\n- [x] Add b\n");
 }

@@ -10,5 +10,5 @@ pub mod loops;
 pub mod queue;
 
 pub use checkpoint::{Checkpoint, DirtyTree, LiveProcess, PausedFleet, PausedRun, Unattended, Unfinished};
-pub use delivery::{Clash, Landed, Landing, MergeChecks, Pushed, Standing};
+pub use delivery::{Clash, Landed, Landing, MergeChecks, Pushed, Standing, Wiped};
 pub use live::Live;

@@ -13,7 +13,7 @@ pub(crate) use fence::{Caches, Confinement, ExtraAccess, OwnFolder, Reserved, Re
 pub use fence::{INSIDE_FENCE, WEBHOOK_VARIABLE};
 pub(crate) use git::{
     Delivered, Entry, FALLBACK_IDENTITY, Git, Positions, Records, Submodule, TreeId, carried_over, dropped, link_for,
-    nul_separated, telling_lines,
+    nul_separated, restored, telling_lines,
 };
 pub use git::{Depot, Edit, FileChange, Heads, Merged, Remote, Repository, Target};
 pub(crate) use host::Env;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, RunKind,
-    Standing, State, Status, Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullRequest, PullState, Reopening, Repository, Result,
+    Run, RunKind, Standing, State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -43,7 +43,7 @@ impl Takeover {
         } else if !state.is_finished() {
             let remedy = "Resume it, and revise it once it is done. Until then, `takeover steer` adds an order.";
             return refuse("the run is not done", remedy);
-        } else if Self::is_merged(run).await? {
+        } else if Self::look_at_pull(run).await? == Some(PullState::Merged) {
             return refuse("its pull request is merged", "Pull, and start a new run.");
         } else if reload.reload_plan {
             return refuse("a revision does not reload the plan", "Use `takeover resume --reload-plan`.");
@@ -69,21 +69,29 @@ impl Takeover {
                     "Say what should be done.",
                 );
             }
+        } else if state.pull_request.is_some() {
+            let theirs = pull_request::others_commits(&Landing::verified(run).await?).await?;
+            reopening = Reopening { order: reopening.order, ..theirs };
         }
         let engine = self.take_up(run, changes, reload, true).await?;
         engine.revise(reopening).await.map(|()| engine)
     }
 
-    /// Whether its pull request has taken the work in, as the forge has it. If that cannot be asked, it is as it was last seen.
-    async fn is_merged(run: &Run) -> Result<bool> {
+    /// How the pull request that has its work stands on the forge, or else as it was last seen. It is recorded if that
+    /// was closed or reopened.
+    async fn look_at_pull(run: &Run) -> Result<Option<PullState>> {
         let state = run.control().state().await?;
-        let Some(known) = state.pull_request.as_ref().filter(|it| !it.lacks_work) else { return Ok(false) };
+        let Some(known) = state.pull_request.as_ref().filter(|it| !it.lacks_work) else { return Ok(None) };
         let ask = async {
             let repository = run.repository().at(&state.folder);
             let target = repository.target(&state.branch(), state.began_on.clone()).await?;
-            forge::of(&repository, &target)?.find().await
+            forge::of(&repository, &target)?.pull(&known.url).await
         };
-        Ok(known.state == PullState::Merged || matches!(ask.await, Ok(Some((_, PullState::Merged)))))
+        let now = ask.await.map_or(known.state, |pull| pull.state);
+        if now != known.state && now != PullState::Merged {
+            run.control().report(Delivery::Seen(PullRequest { state: now, waits_for: None, ..known.clone() })).await?;
+        }
+        Ok(Some(now))
     }
 
     /// Takes up a run, done or not, so that [`see_through`](Self::see_through) opens and follows its pull request.

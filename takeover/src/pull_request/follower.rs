@@ -13,7 +13,7 @@ use super::feedback::{self, Writers};
 use super::lookout::{Lookout, Post};
 use super::readiness::Readiness;
 use super::replies::Thread;
-use super::{Offer, lacks_work, offer, upsets};
+use super::{Offer, lacks_work, note_early_merge, offer, upsets};
 use crate::forge::{CheckRun, Forge};
 
 const GLANCE: Duration = Duration::from_millis(100);
@@ -170,6 +170,9 @@ impl Follower {
         let (is_merged, is_whole) = (state == PullState::Merged, known.work == *landing.work());
         let lacks_work =
             is_merged && is_whole && lacks_work(landing, &known.url, &self.target, &*self.forge, &self.checks).await?;
+        if is_merged && !is_whole {
+            note_early_merge(landing, &known.url, &self.target, &*self.forge).await?;
+        }
         let pull = PullRequest { state, waits_for: None, lacks_work, ..known.clone() };
         if !pull.has_delivered(landing.work()) {
             engine.park(upsets::of_ending(&pull, &self.target.base), "Only the owner can say.").await?;
@@ -202,6 +205,8 @@ impl Follower {
         };
         if let Some(question) = upsets::of_history(landing, known, &head, &base).await? {
             return Ok(Move::Park(question, None));
+        } else if let Some(wiped) = landing.wiped(&head).await? {
+            return Ok(Move::Park(upsets::wiped(&wiped, known), Some(wiped.key)));
         } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
         } else if head != known.commit {

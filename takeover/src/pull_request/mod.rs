@@ -11,7 +11,10 @@ mod upsets;
 use description::Description;
 pub use follower::Follower;
 pub use lookout::Lookout;
-use takeover_core::{Clash, Delivery, Error, Landing, MergeChecks, PullRequest, PullState, Pushed, Result, Target};
+use takeover_core::{
+    Clash, Commit, Delivery, Error, Heads, Landing, MergeChecks, PullRequest, PullState, Pushed, Reopening, Result,
+    Target,
+};
 
 use crate::forge::{Forge, Pull};
 
@@ -84,14 +87,20 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
             None
         }
         Some((url, state @ PullState::Merged)) => {
-            if let Some(known) = known.filter(|it| it.url == url && it.state != state) {
-                control.report(Delivery::Seen(PullRequest { state, waits_for: None, ..known.clone() })).await?;
+            if let Some(known) = known.filter(|it| it.url == url && !it.lacks_work) {
+                note_early_merge(landing, &url, target, forge).await?;
+                if known.state != state {
+                    control.report(Delivery::Seen(PullRequest { state, waits_for: None, ..known.clone() })).await?;
+                }
             }
             None
         }
         found => found.map(|(url, _)| url),
     };
     let heads = landing.run().repository().heads(target).await?;
+    if let Some(head) = heads.branch.as_ref().filter(|_| open.is_some()) {
+        refuse_if_wiped(landing, head).await?;
+    }
     let commit = match landing.push(target, &heads, checks).await? {
         Pushed::At(commit) => commit,
         Pushed::Withheld(clash) => return Ok(Offer::Withheld(clash)),
@@ -132,6 +141,40 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
     let is_news = known.is_none_or(|it| it.url != pull.url);
     control.report(if is_news { Delivery::Opened(pull.clone()) } else { Delivery::Seen(pull.clone()) }).await?;
     Ok(Offer::Made { pull, effect, clash })
+}
+
+/// What a revision must first take in, so that its worker and its judge see what will be merged. If the remote is out
+/// of reach, the push will say so.
+pub(crate) async fn others_commits(landing: &Landing) -> Result<Reopening> {
+    let pull = landing.state().pull_request.as_ref().filter(|it| it.state == PullState::Open);
+    let heads = async { landing.run().repository().heads(&landing.target().await?).await };
+    if let Some(pull) = pull
+        && let Ok(Heads { branch: Some(head), base: Some(base), .. }) = heads.await
+        && head != pull.commit
+        && upsets::of_history(landing, pull, &head, &base).await?.is_none()
+    {
+        refuse_if_wiped(landing, &head).await?;
+        return Ok(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() });
+    }
+    Ok(Reopening::default())
+}
+
+async fn refuse_if_wiped(landing: &Landing, head: &Commit) -> Result<()> {
+    landing.wiped(head).await?.map_or(Ok(()), |wiped| {
+        Err(Error::usage(
+            format!("others have force-pushed, and nothing is left in the pull request of \"{}\"", wiped.task),
+            "Put that back on its branch, or run `takeover follow`, which asks you whether it is meant.",
+        ))
+    })
+}
+
+/// For a pull request that was merged before the latest work was pushed.
+async fn note_early_merge(landing: &Landing, url: &str, target: &Target, forge: &dyn Forge) -> Result<()> {
+    let (pull, heads) = (forge.pull(url).await?, landing.run().repository().heads(target).await);
+    match (pull.merged_as, heads) {
+        (Some(merge), Ok(Heads { base: Some(base), .. })) => landing.note_early_merge(&merge, &base).await,
+        _ => Ok(()),
+    }
 }
 
 /// Whether a pull request that is merged has failed to bring the work to the target's base.

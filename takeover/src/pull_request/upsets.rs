@@ -1,7 +1,7 @@
 //! What people may do to a pull request or its base that no worker should be left to mend.
 
 use takeover_core::text::one_line;
-use takeover_core::{Clash, Commit, Landing, PullRequest, PullState, Question, Result};
+use takeover_core::{Clash, Commit, Landing, PullRequest, PullState, Question, Result, Wiped};
 
 pub fn retargeted(now: &str, meant: &str) -> Question {
     Question::new(
@@ -31,6 +31,19 @@ pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
             "Reopen it and resume, or run `takeover discard`.",
         ),
     }
+}
+
+pub fn wiped(wiped: &Wiped, pull: &PullRequest) -> Question {
+    Question::new(
+        format!(
+            "Others have force-pushed, and nothing is left in the pull request of \"{}\". Is that meant?",
+            wiped.task
+        ),
+        format!(
+            "If it is, resume. If not, answer that it is to be done again, or put it back on the branch from {}.",
+            pull.commit.short()
+        ),
+    )
 }
 
 /// Whether merging `head` would deliver none of the work, or more than the work.

@@ -11,5 +11,5 @@ mod undo;
 
 pub use landing::Landing;
 pub use merging::Landed;
-pub use pushing::{Clash, MergeChecks, Pushed};
+pub use pushing::{Clash, MergeChecks, Pushed, Wiped};
 pub use standing::Standing;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Landing;
 use crate::base::{Error, Result, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit};
+use crate::model::{Assessment, Commit, PullState};
 use crate::system::{Delivered, Heads, Target};
 
 /// Makes the verifiers for work that was merged with other commits.
@@ -30,6 +30,16 @@ pub enum Clash {
     Conflict(Vec<String>),
     /// The verifiers refuse the two together.
     Red(Assessment),
+}
+
+/// Work that others have forced off a pull request's branch.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Wiped {
+    /// What it was done for, on one line.
+    pub task: String,
+    /// Tells it from any other, so that the owner is asked once.
+    pub key: String,
 }
 
 impl fmt::Display for Clash {
@@ -120,6 +130,44 @@ impl Landing {
             repository.note_deliveries(&self.id, &[Delivered { work: work.clone(), commit }]).await?;
         }
         Ok(has_arrived)
+    }
+
+    /// Notes that `merge`, the commit that a forge made of its pull request, stands for the earlier work which that had,
+    /// whatever people changed in it. Only the rest is then delivered.
+    pub async fn note_early_merge(&self, merge: &str, base: &Commit) -> Result<()> {
+        let (repository, pull) = (&self.repository, self.state.pull_request.as_ref());
+        if let Some((pull, commit)) = pull.zip(repository.resolve(merge).await?)
+            && repository.is_ancestor(commit.as_str(), base.as_str()).await?
+            && !repository.has_received(base.as_str(), &pull.work).await?
+            && !repository.is_undone(&pull.work, self.base(), &commit).await?
+        {
+            repository.note_deliveries(&self.id, &[Delivered { work: pull.work.clone(), commit }]).await?;
+        }
+        Ok(())
+    }
+
+    /// A revision or an item that its pull request had, and of which nothing is left since others forced `head` over
+    /// that, as from a stale checkout. One that was [left to the owner](crate::Delivery::Handled) no longer counts.
+    pub async fn wiped(&self, head: &Commit) -> Result<Option<Wiped>> {
+        let (repository, pieces) = (&self.repository, self.packer().pieces);
+        let Some(pull) = self.state.pull_request.as_ref().filter(|_| pieces.len() > 1) else { return Ok(None) };
+        if pull.state == PullState::Merged || repository.is_ancestor(pull.commit.as_str(), head.as_str()).await? {
+            return Ok(None);
+        }
+        let later = pieces.windows(2).filter_map(|it| match &it[1] {
+            piece if piece.theirs != it[0].theirs => Some((piece.theirs.as_ref()?, piece)),
+            piece => (piece.base == it[0].base).then_some((&it[0].work, piece)),
+        });
+        for (start, piece) in [(&pieces[0].base, &pieces[0])].into_iter().chain(later).collect::<Vec<_>>() {
+            let key = format!("wiped-{}", piece.work);
+            if !self.state.handled.contains(&key)
+                && repository.lacks_change(start, &piece.work, head).await?
+                && !repository.lacks_change(start, &piece.work, &pull.commit).await?
+            {
+                return Ok(Some(Wiped { task: text::one_line(&piece.task, 200), key }));
+            }
+        }
+        Ok(None)
     }
 
     async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {

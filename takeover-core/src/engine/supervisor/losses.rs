@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
 use crate::model::{Commit, Finding, State, Task, Weight};
-use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, telling_lines};
+use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, restored, telling_lines};
 
 /// The conflicts that `tree` has not settled.
 pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repository) -> Result<Vec<Finding>> {
@@ -47,7 +47,8 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
     Ok(listing("the work takes back what other people's commits had changed", &undone))
 }
 
-/// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost.
+/// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost; and
+/// those that they removed, and that it has brought back.
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
     let read = async |commit: &Commit, path: &str| repository.file(commit, path).await.map(Option::unwrap_or_default);
@@ -77,10 +78,13 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
         let is_that_merge = *after == start && state.revision_in_hand().is_none_or(|it| it.merged.is_some());
         let weight = if !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
-        let lines = String::from_utf8_lossy(&lost.join(&b'\n')).into_owned();
-        let finding = Finding::new(weight, "lines that other people wrote are gone");
-        let finding = finding.at(path, None).about(&lines).detail(text::clipped(&lines, 2000));
-        findings.extend((!lost.is_empty() && !findings.contains(&finding)).then_some(finding));
+        let back = Vec::from_iter(restored(versions.each_ref().map(Vec::as_slice)).filter(|_| !is_that_merge));
+        for (weight, what, lines) in [(weight, "wrote are gone", lost), (Weight::Suspect, "removed are back", back)] {
+            let lines = String::from_utf8_lossy(&lines.join(&b'\n')).into_owned();
+            let finding = Finding::new(weight, format!("lines that other people {what}"));
+            let finding = finding.at(path, None).about(&lines).detail(text::clipped(&lines, 2000));
+            findings.extend((!lines.is_empty() && !findings.contains(&finding)).then_some(finding));
+        }
     }
     Ok(findings)
 }

@@ -60,6 +60,7 @@ impl Impasse {
         match self {
             Self::Suspects => {
                 let plea = report.map(|report| said(&report.proposal)).filter(|plea| !plea.is_empty());
+                let plea = plea.or(report.map(|report| said(&report.summary))).filter(|plea| !plea.is_empty());
                 let plea = plea.map_or("The worker gave no reason.".into(), |plea| format!("The worker says: {plea}"));
                 let advice = format!("Excuse it if the task calls for it; otherwise say what to do instead. {plea}");
                 let about = |finding: &Finding| Referral {

@@ -117,8 +117,10 @@ impl State {
                 excuses.map(|it| Excuse::new(&it.finding, format!("Excused earlier: {}", it.reason))).collect();
             self.proofs.excused.extend(excuses.into_iter().filter(|_| self.charter.loop_kind.is_none()));
         }
+        // A claim that the owner has excused is accepted in a turn of its own.
+        let claim = self.last_turn.as_ref().filter(|it| turn.unpaid == Some(Unpaid::Excused) && it.item == turn.item);
         for it in self.revisions.iter_mut().filter(|it| it.item == Some(turn.item)) {
-            it.account = Some(turn.report.iter().map(|report| report.summary.as_str()).collect());
+            it.account = Some(claim.unwrap_or(turn).report.iter().map(|report| report.summary.as_str()).collect());
             it.was_judged = turn.assessment.iter().any(|it| !it.evidence().judgements.is_empty());
             it.has_changed = task.merge.as_ref() != Some(&task.head);
         }

@@ -42,6 +42,12 @@ pub(crate) fn dropped(versions: [&[u8]; 4]) -> impl Iterator<Item = &[u8]> {
     telling.filter(move |(line, it)| is_dropped(it) && !is_marker(line)).map(|it| it.0)
 }
 
+/// The lines that went with the second version, and that the fourth has again.
+pub(crate) fn restored(versions: [&[u8]; 4]) -> impl Iterator<Item = &[u8]> {
+    let is_back = |&[before, after, start, now]: &[usize; 4]| before > 0 && after + start == 0 && now > 0;
+    counted(versions).into_iter().filter(move |(line, it)| line.len() >= SHORTEST_TELLING && is_back(it)).map(|it| it.0)
+}
+
 /// Whether `now` has no line that is new in `after`, and has back each that `after` took from `before`.
 pub(super) fn has_the_old_lines(before: &[u8], after: &[u8], now: &[u8]) -> bool {
     let mut counts = counted([before, after, now]);

@@ -31,7 +31,7 @@ pub use changes::Edit;
 pub(crate) use deliveries::Delivered;
 pub use depot::Depot;
 pub(crate) use inspection::Submodule;
-pub(crate) use lines::{carried_over, dropped, telling_lines};
+pub(crate) use lines::{carried_over, dropped, restored, telling_lines};
 pub use listings::FileChange;
 pub(crate) use listings::{Entry, TreeId};
 pub use merge::Merged;
