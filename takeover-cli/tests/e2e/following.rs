@@ -528,6 +528,38 @@ fn a_revision_begins_with_what_others_pushed_and_is_missed_if_they_force_it_off(
     assert_eq!(rig.next_head(pushed.as_str().unwrap()), rig.sh("git -C ../theirs rev-parse HEAD").trim());
 }
 
+/// A run with a judged revision on top of a commit of others, who have then forced their stale branch over it.
+fn with_its_revision_wiped() -> (Rig, Gitea) {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done(), bash("touch more"), done()]);
+    let gitea = rig.install_gitea();
+    rig.goal(&["--max-cycles", "9"]).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
+    rig.takeover(&["revise", "Add more.", "--review", "final"]).expect(DONE);
+    rig.sh("git -C ../theirs push -qf");
+    (rig, gitea)
+}
+
+#[test]
+fn a_revision_that_was_forced_off_loses_its_proof_and_can_be_done_again() {
+    let (rig, _gitea) = with_its_revision_wiped();
+    let proof = || rig.status()["criteria"][1]["proof"].take();
+    assert_eq!(proof(), "judged");
+    rig.takeover(&["follow"]).expect(NEEDS_OWNER);
+    assert_eq!(proof(), "none");
+    let pushed = rig.status()["pull_request"]["commit"].take();
+    let _run = rig.start(&["revise", "Add it again."]);
+    let head = rig.next_head(pushed.as_str().unwrap());
+    assert_eq!(rig.sh(&format!("git ls-tree --name-only {head} more theirs")), "more\ntheirs\n");
+}
+
+#[test]
+fn a_merge_without_a_revision_that_was_forced_off_is_not_believed() {
+    let (rig, gitea) = with_its_revision_wiped();
+    gitea.squash();
+    rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("merged WITHOUT the work");
+}
+
 #[test]
 fn a_pull_request_that_was_closed_is_followed_again_once_it_is_reopened() {
     let mut rig = Rig::new([bash(FIX), done()]);

@@ -56,6 +56,12 @@ pub struct PullRequest {
 }
 
 impl PullRequest {
+    /// The same one, as it is once people have merged, closed or reopened it.
+    #[must_use]
+    pub fn now(&self, state: PullState) -> Self {
+        Self { state, waits_for: None, ..self.clone() }
+    }
+
     /// Whether its merge has brought `work` to the branch that it was meant for.
     pub fn has_delivered(&self, work: &Commit) -> bool {
         self.state == PullState::Merged && self.work == *work && !self.lacks_work

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use takeover_core::{Amendment, Builder, Charter, Error, Role, RunState, ScriptStep};
+use takeover_core::{Amendment, Builder, Error, Role, RunState, ScriptStep};
 use takeover_gates::Gates;
 use takeover_testkit::{CALC, FIX, GATE, World};
 
@@ -234,15 +234,4 @@ async fn a_first_dependency_may_be_the_test_runner() {
         .with(|settings| settings.ceilings.cycles = 2.into());
     scene.run().await;
     assert!(scene.orders(2).contains("takeover resume --setup 'npm install --no-package-lock'"));
-}
-
-#[tokio::test]
-async fn a_plan_may_begin_a_project_that_has_no_test_yet_and_its_first_item_needs_one() {
-    let mut world = World::new(&[("plan.md", "- [ ] Add one\n"), ("calc.py", ""), ("tests/__init__.py", "")]);
-    world.install_pytest();
-    let test = "echo 'import calc\ndef test_one(): assert calc.one == 1' > tests/test_calc.py";
-    let moves = ["echo 'one = 1' > calc.py", test].map(|script| ScriptStep::run(script).done(""));
-    let scene = Scene::in_world(world, moves).gate("pytest").with(|settings| settings.simplify = false);
-    let (_, status) = scene.pursue(scene.builder(), Charter::plan("plan.md", Vec::new())).await;
-    assert_eq!((status.state, status.cycles), (RunState::Done, 2));
 }

@@ -285,3 +285,14 @@ async fn a_test_that_a_later_item_removes_is_no_longer_proof() {
         assert_eq!((status.state, proofs(&status)[0]), (RunState::Done, expected));
     }
 }
+
+#[tokio::test]
+async fn a_plan_may_begin_a_project_that_has_no_test_yet_and_its_first_item_needs_one() {
+    let mut world = World::new(&[("plan.md", "- [ ] Add one\n"), ("calc.py", ""), ("tests/__init__.py", "")]);
+    world.install_pytest();
+    let test = "echo 'import calc\ndef test_one(): assert calc.one == 1' > tests/test_calc.py";
+    let moves = ["echo 'one = 1' > calc.py", test].map(|script| ScriptStep::run(script).done(""));
+    let scene = Scene::in_world(world, moves).gate("pytest").with(|settings| settings.simplify = false);
+    let (_, status) = scene.pursue(scene.builder(), Charter::plan("plan.md", Vec::new())).await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 2));
+}

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullRequest, PullState, Reopening, Repository, Result,
-    Run, RunKind, Standing, State, Status, Stopper,
+    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, RunKind,
+    Standing, State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -89,7 +89,7 @@ impl Takeover {
         };
         let now = ask.await.map_or(known.state, |pull| pull.state);
         if now != known.state && now != PullState::Merged {
-            run.control().report(Delivery::Seen(PullRequest { state: now, waits_for: None, ..known.clone() })).await?;
+            run.control().report(Delivery::Seen(known.now(now))).await?;
         }
         Ok(Some(now))
     }

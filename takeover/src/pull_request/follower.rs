@@ -173,7 +173,7 @@ impl Follower {
         if is_merged && !is_whole {
             note_early_merge(landing, &known.url, &self.target, &*self.forge).await?;
         }
-        let pull = PullRequest { state, waits_for: None, lacks_work, ..known.clone() };
+        let pull = PullRequest { lacks_work, ..known.now(state) };
         if !pull.has_delivered(landing.work()) {
             engine.park(upsets::of_ending(&pull, &self.target.base), "Only the owner can say.").await?;
         }
@@ -189,8 +189,8 @@ impl Follower {
         let pull = forge.pull(&known.url).await?;
         if pull.state == PullState::Merged && state.revisions.is_empty() && known.work != *landing.work() {
             // It was merged before the run was done, so the rest gets one of its own.
-            let (control, merged) = (landing.run().control(), PullRequest { state: pull.state, ..known.clone() });
-            control.report(Delivery::Seen(merged)).await?;
+            let control = landing.run().control();
+            control.report(Delivery::Seen(known.now(pull.state))).await?;
             return control.report(Delivery::Wanted(following)).await.map(|()| Move::Again);
         } else if pull.state != PullState::Open {
             return Ok(Move::Over(pull.state));

@@ -90,7 +90,7 @@ pub async fn offer(landing: &Landing, target: &Target, forge: &dyn Forge, checks
             if let Some(known) = known.filter(|it| it.url == url && !it.lacks_work) {
                 note_early_merge(landing, &url, target, forge).await?;
                 if known.state != state {
-                    control.report(Delivery::Seen(PullRequest { state, waits_for: None, ..known.clone() })).await?;
+                    control.report(Delivery::Seen(known.now(state))).await?;
                 }
             }
             None

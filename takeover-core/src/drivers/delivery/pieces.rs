@@ -190,14 +190,22 @@ impl Packer<'_> {
     /// would bring back what they took out.
     async fn overwritten(&self, head: &Commit) -> Result<Option<&Commit>> {
         let (repository, state) = (self.repository, self.state);
-        let Some(pull) = state.pull_request.as_ref().filter(|it| it.state == PullState::Open) else { return Ok(None) };
+        let Some(pull) = state.pull_request.as_ref().filter(|it| it.state != PullState::Merged) else {
+            return Ok(None);
+        };
+        let unpushed = repository.beyond(self.work, &[&pull.work]).await?;
         let (seen, source) = match self.pieces.last().and_then(|it| it.theirs.as_ref()) {
-            Some(theirs) if !repository.is_ancestor(theirs.as_str(), pull.work.as_str()).await? => (theirs, theirs),
+            Some(theirs) if unpushed.contains(theirs) => (theirs, theirs),
+            // They went back to a commit that the work had before.
+            Some(theirs) if state.others_pushes.iter().any(|(_, merge)| unpushed.contains(merge)) => {
+                (&pull.commit, theirs)
+            }
             _ => (&pull.commit, &pull.work),
         };
-        let is_overwritten = !repository.is_ancestor(seen.as_str(), head.as_str()).await?
-            // The run replaces its own draft.
-            && !(pull.draft && repository.resolve(&format!("{seen}^")).await?.as_ref() == Some(head))
+        let replaces_its_draft = repository.resolve(&draft_ref(self.id, seen)).await?.is_some()
+            && repository.resolve(&format!("{seen}^")).await?.as_ref() == Some(head);
+        let is_overwritten = !replaces_its_draft
+            && !repository.is_ancestor(seen.as_str(), head.as_str()).await?
             && !repository.is_undone(&pull.work, &state.base, head).await?;
         Ok(is_overwritten.then_some(source))
     }
@@ -253,6 +261,11 @@ impl Packer<'_> {
         let task = revisions.fold(piece.task.clone(), |task, revision| format!("{task}\n\nRevised: {revision}"));
         repository.commit_as_owner(&piece.work, parents, &style.message(&mask(&task), &paths, &accounts, &ending)).await
     }
+}
+
+/// The ref that names the unverified work from which a draft was made.
+pub(super) fn draft_ref(run: &str, draft: &Commit) -> String {
+    format!("refs/takeover/{run}/drafts/{draft}")
 }
 
 /// One piece for each commit that is to be made.

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use super::Landing;
+use super::pieces::draft_ref;
 use crate::base::{Error, Result, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, PullState};
+use crate::model::{Assessment, Commit, Revised};
 use crate::system::{Delivered, Heads, Target};
 
 /// Makes the verifiers for work that was merged with other commits.
@@ -92,7 +93,7 @@ impl Landing {
         if is_there {
             return Ok(Pushed::At(packed.tip));
         } else if !self.is_verified() {
-            repository.set_ref(&self.draft_ref(&packed.tip), &self.work).await?;
+            repository.set_ref(&draft_ref(&self.id, &packed.tip), &self.work).await?;
         }
         self.run.journal().secure().await?;
         Ok(repository.push(target, &packed.tip, draft).await?.map_or(Pushed::At(packed.tip), Pushed::Refused))
@@ -125,6 +126,7 @@ impl Landing {
         };
         let has_arrived = is_untouched && repository.holds_change(start, work, &commit).await?
             || !repository.is_undone(work, start, &commit).await?
+                && self.wiped(&commit).await?.is_none()
                 && (self.is_forced || self.red(start, &commit, checks).await?.is_none());
         if has_arrived {
             repository.note_deliveries(&self.id, &[Delivered { work: work.clone(), commit }]).await?;
@@ -151,7 +153,7 @@ impl Landing {
     pub async fn wiped(&self, head: &Commit) -> Result<Option<Wiped>> {
         let (repository, pieces) = (&self.repository, self.packer().pieces);
         let Some(pull) = self.state.pull_request.as_ref().filter(|_| pieces.len() > 1) else { return Ok(None) };
-        if pull.state == PullState::Merged || repository.is_ancestor(pull.commit.as_str(), head.as_str()).await? {
+        if repository.is_ancestor(pull.commit.as_str(), head.as_str()).await? {
             return Ok(None);
         }
         let later = pieces.windows(2).filter_map(|it| match &it[1] {
@@ -159,7 +161,7 @@ impl Landing {
             piece => (piece.base == it[0].base).then_some((&it[0].work, piece)),
         });
         for (start, piece) in [(&pieces[0].base, &pieces[0])].into_iter().chain(later).collect::<Vec<_>>() {
-            let key = format!("wiped-{}", piece.work);
+            let key = format!("{}{head}", Revised::wiping_of(&piece.work));
             if !self.state.handled.contains(&key)
                 && repository.lacks_change(start, &piece.work, head).await?
                 && !repository.lacks_change(start, &piece.work, &pull.commit).await?
@@ -175,14 +177,9 @@ impl Landing {
         Ok((!assessment.accepts()).then_some(Clash::Red(assessment)))
     }
 
-    /// It names the work that the draft was made from.
-    fn draft_ref(&self, draft: &Commit) -> String {
-        format!("refs/takeover/{}/drafts/{draft}", self.id)
-    }
-
     async fn outdated_draft<'a>(&self, heads: &'a Heads) -> Result<Option<&'a Commit>> {
         let Some(head) = &heads.branch else { return Ok(None) };
-        let drafted = self.repository.resolve(&self.draft_ref(head)).await?;
+        let drafted = self.repository.resolve(&draft_ref(&self.id, head)).await?;
         Ok(drafted.filter(|work| *work != self.work || self.is_verified()).map(|_| head))
     }
 }

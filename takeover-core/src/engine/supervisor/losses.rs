@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
-use crate::model::{Commit, Finding, State, Task, Weight};
+use crate::model::{Commit, Finding, Revision, State, Task, Weight};
 use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, restored, telling_lines};
 
 /// The conflicts that `tree` has not settled.
@@ -76,7 +76,8 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         }
         // Lines that were rewritten, or that gave way in the merge which brought them, are the judge's to weigh.
         let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
-        let is_that_merge = *after == start && state.revision_in_hand().is_none_or(|it| it.merged.is_some());
+        let is_that_merge = *after == start
+            && (task.conflicts.contains(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
         let weight = if !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
         let back = Vec::from_iter(restored(versions.each_ref().map(Vec::as_slice)).filter(|_| !is_that_merge));
         for (weight, what, lines) in [(weight, "wrote are gone", lost), (Weight::Suspect, "removed are back", back)] {

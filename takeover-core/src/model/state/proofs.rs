@@ -53,11 +53,12 @@ impl State {
             }
             (criteria, _) => criteria.iter().map(known).collect(),
         };
-        // Tests and probes are held against the run's base, so they cannot tell a revision from the work before it.
-        all.extend(self.revisions.iter().filter(|it| !it.revision.order.is_empty()).map(|it| Criterion {
-            proof: if it.was_judged { Proof::Judged } else { Proof::None },
-            ..Criterion::unproved(&it.revision.order)
-        }));
+        all.extend(
+            self.revisions
+                .iter()
+                .filter(|it| !it.revision.order.is_empty())
+                .map(|it| Criterion { proof: it.proof(&self.handled), ..Criterion::unproved(&it.revision.order) }),
+        );
         all
     }
 

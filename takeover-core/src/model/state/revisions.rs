@@ -3,7 +3,9 @@
 use super::{CycleResult, State, Task, Unpaid};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, PullState, Revision};
+use crate::model::{
+    Commit, Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, Proof, PullState, Revision,
+};
 
 /// A revision, and what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,11 +17,24 @@ pub struct Revised {
     pub account: Option<String>,
     /// It was accepted with a change to the work.
     pub has_changed: bool,
-    /// A judge found that it does what was asked.
+    /// The work, if a judge found that it does what was asked.
     #[serde(default)]
-    pub(super) was_judged: bool,
+    judged: Option<Commit>,
     /// `None` once a reloaded plan has taken its place.
     pub(super) item: Option<u32>,
+}
+
+impl Revised {
+    /// How a key begins that says that others have forced this work off the pull request.
+    pub(crate) fn wiping_of(work: &Commit) -> String {
+        format!("wiped-{work}-")
+    }
+
+    /// Tests and probes are held against the run's base, so they cannot tell a revision from the work before it.
+    pub(super) fn proof(&self, handled: &[String]) -> Proof {
+        let stands = |work: &Commit| !handled.iter().any(|key| key.starts_with(&Self::wiping_of(work)));
+        if self.judged.as_ref().is_some_and(stands) { Proof::Judged } else { Proof::None }
+    }
 }
 
 impl State {
@@ -99,13 +114,7 @@ impl State {
             self.begin_unpaid(Unpaid::Merge);
         }
         self.orders.extend(Some(revision.order.clone()).filter(|order| !order.is_empty()));
-        self.revisions.push(Revised {
-            revision,
-            account: None,
-            has_changed: false,
-            was_judged: false,
-            item: Some(item),
-        });
+        self.revisions.push(Revised { revision, account: None, has_changed: false, judged: None, item: Some(item) });
     }
 
     /// Takes in a turn that was accepted.
@@ -121,7 +130,8 @@ impl State {
         let claim = self.last_turn.as_ref().filter(|it| turn.unpaid == Some(Unpaid::Excused) && it.item == turn.item);
         for it in self.revisions.iter_mut().filter(|it| it.item == Some(turn.item)) {
             it.account = Some(claim.unwrap_or(turn).report.iter().map(|report| report.summary.as_str()).collect());
-            it.was_judged = turn.assessment.iter().any(|it| !it.evidence().judgements.is_empty());
+            it.judged =
+                turn.assessment.iter().any(|it| !it.evidence().judgements.is_empty()).then(|| task.head.clone());
             it.has_changed = task.merge.as_ref() != Some(&task.head);
         }
     }
