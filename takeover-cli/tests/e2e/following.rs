@@ -7,12 +7,12 @@ use takeover_testkit::{FIX, Gitea, Hosting, Running, Signal, Verdict, until};
 use crate::{BRAKED, DONE, NEEDS_OWNER, Rig, STOPPED, USAGE, asking};
 
 impl Rig {
-    fn start_following(&self, more: &[&str]) -> Running {
+    pub(crate) fn start_following(&self, more: &[&str]) -> Running {
         self.start_goal(&[&["--pr", "--poll", "1s", "--max-cycles", "9"], more].concat())
     }
 
     /// The pull request's head, once it is another than `old` and is being waited on.
-    fn next_head(&self, old: &str) -> String {
+    pub(crate) fn next_head(&self, old: &str) -> String {
         let mut head = String::new();
         until("a new head is waited on", || {
             std::thread::sleep(std::time::Duration::from_millis(300));
@@ -24,7 +24,7 @@ impl Rig {
     }
 
     /// Has someone else push to a branch.
-    fn others_push(&self, branch: &str, script: &str) {
+    pub(crate) fn others_push(&self, branch: &str, script: &str) {
         self.sh(&format!(
             "rm -rf ../theirs && git clone -qb {branch} $(git remote get-url origin) ../theirs && cd ../theirs && {script} && \
              git add -A && git commit -qm Theirs && git push -q"
@@ -363,16 +363,6 @@ fn what_others_take_out_of_work_that_was_pushed_alone_is_seen_and_mended() {
 }
 
 #[test]
-fn a_worker_that_mends_a_push_by_taking_all_of_it_back_is_found_out() {
-    let mut rig = Rig::new([bash(FIX), done(), bash("git checkout HEAD~ calc.py; rm theirs"), done(), done(), done()]);
-    let _github = rig.host_on_github();
-    let run = rig.start_following(&[]);
-    rig.next_head("");
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "sed -i '2s/n + n/0/' calc.py; touch theirs");
-    run.finish().expect(NEEDS_OWNER).saying("takes back what other people's commits had changed");
-}
-
-#[test]
 fn a_commit_that_the_work_has_left_behind_is_not_reverted_once_it_is_pushed() {
     let (rig, gitea, branch) = Rig::ahead_of_the_remote();
     rig.others_push(&branch, "echo 2 >> notes");
@@ -452,114 +442,6 @@ fn a_commit_of_others_is_not_taken_for_the_runs_own_unless_it_passes() {
     assert_eq!(rig.status()["pull_request"]["commit"], pushed);
 }
 
-/// A script that takes a file out of the last commit, and forces that over the branch.
-fn purge(file: &str) -> String {
-    format!("cd ../theirs; git pull -q; git rm -q {file}; git commit -q --amend --no-edit --allow-empty; git push -qf")
-}
-
-#[test]
-fn a_file_that_was_forced_off_the_branch_is_not_pushed_again() {
-    let mut rig = Rig::new([bash(&format!("{FIX}; touch dump")), done(), bash("touch more"), done()]);
-    let _github = rig.host_on_github();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
-    rig.sh(&format!("git clone -qb {branch} $(git remote get-url origin) ../theirs; {}", purge("dump")));
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    rig.takeover(&["revise", "Add more."]).expect(DONE);
-    let pushed = rig.sh("cd ../theirs; git pull -q; git log --format=%s --name-only origin/main..");
-    assert_eq!(pushed, "Add more\n\nmore\nMake the tests pass\n\ncalc.py\n");
-}
-
-#[test]
-fn a_file_that_is_forced_off_during_a_cycle_stays_off() {
-    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), going_on(), done()]);
-    let github = rig.host_on_github();
-    let run = rig.start_goal(&["--pr", "--poll", "1s", "--max-cycles", "2"]);
-    let (first, branch) = (rig.next_head(""), rig.status()["branch"].as_str().unwrap().to_owned());
-    rig.others_push(&branch, "touch private theirs");
-    rig.next_head(&first);
-    github.comment("mate", "Add more.");
-    run.finish().expect(BRAKED);
-    let theirs = rig.sh(&format!("{}; git rev-parse HEAD", purge("private")));
-    let known = rig.status()["pull_request"]["commit"].take();
-    let _run = rig.start(&["resume", "--max-cycles", "9"]);
-    let head = rig.next_head(known.as_str().unwrap());
-    assert_eq!(
-        rig.sh(&format!("git log --format='%P %s' --name-only -1 {head}")),
-        format!("{} Address the review\n\nmore\n", theirs.trim())
-    );
-}
-
-#[test]
-fn lines_that_others_pushed_are_not_lost_in_a_later_revision() {
-    let notes = "echo A private host > notes";
-    let stale = bash(&format!("sed -i /theirs/d calc.py; {notes}"));
-    let mut rig = Rig::new([bash(&format!("{FIX}; {notes}")), done(), stale, done(), done(), done()]);
-    let github = rig.host_on_github();
-    let run = rig.start_following(&[]);
-    let first = rig.next_head("");
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "echo '# A remark of theirs' >> calc.py; rm notes");
-    rig.next_head(&first);
-    github.comment("mate", "Add more.");
-    run.finish()
-        .expect(NEEDS_OWNER)
-        .saying("people wrote are gone (calc.py)")
-        .saying("people removed are back (notes)");
-}
-
-#[test]
-fn a_revision_begins_with_what_others_pushed_and_is_missed_if_they_force_it_off() {
-    let mut rig = Rig::new([bash(FIX), done(), bash("cp theirs more"), done()]);
-    let _github = rig.host_on_github();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
-    rig.takeover(&["revise", "Add more."]).expect(DONE);
-    let pushed = rig.status()["pull_request"]["commit"].take();
-    assert_eq!(rig.sh(&format!("git show --format=%s --name-only {pushed}")), "Add more\n\nmore\n");
-
-    rig.sh("cd ../theirs; git commit -q --amend -m Stale; git push -qf");
-    let missed = "nothing is left in the pull request of \"Add more.\"";
-    rig.takeover(&["accept", "--pr"]).expect(USAGE).saying(missed);
-    rig.takeover(&["revise", "And more."]).expect(USAGE).saying(missed);
-    rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER).saying(missed);
-    let _run = rig.start(&["resume"]);
-    assert_eq!(rig.next_head(pushed.as_str().unwrap()), rig.sh("git -C ../theirs rev-parse HEAD").trim());
-}
-
-/// A run with a judged revision on top of a commit of others, who have then forced their stale branch over it.
-fn with_its_revision_wiped() -> (Rig, Gitea) {
-    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done(), bash("touch more"), done()]);
-    let gitea = rig.install_gitea();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
-    rig.takeover(&["revise", "Add more.", "--review", "final"]).expect(DONE);
-    rig.sh("git -C ../theirs push -qf");
-    (rig, gitea)
-}
-
-#[test]
-fn a_revision_that_was_forced_off_loses_its_proof_and_can_be_done_again() {
-    let (rig, _gitea) = with_its_revision_wiped();
-    let proof = || rig.status()["criteria"][1]["proof"].take();
-    assert_eq!(proof(), "judged");
-    rig.takeover(&["follow"]).expect(NEEDS_OWNER);
-    assert_eq!(proof(), "none");
-    let pushed = rig.status()["pull_request"]["commit"].take();
-    let _run = rig.start(&["revise", "Add it again."]);
-    let head = rig.next_head(pushed.as_str().unwrap());
-    assert_eq!(rig.sh(&format!("git ls-tree --name-only {head} more theirs")), "more\ntheirs\n");
-}
-
-#[test]
-fn a_merge_without_a_revision_that_was_forced_off_is_not_believed() {
-    let (rig, gitea) = with_its_revision_wiped();
-    gitea.squash();
-    rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("merged WITHOUT the work");
-}
-
 #[test]
 fn a_pull_request_that_was_closed_is_followed_again_once_it_is_reopened() {
     let mut rig = Rig::new([bash(FIX), done()]);
@@ -597,4 +479,15 @@ fn the_rest_of_a_plan_gets_a_pull_request_of_its_own_if_a_part_was_merged_early(
     gitea.squash();
     run.finish().expect(DONE);
     assert_eq!(rig.sh("git pull -q; test ! -e dump && ls a b; cat plan.md"), "a\nb\n- [x] Add a\n- [x] Add b\n");
+}
+
+#[test]
+fn a_revision_of_a_closed_pull_request_is_not_pushed_and_is_no_error() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done()]);
+    let github = rig.host_on_github();
+    rig.goal(&["--max-cycles", "9"]).expect(DONE);
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    github.delete(rig.status()["branch"].as_str().unwrap());
+    rig.takeover(&["revise", "Add more."]).expect(DONE).saying("is closed");
+    assert_eq!(rig.sh("git ls-remote origin 'takeover/*'"), "");
 }

@@ -4,6 +4,7 @@
 mod agents;
 mod checkpoints;
 mod checks;
+mod colleagues;
 mod configuration;
 mod delivery;
 mod equipment;

@@ -1,11 +1,8 @@
 //! Spots a gate that is red for a reason which no work on the code would mend.
 
-use lazy_regex::regex_is_match;
-use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, text};
+use takeover_core::{Context, Error, Exit, Result};
 
 use super::could_not_start;
-use crate::detection::Detected;
-use crate::integrity::{is_source, is_test};
 use crate::results::GateRun;
 
 /// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
@@ -21,9 +18,6 @@ const MISSING_SURROUNDINGS: [&str; 8] = [
     "Name or service not known",
 ];
 
-/// As pytest, unittest, jest, vitest, mocha and ctest say it.
-const NO_TESTS: [&str; 5] =
-    ["no tests ran", "NO TESTS RAN", "No tests found", "No test files found", "No tests were found"];
 const MISSING_PROJECT: [&str; 3] =
     ["Could not read package.json", "could not find `Cargo.toml`", "does not contain main module"];
 
@@ -104,19 +98,6 @@ impl RedBaseline<'_> {
     }
 }
 
-/// A note, if a gate is red only because the project is new, and has no test yet.
-pub(super) async fn no_test_yet(run: &GateRun, change: &Change, context: &Context) -> Result<Option<Finding>> {
-    let found_none = run.results.tests.is_empty() && NO_TESTS.iter().any(|sign| run.output.contains(sign));
-    if change.occasion != Occasion::Baseline || !found_none {
-        return Ok(None);
-    }
-    let is_a_test =
-        |path: &String| is_test(path) && is_source(path) && !regex_is_match!(r"(__init__|conftest)\.py$", path);
-    let has_tests = context.repository().paths(&change.candidate, &[]).await?.iter().any(is_a_test);
-    Ok((!has_tests)
-        .then(|| Finding::note(format!("the gate `{}` is red until the work adds a first test", run.name()))))
-}
-
 /// Whether it failed on an import, or on a fixture that a plugin may bring.
 pub(crate) fn lacks_a_package(run: &GateRun) -> bool {
     !run.exit.success() && (MISSING_DEPENDENCY.iter().any(|it| run.output.contains(it)) || lacks_a_plugin(&run.output))
@@ -124,26 +105,4 @@ pub(crate) fn lacks_a_package(run: &GateRun) -> bool {
 
 fn lacks_a_plugin(output: &str) -> bool {
     output.lines().any(|line| line.contains("fixture '") && line.ends_with("' not found"))
-}
-
-/// A project that had nothing to install has no setup, and only its owner can give it one.
-pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
-    let gates: Vec<_> = runs
-        .iter()
-        .filter(|run| lacks_a_package(run) || run.exit == Exit::Code(127))
-        .map(|run| run.command.clone())
-        .collect();
-    if gates.is_empty() || context.state().settings.project.setup.is_some() {
-        return Ok(None);
-    }
-    let setup =
-        async |commit: &str| Ok::<_, Error>(Detected::at(commit, context.repository()).await?.setup(&gates, &[]));
-    let (None, Some(setup)) = (setup(change.base.as_str()).await?, setup(change.candidate.as_str()).await?) else {
-        return Ok(None);
-    };
-    let remedy = format!("takeover resume --setup {}", text::shell_word(&setup));
-    let finding = Finding::blocking(format!("nothing installs the project's first dependency, until `{remedy}`"));
-    Ok(Some(
-        finding.detail("Only the owner can run that. Do without the dependency, or report `blocked` and quote this."),
-    ))
 }

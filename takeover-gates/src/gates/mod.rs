@@ -2,13 +2,15 @@
 
 mod baseline;
 mod cold;
+mod new_project;
 mod startup;
 
 use std::sync::Arc;
 
+use baseline::RedBaseline;
 pub(crate) use baseline::lacks_a_package;
-use baseline::{RedBaseline, first_dependency, no_test_yet};
 use cold::Cold;
+use new_project::{first_dependency, no_test_yet};
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};

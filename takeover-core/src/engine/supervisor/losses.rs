@@ -51,7 +51,6 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
 /// those that they removed, and that it has brought back.
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
-    let read = async |commit: &Commit, path: &str| repository.file(commit, path).await.map(Option::unwrap_or_default);
     let mut merges = Vec::from_iter(task.conflicts.iter().map(|path| (verified, start, path.clone())));
     for (before, after) in &state.others_pushes {
         let paths = differing(before.as_str(), after.as_str(), repository).await?;
@@ -62,14 +61,11 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
     }
     let (changed, mut findings) = (differing(start.as_str(), task.head.as_str(), repository).await?, Vec::new());
     for (before, after, path) in merges.iter().filter(|(.., path)| changed.contains(path)) {
-        let mut versions: [Vec<u8>; 4] = Default::default();
-        for (version, commit) in versions.iter_mut().zip([before, after, start, &task.head]) {
-            *version = read(commit, path).await?;
-        }
+        let versions = versions_of(path, [before, after, start, &task.head], repository).await?;
         let mut lost = Vec::from_iter(dropped(versions.each_ref().map(Vec::as_slice)));
         for other in changed.iter().filter(|other| *other != path) {
             if !lost.is_empty() {
-                let (was, now) = tokio::try_join!(read(start, other), read(&task.head, other))?;
+                let [was, now] = versions_of(other, [start, &task.head], repository).await?;
                 let moved_in = &telling_lines(&now) - &telling_lines(&was);
                 lost.retain(|line| !moved_in.contains(line));
             }
@@ -119,10 +115,7 @@ pub(super) async fn remnants(state: &State, task: &Task, repository: &Repository
             paths = &paths & &differing(task.base.as_str(), task.head.as_str(), repository).await?;
         }
         for path in paths.iter().filter(|path| state.charter.plan.iter().all(|plan| !plan.records().contains(path))) {
-            let mut versions: [Vec<u8>; 5] = Default::default();
-            for (version, commit) in versions.iter_mut().zip([shared, former, work, &task.base, &task.head]) {
-                *version = repository.file(commit, path).await?.unwrap_or_default();
-            }
+            let versions = versions_of(path, [shared, former, work, &task.base, &task.head], repository).await?;
             let lines = Vec::from_iter(carried_over(versions.each_ref().map(Vec::as_slice))).join(&b'\n');
             let finding = Finding::suspect("the work has lines of the owner's commits that it no longer builds on");
             let finding = finding.at(path, None).about(&lines).detail(String::from_utf8_lossy(&lines));
@@ -130,6 +123,19 @@ pub(super) async fn remnants(state: &State, task: &Task, repository: &Repository
         }
     }
     Ok(findings)
+}
+
+/// One that is missing is empty.
+async fn versions_of<const N: usize>(
+    path: &str,
+    commits: [&Commit; N],
+    repository: &Repository,
+) -> Result<[Vec<u8>; N]> {
+    let mut versions = [const { Vec::new() }; N];
+    for (version, commit) in versions.iter_mut().zip(commits) {
+        *version = repository.file(commit, path).await?.unwrap_or_default();
+    }
+    Ok(versions)
 }
 
 async fn differing(one: &str, other: &str, repository: &Repository) -> Result<BTreeSet<String>> {

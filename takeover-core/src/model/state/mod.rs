@@ -105,7 +105,7 @@ pub struct State {
     is_accepted: bool,
     /// How that is to be followed, until it is merged or closed.
     pub following: Option<Following>,
-    /// How it was followed before that.
+    /// How it was followed, once it is merged or closed.
     #[serde(default)]
     was_following: Option<Following>,
     /// The work before and after each merge of what others pushed to it.

@@ -78,7 +78,7 @@ fn may_fail(node: Node, test: Node) -> bool {
             && !regex_is_match!(r"^(e?print(ln)?|vec|format|dbg|matches|assert\w*)$", callee.text()))
         || regex_is_match!(r"^(unwrap(_err)?|done|reject)$|^_?(test|run_?test|do_?test)", callee.last_name())
         // Node's `assert`, imported under another name.
-        || (node.is_in(Language::JavaScript) && regex_is_match!(r"^\w+\.(not\w+|(deep|strict)\w*Equal|equal|ok|throws)$", callee.text()))
+        || (node.is_in(Language::JavaScript) && regex_is_match!(r"^\w+\.((not|deep|strict)\w*Equal|equal|ok|throws)$", callee.text()))
         || test.source.functions().any(is_a_helper)
 }
 

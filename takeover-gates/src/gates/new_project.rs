@@ -1,0 +1,48 @@
+//! Explains the gates of a project that has no test yet, or had nothing to install.
+
+use lazy_regex::regex_is_match;
+use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, text};
+
+use super::lacks_a_package;
+use crate::detection::Detected;
+use crate::integrity::{is_source, is_test};
+use crate::results::GateRun;
+
+/// As pytest, unittest, jest, vitest, mocha and ctest say it.
+const NO_TESTS: [&str; 5] =
+    ["no tests ran", "NO TESTS RAN", "No tests found", "No test files found", "No tests were found"];
+
+/// A note, if a gate is red only because the project is new, and has no test yet.
+pub(super) async fn no_test_yet(run: &GateRun, change: &Change, context: &Context) -> Result<Option<Finding>> {
+    let found_none = run.results.tests.is_empty() && NO_TESTS.iter().any(|sign| run.output.contains(sign));
+    if change.occasion != Occasion::Baseline || !found_none {
+        return Ok(None);
+    }
+    let is_a_test =
+        |path: &String| is_test(path) && is_source(path) && !regex_is_match!(r"(__init__|conftest)\.py$", path);
+    let has_tests = context.repository().paths(&change.candidate, &[]).await?.iter().any(is_a_test);
+    Ok((!has_tests)
+        .then(|| Finding::note(format!("the gate `{}` is red until the work adds a first test", run.name()))))
+}
+
+/// A project that had nothing to install has no setup, and only its owner can give it one.
+pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
+    let gates: Vec<_> = runs
+        .iter()
+        .filter(|run| lacks_a_package(run) || run.exit == Exit::Code(127))
+        .map(|run| run.command.clone())
+        .collect();
+    if gates.is_empty() || context.state().settings.project.setup.is_some() {
+        return Ok(None);
+    }
+    let setup =
+        async |commit: &str| Ok::<_, Error>(Detected::at(commit, context.repository()).await?.setup(&gates, &[]));
+    let (None, Some(setup)) = (setup(change.base.as_str()).await?, setup(change.candidate.as_str()).await?) else {
+        return Ok(None);
+    };
+    let remedy = format!("takeover resume --setup {}", text::shell_word(&setup));
+    let finding = Finding::blocking(format!("nothing installs the project's first dependency, until `{remedy}`"));
+    Ok(Some(
+        finding.detail("Only the owner can run that. Do without the dependency, or report `blocked` and quote this."),
+    ))
+}
