@@ -3,10 +3,8 @@
 use takeover_core::{Context, Error, Exit, Result};
 
 use super::could_not_start;
-use crate::results::GateRun;
+use crate::results::{GateRun, lacks_a_plugin, missing_packages};
 
-/// Each is followed by the name of what is missing. A name that the project defines is the code's own affair.
-const MISSING_DEPENDENCY: [&str; 3] = ["No module named '", "Cannot find module '", "Cannot find package '"];
 const MISSING_SURROUNDINGS: [&str; 8] = [
     "pip install",
     "async def functions are not natively supported",
@@ -91,18 +89,9 @@ impl RedBaseline<'_> {
         let output = self.explanation();
         let paths = context.repository().paths(&context.state().base, &[]).await?;
         let is_own = |name: &str| paths.iter().any(|path| path.split(['/', '.']).any(|part| part == name));
-        let named = MISSING_DEPENDENCY.iter().flat_map(|sign| output.split(sign).skip(1));
-        let mut packages = named.filter_map(|rest| rest.split(['\'', '.', '/']).next());
+        // A name that the project defines is the code's own affair.
+        let lacks_a_package = missing_packages(output).any(|name| !name.is_empty() && !is_own(name));
         let lacks_surroundings = MISSING_SURROUNDINGS.iter().any(|sign| output.contains(sign));
-        Ok(lacks_a_plugin(output) || lacks_surroundings || packages.any(|name| !name.is_empty() && !is_own(name)))
+        Ok(lacks_a_plugin(output) || lacks_surroundings || lacks_a_package)
     }
-}
-
-/// Whether it failed on an import, or on a fixture that a plugin may bring.
-pub(crate) fn lacks_a_package(run: &GateRun) -> bool {
-    !run.exit.success() && (MISSING_DEPENDENCY.iter().any(|it| run.output.contains(it)) || lacks_a_plugin(&run.output))
-}
-
-fn lacks_a_plugin(output: &str) -> bool {
-    output.lines().any(|line| line.contains("fixture '") && line.ends_with("' not found"))
 }

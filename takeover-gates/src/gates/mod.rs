@@ -8,7 +8,6 @@ mod startup;
 use std::sync::Arc;
 
 use baseline::RedBaseline;
-pub(crate) use baseline::lacks_a_package;
 use cold::Cold;
 use new_project::{first_dependency, no_test_yet};
 use serde::{Deserialize, Serialize};

@@ -3,7 +3,6 @@
 use lazy_regex::regex_is_match;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, text};
 
-use super::lacks_a_package;
 use crate::detection::Detected;
 use crate::integrity::{is_source, is_test};
 use crate::results::GateRun;
@@ -29,7 +28,7 @@ pub(super) async fn no_test_yet(run: &GateRun, change: &Change, context: &Contex
 pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
     let gates: Vec<_> = runs
         .iter()
-        .filter(|run| lacks_a_package(run) || run.exit == Exit::Code(127))
+        .filter(|run| run.lacks_a_package() || run.exit == Exit::Code(127))
         .map(|run| run.command.clone())
         .collect();
     if gates.is_empty() || context.state().settings.project.setup.is_some() {

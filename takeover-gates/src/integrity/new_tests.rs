@@ -9,7 +9,6 @@ use tokio::sync::OnceCell;
 use super::census::{did_not_load, does_not_compile};
 use super::crossing::{crossed, dependencies_of, past_linters};
 use super::test_changes::{Side, TestChanges};
-use crate::gates::lacks_a_package;
 use crate::results::{GateRun, Outcome, short_name};
 use crate::suite::Suite;
 
@@ -41,7 +40,7 @@ impl NewTests {
         // A test that is red only for want of a package shows nothing of the code.
         let dependencies = dependencies_of(Side::Candidate, tests, context).await?;
         if !dependencies.is_empty()
-            && runs.iter().any(|run| never_began(run) || did_not_load(run) || lacks_a_package(run))
+            && runs.iter().any(|run| never_began(run) || did_not_load(run) || run.lacks_a_package())
         {
             commit = repository.derive(&commit, dependencies).await?;
             runs = crossed(suite, &suite.gates, &commit, context).await?;

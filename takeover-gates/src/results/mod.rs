@@ -3,6 +3,7 @@
 mod batch;
 mod junit;
 mod log;
+mod missing;
 mod names;
 mod reporters;
 mod signs;
@@ -10,6 +11,7 @@ mod signs;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use missing::{lacks_a_plugin, missing_packages};
 pub(crate) use names::{chance_parts, is_load_error, shape, short_name};
 use signs::Signs;
 use takeover_core::{Checkout, Context, Exit, Measurement, Result, off_thread};
