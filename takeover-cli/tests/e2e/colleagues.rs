@@ -14,9 +14,7 @@ fn purge(file: &str) -> String {
 fn a_file_that_was_forced_off_the_branch_is_not_pushed_again() {
     let mut rig = Rig::new([bash(&format!("{FIX}; touch dump")), done(), bash("touch more"), done()]);
     let _github = rig.host_on_github();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+    let branch = rig.offer_the_goal();
     rig.sh(&format!("git clone -qb {branch} $(git remote get-url origin) ../theirs; {}", purge("dump")));
     rig.takeover(&["accept", "--pr"]).expect(DONE);
     rig.takeover(&["revise", "Add more."]).expect(DONE);
@@ -69,9 +67,7 @@ fn lines_that_others_pushed_are_not_lost_in_a_later_revision() {
 fn a_revision_begins_with_what_others_pushed_and_is_missed_if_they_force_it_off() {
     let mut rig = Rig::new([bash(FIX), done(), bash("cp theirs more"), done()]);
     let _github = rig.host_on_github();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
+    rig.others_push(&rig.offer_the_goal(), "touch theirs");
     rig.takeover(&["revise", "Add more."]).expect(DONE);
     let pushed = rig.status()["pull_request"]["commit"].take();
     assert_eq!(rig.sh(&format!("git show --format=%s --name-only {pushed}")), "Add more\n\nmore\n");
@@ -89,9 +85,7 @@ fn a_revision_begins_with_what_others_pushed_and_is_missed_if_they_force_it_off(
 fn with_its_revision_wiped() -> (Rig, Gitea) {
     let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done(), bash("touch more"), done()]);
     let gitea = rig.install_gitea();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), "touch theirs");
+    rig.others_push(&rig.offer_the_goal(), "touch theirs");
     rig.takeover(&["revise", "Add more.", "--review", "final"]).expect(DONE);
     rig.sh("git -C ../theirs push -qf");
     (rig, gitea)

@@ -11,6 +11,13 @@ impl Rig {
         self.start_goal(&[&["--pr", "--poll", "1s", "--max-cycles", "9"], more].concat())
     }
 
+    /// Works the goal, opens its pull request, and returns the name of that one's branch.
+    pub(crate) fn offer_the_goal(&self) -> String {
+        self.goal(&["--max-cycles", "9"]).expect(DONE);
+        self.takeover(&["accept", "--pr"]).expect(DONE);
+        self.status()["branch"].as_str().unwrap().into()
+    }
+
     /// The pull request's head, once it is another than `old` and is being waited on.
     pub(crate) fn next_head(&self, old: &str) -> String {
         let mut head = String::new();
@@ -338,9 +345,7 @@ impl Rig {
         let mut rig = Self::new([bash(&format!("{FIX}; echo 1 > notes")), done()]);
         let gitea = rig.install_gitea();
         rig.sh("touch private; git add private; git commit -qm Private");
-        rig.goal(&["--max-cycles", "9"]).expect(DONE);
-        rig.takeover(&["accept", "--pr"]).expect(DONE);
-        let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+        let branch = rig.offer_the_goal();
         (rig, gitea, branch)
     }
 
@@ -485,9 +490,7 @@ fn the_rest_of_a_plan_gets_a_pull_request_of_its_own_if_a_part_was_merged_early(
 fn a_revision_of_a_closed_pull_request_is_not_pushed_and_is_no_error() {
     let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done()]);
     let github = rig.host_on_github();
-    rig.goal(&["--max-cycles", "9"]).expect(DONE);
-    rig.takeover(&["accept", "--pr"]).expect(DONE);
-    github.delete(rig.status()["branch"].as_str().unwrap());
+    github.delete(&rig.offer_the_goal());
     rig.takeover(&["revise", "Add more."]).expect(DONE).saying("is closed");
     assert_eq!(rig.sh("git ls-remote origin 'takeover/*'"), "");
 }

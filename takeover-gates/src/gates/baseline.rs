@@ -2,7 +2,7 @@
 
 use takeover_core::{Context, Error, Exit, Result};
 
-use super::could_not_start;
+use super::startup::{MISSING_PROJECT, could_not_start};
 use crate::results::{GateRun, lacks_a_plugin, missing_packages};
 
 const MISSING_SURROUNDINGS: [&str; 8] = [
@@ -15,9 +15,6 @@ const MISSING_SURROUNDINGS: [&str; 8] = [
     "Temporary failure in name resolution",
     "Name or service not known",
 ];
-
-const MISSING_PROJECT: [&str; 3] =
-    ["Could not read package.json", "could not find `Cargo.toml`", "does not contain main module"];
 
 const FAILED_TEST: [&str; 8] = ["FAIL", "ERROR", "not ok", "✕", "✖", "●", " failing", "panicked"];
 

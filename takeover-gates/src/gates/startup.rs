@@ -22,15 +22,14 @@ const BEFORE_A_TASK: [&str; 8] = [
     "error Command",
     "does not contain recipe",
 ];
-const ALONE: [&str; 10] = [
+pub(super) const MISSING_PROJECT: [&str; 3] =
+    ["Could not read package.json", "could not find `Cargo.toml`", "does not contain main module"];
+const ALONE: [&str; 7] = [
     "no makefile found",
-    "could not find `Cargo.toml`",
     "/bin/sh: 1: Syntax error",
     "sh: -c: line 1: syntax error",
-    "Could not read package.json",
     "there is no POM in this directory",
     "does not contain a Gradle build",
-    "does not contain main module",
     "JAVA_HOME is not",
     "bad interpreter",
 ];
@@ -61,7 +60,7 @@ pub(crate) fn could_not_start(command: &str, exit: Exit, output: &str, is_first_
         let lacks_file = is_first_failure && named_after(&BEFORE_A_FILE, line).any(is_in_command);
         lacks_file
             || named_after(&BEFORE_A_TASK, line).any(is_in_command)
-            || ALONE.iter().any(|sign| line.contains(sign))
+            || ALONE.iter().chain(&MISSING_PROJECT).any(|sign| line.contains(sign))
     };
     // In a traceback, it is the project's own code that could not import something.
     let mut opening = output.lines().take(OPENING_LINES).take_while(|line| !line.starts_with("Traceback"));

@@ -13,7 +13,7 @@ use super::feedback::{self, Writers};
 use super::lookout::{Lookout, Post};
 use super::readiness::Readiness;
 use super::replies::Thread;
-use super::{Offer, lacks_work, note_early_merge, offer, upsets};
+use super::{Offer, lacks_work, note_early_merge, offer, taking_in, upsets};
 use crate::forge::{CheckRun, Forge};
 
 const GLANCE: Duration = Duration::from_millis(100);
@@ -210,7 +210,7 @@ impl Follower {
         } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
         } else if head != known.commit {
-            return Ok(taking_in(head, base));
+            return Ok(Move::Revise(taking_in(head, base)));
         }
         // In this order, a review that came before a check went green is never missed.
         let (checks, remarks) = (forge.checks(&known.url, &head).await?, forge.remarks(&known.url).await?);
@@ -264,7 +264,7 @@ impl Follower {
         let is_known =
             |head: &Commit| state.pull_request.as_ref().is_some_and(|it| it.commit == *head) || has_merged(state, head);
         Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
-            Some(head) => taking_in(head, base),
+            Some(head) => Move::Revise(taking_in(head, base)),
             None => catching_up(landing, &base, &clash).await?,
         })
     }
@@ -366,7 +366,7 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
         return Ok(Move::Park(question, None));
     } else if let Some(pull) = apart.filter(|pull| !has_merged(state, &pull.commit)) {
         // It may have commits of others that the run has never seen.
-        return Ok(taking_in(pull.commit.clone(), base.clone()));
+        return Ok(Move::Revise(taking_in(pull.commit.clone(), base.clone())));
     } else if state.base != *base || state.has_unheard_word() {
         return Ok(Move::Revise(Reopening {
             base: Some(base.clone()).filter(|it| *it != state.base),
@@ -376,10 +376,6 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
     let question =
         format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
     Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None))
-}
-
-fn taking_in(head: Commit, base: Commit) -> Move {
-    Move::Revise(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() })
 }
 
 fn has_merged(state: &State, head: &Commit) -> bool {

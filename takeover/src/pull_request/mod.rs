@@ -154,9 +154,13 @@ pub(crate) async fn others_commits(landing: &Landing) -> Result<Reopening> {
         && upsets::of_history(landing, pull, &head, &base).await?.is_none()
     {
         refuse_if_wiped(landing, &head).await?;
-        return Ok(Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() });
+        return Ok(taking_in(head, base));
     }
     Ok(Reopening::default())
+}
+
+fn taking_in(head: Commit, base: Commit) -> Reopening {
+    Reopening { theirs: Some(head), base: Some(base), ..Reopening::default() }
 }
 
 async fn refuse_if_wiped(landing: &Landing, head: &Commit) -> Result<()> {
