@@ -121,6 +121,9 @@ pub async fn diff_between(base: &Commit, head: &Commit, repository: &Repository)
     let diff = repository.diff(base, head, &[]).await?;
     if diff.is_empty() {
         terminal::aside("Nothing is changed.");
+    } else if diff.contains(['\r', '\u{fffd}']) || terminal::cleaned(&diff) != diff {
+        let patch = format!("git diff --binary {} {}", base.short(), head.short());
+        terminal::aside(&format!("This is masked or cleaned for reading, so do not apply it. The patch is `{patch}`."));
     }
     Ok(Output::new(&diff, json!({ "base": base, "head": head, "diff": diff })))
 }

@@ -106,7 +106,7 @@ pub async fn accept_run(run: &Run, how: &Acceptance) -> Result<Output> {
             if matches!(standing, Some(Standing::Reverted | Standing::Damaged)) {
                 (output.code, output.json["merged"]) = (Code::Usage, false.into());
             }
-            nothing_to_merge(run, standing, &branch)
+            nothing_to_merge(&landing, standing, &branch).await?
         }
     };
     if let Landed::Merged { brings_back, .. } = landed {
@@ -131,15 +131,20 @@ async fn caveats(landing: &Landing, branch: &str, brings_back: bool) -> String {
         let reload = Commands::new(landing.run()).to(if can_reload { "resume --reload-plan" } else { "status" });
         lines.push(format!("What you have added to the plan, or changed, is still open: {reload}"));
     }
+    for copies in landing.runs().iter().filter_map(Run::left_out) {
+        lines.push(format!("Files that the worker made, and that are not in the work, are in {}", copies.display()));
+    }
     lines.iter().map(|line| format!("\n{line}")).collect()
 }
 
-fn nothing_to_merge(run: &Run, standing: Option<Standing>, branch: &str) -> String {
-    match standing {
+async fn nothing_to_merge(landing: &Landing, standing: Option<Standing>, branch: &str) -> Result<String> {
+    let run = landing.run();
+    Ok(match standing {
         Some(Standing::Reverted) => {
             format!(
-                "The work of run {} was merged, and then reverted. To bring it back, revert that revert, or apply its `takeover diff`.",
-                run.id()
+                "The work of run {} was merged, and then reverted. To bring it back, revert that revert, or run: {}",
+                run.id(),
+                landing.command_to_apply(landing.base()).await?
             )
         }
         Some(Standing::Damaged) => {
@@ -152,7 +157,7 @@ fn nothing_to_merge(run: &Run, standing: Option<Standing>, branch: &str) -> Stri
             format!("The work was merged into {branch} already. A part of it has since been reverted, and stays so.")
         }
         _ => format!("The work of run {} is in the history of {branch} already.", run.id()),
-    }
+    })
 }
 
 async fn landing_of(run: &Run, state: &State, how: &Acceptance) -> Result<Landing> {

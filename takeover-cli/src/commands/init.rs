@@ -13,7 +13,7 @@ use crate::render::Output;
 const EXPLORERS_CEILING: Limit<Usd> = Limit::At(Usd::dollars(2));
 
 pub async fn init(mut flags: Recipe, explores: bool) -> Result<Output> {
-    let (repository, file) = flags.find_project(&here().await?).await?;
+    let (repository, file) = flags.find_tested_project(&here().await?).await?;
     let mut options = flags.over(&file.recipe)?;
     flags.roles.extend(ask_for_roles(&options));
     let is_gated_by_plan = options.gates.is_empty() && !options.plans_gates(&repository)?.is_empty();
@@ -34,6 +34,8 @@ pub async fn init(mut flags: Recipe, explores: bool) -> Result<Output> {
     }
     let found = |own: &Vec<String>, all: Vec<String>| if *own == all { Vec::new() } else { all };
     flags.gates = found(&file.recipe.gates, options.gates);
+    flags.detected_gates =
+        options.detected_gates.into_iter().filter(|it| !explores && flags.gates.contains(it)).collect();
     flags.checks = if flags.gates.is_empty() { found(&file.recipe.checks, options.checks) } else { options.checks };
     flags.caches = found(&file.recipe.caches, options.caches);
     flags.copy = found(&file.recipe.copy, options.copy);

@@ -57,9 +57,13 @@ async fn checked(options: Recipe, following: Option<Following>) -> Result<(Task,
     Ok((task, resolved.repository, facts))
 }
 
-async fn add(Addition { mut options, issue, label, after, pr, following, dry_run, yes }: Addition) -> Result<Output> {
+async fn add(
+    Addition { mut options, issue, label, mut after, pr, following, dry_run, yes }: Addition,
+) -> Result<Output> {
     options.goal = options.goal.or((issue.is_some() || label.is_some()).then(|| ANY_ISSUE.into()));
-    let after = after.iter().map(|name| QUIET.queue().get(name).map(|task| task.id)).collect::<Result<Vec<_>>>()?;
+    for name in &mut after {
+        *name = QUIET.predecessor(name).await?;
+    }
     let (mut task, repository, mut facts) = checked(options, pr.then(|| following.into())).await?;
     facts.push(Fact::new("After", after.join(", ")));
     task.after = after;

@@ -79,7 +79,9 @@ pub async fn run(
         ));
         wait_for_confirmation(confirmation.yes, "Continue that run? [y/N]")?;
         let (mut amendments, mut reload) = (resolved.given, Reload::default());
-        (amendments.plan, amendments.sections, amendments.criteria) = Default::default();
+        (amendments.plan, amendments.sections) = Default::default();
+        let known = earlier.control().state().await?.charter.criteria;
+        amendments.criteria.retain(|it| !known.contains(it));
         (reload.reload_plan, reload.reload_config) = (true, true);
         drop(starting);
         let which = &Which { run: Some(earlier.id().into()) };
@@ -105,7 +107,9 @@ pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {
 
 pub async fn facts(resolved: &Resolved, run: &PreparedRun, items_shown: usize) -> Result<Vec<Fact>> {
     let notes = resolved.left_out(run).await?.into_iter().map(Fact::note);
-    Ok(briefing::facts(run, &resolved.recipe, items_shown).into_iter().chain(notes).collect())
+    let folder = Some(resolved.repository.path_from_root("")).filter(|it| !it.is_empty());
+    let folder = folder.map(|it| Fact::new("Folder", format!("{it}, where the worker and the gates start")));
+    Ok(folder.into_iter().chain(briefing::facts(run, &resolved.recipe, items_shown)).chain(notes).collect())
 }
 
 /// In custom mode, asks whoever is at the terminal for each role that has no model.

@@ -1,10 +1,10 @@
 //! Flags, `takeover.toml`, the dry run and the doctor.
 
 use serde_json::{Value, json};
-use takeover_testkit::model::{bash, done};
+use takeover_testkit::model::{bash, done, going_on};
 use takeover_testkit::{FIX, Running};
 
-use crate::{DONE, Rig, TAKEOVER, USAGE};
+use crate::{BRAKED, DONE, NEEDS_OWNER, REJECTED, Rig, TAKEOVER, USAGE};
 
 const CONFIG: &str = "# Ours\ngoal = \"\"\"\nFix it.\nAll of it.\"\"\"\ngates = [\"sh check.sh\"]\nmax_usd = 2.5 # for now\nmax_cycles = \"none\"\n\n[roles]\nbuild = \"opus:low\"\n";
 
@@ -115,7 +115,7 @@ fn init_keeps_what_is_there_and_run_needs_nothing_more() {
     rig.write("prompts/orders.md", "Ours: {{ charter.goal }}");
     rig.write("docs/goal.md", "\u{feff}Mend square.\r\n");
     let init = ["init", "--goal-file", "goal.md", "--max-usd", "9", "--role", "verify=sonnet", "--until", "07:00"];
-    Running::start(rig.command(TAKEOVER).current_dir(rig.repo.join("docs")).args(init)).finish().expect(DONE);
+    rig.within("docs", &init).expect(DONE);
     insta::assert_snapshot!(rig.read("takeover.toml"), @r#"
     # Ours
     prompts = "prompts"
@@ -168,4 +168,39 @@ fn a_reloaded_file_is_taken_whole_and_flags_still_beat_it() {
     let resumed = rig.takeover(&["resume", "--reload-config"]).expect(crate::BRAKED).saying("sh check.sh");
     assert!(!resumed.stderr.contains("A_TOKEN"));
     assert!(rig.status()["cycles"] == 1);
+}
+
+#[test]
+fn a_reloaded_file_cannot_change_the_task_in_silence() {
+    let rig = Rig::new([going_on(), bash(FIX), done()]);
+    let file = |goal: &str, criteria: &str| {
+        let terms = "gates = ['sh check.sh']\nmax_usd = 9\nmax_cycles = 1\nreview = 'off'";
+        rig.write("takeover.toml", &format!("goal = '{goal}'\ncriteria = [{criteria}]\n{terms}"));
+    };
+    file("Fix it.", "'It squares.'");
+    rig.takeover(&["run", "--yes"]).expect(BRAKED);
+    let resume = ["resume", "--reload-config", "--max-cycles", "2"];
+    for (goal, criteria) in [("Fix it.", "'It squares.', 'It cubes.'"), ("Fix more.", "'It squares.'")] {
+        file(goal, criteria);
+        rig.takeover(&resume).expect(USAGE).saying("another goal or a new criterion");
+    }
+    file("Fix it.", "'It squares.'");
+    rig.takeover(&resume).expect(DONE);
+}
+
+#[test]
+fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
+    let rig = Rig::new([bash("sed -i 's/n + n/0/' ../calc.py"), done(), done()]);
+    rig.write("util/one.py", "ONE = 1\n");
+    let test = "import unittest, one\nclass One(unittest.TestCase):\n    def test_one(self): assert one.ONE == 1\n";
+    rig.write("util/test_one.py", test);
+    rig.sh("git add .; git commit -qm Util");
+    let run = "run Tidy. --max-usd 9 --max-cycles 3 --review off --yes".split(' ').collect::<Vec<_>>();
+    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("code outside util/ is changed");
+
+    rig.sh("touch pyproject.toml; git add .; git commit -qm Manifest; echo Tidy. > util/goal.md");
+    rig.within("util", &["init", "--goal-file", "goal.md"]).expect(DONE);
+    assert!(rig.read("takeover.toml").contains("util/goal.md"));
+    rig.sh("rm takeover.toml; echo '# A remark' >> util/one.py; git commit -qam Remark");
+    rig.within("util", &["check", "HEAD~"]).expect(REJECTED).saying("test_square");
 }

@@ -62,6 +62,58 @@ fn verified_work_is_merged_once_and_never_over_the_owners_files() {
 }
 
 #[test]
+fn the_owners_options_for_merges_do_not_keep_the_work_out() {
+    let rig = Rig::verified();
+    let settings = ["branch.a=b.mergeOptions --squash", "branch.a=b.mergeOptions '-s ours'", "pull.twohead ours"];
+    for setting in settings {
+        rig.sh(&format!("git switch -qC a=b main; git config {setting}"));
+        rig.takeover(&["accept"]).expect(DONE);
+        assert_eq!(rig.sh("git show HEAD:new.txt; git status --porcelain"), "new\n", "{setting}");
+    }
+}
+
+#[test]
+fn work_that_is_only_tried_on_its_own_branch_is_not_merged() {
+    let rig = Rig::verified();
+    let branch = rig.status()["branch"].as_str().unwrap().to_owned();
+    for way in ["--detach", ""] {
+        rig.sh(&format!("git switch -q {way} {branch}"));
+        assert_eq!((rig.status()["standing"].take(), rig.stage()), (json!("unmerged"), json!("ready")));
+    }
+    rig.refuses(&["accept"], USAGE).saying("Switch to main");
+}
+
+#[test]
+fn the_command_that_applies_the_work_by_hand_brings_all_of_it_exactly() {
+    let rig = Rig::new([bash(&format!(r"{FIX}; printf '\351\r\n\0' > new.txt")), done()]);
+    rig.goal(&[]).expect(DONE);
+    let apply = |advice: Outcome| {
+        let said = advice.stdout + &advice.stderr;
+        let command = said[said.rfind("git cherry-pick").unwrap()..].lines().next().unwrap();
+        rig.sh(&format!("mkdir -p sub; cd sub; {command} >/dev/null 2>&1; od -An -tx1 ../new.txt"))
+    };
+    rig.sh("git config diff.noprefix true; git rm -q calc.py; git commit -qm Gone");
+    assert_eq!(apply(rig.takeover(&["accept"]).expect(USAGE)), " e9 0d 0a 00\n");
+    rig.sh("git reset -q --hard HEAD~");
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git revert --no-edit HEAD");
+    assert_eq!(apply(rig.takeover(&["accept"]).expect(USAGE)), " e9 0d 0a 00\n");
+}
+
+#[test]
+fn ignored_files_that_the_worker_made_outlast_its_work_copy() {
+    let notes = "mkdir a.local; echo mine > a.local/notes; ln -s $PWD/calc.py a.local/link; ln -s /etc b.local";
+    let rig = Rig::new([bash(&format!("{FIX}; {notes}")), done()]);
+    rig.goal(&[]).expect(DONE);
+    let said = rig.takeover(&["accept"]).expect(DONE).stdout;
+    let folder = said.trim_end().rsplit_once("are in ").unwrap().1;
+    assert_eq!(rig.sh(&format!("cd {folder}; find . ! -type d; cat */notes")), "./a.local/notes\nmine\n");
+    rig.takeover(&["report"]).saying(folder);
+    rig.takeover(&["discard", "--yes"]).expect(DONE);
+    assert!(!std::path::Path::new(folder).exists());
+}
+
+#[test]
 fn a_signal_to_the_whole_job_in_mid_merge_leaves_no_half_of_it() {
     for signal in [Signal::HUP, Signal::KILL, Signal::INT] {
         let rig = Rig::verified();
@@ -359,6 +411,8 @@ fn forcing_takes_what_a_killed_run_had_not_yet_stored() {
     let rig = Rig::new([bash("echo kept > last.txt; sleep 600")]);
     let run = rig.start_goal(&[]);
     rig.until_running("sleep 600");
+    rig.takeover(&["diff"]).expect(DONE).saying("The worker is in a cycle");
+    rig.takeover(&["accept", "--force"]).expect(USAGE).saying("has stored no work yet");
     run.signal(Signal::KILL);
     run.finish();
     until("nothing survives", || rig.processes().is_empty());

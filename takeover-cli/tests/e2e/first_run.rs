@@ -78,6 +78,8 @@ fn a_detected_gate_that_is_broken_stops_run_and_doctor_until_the_owner_says_that
     let rig = Rig::with(&[("package.json", package)], CLAUDE, [bash("touch ready"), done()]);
     rig.takeover(&["doctor"]).expect(USAGE).saying("cause-7731").saying("--red-is-work");
     rig.takeover(&UNCONFIGURED).expect(USAGE).saying("cause-7731").saying("--red-is-work");
+    rig.takeover(&["init"]).expect(DONE);
+    rig.takeover(&UNCONFIGURED).expect(USAGE).saying("cause-7731");
     assert!(rig.model.requests().is_empty());
     rig.takeover(&["resume", "--red-is-work"]).expect(DONE);
 }

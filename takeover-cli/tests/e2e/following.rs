@@ -103,6 +103,24 @@ fn a_question_that_is_the_owners_holds_the_merge_and_the_work_is_then_not_merged
 }
 
 #[test]
+fn a_review_that_blocked_the_worker_holds_the_merge_until_the_owner_has_answered() {
+    let blocked = reply(json!({ "status": "blocked", "summary": "A reviewer wants a lawyer's word first." }));
+    let mut rig = Rig::new([bash(FIX), done(), blocked, done(), done()]);
+    let github = rig.host_on_github();
+    let run = rig.start_following(&["--merge"]);
+    let head = rig.next_head("");
+    github.comment("mate", "Do not merge until legal has seen this.");
+    run.finish().expect(NEEDS_OWNER);
+    github.check(&head, "ci", true, "");
+    rig.takeover(&["resume"]).expect(NEEDS_OWNER).saying("a lawyer's word");
+    assert_eq!(github.pulls(), ["open"]);
+
+    rig.takeover(&["answer", "1", "Legal has agreed."]).expect(DONE);
+    rig.takeover(&["resume"]).expect(DONE);
+    assert_eq!(github.pulls(), ["merged"]);
+}
+
+#[test]
 fn on_github_others_commits_and_a_conflict_are_taken_in_and_nothing_is_overwritten() {
     let resolve =
         "printf 'def double(n):\\n    return n + n\\n\\n\\ndef square(n):\\n    return n * n  # both\\n' > calc.py";

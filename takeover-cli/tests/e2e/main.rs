@@ -83,6 +83,11 @@ impl Rig {
         self.start(arguments).finish()
     }
 
+    /// A command that is typed in a folder of the checkout.
+    fn within(&self, folder: &str, arguments: &[&str]) -> Outcome {
+        Running::start(self.command(TAKEOVER).current_dir(self.repo.join(folder)).args(arguments)).finish()
+    }
+
     /// Starts a goal run. `more` may replace the gate and the ceilings, and turn review on.
     fn start_goal(&self, more: &[&str]) -> Running {
         let defaults = [["--gate", GATE], ["--max-usd", "50"], ["--max-cycles", "3"], ["--review", "off"]];

@@ -190,6 +190,15 @@ fn a_task_after_one_that_was_reverted_says_so() {
 }
 
 #[test]
+fn no_task_can_come_after_one_that_was_discarded() {
+    let rig = Rig::new(writes("a"));
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.at_home(&WORK).expect(DONE);
+    rig.takeover(&["discard", "--run", "task-1", "--yes"]).expect(DONE);
+    rig.enqueue(&["Write b.", "--after", "1"]).expect(USAGE).saying("task-1 was discarded");
+}
+
+#[test]
 fn a_task_is_not_given_another_shells_value_for_its_secret() {
     let mut rig = Rig::new(writes("a"));
     rig.write("takeover.toml", "[fence.worker]\npass_env = ['DATABASE_URL']\n");

@@ -263,6 +263,7 @@ impl Run {
             return Err(Error::usage(problem, remedy));
         }
         self.remove_scratch().await?;
+        Chores::default().remove(self.left_out_folder()).await?;
         Chores::default().remove(self.usual_scratch()).await
     }
 
@@ -272,6 +273,7 @@ impl Run {
         if !self.may_share_unsaved_work().await {
             self.remove_scratch().await?;
         }
+        Chores::default().remove(self.left_out_folder()).await?;
         let kept = repository.forget(&self.id).await?;
         if let Some(store) = &repository.host.store {
             store.remove(repository.root(), &self.id).await?;

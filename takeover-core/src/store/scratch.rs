@@ -15,6 +15,15 @@ impl Run {
         self.repository().work_folder().join("runs").join(self.id())
     }
 
+    pub(crate) fn left_out_folder(&self) -> PathBuf {
+        self.repository().work_folder().join("left-out").join(self.id())
+    }
+
+    /// The folder with copies of the ignored files that its worker made, if it made any. It outlasts the work copy.
+    pub fn left_out(&self) -> Option<PathBuf> {
+        Some(self.left_out_folder()).filter(|folder| folder.is_dir())
+    }
+
     /// Where its work copy and checkouts are, if they are anywhere. The place is noted, because the environment that
     /// chose it may differ at the next resume.
     pub(crate) fn scratch(&self) -> Option<PathBuf> {

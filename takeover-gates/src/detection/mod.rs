@@ -13,6 +13,7 @@ use tree::Tree;
 use workflows::Workflows;
 
 const OWNERS_SCRIPT: &str = ".takeover/gates.sh";
+const MAKE_TARGETS: [&str; 3] = ["test", "check", "tests"];
 
 /// How a project seems to be tested and set up. Show it to the owner before relying on it.
 #[derive(Clone, Debug, Default)]
@@ -85,6 +86,18 @@ impl Detected {
         Ok(detected)
     }
 
+    /// The project that `repository`'s folder is a part of: the nearest folder with a manifest, from there up.
+    pub async fn project(revision: &str, repository: &Repository) -> Result<Repository> {
+        let (prefix, folder) = (repository.path_from_root(""), repository.project_folder());
+        if prefix.is_empty() || folder.join(OWNERS_SCRIPT).is_file() {
+            return Ok(repository.clone());
+        }
+        let tree = Tree::at(&repository.commit(revision).await?, prefix, repository).await?;
+        let has_own = MAKE_TARGETS.iter().any(|name| tree.has_make_target(name)) || !tree.parts().is_empty();
+        let above = tree.upward().position(|up| tree.is_a_project(&up)).filter(|_| !has_own);
+        Ok(repository.at(folder.ancestors().nth(above.unwrap_or_default()).unwrap_or(&folder)))
+    }
+
     /// A project with no manifest at its top is its parts, such as `backend/` and `frontend/`.
     fn with_parts(mut self, tree: &Tree, parts: Vec<(String, Self)>) -> Self {
         let toolchains = parts
@@ -113,8 +126,7 @@ impl Detected {
         let mut toolchains: Vec<_> = usual.into_iter().flatten().collect();
         // Beside another ecosystem, CMake most often builds a part of that.
         toolchains.extend(compiled::cmake(tree).filter(|_| toolchains.iter().all(|other| other.gate.is_none())));
-        let make_target =
-            ["test", "check", "tests"].into_iter().find(|name| tree.has_make_target(name)).map(String::from);
+        let make_target = MAKE_TARGETS.into_iter().find(|name| tree.has_make_target(name)).map(String::from);
         Self {
             toolchains,
             checks,

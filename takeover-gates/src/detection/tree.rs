@@ -119,6 +119,12 @@ impl Tree {
         MANIFESTS.split_whitespace().any(|name| self.has(&format!("{folder}{name}")))
     }
 
+    /// Whether it has a manifest, and is not the tests or the documents of another project.
+    pub(super) fn is_a_project(&self, folder: &str) -> bool {
+        let path = self.path_of(folder);
+        self.has_manifest(folder) && path.split_inclusive('/').next_back().is_none_or(|name| !NO_PARTS.contains(&name))
+    }
+
     /// The folders directly within this one that have a manifest of their own, each ending in a slash.
     pub(super) fn parts(&self) -> Vec<String> {
         let folders: BTreeSet<_> =

@@ -15,7 +15,7 @@ pub(crate) use startup::could_not_start;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
-use crate::integrity::{Integrity, since_reopening};
+use crate::integrity::{Integrity, is_source, since_reopening};
 use crate::results::{GateRun, Outcome};
 use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
@@ -175,6 +175,19 @@ impl Gates {
     }
 }
 
+/// Gates that were detected in a subfolder are that folder's tests, so they cannot vouch for code outside it.
+async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option<Finding>> {
+    let folder = context.repository().path_from_root("");
+    if folder.is_empty() {
+        return Ok(None);
+    }
+    let changes = context.repository().changes(&change.base, &change.candidate).await?;
+    let paths = changes.iter().flat_map(|it| it.renamed_from.iter().chain([&it.path]));
+    let outside: Vec<_> = paths.filter(|it| is_source(it) && !it.starts_with(&folder)).map(String::as_str).collect();
+    let finding = Finding::suspect(format!("code outside {folder} is changed, and only that folder's tests are run"));
+    Ok((!outside.is_empty()).then(|| finding.about(outside.join("\n")).detail(outside.join("\n"))))
+}
+
 #[async_trait]
 impl Verifier for Gates {
     fn name(&self) -> String {
@@ -230,6 +243,8 @@ impl Verifier for Gates {
         }
         if verdict.findings.iter().any(|finding| finding.weight == Weight::Blocking) {
             verdict.findings.splice(..0, first_dependency(&runs, change, context).await?);
+        } else if change.occasion.is_claim() && self.suite.gates.iter().all(|it| self.detected.contains(it)) {
+            verdict.findings.extend(beyond_the_project(change, context).await?);
         }
         Ok(verdict)
     }

@@ -11,6 +11,10 @@ use crate::results::GateRun;
 const NO_TESTS: [&str; 5] =
     ["no tests ran", "NO TESTS RAN", "No tests found", "No test files found", "No tests were found"];
 
+/// The hosts of npm, Yarn and PyPI. A download needs all of a registry's, and only the first is refused at first.
+const REGISTRIES: [&[&str]; 3] =
+    [&["registry.npmjs.org"], &["registry.yarnpkg.com"], &["pypi.org", "files.pythonhosted.org"]];
+
 /// A note, if a gate is red only because the project is new, and has no test yet.
 pub(super) async fn no_test_yet(run: &GateRun, change: &Change, context: &Context) -> Result<Option<Finding>> {
     let found_none = run.results.tests.is_empty() && NO_TESTS.iter().any(|sign| run.output.contains(sign));
@@ -31,7 +35,8 @@ pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context:
         .filter(|run| run.lacks_a_package() || run.exit == Exit::Code(127))
         .map(|run| run.command.clone())
         .collect();
-    if gates.is_empty() || context.state().settings.project.setup.is_some() {
+    let state = context.state();
+    if gates.is_empty() || state.settings.project.setup.is_some() {
         return Ok(None);
     }
     let setup =
@@ -39,7 +44,9 @@ pub(super) async fn first_dependency(runs: &[GateRun], change: &Change, context:
     let (None, Some(setup)) = (setup(change.base.as_str()).await?, setup(change.candidate.as_str()).await?) else {
         return Ok(None);
     };
-    let remedy = format!("takeover resume --setup {}", text::shell_word(&setup));
+    let was_refused = |hosts: &&[&str]| state.refusals.iter().any(|it| it.host.to_string() == hosts[0]);
+    let hosts = REGISTRIES.into_iter().filter(was_refused).flatten().map(|host| format!(" --allow-host {host}"));
+    let remedy = format!("takeover resume --setup {}{}", text::shell_word(&setup), String::from_iter(hosts));
     let finding = Finding::blocking(format!("nothing installs the project's first dependency, until `{remedy}`"));
     Ok(Some(
         finding.detail("Only the owner can run that. Do without the dependency, or report `blocked` and quote this."),

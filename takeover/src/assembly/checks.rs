@@ -1,6 +1,7 @@
 //! The verifiers without a run: on any range of commits, and on a receipt.
 
 use takeover_core::{Assessment, Change, Error, Excuse, Inspector, Limit, Receipt, Repository, Result, Spend};
+use takeover_gates::Detected;
 
 use super::Takeover;
 use crate::recipe::{ConfigFile, Recipe, ReviewMode};
@@ -48,7 +49,13 @@ impl Takeover {
         let base = repository.merge_base(&target, &head).await?;
 
         // The change under test must have no say in how it is tested.
-        let (folder, file) = ConfigFile::in_commit(&target, repository).await?;
+        let (folder, file) = match ConfigFile::in_commit(&target, repository).await? {
+            Some(found) => found,
+            None if given.gates.is_empty() => {
+                (Detected::project(target.as_str(), repository).await?.project_folder(), Recipe::default())
+            }
+            None => (repository.project_folder(), Recipe::default()),
+        };
         given.written_in(&repository.project_folder());
         let (repository, mut recipe) = (repository.at(&folder), given.over(&unmetered(file).without_a_task())?);
         recipe.review = Some(if is_reviewed { ReviewMode::Final } else { ReviewMode::Off });

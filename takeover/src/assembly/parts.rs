@@ -148,7 +148,7 @@ impl Recipe {
         }
         if self.gates.is_empty() {
             let remedy = "Give the command that tests the project: --gate \"make test\". If there is none, --gate none relies on review.\n\
-                          The project is the folder that you are in, so if its tests are run from one above, start there.";
+                          If the tests are run from a folder above this one, start there.";
             return Err(Error::usage("there is no gate, and none was detected", remedy));
         }
         let gates = Gates::new(&self.gates).checks(self.checks()).detected(&self.detected_gates);

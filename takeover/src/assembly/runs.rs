@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use takeover_core::{
-    Amendment, Builder, Engine, Error, PreparedRun, Repository, Result, Run, RunKind, Settings, State,
+    Amendment, Builder, Charter, Engine, Error, PreparedRun, Repository, Result, Run, RunKind, Settings, State,
 };
 
 use super::Takeover;
@@ -66,7 +66,7 @@ impl Takeover {
         let mut settings = changes.amend(&state.settings)?;
         let Stored { mut recipe, given, .. } = Stored::of(&settings)?;
         if reload.reload_config {
-            (recipe, settings) = reloaded(recipe, given.clone(), &settings, &repository).await?;
+            (recipe, settings) = reloaded(recipe, given.clone(), &state.charter, &settings, &repository).await?;
         }
         let (builder, mut amendment) = (self.builder(&repository.project_folder(), &recipe)?, Amendment::default());
         amendment.settings = Some(self.record(settings, recipe, given)?);
@@ -97,10 +97,21 @@ impl Takeover {
 async fn reloaded(
     old: Recipe,
     given: Recipe,
+    charter: &Charter,
     earlier: &Settings,
     repository: &Repository,
 ) -> Result<(Recipe, Settings)> {
     let (repository, file) = Recipe::default().find_project(repository).await?;
+    let now = given.over(&file.recipe)?;
+    let has_own_goal = !given.has_goal() && (now.goal.is_some() || now.goal_file.is_some());
+    if now.criteria.iter().any(|it| !charter.criteria.contains(it))
+        || (has_own_goal && now.charter(&repository).is_ok_and(|it| it.goal != charter.goal))
+    {
+        return Err(Error::usage(
+            format!("{} has another goal or a new criterion, and a run's cannot be changed", file.path().display()),
+            "Put that back, and add an order with `takeover steer`. Or start a new run.",
+        ));
+    }
     let file = Recipe { goal: None, goal_file: None, plan: old.plan, sections: old.sections, ..file.recipe };
     let Resolved { recipe, repository, .. } = given.resolve_over(&file, repository).await?;
     let mut settings = recipe.bare_settings()?;

@@ -40,6 +40,16 @@ impl Takeover {
         Ok((task, run))
     }
 
+    /// The id of the task with this name, for another to come after. One whose run was discarded is refused.
+    pub async fn predecessor(&self, name: &str) -> Result<String> {
+        let task = self.queue().get(name)?;
+        if !task.phase.is_waiting() && task.run(&self.host).await?.state().await?.is_none() {
+            let problem = format!("the run of {} was discarded, so it will never be merged", task.id);
+            return Err(Error::usage(problem, "Leave it out of --after."));
+        }
+        Ok(task.id)
+    }
+
     /// `pattern`, with the issue of this number for its goal. Naming it is the owner's word for it.
     pub async fn task_for_issue(&self, pattern: &Task, number: u64) -> Result<Task> {
         let tracker = issues::tracker(&self.repository(&pattern.folder).await?, &pattern.branch).await?;

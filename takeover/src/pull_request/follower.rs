@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use takeover_core::text::one_line;
 use takeover_core::{
-    Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, PullRequest, PullState,
-    Question, Reopening, Result, State, Status, Step, Target, Timestamp,
+    Builder, Clash, Commit, Delivery, Ending, Engine, Error, Feedback, Following, Landing, Parked, PullRequest,
+    PullState, Question, Reopening, Result, State, Status, Step, Target, Timestamp,
 };
 
 use super::feedback::{self, Writers};
@@ -53,7 +53,7 @@ enum Move {
     Revise(Reopening),
     /// A question for the owner, with advice, and the key of the feedback that it is about.
     Park(Question, Option<String>),
-    /// Only the owner's answer to a question of the worker's stands before the merge.
+    /// Only the owner's answer to a question stands before the merge.
     Defer,
     Over(PullState),
 }
@@ -187,11 +187,8 @@ impl Follower {
             state.pull_request.as_ref().filter(|it| it.state != PullState::Merged || it.work == *landing.work());
         let Some(known) = known else { return self.offer(landing).await };
         let pull = forge.pull(&known.url).await?;
-        if pull.state == PullState::Merged && state.revisions.is_empty() && known.work != *landing.work() {
-            // It was merged before the run was done, so the rest gets one of its own.
-            let control = landing.run().control();
-            control.report(Delivery::Seen(known.now(pull.state))).await?;
-            return control.report(Delivery::Wanted(following)).await.map(|()| Move::Again);
+        if state.has_only_a_part_in(&known.now(pull.state)) {
+            return landing.run().control().report(Delivery::Seen(known.now(pull.state))).await.map(|()| Move::Again);
         } else if pull.state != PullState::Open {
             return Ok(Move::Over(pull.state));
         } else if pull.base != self.target.base {
@@ -315,7 +312,7 @@ impl Follower {
         let pair = Some((head.clone(), base.clone()));
         if let Some(awaited) = awaited {
             return Ok(Move::Await(awaited));
-        } else if state.open_questions().any(|parked| parked.from_worker) {
+        } else if state.open_questions().any(Parked::needs_an_answer) {
             return Ok(Move::Defer);
         } else if self.gated != pair {
             // The gates take time, so all is looked at again before the merge.

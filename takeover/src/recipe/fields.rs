@@ -55,7 +55,7 @@ pub struct Recipe {
     /// A command that becomes a gate if it passes at the base, or `none` (repeatable) [default: detected, with the gates]
     #[arg(long = "check", value_name = "CMD", help_heading = "Verifying")]
     pub checks: Vec<String>,
-    /// The gates that were detected, as a run records them.
+    /// Those of the gates that were detected, and not chosen by the owner.
     #[arg(skip)]
     pub detected_gates: Vec<String>,
     /// A shell command that installs dependencies in a fresh checkout, or `none` [default: detected]

@@ -36,17 +36,17 @@ impl ConfigFile {
         Ok(Self { folder: folder.into(), recipe, text, repository: repository.clone() })
     }
 
-    /// The nearest file as a commit has it. Nothing of the checkout's is read.
-    pub(crate) async fn in_commit(commit: &Commit, repository: &Repository) -> Result<(PathBuf, Recipe)> {
+    /// The nearest file as a commit has it, with its folder. Nothing of the checkout's is read.
+    pub(crate) async fn in_commit(commit: &Commit, repository: &Repository) -> Result<Option<(PathBuf, Recipe)>> {
         let start = repository.project_folder();
         for folder in start.ancestors().filter_map(|folder| folder.strip_prefix(repository.root()).ok()) {
             let path = folder.join(NAME);
             if let Some(bytes) = repository.file(commit, &path.to_string_lossy()).await? {
                 let recipe = parse_public(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}'), &path)?;
-                return Ok((repository.root().join(folder), recipe));
+                return Ok(Some((repository.root().join(folder), recipe)));
             }
         }
-        Ok((start, Recipe::default()))
+        Ok(None)
     }
 
     /// Where it is, or would be.

@@ -50,7 +50,7 @@ impl Resolved {
 impl Recipe {
     /// Puts it over the project's configuration and plan, and over what is detected.
     pub async fn resolve(mut self, repository: &Repository) -> Result<Resolved> {
-        let (repository, file) = self.find_project(repository).await?;
+        let (repository, file) = self.find_tested_project(repository).await?;
         self.resolve_over(&file.recipe, repository).await
     }
 
@@ -59,6 +59,16 @@ impl Recipe {
         let file = ConfigFile::find(repository)?;
         self.written_in(repository.project_folder().strip_prefix(&file.folder).unwrap_or(Path::new("")));
         Ok((repository.at(&file.folder), file))
+    }
+
+    /// The same for a new run. With no file and no gate, the project is the nearest folder that has a manifest.
+    pub async fn find_tested_project(&mut self, repository: &Repository) -> Result<(Repository, ConfigFile)> {
+        if !self.gates.is_empty() || ConfigFile::find(repository)?.path().exists() {
+            return self.find_project(repository).await;
+        }
+        let project = Detected::project("HEAD", repository).await?;
+        self.written_in(repository.project_folder().strip_prefix(project.project_folder()).unwrap_or(Path::new("")));
+        self.find_project(&project).await
     }
 
     pub(crate) async fn resolve_over(self, lower: &Self, repository: Repository) -> Result<Resolved> {

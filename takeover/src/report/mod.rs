@@ -92,6 +92,7 @@ impl Report {
             "headline": headline(&state, &status, run),
             "criteria": status.criteria.iter().map(|it| json!({ "text": it.text, "proof": it.proof, "how": wording::proof(it) })).collect::<Vec<_>>(),
             "left_behind": history.left_behind,
+            "left_out": run.left_out().map(|it| it.display().to_string()),
             "is_plan": state.charter.plan.is_some(),
             "is_finished": state.is_finished(),
             "kind": state.kind,

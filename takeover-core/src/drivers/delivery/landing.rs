@@ -36,7 +36,12 @@ impl Landing {
         if run.has_unsaved_work().await? {
             return Err(run.not_all_stored());
         }
-        Self::new(run, true).await
+        let this = Self::new(run, true).await?;
+        if this.work == this.state.base && this.state.has_unsaved_work() {
+            let problem = format!("run {} is in its first cycle, and has stored no work yet", run.id());
+            return Err(Error::usage(problem, "Stop it, and try again."));
+        }
+        Ok(this)
     }
 
     async fn new(run: &Run, is_forced: bool) -> Result<Self> {

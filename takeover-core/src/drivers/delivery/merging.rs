@@ -39,6 +39,11 @@ impl Landing {
     pub async fn merge(&self, verifiers: impl FnOnce() -> Result<Builder>) -> Result<Landed> {
         let repository = &self.repository;
         let before @ (branch, head) = &self.position().await?;
+        if *branch == format!("takeover/{}", self.id) {
+            let remedy =
+                format!("Switch to {} first.", self.began_on.as_deref().unwrap_or("the one that should get it"));
+            return Err(Error::usage(format!("you have the work's own branch checked out, {branch}"), remedy));
+        }
         self.check_not_merged_on_the_forge(branch).await?;
         repository.note_rewrites(&self.id, head).await?;
         let packed = self.packed(head, None).await?;
@@ -47,8 +52,7 @@ impl Landing {
                 format!("Nothing was changed. Run `{}` first.", repository.command_to_pull(&self.state).await?);
             return Err(Error::usage("the work builds on commits of the remote that your branch lacks", remedy));
         } else if !packed.conflicts.is_empty() {
-            let by_hand =
-                format!("git diff --binary {} {} | git apply --3way", packed.start.short(), self.work.short());
+            let by_hand = self.command_to_apply(&packed.start).await?;
             let when = if self.can_be_revised() { "" } else { ", once the run is done" };
             let by_the_worker = match self.state.kind {
                 RunKind::Own => format!(
@@ -86,7 +90,7 @@ impl Landing {
         }
         let brings_back = self.includes_dropped_work(head).await?;
         repository.note_deliveries(&self.id, &packed.deliveries).await?;
-        self.fast_forward(&changed, &commit).await?;
+        self.fast_forward(branch, &changed, &commit).await?;
         // The work is in, so nothing that follows may be reported as a failure.
         if self.state.pull_request.as_ref().is_some_and(|pull| pull.state != PullState::Open) {
             self.run.control().report(Delivery::Accepted).await.or_log("closing the pull request's questions");
@@ -95,6 +99,13 @@ impl Landing {
             self.run.clean().await.or_log("removing a merged run's work copy");
         }
         Ok(Landed::Merged { commit, assessment, brings_back })
+    }
+
+    /// A command that stages what the work changed since `start`, from any folder of the checkout.
+    pub async fn command_to_apply(&self, start: &Commit) -> Result<String> {
+        let (tree, message) = (self.repository.tree(&self.work).await?, format!("Apply takeover/{}", self.id));
+        let whole = self.repository.commit_tree(&tree, start, &message).await?;
+        Ok(format!("git cherry-pick --no-commit {}", whole.short()))
     }
 
     /// What was dropped from before a later delivery stays out.
@@ -187,7 +198,7 @@ impl Landing {
         Ok(repository.holds_known_plan(&file, &self.state, plan).await?.then_some((plan.path.as_str(), file)))
     }
 
-    async fn fast_forward(&self, changed: &[Entry], commit: &Commit) -> Result<()> {
+    async fn fast_forward(&self, branch: &str, changed: &[Entry], commit: &Commit) -> Result<()> {
         // The owner may have edited the plan while the merge was verified.
         let (repository, plan) = (self.repository.clone(), self.replaceable_plan().await?);
         let paths = changed.iter().map(|entry| platform::path_from_bytes(&entry.path).to_owned());
@@ -203,14 +214,16 @@ impl Landing {
         // A hook that is kept in the repository would be the worker's code, run outside the fence.
         let git = self.repository.git.clone().for_the_owner().setting("core.hooksPath=/dev/null");
         // If this process is killed, nothing is left to undo half a merge, so git must get to finish.
-        let git = git.apart();
+        let git = git.apart().env("TAKEOVER_OPTIONS", "--no-squash");
         let merge = async {
             if let Some((path, file)) = &plan {
                 std::fs::remove_file(file).at(file)?;
                 git.stdout_if_ok(&["--literal-pathspecs", "checkout", "--", path]).await?;
             }
-            git.bytes(&["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", commit.as_str()])
-                .await
+            // The owner's own options and strategy for merges may squash the work, or leave it out.
+            let no_options = format!("--config-env=branch.{branch}.mergeOptions=TAKEOVER_OPTIONS");
+            let merge = [&no_options, "merge", "--quiet", "--ff-only", "--strategy=ort", "--no-overwrite-ignore"];
+            git.bytes(&[&merge[..], &["--no-autostash", commit.as_str()]].concat()).await
         };
         match merge.await {
             Err(error) if self.repository.commit("HEAD").await? != *commit => {

@@ -79,6 +79,10 @@ impl Repository {
             branches.extend(self.resolve(&name).await?);
         }
         branches.dedup();
+        // To try the work where it is, is not to take it.
+        if branches.len() > 1 && self.current_branch().await?.is_none_or(|it| it == state.branch()) {
+            branches.truncate(1);
+        }
         for branch in &branches {
             if self.has_received(branch.as_str(), work).await?
                 || self.note_rewrites(&state.run, branch).await?.contains(work)

@@ -222,7 +222,7 @@ impl State {
         // A question about a finding stays, since only an excuse gets past that.
         self.punchlist
             .iter_mut()
-            .for_each(|parked| parked.is_moot |= parked.item == Some(item) && parked.finding.is_none());
+            .for_each(|parked| parked.is_moot |= parked.lapses_with(item) && parked.finding.is_none());
     }
 
     /// Gives the item in hand its patience back.
@@ -235,7 +235,7 @@ impl State {
     }
 
     fn drop_questions_about(&mut self, item: u32) {
-        self.punchlist.iter_mut().for_each(|parked| parked.is_moot |= parked.item == Some(item));
+        self.punchlist.iter_mut().for_each(|parked| parked.is_moot |= parked.lapses_with(item));
     }
 
     fn mark(&mut self, number: u32, status: ItemStatus) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::base::text;
-use crate::model::{Decision, Question, Referral, Ruling, State};
+use crate::model::{Decision, Question, QuestionKind, Referral, Ruling, State};
 
 /// Older decisions are in the code by now; the owner's own words are never dropped.
 const DECISIONS_IN_A_PROMPT: usize = 30;
@@ -41,6 +41,16 @@ impl Parked {
     pub fn is_open(&self) -> bool {
         self.answer.is_none() && !self.is_moot
     }
+
+    /// Whether only an answer settles it, and a pull request is not merged until then.
+    pub fn needs_an_answer(&self) -> bool {
+        self.from_worker || self.question.kind != QuestionKind::Routine
+    }
+
+    /// Whether it has no point once this item is worked again, or is finished.
+    pub(super) fn lapses_with(&self, item: u32) -> bool {
+        self.item == Some(item) && !self.needs_an_answer()
+    }
 }
 
 impl State {
@@ -50,7 +60,8 @@ impl State {
     }
 
     pub(super) fn drop_questions_about_delivery(&mut self) {
-        self.punchlist.iter_mut().filter(|it| !it.from_worker && it.item.is_none()).for_each(|it| it.is_moot = true);
+        let is_about_delivery = |it: &&mut Parked| !it.from_worker && (it.item.is_none() || it.needs_an_answer());
+        self.punchlist.iter_mut().filter(is_about_delivery).for_each(|it| it.is_moot = true);
     }
 
     /// Whether it waits for the owner, or the worker's orders have its answer.

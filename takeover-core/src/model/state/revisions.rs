@@ -4,7 +4,7 @@ use super::{CycleResult, State, Task, Unpaid};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Commit, Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, Proof, PullState, Revision,
+    Commit, Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, Proof, PullRequest, PullState, Revision,
 };
 
 /// A revision, and what came of it.
@@ -53,6 +53,12 @@ impl State {
     pub fn unfinished_following(&self) -> Option<Following> {
         let pull = self.pull_request.as_ref().filter(|_| !self.is_accepted && self.is_finished())?;
         self.was_following.filter(|_| self.verified_work() == Some(&pull.work) && !pull.has_delivered(&pull.work))
+    }
+
+    /// Whether `pull` was merged before the run was done, so that the rest gets a pull request of its own.
+    pub fn has_only_a_part_in(&self, pull: &PullRequest) -> bool {
+        let is_whole = self.is_finished() && self.verified_work() == Some(&pull.work);
+        pull.state == PullState::Merged && self.revisions.is_empty() && !is_whole
     }
 
     pub(crate) fn has_unsaved_work(&self) -> bool {
@@ -145,7 +151,8 @@ impl State {
                 self.drop_questions_about_delivery();
             }
             Delivery::Opened(pull) | Delivery::Seen(pull) => {
-                self.was_following = self.following.take_if(|_| pull.state != PullState::Open).or(self.was_following);
+                let is_over = pull.state != PullState::Open && !self.has_only_a_part_in(&pull);
+                self.was_following = self.following.take_if(|_| is_over).or(self.was_following);
                 let follows_another = self.pull_request.as_ref().is_some_and(|known| known.url != pull.url);
                 self.is_accepted &= !follows_another;
                 if follows_another || self.verified_work().is_some_and(|work| pull.has_delivered(work)) {

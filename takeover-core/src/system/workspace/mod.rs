@@ -8,6 +8,7 @@ mod setup;
 mod surroundings;
 mod tracking;
 mod transplant;
+mod unseen;
 mod work_copy;
 
 use std::fs;

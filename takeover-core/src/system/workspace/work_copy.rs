@@ -11,7 +11,7 @@ use crate::base::{At, Error, RealPath, Result, files, text};
 use crate::model::{Commit, Finding};
 use crate::system::{Caches, Installer, Submodule, TreeId};
 
-const NAME: &str = "work";
+pub(super) const NAME: &str = "work";
 /// A file that is there while the work copy has something that its snapshot could not hold.
 const UNSTORED: &str = "unstored";
 /// Where such a copy is put when it has to make way.
@@ -23,7 +23,7 @@ const LITTER: &str = "__pycache__/ .pytest_cache/ .mypy_cache/ .ruff_cache/ .hyp
 
 /// What the work copy was made ready for. It is written last, so a half-made copy is made again.
 #[derive(Serialize, Deserialize)]
-struct Marker {
+pub(super) struct Marker {
     task: u64,
     /// A digest of the setup and the copied files. Format 1 has none.
     #[serde(default)]
@@ -43,7 +43,7 @@ impl WorkCopy<'_> {
         self.0.root.join("work.json")
     }
 
-    fn marker(&self, task: u64) -> Option<Marker> {
+    pub(super) fn marker(&self, task: u64) -> Option<Marker> {
         files::read_json::<Marker>(&self.marker_path())
             .filter(|marker| marker.task == task && files::is_real_folder(&self.root()))
     }
@@ -204,46 +204,8 @@ impl WorkCopy<'_> {
         excluded.push("**/.claude/worktrees/".into());
         Ok(known.insert(excluded).clone())
     }
-
-    /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
-    pub(crate) async fn unseen(&self, task: u64, commit: &Commit) -> Result<Vec<String>> {
-        let (Self(workspace), root) = (self, self.root());
-        if self.marker(task).is_none() {
-            return Ok(Vec::new());
-        }
-        let (repository, folder) = (&workspace.repository, workspace.folder(NAME));
-
-        let expected = [workspace.never_work(), litter()].concat();
-        let (copies, added) = (
-            [workspace.copy_patterns(), litter()].concat(),
-            ["diff-index", "--cached", "--name-only", "-z", "--diff-filter=A", commit.as_str()],
-        );
-        let paths =
-            tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
-        let paths = <[_; 3]>::from(paths).concat();
-        let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
-
-        let contents = |folder: PathBuf, path: &String| {
-            Some(folder.join(path)).filter(|path| path.is_file()).and_then(|path| std::fs::read(path).ok())
-        };
-        let is_edited =
-            |path: &&String| contents(repository.within(&root), path) != contents(repository.project_folder(), path);
-        unseen.extend(
-            workspace.project.copy.iter().filter(is_edited).map(|path| format!("edits to {path}, which is copied in")),
-        );
-        let refs = root.join(".git/refs");
-        unseen.extend(refs.join("stash").exists().then(|| "the stash".into()));
-        let head =
-            Some(root.join(".git/HEAD")).filter(|it| it.is_file()).and_then(|it| std::fs::read_to_string(it).ok());
-        let head = head.unwrap_or_default();
-        let branches = files::entries(&refs.join("heads"));
-        let names = branches.iter().filter_map(|path| Some(text::one_line(path.file_name()?.to_str()?, 100)));
-        let is_other = |name: &String| branches.len() > 1 && !head.trim_end().ends_with(&format!("/{name}"));
-        unseen.extend(names.filter(is_other).map(|name| format!("anything that is only on the branch {name}")));
-        Ok(unseen.into_iter().collect())
-    }
 }
 
-fn litter() -> Vec<String> {
+pub(super) fn litter() -> Vec<String> {
     LITTER.split_whitespace().map(String::from).collect()
 }
