@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 use takeover::report::{Form, Report};
 use takeover::text::one_line;
-use takeover::{Commit, Record, Repository, Result, Run, Standing, State, write_output};
+use takeover::{Commit, Landing, Record, Repository, Result, Run, RunKind, Standing, State, write_output};
 
 use super::session::find;
 use crate::args::Which;
@@ -106,6 +106,11 @@ pub async fn diff(which: &Which, verified: bool) -> Result<Output> {
 
 pub async fn diff_of(run: &Run, verified: bool) -> Result<Output> {
     let state = run.control().state().await?;
+    if verified && state.verified_work().is_some() && state.kind != RunKind::FleetMember {
+        // The run may have taken in later commits since.
+        let landing = Landing::verified(run).await?;
+        return diff_between(landing.base(), landing.work(), run.repository()).await;
+    }
     let head = if verified { state.verified_work().unwrap_or(&state.base) } else { state.head() };
     if !verified && run.has_unsaved_work().await? {
         terminal::aside(

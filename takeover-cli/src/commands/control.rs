@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use takeover::report::Commands;
-use takeover::{Result, Run, RunState};
+use takeover::text::one_line;
+use takeover::{Result, Run, RunKind, RunState};
 
 use super::session::find;
 use crate::args::Which;
@@ -37,6 +38,9 @@ pub async fn punchlist(which: &Which) -> Result<Output> {
 pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Output> {
     let run = find(which).await?;
     if excuse { run.control().excuse(number, text).await } else { run.control().answer(number, text).await }?;
+    for parked in run.control().state().await?.punchlist.iter().filter(|it| it.number == number) {
+        terminal::aside(&format!("Run {} had asked: {}", run.id(), one_line(&parked.question.question, 300)));
+    }
     noted(&run).await
 }
 
@@ -96,9 +100,11 @@ pub async fn clean(id: Option<&str>, all: bool) -> Result<Output> {
 /// A task that is resumed by itself would be outside the queue's ceiling.
 fn way_on(run: &Run) -> String {
     let queue = super::session::QUIET.queue();
-    match queue.get(run.id()).is_ok_and(|task| task.id == run.id() && task.repository == run.repository().root()) {
-        true if queue.is_worked() => "the queue, which is being worked, takes it up".into(),
-        true => "takeover queue run --max-usd N".into(),
-        false => Commands::new(run).to("resume"),
+    match (run.kind(), queue.task_of(run)) {
+        (RunKind::FleetMember, _) => "takeover fleet resume".into(),
+        (RunKind::Loop, _) => "at the loop's next fire, which `takeover loop list` shows".into(),
+        (_, Some(_)) if queue.is_worked() => "the queue, which is being worked, takes it up".into(),
+        (_, Some(_)) => "takeover queue run --max-usd N".into(),
+        _ => Commands::new(run).to("resume"),
     }
 }

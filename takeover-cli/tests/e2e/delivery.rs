@@ -114,6 +114,33 @@ fn ignored_files_that_the_worker_made_outlast_its_work_copy() {
 }
 
 #[test]
+fn a_file_like_one_that_was_reverted_does_not_bring_the_work_back_and_a_rename_does_not_lose_it() {
+    let rig = Rig::new([bash("seq 100 140 > new.txt"), done()]);
+    rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE);
+    rig.sh("git mv new.txt moved.txt; git commit -qm Move");
+    assert_eq!(rig.status()["standing"], "merged");
+    rig.sh(
+        "git reset -q --hard HEAD~; git revert --no-edit HEAD; seq 100 141 > own.txt; git add .; git commit -qm Own",
+    );
+    assert_eq!(rig.status()["standing"], "reverted");
+}
+
+#[test]
+fn a_loops_unverified_rest_is_not_forgotten_once_its_verified_part_is_taken() {
+    let rig = Rig::new([bash("echo a > log.txt"), done(), bash("echo > calc.py"), done()]);
+    rig.add_loop("log", &["--every", "1h", "--count", "2", "--gate", GREEN_GATE, "--review", "off"]).expect(DONE);
+    rig.until_loop("log", "fires", 1);
+    rig.sh("echo more > more.txt && git add -A && git commit -qm More");
+    rig.takeover(&["loop", "edit", "log", "--every", "1s"]).expect(DONE);
+    rig.until_loop("log", "state", "stopped");
+    let verified = rig.takeover(&["diff", "--verified", "--run", "loop-log"]).saying("log.txt").stdout;
+    assert!(!verified.contains("more.txt"), "{verified}");
+    rig.takeover(&["accept", "--run", "loop-log"]).expect(DONE);
+    rig.takeover(&["inbox"]).saying("Needs you").saying("takeover diff --run loop-log");
+}
+
+#[test]
 fn a_signal_to_the_whole_job_in_mid_merge_leaves_no_half_of_it() {
     for signal in [Signal::HUP, Signal::KILL, Signal::INT] {
         let rig = Rig::verified();

@@ -56,6 +56,7 @@ fn a_loop_is_paused_edited_resumed_and_killed_and_still_ends_on_its_count() {
     kill(&rig.loops()["scheduler_pid"]);
     until("nothing survives", || rig.processes().is_empty());
     rig.takeover(&["loop", "health"]).expect(DONE).saying("the scheduler is down");
+    rig.takeover(&["inbox"]).saying("Needs you").saying("the scheduler is down").saying("$0.75");
 
     rig.takeover(&["loop", "scheduler", "--detach"]).expect(DONE);
     let it = rig.until_loop("deploy", "state", "stopped");
@@ -166,9 +167,9 @@ fn the_editor_changes_the_prompt_unless_it_fails() {
 #[test]
 fn a_plan_item_becomes_a_loop_that_ends_when_it_is_verified() {
     let rig = Rig::new([bash(takeover_testkit::FIX), takeover_testkit::model::done()]);
-    rig.write("plan.md", "- [x] Write double\n- [ ] Repair square\n");
-    let add = ["loop", "add", "item", "--from-task", "plan.md#2", "--every", "1s", "--gate", takeover_testkit::GATE];
-    rig.takeover(&[&add[..], &CEILINGS].concat()).expect(DONE);
+    rig.write("plan.md", "Test command: `sh check.sh`\n\n- [x] Write double\n- [ ] Repair square\n");
+    let add = ["loop", "add", "item", "--from-task", "plan.md#2", "--every", "1s"];
+    rig.takeover(&[&add[..], &CEILINGS].concat()).expect(DONE).saying("sh check.sh");
     let it = rig.until_loop("item", "state", "stopped");
     assert_eq!((&it["reason"], &it["prompt"]), (&json!("its task is verified"), &json!("Repair square")));
     assert!(it["verified_commit"].is_string());

@@ -109,6 +109,35 @@ fn one_ceiling_holds_across_a_kill_and_no_task_is_lost_or_run_twice() {
 }
 
 #[test]
+fn what_a_killed_task_had_spent_still_counts_once_it_is_removed_or_discarded() {
+    for drop_it in [&["queue", "remove", "1"][..], &["discard", "--yes"]] {
+        let rig = Rig::new([bash("sleep 600").costing(0.5)]);
+        ["a", "b"].iter().for_each(|name| drop(rig.enqueue(&[&format!("Write {name}.")]).expect(DONE)));
+        let killed = rig.start(&["queue", "run", "--max-usd", "5", "--yes"]);
+        rig.until_running("sleep 600");
+        until("its spend is seen", || rig.status()["spent_usd"].as_f64() > Some(0.9));
+        killed.signal(Signal::KILL);
+        killed.finish();
+        until("the worker has ended", || rig.processes().is_empty());
+        rig.takeover(&["queue", "list"]).saying("$1.00");
+        rig.takeover(drop_it).expect(DONE);
+        crate::assert_dollars(&rig.takeover(&["queue", "run", "--max-usd", "1", "--yes", "--json"]).json(), 1.0);
+        assert_eq!(rig.model.asked(WORKER).len(), 1);
+    }
+}
+
+#[test]
+fn the_commands_for_a_task_name_it_and_a_loop_can_wait_for_it() {
+    let rig = Rig::new(blocked());
+    rig.enqueue(&["Write a."]).expect(DONE);
+    rig.add_loop("later", &["--on", "task-completed:task-1"]).expect(DONE);
+    rig.takeover(&["loop", "stop", "later"]).expect(DONE);
+    rig.at_home(&WORK).expect(NEEDS_OWNER);
+    rig.takeover(&["punchlist"]).saying(" --run task-1");
+    rig.takeover(&["answer", "1", "No."]).expect(DONE).saying("task-1 had asked: May this be released?");
+}
+
+#[test]
 fn the_scheduler_works_a_detached_queue_until_that_is_stopped() {
     let rig = Rig::new([bash("sleep 600")]);
     rig.enqueue(&["Write a."]).expect(DONE);

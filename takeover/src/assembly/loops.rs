@@ -5,13 +5,19 @@ use takeover_core::{Builder, Codex, Error, LoopKind, Result, Settings};
 
 use super::Takeover;
 use crate::notify::Notice;
-use crate::recipe::{Recipe, Stored};
+use crate::recipe::{Recipe, Stored, add_new};
 
 impl Takeover {
     /// The settings for a loop that has none: `given` over the project's file. Gates are detected only for a task.
+    /// A plan in `given` is the one that the task is from, and only its test commands are taken.
     pub async fn loop_settings(&self, it: &Loop, given: &Recipe) -> Result<Settings> {
         let (repository, file) = Recipe::default().find_project(&self.repository(&it.folder).await?).await?;
         let (mut recipe, is_task) = (given.over(&file.recipe.without_a_task())?, it.loop_kind == LoopKind::Task);
+        if given.gates.is_empty() {
+            add_new(recipe.plans_gates(&repository)?, &mut recipe.gates);
+        }
+        let mut given = given.clone();
+        (recipe.plan, given.plan) = (None, None);
         if recipe.max_usd.is_none() || recipe.max_cycles.is_none() {
             return Err(no_ceilings());
         }
@@ -24,7 +30,7 @@ impl Takeover {
         }
         let settings = recipe.settings(&repository)?;
         recipe.pay = self.who_pays(&recipe).await?;
-        self.billed_here(&it.name, self.record(settings, recipe, given.clone())?)
+        self.billed_here(&it.name, self.record(settings, recipe, given)?)
     }
 
     /// The settings of the loop called `name`, tied to the account that pays on this host. No other will pay for its fires.

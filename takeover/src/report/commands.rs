@@ -15,17 +15,22 @@ pub struct Commands {
 }
 
 impl Commands {
-    /// They name it unless it is the latest of the repository that this process is in.
+    /// They name it unless it is the latest of the repository that this process is in, and no queue may begin a later one.
     pub fn new(run: &Run) -> Self {
         let is_here = std::env::current_dir().is_ok_and(|here| here.starts_with(run.repository().root()));
         let is_latest = is_here && run.repository().runs().find(None).is_ok_and(|latest| latest.id() == run.id());
-        if is_latest { Self { flag: String::new(), ..Self::lasting(run) } } else { Self::lasting(run) }
+        let queue = Queue::of(run.repository().host().clone());
+        if is_latest && queue.task_of(run).is_none() && !queue.is_worked() {
+            Self { flag: String::new(), ..Self::lasting(run) }
+        } else {
+            Self::lasting(run)
+        }
     }
 
     /// For text that may be read after a later run has begun.
     pub(crate) fn lasting(run: &Run) -> Self {
-        let task = Queue::of(run.repository().host().clone()).get(run.id());
-        let is_queued = task.is_ok_and(|task| task.phase == Phase::Begun && task.repository == run.repository().root());
+        let task = Queue::of(run.repository().host().clone()).task_of(run);
+        let is_queued = task.is_some_and(|task| task.phase == Phase::Begun);
         Self { flag: format!(" --run {}", run.id()), is_queued }
     }
 

@@ -1,6 +1,6 @@
 //! `loop add` and `loop edit`: from flags to what a loop does.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use takeover::loops::{Loop, Reading, Stops};
 use takeover::recipe::{Recipe, ReviewMode, read_text};
@@ -16,16 +16,12 @@ use crate::render::{Output, briefing, loops as render, terminal};
 
 pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) -> Result<Output> {
     let (cadence, flags) = (terms.timing.over(None)?, &mut terms.options);
-    if let Some(task) = task.filter(|task| !task.is_empty()) {
-        flags.goal = Some(
-            [task_text(task, flags.plan.take().as_deref())?]
-                .into_iter()
-                .chain(flags.goal.take())
-                .collect::<Vec<_>>()
-                .join("\n\n"),
-        );
-    }
+    let wrapped = task.filter(|task| !task.is_empty()).map(|task| task_text(task, flags.plan.take())).transpose()?;
     resolve(flags)?;
+    if let Some((text, plan)) = wrapped {
+        flags.goal = Some(Vec::from_iter([text].into_iter().chain(flags.goal.take())).join("\n\n"));
+        flags.plan = plan.and_then(|plan| std::path::absolute(plan).ok());
+    }
     let prompt = flags.goal.clone().ok_or_else(|| {
         Error::usage("the loop has no prompt", r#"Give one: takeover loop add NAME "Check the deploy" --every 5m"#)
     })?;
@@ -52,21 +48,21 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
     ))
 }
 
-/// A task's text, or the item that `plan.md#3` names.
-fn task_text(task: &str, plan: Option<&Path>) -> Result<String> {
+/// A task's text, or the item that `plan.md#3` names, with its plan.
+fn task_text(task: &str, plan: Option<PathBuf>) -> Result<(String, Option<PathBuf>)> {
     let reference = task
         .rsplit_once('#')
         .filter(|(file, _)| !file.contains(' ') && file.contains('.') || Path::new(file).is_file());
-    let (plan, number) = reference.map_or((plan, task), |(file, number)| (Some(Path::new(file)), number));
-    let Some(plan) = plan else { return Ok(task.into()) };
-    let item = Plan::read(plan, &[])?.items().into_iter().find(|item| number.parse() == Ok(item.number));
+    let (plan, number) = reference.map_or((plan, task), |(file, number)| (Some(file.into()), number));
+    let Some(plan) = plan else { return Ok((task.into(), None)) };
+    let item = Plan::read(&plan, &[])?.items().into_iter().find(|item| number.parse() == Ok(item.number));
     let missing = || {
         Error::usage(
             format!("{} has no item {number}", plan.display()),
             "`takeover plan --plan FILE` lists the numbers.",
         )
     };
-    item.map(|item| item.in_full()).ok_or_else(missing)
+    Ok((item.ok_or_else(missing)?.in_full(), Some(plan)))
 }
 
 /// Makes flags mean the same from any folder, with the prompt as `goal`.

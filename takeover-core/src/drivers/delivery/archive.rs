@@ -83,8 +83,8 @@ impl Run {
 
         let (_lease, known) = (run.idle_lease().await?, run.control().records().await?);
         // Every machine's queue numbers its tasks from one.
-        let task = Queue::of(repository.host.clone()).get(run.id()).ok().filter(|task| task.id == run.id());
-        let is_queued = task.is_some_and(|task| task.phase == Phase::Queued && task.repository == repository.root());
+        let is_queued =
+            Queue::of(repository.host.clone()).task_of(&run).is_some_and(|task| task.phase == Phase::Queued);
         if is_queued || known.first().is_some_and(|first| Some(first) != records.first()) {
             let problem = format!("another task or run is called {} here", run.id());
             return Err(Error::usage(problem, "Nothing was changed. Import the file in another clone."));

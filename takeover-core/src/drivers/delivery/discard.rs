@@ -3,6 +3,7 @@
 use crate::base::{Error, Result};
 use crate::drivers::fleet::Fleet;
 use crate::drivers::loops::{LoopState, Loops};
+use crate::drivers::queue::Queue;
 use crate::store::Run;
 
 impl Run {
@@ -24,6 +25,7 @@ impl Run {
             let remedy = format!("Stop that first: takeover loop stop {}", it.name);
             return Err(Error::usage(format!("run {} belongs to a loop", self.id()), remedy));
         }
+        Queue::of(repository.host.clone()).charge_for(self).await?;
         self.remove().await
     }
 }

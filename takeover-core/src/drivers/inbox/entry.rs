@@ -28,7 +28,7 @@ pub struct Entry {
     pub stage: Stage,
     /// Why, or what it waits for.
     pub detail: String,
-    /// What it has cost, as far as that is booked.
+    /// What it has cost, with an estimate for an agent that was cut off.
     pub spent_usd: f64,
     /// Its own ceiling on that, if it has one.
     pub max_usd: Option<f64>,
@@ -88,7 +88,9 @@ impl Stage {
         let (pull, is_running) =
             (status.pull_request.as_ref().map(|pull| pull.state), status.state == RunState::Running);
         let is_over = !is_running && (state.is_finished() || status.ending == Some(Ending::Resting));
+        let has_more = state.charter.loop_kind.is_some() && state.task.as_ref().is_some_and(|task| task.has_work);
         match standing {
+            Some(standing) if standing.was_taken() && is_over && has_more => Self::NeedsYou,
             Some(standing) if standing.is_kept() && is_over => Self::Merged,
             Some(Standing::Forced) if !is_running && state.charter.plan.is_none() => Self::Merged,
             Some(Standing::Reverted) if is_over => Self::Closed,

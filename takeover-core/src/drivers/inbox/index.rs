@@ -174,13 +174,13 @@ async fn of_run(run: &Run, index: &Index, next: NextStep<'_>, known: &mut Known)
             () if state.charter.loop_kind.is_some() && stage == Stage::Ready => {
                 format!("takeover accept --run {}", run.id())
             }
-            () if state.charter.loop_kind.is_some() && status.verified_commit.is_none() => {
+            () if state.charter.loop_kind.is_some() && standing.is_none_or(Standing::was_taken) => {
                 format!("takeover diff --run {}", run.id())
             }
             () => next(run, &state, &status, standing),
         },
         detail: mask(&question.or(why).unwrap_or_default()),
-        spent_usd: state.spend.usd.as_f64(),
+        spent_usd: status.spend.usd.as_f64(),
         max_usd: state.settings.ceilings.usd.get().map(Usd::as_f64),
         pull_request: status.pull_request.as_ref().map(|pull| pull.url.clone()),
         at: status.last_seen,

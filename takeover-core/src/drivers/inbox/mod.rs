@@ -38,13 +38,14 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
             None => task.phase.is_waiting().then(|| of_task(task, is_worked)),
         });
     }
-    for it in Loops::of(host.clone()).all() {
+    let loops = Loops::of(host.clone());
+    for it in loops.all() {
         let project =
             it.folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&it.folder).to_owned();
         let moved = known.keys().find(|(_, run)| *run == it.run && !it.folder.exists()).map(|(root, _)| root.clone());
         let project = moved.unwrap_or(project);
         let run = known.remove(&(project.clone(), it.run.clone())).map(|it| it.entry);
-        all.push(of_loop(&it, project, run));
+        all.push(of_loop(&it, project, run, loops.scheduler().is_some()));
     }
     all.extend(known.into_values().map(|it| it.entry));
     all.sort_by_key(|it| (it.stage, (it.stage != Stage::Queued).then_some(std::cmp::Reverse(it.at))));
@@ -99,8 +100,9 @@ fn of_begun(run: Entry, task: Entry) -> Entry {
     Entry { stage, detail, kind: Kind::Task, next: task.next, ..run }
 }
 
-fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
+fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>, is_scheduled: bool) -> Entry {
     let broken = it.reading.as_ref().filter(|it| matches!(it, Reading::Broken(_))).map(ToString::to_string);
+    let broken = broken.or((it.state == LoopState::Active && !is_scheduled).then(|| "the scheduler is down".into()));
     let lost = it.lost_project().filter(|_| !matches!(it.state, LoopState::Stopped(_)));
     let (stage, next) = match (&it.state, &run) {
         _ if lost.is_some() => (Stage::NeedsYou, it.command_to_resume()),
@@ -122,7 +124,7 @@ fn of_loop(it: &Loop, project: PathBuf, run: Option<Entry>) -> Entry {
         title: text::one_line(&it.prompt, 200),
         stage,
         detail: lost.or(it.state.reason().map(String::from)).or(broken).unwrap_or(it.state.to_string()),
-        spent_usd: it.spend.usd.as_f64(),
+        spent_usd: run.iter().map(|run| run.spent_usd).fold(it.spend.usd.as_f64(), f64::max),
         max_usd: it.settings.as_ref().and_then(|settings| settings.ceilings.usd.get()).map(Usd::as_f64),
         next,
         at: run.as_ref().map_or(it.since, |run| run.at.max(it.since)),

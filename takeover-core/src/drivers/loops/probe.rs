@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Reading, Trigger};
 use crate::base::{Exit, Result, off_thread, text};
+use crate::drivers::queue::Queue;
 use crate::model::{Ending, ItemStatus};
 use crate::system::{Host, Launch, Launcher, Repository};
 
@@ -72,8 +73,12 @@ impl Probe<'_> {
     }
 
     async fn task(&self, run: &str, item: Option<u32>) -> Look {
-        let run_of_it = async { Repository::discover(self.folder, &self.host).await?.runs().find(Some(run)) };
-        let state = async { run_of_it.await?.control().state().await };
+        let runs = Repository::discover(self.folder, &self.host).await.map_err(|error| error.to_string())?.runs();
+        let task = runs.named(run).ok().and_then(|run| Queue::of(self.host.clone()).task_of(&run));
+        if task.is_some_and(|task| task.phase.is_waiting()) {
+            return Ok(Reading::NotYet);
+        }
+        let state = async { runs.find(Some(run))?.control().state().await };
         let state = state.await.map_err(|error| error.to_string())?;
         let is_done = match item {
             None => state.ending == Some(Ending::Done),

@@ -13,6 +13,7 @@ pub use shift::{Shift, ShiftLease, Watch};
 pub use task::{Charge, Issue, Phase, Task};
 
 use crate::base::{Error, Format, Result, files};
+use crate::store::Run;
 use crate::system::{Host, Repository};
 
 /// One user's queue. Any number of processes may use it at once.
@@ -108,7 +109,10 @@ impl Queue {
 
     async fn remove_one(&self, task: &Task) -> Result<Task> {
         let _lease = match task.run(&self.host).await {
-            Ok(run) if task.phase != Phase::Queued && run.folder().exists() => Some(run.idle_lease().await?),
+            Ok(run) if task.phase != Phase::Queued && run.folder().exists() => {
+                self.charge_for(&run).await?;
+                Some(run.idle_lease().await?)
+            }
             _ => None,
         };
         let mut has_moved_on = false;
@@ -122,6 +126,21 @@ impl Queue {
         } else {
             Ok(removed)
         }
+    }
+
+    /// Before a task or its run goes, notes all that it has cost. A shift that was killed has not booked that.
+    pub(crate) async fn charge_for(&self, run: &Run) -> Result<()> {
+        if self.task_of(run).is_some_and(|task| task.phase != Phase::Over)
+            && let Ok(status) = run.control().status().await
+        {
+            self.update(run.id(), |task| task.charge.iter_mut().for_each(|it| it.after = status.spend.usd))?;
+        }
+        Ok(())
+    }
+
+    /// The task that `run` is for, if it is for one.
+    pub fn task_of(&self, run: &Run) -> Option<Task> {
+        self.get(run.id()).ok().filter(|task| task.id == run.id() && task.repository == run.repository().root())
     }
 
     /// Moves a task to this place among those that have not begun, counting from 1.

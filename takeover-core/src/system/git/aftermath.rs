@@ -31,8 +31,14 @@ impl Repository {
         let mut changed: Vec<_> =
             before.iter().filter_map(|was| Some((was.name(), *now.get(&was.path)? == was))).collect();
         if changed.iter().any(|(_, is_undone)| *is_undone) {
-            let moved: HashSet<_> =
-                self.changes(known, branch).await?.into_iter().filter_map(|it| it.renamed_from).collect();
+            let mut moved = HashSet::new();
+            for file in self.changes(known, branch).await? {
+                if let Some(from) = file.renamed_from.clone().filter(|from| changed.contains(&(from.clone(), true)))
+                    && !self.is_a_lookalike(&file, base, branch).await?
+                {
+                    moved.insert(from);
+                }
+            }
             changed.iter_mut().for_each(|(path, is_undone)| *is_undone &= !moved.contains(path));
         }
         Ok(changed)

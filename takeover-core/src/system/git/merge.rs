@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::lines::has_the_old_lines;
-use super::{Edit, Repository, TreeId};
+use super::{Edit, FileChange, Repository, TreeId};
 use crate::base::{Error, Result, text};
 use crate::model::Commit;
 
@@ -107,12 +107,28 @@ impl Repository {
             return Ok(false);
         }
         for path in &conflicts {
+            if let Some(file) = self.changes(work, commit).await?.iter().find(|it| it.path == *path)
+                && self.is_a_lookalike(file, base, commit).await?
+            {
+                continue;
+            }
             let read = async |commit| self.file(commit, path).await.map(Option::unwrap_or_default);
             if !has_the_old_lines(&read(base).await?, &read(work).await?, &read(commit).await?) {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Whether `file` is only like one that a commit since `base` has deleted. Git takes that for a rename too.
+    pub(super) async fn is_a_lookalike(&self, file: &FileChange, base: &Commit, commit: &Commit) -> Result<bool> {
+        let (Some(from), range) = (&file.renamed_from, format!("{base}..{commit}")) else { return Ok(false) };
+        let ever = async |status: char, path: &str| {
+            let log = ["--literal-pathspecs", "log", "--follow", "--no-show-signature", "--format=", "--name-status"];
+            let changes = self.git.text(&[&log[..], &[&range, "--", path]].concat()).await?;
+            Ok::<_, Error>(changes.lines().any(|line| line.starts_with(status)))
+        };
+        Ok(ever('D', from).await? && !ever('R', &file.path).await?)
     }
 
     /// The files that have a marker of one of our merges, which are labelled with commit ids.
