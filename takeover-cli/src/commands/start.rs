@@ -107,9 +107,7 @@ pub fn wait_for_confirmation(is_given: bool, question: &str) -> Result<()> {
 
 pub async fn facts(resolved: &Resolved, run: &PreparedRun, items_shown: usize) -> Result<Vec<Fact>> {
     let notes = resolved.left_out(run).await?.into_iter().map(Fact::note);
-    let folder = Some(resolved.repository.path_from_root("")).filter(|it| !it.is_empty());
-    let folder = folder.map(|it| Fact::new("Folder", format!("{it}, where the worker and the gates start")));
-    Ok(folder.into_iter().chain(briefing::facts(run, &resolved.recipe, items_shown)).chain(notes).collect())
+    Ok(briefing::facts(run, &resolved.recipe, items_shown).into_iter().chain(notes).collect())
 }
 
 /// In custom mode, asks whoever is at the terminal for each role that has no model.

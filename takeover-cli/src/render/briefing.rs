@@ -14,7 +14,11 @@ pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Ve
         let down = service.down.iter().map(|down| format!("; down: {down}")).collect::<String>();
         format!("{}, outside the fence. up: {}; ready: {}{down}", service.name, service.up, service.ready)
     });
+    let folder = Some(proposal.repository().path_from_root("")).filter(|it| !it.is_empty());
+    let folder =
+        folder.map(|it| format!("{it}, where the worker and the gates start; tests elsewhere are not detected"));
     let mut facts = vec![
+        Fact::new("Folder", folder.unwrap_or_default()),
         Fact::new("Goal", clipped(&charter.goal, 1500)),
         Fact::new("Items", charter.plan.as_ref().map(|_| items(proposal.items(), items_shown)).unwrap_or_default()),
         Fact::new("Criteria", charter.criteria.join("\n")),

@@ -196,9 +196,12 @@ fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
     rig.write("util/test_one.py", test);
     rig.sh("git add .; git commit -qm Util");
     let run = "run Tidy. --max-usd 9 --max-cycles 3 --review off --yes".split(' ').collect::<Vec<_>>();
-    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("code outside util/ is changed");
+    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("files outside util/ are changed");
 
-    rig.sh("touch pyproject.toml; git add .; git commit -qm Manifest; echo Tidy. > util/goal.md");
+    rig.takeover(&["init"]).expect(DONE);
+    rig.takeover(&["resume", "--reload-config"]).expect(USAGE).saying("works in util/");
+
+    rig.sh("rm takeover.toml; touch pyproject.toml; git add .; git commit -qm Manifest; echo Tidy. > util/goal.md");
     rig.within("util", &["init", "--goal-file", "goal.md"]).expect(DONE);
     assert!(rig.read("takeover.toml").contains("util/goal.md"));
     rig.sh("rm takeover.toml; echo '# A remark' >> util/one.py; git commit -qam Remark");

@@ -73,6 +73,31 @@ fn the_owners_options_for_merges_do_not_keep_the_work_out() {
 }
 
 #[test]
+fn the_owners_merge_driver_drops_nothing_of_the_work() {
+    let rig = Rig::verified();
+    rig.sh("git config merge.ours.driver true; echo 'calc.py merge=ours' > .git/info/attributes");
+    rig.sh("sed -i '$s/n + n/n ** 2/' calc.py; git commit -qam Mine");
+    rig.refuses(&["accept"], USAGE).saying("conflicts with your branch in calc.py");
+    rig.sh("git reset -q --hard HEAD~; sed -i '1i # Mine' calc.py; git commit -qam Mine");
+    rig.takeover(&["accept"]).expect(DONE);
+    assert_eq!(rig.sh("sed -n '1p;$p' calc.py"), "# Mine\n    return n * n\n");
+}
+
+#[test]
+fn a_project_in_a_folder_that_the_checkout_lacks_is_still_worked_and_taken() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.sh("mkdir app; git mv *.py check.sh app; git commit -qm App");
+    let add = "queue add Fix. --max-usd 9 --max-cycles 2 --review off --yes --gate".split(' ');
+    rig.within("app", &add.chain([takeover_testkit::GATE]).collect::<Vec<_>>()).expect(DONE);
+    rig.sh("git sparse-checkout set other; test ! -e app");
+    assert_eq!(rig.stage(), "queued");
+    rig.takeover(&["queue", "run", "--max-usd", "9", "--yes"]).expect(DONE);
+    rig.sh("git commit -q --allow-empty -m Later; touch more; git add more; git commit -qm More");
+    rig.takeover(&["accept"]).expect(DONE);
+    assert!(rig.show("main", "app/calc.py").contains("n * n"));
+}
+
+#[test]
 fn work_that_is_only_tried_on_its_own_branch_is_not_merged() {
     let rig = Rig::verified();
     let branch = rig.status()["branch"].as_str().unwrap().to_owned();
@@ -103,11 +128,14 @@ fn the_command_that_applies_the_work_by_hand_brings_all_of_it_exactly() {
 #[test]
 fn ignored_files_that_the_worker_made_outlast_its_work_copy() {
     let notes = "mkdir a.local; echo mine > a.local/notes; ln -s $PWD/calc.py a.local/link; ln -s /etc b.local";
-    let rig = Rig::new([bash(&format!("{FIX}; {notes}")), done()]);
+    let rig = Rig::new([bash(&format!("{FIX}; {notes}; mkdir target; touch target/a.py")), done()]);
     rig.goal(&[]).expect(DONE);
     let said = rig.takeover(&["accept"]).expect(DONE).stdout;
     let folder = said.trim_end().rsplit_once("are in ").unwrap().1;
-    assert_eq!(rig.sh(&format!("cd {folder}; find . ! -type d; cat */notes")), "./a.local/notes\nmine\n");
+    assert_eq!(
+        rig.sh(&format!("cd {folder}; find . ! -type d | sort; cat */notes")),
+        "./a.local/notes\n./target/a.py\nmine\n"
+    );
     rig.takeover(&["report"]).saying(folder);
     rig.takeover(&["discard", "--yes"]).expect(DONE);
     assert!(!std::path::Path::new(folder).exists());

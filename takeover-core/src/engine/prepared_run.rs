@@ -89,6 +89,11 @@ impl PreparedRun {
         Ok(Self { builder, repository, start, notices, hosts, owner_plan })
     }
 
+    /// The project that it would work on.
+    pub fn repository(&self) -> &Repository {
+        &self.repository
+    }
+
     /// What the run is for.
     pub fn charter(&self) -> &Charter {
         &self.start.charter

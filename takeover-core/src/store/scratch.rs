@@ -19,7 +19,7 @@ impl Run {
         self.repository().work_folder().join("left-out").join(self.id())
     }
 
-    /// The folder with copies of the ignored files that its worker made, if it made any. It outlasts the work copy.
+    /// The folder with copies of what its worker made that is not in the work, if there are any. It outlasts the work copy.
     pub fn left_out(&self) -> Option<PathBuf> {
         Some(self.left_out_folder()).filter(|folder| folder.is_dir())
     }

@@ -13,6 +13,7 @@ use tree::Tree;
 use workflows::Workflows;
 
 const OWNERS_SCRIPT: &str = ".takeover/gates.sh";
+const MOST_PARTS: usize = 12;
 const MAKE_TARGETS: [&str; 3] = ["test", "check", "tests"];
 
 /// How a project seems to be tested and set up. Show it to the owner before relying on it.
@@ -21,7 +22,7 @@ pub struct Detected {
     toolchains: Vec<Toolchain>,
     checks: checks::Checks,
     make_target: Option<String>,
-    /// Folders with tests in an ecosystem that the top of the project does not have.
+    /// Folders with tests that no gate runs, as in an ecosystem that the top of the project does not have.
     ungated: Vec<String>,
     has_owners_script: bool,
     commits_owners_script: bool,
@@ -71,13 +72,14 @@ impl Detected {
     pub async fn at(revision: &str, repository: &Repository) -> Result<Self> {
         let commit = repository.commit(revision).await?;
         let tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
-        let mut parts = Vec::new();
-        for folder in tree.parts() {
+        let (mut parts, folders) = (Vec::new(), tree.parts());
+        for folder in folders.iter().take(MOST_PARTS).cloned() {
             let part = Tree::at(&commit, repository.path_from_root(&folder), repository).await?;
             parts.push((folder, Self::of(&part)));
         }
         let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
         let mut detected = Self { has_owners_script, ..Self::of(&tree).with_parts(&tree, parts) };
+        detected.ungated.extend(folders.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
         for Toolchain { gate, setup, setup_for_checks, .. } in &mut detected.toolchains {
             for command in [gate, setup, setup_for_checks].into_iter().flatten() {
                 *command = repository.host().os().python_command(command);
@@ -108,6 +110,7 @@ impl Detected {
             let is_new = |part: &Toolchain| self.toolchains.iter().all(|own| own.programs != part.programs);
             self.ungated = tested.into_iter().filter(|(_, part)| is_new(part)).map(|(folder, _)| folder).collect();
         } else {
+            self.ungated.extend(tree.has_tests_outside(&tree.parts()).then(|| "./".into()));
             self.toolchains = tested.into_iter().map(|(folder, toolchain)| toolchain.within(&folder)).collect();
         }
         self

@@ -207,6 +207,11 @@ fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_nam
     assert_eq!(gates, "cd api && . .venv/bin/activate && python3 -m pytest; cd web && npm test");
     assert!(setup.ends_with("pytest) && (cd web && npm install --no-package-lock)"), "{setup}");
     assert_eq!(whole(&[parts.as_slice(), &[("setup.py", "")]].concat()).ungated(), ["web/"]);
+    assert_eq!(whole(&[parts.as_slice(), &[A_TEST]].concat()).ungated(), ["./"]);
+
+    let deeper = [("libs/a/requirements.txt", "pytest"), ("libs/a/test_a.py", ""), ("docs/b/package.json", VITEST.1)];
+    assert_eq!(commands(&whole(&deeper)).0, "cd libs/a && . .venv/bin/activate && python3 -m pytest");
+    assert_eq!(commands(&whole(&[deeper.as_slice(), &[A_TEST]].concat())).0, "python3 -m pytest");
 }
 
 #[test]

@@ -125,16 +125,24 @@ impl Tree {
         self.has_manifest(folder) && path.split_inclusive('/').next_back().is_none_or(|name| !NO_PARTS.contains(&name))
     }
 
-    /// The folders directly within this one that have a manifest of their own, each ending in a slash.
+    /// The folders directly within this one that have a manifest of their own, each ending in a slash. If neither they
+    /// nor this have one, the folders within those, provided that no test is left outside.
     pub(super) fn parts(&self) -> Vec<String> {
-        let folders: BTreeSet<_> =
-            self.beneath("").filter_map(|name| Some(name[..=name.find('/')?].to_owned())).collect();
-        let is_a_part = |folder: &String| !folder.starts_with(['.', '-']) && !NO_PARTS.contains(&folder.as_str());
-        folders
-            .into_iter()
-            .filter(|folder| is_a_part(folder) && self.has_manifest(folder))
-            .take(MOST_OF_A_KIND)
-            .collect()
+        let is_a_name = |name: &str| !name.starts_with(['.', '-']) && !NO_PARTS.contains(&name);
+        let at_depth = |depth: usize| {
+            let folder = |name: String| Some(name[..=name.match_indices('/').nth(depth)?.0].to_owned());
+            let folders: BTreeSet<_> = self.beneath("").filter_map(folder).collect();
+            let is_a_part = |it: &String| it.split_inclusive('/').all(is_a_name) && self.has_manifest(it);
+            Vec::from_iter(folders.into_iter().filter(is_a_part))
+        };
+        match at_depth(0) {
+            parts if !parts.is_empty() || self.has_manifest("") => parts,
+            _ => Some(at_depth(1)).filter(|parts| !self.has_tests_outside(parts)).unwrap_or_default(),
+        }
+    }
+
+    pub(super) fn has_tests_outside(&self, parts: &[String]) -> bool {
+        self.python_tests().iter().any(|test| !parts.iter().any(|part| test.starts_with(part)))
     }
 
     pub(super) fn has_make_target(&self, name: &str) -> bool {

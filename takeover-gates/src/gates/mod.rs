@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use baseline::RedBaseline;
 use cold::Cold;
+use lazy_regex::regex_is_match;
 use new_project::{first_dependency, no_test_yet};
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
-use crate::integrity::{Integrity, is_source, since_reopening};
+use crate::integrity::{Integrity, since_reopening};
 use crate::results::{GateRun, Outcome};
 use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
@@ -175,7 +176,7 @@ impl Gates {
     }
 }
 
-/// Gates that were detected in a subfolder are that folder's tests, so they cannot vouch for code outside it.
+/// Gates that were detected in a subfolder are that folder's tests, so they cannot vouch for files outside it.
 async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option<Finding>> {
     let folder = context.repository().path_from_root("");
     if folder.is_empty() {
@@ -183,8 +184,12 @@ async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option
     }
     let changes = context.repository().changes(&change.base, &change.candidate).await?;
     let paths = changes.iter().flat_map(|it| it.renamed_from.iter().chain([&it.path]));
-    let outside: Vec<_> = paths.filter(|it| is_source(it) && !it.starts_with(&folder)).map(String::as_str).collect();
-    let finding = Finding::suspect(format!("code outside {folder} is changed, and only that folder's tests are run"));
+    let is_harmless = |path: &String| {
+        let is_the_plans = change.plan.iter().any(|plan| plan.records.contains(path));
+        is_the_plans || regex_is_match!(r"(?i)\.(md|rst|adoc|lockb?)$|-lock\.\w+$|(^|/)\.gitignore$", path)
+    };
+    let outside: Vec<_> = paths.filter(|it| !it.starts_with(&folder) && !is_harmless(it)).map(String::as_str).collect();
+    let finding = Finding::suspect(format!("files outside {folder} are changed, and only that folder's tests are run"));
     Ok((!outside.is_empty()).then(|| finding.about(outside.join("\n")).detail(outside.join("\n"))))
 }
 

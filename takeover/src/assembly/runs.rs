@@ -101,7 +101,13 @@ async fn reloaded(
     earlier: &Settings,
     repository: &Repository,
 ) -> Result<(Recipe, Settings)> {
-    let (repository, file) = Recipe::default().find_project(repository).await?;
+    let (own, (repository, file)) = (repository, Recipe::default().find_project(repository).await?);
+    if file.folder != own.project_folder() {
+        return Err(Error::usage(
+            format!("{} is for another folder, and the run works in {}", file.path().display(), own.path_from_root("")),
+            "Give that folder a file of its own, or pass the options as flags.",
+        ));
+    }
     let now = given.over(&file.recipe)?;
     let has_own_goal = !given.has_goal() && (now.goal.is_some() || now.goal_file.is_some());
     if now.criteria.iter().any(|it| !charter.criteria.contains(it))

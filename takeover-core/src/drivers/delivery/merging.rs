@@ -207,6 +207,10 @@ impl Landing {
         let is_full = || platform::free_bytes(self.repository.root()).is_ok_and(|free| free < 1 << 20);
         let unchanged = |error: Error| match error.remedy() == Some(FREE_SOME_SPACE) || is_full() {
             true => Error::fault(error, format!("Nothing was changed. {FREE_SOME_SPACE}")),
+            false if error.to_string().contains("does not have a GPG signature") => Error::usage(
+                error,
+                "Nothing was changed. Your merge.verifySignatures needs it signed, which it is once commit.gpgSign is on.",
+            ),
             false => Error::usage(error, "Nothing was changed. Put right what is reported, then try again."),
         };
         let mut undo = off_thread(move || Undo::prepare(&repository, paths)).await.map_err(unchanged)?;

@@ -72,7 +72,7 @@ pub fn spent_in(shift: &Shift, tasks: &[Task], entries: &[Entry]) -> Usd {
 }
 
 fn of_task(task: &Task, is_worked: bool) -> Entry {
-    let fault = task.fault.clone().or((!task.folder.exists())
+    let fault = task.fault.clone().or((!task.repository.exists())
         .then(|| format!("its repository is gone, so remove it: takeover queue remove {}", task.id)));
     let waits = (!task.after.is_empty()).then(|| format!("after {} is merged", task.after.join(" and ")));
     Entry {

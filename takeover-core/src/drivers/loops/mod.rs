@@ -245,7 +245,8 @@ impl Loop {
     }
 
     fn check_project(&self) -> Result<()> {
-        if self.folder.exists() {
+        // Only the branch that is checked out may lack a subfolder.
+        if self.folder.exists() || self.folder.ancestors().any(|it| it.join(".git").exists()) {
             return Ok(());
         }
         let remedy = format!("If it was moved, run `takeover loop resume {}` in its new place.", self.name);

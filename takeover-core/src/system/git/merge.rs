@@ -139,6 +139,12 @@ impl Repository {
     }
 }
 
+/// What stands in for the owner's merge drivers, which may drop one side in silence, and may be scripts that a worker can edit.
+pub(super) fn plain_driver() -> String {
+    let label = "0".repeat(40);
+    format!("git merge-file --quiet --marker-size=%L -L {label} -L {label} -L {label} %A %O %B || exit 1")
+}
+
 fn taking_in(commit: &Commit) -> String {
     format!("takeover: take in {}", commit.short())
 }

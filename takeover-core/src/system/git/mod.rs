@@ -46,7 +46,7 @@ use crate::base::{Error, FREE_SOME_SPACE, Result, platform, text};
 use crate::system::{Env, Host, Input, run_tool};
 
 /// Our folders must be read in full and as they are, whatever suits the owner's checkout, and no hook may run.
-const SETTINGS: [&str; 17] = [
+const SETTINGS: [&str; 18] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.untrackedCache=false",
@@ -63,6 +63,7 @@ const SETTINGS: [&str; 17] = [
     "submodule.recurse=false",
     "color.ui=false",
     "merge.conflictStyle=merge",
+    "merge.default=text",
     "i18n.commitEncoding=UTF-8",
 ];
 

@@ -37,8 +37,24 @@ pub struct Repository {
 
 impl Repository {
     /// The repository that holds `folder`. Gates and agents will run in that same folder of their own checkouts.
+    /// The owner's checkout may lack it, as when that is sparse or on another branch.
     pub async fn discover(folder: impl AsRef<Path>, host: &Host) -> Result<Self> {
-        let folder = folder.as_ref().real_path().at(&folder)?;
+        let folder = folder.as_ref();
+        match folder.real_path().at(folder) {
+            Ok(real) => Self::around(real, host).await,
+            Err(error) => Self::with_on_a_branch(folder, host).await.ok_or(error),
+        }
+    }
+
+    async fn with_on_a_branch(missing: &Path, host: &Host) -> Option<Self> {
+        let nearest = missing.ancestors().find(|it| it.is_dir())?;
+        let found = Self::around(nearest.real_path().ok()?, host).await.ok()?;
+        let this = found.at(found.project_folder().join(missing.strip_prefix(nearest).ok()?));
+        let search = ["--literal-pathspecs", "rev-list", "-1", "--branches", "--", &this.prefix];
+        this.git.text(&search).await.is_ok_and(|commit| !commit.is_empty()).then_some(this)
+    }
+
+    async fn around(folder: PathBuf, host: &Host) -> Result<Self> {
         let git = Git::new(host, &folder)?;
         let question = [
             "rev-parse",
@@ -77,6 +93,9 @@ impl Repository {
         if !has_identity {
             git =
                 FALLBACK_IDENTITY.iter().fold(git, |git, (field, value)| git.setting(format!("user.{field}={value}")));
+        }
+        for driver in keys.iter().filter(|key| key.starts_with("merge.") && key.ends_with(".driver")) {
+            git = git.setting(format!("{driver}={}", super::merge::plain_driver()));
         }
         let filters = keys.iter().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned()));
         let disabled_filters: std::collections::BTreeSet<_> = filters.filter(|name| name != "lfs").collect();

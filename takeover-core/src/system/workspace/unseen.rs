@@ -16,7 +16,7 @@ const MOST_PATHS_KEPT: usize = 100;
 
 impl WorkCopy<'_> {
     /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
-    /// The ignored files are copied to `keeping`, since the owner may have asked for just those.
+    /// Files that are ignored or in a cache are copied to `keeping`, since the owner may have asked for just those.
     pub(crate) async fn unseen(&self, task: u64, commit: &Commit, keeping: PathBuf) -> Result<Vec<String>> {
         let (Self(workspace), root) = (self, self.root());
         if self.marker(task).is_none() {
@@ -31,7 +31,7 @@ impl WorkCopy<'_> {
         );
         let paths =
             tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
-        let (from, ignored) = (root.clone(), paths.0.clone());
+        let (from, ignored) = (root.clone(), Vec::from_iter(BTreeSet::from_iter([&paths.0[..], &paths.1].concat())));
         if !ignored.is_empty() {
             off_thread(move || copy(&from, &ignored, &keeping)).await.or_log("keeping ignored files");
         }
