@@ -4,6 +4,9 @@ use takeover_core::{
     Change, Commit, Context, Error, Finding, Probe, Result, Stage, Verdict, Verifier, async_trait, text,
 };
 
+/// It stands for the criterion of a command that shows a fault, and so proves none.
+pub(crate) const NO_FAULT: &str = "a fault that the red cell has shown";
+
 /// Runs the probes of earlier claims again, so that no reviewer has to remember one that failed.
 #[derive(Debug)]
 pub(crate) struct Probes;
@@ -40,11 +43,10 @@ pub(crate) async fn try_out(mut probes: Vec<Probe>, change: &Change, context: &C
         let failure = failure_of(probe, &change.candidate, context).await?;
         probe.passes = failure.is_none();
         verdict.findings.extend(failure.map(|output| {
-            let what =
-                criterion(probe).map_or("what was done for an earlier item".into(), |asked| text::one_line(asked, 200));
-            let mut finding = Finding::suspect("a probe fails").about(&probe.command);
-            finding.title = format!("a probe fails for: {what}");
-            finding.detail(format!("$ {}\n{output}", text::clipped(&probe.command, 3000)))
+            let other = if probe.is_for(NO_FAULT) { NO_FAULT } else { "what was done for an earlier item" };
+            let what = text::one_line(criterion(probe).map_or(other, String::as_str), 200);
+            failing(probe, &format!("a probe fails for: {what}"))
+                .detail(format!("$ {}\n{output}", text::clipped(&probe.command, 3000)))
         }));
     }
     for probe in probes.iter_mut().filter(|it| it.passes && it.fails_at_base.is_none() && criterion(it).is_some()) {
@@ -56,6 +58,13 @@ pub(crate) async fn try_out(mut probes: Vec<Probe>, change: &Change, context: &C
     }
     verdict.evidence.probes = probes;
     Ok(verdict)
+}
+
+/// An excuse is for the command, in whatever words its failure is told.
+pub(crate) fn failing(probe: &Probe, title: &str) -> Finding {
+    let mut finding = Finding::suspect(title);
+    finding.id = Finding::suspect("a probe fails").about(&probe.command).id;
+    finding
 }
 
 /// A model wrote it, so it runs as an agent's commands do, and on a checkout that no other has touched.

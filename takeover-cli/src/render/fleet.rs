@@ -40,7 +40,7 @@ pub async fn of_fleet(fleet: &Fleet) -> Result<Output> {
     let reason = status.ending.iter().filter(|ending| matches!(ending, Ending::Braked { .. } | Ending::Failed { .. }));
     let standing = fleet.standing().await.ok().flatten();
     let is_over = status.state == RunState::Done && standing.is_some_and(Standing::was_taken);
-    let next = if is_over { String::new() } else { next_step(&status) };
+    let next = if is_over { String::new() } else { next_step(&status, &spec) };
     let rows = [
         (
             "Fleet",
@@ -84,13 +84,22 @@ fn row(member: &MemberStatus, width: usize) -> String {
     format!("{}\n{}", line.trim_end(), questions.collect::<String>())
 }
 
-fn next_step(status: &FleetStatus) -> String {
+fn next_step(status: &FleetStatus, spec: &FleetSpec) -> String {
     let resume = |flags: &str| format!("takeover fleet resume{flags}");
+    // The flags are for the whole fleet, so they would not raise one member's own ceiling, and might lower others.
+    let in_the_file = |key: &str| format!("raise the member's {key} in the fleet's file, then {}", resume(" FILE"));
+    let has_other_cycles =
+        |cycles: u32| spec.members.iter().any(|it| it.settings.ceilings.cycles.get() != Some(cycles));
     match &status.ending {
         None if status.state == RunState::Running => "takeover fleet log MEMBER, or takeover fleet stop".into(),
         Some(Ending::Done) => "takeover fleet diff, then takeover fleet accept".into(),
         Some(Ending::NeedsOwner) => format!("answer below, then {}", resume("")),
         Some(Ending::Failed { remedy, .. }) => format!("{remedy}\n{}", resume("")),
+        Some(Ending::Braked { brake: Brake::Usd(usd) }) if spec.budget.usd != Some(*usd) => in_the_file("max_usd"),
+        Some(Ending::Braked { brake: Brake::Tokens(tokens) }) if spec.budget.tokens != Some(*tokens) => {
+            in_the_file("max_tokens")
+        }
+        Some(Ending::Braked { brake: Brake::Cycles(cycles) }) if has_other_cycles(*cycles) => in_the_file("max_cycles"),
         Some(Ending::Braked { brake: Brake::Usd(usd) }) => {
             resume(&format!(" --max-usd {}", (*usd + status.spend.usd).as_f64().ceil()))
         }

@@ -78,6 +78,14 @@ fn stop_holds_until_resume_and_a_ceiling_can_be_raised() {
 }
 
 #[test]
+fn a_members_own_ceiling_is_raised_in_the_file_and_the_fleets_is_warned_of() {
+    let rig = Rig::new([going_on().costing(9.0)]);
+    rig.write("fleet.toml", &FLEET.replace("name = \"Docs\"", "name = \"Docs\"\nmax_usd = 2"));
+    rig.takeover(&["fleet", "run", "--yes"]).expect(BRAKED).saying("raise the member's max_usd in the fleet's file");
+    rig.takeover(&["fleet", "log", "docs"]).saying("80%").saying("$10.00");
+}
+
+#[test]
 fn a_checkpoint_pauses_a_fleet_and_a_restore_resumes_it() {
     let rig = Rig::new([bash("sleep 2"), going_on(), bash("sleep 600")]);
     rig.write("fleet.toml", FLEET);

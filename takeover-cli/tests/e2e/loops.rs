@@ -165,6 +165,23 @@ fn the_editor_changes_the_prompt_unless_it_fails() {
 }
 
 #[test]
+fn during_a_fire_new_ceilings_hold_at_once_and_a_task_cannot_be_changed() {
+    let rig = Rig::new([bash("sleep 600").costing(1.0), bash("sleep 600")]);
+    let add = ["loop", "add", "item", "--from-task", "Fix it.", "--every", "1s", "--model", "sonnet"];
+    rig.takeover(&[&add[..], &CEILINGS].concat()).expect(DONE);
+    rig.until_running("sleep 600");
+    for change in [["--append", "And more."], ["--gate", "false"]] {
+        rig.takeover(&[&["loop", "edit", "item"], &change[..]].concat()).expect(USAGE).saying("takeover steer");
+    }
+    rig.takeover(&["loop", "edit", "item", "--max-usd", "0.5"]).expect(DONE);
+    assert_eq!(rig.until_loop("item", "state", "halted")["reason"], "the ceiling of $0.50 is reached");
+
+    rig.takeover(&["loop", "resume", "item", "--max-usd", "9", "--max-time", "1s"]).expect(DONE);
+    rig.until_loop("item", "state", "halted");
+    rig.takeover(&["loop", "resume", "item"]).expect(USAGE).saying("loop resume item --max-time 2s");
+}
+
+#[test]
 fn a_plan_item_becomes_a_loop_that_ends_when_it_is_verified() {
     let rig = Rig::new([bash(takeover_testkit::FIX), takeover_testkit::model::done()]);
     rig.write("plan.md", "Test command: `sh check.sh`\n\n- [x] Write double\n- [ ] Repair square\n");

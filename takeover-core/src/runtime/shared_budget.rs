@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tokio::sync::watch;
 
-use crate::base::{Error, Result, Spend, Timestamp, Usd};
+use crate::base::{Brake, Error, Result, Spend, Timestamp, Usd};
 use crate::model::{Budget, Failure};
 
 /// One ceiling for runs that work at the same time. Clones share it.
@@ -25,6 +25,7 @@ struct Accounts {
     runs: usize,
     /// When the usage limit that one of them met lifts.
     held_until: Option<Timestamp>,
+    has_warned: bool,
 }
 
 /// A share. One that is dropped unsettled counts as spent in full, until its run reports.
@@ -59,6 +60,18 @@ impl SharedBudget {
     /// Says how many runs are at work, so that the first does not reserve it all.
     pub fn share_among(&self, runs: usize) {
         self.0.send_modify(|accounts| accounts.runs = runs);
+    }
+
+    /// Its ceiling on money, the first time that 80% of that is used. `unsettled` is what the asker's agent has spent.
+    pub(crate) fn nearing(&self, unsettled: Spend) -> Option<Brake> {
+        let mut near = None;
+        self.0.send_if_modified(|accounts| {
+            let used = u128::from((accounts.spent().usd + unsettled.usd).micros());
+            near = accounts.ceiling.usd.filter(|usd| !accounts.has_warned && used * 5 >= u128::from(usd.micros()) * 4);
+            accounts.has_warned |= near.is_some();
+            false
+        });
+        near.map(Brake::Usd)
     }
 
     /// Takes no more than `wanted`, and waits while all that is left is reserved.

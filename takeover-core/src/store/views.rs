@@ -98,7 +98,10 @@ impl Observer for Files {
             Activity::Agent { role, doing, .. } => format!("{role}: {doing}"),
             Activity::Command { command } => format!("supervisor: {}", one_line(command, 300)),
         };
-        files::replace(&self.0.join(DOING), doing).ok();
+        // It must not make the folder again where a repository has been moved from.
+        if self.0.is_dir() {
+            files::replace(&self.0.join(DOING), doing).ok();
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use takeover_core::{
-    Change, Evidence, Excuse, Finding, ItemStatus, Judgement, Occasion, PlanEdit, Replan, Result, Role, Verdict,
+    Change, Evidence, Excuse, Finding, ItemStatus, Judgement, Occasion, PlanEdit, Replan, Result, Role, Stage, Verdict,
     Weight, text,
 };
 
@@ -65,7 +65,8 @@ struct Criterion {
 
 pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conventions) -> Result<Verdict> {
     let change = brief.change;
-    let all = || change.findings.iter().chain(&attack.probed.findings).chain(&attack.findings);
+    let earlier = earlier_refusal(brief);
+    let all = || earlier.iter().chain(&change.findings).chain(&attack.probed.findings).chain(&attack.findings);
     let is_its_to_excuse = |finding: &&Finding| finding.weight == Weight::Suspect && !finding.is_the_owners;
     let numbered: Vec<_> = all().filter(is_its_to_excuse).collect();
     let mut evidence = change.evidence.clone();
@@ -104,6 +105,20 @@ pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conve
         None => verdict.findings.push(Finding::blocking("the judge gave no valid ruling")),
     }
     Ok(verdict)
+}
+
+/// Otherwise a worker could repeat its claim until a pair of reviewers misses what an earlier pair saw.
+fn earlier_refusal(brief: &Brief<'_>) -> Option<Finding> {
+    let turn = brief.context.state().last_turn.filter(|turn| turn.base == brief.change.base)?;
+    let assessment = turn.assessment?;
+    let reviews = assessment.checks.iter().filter(|check| check.stage == Stage::Review);
+    let stood =
+        reviews.flat_map(|check| &check.verdict.findings).filter(|it| assessment.obstacles().any(|one| one == *it));
+    let reasons: String = stood.map(|it| format!("{it}\n{}\n", text::clipped(&it.detail, 1000))).collect();
+    let since =
+        if assessment.commit == brief.change.candidate { "NOTHING has changed since" } else { "it has changed since" };
+    (!reasons.is_empty())
+        .then(|| Finding::note(format!("the last review refused this work, and {since}")).detail(reasons))
 }
 
 /// For each criterion, what the supervisor has measured.

@@ -6,7 +6,7 @@ use serde_json::json;
 use takeover_core::{Change, Finding, Occasion, Probe, Result, Role, Verdict, text};
 
 use super::Brief;
-use crate::probes::try_out;
+use crate::probes::{NO_FAULT, failing, try_out};
 
 pub(crate) const PROMPT: &str = include_str!("../../prompts/red-cell.md");
 /// Each one costs a clean checkout and may take as long as a gate.
@@ -72,22 +72,27 @@ pub(super) async fn attack(brief: &Brief<'_>) -> Result<Option<Attack>> {
     else {
         return Ok(None);
     };
-    let mut findings = Vec::new();
+    let (mut findings, mut shown_faults) = (Vec::new(), Vec::new());
     for (index, Objection { problem, scenario, repro }) in objections.iter().enumerate() {
         let title = format!("the red cell says: {problem}");
-        let shown = match repro.trim() {
-            "" => String::new(),
+        let (shown, fault) = match repro.trim() {
+            "" => (String::new(), None),
             repro if index < REPROS_RUN => reproduce(repro, brief).await?,
-            repro => format!("\nIts command was not run: {repro}"),
+            repro => (format!("\nIts command was not run: {repro}"), None),
         };
-        findings.push(match scenario.trim().is_empty() && shown.is_empty() {
-            true => Finding::note(format!("{title} (it gave no scenario)")),
-            false => {
-                Finding::suspect(title).about(scenario).detail(format!("{}{shown}", text::clipped(scenario, 1500)))
+        let detail = format!("{}{shown}", text::clipped(scenario, 1500));
+        findings.push(match fault.filter(|it| !shown_faults.contains(it)) {
+            Some(probe) => {
+                let finding = failing(&probe, &title).detail(detail);
+                shown_faults.push(probe);
+                finding
             }
+            None if detail.trim().is_empty() => Finding::note(format!("{title} (it gave no scenario)")),
+            None => Finding::suspect(title).about(scenario).detail(detail),
         });
     }
-    let probed = try_out(runnable(probes, brief.change), brief.change, brief.context).await?;
+    let mut probed = try_out(runnable(probes, brief.change), brief.change, brief.context).await?;
+    probed.evidence.probes.extend(shown_faults.into_iter().filter(|it| !brief.change.evidence.probes.contains(it)));
     Ok(Some(Attack { says_fail: verdict == Outcome::Fail, findings, probed }))
 }
 
@@ -106,13 +111,17 @@ fn runnable(proposed: Vec<Proposed>, change: &Change) -> Vec<Probe> {
     probes
 }
 
-async fn reproduce(command: &str, brief: &Brief<'_>) -> Result<String> {
+/// What happened, and a probe if the command failed, so that later claims are held to it.
+async fn reproduce(command: &str, brief: &Brief<'_>) -> Result<(String, Option<Probe>)> {
     if command.contains('\0') || command.len() > 64 << 10 {
-        return Ok("\nIts command could not be run.".into());
+        return Ok(("\nIts command could not be run.".into(), None));
     }
     let ran = brief.context.run(&brief.checkout().await?, command).await?;
+    let fault = (!ran.exit.success() && command.len() <= LONGEST_PROBE).then(|| Probe::new(NO_FAULT, command));
     let (command, output) = (text::clipped(command, 1500), text::clipped(&ran.excerpt(), 4000));
-    Ok(format!("\nThe supervisor ran its command on a fresh checkout, and it {}:\n$ {command}\n{output}", ran.exit))
+    let shown =
+        format!("\nThe supervisor ran its command on a fresh checkout, and it {}:\n$ {command}\n{output}", ran.exit);
+    Ok((shown, fault))
 }
 
 impl Attack {

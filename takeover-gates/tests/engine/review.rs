@@ -92,10 +92,15 @@ async fn reviewers_are_paid_only_for_a_claim_with_green_gates_and_never_see_the_
 }
 
 #[tokio::test]
-async fn a_repro_is_run_within_the_fence_and_shown_to_the_judge_and_the_worker() {
-    let scene = Scene::new([ScriptStep::run(FIX).done("")])
-        .reviewers([objects("touch ~/escaped; echo $((6 * 7)) wrong; exit 3"), passes()], [refuses(), approves()]);
-    assert_eq!(scene.reviewed(When::EveryClaim).await.cycles, 2);
+async fn a_repro_is_run_within_the_fence_shown_to_the_judge_and_the_worker_and_held_to_until_it_passes() {
+    let repro = "touch ~/escaped; echo $((6 * 7)) wrong; test -e mended || exit 3";
+    let scene = Scene::new([FIX, "true", "touch mended"].map(|command| ScriptStep::run(command).done("")))
+        .reviewers([objects(repro), passes()], [refuses(), approves()]);
+    let status = scene.reviewed(When::EveryClaim).await;
+    assert_eq!((status.state, status.cycles), (RunState::Done, 3));
+    let second = &scene.briefs(Role::Judge)[1];
+    assert!(second.contains("a fault that the red cell has shown"), "{second}");
+    assert!(second.contains("NOTHING has changed since") && second.contains("Handle zero."), "{second}");
     let judge = &scene.briefs(Role::Judge)[0];
     assert!(judge.contains("it exited 3"), "{judge}");
     assert!(judge.contains("42 wrong"), "{judge}");

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::cadence::LastFire;
 use super::{Cadence, Entry, HistoryKind, Loop, LoopState, Reading};
-use crate::base::{Brake, Error, Result, Timestamp, text};
-use crate::model::{Claim, CycleResult, Ending, LoopKind, State};
+use crate::base::{Brake, Error, Result, Timestamp, brief_duration, text};
+use crate::model::{Ceilings, Claim, CycleResult, Ending, LoopKind, State};
 
 /// How often one fire may be cut short by a fault or a crash before the loop halts.
 const MISHAPS_TOLERATED: u32 = 3;
@@ -95,12 +95,32 @@ impl Loop {
         (self.state, self.since, self.brake) = (state, now, None);
     }
 
+    pub(super) fn ceilings(&self) -> Option<Ceilings> {
+        self.settings.as_ref().map(|settings| settings.ceilings)
+    }
+
+    /// Refuses to change a task under a fire, which could end the loop as verified for what it was before.
+    pub(super) fn check_change(&self, wanted: &Self) -> Result<()> {
+        // New ceilings cut the fire short, and it goes on with all that is new.
+        let has_new_terms = wanted.settings != self.settings && wanted.ceilings() == self.ceilings();
+        let is_unseen =
+            (self.course.firing.is_some() && wanted.prompt != self.prompt) || (self.is_firing() && has_new_terms);
+        if self.loop_kind == LoopKind::Task && is_unseen {
+            return Err(Error::usage(
+                format!("the loop `{}` is in a fire, which may finish its task without this change", self.name),
+                format!("Try again after that, or add to the task now: takeover steer --run {} \"TEXT\"", self.run),
+            ));
+        }
+        Ok(())
+    }
+
     fn ceilings_reached(&self) -> impl Iterator<Item = Brake> {
-        let ceilings = self.settings.as_ref().map(|settings| settings.ceilings);
+        let ceilings = self.ceilings();
+        let time = ceilings.and_then(|it| it.time).map(Brake::Time).filter(|brake| self.brake == Some(*brake));
         let usd = ceilings.and_then(|it| it.usd.get()).filter(|usd| self.spend.usd >= *usd);
         let cycles = ceilings.and_then(|it| it.cycles.get()).filter(|cycles| self.fires >= *cycles);
         let tokens = ceilings.and_then(|it| it.tokens).filter(|tokens| self.spend.tokens >= *tokens);
-        [usd.map(Brake::Usd), cycles.map(Brake::Cycles), tokens.map(Brake::Tokens)].into_iter().flatten()
+        [usd.map(Brake::Usd), cycles.map(Brake::Cycles), tokens.map(Brake::Tokens), time].into_iter().flatten()
     }
 
     pub(super) fn past_deadline(&self, now: Timestamp) -> Option<Brake> {
@@ -112,6 +132,7 @@ impl Loop {
         let raised = self.ceilings_reached().map(|brake| match brake {
             Brake::Usd(usd) => format!(" --max-usd {}", (self.spend.usd + usd).as_f64().ceil()),
             Brake::Tokens(tokens) => format!(" --max-tokens {}", tokens.saturating_add(self.spend.tokens)),
+            Brake::Time(time) => format!(" --max-time {}", brief_duration(time.saturating_mul(2))),
             _ => format!(" --max-cycles {}", self.fires.saturating_mul(2)),
         });
         format!("takeover loop resume {}{}", self.name, String::from_iter(raised))

@@ -12,6 +12,7 @@ use super::{Cadence, Loop, LoopState, Loops, firing};
 use crate::base::{OrLog, Result, Stopper, Timestamp, files, off_thread};
 use crate::drivers::queue::Queue;
 use crate::engine::{Bookmark, Builder};
+use crate::model::Ceilings;
 use crate::store::FollowedRun;
 use crate::system::Host;
 
@@ -48,14 +49,20 @@ pub struct Scheduler {
     on_end: Box<dyn Fn(&Loop) + Send + Sync>,
     watched: BTreeMap<String, Watched>,
     tasks: JoinSet<()>,
-    /// The loop that each task is for, and for a fire, what stops it.
-    in_hand: HashMap<Id, (String, Option<Stopper>)>,
+    /// The loop that each task is for, and its fire, unless it only looks for a trigger.
+    in_hand: HashMap<Id, (String, Option<LiveFire>)>,
     run_errand: Option<Box<RunErrand>>,
     /// Those that were given to that, with the task of each until it ends.
     errands: HashMap<Errand, Option<Id>>,
     runners: JoinSet<()>,
     stop: Stopper,
     claim: File,
+}
+
+struct LiveFire {
+    stop: Stopper,
+    /// Those that it began under.
+    ceilings: Option<Ceilings>,
 }
 
 struct Watched {
@@ -197,17 +204,20 @@ impl Scheduler {
     fn attend(&mut self, name: &str, now: Timestamp) -> Result<()> {
         let Some(Watched { it, probed, .. }) = self.watched.get_mut(name) else { return Ok(()) };
         let tasks = || self.in_hand.values().filter(|(of, _)| of == name);
-        let (fire, is_probing) = (tasks().find_map(|(_, stop)| stop.as_ref()), tasks().any(|(_, stop)| stop.is_none()));
+        let (fire, is_probing) = (tasks().find_map(|(_, fire)| fire.as_ref()), tasks().any(|(_, fire)| fire.is_none()));
         if let (None, Some(why)) = (fire, reason_to_stop(it, now)) {
             *it = self.loops.note(name, |it, _| it.enter(LoopState::Stopped(why), now))?;
         }
-        if let (Some(fire), LoopState::Stopped(_)) = (fire, &it.state) {
-            fire.stop();
+        // One that is cut short for new ceilings is taken up again under those.
+        if let Some(fire) =
+            fire.filter(|fire| matches!(it.state, LoopState::Stopped(_)) || fire.ceilings != it.ceilings())
+        {
+            fire.stop.stop();
         }
         // A clock that was set back must not hold up the next look.
         let is_time_to_look = |poll| probed.is_none_or(|at| now < at || now.since(at) >= poll);
         let wants_probe = matches!(it.cadence, Cadence::On { poll, .. } if is_time_to_look(poll));
-        let has_room = self.in_hand.values().filter(|(_, stop)| stop.is_some()).count() < MOST_FIRES_AT_ONCE;
+        let has_room = self.in_hand.values().filter(|(_, fire)| fire.is_some()).count() < MOST_FIRES_AT_ONCE;
         let wants_fire = fire.is_none() && has_room && it.is_due(now);
         if wants_probe && !is_probing && it.state == LoopState::Active {
             *probed = Some(now);
@@ -222,7 +232,7 @@ impl Scheduler {
         let it = self.loops.note(name, |it, moment| has_begun = it.begin(moment.now))?;
         if has_begun {
             let (loops, assemble, stop) = (self.loops.clone(), self.assemble.clone(), self.stop.child());
-            let in_hand = (name.into(), Some(stop.clone()));
+            let in_hand = (name.into(), Some(LiveFire { stop: stop.clone(), ceilings: it.ceilings() }));
             let bookmark = self.watched.get(name).map(|it| it.bookmark.clone()).unwrap_or_default();
             let task = self.tasks.spawn(async move {
                 let mut bookmark = bookmark.lock().await;

@@ -177,6 +177,7 @@ impl Loops {
     }
 
     /// Changes its prompt, cadence, stop conditions, settings or the branch that it follows, from the next fire on.
+    /// New ceilings hold at once.
     pub fn edit(&self, name: &str, change: impl FnOnce(&mut Loop) -> Result<()>) -> Result<Loop> {
         self.update(name, |it, moment| amend(it, change, moment))
     }
@@ -307,6 +308,7 @@ fn amend(it: &mut Loop, change: impl FnOnce(&mut Loop) -> Result<()>, moment: &M
     let mut wanted = it.clone();
     change(&mut wanted)?;
     wanted.check()?;
+    it.check_change(&wanted)?;
     let changes = [
         (wanted.cadence != it.cadence).then(|| format!("{} in place of {}", wanted.cadence, it.cadence)),
         (wanted.follows != it.follows).then(|| format!("follows {}", wanted.follows)),

@@ -89,7 +89,8 @@ impl Engine {
     /// [revise](Self::revise) it, do something [meanwhile](Self::meanwhile), or [end](Self::end_with) it.
     pub async fn step_short_of_done(&mut self) -> Result<Option<Step>> {
         let (stepped, repository) = (self.advance().await, self.context.repository());
-        if stepped.is_ok() || repository.common_folder().exists() {
+        // A late write of a record may have made the bare folders again.
+        if stepped.is_ok() || repository.common_folder().join("HEAD").exists() {
             return stepped;
         }
         let what = if self.state().charter.loop_kind.is_some() { "loop" } else { "run" };
@@ -182,7 +183,8 @@ impl Engine {
     /// This also takes in the owner's commands.
     async fn warn_of_ceilings(&self) -> Result<()> {
         let (unsettled, now) = (self.context.unsettled(), self.recorder().now());
-        let near = |state: &State| state.nearing(unsettled, now).filter(|_| state.next_item().is_some());
+        let shared = self.context.shared_budget.as_ref().and_then(|it| it.nearing(unsettled));
+        let near = |state: &State| shared.or(state.nearing(unsettled, now).filter(|_| state.next_item().is_some()));
         self.recorder().record_with(|state| Ok(near(state).map(|brake| Event::Nearing { brake }))).await.map(drop)
     }
 
