@@ -132,7 +132,10 @@ async fn caveats(landing: &Landing, branch: &str, brings_back: bool) -> String {
         lines.push(format!("What you have added to the plan, or changed, is still open: {reload}"));
     }
     for copies in landing.runs().iter().filter_map(Run::left_out) {
-        lines.push(format!("Files that the worker made, and that are not in the work, are in {}", copies.display()));
+        lines.push(format!(
+            "The report names what the worker made that is not in the work. Copies of up to 10 MB each are in {}",
+            copies.display()
+        ));
     }
     lines.iter().map(|line| format!("\n{line}")).collect()
 }

@@ -20,7 +20,7 @@ pub async fn draft(Draft { brief, output, max_usd, gates, model, pay, .. }: Draf
     let ceiling = max_usd.value;
     let mut flags = Recipe::default().ceilings(ceiling, Limit::Unlimited);
     (flags.gates, flags.pay, flags.checker) = (gates, pay, model);
-    let (repository, file) = flags.find_project(&here().await?).await?;
+    let (repository, file) = flags.find_tested_project(&here().await?).await?;
     // The planner only reads, so nothing is installed or started for it, and an earlier plan has no say in its gates.
     let mut options = flags.over(&file.recipe.without_a_task())?;
     options.detect("HEAD", &repository).await?;

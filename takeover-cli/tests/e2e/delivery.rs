@@ -77,7 +77,9 @@ fn the_owners_merge_driver_drops_nothing_of_the_work() {
     let rig = Rig::verified();
     rig.sh("git config merge.ours.driver true; echo 'calc.py merge=ours' > .git/info/attributes");
     rig.sh("sed -i '$s/n + n/n ** 2/' calc.py; git commit -qam Mine");
-    rig.refuses(&["accept"], USAGE).saying("conflicts with your branch in calc.py");
+    let advice = rig.refuses(&["accept"], USAGE).saying("conflicts with your branch in calc.py").stderr;
+    let by_hand = advice.rsplit_once("discard the work: ").unwrap().1.trim();
+    assert!(rig.sh(&format!("git config pull.twohead ours; {by_hand} || cat calc.py")).contains("n * n"));
     rig.sh("git reset -q --hard HEAD~; sed -i '1i # Mine' calc.py; git commit -qam Mine");
     rig.takeover(&["accept"]).expect(DONE);
     assert_eq!(rig.sh("sed -n '1p;$p' calc.py"), "# Mine\n    return n * n\n");

@@ -14,7 +14,6 @@ use workflows::Workflows;
 
 const OWNERS_SCRIPT: &str = ".takeover/gates.sh";
 const MOST_PARTS: usize = 12;
-const MAKE_TARGETS: [&str; 3] = ["test", "check", "tests"];
 
 /// How a project seems to be tested and set up. Show it to the owner before relying on it.
 #[derive(Clone, Debug, Default)]
@@ -95,7 +94,7 @@ impl Detected {
             return Ok(repository.clone());
         }
         let tree = Tree::at(&repository.commit(revision).await?, prefix, repository).await?;
-        let has_own = MAKE_TARGETS.iter().any(|name| tree.has_make_target(name)) || !tree.parts().is_empty();
+        let has_own = tree.tests_target().is_some() || !tree.parts().is_empty();
         let above = tree.upward().position(|up| tree.is_a_project(&up)).filter(|_| !has_own);
         Ok(repository.at(folder.ancestors().nth(above.unwrap_or_default()).unwrap_or(&folder)))
     }
@@ -129,7 +128,7 @@ impl Detected {
         let mut toolchains: Vec<_> = usual.into_iter().flatten().collect();
         // Beside another ecosystem, CMake most often builds a part of that.
         toolchains.extend(compiled::cmake(tree).filter(|_| toolchains.iter().all(|other| other.gate.is_none())));
-        let make_target = MAKE_TARGETS.into_iter().find(|name| tree.has_make_target(name)).map(String::from);
+        let make_target = tree.tests_target().map(String::from);
         Self {
             toolchains,
             checks,

@@ -212,6 +212,9 @@ fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_nam
     let deeper = [("libs/a/requirements.txt", "pytest"), ("libs/a/test_a.py", ""), ("docs/b/package.json", VITEST.1)];
     assert_eq!(commands(&whole(&deeper)).0, "cd libs/a && . .venv/bin/activate && python3 -m pytest");
     assert_eq!(commands(&whole(&[deeper.as_slice(), &[A_TEST]].concat())).0, "python3 -m pytest");
+    let tool = ("tools/a/package.json", VITEST.1);
+    assert_eq!(commands(&whole(&[tool, ("Makefile", "test:")])).0, "make test");
+    assert_eq!(commands(&whole(&[tool, ("spec/a_spec.rb", "")])).0, "");
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use takeover_core::{Commit, Repository, Result};
 
+use crate::integrity::{is_source, is_test};
+
 /// In the project's folder, or in one above it.
 const TELLING: &str = "Cargo.toml package.json pnpm-workspace.yaml yarn.lock pyproject.toml uv.lock setup.py setup.cfg tox.ini \
     tox.toml pytest.ini Pipfile .python-version CMakeLists.txt Makefile GNUmakefile";
@@ -126,7 +128,7 @@ impl Tree {
     }
 
     /// The folders directly within this one that have a manifest of their own, each ending in a slash. If neither they
-    /// nor this have one, the folders within those, provided that no test is left outside.
+    /// nor this have one, the folders within those, provided that no test, and no Makefile's, is left outside.
     pub(super) fn parts(&self) -> Vec<String> {
         let is_a_name = |name: &str| !name.starts_with(['.', '-']) && !NO_PARTS.contains(&name);
         let at_depth = |depth: usize| {
@@ -136,13 +138,18 @@ impl Tree {
             Vec::from_iter(folders.into_iter().filter(is_a_part))
         };
         match at_depth(0) {
-            parts if !parts.is_empty() || self.has_manifest("") => parts,
+            parts if !parts.is_empty() || self.has_manifest("") || self.tests_target().is_some() => parts,
             _ => Some(at_depth(1)).filter(|parts| !self.has_tests_outside(parts)).unwrap_or_default(),
         }
     }
 
     pub(super) fn has_tests_outside(&self, parts: &[String]) -> bool {
-        self.python_tests().iter().any(|test| !parts.iter().any(|part| test.starts_with(part)))
+        self.beneath("").any(|it| is_source(&it) && is_test(&it) && !parts.iter().any(|part| it.starts_with(part)))
+    }
+
+    /// The Makefile's target that runs the tests.
+    pub(super) fn tests_target(&self) -> Option<&'static str> {
+        ["test", "check", "tests"].into_iter().find(|name| self.has_make_target(name))
     }
 
     pub(super) fn has_make_target(&self, name: &str) -> bool {

@@ -179,14 +179,15 @@ impl Gates {
 /// Gates that were detected in a subfolder are that folder's tests, so they cannot vouch for files outside it.
 async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option<Finding>> {
     let folder = context.repository().path_from_root("");
-    if folder.is_empty() {
+    // What is merged was excused as a claim.
+    if folder.is_empty() || !matches!(change.occasion, Occasion::Claim | Occasion::Simplification) {
         return Ok(None);
     }
     let changes = context.repository().changes(&change.base, &change.candidate).await?;
     let paths = changes.iter().flat_map(|it| it.renamed_from.iter().chain([&it.path]));
     let is_harmless = |path: &String| {
         let is_the_plans = change.plan.iter().any(|plan| plan.records.contains(path));
-        is_the_plans || regex_is_match!(r"(?i)\.(md|rst|adoc|lockb?)$|-lock\.\w+$|(^|/)\.gitignore$", path)
+        is_the_plans || regex_is_match!(r"(?i)(\.(md|rst|adoc|lockb?|sum|gitignore)|-lock\.(json|yaml))$", path)
     };
     let outside: Vec<_> = paths.filter(|it| !it.starts_with(&folder) && !is_harmless(it)).map(String::as_str).collect();
     let finding = Finding::suspect(format!("files outside {folder} are changed, and only that folder's tests are run"));
@@ -248,7 +249,7 @@ impl Verifier for Gates {
         }
         if verdict.findings.iter().any(|finding| finding.weight == Weight::Blocking) {
             verdict.findings.splice(..0, first_dependency(&runs, change, context).await?);
-        } else if change.occasion.is_claim() && self.suite.gates.iter().all(|it| self.detected.contains(it)) {
+        } else if self.suite.gates.iter().all(|it| self.detected.contains(it)) {
             verdict.findings.extend(beyond_the_project(change, context).await?);
         }
         Ok(verdict)

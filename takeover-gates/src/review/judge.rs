@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use takeover_core::{
-    Change, Evidence, Excuse, Finding, ItemStatus, Judgement, Occasion, PlanEdit, Replan, Result, Role, Stage, Verdict,
+    Change, Evidence, Excuse, Finding, ItemStatus, Judgement, Occasion, PlanEdit, Replan, Result, Role, Verdict,
     Weight, text,
 };
 
@@ -65,7 +65,7 @@ struct Criterion {
 
 pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conventions) -> Result<Verdict> {
     let change = brief.change;
-    let earlier = earlier_refusal(brief);
+    let earlier = earlier_refusal(change);
     let all = || earlier.iter().chain(&change.findings).chain(&attack.probed.findings).chain(&attack.findings);
     let is_its_to_excuse = |finding: &&Finding| finding.weight == Weight::Suspect && !finding.is_the_owners;
     let numbered: Vec<_> = all().filter(is_its_to_excuse).collect();
@@ -108,17 +108,10 @@ pub(super) async fn rule(brief: &Brief<'_>, attack: &Attack, conventions: &Conve
 }
 
 /// Otherwise a worker could repeat its claim until a pair of reviewers misses what an earlier pair saw.
-fn earlier_refusal(brief: &Brief<'_>) -> Option<Finding> {
-    let turn = brief.context.state().last_turn.filter(|turn| turn.base == brief.change.base)?;
-    let assessment = turn.assessment?;
-    let reviews = assessment.checks.iter().filter(|check| check.stage == Stage::Review);
-    let stood =
-        reviews.flat_map(|check| &check.verdict.findings).filter(|it| assessment.obstacles().any(|one| one == *it));
-    let reasons: String = stood.map(|it| format!("{it}\n{}\n", text::clipped(&it.detail, 1000))).collect();
-    let since =
-        if assessment.commit == brief.change.candidate { "NOTHING has changed since" } else { "it has changed since" };
-    (!reasons.is_empty())
-        .then(|| Finding::note(format!("the last review refused this work, and {since}")).detail(reasons))
+fn earlier_refusal(change: &Change) -> Option<Finding> {
+    let (refused, reasons) = change.last_refusal.as_ref()?;
+    let since = if *refused == change.candidate { "NOTHING has changed since" } else { "it has changed since" };
+    Some(Finding::note(format!("an earlier review refused this work, and {since}")).detail(reasons))
 }
 
 /// For each criterion, what the supervisor has measured.

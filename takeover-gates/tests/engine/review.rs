@@ -93,11 +93,13 @@ async fn reviewers_are_paid_only_for_a_claim_with_green_gates_and_never_see_the_
 
 #[tokio::test]
 async fn a_repro_is_run_within_the_fence_shown_to_the_judge_and_the_worker_and_held_to_until_it_passes() {
+    let claim = |command| ScriptStep::run(command).done("");
     let repro = "touch ~/escaped; echo $((6 * 7)) wrong; test -e mended || exit 3";
-    let scene = Scene::new([FIX, "true", "touch mended"].map(|command| ScriptStep::run(command).done("")))
+    let scene = Scene::new([claim(FIX), idle(), claim("true"), claim("touch mended")])
+        .with(|settings| settings.ceilings.cycles = 4.into())
         .reviewers([objects(repro), passes()], [refuses(), approves()]);
     let status = scene.reviewed(When::EveryClaim).await;
-    assert_eq!((status.state, status.cycles), (RunState::Done, 3));
+    assert_eq!((status.state, status.cycles), (RunState::Done, 4));
     let second = &scene.briefs(Role::Judge)[1];
     assert!(second.contains("a fault that the red cell has shown"), "{second}");
     assert!(second.contains("NOTHING has changed since") && second.contains("Handle zero."), "{second}");

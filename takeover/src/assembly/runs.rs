@@ -110,7 +110,8 @@ async fn reloaded(
     }
     let now = given.over(&file.recipe)?;
     let has_own_goal = !given.has_goal() && (now.goal.is_some() || now.goal_file.is_some());
-    if now.criteria.iter().any(|it| !charter.criteria.contains(it))
+    if (!given.has_goal() && now.plan.is_some() && now.plan != old.plan)
+        || now.criteria.iter().any(|it| !charter.criteria.contains(it))
         || (has_own_goal && now.charter(&repository).is_ok_and(|it| it.goal != charter.goal))
     {
         return Err(Error::usage(

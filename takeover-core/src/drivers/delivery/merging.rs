@@ -39,10 +39,10 @@ impl Landing {
     pub async fn merge(&self, verifiers: impl FnOnce() -> Result<Builder>) -> Result<Landed> {
         let repository = &self.repository;
         let before @ (branch, head) = &self.position().await?;
-        if *branch == format!("takeover/{}", self.id) {
+        if branch.starts_with("takeover/") && self.began_on.as_ref() != Some(branch) {
             let remedy =
                 format!("Switch to {} first.", self.began_on.as_deref().unwrap_or("the one that should get it"));
-            return Err(Error::usage(format!("you have the work's own branch checked out, {branch}"), remedy));
+            return Err(Error::usage(format!("you have a run's own branch checked out, {branch}"), remedy));
         }
         self.check_not_merged_on_the_forge(branch).await?;
         repository.note_rewrites(&self.id, head).await?;
@@ -105,7 +105,10 @@ impl Landing {
     pub async fn command_to_apply(&self, start: &Commit) -> Result<String> {
         let (tree, message) = (self.repository.tree(&self.work).await?, format!("Apply takeover/{}", self.id));
         let whole = self.repository.commit_tree(&tree, start, &message).await?;
-        Ok(format!("git cherry-pick --no-commit {}", whole.short()))
+        // The owner's own drivers and strategy may leave work out, and say nothing.
+        let plain = |key: &String| format!("-c {} ", text::shell_word(&format!("{key}=git merge-file %A %O %B")));
+        let settings: String = self.repository.merge_drivers.iter().map(plain).collect();
+        Ok(format!("git {settings}cherry-pick --no-commit --strategy=ort {}", whole.short()))
     }
 
     /// What was dropped from before a later delivery stays out.

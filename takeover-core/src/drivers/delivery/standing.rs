@@ -75,13 +75,14 @@ impl Repository {
         }
         let Some(work) = state.verified_work() else { return Ok(None) };
         let (mut branches, base) = (Vec::new(), self.merge_base(work, &state.base).await?);
-        for name in state.began_on.iter().map(|name| format!("refs/heads/{name}")).chain(["HEAD".into()]) {
-            branches.extend(self.resolve(&name).await?);
+        if let Some(name) = &state.began_on {
+            branches.extend(self.resolve(&format!("refs/heads/{name}")).await?);
         }
-        branches.dedup();
         // To try the work where it is, is not to take it.
-        if branches.len() > 1 && self.current_branch().await?.is_none_or(|it| it == state.branch()) {
-            branches.truncate(1);
+        if let Some(head) = self.resolve("HEAD").await?.filter(|head| !branches.contains(head))
+            && self.current_branch().await?.map_or(branches.is_empty(), |it| !it.starts_with("takeover/"))
+        {
+            branches.push(head);
         }
         for branch in &branches {
             if self.has_received(branch.as_str(), work).await?

@@ -19,6 +19,9 @@ pub(super) async fn attempt(
     let host = it.host(&loops.host);
     let repository = it.repository(&host).await?;
     let upstream = repository.resolve(&it.follows).await?;
+    if let Some(upstream) = &upstream {
+        repository.check_folder_in(upstream).await?;
+    }
     let settings =
         it.settings.clone().ok_or_else(|| Error::usage("the loop has no ceilings", "Resume it with some."))?;
     let (store, name) = (loops.clone(), it.name.clone());

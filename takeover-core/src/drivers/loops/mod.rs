@@ -246,7 +246,7 @@ impl Loop {
 
     fn check_project(&self) -> Result<()> {
         // Only the branch that is checked out may lack a subfolder.
-        if self.folder.exists() || self.folder.ancestors().any(|it| it.join(".git").exists()) {
+        if self.folder.exists() || self.folder.ancestors().any(|it| it.join(".takeover").is_dir()) {
             return Ok(());
         }
         let remedy = format!("If it was moved, run `takeover loop resume {}` in its new place.", self.name);

@@ -1,7 +1,7 @@
 //! When the worker can get no further by itself, and what the owner is then asked.
 
 use crate::base::text;
-use crate::model::{Assessment, CycleResult, Finding, Question, QuestionKind, Referral, State, Task, Weight};
+use crate::model::{Assessment, CycleResult, Finding, Parked, Question, QuestionKind, Referral, State, Task, Weight};
 
 /// Cycles in a row with no change, after which the owner is asked.
 const IDLE_BEFORE_OWNER: u32 = 5;
@@ -69,16 +69,22 @@ impl Impasse {
                 };
                 turn.suspects().into_iter().map(about).collect()
             }
-            Self::Blocked if state.open_questions().any(|parked| parked.item.is_none()) => Vec::new(),
             Self::Blocked => {
                 let obstacle = report.map(|report| said(&report.summary)).unwrap_or_default();
                 let question = format!("The worker is blocked, and says: {obstacle}");
-                if !state.revision_in_hand().is_some_and(|it| it.feedback.iter().any(|it| it.check.is_none())) {
-                    return refer(question, "Remove the obstacle, or say how to get around it.");
-                }
                 // A reviewer may have said not to merge.
-                let question = Question::new(question, "Say how to meet the review. Nothing is merged until you have.");
-                vec![Referral { question: Question { kind: QuestionKind::Ship, ..question }, finding: None }]
+                let is_for_a_review =
+                    state.revision_in_hand().is_some_and(|it| it.feedback.iter().any(|it| it.check.is_none()));
+                let says_it_already = |it: &Parked| it.item.is_none() && (it.needs_an_answer() || !is_for_a_review);
+                if state.open_questions().any(says_it_already) {
+                    Vec::new()
+                } else if is_for_a_review {
+                    let question =
+                        Question::new(question, "Say how to meet the review. Nothing is merged until you have.");
+                    vec![Referral { question: Question { kind: QuestionKind::Ship, ..question }, finding: None }]
+                } else {
+                    refer(question, "Remove the obstacle, or say how to get around it.")
+                }
             }
             Self::Forbidden => {
                 let item = state.current_item().map(|item| text::one_line(&item.text, 200)).unwrap_or_default();

@@ -199,7 +199,7 @@ impl State {
             self.items.iter().filter(|was| was.status == ItemStatus::Blocked).filter_map(|was| now(was.number));
         let reopened: Vec<_> = reopened.filter(|is| is.status != ItemStatus::Blocked).map(|is| is.number).collect();
         for parked in &mut self.punchlist {
-            parked.is_moot |= parked.item.is_some_and(|item| now(item).is_none());
+            parked.is_moot |= parked.item.is_some_and(|item| now(item).is_none() && parked.lapses_with(item));
             parked.item = parked.item.map(|item| numbers.get(&item).copied().unwrap_or_default());
         }
         self.efforts =

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Spend, Usd, text};
-use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Weight, WorkerReport};
+use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Stage, Weight, WorkerReport};
 
 /// Enough for a fresh conversation to pick up the thread.
 const WORKLOG_ENTRIES: usize = 10;
@@ -26,6 +26,9 @@ pub(crate) struct Task {
     /// The latest of those claims that had a failing test.
     #[serde(default)]
     pub(crate) refused: Vec<Commit>,
+    /// The latest that reviewers refused, and why.
+    #[serde(default)]
+    pub(crate) last_refusal: Option<(Commit, String)>,
     /// Proposals that a judge has heard without a claim.
     pub(crate) hearings: u32,
     pub(crate) base: Commit,
@@ -231,8 +234,14 @@ impl Task {
 
     fn keep_if_refused(&mut self, claim: &Assessment) {
         let has_failures = claim.measurements().filter_map(|gate| gate.tests).any(|tests| tests.failed > 0);
+        let reviews = claim.checks.iter().filter(|check| check.stage == Stage::Review);
+        let stood = reviews.flat_map(|it| &it.verdict.findings).filter(|it| claim.obstacles().any(|one| one == *it));
+        let reasons: String = stood.map(|it| format!("{it}\n{}\n", text::clipped(&it.detail, 1000))).collect();
+        if !reasons.is_empty() {
+            self.last_refusal = Some((claim.commit.clone(), text::clipped(&reasons, 8000)));
+        }
         if claim.accepts() {
-            self.refused.clear();
+            (self.refused, self.last_refusal) = Default::default();
         } else if has_failures && !self.refused.contains(&claim.commit) {
             self.refused.push(claim.commit.clone());
             self.refused.drain(..self.refused.len().saturating_sub(REFUSED_KEPT));

@@ -65,6 +65,7 @@ impl State {
             probes: self.probes(),
             reopened: self.task.as_ref().and_then(|task| task.merge.clone()),
             refused: self.task.iter().flat_map(|task| task.refused.clone()).collect(),
+            last_refusal: self.task.as_ref().and_then(|task| task.last_refusal.clone()),
             plan,
             ..Change::new(item, base.clone(), candidate.clone())
         }

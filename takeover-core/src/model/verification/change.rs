@@ -49,6 +49,8 @@ pub struct Change {
     pub reopened: Option<Commit>,
     /// The item's latest claims that were refused with a failing test.
     pub refused: Vec<Commit>,
+    /// The item's latest work that reviewers refused, and why.
+    pub last_refusal: Option<(Commit, String)>,
     /// Why verifiers are being asked.
     pub occasion: Occasion,
     /// What earlier verifiers found, and nobody has excused.
@@ -96,6 +98,7 @@ impl Change {
             candidate,
             reopened: None,
             refused: Vec::new(),
+            last_refusal: None,
             occasion: Occasion::Claim,
             findings: Vec::new(),
             evidence: Evidence::default(),

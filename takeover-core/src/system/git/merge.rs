@@ -123,12 +123,12 @@ impl Repository {
     /// Whether `file` is only like one that a commit since `base` has deleted. Git takes that for a rename too.
     pub(super) async fn is_a_lookalike(&self, file: &FileChange, base: &Commit, commit: &Commit) -> Result<bool> {
         let (Some(from), range) = (&file.renamed_from, format!("{base}..{commit}")) else { return Ok(false) };
-        let ever = async |status: char, path: &str| {
+        let ever = async |statuses: &[&str], path: &str| {
             let log = ["--literal-pathspecs", "log", "--follow", "--no-show-signature", "--format=", "--name-status"];
             let changes = self.git.text(&[&log[..], &[&range, "--", path]].concat()).await?;
-            Ok::<_, Error>(changes.lines().any(|line| line.starts_with(status)))
+            Ok::<_, Error>(changes.lines().any(|line| statuses.iter().any(|it| line.starts_with(it))))
         };
-        Ok(ever('D', from).await? && !ever('R', &file.path).await?)
+        Ok(ever(&["D"], from).await? && !ever(&["R", "C100"], &file.path).await?)
     }
 
     /// The files that have a marker of one of our merges, which are labelled with commit ids.
@@ -137,12 +137,6 @@ impl Repository {
         let listing = self.git.stdout_if_yes(&search).await?.unwrap_or_default();
         Ok(listing.split('\0').filter_map(|it| Some(it.split_once(':')?.1.to_owned())).collect())
     }
-}
-
-/// What stands in for the owner's merge drivers, which may drop one side in silence, and may be scripts that a worker can edit.
-pub(super) fn plain_driver() -> String {
-    let label = "0".repeat(40);
-    format!("git merge-file --quiet --marker-size=%L -L {label} -L {label} -L {label} %A %O %B || exit 1")
 }
 
 fn taking_in(commit: &Commit) -> String {

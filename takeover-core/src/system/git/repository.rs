@@ -27,6 +27,8 @@ pub struct Repository {
     pub(crate) object_format: String,
     /// Clean and smudge filters that are switched off for our folders.
     pub(crate) disabled_filters: Vec<String>,
+    /// The keys of the owner's merge drivers, which are replaced.
+    pub(crate) merge_drivers: Vec<String>,
     /// Git sets `core.ignoreCase` where it finds that the file system does so.
     pub(crate) may_ignore_case: bool,
     pub(super) scratch: PathBuf,
@@ -94,8 +96,10 @@ impl Repository {
             git =
                 FALLBACK_IDENTITY.iter().fold(git, |git, (field, value)| git.setting(format!("user.{field}={value}")));
         }
-        for driver in keys.iter().filter(|key| key.starts_with("merge.") && key.ends_with(".driver")) {
-            git = git.setting(format!("{driver}={}", super::merge::plain_driver()));
+        let is_a_driver = |key: &String| key.starts_with("merge.") && key.ends_with(".driver");
+        let merge_drivers: Vec<_> = keys.iter().map(ToString::to_string).filter(is_a_driver).collect();
+        for driver in &merge_drivers {
+            git = git.setting(format!("{driver}={}", plain_driver()));
         }
         let filters = keys.iter().filter_map(|key| Some(key.strip_prefix("filter.")?.rsplit_once('.')?.0.to_owned()));
         let disabled_filters: std::collections::BTreeSet<_> = filters.filter(|name| name != "lfs").collect();
@@ -111,6 +115,7 @@ impl Repository {
             common_folder: platform::path_from_bytes(common_folder).into(),
             object_format: String::from_utf8_lossy(object_format).into(),
             disabled_filters: disabled_filters.into_iter().collect(),
+            merge_drivers,
             may_ignore_case: keys.iter().any(|key| key == "core.ignorecase"),
             scratch: own_in(&host.scratch)?,
             work: own_in(&host.work)?,
@@ -185,6 +190,16 @@ impl Repository {
             .stdout_if_ok(&["rev-parse", "--quiet", "--verify", "--end-of-options", &revision])
             .await?
             .map(Commit))
+    }
+
+    /// Refuses a commit that lacks the project's folder, unless that is only new in the owner's checkout.
+    pub(crate) async fn check_folder_in(&self, commit: &Commit) -> Result<()> {
+        let folder = self.prefix.trim_end_matches('/');
+        if self.project_folder().exists() || self.entry(commit.as_str(), folder).await?.is_some() {
+            return Ok(());
+        }
+        let problem = format!("the project's folder, {}, is gone", self.prefix);
+        Err(Error::usage(problem, "If it was renamed, add the work again in its new place."))
     }
 
     /// The project's folder in a checkout of the repository at `root`.
@@ -292,4 +307,10 @@ impl Repository {
             answer => Ok(answer?.is_some()),
         }
     }
+}
+
+/// What stands in for the owner's merge drivers, which may drop one side in silence, and may be scripts that a worker can edit.
+fn plain_driver() -> String {
+    let label = "0".repeat(40);
+    format!("git merge-file --quiet --marker-size=%L -L {label} -L {label} -L {label} %A %O %B || exit 1")
 }

@@ -33,7 +33,7 @@ impl WorkCopy<'_> {
             tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
         let (from, ignored) = (root.clone(), Vec::from_iter(BTreeSet::from_iter([&paths.0[..], &paths.1].concat())));
         if !ignored.is_empty() {
-            off_thread(move || copy(&from, &ignored, &keeping)).await.or_log("keeping ignored files");
+            off_thread(move || copy(&from, &ignored, &keeping)).await;
         }
         let paths = <[_; 3]>::from(paths).concat();
         let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
@@ -60,7 +60,7 @@ impl WorkCopy<'_> {
 }
 
 /// Copies the plain files at or beneath each of `paths`, and follows no link.
-fn copy(from: &Path, paths: &[Vec<u8>], to: &Path) -> Result<()> {
+fn copy(from: &Path, paths: &[Vec<u8>], to: &Path) {
     for path in paths.iter().take(MOST_PATHS_KEPT) {
         let all = WalkDir::new(from.join(platform::path_from_bytes(path))).follow_root_links(false);
         let plain = all.into_iter().flatten().filter(|it| it.file_type().is_file());
@@ -70,9 +70,9 @@ fn copy(from: &Path, paths: &[Vec<u8>], to: &Path) -> Result<()> {
             let within = file.path().strip_prefix(from).ok();
             // The owner's git would run commands there, under the worker's configuration.
             if let Some(within) = within.filter(|it| it.iter().all(|part| !part.eq_ignore_ascii_case(".git"))) {
-                files::replace(&to.join(within), std::fs::read(file.path()).at(file.path())?)?;
+                let bytes = std::fs::read(file.path()).at(file.path());
+                bytes.and_then(|bytes| files::replace(&to.join(within), bytes)).or_log("keeping a file");
             }
         }
     }
-    Ok(())
 }
