@@ -37,8 +37,9 @@ pub async fn punchlist(which: &Which) -> Result<Output> {
 
 pub async fn answer(which: &Which, number: u32, text: &str, excuse: bool) -> Result<Output> {
     let run = find(which).await?;
-    if excuse { run.control().excuse(number, text).await } else { run.control().answer(number, text).await }?;
-    for parked in run.control().state().await?.punchlist.iter().filter(|it| it.number == number) {
+    let control = run.control();
+    if excuse { control.excuse(number, text).await } else { control.answer(number, text).await }?;
+    for parked in control.state().await?.punchlist.iter().filter(|it| it.number == number) {
         terminal::aside(&format!("Run {} had asked: {}", run.id(), one_line(&parked.question.question, 300)));
     }
     noted(&run).await

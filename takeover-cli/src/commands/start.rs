@@ -71,7 +71,7 @@ pub async fn run(
     terminal::aside(&briefing::table(facts.iter().filter(|fact| !fact.is_detail)));
     terminal::aside("");
     if let (false, Some(earlier)) = (fresh, proposal.unmerged_run().await) {
-        let status = earlier.control().status().await?;
+        let (state, status) = earlier.control().look().await?;
         terminal::aside(&format!(
             "Run {} has already worked on this plan, and is not merged: {status}.\n\
              It will be continued, with these ceilings as its totals. To pay for its items again instead, pass --fresh.",
@@ -80,8 +80,7 @@ pub async fn run(
         wait_for_confirmation(confirmation.yes, "Continue that run? [y/N]")?;
         let (mut amendments, mut reload) = (resolved.given, Reload::default());
         (amendments.plan, amendments.sections) = Default::default();
-        let known = earlier.control().state().await?.charter.criteria;
-        amendments.criteria.retain(|it| !known.contains(it));
+        amendments.criteria.retain(|it| !state.charter.criteria.contains(it));
         (reload.reload_plan, reload.reload_config) = (true, true);
         drop(starting);
         let which = &Which { run: Some(earlier.id().into()) };

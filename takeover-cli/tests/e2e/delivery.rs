@@ -15,6 +15,14 @@ impl Rig {
         rig
     }
 
+    /// With a run whose worker ran `script`, and whose work was accepted.
+    pub(crate) fn having_taken(script: &str) -> Self {
+        let rig = Self::new([bash(script), done()]);
+        rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
+        rig.takeover(&["accept"]).expect(DONE);
+        rig
+    }
+
     /// All that a refused command must leave as it was.
     fn checkout(&self) -> String {
         self.sh("git rev-parse HEAD; git status --porcelain --ignored; git diff HEAD; cat *.*")
@@ -145,9 +153,7 @@ fn ignored_files_that_the_worker_made_outlast_its_work_copy() {
 
 #[test]
 fn a_file_like_one_that_was_reverted_does_not_bring_the_work_back_and_a_rename_does_not_lose_it() {
-    let rig = Rig::new([bash("seq 100 140 > new.txt"), done()]);
-    rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
-    rig.takeover(&["accept"]).expect(DONE);
+    let rig = Rig::having_taken("seq 100 140 > new.txt");
     rig.sh("git mv new.txt moved.txt; git commit -qm Move");
     assert_eq!(rig.status()["standing"], "merged");
     rig.sh(

@@ -226,9 +226,7 @@ fn work_that_was_squashed_is_known_and_work_that_was_undone_is_not_although_it_s
 
 #[test]
 fn work_that_was_reverted_is_not_verified_again_by_a_revision() {
-    let rig = Rig::new([bash("touch a.txt"), done()]);
-    rig.goal(&["--gate", GREEN_GATE]).expect(DONE);
-    rig.takeover(&["accept"]).expect(DONE);
+    let rig = Rig::having_taken("touch a.txt");
     rig.sh("git revert --no-edit HEAD");
     rig.takeover(&["revise", "--merge-in", "main"]).expect(USAGE).saying("was reverted");
     rig.takeover(&["revise", "Add b."]).expect(USAGE).saying("Start a new run");

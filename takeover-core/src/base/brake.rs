@@ -41,3 +41,10 @@ impl fmt::Display for Brake {
         }
     }
 }
+
+impl Brake {
+    /// Whether enough of a ceiling is used to warn of it, which is 80%.
+    pub(crate) fn is_near(used: u128, ceiling: u128) -> bool {
+        used * 5 >= ceiling * 4
+    }
+}

@@ -67,7 +67,7 @@ impl SharedBudget {
         let mut near = None;
         self.0.send_if_modified(|accounts| {
             let used = u128::from((accounts.spent().usd + unsettled.usd).micros());
-            near = accounts.ceiling.usd.filter(|usd| !accounts.has_warned && used * 5 >= u128::from(usd.micros()) * 4);
+            near = accounts.ceiling.usd.filter(|usd| !accounts.has_warned && Brake::is_near(used, usd.micros().into()));
             accounts.has_warned |= near.is_some();
             false
         });

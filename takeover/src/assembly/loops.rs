@@ -5,7 +5,7 @@ use takeover_core::{Builder, Codex, Error, LoopKind, Result, Settings};
 
 use super::Takeover;
 use crate::notify::Notice;
-use crate::recipe::{Recipe, Stored, add_new};
+use crate::recipe::{Recipe, Stored};
 
 impl Takeover {
     /// The settings for a loop that has none: `given` over the project's file. Gates are detected only for a task.
@@ -13,9 +13,7 @@ impl Takeover {
     pub async fn loop_settings(&self, it: &Loop, given: &Recipe) -> Result<Settings> {
         let (repository, file) = Recipe::default().find_project(&self.repository(&it.folder).await?).await?;
         let (mut recipe, is_task) = (given.over(&file.recipe.without_a_task())?, it.loop_kind == LoopKind::Task);
-        if given.gates.is_empty() {
-            add_new(recipe.plans_gates(&repository)?, &mut recipe.gates);
-        }
+        recipe.add_plans_gates(given, &repository)?;
         let mut given = given.clone();
         (recipe.plan, given.plan) = (None, None);
         if recipe.max_usd.is_none() || recipe.max_cycles.is_none() {

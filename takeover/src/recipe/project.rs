@@ -77,9 +77,7 @@ impl Recipe {
         if let Some(pipe) = recipe.goal_file.take_if(|path| !repository.project_folder().join(path).is_file()) {
             recipe.goal = Some(read_text(&repository.project_folder().join(pipe))?);
         }
-        if self.gates.is_empty() {
-            add_new(recipe.plans_gates(&repository)?, &mut recipe.gates);
-        }
+        recipe.add_plans_gates(&self, &repository)?;
         let detected = recipe.detect("HEAD", &repository).await?;
         Ok(Resolved { repository, recipe, given: self, detected })
     }
@@ -106,6 +104,14 @@ impl Recipe {
         let plan =
             self.plan.iter().map(|path| Plan::read(&repository.project_folder().join(path), &self.sections)).next();
         Ok(plan.transpose()?.map(|plan| plan.test_commands().into()).unwrap_or_default())
+    }
+
+    /// Adds those to its gates, unless gates were `given` outright.
+    pub(crate) fn add_plans_gates(&mut self, given: &Self, repository: &Repository) -> Result<()> {
+        if given.gates.is_empty() {
+            add_new(self.plans_gates(repository)?, &mut self.gates);
+        }
+        Ok(())
     }
 
     /// What its run is for.

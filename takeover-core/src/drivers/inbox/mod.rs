@@ -39,13 +39,14 @@ pub async fn entries(host: &Host, next: NextStep<'_>) -> Result<Vec<Entry>> {
         });
     }
     let loops = Loops::of(host.clone());
+    let is_scheduled = loops.scheduler().is_some();
     for it in loops.all() {
         let project =
             it.folder.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&it.folder).to_owned();
         let moved = known.keys().find(|(_, run)| *run == it.run && !it.folder.exists()).map(|(root, _)| root.clone());
         let project = moved.unwrap_or(project);
         let run = known.remove(&(project.clone(), it.run.clone())).map(|it| it.entry);
-        all.push(of_loop(&it, project, run, loops.scheduler().is_some()));
+        all.push(of_loop(&it, project, run, is_scheduled));
     }
     all.extend(known.into_values().map(|it| it.entry));
     all.sort_by_key(|it| (it.stage, (it.stage != Stage::Queued).then_some(std::cmp::Reverse(it.at))));

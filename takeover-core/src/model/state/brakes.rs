@@ -58,7 +58,7 @@ impl State {
     /// A warning, not yet given, that 80% of a ceiling is used. `unsettled` is what the agent at work has spent.
     pub(crate) fn nearing(&self, unsettled: Spend, now: Timestamp) -> Option<Brake> {
         let Ceilings { usd, cycles, tokens, until, time, .. } = self.settings.ceilings;
-        let near = |used: u128, ceiling: u128| used * 5 >= ceiling * 4;
+        let near = Brake::is_near;
         let since_start = |instant: Timestamp| instant.since(self.started).as_millis();
         let spent: Spend = [self.spend, unsettled].into_iter().sum();
         [
