@@ -15,8 +15,7 @@ pub fn facts(proposal: &PreparedRun, options: &Recipe, items_shown: usize) -> Ve
         format!("{}, outside the fence. up: {}; ready: {}{down}", service.name, service.up, service.ready)
     });
     let folder = Some(proposal.repository().path_from_root("")).filter(|it| !it.is_empty());
-    let folder =
-        folder.map(|it| format!("{it}, where the worker and the gates start; tests elsewhere are not detected"));
+    let folder = folder.map(|it| format!("{it}, where the worker and the gates start"));
     let mut facts = vec![
         Fact::new("Folder", folder.unwrap_or_default()),
         Fact::new("Goal", clipped(&charter.goal, 1500)),

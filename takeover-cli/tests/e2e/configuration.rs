@@ -207,3 +207,26 @@ fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
     rig.sh("rm takeover.toml; echo '# A remark' >> util/one.py; git commit -qam Remark");
     rig.within("util", &["check", "HEAD~"]).expect(REJECTED).saying("test_square");
 }
+
+#[test]
+fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
+    let rename = bash("sed -i s/double/twice/g index.js test.js");
+    let rig = Rig::new([rename, done(), bash("sed -i s/double/twice/g ../app/index.js"), done()]);
+    let package = |name: &str, needs: &str, source: &str, call: &str| {
+        let manifest = format!(
+            r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}, "dependencies": {{{needs}}}}}"#
+        );
+        rig.write(&format!("libs/{name}/package.json"), &manifest);
+        rig.write(&format!("libs/{name}/index.js"), source);
+        let test = format!("require('node:test')('{name}', () => require('assert').equal(require('.').{call}, 4));\n");
+        rig.write(&format!("libs/{name}/test.js"), &test);
+    };
+    package("core", "", "exports.double = (n) => n * 2;\n", "double(2)");
+    package("app", r#""core": "*""#, "exports.next = (n) => require('core').double(n + 1);\n", "next(1)");
+    rig.write("package.json", r#"{"workspaces": ["libs/*"]}"#);
+    rig.sh("git add .; git commit -qm Packages");
+
+    let run = "run Rename. --max-usd 9 --max-cycles 1 --review off --yes".split(' ').collect::<Vec<_>>();
+    rig.within("libs/core", &run).expect(BRAKED).saying("the gate `cd ../app && npm test` exited 1");
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+}

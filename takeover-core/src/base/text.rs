@@ -76,6 +76,13 @@ pub fn shell_word(word: &str) -> String {
     shlex::Quoter::new().allow_nul(true).quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
+/// The path from a repository's root of `name`, which may begin with `../`, in a `folder` that is empty or ends in a slash.
+pub fn path_in(folder: &str, name: &str) -> String {
+    let (rest, folders) = (name.trim_start_matches("../"), folder.split_inclusive('/'));
+    let kept = folders.clone().count().saturating_sub((name.len() - rest.len()) / "../".len());
+    folders.take(kept).chain([rest]).collect()
+}
+
 /// The words of a shell command that could each be a path, however they are quoted, joined or assigned.
 pub(crate) fn command_words(command: &str) -> impl Iterator<Item = &str> {
     command.split(|c: char| c.is_whitespace() || ";&|()<>\"'=:".contains(c))

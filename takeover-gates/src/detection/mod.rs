@@ -2,13 +2,14 @@
 
 mod checks;
 mod compiled;
+mod dependents;
 mod node;
 mod python;
 mod tree;
 mod vocabulary;
 mod workflows;
 
-use takeover_core::{Repository, Result};
+use takeover_core::{Commit, Repository, Result};
 use tree::Tree;
 use workflows::Workflows;
 
@@ -19,6 +20,8 @@ const MOST_PARTS: usize = 12;
 #[derive(Clone, Debug, Default)]
 pub struct Detected {
     toolchains: Vec<Toolchain>,
+    /// Those of the packages that depend on the project. Their tests are checks.
+    dependents: Vec<Toolchain>,
     checks: checks::Checks,
     make_target: Option<String>,
     /// Folders with tests that no gate runs, as in an ecosystem that the top of the project does not have.
@@ -32,6 +35,8 @@ pub struct Detected {
 struct Toolchain {
     gate: Option<String>,
     setup: Option<String>,
+    /// The way from its folder to the `.venv` that setup fills, if there is one.
+    venv: Option<String>,
     /// What the checks need besides. If it fails, they are red at the base and are left out.
     setup_for_checks: Option<String>,
     /// Build folders that are not caches by default.
@@ -41,11 +46,10 @@ struct Toolchain {
 }
 
 impl Toolchain {
-    /// The same commands, from the folder above. Only the top of a checkout has its `.venv` made active.
+    /// The same commands, from a project that has them in `folder`. Only the project's own `.venv` is active by itself.
     fn within(self, folder: &str) -> Self {
         let cd = format!("cd {}", takeover_core::text::shell_word(folder.trim_end_matches('/')));
-        let has_venv = self.setup.as_ref().is_some_and(|setup| setup.contains(".venv") || setup.contains("uv sync"));
-        let activate = if has_venv { ". .venv/bin/activate && " } else { "" };
+        let activate: String = self.venv.iter().map(|venv| format!(". {venv}/bin/activate && ")).collect();
         let anchored = self
             .caches
             .iter()
@@ -53,10 +57,21 @@ impl Toolchain {
         Self {
             gate: self.gate.map(|gate| format!("{cd} && {activate}{gate}")),
             setup: self.setup.map(|setup| format!("({cd} && {setup})")),
-            setup_for_checks: None,
             caches: anchored.chain([".venv/", "target/"].map(|cache| format!("/{folder}{cache}"))).collect(),
             programs: self.programs,
+            ..Self::default()
         }
+    }
+
+    /// The same, for a package that may share its installation with the project's `own`, and must not spoil that.
+    fn beside(mut self, folder: &str, own: &[Self]) -> Self {
+        let from_here = self.clone().within(folder).setup;
+        let from_the_top = self.setup.clone().filter(|setup| setup.starts_with("(cd "));
+        let is_shared = own.iter().any(|it| it.setup.is_some() && [&from_here, &from_the_top].contains(&&it.setup));
+        // Left to itself, uv would remove what only the project needs.
+        let sparing = |setup: String| format!("{} || true", setup.replace("uv sync", "uv sync --inexact"));
+        self.setup = self.setup.filter(|_| !is_shared).map(sparing);
+        self.within(folder)
     }
 
     fn owns(&self, command: &str) -> bool {
@@ -70,16 +85,19 @@ impl Detected {
     /// Looks at the project's folder in a revision. A package manager that the host lacks is fetched by the commands.
     pub async fn at(revision: &str, repository: &Repository) -> Result<Self> {
         let commit = repository.commit(revision).await?;
-        let tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
-        let (mut parts, folders) = (Vec::new(), tree.parts());
-        for folder in folders.iter().take(MOST_PARTS).cloned() {
-            let part = Tree::at(&commit, repository.path_from_root(&folder), repository).await?;
-            parts.push((folder, Self::of(&part)));
-        }
+        let mut tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
+        let manifests = tree.manifests();
+        tree.read(&manifests, &commit, repository).await?;
+        let (parts, dependents) = (tree.parts(), dependents::dependents(&tree, &manifests));
+        let own = Self::of(&tree).with_parts(&tree, Self::in_each(&parts, &tree, &commit, repository).await?);
         let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
-        let mut detected = Self { has_owners_script, ..Self::of(&tree).with_parts(&tree, parts) };
-        detected.ungated.extend(folders.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
-        for Toolchain { gate, setup, setup_for_checks, .. } in &mut detected.toolchains {
+        let mut detected = Self { has_owners_script, ..own }
+            .with_dependents(Self::in_each(&dependents, &tree, &commit, repository).await?);
+        detected.ungated.extend(parts.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
+        detected.ungated.extend(dependents.into_iter().skip(MOST_PARTS));
+        for Toolchain { gate, setup, setup_for_checks, .. } in
+            detected.toolchains.iter_mut().chain(&mut detected.dependents)
+        {
             for command in [gate, setup, setup_for_checks].into_iter().flatten() {
                 *command = repository.host().os().python_command(command);
             }
@@ -99,12 +117,31 @@ impl Detected {
         Ok(repository.at(folder.ancestors().nth(above.unwrap_or_default()).unwrap_or(&folder)))
     }
 
+    /// The toolchains that have tests in these folders.
+    async fn in_each(
+        folders: &[String],
+        tree: &Tree,
+        commit: &Commit,
+        repository: &Repository,
+    ) -> Result<Vec<(String, Toolchain)>> {
+        let mut tested = Vec::new();
+        for folder in folders.iter().take(MOST_PARTS) {
+            tested.extend(Self::tested_in(folder, &Tree::at(commit, tree.path_of(folder), repository).await?));
+        }
+        Ok(tested)
+    }
+
+    fn tested_in(folder: &str, tree: &Tree) -> Vec<(String, Toolchain)> {
+        Self::of(tree).toolchains.into_iter().filter(|it| it.gate.is_some()).map(|it| (folder.into(), it)).collect()
+    }
+
+    fn with_dependents(mut self, tested: Vec<(String, Toolchain)>) -> Self {
+        self.dependents = tested.into_iter().map(|(folder, it)| it.beside(&folder, &self.toolchains)).collect();
+        self
+    }
+
     /// A project with no manifest at its top is its parts, such as `backend/` and `frontend/`.
-    fn with_parts(mut self, tree: &Tree, parts: Vec<(String, Self)>) -> Self {
-        let toolchains = parts
-            .into_iter()
-            .flat_map(|(folder, part)| part.toolchains.into_iter().map(move |it| (folder.clone(), it)));
-        let tested: Vec<_> = toolchains.filter(|(_, toolchain)| toolchain.gate.is_some()).collect();
+    fn with_parts(mut self, tree: &Tree, tested: Vec<(String, Toolchain)>) -> Self {
         if tree.has_manifest("") || tested.is_empty() {
             let is_new = |part: &Toolchain| self.toolchains.iter().all(|own| own.programs != part.programs);
             self.ungated = tested.into_iter().filter(|(_, part)| is_new(part)).map(|(folder, _)| folder).collect();
@@ -129,14 +166,7 @@ impl Detected {
         // Beside another ecosystem, CMake most often builds a part of that.
         toolchains.extend(compiled::cmake(tree).filter(|_| toolchains.iter().all(|other| other.gate.is_none())));
         let make_target = tree.tests_target().map(String::from);
-        Self {
-            toolchains,
-            checks,
-            make_target,
-            ungated: Vec::new(),
-            has_owners_script: false,
-            commits_owners_script: tree.has(OWNERS_SCRIPT),
-        }
+        Self { toolchains, checks, make_target, commits_owners_script: tree.has(OWNERS_SCRIPT), ..Self::default() }
     }
 
     /// The owner's `.takeover/gates.sh`; else the test command of each ecosystem in use; else a Makefile's.
@@ -154,10 +184,11 @@ impl Detected {
         self.has_owners_script
     }
 
-    /// The project's lint, type and format checks, other than those that are among `gates`.
+    /// The project's lint, type and format checks, and the tests of the packages that depend on it, other than those that are among `gates`.
     pub fn checks(&self, gates: &[String]) -> Vec<String> {
         let is_new = |check: &&String| !gates.iter().any(|gate| gate.contains(*check));
-        self.checks.commands.iter().filter(is_new).cloned().collect()
+        let tests = self.dependents.iter().flat_map(|it| &it.gate);
+        self.checks.commands.iter().chain(tests).filter(is_new).cloned().collect()
     }
 
     /// The checks in the project's workflows that cannot be run outside them.
@@ -183,13 +214,23 @@ impl Detected {
                 }),
             }
         });
-        Some(steps.collect::<Vec<_>>().join(" && ")).filter(|setup| !setup.is_empty())
+        let others = self.dependents_in(checks).flat_map(|it| it.setup.clone());
+        Some(steps.chain(others).collect::<Vec<_>>().join(" && ")).filter(|setup| !setup.is_empty())
     }
 
-    /// The build folders of these gates, beyond those that are caches by default.
-    pub fn caches(&self, gates: &[String]) -> Vec<String> {
+    fn dependents_in(&self, checks: &[String]) -> impl Iterator<Item = &Toolchain> {
+        self.dependents.iter().filter(|it| it.gate.as_ref().is_some_and(|gate| checks.contains(gate)))
+    }
+
+    /// The build folders of these gates and checks, beyond those that are caches by default.
+    pub fn caches(&self, gates: &[String], checks: &[String]) -> Vec<String> {
         let is_used = |toolchain: &&Toolchain| gates.iter().any(|gate| self.may_need(gate, toolchain));
-        self.toolchains.iter().filter(is_used).flat_map(|toolchain| toolchain.caches.clone()).collect()
+        self.toolchains
+            .iter()
+            .filter(is_used)
+            .chain(self.dependents_in(checks))
+            .flat_map(|toolchain| toolchain.caches.clone())
+            .collect()
     }
 
     /// Untracked files that these gates need copied in.

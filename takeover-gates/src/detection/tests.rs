@@ -172,7 +172,7 @@ fn each_ecosystem_gets_a_gate_and_make_is_the_last_resort() {
     assert!(proposed(&[("build.gradle.kts", "")]).0.starts_with("gradle test"));
     let found = detected(&[cmake, makefile]);
     assert!(found.gates()[0].contains("ctest --test-dir build"));
-    assert_eq!(found.caches(&found.gates()), ["/build/"]);
+    assert_eq!(found.caches(&found.gates(), &[]), ["/build/"]);
 }
 
 #[test]
@@ -199,7 +199,7 @@ fn the_projects_own_variables_markers_recipe_and_python_are_used() {
 fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_named() {
     let whole = |files: &[(&str, &str)]| {
         let tree = Tree::of("", files, &[]);
-        let parts = tree.parts().into_iter().map(|it| (it.clone(), Detected::of(&Tree::of(&it, files, &[]))));
+        let parts = tree.parts().into_iter().flat_map(|it| Detected::tested_in(&it, &Tree::of(&it, files, &[])));
         Detected::of(&tree).with_parts(&tree, parts.collect())
     };
     let parts = [("api/requirements.txt", "pytest"), ("api/test_a.py", ""), ("web/package.json", VITEST.1)];
@@ -224,4 +224,67 @@ fn an_ecosystem_is_set_up_for_its_own_gates_and_for_scripts() {
     assert!(setup("pytest -x").starts_with(PIP));
     assert_eq!(setup("RUST_LOG=1 cargo test"), "cargo fetch");
     assert!(setup("make test").starts_with(&format!("cargo fetch && {PIP}")));
+}
+
+/// The folders that depend on the project in `folder`, and what is detected with them.
+fn with_dependents(folder: &str, files: &[(&str, &str)]) -> (Vec<String>, Detected) {
+    let tree = Tree::of(folder, files, &[]);
+    let folders = dependents::dependents(&tree, &tree.manifests());
+    let tested = folders.iter().flat_map(|it| Detected::tested_in(it, &Tree::of(&tree.path_of(it), files, &[])));
+    let detected = Detected::of(&tree).with_dependents(tested.collect());
+    (folders, detected)
+}
+
+#[test]
+fn the_tests_of_the_packages_that_depend_on_the_project_are_checks() {
+    let package = |name: &str, needs: &str| {
+        format!(
+            r#"{{"name": "@a/{name}", "scripts": {{"test": "x"}}, "keywords": ["@a/core"], "devDependencies": {{"{needs}": "*"}}}}"#
+        )
+    };
+    let (core, web) = (package("core", "vitest"), package("web", "@a/ui"));
+    let (ui, other) = (package("ui", "@a/core"), package("other", "@b/core"));
+    let files = [
+        ("package.json", r#"{"workspaces": ["libs/core", "libs/*", "apps/*"]}"#),
+        ("package-lock.json", ""),
+        ("libs/core/package.json", &core),
+        ("libs/ui/package.json", &ui),
+        ("libs/other/package.json", &other),
+        ("apps/web/package.json", &web),
+        ("examples/first/package.json", &ui),
+    ];
+    let found = with_dependents("libs/core/", &files).1;
+    assert_eq!(found.checks(&[]), ["cd ../ui && npm test", "cd ../../apps/web && npm test"]);
+    assert_eq!(commands(&found), ("npm test".into(), "(cd ../.. && npm ci)".into()));
+    assert!(with_dependents("apps/web/", &files).0.is_empty());
+}
+
+#[test]
+fn a_dependency_is_known_in_each_ecosystem() {
+    let cases = [
+        ("Cargo.toml", "[package]\nname = 'a_core'", "[target.'cfg(unix)'.dev-dependencies]\na_core.workspace = true"),
+        ("Cargo.toml", "[package]\nname = 'a'", "[dependencies]\nb = { package = 'a', path = '../core' }"),
+        ("pyproject.toml", "[project]\nname = 'A_Core'", "[project]\ndependencies = ['a-core[fast]>=1']"),
+        ("pyproject.toml", "[tool.poetry]\nname = 'a'", "[tool.poetry.dependencies]\na = { path = '../core' }"),
+        ("requirements.txt", "", "-e ../core/"),
+        ("go.mod", "module example.com/a\n", "module example.com/b\nrequire example.com/a v0.0.0"),
+        ("build.gradle", "", "dependencies { implementation project(':core') }"),
+    ];
+    for (manifest, own, dependent) in cases {
+        let paths = ["core", "app", "apart"].map(|folder| format!("{folder}/{manifest}"));
+        let top = ("Cargo.toml", "[workspace.dependencies]\na_core = { path = 'core' }");
+        let files = [(paths[0].as_str(), own), (&paths[1], dependent), (&paths[2], ""), top];
+        assert_eq!(with_dependents("core/", &files).0, ["../app/"], "{dependent}");
+    }
+}
+
+#[test]
+fn the_members_of_a_uv_workspace_share_its_venv() {
+    let top = "[project]\nname = 'app'\ndependencies = ['core', 'pytest']\n[tool.uv.workspace]";
+    let core = "[project]\nname = 'core'\ndependencies = ['pytest']";
+    let files = [("pyproject.toml", top), ("uv.lock", ""), ("core/pyproject.toml", core)];
+    let found = with_dependents("core/", &files).1;
+    assert_eq!(found.checks(&[])[1], "cd .. && . .venv/bin/activate && python3 -m pytest");
+    assert_eq!(commands(&found).1, "uv sync --frozen && (cd .. && uv sync --inexact --frozen || true)");
+    assert_eq!(found.setup(&found.gates(), &[]).unwrap(), "uv sync --frozen");
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
-use takeover_core::{Commit, Repository, Result};
+use takeover_core::{Commit, Repository, Result, text};
 
 use crate::integrity::{is_source, is_test};
 
@@ -13,8 +13,20 @@ const TELLING: &str = "Cargo.toml package.json pnpm-workspace.yaml yarn.lock pyp
 /// A folder with one of these is a project.
 const MANIFESTS: &str = "Cargo.toml package.json pyproject.toml setup.py requirements.txt Pipfile go.mod pom.xml \
     build.gradle build.gradle.kts settings.gradle settings.gradle.kts CMakeLists.txt";
-const NO_PARTS: [&str; 9] =
-    ["doc/", "docs/", "example/", "examples/", "fuzz/", "test/", "tests/", "benchmarks/", "vendor/"];
+const NO_PARTS: [&str; 12] = [
+    "doc/",
+    "docs/",
+    "example/",
+    "examples/",
+    "fuzz/",
+    "test/",
+    "tests/",
+    "fixtures/",
+    "testdata/",
+    "benchmarks/",
+    "vendor/",
+    "node_modules/",
+];
 /// Package managers that a project may ask for, and that the owner may not have.
 const OPTIONAL_PROGRAMS: [&str; 7] = ["pnpm", "yarn", "bun", "uv", "poetry", "pdm", "pipenv"];
 /// Of requirements files, of workflows, and of Python's tests.
@@ -40,14 +52,18 @@ impl Tree {
         let kinds = [tree.requirements(), tree.workflows(), tree.python_tests()];
         let names: Vec<_> =
             named.chain(kinds.into_iter().flat_map(|kind| kind.into_iter().take(MOST_OF_A_KIND))).collect();
-        for path in names.iter().filter(|name| tree.has(name)).map(|name| tree.path_of(name)).collect::<Vec<_>>() {
-            let bytes = repository.file(commit, &path).await?.unwrap_or_default();
-            let text = String::from_utf8_lossy(&bytes[..bytes.len().min(LARGEST_FILE)]);
-            tree.texts.insert(path, text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        }
+        tree.read(&names, commit, repository).await?;
         let programs = OPTIONAL_PROGRAMS.into_iter().map(String::from).chain(tree.pinned_python());
         tree.installed = programs.filter(|program| repository.host().which(program).is_some()).collect();
         Ok(tree)
+    }
+
+    pub(super) async fn read(&mut self, names: &[String], commit: &Commit, repository: &Repository) -> Result<()> {
+        let paths: Vec<_> = names.iter().filter(|name| self.has(name)).map(|name| self.path_of(name)).collect();
+        let texts = repository.texts(commit, &paths, LARGEST_FILE).await?.into_iter().map(Option::unwrap_or_default);
+        let texts = texts.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        self.texts.extend(paths.into_iter().zip(texts));
+        Ok(())
     }
 
     #[cfg(test)]
@@ -70,10 +86,9 @@ impl Tree {
         (0..=self.prefix.matches('/').count()).map(|levels| "../".repeat(levels))
     }
 
-    fn path_of(&self, name: &str) -> String {
-        let (rest, folders) = (name.trim_start_matches("../"), self.prefix.split_inclusive('/'));
-        let kept = folders.clone().count().saturating_sub((name.len() - rest.len()) / "../".len());
-        folders.take(kept).chain([rest]).collect()
+    /// The same file or folder, from the repository's root.
+    pub(super) fn path_of(&self, name: &str) -> String {
+        text::path_in(&self.prefix, name)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -127,14 +142,24 @@ impl Tree {
         self.has_manifest(folder) && path.split_inclusive('/').next_back().is_none_or(|name| !NO_PARTS.contains(&name))
     }
 
+    /// Those of the project's own packages and of the others in the repository, unless the project is all of that.
+    pub(super) fn manifests(&self) -> Vec<String> {
+        let is_manifest = |name: &str| MANIFESTS.split_whitespace().any(|it| it == name && !it.starts_with("settings"));
+        let name_of = |path: &String| {
+            let (up, rest) = self.upward().find_map(|up| path.strip_prefix(&self.path_of(&up)).map(|it| (up, it)))?;
+            let mut parts = rest.split_inclusive('/');
+            (is_manifest(parts.next_back()?) && parts.all(may_be_a_part)).then(|| format!("{up}{rest}"))
+        };
+        self.paths.iter().take_while(|_| !self.prefix.is_empty()).filter_map(name_of).collect()
+    }
+
     /// The folders directly within this one that have a manifest of their own, each ending in a slash. If neither they
     /// nor this have one, the folders within those, provided that no test, and no Makefile's, is left outside.
     pub(super) fn parts(&self) -> Vec<String> {
-        let is_a_name = |name: &str| !name.starts_with(['.', '-']) && !NO_PARTS.contains(&name);
         let at_depth = |depth: usize| {
             let folder = |name: String| Some(name[..=name.match_indices('/').nth(depth)?.0].to_owned());
             let folders: BTreeSet<_> = self.beneath("").filter_map(folder).collect();
-            let is_a_part = |it: &String| it.split_inclusive('/').all(is_a_name) && self.has_manifest(it);
+            let is_a_part = |it: &String| it.split_inclusive('/').all(may_be_a_part) && self.has_manifest(it);
             Vec::from_iter(folders.into_iter().filter(is_a_part))
         };
         match at_depth(0) {
@@ -187,6 +212,10 @@ impl Tree {
         tests.sort_by_key(|name| name.matches('/').count());
         tests
     }
+}
+
+fn may_be_a_part(folder: &str) -> bool {
+    !folder.starts_with(['.', '-']) && !NO_PARTS.contains(&folder)
 }
 
 /// The strings in an array, or the one string that it is.

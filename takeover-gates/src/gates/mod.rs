@@ -13,6 +13,7 @@ use lazy_regex::regex_is_match;
 use new_project::{first_dependency, no_test_yet};
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
+use takeover_core::text::{path_in, tail};
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
@@ -176,8 +177,9 @@ impl Gates {
     }
 }
 
-/// Gates that were detected in a subfolder are that folder's tests, so they cannot vouch for files outside it.
-async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option<Finding>> {
+/// Gates that were detected in a subfolder cannot vouch for files outside it, but for those of the packages whose tests
+/// are among the `runs`.
+async fn beyond_the_project(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
     let folder = context.repository().path_from_root("");
     // What is merged was excused as a claim.
     if folder.is_empty() || !matches!(change.occasion, Occasion::Claim | Occasion::Simplification) {
@@ -189,8 +191,11 @@ async fn beyond_the_project(change: &Change, context: &Context) -> Result<Option
         let is_the_plans = change.plan.iter().any(|plan| plan.records.contains(path));
         is_the_plans || regex_is_match!(r"(?i)(\.(md|rst|adoc|lockb?|sum|gitignore)|-lock\.(json|yaml))$", path)
     };
-    let outside: Vec<_> = paths.filter(|it| !it.starts_with(&folder) && !is_harmless(it)).map(String::as_str).collect();
-    let finding = Finding::suspect(format!("files outside {folder} are changed, and only that folder's tests are run"));
+    let entered = runs.iter().filter_map(|run| shlex::Shlex::new(run.command.strip_prefix("cd ")?).next());
+    let tested: Vec<_> = entered.map(|it| path_in(&folder, &format!("{it}/"))).chain([folder.clone()]).collect();
+    let is_tested = |path: &String| tested.iter().any(|folder| path.starts_with(folder));
+    let outside: Vec<_> = paths.filter(|it| !is_tested(it) && !is_harmless(it)).map(String::as_str).collect();
+    let finding = Finding::suspect(format!("files outside {folder} are changed, and no gate runs their tests"));
     Ok((!outside.is_empty()).then(|| finding.about(outside.join("\n")).detail(outside.join("\n"))))
 }
 
@@ -227,7 +232,7 @@ impl Verifier for Gates {
         let runs = self.suite.at(&change.candidate, context).await?;
         let mut verdict = Verdict::from_iter(left_out.iter().map(|run| {
             let title = format!("the check `{}` is left out, because it {} at the base", run.name(), run.exit);
-            Finding::note(title).detail(takeover_core::text::tail(&run.output, 300))
+            Finding::note(title).detail(tail(&run.output, 300))
         }));
         verdict.left_out = left_out.into_iter().map(|run| run.command).collect();
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
@@ -250,7 +255,7 @@ impl Verifier for Gates {
         if verdict.findings.iter().any(|finding| finding.weight == Weight::Blocking) {
             verdict.findings.splice(..0, first_dependency(&runs, change, context).await?);
         } else if self.suite.gates.iter().all(|it| self.detected.contains(it)) {
-            verdict.findings.extend(beyond_the_project(change, context).await?);
+            verdict.findings.extend(beyond_the_project(&runs, change, context).await?);
         }
         Ok(verdict)
     }

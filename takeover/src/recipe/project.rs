@@ -95,7 +95,7 @@ impl Recipe {
         }
         self.setup = self.setup.take().or(detected.setup(&self.gates, &self.checks()));
         add_new(detected.copies(&self.gates), &mut self.copy);
-        add_new(detected.caches(&self.gates), &mut self.caches);
+        add_new(detected.caches(&self.gates, &self.checks()), &mut self.caches);
         Ok(detected)
     }
 

@@ -19,7 +19,7 @@ use folder::Folder;
 pub(crate) use setup::Installer;
 pub(crate) use work_copy::WorkCopy;
 
-use crate::base::{At, Chores, Error, RealPath, Result, files, platform};
+use crate::base::{At, Chores, Error, RealPath, Result, files, platform, text};
 use crate::model::{Commit, Project};
 use crate::system::{Repository, Submodule};
 
@@ -113,7 +113,7 @@ impl Workspace {
     fn cache_patterns(&self) -> Vec<String> {
         let prefix = literal_pattern(&self.repository.prefix);
         let from_root = |pattern: &String| match pattern.trim_end_matches('/').contains('/') {
-            true => format!("/{prefix}{}", pattern.trim_start_matches('/')),
+            true => format!("/{}", text::path_in(&prefix, pattern.trim_start_matches('/'))),
             false => pattern.clone(),
         };
         self.project.caches.iter().map(from_root).collect()

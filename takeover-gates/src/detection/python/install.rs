@@ -23,6 +23,12 @@ enum Manager {
     Pipenv,
 }
 
+/// The way to the top of the uv workspace that the project is in. Its members share the `.venv` there.
+pub(super) fn workspace(tree: &Tree) -> Option<String> {
+    let is_top = |up: &String| tree.data(&format!("{up}pyproject.toml"))["tool"]["uv"]["workspace"].is_object();
+    tree.upward().find(is_top).filter(|_| tree.has("pyproject.toml"))
+}
+
 pub(super) struct Installer<'a> {
     tree: &'a Tree,
     tox: &'a Environment,
@@ -36,12 +42,9 @@ pub(super) struct Installer<'a> {
 impl<'a> Installer<'a> {
     pub(super) fn new(tree: &'a Tree, workflows: &'a Workflows, tox: &'a Environment, needs_pytest: bool) -> Self {
         let pyproject = tree.data("pyproject.toml");
-        let is_member = |up: &String| tree.data(&format!("{up}pyproject.toml"))["tool"]["uv"]["workspace"].is_object();
         let has_poetrys = |table: &str| pyproject["tool"]["poetry"][table].is_object();
         let manager = match () {
-            () if tree.has("uv.lock") || (tree.has("pyproject.toml") && tree.upward().any(|up| is_member(&up))) => {
-                Manager::Uv
-            }
+            () if tree.has("uv.lock") || workspace(tree).is_some() => Manager::Uv,
             () if tree.has("poetry.lock") || ["dependencies", "group"].into_iter().any(has_poetrys) => Manager::Poetry,
             () if tree.has("pdm.lock") || pyproject["tool"]["pdm"]["dev-dependencies"].is_object() => Manager::Pdm,
             () if ["sources", "dev-dependencies"].iter().any(|it| !pyproject["tool"]["uv"][it].is_null()) => {

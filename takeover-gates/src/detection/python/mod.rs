@@ -44,9 +44,11 @@ pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &[String]) -
         _ => None,
     };
     let installer = Installer::new(tree, workflows, &tox, uses_pytest);
+    let setup = installer.for_tests();
     Some(Toolchain {
         gate: runner.map(|runner| format!("{}{runner}", variables(&tox))),
-        setup: installer.for_tests(),
+        venv: setup.as_ref().map(|_| format!("{}.venv", install::workspace(tree).unwrap_or_default())),
+        setup,
         setup_for_checks: installer.for_checks(checks),
         caches: Vec::new(),
         programs: "python python3 pytest uv poetry pdm pipenv tox nox coverage ruff mypy pyright flake8 pylint black isort",
