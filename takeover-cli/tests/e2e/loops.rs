@@ -130,6 +130,7 @@ fn a_bad_interval_cron_line_or_trigger_shows_an_accepted_form_and_changes_nothin
         (&["--every", "-5m"], "45m"),
         (&["--cron", "61 * * * *"], "* *"),
         (&["--cron", "0 0 30 2 *"], "* *"),
+        (&["--cron", "0 3 29 2 *", "--until", "12:00"], "a later --until"),
         (&["--on", "pr-merged:soon"], "pr-merged:"),
         (&["--on", "moon"], "port-open:"),
         (&["--every", "5m", "--window", "9-5"], "09:00-18:00"),

@@ -127,6 +127,10 @@ impl Loops {
         if it.settings.is_some() {
             it.activate(&moment)?;
         }
+        if let Some(first) = it.next_fire.filter(|first| it.past_deadline(*first).is_some()) {
+            let problem = format!("the loop would end before its first fire, at {first}");
+            return Err(Error::usage(problem, "Give a later --until, or an earlier time to fire."));
+        }
         (it.recent, it.course.entries, it.since) = (Vec::new(), self.last_logged(&it.name), moment.now);
         it.log(HistoryKind::Added, format!("{}, {}", it.cadence, it.state), moment.now);
 
