@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use takeover_core::{Change, Checkout, Commit, Context, Error, Occasion, Result};
 
+use crate::detection::folder_entered_by;
 use crate::results::GateRun;
 
 /// A base, a candidate, its second run, and a few before them.
@@ -36,6 +37,18 @@ impl Suite {
     /// The gates, and the checks that are in force.
     pub(crate) fn commands(&self) -> Vec<String> {
         [self.gates.as_slice(), self.chosen.get().unwrap_or(&self.checks)].concat()
+    }
+
+    /// Its commands, up to the last that runs tests: a gate, another package's gate, or a check that named some at the `base`.
+    pub(crate) fn testers(&self, base: &[GateRun], context: &Context) -> Vec<String> {
+        let runs_tests = |command: &String| {
+            self.gates.contains(command)
+                || folder_entered_by(command, context.repository()).is_some()
+                || base.iter().any(|run| run.command == *command && !run.results.tests.is_empty())
+        };
+        let mut commands = self.commands();
+        commands.truncate(commands.iter().rposition(runs_tests).map_or(0, |last| last + 1));
+        commands
     }
 
     /// Settles which checks are in force, and returns the runs of those that it has just left out. They are tried on the

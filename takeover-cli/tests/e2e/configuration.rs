@@ -211,7 +211,10 @@ fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
 #[test]
 fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
     let rename = bash("sed -i s/double/twice/g index.js test.js");
-    let rig = Rig::new([rename, done(), bash("sed -i s/double/twice/g ../app/index.js"), done()]);
+    let weaken =
+        bash("sed -i 's/.next(1), 4/.next(1), 2/' ../app/test.js; sed -i 's/double(n + 1)/twice(n)/' ../app/index.js");
+    let mend = bash("git checkout main ../app; sed -i s/double/twice/g ../app/index.js");
+    let rig = Rig::new([rename, done(), weaken, done(), mend, done()]);
     let package = |name: &str, needs: &str, source: &str, call: &str| {
         let manifest = format!(
             r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}, "dependencies": {{{needs}}}}}"#
@@ -228,5 +231,8 @@ fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
 
     let run = "run Rename. --max-usd 9 --max-cycles 1 --review off --yes".split(' ').collect::<Vec<_>>();
     rig.within("libs/core", &run).expect(BRAKED).saying("the gate `cd ../app && npm test` exited 1");
-    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+    rig.takeover(&["resume", "--max-cycles", "2"])
+        .expect(BRAKED)
+        .saying("app fails on the new code in its old version");
+    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
 }

@@ -2,14 +2,15 @@
 
 mod checks;
 mod compiled;
-mod dependents;
 mod node;
+mod packages;
 mod python;
 mod tree;
 mod vocabulary;
 mod workflows;
 
-use takeover_core::{Commit, Repository, Result};
+use packages::Packages;
+use takeover_core::{Commit, Repository, Result, text};
 use tree::Tree;
 use workflows::Workflows;
 
@@ -48,7 +49,7 @@ struct Toolchain {
 impl Toolchain {
     /// The same commands, from a project that has them in `folder`. Only the project's own `.venv` is active by itself.
     fn within(self, folder: &str) -> Self {
-        let cd = format!("cd {}", takeover_core::text::shell_word(folder.trim_end_matches('/')));
+        let cd = format!("cd {}", text::shell_word(folder.trim_end_matches('/')));
         let activate: String = self.venv.iter().map(|venv| format!(". {venv}/bin/activate && ")).collect();
         let anchored = self
             .caches
@@ -85,14 +86,14 @@ impl Detected {
     /// Looks at the project's folder in a revision. A package manager that the host lacks is fetched by the commands.
     pub async fn at(revision: &str, repository: &Repository) -> Result<Self> {
         let commit = repository.commit(revision).await?;
-        let mut tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
-        let manifests = tree.manifests();
-        tree.read(&manifests, &commit, repository).await?;
-        let (parts, dependents) = (tree.parts(), dependents::dependents(&tree, &manifests));
+        let tree = Tree::at(&commit, repository.path_from_root(""), repository).await?;
+        let (parts, dependents) = (tree.parts(), Packages::of(&tree).dependents());
         let own = Self::of(&tree).with_parts(&tree, Self::in_each(&parts, &tree, &commit, repository).await?);
         let has_owners_script = repository.project_folder().join(OWNERS_SCRIPT).is_file();
-        let mut detected = Self { has_owners_script, ..own }
-            .with_dependents(Self::in_each(&dependents, &tree, &commit, repository).await?);
+        let mut tested = Self::in_each(&dependents, &tree, &commit, repository).await?;
+        let tops = tested_from_above(&dependents, &tested, &tree);
+        tested.extend(Self::in_each(&tops, &tree, &commit, repository).await?);
+        let mut detected = Self { has_owners_script, ..own }.with_dependents(tested);
         detected.ungated.extend(parts.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
         detected.ungated.extend(dependents.into_iter().skip(MOST_PARTS));
         for Toolchain { gate, setup, setup_for_checks, .. } in
@@ -105,16 +106,24 @@ impl Detected {
         Ok(detected)
     }
 
-    /// The project that `repository`'s folder is a part of: the nearest folder with a manifest, from there up.
+    /// The project that `repository`'s folder is a part of: the nearest folder with a manifest, from there up, or the top
+    /// of its workspace if only that runs any tests.
     pub async fn project(revision: &str, repository: &Repository) -> Result<Repository> {
         let (prefix, folder) = (repository.path_from_root(""), repository.project_folder());
         if prefix.is_empty() || folder.join(OWNERS_SCRIPT).is_file() {
             return Ok(repository.clone());
         }
-        let tree = Tree::at(&repository.commit(revision).await?, prefix, repository).await?;
+        let commit = repository.commit(revision).await?;
+        let tree = Tree::at(&commit, prefix, repository).await?;
         let has_own = tree.tests_target().is_some() || !tree.parts().is_empty();
-        let above = tree.upward().position(|up| tree.is_a_project(&up)).filter(|_| !has_own);
-        Ok(repository.at(folder.ancestors().nth(above.unwrap_or_default()).unwrap_or(&folder)))
+        let mut way = tree.upward().find(|up| tree.is_a_project(up)).filter(|_| !has_own);
+        if let Some((nearest, top)) = way.clone().zip(tree.upward().find(|up| node::is_workspace(&tree, up)))
+            && Self::of(&Tree::at(&commit, tree.path_of(&nearest), repository).await?).gates().is_empty()
+        {
+            way = Some(top);
+        }
+        let above = way.unwrap_or_default().matches('/').count();
+        Ok(repository.at(folder.ancestors().nth(above).unwrap_or(&folder)))
     }
 
     /// The toolchains that have tests in these folders.
@@ -146,7 +155,7 @@ impl Detected {
             let is_new = |part: &Toolchain| self.toolchains.iter().all(|own| own.programs != part.programs);
             self.ungated = tested.into_iter().filter(|(_, part)| is_new(part)).map(|(folder, _)| folder).collect();
         } else {
-            self.ungated.extend(tree.has_tests_outside(&tree.parts()).then(|| "./".into()));
+            self.ungated.extend(tree.has_tests_outside("", &tree.parts()).then(|| "./".into()));
             self.toolchains = tested.into_iter().map(|(folder, toolchain)| toolchain.within(&folder)).collect();
         }
         self
@@ -188,7 +197,7 @@ impl Detected {
     pub fn checks(&self, gates: &[String]) -> Vec<String> {
         let is_new = |check: &&String| !gates.iter().any(|gate| gate.contains(*check));
         let tests = self.dependents.iter().flat_map(|it| &it.gate);
-        self.checks.commands.iter().chain(tests).filter(is_new).cloned().collect()
+        tests.chain(&self.checks.commands).filter(is_new).cloned().collect()
     }
 
     /// The checks in the project's workflows that cannot be run outside them.
@@ -244,6 +253,22 @@ impl Detected {
     fn may_need(&self, command: &str, toolchain: &Toolchain) -> bool {
         toolchain.owns(command) || !self.toolchains.iter().any(|other| other.owns(command))
     }
+}
+
+/// The top of the project's workspace, if one of its `dependents` has tests and no command of its own for them.
+fn tested_from_above(dependents: &[String], tested: &[(String, Toolchain)], tree: &Tree) -> Vec<String> {
+    let has_gate = |folder: &String| tested.iter().any(|(it, _)| it == folder);
+    let is_needed = dependents.iter().take(MOST_PARTS).any(|it| !has_gate(it) && tree.has_tests_outside(it, &[]));
+    let top = tree.upward().skip(1).find(|up| node::is_workspace(tree, up));
+    top.into_iter().filter(|top| is_needed && !has_gate(top)).collect()
+}
+
+/// The folder in which a gate begins by changing to it, from the repository's root, and ending in a slash.
+pub(crate) fn folder_entered_by(gate: &str, repository: &Repository) -> Option<String> {
+    let folder = shlex::Shlex::new(gate.strip_prefix("cd ")?).next()?;
+    let folder = folder.trim_start_matches("./").trim_end_matches([';', '/']);
+    let is_plain = !folder.starts_with(['/', '~']) && !folder.contains(['$', '&']) && !["", "."].contains(&folder);
+    is_plain.then(|| text::path_in(&repository.path_from_root(""), &format!("{folder}/")))
 }
 
 #[cfg(test)]

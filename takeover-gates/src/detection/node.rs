@@ -4,6 +4,7 @@ use serde_json::Value;
 use takeover_core::text;
 
 use super::Toolchain;
+use super::packages::Packages;
 use super::tree::{Tree, keys};
 use super::vocabulary::{changes_files, is_named_as_a_check};
 use super::workflows::Workflows;
@@ -156,11 +157,26 @@ impl<'a> Package<'a> {
             .any(|it| calls(it).any(|name| name == "build"));
         let is_built =
             self.script("build").is_some() && builds_first && !self.reached_from(self.test_script()).contains(&"build");
-        let needs_siblings = !self.top.is_empty() && self.json.to_string().contains("\"workspace:");
-        let siblings = (needs_siblings && self.manager == Manager::Pnpm)
-            .then(|| format!("{} --filter '{{.}}^...' run --if-present build", self.program()));
-        let steps = siblings.into_iter().chain(is_built.then(|| self.run("build"))).chain([tests]);
+        let steps = self.builds_of_siblings().into_iter().chain(is_built.then(|| self.run("build"))).chain([tests]);
         Some(steps.collect::<Vec<_>>().join(" && "))
+    }
+
+    /// What builds the other members of its workspace that it imports.
+    fn builds_of_siblings(&self) -> Vec<String> {
+        if self.top.is_empty() {
+            return Vec::new();
+        } else if self.manager == Manager::Pnpm {
+            let build = format!("{} --filter '{{.}}^...' run --if-present build", self.program());
+            return Vec::from_iter(self.json.to_string().contains("\"workspace:").then_some(build));
+        }
+        let is_built = |folder: &String| {
+            let json = self.tree.data(&format!("{folder}package.json"));
+            let entries = format!("{}{}", json["main"], json["exports"]);
+            let mut files = entries.split('"').map(|it| it.trim_start_matches("./")).filter(|it| it.ends_with("js"));
+            json["scripts"]["build"].is_string() && files.any(|file| !self.tree.has(&format!("{folder}{file}")))
+        };
+        let build = |folder: String| format!("(cd {} && {})", text::shell_word(&folder), self.run("build"));
+        Packages::of(self.tree).needed().into_iter().filter(is_built).map(build).collect()
     }
 
     /// The scripts that check, each once: not those that the tests or another of them run.
@@ -199,7 +215,7 @@ impl<'a> Package<'a> {
     }
 }
 
-fn is_workspace(tree: &Tree, up: &str) -> bool {
+pub(super) fn is_workspace(tree: &Tree, up: &str) -> bool {
     let is_pnpms = tree.text(&format!("{up}pnpm-workspace.yaml")).contains("packages");
     is_pnpms || !tree.data(&format!("{up}package.json"))["workspaces"].is_null()
 }

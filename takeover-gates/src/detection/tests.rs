@@ -229,7 +229,7 @@ fn an_ecosystem_is_set_up_for_its_own_gates_and_for_scripts() {
 /// The folders that depend on the project in `folder`, and what is detected with them.
 fn with_dependents(folder: &str, files: &[(&str, &str)]) -> (Vec<String>, Detected) {
     let tree = Tree::of(folder, files, &[]);
-    let folders = dependents::dependents(&tree, &tree.manifests());
+    let folders = Packages::of(&tree).dependents();
     let tested = folders.iter().flat_map(|it| Detected::tested_in(it, &Tree::of(&tree.path_of(it), files, &[])));
     let detected = Detected::of(&tree).with_dependents(tested.collect());
     (folders, detected)
@@ -266,13 +266,16 @@ fn a_dependency_is_known_in_each_ecosystem() {
         ("Cargo.toml", "[package]\nname = 'a'", "[dependencies]\nb = { package = 'a', path = '../core' }"),
         ("pyproject.toml", "[project]\nname = 'A_Core'", "[project]\ndependencies = ['a-core[fast]>=1']"),
         ("pyproject.toml", "[tool.poetry]\nname = 'a'", "[tool.poetry.dependencies]\na = { path = '../core' }"),
+        ("Cargo.toml", "[package]\nname = 'a'", "[dependencies]\nalias.workspace = true"),
+        ("package.json", r#"{"name": "@m/a"}"#, r#"{"dependencies": {"b": "workspace:@m/a@*"}}"#),
+        ("setup.py", "setup(name='a')", "setup(install_requires=['a>=1'])"),
         ("requirements.txt", "", "-e ../core/"),
         ("go.mod", "module example.com/a\n", "module example.com/b\nrequire example.com/a v0.0.0"),
         ("build.gradle", "", "dependencies { implementation project(':core') }"),
     ];
     for (manifest, own, dependent) in cases {
         let paths = ["core", "app", "apart"].map(|folder| format!("{folder}/{manifest}"));
-        let top = ("Cargo.toml", "[workspace.dependencies]\na_core = { path = 'core' }");
+        let top = ("Cargo.toml", "[workspace.dependencies]\na_core = { path = 'core' }\nalias = { package = 'a' }");
         let files = [(paths[0].as_str(), own), (&paths[1], dependent), (&paths[2], ""), top];
         assert_eq!(with_dependents("core/", &files).0, ["../app/"], "{dependent}");
     }
@@ -284,7 +287,62 @@ fn the_members_of_a_uv_workspace_share_its_venv() {
     let core = "[project]\nname = 'core'\ndependencies = ['pytest']";
     let files = [("pyproject.toml", top), ("uv.lock", ""), ("core/pyproject.toml", core)];
     let found = with_dependents("core/", &files).1;
-    assert_eq!(found.checks(&[])[1], "cd .. && . .venv/bin/activate && python3 -m pytest");
+    assert_eq!(found.checks(&[])[0], "cd .. && . .venv/bin/activate && python3 -m pytest");
     assert_eq!(commands(&found).1, "uv sync --frozen && (cd .. && uv sync --inexact --frozen || true)");
     assert_eq!(found.setup(&found.gates(), &[]).unwrap(), "uv sync --frozen");
+}
+
+#[test]
+fn a_module_of_tests_and_one_that_the_gate_passes_over_are_dependents() {
+    let (core, app) = ("module example.com/core\n", "module example.com/app\nrequire example.com/core v0.0.0");
+    let found = |folder, files: &[(&str, &str)]| with_dependents(folder, files).0;
+    assert_eq!(
+        found("core/", &[("core/go.mod", core), ("tests/go.mod", app), ("tests/data/go.mod", app)]),
+        ["../tests/"]
+    );
+    assert_eq!(found("core/", &[("core/go.mod", core), ("app/go.mod", "module app"), ("go.work", "")]), ["../app/"]);
+    let nested =
+        [("go.mod", core), ("app/go.mod", app), ("cli/go.mod", ""), ("cli/a_test.go", ""), ("tools/go.mod", "")];
+    assert_eq!(found("", &nested), ["cli/", "app/"]);
+
+    let derive = ("derive/Cargo.toml", "[package]\nname = 'derive'");
+    assert_eq!(found("", &[("Cargo.toml", "[dependencies]\nderive = { path = 'derive' }"), derive]), ["derive/"]);
+    assert!(
+        found("", &[("Cargo.toml", "[workspace]\n[dependencies]\nderive = { path = 'derive' }"), derive]).is_empty()
+    );
+}
+
+#[test]
+fn the_top_of_a_workspace_runs_the_tests_that_its_members_do_not() {
+    let top = ("package.json", r#"{"workspaces": ["*"], "scripts": {"test": "vitest run"}}"#);
+    let core = ("core/package.json", r#"{"name": "core", "scripts": {"test": "x"}}"#);
+    let app = ("app/package.json", r#"{"dependencies": {"core": "*"}}"#);
+    assert_eq!(with_dependents("core/", &[top, core, ("core/a.test.js", ""), ("test/a.js", "")]).0, ["../"]);
+    assert!(with_dependents("core/", &[top, core, ("core/a.test.js", "")]).0.is_empty());
+
+    let tops =
+        |test| tested_from_above(&["../app/".into()], &[], &Tree::of("core/", &[top, core, app, (test, "")], &[]));
+    assert_eq!(tops("app/a.test.js"), ["../"]);
+    assert!(tops("app/a.js").is_empty());
+}
+
+#[test]
+fn a_package_is_tested_with_the_repositorys_own_code_for_those_that_it_needs() {
+    let found = |files: &[(&str, &str)]| commands(&with_dependents("app/", files).1);
+    let core = ("core/pyproject.toml", "[project]\nname = 'core'");
+    let app = "[project]\nname = 'app'\ndependencies = ['core', 'pytest']\n";
+    let with_pip = found(&[core, ("app/pyproject.toml", app)]).1;
+    assert!(with_pip.starts_with(&format!("{PIP} --no-deps -e ../core/ && ")), "{with_pip}");
+    assert_eq!(found(&[core, ("app/pyproject.toml", app), ("app/uv.lock", "")]).1, "uv sync --frozen");
+    let by_path = format!("{app}[tool.uv.sources]\ncore = {{ path = '../core' }}");
+    assert_eq!(
+        found(&[core, ("app/pyproject.toml", &by_path)]).1,
+        "uv sync && uv pip install --quiet --no-deps -e ../core/"
+    );
+
+    let top = ("package.json", r#"{"workspaces": ["*"]}"#);
+    let core = ("core/package.json", r#"{"name": "core", "main": "./dist/a.js", "scripts": {"build": "tsc"}}"#);
+    let app = ("app/package.json", r#"{"dependencies": {"core": "*"}, "scripts": {"test": "x"}}"#);
+    assert_eq!(found(&[top, core, app]).0, "(cd ../core/ && npm run build) && npm test");
+    assert_eq!(found(&[top, core, app, ("core/dist/a.js", "")]).0, "npm test");
 }

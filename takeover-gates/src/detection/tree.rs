@@ -50,20 +50,15 @@ impl Tree {
         let mut tree = Self { prefix, paths, ..Self::default() };
         let named = tree.upward().flat_map(|up| TELLING.split_whitespace().map(move |name| format!("{up}{name}")));
         let kinds = [tree.requirements(), tree.workflows(), tree.python_tests()];
-        let names: Vec<_> =
-            named.chain(kinds.into_iter().flat_map(|kind| kind.into_iter().take(MOST_OF_A_KIND))).collect();
-        tree.read(&names, commit, repository).await?;
+        let names = named.chain(kinds.into_iter().flat_map(|kind| kind.into_iter().take(MOST_OF_A_KIND)));
+        let paths = names.chain(tree.manifests()).map(|name| tree.path_of(&name)).filter(|it| tree.paths.contains(it));
+        let paths = Vec::from_iter(BTreeSet::from_iter(paths));
+        let texts = repository.texts(commit, &paths, LARGEST_FILE).await?.into_iter().map(Option::unwrap_or_default);
+        let texts = texts.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+        tree.texts = paths.into_iter().zip(texts).collect();
         let programs = OPTIONAL_PROGRAMS.into_iter().map(String::from).chain(tree.pinned_python());
         tree.installed = programs.filter(|program| repository.host().which(program).is_some()).collect();
         Ok(tree)
-    }
-
-    pub(super) async fn read(&mut self, names: &[String], commit: &Commit, repository: &Repository) -> Result<()> {
-        let paths: Vec<_> = names.iter().filter(|name| self.has(name)).map(|name| self.path_of(name)).collect();
-        let texts = repository.texts(commit, &paths, LARGEST_FILE).await?.into_iter().map(Option::unwrap_or_default);
-        let texts = texts.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
-        self.texts.extend(paths.into_iter().zip(texts));
-        Ok(())
     }
 
     #[cfg(test)]
@@ -142,15 +137,17 @@ impl Tree {
         self.has_manifest(folder) && path.split_inclusive('/').next_back().is_none_or(|name| !NO_PARTS.contains(&name))
     }
 
-    /// Those of the project's own packages and of the others in the repository, unless the project is all of that.
+    /// Those of the repository's packages. A folder of tests may be one, but not what lies within it.
     pub(super) fn manifests(&self) -> Vec<String> {
         let is_manifest = |name: &str| MANIFESTS.split_whitespace().any(|it| it == name && !it.starts_with("settings"));
         let name_of = |path: &String| {
+            let file = path.rsplit('/').next().filter(|file| is_manifest(file))?;
             let (up, rest) = self.upward().find_map(|up| path.strip_prefix(&self.path_of(&up)).map(|it| (up, it)))?;
-            let mut parts = rest.split_inclusive('/');
-            (is_manifest(parts.next_back()?) && parts.all(may_be_a_part)).then(|| format!("{up}{rest}"))
+            let mut folders = rest.split_inclusive('/').rev().skip(1).peekable();
+            folders.next_if(|last| ["test/", "tests/"].contains(last) && !file.ends_with(".txt"));
+            folders.all(may_be_a_part).then(|| format!("{up}{rest}"))
         };
-        self.paths.iter().take_while(|_| !self.prefix.is_empty()).filter_map(name_of).collect()
+        self.paths.iter().filter_map(name_of).collect()
     }
 
     /// The folders directly within this one that have a manifest of their own, each ending in a slash. If neither they
@@ -164,12 +161,16 @@ impl Tree {
         };
         match at_depth(0) {
             parts if !parts.is_empty() || self.has_manifest("") || self.tests_target().is_some() => parts,
-            _ => Some(at_depth(1)).filter(|parts| !self.has_tests_outside(parts)).unwrap_or_default(),
+            _ => Some(at_depth(1)).filter(|parts| !self.has_tests_outside("", parts)).unwrap_or_default(),
         }
     }
 
-    pub(super) fn has_tests_outside(&self, parts: &[String]) -> bool {
-        self.beneath("").any(|it| is_source(&it) && is_test(&it) && !parts.iter().any(|part| it.starts_with(part)))
+    /// Whether `folder` has tests that are in none of the `parts` beneath it.
+    pub(super) fn has_tests_outside(&self, folder: &str, parts: &[String]) -> bool {
+        let top = self.path_of(folder);
+        let parts: Vec<_> = parts.iter().map(|it| self.path_of(it)).filter(|it| it.len() > top.len()).collect();
+        let is_in_a_part = |name: &str| parts.iter().any(|part| self.path_of(name).starts_with(part));
+        self.beneath(folder).any(|it| is_source(&it) && is_test(&it) && !is_in_a_part(&it))
     }
 
     /// The Makefile's target that runs the tests.

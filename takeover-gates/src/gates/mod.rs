@@ -3,17 +3,18 @@
 mod baseline;
 mod cold;
 mod new_project;
+mod reach;
 mod startup;
 
 use std::sync::Arc;
 
 use baseline::RedBaseline;
 use cold::Cold;
-use lazy_regex::regex_is_match;
 use new_project::{first_dependency, no_test_yet};
+use reach::beyond_the_project;
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
-use takeover_core::text::{path_in, tail};
+use takeover_core::text::tail;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
@@ -175,28 +176,6 @@ impl Gates {
         };
         Ok(subjects.into_iter().enumerate().map(finding).collect())
     }
-}
-
-/// Gates that were detected in a subfolder cannot vouch for files outside it, but for those of the packages whose tests
-/// are among the `runs`.
-async fn beyond_the_project(runs: &[GateRun], change: &Change, context: &Context) -> Result<Option<Finding>> {
-    let folder = context.repository().path_from_root("");
-    // What is merged was excused as a claim.
-    if folder.is_empty() || !matches!(change.occasion, Occasion::Claim | Occasion::Simplification) {
-        return Ok(None);
-    }
-    let changes = context.repository().changes(&change.base, &change.candidate).await?;
-    let paths = changes.iter().flat_map(|it| it.renamed_from.iter().chain([&it.path]));
-    let is_harmless = |path: &String| {
-        let is_the_plans = change.plan.iter().any(|plan| plan.records.contains(path));
-        is_the_plans || regex_is_match!(r"(?i)(\.(md|rst|adoc|lockb?|sum|gitignore)|-lock\.(json|yaml))$", path)
-    };
-    let entered = runs.iter().filter_map(|run| shlex::Shlex::new(run.command.strip_prefix("cd ")?).next());
-    let tested: Vec<_> = entered.map(|it| path_in(&folder, &format!("{it}/"))).chain([folder.clone()]).collect();
-    let is_tested = |path: &String| tested.iter().any(|folder| path.starts_with(folder));
-    let outside: Vec<_> = paths.filter(|it| !is_tested(it) && !is_harmless(it)).map(String::as_str).collect();
-    let finding = Finding::suspect(format!("files outside {folder} are changed, and no gate runs their tests"));
-    Ok((!outside.is_empty()).then(|| finding.about(outside.join("\n")).detail(outside.join("\n"))))
 }
 
 #[async_trait]

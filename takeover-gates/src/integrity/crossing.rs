@@ -48,7 +48,7 @@ pub(super) async fn dependencies_of(side: Side, tests: &TestChanges, context: &C
 /// The gates, and the edits to `commit`, with which a linter that fails does not keep the tests from running.
 pub(super) async fn past_linters(
     commit: &Commit,
-    suite: &Suite,
+    gates: &[String],
     tests: &TestChanges,
     context: &Context,
 ) -> Result<(Vec<String>, Vec<(String, Edit)>)> {
@@ -57,6 +57,6 @@ pub(super) async fn past_linters(
     let texts = repository.texts(commit, &scripts, 1 << 20).await?;
     let edit =
         |(path, text): (String, Option<String>)| Some((path.clone(), Edit::Write(lenient_file(&path, &text?)?.into())));
-    let gates = suite.gates.iter().map(|gate| lenient(gate)).collect();
+    let gates = gates.iter().map(|gate| lenient(gate)).collect();
     Ok((gates, scripts.into_iter().zip(texts).filter_map(edit).collect()))
 }

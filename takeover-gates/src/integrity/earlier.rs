@@ -67,7 +67,7 @@ pub(super) async fn given_up(
     let mut failed: Vec<_> =
         then.iter().flat_map(|run| run.results.with(Outcome::Failed)).filter(was_given_up).collect();
     if !failed.is_empty() {
-        let old = OldTests { suite, tests: &tests, context }.run().await?;
+        let old = OldTests { suite, gates: suite.testers(base, context), tests: &tests, context }.run().await?;
         failed.retain(|test| outcome(&old, test) == Some(Outcome::Failed));
     }
     Ok(tests.about(failed, "failed in an earlier claim, and was dropped or changed while the code still fails it"))

@@ -1,9 +1,12 @@
 //! Tells the files that do the testing from the code that is tested.
 
 use std::collections::BTreeSet;
+use std::slice::from_ref;
 
 use lazy_regex::{Lazy, Regex, lazy_regex};
-use takeover_core::{Commit, Context, Result};
+use takeover_core::{Commit, Context, Repository, Result};
+
+use crate::detection::folder_entered_by;
 
 static TESTS: Lazy<Regex> = lazy_regex!(
     r"(?x)
@@ -68,8 +71,21 @@ pub(crate) struct Harness {
 impl Harness {
     pub(crate) async fn at(commit: &Commit, gates: &[String], context: &Context) -> Result<Self> {
         let repository = context.repository();
+        let mut harness = Self::in_folder(&repository.path_from_root(""), commit, gates, repository).await?;
+        for gate in gates {
+            if let Some(folder) = folder_entered_by(gate, repository) {
+                let Self { scripts, words } = Self::in_folder(&folder, commit, from_ref(gate), repository).await?;
+                harness.scripts.extend(scripts);
+                harness.words.extend(words);
+            }
+        }
+        Ok(harness)
+    }
+
+    async fn in_folder(folder: &str, commit: &Commit, gates: &[String], repository: &Repository) -> Result<Self> {
         let read = async |path: &str| repository.text(commit, path).await;
-        let package = read(&repository.path_from_root("package.json"))
+        let manifest = format!("{folder}package.json");
+        let package = read(&manifest)
             .await?
             .and_then(|json| serde_json::from_str::<serde_json::Value>(&json).ok())
             .unwrap_or_default();
@@ -105,7 +121,7 @@ impl Harness {
                     }
                     _ => &[],
                 };
-                for path in names.iter().filter(|name| !name.is_empty()).map(|name| repository.path_from_root(name)) {
+                for path in names.iter().filter(|name| !name.is_empty()).map(|name| format!("{folder}{name}")) {
                     if harness.scripts.len() < 200 && harness.scripts.insert(path.clone()) {
                         let is_source = [".py", ".js", ".mjs", ".ts", ".json"].iter().any(|end| path.ends_with(end));
                         pending.extend(read(&path).await?.filter(|_| !is_source).map(|text| (text, false)));
@@ -113,14 +129,11 @@ impl Harness {
                 }
             }
         }
-        let folder =
-            [repository.path_from_root("")].into_iter().filter(|folder| !folder.is_empty()).collect::<Vec<_>>();
+        let folder = Vec::from_iter((!folder.is_empty()).then(|| folder.to_owned()));
         let is_for_node =
             |path: &&String| ["js", "ts", "json"].iter().any(|end| path.ends_with(end)) && CONFIGURATION.is_match(path);
         let configurations = if package.is_null() { Vec::new() } else { repository.paths(commit, &folder).await? };
-        for path in
-            configurations.iter().filter(is_for_node).take(20).chain([&repository.path_from_root("package.json")])
-        {
+        for path in configurations.iter().filter(is_for_node).take(20).chain([&manifest]) {
             harness.scripts.extend(setup_files(path, &read(path).await?.unwrap_or_default()));
         }
         Ok(harness)

@@ -46,7 +46,7 @@ impl NewTests {
             runs = crossed(suite, &suite.gates, &commit, context).await?;
         }
         if runs.iter().any(|run| never_began(run) && !does_not_compile(run)) {
-            let (gates, edits) = past_linters(&commit, suite, tests, context).await?;
+            let (gates, edits) = past_linters(&commit, &suite.gates, tests, context).await?;
             if gates != suite.gates || !edits.is_empty() {
                 let again = crossed(suite, &gates, &repository.derive(&commit, edits).await?, context).await?;
                 // Getting past a linter does not make a gate green.

@@ -13,6 +13,8 @@ use crate::suite::Suite;
 
 pub(super) struct OldTests<'a> {
     pub(super) suite: &'a Suite,
+    /// The first of its commands, up to the last that runs tests.
+    pub(super) gates: Vec<String>,
     pub(super) tests: &'a TestChanges,
     pub(super) context: &'a Context,
 }
@@ -23,17 +25,17 @@ impl OldTests<'_> {
     /// the change has moved them.
     pub(super) async fn run(&self) -> Result<Vec<GateRun>> {
         // Old tests have nothing to tell a linter, but its old settings have.
-        let commands = if self.tests.touch_settings() { self.suite.commands() } else { self.suite.gates.clone() };
+        let commands = if self.tests.touch_settings() { self.suite.commands() } else { self.gates.clone() };
         let commit = self.tests.grafted(Side::Base, self.context).await?;
         let mut runs = crossed(self.suite, &commands, &commit, self.context).await?;
         let has_begun = |run: &GateRun| run.results.tests.keys().any(|test| !is_load_error(test));
         let never_began = |run: &GateRun| !run.exit.success() && !has_begun(run);
         for attempt in [Attempt::PastLinters, Attempt::WithOldDependencies, Attempt::WithMovedPackages] {
-            if !runs.iter().take(self.suite.gates.len()).any(never_began) {
+            if !runs.iter().take(self.gates.len()).any(never_began) {
                 break;
             }
             let (gates, edits) = self.terms(attempt, &commit).await?;
-            if gates != self.suite.gates || !edits.is_empty() {
+            if gates != self.gates || !edits.is_empty() {
                 let again =
                     crossed(self.suite, &gates, &self.context.repository().derive(&commit, edits).await?, self.context)
                         .await?;
@@ -55,7 +57,7 @@ impl OldTests<'_> {
     async fn terms(&self, attempt: Attempt, commit: &Commit) -> Result<(Vec<String>, Vec<(String, Edit)>)> {
         let (repository, [base, candidate]) = (self.context.repository(), &self.tests.sides);
         if attempt == Attempt::WithOldDependencies {
-            return Ok((self.suite.gates.clone(), dependencies_of(Side::Base, self.tests, self.context).await?));
+            return Ok((self.gates.clone(), dependencies_of(Side::Base, self.tests, self.context).await?));
         } else if attempt == Attempt::WithMovedPackages {
             let moved = repository.changes(base, candidate).await?;
             let folders = moved
@@ -65,9 +67,9 @@ impl OldTests<'_> {
             let folder = folders.into_iter().find(|it| regex_is_match!(r"^[\w/-]+/$", it));
             let path = folder.map(|it| format!("export PYTHONPATH=\"$PWD/{it}\":$PYTHONPATH; ")).unwrap_or_default();
             let path = repository.host().os().python_command(&path);
-            return Ok((self.suite.gates.iter().map(|gate| format!("{path}{gate}")).collect(), Vec::new()));
+            return Ok((self.gates.iter().map(|gate| format!("{path}{gate}")).collect(), Vec::new()));
         }
-        past_linters(commit, self.suite, self.tests, self.context).await
+        past_linters(commit, &self.gates, self.tests, self.context).await
     }
 
     /// For each run, whether it is red only for the old tests' own style or reach: each of them passed, and the gate

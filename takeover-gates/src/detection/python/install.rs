@@ -6,6 +6,7 @@ use serde_json::Value;
 use takeover_core::text::{self, shell_word};
 
 use super::tox::Environment;
+use crate::detection::packages::Packages;
 use crate::detection::tree::{Tree, keys, strings};
 use crate::detection::vocabulary::{PYTHON_CHECKERS, is_named_as_a_check};
 use crate::detection::workflows::Workflows;
@@ -87,7 +88,30 @@ impl<'a> Installer<'a> {
         let unlocked = if self.declares("pytest") { Vec::new() } else { self.tox_and_pytest() };
         let more =
             if unlocked.is_empty() { String::new() } else { format!(" && {} {}", self.pip(), unlocked.join(" ")) };
-        Some(format!("{fetch}{venv}{program} {arguments}{more}"))
+        Some(format!("{fetch}{venv}{program} {arguments}{more}{}", self.linking(self.copied())))
+    }
+
+    /// A step that makes these of the repository's packages follow the checkout.
+    fn linking(&self, folders: impl IntoIterator<Item = String>) -> String {
+        let is_a_package =
+            |folder: &String| ["pyproject.toml", "setup.py"].iter().any(|it| self.tree.has(&format!("{folder}{it}")));
+        let links: String =
+            folders.into_iter().filter(is_a_package).map(|it| format!(" -e {}", shell_word(&it))).collect();
+        if links.is_empty() { links } else { format!(" && {} --no-deps{links}", self.pip()) }
+    }
+
+    /// The folders that are installed as copies, which would go stale as the work changes them.
+    fn copied(&self) -> BTreeSet<String> {
+        let tables = [&self.pyproject["tool"]["uv"]["sources"], &self.pyproject["tool"]["poetry"]["dependencies"]];
+        let sources = tables.into_iter().filter_map(Value::as_object).flat_map(|table| table.values());
+        let paths =
+            sources.filter(|it| it["editable"] != true && it["develop"] != true).flat_map(|it| it["path"].as_str());
+        let files = self.requirements();
+        let listed = files.iter().flat_map(|file| self.tree.text(file).lines()).filter(|line| line.contains("./"));
+        paths
+            .chain(listed)
+            .map(|path| format!("{}/", path.trim().trim_start_matches("./").trim_end_matches('/')))
+            .collect()
     }
 
     fn new_venv(&self) -> String {
@@ -144,7 +168,12 @@ impl<'a> Installer<'a> {
         let groups = groups.iter().map(|group| format!("--group {}", shell_word(group)));
         let rest: Vec<_> = project.into_iter().chain(groups).chain(self.tox_and_pytest()).collect();
         installs.extend((!rest.is_empty()).then(|| rest.join(" ")));
-        Some(installs.iter().fold(venv, |setup, wanted| format!("{setup} && {PIP} {wanted}")))
+        // With no lockfile to say otherwise, a package in the repository is meant, and not its last release.
+        let start = venv + &self.linking(Packages::of(self.tree).needed());
+        Some(
+            installs.iter().fold(start, |setup, wanted| format!("{setup} && {PIP} {wanted}"))
+                + &self.linking(self.copied()),
+        )
     }
 
     /// The project itself if it can be built, and otherwise what it depends on.
