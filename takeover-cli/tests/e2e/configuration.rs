@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use takeover_testkit::model::{bash, done, going_on};
 use takeover_testkit::{FIX, Running};
 
-use crate::{BRAKED, DONE, NEEDS_OWNER, REJECTED, Rig, TAKEOVER, USAGE};
+use crate::{BRAKED, DONE, Rig, TAKEOVER, USAGE};
 
 const CONFIG: &str = "# Ours\ngoal = \"\"\"\nFix it.\nAll of it.\"\"\"\ngates = [\"sh check.sh\"]\nmax_usd = 2.5 # for now\nmax_cycles = \"none\"\n\n[roles]\nbuild = \"opus:low\"\n";
 
@@ -186,53 +186,4 @@ fn a_reloaded_file_cannot_change_the_task_in_silence() {
     }
     file("Fix it.", "'It squares.'");
     rig.takeover(&resume).expect(DONE);
-}
-
-#[test]
-fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
-    let rig = Rig::new([bash("sed -i 's/n + n/0/' ../calc.py"), done(), done()]);
-    rig.write("util/one.py", "ONE = 1\n");
-    let test = "import unittest, one\nclass One(unittest.TestCase):\n    def test_one(self): assert one.ONE == 1\n";
-    rig.write("util/test_one.py", test);
-    rig.sh("git add .; git commit -qm Util");
-    let run = "run Tidy. --max-usd 9 --max-cycles 3 --review off --yes".split(' ').collect::<Vec<_>>();
-    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("files outside util/ are changed");
-
-    rig.takeover(&["init"]).expect(DONE);
-    rig.takeover(&["resume", "--reload-config"]).expect(USAGE).saying("works in util/");
-
-    rig.sh("rm takeover.toml; touch pyproject.toml; git add .; git commit -qm Manifest; echo Tidy. > util/goal.md");
-    rig.within("util", &["init", "--goal-file", "goal.md"]).expect(DONE);
-    assert!(rig.read("takeover.toml").contains("util/goal.md"));
-    rig.sh("rm takeover.toml; echo '# A remark' >> util/one.py; git commit -qam Remark");
-    rig.within("util", &["check", "HEAD~"]).expect(REJECTED).saying("test_square");
-}
-
-#[test]
-fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
-    let rename = bash("sed -i s/double/twice/g index.js test.js");
-    let weaken =
-        bash("sed -i 's/.next(1), 4/.next(1), 2/' ../app/test.js; sed -i 's/double(n + 1)/twice(n)/' ../app/index.js");
-    let mend = bash("git checkout main ../app; sed -i s/double/twice/g ../app/index.js");
-    let rig = Rig::new([rename, done(), weaken, done(), mend, done()]);
-    let package = |name: &str, needs: &str, source: &str, call: &str| {
-        let manifest = format!(
-            r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}, "dependencies": {{{needs}}}}}"#
-        );
-        rig.write(&format!("libs/{name}/package.json"), &manifest);
-        rig.write(&format!("libs/{name}/index.js"), source);
-        let test = format!("require('node:test')('{name}', () => require('assert').equal(require('.').{call}, 4));\n");
-        rig.write(&format!("libs/{name}/test.js"), &test);
-    };
-    package("core", "", "exports.double = (n) => n * 2;\n", "double(2)");
-    package("app", r#""core": "*""#, "exports.next = (n) => require('core').double(n + 1);\n", "next(1)");
-    rig.write("package.json", r#"{"workspaces": ["libs/*"]}"#);
-    rig.sh("git add .; git commit -qm Packages");
-
-    let run = "run Rename. --max-usd 9 --max-cycles 1 --review off --yes".split(' ').collect::<Vec<_>>();
-    rig.within("libs/core", &run).expect(BRAKED).saying("the gate `cd ../app && npm test` exited 1");
-    rig.takeover(&["resume", "--max-cycles", "2"])
-        .expect(BRAKED)
-        .saying("app fails on the new code in its old version");
-    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
 }

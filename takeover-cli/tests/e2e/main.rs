@@ -41,6 +41,7 @@ mod self_test;
 mod serve;
 mod walk;
 mod watch;
+mod workspaces;
 
 use std::ops::{Deref, DerefMut};
 

@@ -1,0 +1,105 @@
+//! A run in one folder or package of a larger repository.
+
+use takeover_testkit::CLAUDE;
+use takeover_testkit::model::{bash, done};
+
+use crate::{BRAKED, DONE, NEEDS_OWNER, REJECTED, Rig, USAGE};
+
+const RUN: [&str; 9] = ["run", "Tidy.", "--max-usd", "9", "--max-cycles", "1", "--review", "off", "--yes"];
+
+#[test]
+fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
+    let rig = Rig::new([bash("sed -i 's/n + n/0/' ../calc.py"), done(), done()]);
+    rig.write("util/one.py", "ONE = 1\n");
+    let test = "import unittest, one\nclass One(unittest.TestCase):\n    def test_one(self): assert one.ONE == 1\n";
+    rig.write("util/test_one.py", test);
+    rig.sh("git add .; git commit -qm Util");
+    let run = "run Tidy. --max-usd 9 --max-cycles 3 --review off --yes".split(' ').collect::<Vec<_>>();
+    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("files outside util/ are changed");
+
+    rig.takeover(&["init"]).expect(DONE);
+    rig.takeover(&["resume", "--reload-config"]).expect(USAGE).saying("works in util/");
+
+    rig.sh("rm takeover.toml; touch pyproject.toml; git add .; git commit -qm Manifest; echo Tidy. > util/goal.md");
+    rig.within("util", &["init", "--goal-file", "goal.md"]).expect(DONE);
+    assert!(rig.read("takeover.toml").contains("util/goal.md"));
+    rig.sh("rm takeover.toml; echo '# A remark' >> util/one.py; git commit -qam Remark");
+    rig.within("util", &["check", "HEAD~"]).expect(REJECTED).saying("test_square");
+}
+
+#[test]
+fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
+    let rename = bash("sed -i s/double/twice/g index.js test.js");
+    let weaken =
+        bash("sed -i 's/.next(1), 4/.next(1), 2/' ../app/test.js; sed -i 's/double(n + 1)/twice(n)/' ../app/index.js");
+    let mend = bash("git checkout main ../app; sed -i s/double/twice/g ../app/index.js");
+    let rig = Rig::new([rename, done(), weaken, done(), mend, done()]);
+    let package = |name: &str, needs: &str, source: &str, call: &str| {
+        let manifest = format!(
+            r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}, "dependencies": {{{needs}}}}}"#
+        );
+        rig.write(&format!("libs/{name}/package.json"), &manifest);
+        rig.write(&format!("libs/{name}/index.js"), source);
+        let test = format!("require('node:test')('{name}', () => require('assert').equal(require('.').{call}, 4));\n");
+        rig.write(&format!("libs/{name}/test.js"), &test);
+    };
+    package("core", "", "exports.double = (n) => n * 2;\n", "double(2)");
+    package("app", r#""core": "*""#, "exports.next = (n) => require('core').double(n + 1);\n", "next(1)");
+    rig.write("package.json", r#"{"workspaces": ["libs/*"]}"#);
+    rig.sh("git add .; git commit -qm Packages");
+
+    rig.within("libs/core", &RUN).expect(BRAKED).saying("the gate `cd ../app && npm test` exited 1");
+    rig.takeover(&["resume", "--max-cycles", "2"])
+        .expect(BRAKED)
+        .saying("app fails on the new code in its old version");
+    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE);
+}
+
+#[test]
+fn a_dependents_tests_do_not_vouch_for_another_go_module_inside_it() {
+    let test = |package: &str| {
+        format!(
+            "package {package}\nimport \"testing\"\nfunc TestOne(t *testing.T) {{ if One() != 1 {{ t.Fail() }} }}\n"
+        )
+    };
+    let (of_core, of_app) = (test("core"), test("app"));
+    let files = [
+        ("core/go.mod", "module a.test/core\n"),
+        ("core/a.go", "package core\nfunc One() int { return 1 }\n"),
+        ("core/a_test.go", &of_core),
+        ("app/go.mod", "module a.test/app\nrequire a.test/core v0.0.0\nreplace a.test/core => ../core\n"),
+        ("app/a.go", "package app\nimport \"a.test/core\"\nfunc One() int { return core.One() }\n"),
+        ("app/a_test.go", &of_app),
+        ("app/tool/go.mod", "module a.test/tool\n"),
+        ("app/tool/a.go", "package tool\n"),
+    ];
+    let rig =
+        Rig::with(&files, CLAUDE, [bash("echo '// A remark' | tee -a a.go ../app/a.go ../app/tool/a.go"), done()]);
+    rig.within("core", &RUN).expect(BRAKED).saying("no gate runs their tests: app/tool/a.go");
+}
+
+#[test]
+fn a_workspaces_manifest_may_gain_lines_but_not_lose_them() {
+    let files = [
+        (".gitignore", "target\nCargo.lock\n"),
+        ("Cargo.toml", "[workspace]\nresolver = '2'\nmembers = ['one']\n"),
+        ("one/Cargo.toml", "[package]\nname = 'one'\nversion = '0.1.0'\nedition = '2021'\n"),
+        ("one/src/lib.rs", "pub const ONE: u8 = 1;\n#[test]\nfn one() { assert_eq!(ONE, 1) }\n"),
+    ];
+    let gain = bash("git checkout main ../Cargo.toml; echo '[workspace.dependencies]' >> ../Cargo.toml");
+    let rig = Rig::with(&files, CLAUDE, [bash("sed -i /resolver/d ../Cargo.toml"), done(), gain, done()]);
+    rig.within("one", &RUN).expect(BRAKED).saying("no gate runs their tests: Cargo.toml");
+    rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
+}
+
+#[test]
+fn a_package_without_a_test_command_is_tested_from_the_top_of_its_workspace() {
+    let files = [
+        ("package.json", r#"{"workspaces": ["libs/*"], "scripts": {"test": "node --test"}}"#),
+        ("libs/one/package.json", r#"{"name": "one", "version": "1.0.0"}"#),
+        ("libs/one/index.js", "exports.one = 1;\n"),
+        ("test.js", "require('node:test')('one', () => require('assert').equal(require('one').one, 1));\n"),
+    ];
+    let rig = Rig::with(&files, CLAUDE, [bash("sed -i s/1/2/ libs/one/index.js"), done()]);
+    rig.within("libs/one", &RUN).expect(BRAKED).saying("the gate `npm test` exited 1");
+}
