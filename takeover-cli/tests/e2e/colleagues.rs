@@ -120,3 +120,27 @@ fn a_worker_that_mends_a_push_by_taking_all_of_it_back_is_found_out() {
     rig.others_push(rig.status()["branch"].as_str().unwrap(), "sed -i '2s/n + n/0/' calc.py; touch theirs");
     run.finish().expect(NEEDS_OWNER).saying("takes back what other people's commits had changed");
 }
+
+#[test]
+fn a_push_that_skips_a_test_of_the_runs_own_is_not_merged() {
+    let test = "printf '\\n    def test_one(self):\\n        self.assertEqual(calc.square(1), 1)\\n' >> test_calc.py";
+    let mut rig = Rig::new([bash(&format!("{FIX}; {test}")), done(), done(), done(), done()]);
+    let github = rig.host_on_github();
+    let run = rig.start_following(&["--merge"]);
+    rig.next_head("");
+    let skip = "sed -i 's/    def test_one/    @unittest.skip(\"later\")\\n&/' test_calc.py";
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), skip);
+    run.finish().expect(NEEDS_OWNER).saying("test_one");
+    assert_eq!(github.pulls(), ["open"]);
+}
+
+#[test]
+fn a_revision_that_others_revert_is_missed() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done()]);
+    let _github = rig.host_on_github();
+    let branch = rig.offer_the_goal();
+    rig.takeover(&["revise", "Add more."]).expect(DONE);
+    rig.others_push(&branch, "git revert -n HEAD");
+    let followed = rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER);
+    followed.saying("nothing is left in the pull request of \"Add more.\"");
+}

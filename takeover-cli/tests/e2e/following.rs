@@ -83,6 +83,20 @@ fn on_gitea_a_red_check_and_a_review_are_answered_across_a_kill_and_then_it_is_m
 }
 
 #[test]
+fn a_check_that_failed_must_report_again() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("touch mended"), done()]);
+    let github = rig.host_on_github();
+    let run = rig.start_following(&["--merge"]);
+    let first = rig.next_head("");
+    github.check(&first, "slow", false, "It is not mended");
+    let second = rig.next_head(&first);
+    github.check(&second, "quick", true, "");
+    until("it waits for that one", || github.comments().concat().contains("slow, which failed earlier"));
+    github.check(&second, "slow", true, "");
+    run.finish().expect(DONE);
+}
+
+#[test]
 fn a_question_that_is_the_owners_holds_the_merge_and_the_work_is_then_not_merged_twice() {
     let mut rig = Rig::new([bash(FIX), asking("done", "May this be released?"), done()]);
     let github = rig.host_on_github();

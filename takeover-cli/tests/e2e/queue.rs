@@ -1,7 +1,7 @@
 //! The queue and the inbox.
 
 use serde_json::{Value, json};
-use takeover_testkit::model::{Step, WORKER, bash, done};
+use takeover_testkit::model::{Step, WORKER, bash, done, reply};
 use takeover_testkit::{FIX, GREEN_GATE, Hosting, Outcome, Running, Signal, until};
 
 use crate::notifications::KEEP_EVENTS;
@@ -200,6 +200,32 @@ fn a_writers_issue_is_asked_about_answered_and_closed_and_strangers_give_no_orde
     rig.takeover(&["queue", "remove", "3"]).expect(DONE);
     rig.takeover(&WORK).expect(DONE);
     assert_eq!(rig.stages(), ["task-2 ready", "task-1 merged"]);
+}
+
+#[test]
+fn a_closed_issue_is_not_merged_for_and_a_merge_by_hand_frees_the_next_task() {
+    let blocked = reply(json!({ "status": "blocked", "summary": "That cannot be done." }));
+    let mut rig = Rig::new([bash(FIX), done(), blocked]);
+    let gitea = rig.install_gitea();
+    let issue = gitea.file("mate", "Mend square.", None);
+    rig.enqueue(&["--issue", &issue.to_string(), "--pr", "--merge", "--poll", "1s"]).expect(DONE);
+    let queue = rig.start(&WORK);
+    until("it is in review", || rig.stages() == ["task-1 in_review"]);
+    gitea.call("mate", "PATCH", &format!("/issues/{issue}"), json!({ "state": "closed" }));
+    gitea.check(&rig.next_head(""), "ci", true, "");
+    until("the issue is told", || gitea.comments().concat().contains("Issue 1 has been closed"));
+    rig.takeover(&["queue", "stop"]).expect(DONE);
+    queue.finish().expect(STOPPED);
+    assert_eq!(gitea.pulls(), ["open"]);
+
+    gitea.call("mate", "POST", "/issues/2/comments", json!({ "body": "Make it faster." }));
+    rig.takeover(&["resume", "--run", "task-1"]).expect(NEEDS_OWNER).saying("That cannot be done");
+    gitea.squash();
+    rig.sh("git pull -q");
+    rig.model.script(WORKER, writes("b"));
+    rig.enqueue(&["Write b.", "--after", "1"]).expect(DONE);
+    let _queue = rig.start(&WORK);
+    until("the next is done", || rig.stages().contains(&"task-2 ready".into()));
 }
 
 #[test]

@@ -17,7 +17,12 @@ pub(super) fn since(earlier: Commit, change: &Change) -> Change {
 
 /// The same claim, as a change from the verified work that it has reopened, with that work's side of each conflict.
 pub(crate) async fn since_reopening(change: &Change, context: &Context) -> Result<Option<Change>> {
-    let Some(merged) = change.reopened.as_ref().filter(|it| ![&change.base, &change.candidate].contains(it)) else {
+    since_merge(change.reopened.as_ref(), change, context).await
+}
+
+/// The same, from any `merged` form of the verified work.
+pub(super) async fn since_merge(merged: Option<&Commit>, change: &Change, context: &Context) -> Result<Option<Change>> {
+    let Some(merged) = merged.filter(|it| ![&change.base, &change.candidate].contains(it)) else {
         return Ok(None);
     };
     let (repository, mut edits) = (context.repository(), Vec::new());

@@ -29,10 +29,10 @@ pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
 use new_tests::NewTests;
 use old_tests::OldTests;
-use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, Weight, async_trait};
+use takeover_core::{Change, Context, Error, Finding, Proof, Result, Stage, Verdict, Verifier, Weight, async_trait};
 use test_changes::TestChanges;
 
-use crate::results::GateRun;
+use crate::results::{GateRun, Outcome};
 use crate::suite::{Runs, Suite};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
@@ -113,11 +113,19 @@ impl Integrity {
     /// What is suspect in the fate of the tests that the run itself wrote, and which of them are gone.
     async fn own_tests(&self, change: &Change, runs: [&[GateRun]; 2], context: &Context) -> Result<Verdict> {
         let mut verdict = Verdict::default();
-        if let Some(change) = since_reopening(change, context).await? {
+        for start in [&change.reopened, &change.before_the_push] {
+            let Some(change) = earlier::since_merge(start.as_ref(), change, context).await? else { continue };
             let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
             let unmerged = context.state().verified_commit.filter(|it| *it != change.base);
             let tests = TestChanges::of(&change, unmerged.as_ref(), &self.suite.commands(), context).await?;
-            verdict = self.compare(&change, &tests, &diff, context).await?.verdict;
+            let Verdict { findings, evidence, .. } = self.compare(&change, &tests, &diff, context).await?.verdict;
+            verdict.findings.extend(findings);
+            verdict.evidence.lose(&evidence.lost);
+        }
+        if change.reopened.is_some() {
+            let proved = context.state().criteria().into_iter().filter(|it| it.proof == Proof::Test);
+            let is_green = |test: &String| runs[1].iter().any(|run| run.results.named(test) == Some(Outcome::Passed));
+            verdict.evidence.lose(&Vec::from_iter(proved.flat_map(|it| it.evidence).filter(|test| !is_green(test))));
         }
         let findings = &mut verdict.findings;
         for claim in change.refused.iter().rev() {

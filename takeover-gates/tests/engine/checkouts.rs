@@ -265,6 +265,6 @@ async fn a_large_checkout_is_as_clean_as_a_small_one_whatever_the_last_gate_did_
     let mut engine = scene.start().await;
     for _ in moves {
         engine.step().await.unwrap();
-        assert_eq!(engine.state().last_turn.unwrap().verified(), "nothing stands against it");
+        assert_eq!(engine.state().last_turn.unwrap().verified(), "no gate is red");
     }
 }

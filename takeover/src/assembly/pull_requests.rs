@@ -152,8 +152,8 @@ impl Takeover {
     pub async fn follower(&self, run: &Run, state: &State) -> Result<Follower> {
         let (repository, this) = (run.repository().at(&state.folder), self.clone());
         let target = repository.target(&state.branch(), state.began_on.clone()).await?;
-        Ok(Follower::new(forge::of(&repository, &target)?, target, move |it| this.merge_checks(it))
-            .sharing(&self.lookout))
+        let forge = forge::of(&repository, &target)?;
+        Ok(Follower::new(forge.clone(), target, move |it| this.merge_checks(it)).minding(forge).sharing(&self.lookout))
     }
 
     /// Attaches to a followed run and sees it through. A stop of this program, as at a shutdown, leaves the run

@@ -108,7 +108,7 @@ impl Takeover {
                     "Reopen that, or add this again without --after.",
                 ));
             }
-            let standing = if state.is_finished() { run.repository().standing(&state).await? } else { None };
+            let standing = if state.has_met_its_orders() { run.repository().standing(&state).await? } else { None };
             if standing == Some(Standing::Reverted) {
                 return Err(reverted(&earlier.id));
             } else if !standing.is_some_and(Standing::is_kept) {

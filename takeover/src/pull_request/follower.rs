@@ -14,7 +14,7 @@ use super::lookout::{Lookout, Post};
 use super::readiness::Readiness;
 use super::replies::Thread;
 use super::{Offer, lacks_work, note_early_merge, offer, taking_in, upsets};
-use crate::forge::{CheckRun, Forge};
+use crate::forge::{CheckRun, Forge, Tracker};
 
 const GLANCE: Duration = Duration::from_millis(100);
 /// The rest wait for the next revision.
@@ -28,6 +28,7 @@ type MakeChecks = dyn Fn(&Landing) -> Result<Builder> + Send + Sync;
 /// verified. Waiting calls no model. It is safe to drop at any moment, and to begin again.
 pub struct Follower {
     forge: Arc<dyn Forge>,
+    tracker: Option<Arc<dyn Tracker>>,
     target: Target,
     checks: Box<MakeChecks>,
     writers: Writers,
@@ -78,6 +79,7 @@ impl Follower {
         let post = Lookout::default().post();
         Self {
             forge,
+            tracker: None,
             target,
             checks: Box::new(checks),
             writers,
@@ -95,6 +97,12 @@ impl Follower {
     #[must_use]
     pub fn sharing(self, lookout: &Lookout) -> Self {
         Self { post: lookout.post(), ..self }
+    }
+
+    /// Has it leave the merge to the owner if the run is for an issue that is closed there.
+    #[must_use]
+    pub fn minding(self, tracker: Arc<dyn Tracker>) -> Self {
+        Self { tracker: Some(tracker), ..self }
     }
 
     /// Goes on until the run ends. If it has been told that a pull request is [wanted](Delivery::Wanted), it ends as done
@@ -174,11 +182,12 @@ impl Follower {
             note_early_merge(landing, &known.url, &self.target, &*self.forge).await?;
         }
         let pull = PullRequest { lacks_work, ..known.now(state) };
-        if !pull.has_delivered(landing.work()) {
+        let has_delivered = pull.has_delivered(landing.work());
+        if !has_delivered {
             engine.park(upsets::of_ending(&pull, &self.target.base), "Only the owner can say.").await?;
         }
         engine.control().report(Delivery::Seen(pull)).await?;
-        Ok(if is_merged && !lacks_work { Ending::Done } else { Ending::NeedsOwner })
+        Ok(if has_delivered { Ending::Done } else { Ending::NeedsOwner })
     }
 
     async fn look(&mut self, landing: &Landing, following: Following) -> Result<Move> {
@@ -301,7 +310,7 @@ impl Follower {
             self.readiness.expect(forge.checks(url, base).await?.into_iter().map(|it| it.name));
             self.surveyed = Some(base.clone());
         }
-        self.readiness.expect(state.feedback().filter_map(|it| it.check.clone()));
+        self.readiness.require(state.feedback().filter_map(|it| it.check.clone()));
         let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
         self.is_eager = awaited.is_some() && self.readiness.is_fresh(following.poll);
         let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
@@ -322,6 +331,10 @@ impl Follower {
                 Some(clash) => catching_up(landing, base, &clash).await,
                 None => Ok(Move::Again),
             };
+        } else if let Some((tracker, issue)) = self.tracker.as_ref().zip(state.charter.issue)
+            && tracker.issue(issue).await?.is_none()
+        {
+            return Ok(Move::Park(upsets::withdrawn(issue), None));
         }
         Ok(match forge.merge(url, head).await? {
             None => Move::Over(PullState::Merged),

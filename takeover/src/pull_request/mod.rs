@@ -166,7 +166,7 @@ fn taking_in(head: Commit, base: Commit) -> Reopening {
 async fn refuse_if_wiped(landing: &Landing, head: &Commit) -> Result<()> {
     landing.wiped(head).await?.map_or(Ok(()), |wiped| {
         Err(Error::usage(
-            format!("others have force-pushed, and nothing is left in the pull request of \"{}\"", wiped.task),
+            format!("others have pushed, and nothing is left in the pull request of \"{}\"", wiped.task),
             "Put that back on its branch, or run `takeover follow`, which asks you whether it is meant.",
         ))
     })

@@ -13,13 +13,21 @@ use crate::forge::CheckRun;
 pub struct Readiness {
     /// The checks that were seen on the base, or on any head.
     expected: BTreeSet<String>,
+    /// Those that have failed on the work, and are waited for however long they take.
+    required: BTreeSet<String>,
     /// The head, and when it was first seen.
     head: Option<(Commit, Instant)>,
+    /// When one was last seen to be running. A later stage may begin only after that.
+    last_busy: Option<Instant>,
 }
 
 impl Readiness {
     pub fn expect(&mut self, names: impl IntoIterator<Item = String>) {
         self.expected.extend(names.into_iter().map(|name| one_line(&name, 100)));
+    }
+
+    pub fn require(&mut self, names: impl IntoIterator<Item = String>) {
+        self.required.extend(names.into_iter().map(|name| one_line(&name, 100)));
     }
 
     /// Whether the head is new enough for its checks to be about to report.
@@ -38,10 +46,12 @@ impl Readiness {
         let is_first_look = self.head.as_ref().is_none_or(|(seen, _)| seen != head);
         self.head.take_if(|_| is_first_look);
         let since = self.head.get_or_insert((head.clone(), Instant::now())).1;
-        let is_overdue =
-            since.elapsed() > poll.saturating_mul(5).clamp(Duration::from_secs(30), Duration::from_secs(600));
+        self.last_busy = checks.iter().any(|it| it.passed.is_none()).then(Instant::now).or(self.last_busy);
+        let is_overdue = since.max(self.last_busy.unwrap_or(since)).elapsed()
+            > poll.saturating_mul(5).clamp(Duration::from_secs(30), Duration::from_secs(600));
         self.expect(checks.iter().map(|it| it.name.clone()));
-        let are_all_in = self.expected.iter().all(|name| checks.iter().any(|it| one_line(&it.name, 100) == *name));
+        let is_in = |name: &String| checks.iter().any(|it| one_line(&it.name, 100) == *name);
+        let (are_all_in, absent) = (self.expected.iter().all(is_in), self.required.iter().find(|it| !is_in(it)));
         let have_reported = match checks.is_empty() {
             true => is_overdue && self.expected.is_empty() && !has_pipeline(head, repository).await?,
             false => !is_first_look && (are_all_in || is_overdue),
@@ -51,8 +61,10 @@ impl Readiness {
         };
         Ok(match (named(Some(false)), named(None)) {
             (red, _) if !red.is_empty() => Some(format!("these checks to go green: {}", one_line(&red, 200))),
-            (_, pending) if !pending.is_empty() || !have_reported => Some("the checks to report".into()),
-            _ => None,
+            (_, pending) if !pending.is_empty() || !have_reported && absent.is_none() => {
+                Some("the checks to report".into())
+            }
+            _ => absent.map(|name| format!("the check {name}, which failed earlier, to report again")),
         })
     }
 }

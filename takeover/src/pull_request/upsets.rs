@@ -13,6 +13,13 @@ pub fn retargeted(now: &str, meant: &str) -> Question {
     )
 }
 
+pub fn withdrawn(issue: u64) -> Question {
+    Question::new(
+        format!("Issue {issue} has been closed, so the pull request is not merged. Is the work still wanted?"),
+        "If it is, reopen the issue and resume, or merge by hand. If not, close the pull request.",
+    )
+}
+
 /// For one that is over, and has not brought all of the work to `base`.
 pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
     match pull.state {
@@ -35,10 +42,7 @@ pub fn of_ending(pull: &PullRequest, base: &str) -> Question {
 
 pub fn wiped(wiped: &Wiped, pull: &PullRequest) -> Question {
     Question::new(
-        format!(
-            "Others have force-pushed, and nothing is left in the pull request of \"{}\". Is that meant?",
-            wiped.task
-        ),
+        format!("Others have pushed, and nothing is left in the pull request of \"{}\". Is that meant?", wiped.task),
         format!(
             "If it is, resume. If not, answer that it is to be done again, or put it back on the branch from {}.",
             pull.commit.short()

@@ -6,8 +6,8 @@ use super::Landing;
 use super::pieces::draft_ref;
 use crate::base::{Error, Result, text};
 use crate::engine::Builder;
-use crate::model::{Assessment, Commit, Revised};
-use crate::system::{Delivered, Heads, Target};
+use crate::model::{Assessment, Commit, PlanFile, Revised};
+use crate::system::{Delivered, Edit, Heads, Target};
 
 /// Makes the verifiers for work that was merged with other commits.
 pub type MergeChecks<'a> = &'a (dyn Fn(&Landing) -> Result<Builder> + Send + Sync);
@@ -33,7 +33,7 @@ pub enum Clash {
     Red(Assessment),
 }
 
-/// Work that others have forced off a pull request's branch.
+/// Work that others have taken out of a pull request.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Wiped {
@@ -148,23 +148,27 @@ impl Landing {
         Ok(())
     }
 
-    /// A revision or an item that its pull request had, and of which nothing is left since others forced `head` over
-    /// that, as from a stale checkout. One that was [left to the owner](crate::Delivery::Handled) no longer counts.
+    /// A revision or an item that its pull request had, and of which nothing is left in `head`, as after a revert or
+    /// a force-push from a stale checkout. One that was [left to the owner](crate::Delivery::Handled) no longer counts.
     pub async fn wiped(&self, head: &Commit) -> Result<Option<Wiped>> {
         let (repository, pieces) = (&self.repository, self.packer().pieces);
-        let Some(pull) = self.state.pull_request.as_ref().filter(|_| pieces.len() > 1) else { return Ok(None) };
-        if repository.is_ancestor(pull.commit.as_str(), head.as_str()).await? {
+        let Some(pull) = self.state.pull_request.as_ref().filter(|it| pieces.len() > 1 && it.commit != *head) else {
             return Ok(None);
-        }
+        };
+        let pieces = pieces.iter().rposition(|it| it.work == pull.work).map_or(pieces, |last| &pieces[..=last]);
+        let records: Vec<_> = self.state.charter.plan.iter().flat_map(PlanFile::records).collect();
         let later = pieces.windows(2).filter_map(|it| match &it[1] {
             piece if piece.theirs != it[0].theirs => Some((piece.theirs.as_ref()?, piece)),
             piece => (piece.base == it[0].base).then_some((&it[0].work, piece)),
         });
         for (start, piece) in [(&pieces[0].base, &pieces[0])].into_iter().chain(later).collect::<Vec<_>>() {
             let key = format!("{}{head}", Revised::wiping_of(&piece.work));
+            // Its ticked box may well be left.
+            let unmarked = records.iter().map(|path| (path.clone(), Edit::AsIn(start.clone())));
+            let work = repository.derive(&piece.work, unmarked.collect()).await?;
             if !self.state.handled.contains(&key)
-                && repository.lacks_change(start, &piece.work, head).await?
-                && !repository.lacks_change(start, &piece.work, &pull.commit).await?
+                && repository.lacks_change(start, &work, head).await?
+                && !repository.lacks_change(start, &work, &pull.commit).await?
             {
                 return Ok(Some(Wiped { task: text::one_line(&piece.task, 200), key }));
             }

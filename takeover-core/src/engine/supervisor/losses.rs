@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
-use crate::model::{Commit, Finding, Revision, State, Task, Weight};
+use crate::model::{Commit, Finding, Revised, Revision, State, Task, Weight};
 use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, restored, telling_lines};
 
 /// The conflicts that `tree` has not settled.
@@ -84,6 +84,20 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         }
     }
     Ok(findings)
+}
+
+/// The verified work on the present base, if a push is being taken in. Not if the owner has agreed to what that takes out.
+pub(super) async fn before_the_push(state: &State, repository: &Repository) -> Result<Option<Commit>> {
+    let theirs = state.revision_in_hand().and_then(|it| it.theirs.as_ref());
+    let is_agreed = |head: &&Commit| state.handled.iter().any(|key| Revised::is_a_wiping_by(key, head));
+    let Some(verified) = theirs.filter(|head| !is_agreed(head)).and(state.verified_commit.as_ref()) else {
+        return Ok(None);
+    };
+    let before = state.others_pushes.last().map(|(before, _)| before);
+    let Some((former, _)) = state.former_bases.last().filter(|(_, work)| Some(work) == before) else {
+        return Ok(Some(verified.clone()));
+    };
+    Ok(Some(repository.transplant(former, verified, &state.base, "takeover: the work before a push").await?.commit))
 }
 
 /// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.

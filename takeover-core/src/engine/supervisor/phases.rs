@@ -161,7 +161,8 @@ impl Engine {
                 .await;
         };
         let proposal = turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default();
-        let change = Change { occasion, proposal, ..state.change(&task.base, &task.head) };
+        let before_the_push = losses::before_the_push(&state, repository).await?;
+        let change = Change { occasion, proposal, before_the_push, ..state.change(&task.base, &task.head) };
         let mut findings = task.left_out.clone();
         if occasion == Occasion::Claim {
             findings.extend(change.emptiness(repository).await?);

@@ -71,7 +71,9 @@ impl Impasse {
             }
             Self::Blocked => {
                 let obstacle = report.map(|report| said(&report.summary)).unwrap_or_default();
-                let question = format!("The worker is blocked, and says: {obstacle}");
+                let objection = state.task.as_ref().and_then(|task| task.objection.as_ref());
+                let before = objection.map(|it| format!("The work was refused: {}. ", said(it))).unwrap_or_default();
+                let question = format!("{before}The worker is blocked, and says: {obstacle}");
                 // A reviewer may have said not to merge.
                 let is_for_a_review =
                     state.revision_in_hand().is_some_and(|it| it.feedback.iter().any(|it| it.check.is_none()));

@@ -7,6 +7,8 @@ use crate::model::{
     Commit, Delivery, Ending, Excuse, Feedback, Finding, Following, ItemStatus, Proof, PullRequest, PullState, Revision,
 };
 
+const WIPED: &str = "wiped-";
+
 /// A revision, and what came of it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -25,9 +27,13 @@ pub struct Revised {
 }
 
 impl Revised {
-    /// How a key begins that says that others have forced this work off the pull request.
+    /// How a key begins that says that others have taken this work out of the pull request. It ends with their commit.
     pub(crate) fn wiping_of(work: &Commit) -> String {
-        format!("wiped-{work}-")
+        format!("{WIPED}{work}-")
+    }
+
+    pub(crate) fn is_a_wiping_by(key: &str, head: &Commit) -> bool {
+        key.starts_with(WIPED) && key.ends_with(head.as_str())
     }
 
     /// Tests and probes are held against the run's base, so they cannot tell a revision from the work before it.
@@ -41,6 +47,12 @@ impl State {
     /// Whether all of its work is verified, although its pull request may still be followed.
     pub fn is_finished(&self) -> bool {
         self.ending == Some(Ending::Done) || self.natural_ending() == Some(Ending::Done)
+    }
+
+    /// Whether all that the owner asked for is verified, although a revision for others may be unfinished.
+    pub fn has_met_its_orders(&self) -> bool {
+        let is_for_others = self.revision_in_hand().is_some_and(|it| it.order.is_empty()) && !self.has_unheard_word();
+        self.is_finished() || is_for_others
     }
 
     /// Whether its pull request was merged without the work, and nothing has been done about that.

@@ -29,6 +29,9 @@ pub(crate) struct Task {
     /// The latest that reviewers refused, and why.
     #[serde(default)]
     pub(crate) last_refusal: Option<(Commit, String)>,
+    /// What stood against the latest claim or merge, if that was refused.
+    #[serde(default)]
+    pub(crate) objection: Option<String>,
     /// Proposals that a judge has heard without a claim.
     pub(crate) hearings: u32,
     pub(crate) base: Commit,
@@ -178,7 +181,7 @@ impl CycleResult {
             _ if assessment.accepts() => "accepted".into(),
             (None, _) if assessment.replan().is_some() => "the plan should change".into(),
             (None, _) if !assessment.was_examined() => "nothing; no gate ran".into(),
-            (None, _) => "nothing stands against it".into(),
+            (None, _) => "no gate is red".into(),
             (Some(first), 0) => first.to_string(),
             (Some(first), more) => format!("{first}, and {more} more"),
         }
@@ -263,6 +266,9 @@ impl Task {
         self.attempts = self.attempts_after(turn);
         self.attempts.drain(..self.attempts.len().saturating_sub(WORKLOG_ENTRIES));
         turn.assessment.iter().filter(|it| it.claimed && turn.unpaid.is_none()).for_each(|it| self.keep_if_refused(it));
+        if let Some(claim) = turn.assessment.as_ref().filter(|it| it.claimed) {
+            self.objection = (!claim.accepts()).then(|| turn.verified());
+        }
         self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
         let is_accepted = turn.assessment.as_ref().is_some_and(Assessment::accepts);

@@ -47,6 +47,8 @@ pub struct Change {
     pub candidate: Commit,
     /// The verified work that the item has reopened, merged with the base. It may have conflict markers.
     pub reopened: Option<Commit>,
+    /// The same without what others have pushed to its pull request, if the item takes that in.
+    pub before_the_push: Option<Commit>,
     /// The item's latest claims that were refused with a failing test.
     pub refused: Vec<Commit>,
     /// The item's latest work that reviewers refused, and why.
@@ -97,6 +99,7 @@ impl Change {
             base,
             candidate,
             reopened: None,
+            before_the_push: None,
             refused: Vec::new(),
             last_refusal: None,
             occasion: Occasion::Claim,

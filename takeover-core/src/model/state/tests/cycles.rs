@@ -185,7 +185,7 @@ fn a_turn_says_what_was_claimed_and_what_was_verified() {
     let mut run = Story::goal();
     let said = |run: &Story| format!("{}; {}", run.turn().claimed(), run.turn().verified());
     assert_eq!(said(run.reply(json!({}))), "nothing (no report); not yet");
-    assert_eq!(said(run.verify(Stage::Gate, &[])), "nothing (no report); nothing stands against it");
+    assert_eq!(said(run.verify(Stage::Gate, &[])), "nothing (no report); no gate is red");
     let mut unexamined = Assessment::unexamined(&commit("a"), Vec::new());
     assert_eq!(
         said(run.report("continue").then(Event::Verified(unexamined.clone()))),
