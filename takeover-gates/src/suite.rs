@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
+use lazy_regex::regex_is_match;
 use parking_lot::Mutex;
 use takeover_core::{Change, Checkout, Commit, Context, Error, Occasion, Result};
 
@@ -44,6 +45,7 @@ impl Suite {
         let runs_tests = |command: &String| {
             self.gates.contains(command)
                 || folder_entered_by(command, context.repository()).is_some()
+                    && regex_is_match!("&& .*(test|unit)", command)
                 || base.iter().any(|run| run.command == *command && !run.results.tests.is_empty())
         };
         let mut commands = self.commands();

@@ -121,17 +121,38 @@ fn a_worker_that_mends_a_push_by_taking_all_of_it_back_is_found_out() {
     run.finish().expect(NEEDS_OWNER).saying("takes back what other people's commits had changed");
 }
 
+const ADD_A_TEST: &str =
+    "printf '\\n    def test_one(self):\\n        self.assertEqual(calc.square(1), 1)\\n' >> test_calc.py";
+const SKIP_IT: &str = "sed -i 's/    def test_one/    @unittest.skip(\"later\")\\n&/' test_calc.py";
+
 #[test]
 fn a_push_that_skips_a_test_of_the_runs_own_is_not_merged() {
-    let test = "printf '\\n    def test_one(self):\\n        self.assertEqual(calc.square(1), 1)\\n' >> test_calc.py";
-    let mut rig = Rig::new([bash(&format!("{FIX}; {test}")), done(), done(), done(), done()]);
+    let mut rig = Rig::new([bash(&format!("{FIX}; {ADD_A_TEST}")), done(), done(), done(), done()]);
     let github = rig.host_on_github();
     let run = rig.start_following(&["--merge"]);
     rig.next_head("");
-    let skip = "sed -i 's/    def test_one/    @unittest.skip(\"later\")\\n&/' test_calc.py";
-    rig.others_push(rig.status()["branch"].as_str().unwrap(), skip);
+    rig.others_push(rig.status()["branch"].as_str().unwrap(), SKIP_IT);
     run.finish().expect(NEEDS_OWNER).saying("test_one");
     assert_eq!(github.pulls(), ["open"]);
+}
+
+#[test]
+fn a_push_during_a_revision_is_held_to_the_runs_tests_too() {
+    let pushing = |script| {
+        let work = bash(&format!("{FIX}; {ADD_A_TEST}"));
+        let mut rig = Rig::new([work, done(), bash("touch more"), going_on(), done(), done(), done(), done()]);
+        let github = rig.host_on_github();
+        let branch = rig.offer_the_goal();
+        rig.takeover(&["revise", "Add more.", "--max-cycles", "2"]).expect(BRAKED);
+        rig.others_push(&branch, script);
+        rig.takeover(&["resume", "--max-cycles", "9"]).expect(DONE);
+        github.check(rig.status()["pull_request"]["commit"].as_str().unwrap(), "ci", true, "");
+        (rig.takeover(&["follow", "--merge", "--poll", "1s"]), rig, github)
+    };
+    pushing(SKIP_IT).0.expect(NEEDS_OWNER).saying("test_one");
+    let (followed, rig, _github) = pushing("touch theirs");
+    followed.expect(DONE);
+    assert_eq!((rig.sh("git pull -q; ls more theirs"), &rig.status()["cycles"]), ("more\ntheirs\n".into(), &3.into()));
 }
 
 #[test]

@@ -83,7 +83,7 @@ fn on_gitea_a_red_check_and_a_review_are_answered_across_a_kill_and_then_it_is_m
 }
 
 #[test]
-fn a_check_that_failed_must_report_again() {
+fn a_check_that_failed_must_report_again_unless_the_owner_gives_it_up() {
     let mut rig = Rig::new([bash(FIX), done(), bash("touch mended"), done()]);
     let github = rig.host_on_github();
     let run = rig.start_following(&["--merge"]);
@@ -92,8 +92,9 @@ fn a_check_that_failed_must_report_again() {
     let second = rig.next_head(&first);
     github.check(&second, "quick", true, "");
     until("it waits for that one", || github.comments().concat().contains("slow, which failed earlier"));
-    github.check(&second, "slow", true, "");
-    run.finish().expect(DONE);
+    run.finish().expect(NEEDS_OWNER).saying("has not reported since");
+    assert_eq!(github.pulls(), ["open"]);
+    rig.takeover(&["resume"]).expect(DONE);
 }
 
 #[test]

@@ -38,10 +38,10 @@ fn work_in_one_package_must_pass_the_tests_of_those_that_depend_on_it() {
         let manifest = format!(
             r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}, "dependencies": {{{needs}}}}}"#
         );
-        rig.write(&format!("libs/{name}/package.json"), &manifest);
-        rig.write(&format!("libs/{name}/index.js"), source);
+        rig.write(format!("libs/{name}/package.json"), &manifest);
+        rig.write(format!("libs/{name}/index.js"), source);
         let test = format!("require('node:test')('{name}', () => require('assert').equal(require('.').{call}, 4));\n");
-        rig.write(&format!("libs/{name}/test.js"), &test);
+        rig.write(format!("libs/{name}/test.js"), &test);
     };
     package("core", "", "exports.double = (n) => n * 2;\n", "double(2)");
     package("app", r#""core": "*""#, "exports.next = (n) => require('core').double(n + 1);\n", "next(1)");
@@ -102,4 +102,25 @@ fn a_package_without_a_test_command_is_tested_from_the_top_of_its_workspace() {
     ];
     let rig = Rig::with(&files, CLAUDE, [bash("sed -i s/1/2/ libs/one/index.js"), done()]);
     rig.within("libs/one", &RUN).expect(BRAKED).saying("the gate `npm test` exited 1");
+}
+
+#[test]
+fn the_top_of_a_workspace_vouches_only_for_the_members_whose_tests_it_runs() {
+    let test = "require('node:test')('one', () => require('assert').equal(require('one').one, 1));\n";
+    let files = [
+        (
+            "package.json",
+            r#"{"workspaces": ["libs/*"], "scripts": {"test": "node --test top.test.js libs/two/a.test.js"}}"#,
+        ),
+        ("top.test.js", test),
+        ("libs/one/package.json", r#"{"name": "one", "version": "1.0.0", "scripts": {"test": "node --test"}}"#),
+        ("libs/one/index.js", "exports.one = 1;\n"),
+        ("libs/one/a.test.js", test),
+        ("libs/two/package.json", r#"{"name": "two", "version": "1.0.0"}"#),
+        ("libs/two/a.test.js", test),
+        ("libs/three/package.json", r#"{"name": "three", "version": "1.0.0", "scripts": {"test": "node --test"}}"#),
+        ("libs/three/a.test.js", test),
+    ];
+    let rig = Rig::with(&files, CLAUDE, [bash("echo '// A remark' | tee -a index.js ../t{wo,hree}/index.js"), done()]);
+    rig.within("libs/one", &RUN).expect(BRAKED).saying("no gate runs their tests: libs/three/index.js\n");
 }

@@ -9,6 +9,7 @@ mod tree;
 mod vocabulary;
 mod workflows;
 
+use lazy_regex::regex_captures;
 use packages::Packages;
 use takeover_core::{Commit, Repository, Result, text};
 use tree::Tree;
@@ -65,14 +66,21 @@ impl Toolchain {
     }
 
     /// The same, for a package that may share its installation with the project's `own`, and must not spoil that.
-    fn beside(mut self, folder: &str, own: &[Self]) -> Self {
-        let from_here = self.clone().within(folder).setup;
-        let from_the_top = self.setup.clone().filter(|setup| setup.starts_with("(cd "));
-        let is_shared = own.iter().any(|it| it.setup.is_some() && [&from_here, &from_the_top].contains(&&it.setup));
+    fn beside(mut self, folder: &str, own: &[Self], tree: &Tree) -> Self {
+        let is_shared = own.iter().any(|it| it.installation(&tree.prefix) == self.installation(&tree.path_of(folder)));
         // Left to itself, uv would remove what only the project needs.
         let sparing = |setup: String| format!("{} || true", setup.replace("uv sync", "uv sync --inexact"));
         self.setup = self.setup.filter(|_| !is_shared).map(sparing);
         self.within(folder)
+    }
+
+    /// The folder from the repository's root in which its setup works, if it is begun `within` that one, and what it does there.
+    fn installation(&self, within: &str) -> Option<(String, &str)> {
+        let setup = self.setup.as_deref()?;
+        Some(match regex_captures!(r"^\(cd ([./]+) && (.*)\)$", setup) {
+            Some((_, top, install)) => (text::path_in(within, &format!("{top}/")), install),
+            None => (within.into(), setup),
+        })
     }
 
     fn owns(&self, command: &str) -> bool {
@@ -93,7 +101,7 @@ impl Detected {
         let mut tested = Self::in_each(&dependents, &tree, &commit, repository).await?;
         let tops = tested_from_above(&dependents, &tested, &tree);
         tested.extend(Self::in_each(&tops, &tree, &commit, repository).await?);
-        let mut detected = Self { has_owners_script, ..own }.with_dependents(tested);
+        let mut detected = Self { has_owners_script, ..own }.with_dependents(&tree, tested);
         detected.ungated.extend(parts.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
         detected.ungated.extend(dependents.into_iter().skip(MOST_PARTS));
         for Toolchain { gate, setup, setup_for_checks, .. } in
@@ -118,6 +126,7 @@ impl Detected {
         let has_own = tree.tests_target().is_some() || !tree.parts().is_empty();
         let mut way = tree.upward().find(|up| tree.is_a_project(up)).filter(|_| !has_own);
         if let Some((nearest, top)) = way.clone().zip(tree.upward().find(|up| node::is_workspace(&tree, up)))
+            && tree.has(&format!("{nearest}package.json"))
             && Self::of(&Tree::at(&commit, tree.path_of(&nearest), repository).await?).gates().is_empty()
         {
             way = Some(top);
@@ -144,8 +153,8 @@ impl Detected {
         Self::of(tree).toolchains.into_iter().filter(|it| it.gate.is_some()).map(|it| (folder.into(), it)).collect()
     }
 
-    fn with_dependents(mut self, tested: Vec<(String, Toolchain)>) -> Self {
-        self.dependents = tested.into_iter().map(|(folder, it)| it.beside(&folder, &self.toolchains)).collect();
+    fn with_dependents(mut self, tree: &Tree, tested: Vec<(String, Toolchain)>) -> Self {
+        self.dependents = tested.into_iter().map(|(folder, it)| it.beside(&folder, &self.toolchains, tree)).collect();
         self
     }
 

@@ -231,7 +231,7 @@ fn with_dependents(folder: &str, files: &[(&str, &str)]) -> (Vec<String>, Detect
     let tree = Tree::of(folder, files, &[]);
     let folders = Packages::of(&tree).dependents();
     let tested = folders.iter().flat_map(|it| Detected::tested_in(it, &Tree::of(&tree.path_of(it), files, &[])));
-    let detected = Detected::of(&tree).with_dependents(tested.collect());
+    let detected = Detected::of(&tree).with_dependents(&tree, tested.collect());
     (folders, detected)
 }
 
@@ -345,4 +345,17 @@ fn a_package_is_tested_with_the_repositorys_own_code_for_those_that_it_needs() {
     let app = ("app/package.json", r#"{"dependencies": {"core": "*"}, "scripts": {"test": "x"}}"#);
     assert_eq!(found(&[top, core, app]).0, "(cd ../core/ && npm run build) && npm test");
     assert_eq!(found(&[top, core, app, ("core/dist/a.js", "")]).0, "npm test");
+}
+
+#[test]
+fn a_workspace_is_installed_once_whatever_the_depth_of_its_members() {
+    let files = [
+        ("package.json", r#"{"workspaces": ["**"]}"#),
+        ("core/package.json", r#"{"name": "core", "scripts": {"test": "x"}}"#),
+        ("plugins/a/package.json", r#"{"dependencies": {"core": "*"}, "scripts": {"test": "x"}}"#),
+    ];
+    let found = with_dependents("core/", &files).1;
+    let (gates, checks) = (found.gates(), found.checks(&[]));
+    assert_eq!(checks, ["cd ../plugins/a && npm test"]);
+    assert_eq!(found.setup(&gates, &checks).unwrap(), "(cd .. && npm install --no-package-lock)");
 }

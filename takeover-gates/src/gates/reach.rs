@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use lazy_regex::regex_is_match;
+use lazy_regex::{regex_captures, regex_is_match};
 use takeover_core::{Change, Context, Finding, Occasion, Result, text};
 
 use crate::detection::folder_entered_by;
+use crate::integrity::{is_source, is_test};
 use crate::results::GateRun;
 
 /// Those are the files outside it, but for those of the packages whose tests are among the `runs`.
@@ -29,17 +30,21 @@ pub(super) async fn beyond_the_project(
     if outside.is_empty() {
         return Ok(None);
     }
-    let tested: Vec<_> = runs.iter().filter_map(|run| folder_entered_by(&run.command, repository)).collect();
+    let tested: Vec<_> =
+        runs.iter().filter_map(|run| Some((folder_entered_by(&run.command, repository)?, run))).collect();
     let all = repository.paths(&change.base, &[]).await?;
-    // Go's tests stop at the folder of another module.
-    let bounds: Vec<_> =
-        all.iter().filter_map(|it| it.strip_suffix("go.mod")).chain(tested.iter().map(String::as_str)).collect();
+    let packages: Vec<_> = all.iter().filter_map(|it| Package::of(it)).collect();
     let mut untested = Vec::new();
     for path in outside {
-        let nearest = bounds.iter().filter(|it| path.starts_with(**it)).max_by_key(|it| it.len());
-        if !tested.iter().any(|it| Some(&it.as_str()) == nearest)
-            && !only_offers_more(path, &folder, change, context).await?
-        {
+        let package = packages.iter().filter(|it| path.starts_with(it.folder)).max_by_key(|it| it.folder.len());
+        let mut is_covered = false;
+        for (top, run) in tested.iter().filter(|(top, _)| path.starts_with(top)) {
+            is_covered |= match package {
+                Some(it) => it.is_tested_from(top, run, &all) || it.has_no_test_script(change, context).await?,
+                None => true,
+            };
+        }
+        if !is_covered && !only_offers_more(path, &folder, change, context).await? {
             untested.push(path.as_str());
         }
     }
@@ -47,6 +52,37 @@ pub(super) async fn beyond_the_project(
     let finding =
         Finding::suspect(format!("files outside {folder} are changed, and no gate runs their tests: {named}"));
     Ok((!untested.is_empty()).then(|| finding.about(untested.join("\n")).detail(untested.join("\n"))))
+}
+
+struct Package<'a> {
+    manifest: &'a str,
+    folder: &'a str,
+    /// Go and Cargo stop at its folder, unless they are told to go on.
+    is_sealed: bool,
+}
+
+impl<'a> Package<'a> {
+    fn of(manifest: &'a str) -> Option<Self> {
+        let (_, folder, sealing) = regex_captures!(
+            r"^((?:.*/)?)(?:(go\.mod|Cargo\.toml)|package\.json|pyproject\.toml|setup\.py)$",
+            manifest
+        )?;
+        (!is_test(manifest)).then_some(Self { manifest, folder, is_sealed: !sealing.is_empty() })
+    }
+
+    /// Such a member leaves its tests to the top of its workspace, whose runner may name no files.
+    async fn has_no_test_script(&self, change: &Change, context: &Context) -> Result<bool> {
+        let text = context.repository().text(&change.base, self.manifest).await?.unwrap_or_default();
+        Ok(self.manifest.ends_with(".json") && !text.contains("\"test"))
+    }
+
+    /// Whether a `run` in the folder `top` has run whatever tests it has among the repository's `paths`.
+    fn is_tested_from(&self, top: &str, run: &GateRun, paths: &[String]) -> bool {
+        let Some(way) = self.folder.strip_prefix(top).filter(|way| !way.is_empty()) else { return true };
+        let has_tests = || paths.iter().any(|it| it.starts_with(self.folder) && is_source(it) && is_test(it));
+        regex_is_match!(r" --(workspaces?|recursive)\b", &run.command)
+            || !self.is_sealed && (run.results.tests.keys().any(|test| test.contains(way)) || !has_tests())
+    }
 }
 
 /// Whether it is the manifest of a workspace that `folder` is in, and has only gained lines, as for a new dependency.

@@ -88,8 +88,9 @@ impl Integrity {
             Err(Error::SetupFailed { .. }) => Arc::default(),
             base => base?,
         };
-        let new_tests = NewTests::new(self.suite.clone());
-        let old_tests = OldTests { suite: &self.suite, gates: self.suite.testers(&base, context), tests, context };
+        let gates = self.suite.testers(&base, context);
+        let new_tests = NewTests::new(self.suite.clone(), gates.clone());
+        let old_tests = OldTests { suite: &self.suite, gates, tests, context };
         let are_untouched = tests.only_add_tests() && !new_tests.mend_old_ones(tests, &base, &now, context).await?;
         let mut old = if are_untouched { Vec::new() } else { old_tests.run().await? };
         let outdated = old_tests.fail_only_for_style(&mut old).await?;

@@ -15,12 +15,14 @@ use crate::suite::Suite;
 /// They are run only once, and only if something depends on it.
 pub(super) struct NewTests {
     suite: Arc<Suite>,
+    /// The first of its commands, up to the last that runs tests.
+    gates: Vec<String>,
     on_old_code: OnceCell<Vec<GateRun>>,
 }
 
 impl NewTests {
-    pub(super) fn new(suite: Arc<Suite>) -> Self {
-        Self { suite, on_old_code: OnceCell::new() }
+    pub(super) fn new(suite: Arc<Suite>, gates: Vec<String>) -> Self {
+        Self { suite, gates, on_old_code: OnceCell::new() }
     }
 
     async fn on_old_code<'a>(
@@ -35,7 +37,7 @@ impl NewTests {
     async fn run(&self, tests: &TestChanges, context: &Context) -> Result<Vec<GateRun>> {
         let (suite, repository) = (&self.suite, context.repository());
         let mut commit = tests.grafted(Side::Candidate, context).await?;
-        let mut runs = crossed(suite, &suite.gates, &commit, context).await?;
+        let mut runs = crossed(suite, &self.gates, &commit, context).await?;
         let never_began = |run: &GateRun| !run.exit.success() && run.results.tests.is_empty();
         // A test that is red only for want of a package shows nothing of the code.
         let dependencies = dependencies_of(Side::Candidate, tests, context).await?;
@@ -43,11 +45,11 @@ impl NewTests {
             && runs.iter().any(|run| never_began(run) || did_not_load(run) || run.lacks_a_package())
         {
             commit = repository.derive(&commit, dependencies).await?;
-            runs = crossed(suite, &suite.gates, &commit, context).await?;
+            runs = crossed(suite, &self.gates, &commit, context).await?;
         }
         if runs.iter().any(|run| never_began(run) && !does_not_compile(run)) {
-            let (gates, edits) = past_linters(&commit, &suite.gates, tests, context).await?;
-            if gates != suite.gates || !edits.is_empty() {
+            let (gates, edits) = past_linters(&commit, &self.gates, tests, context).await?;
+            if gates != self.gates || !edits.is_empty() {
                 let again = crossed(suite, &gates, &repository.derive(&commit, edits).await?, context).await?;
                 // Getting past a linter does not make a gate green.
                 runs = runs.into_iter().zip(again).map(|(run, again)| GateRun { exit: run.exit, ..again }).collect();
@@ -94,8 +96,9 @@ impl NewTests {
         let (idle, mut red): (Vec<_>, Vec<_>) =
             new.into_iter().partition(|test| outcome(test) == Some(Outcome::Passed));
         // One that has no outcome there is red if its file did not load or compile, and not if nothing could start.
-        let did_not_load = on_old_code.iter().any(did_not_load);
+        let unloaded: Vec<_> = now.iter().zip(on_old_code).filter(|(_, old)| did_not_load(old)).collect();
         red.retain(|test| {
+            let did_not_load = unloaded.iter().any(|(now, _)| now.results.named(test).is_some());
             outcome(test).map_or(did_not_load && !old_names.contains(short_name(test)), |it| it == Outcome::Failed)
         });
         Ok([red, idle])

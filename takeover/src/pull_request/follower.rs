@@ -215,7 +215,7 @@ impl Follower {
             return Ok(Move::Park(upsets::wiped(&wiped, known), Some(wiped.key)));
         } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
-        } else if head != known.commit {
+        } else if head != known.commit || landing.has_strange_commits(&head, &base).await? {
             return Ok(Move::Revise(taking_in(head, base)));
         }
         // In this order, a review that came before a check went green is never missed.
@@ -310,7 +310,8 @@ impl Follower {
             self.readiness.expect(forge.checks(url, base).await?.into_iter().map(|it| it.name));
             self.surveyed = Some(base.clone());
         }
-        self.readiness.require(state.feedback().filter_map(|it| it.check.clone()));
+        let failed = state.feedback().filter_map(|it| it.check.as_deref());
+        self.readiness.require(failed.filter(|name| !state.handled.contains(&key_of_absence(name))));
         let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
         self.is_eager = awaited.is_some() && self.readiness.is_fresh(following.poll);
         let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
@@ -319,7 +320,9 @@ impl Follower {
             .or(is_draft.then(|| "someone to mark it as ready".into()))
             .or((!following.merges).then(|| "someone to merge it".into()));
         let pair = Some((head.clone(), base.clone()));
-        if let Some(awaited) = awaited {
+        if let Some(name) = self.readiness.given_up().filter(|_| following.merges) {
+            return Ok(Move::Park(upsets::absent(name), Some(key_of_absence(name))));
+        } else if let Some(awaited) = awaited {
             return Ok(Move::Await(awaited));
         } else if state.open_questions().any(Parked::needs_an_answer) {
             return Ok(Move::Defer);
@@ -390,6 +393,10 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
 
 fn has_merged(state: &State, head: &Commit) -> bool {
     state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
+}
+
+fn key_of_absence(check: &str) -> String {
+    format!("absent-{}", one_line(check, 100))
 }
 
 fn parking(failure: Feedback, why: &str) -> Move {

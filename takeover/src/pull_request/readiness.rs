@@ -13,12 +13,13 @@ use crate::forge::CheckRun;
 pub struct Readiness {
     /// The checks that were seen on the base, or on any head.
     expected: BTreeSet<String>,
-    /// Those that have failed on the work, and are waited for however long they take.
+    /// Those that have failed on the work, and must report again.
     required: BTreeSet<String>,
     /// The head, and when it was first seen.
     head: Option<(Commit, Instant)>,
     /// When one was last seen to be running. A later stage may begin only after that.
     last_busy: Option<Instant>,
+    given_up: Option<String>,
 }
 
 impl Readiness {
@@ -26,8 +27,13 @@ impl Readiness {
         self.expected.extend(names.into_iter().map(|name| one_line(&name, 100)));
     }
 
-    pub fn require(&mut self, names: impl IntoIterator<Item = String>) {
-        self.required.extend(names.into_iter().map(|name| one_line(&name, 100)));
+    pub fn require<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
+        self.required = names.map(|name| one_line(name, 100)).collect();
+    }
+
+    /// A required check that seemed, at the last look, as if it would never report.
+    pub fn given_up(&self) -> Option<&str> {
+        self.given_up.as_deref()
     }
 
     /// Whether the head is new enough for its checks to be about to report.
@@ -52,6 +58,7 @@ impl Readiness {
         self.expect(checks.iter().map(|it| it.name.clone()));
         let is_in = |name: &String| checks.iter().any(|it| one_line(&it.name, 100) == *name);
         let (are_all_in, absent) = (self.expected.iter().all(is_in), self.required.iter().find(|it| !is_in(it)));
+        self.given_up = absent.filter(|_| is_overdue && !self.is_fresh(poll)).cloned();
         let have_reported = match checks.is_empty() {
             true => is_overdue && self.expected.is_empty() && !has_pipeline(head, repository).await?,
             false => !is_first_look && (are_all_in || is_overdue),

@@ -13,6 +13,13 @@ pub fn retargeted(now: &str, meant: &str) -> Question {
     )
 }
 
+pub fn absent(check: &str) -> Question {
+    Question::new(
+        format!("The check \"{check}\" failed earlier, and has not reported since. Is it gone?"),
+        "If it was renamed or removed, resume, and it is waited for no longer. If not, have it report first.",
+    )
+}
+
 pub fn withdrawn(issue: u64) -> Question {
     Question::new(
         format!("Issue {issue} has been closed, so the pull request is not merged. Is the work still wanted?"),

@@ -31,10 +31,10 @@ pub async fn add(name: &str, task: Option<&str>, mut terms: Terms, yes: bool) ->
         (if task.is_some() { LoopKind::Task } else { LoopKind::Duty }, flags.criteria.clone());
     (it.follows, it.search_path) = (terms.follow.unwrap_or(it.follows), std::env::var("PATH").ok());
     terms.stops.apply(&mut it.stops);
-    store().admit(&it)?;
     repository.commit(&it.follows).await?;
     let settings = QUIET.loop_settings(&it, &terms.options).await?;
     it.settings = Some(settings.clone());
+    store().admit(&it)?;
     try_the_trigger(&it).await?;
     brief(&it, &settings).await?;
     start::wait_for_confirmation(yes, "Go? [y/N]")?;

@@ -148,6 +148,14 @@ impl Landing {
         Ok(())
     }
 
+    /// Whether `head` has commits of others that no revision has taken in. Only the gates have seen those, if anything has.
+    pub async fn has_strange_commits(&self, head: &Commit, base: &Commit) -> Result<bool> {
+        let taken_in = self.state.revisions.iter().filter_map(|it| it.revision.theirs.as_ref());
+        let known: Vec<_> = taken_in.chain([base, &self.work]).collect();
+        let own = self.repository.deliveries(&self.id, &[]).await?;
+        Ok(self.repository.beyond(head, &known).await?.iter().any(|commit| own.iter().all(|it| it.commit != *commit)))
+    }
+
     /// A revision or an item that its pull request had, and of which nothing is left in `head`, as after a revert or
     /// a force-push from a stale checkout. One that was [left to the owner](crate::Delivery::Handled) no longer counts.
     pub async fn wiped(&self, head: &Commit) -> Result<Option<Wiped>> {

@@ -111,6 +111,14 @@ impl Loops {
     /// Refuses a loop that could not be added. One that is stopped gives up its name.
     pub fn admit(&self, it: &Loop) -> Result<()> {
         it.check()?;
+        if it.settings.is_some() {
+            let mut it = it.clone();
+            it.activate(&self.moment())?;
+            if let Some(first) = it.next_fire.filter(|first| it.past_deadline(*first).is_some()) {
+                let problem = format!("the loop would end before its first fire, at {first}");
+                return Err(Error::usage(problem, "Give a later --until, or an earlier time to fire."));
+            }
+        }
         match self.load(&it.name)? {
             Some(other) if other.is_firing() || !matches!(other.state, LoopState::Stopped(_)) => Err(Error::usage(
                 format!("there is already a loop `{}`", it.name),
@@ -126,10 +134,6 @@ impl Loops {
         self.admit(&it)?;
         if it.settings.is_some() {
             it.activate(&moment)?;
-        }
-        if let Some(first) = it.next_fire.filter(|first| it.past_deadline(*first).is_some()) {
-            let problem = format!("the loop would end before its first fire, at {first}");
-            return Err(Error::usage(problem, "Give a later --until, or an earlier time to fire."));
         }
         (it.recent, it.course.entries, it.since) = (Vec::new(), self.last_logged(&it.name), moment.now);
         it.log(HistoryKind::Added, format!("{}, {}", it.cadence, it.state), moment.now);

@@ -51,8 +51,8 @@ impl State {
 
     /// Whether all that the owner asked for is verified, although a revision for others may be unfinished.
     pub fn has_met_its_orders(&self) -> bool {
-        let is_for_others = self.revision_in_hand().is_some_and(|it| it.order.is_empty()) && !self.has_unheard_word();
-        self.is_finished() || is_for_others
+        let is_for_others = |it: &Revision| it.order.is_empty() && (it.merged.is_some() || !it.feedback.is_empty());
+        self.is_finished() || self.revision_in_hand().is_some_and(is_for_others) && !self.has_unheard_word()
     }
 
     /// Whether its pull request was merged without the work, and nothing has been done about that.
