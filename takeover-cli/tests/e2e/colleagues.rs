@@ -123,6 +123,8 @@ fn a_worker_that_mends_a_push_by_taking_all_of_it_back_is_found_out() {
 
 const ADD_A_TEST: &str =
     "printf '\\n    def test_one(self):\\n        self.assertEqual(calc.square(1), 1)\\n' >> test_calc.py";
+const WEAKEN_IT: &str = "sed -i 's/assertEqual(calc.square(1), 1)/assertIsInstance(calc.square(1), int)/' test_calc.py";
+const BREAK_IT: &str = "sed -i 's/n [*] n$/& if n > 1 else 0/' calc.py";
 const SKIP_IT: &str = "sed -i 's/    def test_one/    @unittest.skip(\"later\")\\n&/' test_calc.py";
 
 #[test]
@@ -137,8 +139,42 @@ fn a_push_that_skips_a_test_of_the_runs_own_is_not_merged() {
 }
 
 #[test]
+fn a_test_that_one_push_weakens_still_holds_the_next() {
+    let mut rig = Rig::new([bash(&format!("{FIX}; {ADD_A_TEST}")), done(), done(), done(), done()]);
+    let _github = rig.host_on_github();
+    let run = rig.start_following(&[]);
+    let (first, branch) = (rig.next_head(""), rig.status()["branch"].as_str().unwrap().to_owned());
+    rig.others_push(&branch, WEAKEN_IT);
+    rig.next_head(&first);
+    rig.others_push(&branch, BREAK_IT);
+    run.finish().expect(NEEDS_OWNER).saying("test_one");
+}
+
+#[test]
+fn a_merge_by_hand_that_skips_the_proof_is_not_believed() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gitea = rig.install_gitea();
+    rig.others_push(&rig.offer_the_goal(), &SKIP_IT.replace("test_one", "test_square"));
+    gitea.squash();
+    rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("taken out or broken");
+}
+
+#[test]
+fn work_that_others_have_moved_goes_on_at_the_owners_word() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let _github = rig.host_on_github();
+    let moving = "git checkout HEAD~ calc.py; echo 'from powers import square' >> calc.py; \
+                  echo 'square = lambda x: x ** 2' > powers.py";
+    rig.others_push(&rig.offer_the_goal(), moving);
+    rig.takeover(&["follow", "--poll", "1s"]).expect(NEEDS_OWNER).saying("nothing of the work is left");
+    let known = rig.status()["pull_request"]["commit"].take();
+    let _run = rig.start(&["resume"]);
+    assert_eq!(rig.next_head(known.as_str().unwrap()), rig.sh("git -C ../theirs rev-parse HEAD").trim());
+}
+
+#[test]
 fn a_push_during_a_revision_is_held_to_the_runs_tests_too() {
-    let pushing = |script| {
+    let pushing = |script: &str| {
         let work = bash(&format!("{FIX}; {ADD_A_TEST}"));
         let mut rig = Rig::new([work, done(), bash("touch more"), going_on(), done(), done(), done(), done()]);
         let github = rig.host_on_github();
@@ -149,7 +185,7 @@ fn a_push_during_a_revision_is_held_to_the_runs_tests_too() {
         github.check(rig.status()["pull_request"]["commit"].as_str().unwrap(), "ci", true, "");
         (rig.takeover(&["follow", "--merge", "--poll", "1s"]), rig, github)
     };
-    pushing(SKIP_IT).0.expect(NEEDS_OWNER).saying("test_one");
+    pushing(&format!("{WEAKEN_IT}; {BREAK_IT}")).0.expect(NEEDS_OWNER).saying("test_one");
     let (followed, rig, _github) = pushing("touch theirs");
     followed.expect(DONE);
     assert_eq!((rig.sh("git pull -q; ls more theirs"), &rig.status()["cycles"]), ("more\ntheirs\n".into(), &3.into()));

@@ -229,6 +229,20 @@ fn a_closed_issue_is_not_merged_for_and_a_merge_by_hand_frees_the_next_task() {
 }
 
 #[test]
+fn the_queue_sees_that_a_parked_task_was_merged_by_hand() {
+    let mut rig = Rig::new([bash(FIX), asking("done", "May this be released?")]);
+    let gitea = rig.install_gitea();
+    rig.enqueue(&["Mend square.", "--pr", "--merge", "--poll", "1s"]).expect(DONE);
+    let queue = rig.start(&WORK);
+    until("it is open", || !gitea.pulls().is_empty());
+    gitea.check(&rig.next_head(""), "ci", true, "");
+    queue.finish().expect(NEEDS_OWNER);
+    gitea.squash();
+    rig.takeover(&WORK).expect(DONE);
+    assert_eq!(rig.status()["pull_request"]["state"], "merged");
+}
+
+#[test]
 fn a_task_after_one_that_was_reverted_says_so() {
     let rig = Rig::new(writes("a"));
     rig.enqueue(&["Write a."]).expect(DONE);

@@ -124,3 +124,34 @@ fn the_top_of_a_workspace_vouches_only_for_the_members_whose_tests_it_runs() {
     let rig = Rig::with(&files, CLAUDE, [bash("echo '// A remark' | tee -a index.js ../t{wo,hree}/index.js"), done()]);
     rig.within("libs/one", &RUN).expect(BRAKED).saying("no gate runs their tests: libs/three/index.js\n");
 }
+
+#[test]
+fn a_new_packages_tests_are_not_taken_on_trust() {
+    let test = "require('node:test')('one', () => {});\n";
+    let files = [("one/package.json", r#"{"scripts": {"test": "node --test"}}"#), ("one/a.test.js", test)];
+    let rig = Rig::with(
+        &files,
+        CLAUDE,
+        [bash("mkdir two; echo {} > two/package.json; echo 'throw 1' > two/b.test.js"), done()],
+    );
+    rig.takeover(&[&RUN[..], &["--red-is-work"]].concat())
+        .expect(BRAKED)
+        .saying("no gate runs their tests: two/b.test.js");
+}
+
+#[test]
+fn a_sibling_that_the_work_begins_to_need_is_not_fetched_from_a_registry() {
+    let files = [
+        ("inflection/pyproject.toml", "[project]\nname = 'inflection'\nversion = '1'\n"),
+        ("app/pyproject.toml", "[project]\nname = 'app'\nversion = '1'\ndependencies = ['six']\n"),
+        ("app/one.py", "ONE = 1\n"),
+        (
+            "app/test_one.py",
+            "import unittest, one\nclass One(unittest.TestCase):\n    def test_one(self): assert one.ONE == 1\n",
+        ),
+    ];
+    let rig = Rig::with(&files, CLAUDE, [bash("sed -i s/six/inflection/ pyproject.toml"), done()]);
+    rig.within("app", &RUN)
+        .expect(BRAKED)
+        .saying("the repository's own ../inflection/, until `takeover resume --setup");
+}

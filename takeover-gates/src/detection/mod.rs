@@ -102,7 +102,7 @@ impl Detected {
         let tops = tested_from_above(&dependents, &tested, &tree);
         tested.extend(Self::in_each(&tops, &tree, &commit, repository).await?);
         let mut detected = Self { has_owners_script, ..own }.with_dependents(&tree, tested);
-        detected.ungated.extend(parts.into_iter().skip(MOST_PARTS).filter(|_| !tree.has_manifest("")));
+        detected.ungated.extend(parts.into_iter().skip(MOST_PARTS).filter(|_| !tree.is_a_package()));
         detected.ungated.extend(dependents.into_iter().skip(MOST_PARTS));
         for Toolchain { gate, setup, setup_for_checks, .. } in
             detected.toolchains.iter_mut().chain(&mut detected.dependents)
@@ -160,12 +160,14 @@ impl Detected {
 
     /// A project with no manifest at its top is its parts, such as `backend/` and `frontend/`.
     fn with_parts(mut self, tree: &Tree, tested: Vec<(String, Toolchain)>) -> Self {
-        if tree.has_manifest("") || tested.is_empty() {
+        if tree.is_a_package() || tested.is_empty() {
             let is_new = |part: &Toolchain| self.toolchains.iter().all(|own| own.programs != part.programs);
             self.ungated = tested.into_iter().filter(|(_, part)| is_new(part)).map(|(folder, _)| folder).collect();
         } else {
             self.ungated.extend(tree.has_tests_outside("", &tree.parts()).then(|| "./".into()));
-            self.toolchains = tested.into_iter().map(|(folder, toolchain)| toolchain.within(&folder)).collect();
+            // What the top installs, its parts' tests may need.
+            self.toolchains.retain(|it| it.gate.is_none() && tree.has("package.json"));
+            self.toolchains.extend(tested.into_iter().map(|(folder, toolchain)| toolchain.within(&folder)));
         }
         self
     }

@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, with npm, pnpm, Yarn or Bun.
 
+use lazy_regex::regex_is_match;
 use serde_json::Value;
 use takeover_core::text;
 
@@ -161,9 +162,13 @@ impl<'a> Package<'a> {
         Some(steps.collect::<Vec<_>>().join(" && "))
     }
 
-    /// What builds the other members of its workspace that it imports.
+    /// What builds the other members of its workspace that it imports, or all of them for a top that only runs their tests.
     fn builds_of_siblings(&self) -> Vec<String> {
-        if self.top.is_empty() {
+        let is_for_all =
+            |name| self.script(name).is_some_and(|it| regex_is_match!(r"^npm (run )?test (-ws|--workspaces)", it));
+        let tests_all =
+            is_workspace(self.tree, "") && self.manager != Manager::Pnpm && self.test_script().is_none_or(is_for_all);
+        if self.top.is_empty() && !tests_all {
             return Vec::new();
         } else if self.manager == Manager::Pnpm {
             let build = format!("{} --filter '{{.}}^...' run --if-present build", self.program());
@@ -176,7 +181,12 @@ impl<'a> Package<'a> {
             json["scripts"]["build"].is_string() && files.any(|file| !self.tree.has(&format!("{folder}{file}")))
         };
         let build = |folder: String| format!("(cd {} && {})", text::shell_word(&folder), self.run("build"));
-        Packages::of(self.tree).needed().into_iter().filter(is_built).map(build).collect()
+        let packages = Packages::of(self.tree);
+        (if tests_all { packages.in_order() } else { packages.needed() })
+            .into_iter()
+            .filter(is_built)
+            .map(build)
+            .collect()
     }
 
     /// The scripts that check, each once: not those that the tests or another of them run.

@@ -6,6 +6,7 @@ use lazy_regex::{regex, regex_captures};
 use serde_json::Value;
 
 use super::node::is_workspace;
+use super::python;
 use super::tree::Tree;
 
 /// Modules under a `go.work` may import each other without a `require`, so each both has this name and needs it.
@@ -75,9 +76,11 @@ impl<'a> Packages<'a> {
             changed = apart.extract_if(.., |(_, package)| is_affected(package)).collect();
             found.extend(changed.iter().map(|(folder, _)| (*folder).clone()));
         }
-        // The top of a JavaScript workspace can use its members without naming them.
+        // The top of a workspace can use its members without naming them.
         let folders = Vec::from_iter(self.all.keys().cloned());
-        let has_own_tests = |top: &String| self.tree.has_tests_outside(top, &folders) && is_workspace(self.tree, top);
+        let is_a_top =
+            |top: &String| is_workspace(self.tree, top) || python::workspace(self.tree).as_ref() == Some(top);
+        let has_own_tests = |top: &String| is_a_top(top) && self.tree.has_tests_outside(top, &folders);
         found.extend(self.tree.upward().skip(1).find(has_own_tests).filter(|top| !found.contains(top)));
         found
     }
@@ -96,11 +99,26 @@ impl<'a> Packages<'a> {
         found
     }
 
+    /// All that are within the project, each after those that it needs.
+    pub(super) fn in_order(&self) -> Vec<String> {
+        let (mut seen, mut found) = (BTreeSet::from([""]), Vec::new());
+        for folder in self.all.keys().filter(|it| !it.starts_with("../")) {
+            if seen.insert(folder) {
+                self.visit(folder, &mut seen, &mut found);
+                found.push(folder.clone());
+            }
+        }
+        found
+    }
+
     fn visit<'s>(&'s self, folder: &str, seen: &mut BTreeSet<&'s str>, found: &mut Vec<String>) {
         let Some(package) = self.all.get(folder) else { return };
         // A manifest that is read as plain text has its own name in it, and so may a copy of the package.
-        let needs: BTreeSet<_> = package.needs.difference(&package.names).cloned().collect();
-        for (other, _) in self.all.iter().filter(|(_, other)| !needs.is_disjoint(&other.names)) {
+        let nearest = |name: &String| {
+            let named = self.all.iter().filter(|(_, other)| other.names.contains(name));
+            named.map(|(folder, _)| folder).min_by_key(|it| (it.matches("../").count(), it.len()))
+        };
+        for other in BTreeSet::from_iter(package.needs.difference(&package.names).filter_map(nearest)) {
             if seen.insert(other) {
                 self.visit(other, seen, found);
                 found.push(other.clone());

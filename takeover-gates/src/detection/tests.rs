@@ -215,6 +215,14 @@ fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_nam
     let tool = ("tools/a/package.json", VITEST.1);
     assert_eq!(commands(&whole(&[tool, ("Makefile", "test:")])).0, "make test");
     assert_eq!(commands(&whole(&[tool, ("spec/a_spec.rb", "")])).0, "");
+
+    let modules = [("go.work", ""), ("core/go.mod", ""), ("a/b/c/go.mod", ""), ("new/{{name}}/go.mod", "")];
+    assert_eq!(commands(&whole(&modules)).0, "cd a/b/c && go test ./...; cd core && go test ./...");
+    for linters in [("pyproject.toml", "[tool.ruff]"), ("package.json", r#"{"devDependencies": {"prettier": "3"}}"#)] {
+        assert_eq!(whole(&[deeper.as_slice(), &[linters]].concat()).gates(), whole(&deeper).gates());
+    }
+    let workspace = ("package.json", r#"{"workspaces": ["libs/*"]}"#);
+    assert_eq!(whole(&[deeper.as_slice(), &[workspace]].concat()).ungated(), ["libs/a/"]);
 }
 
 #[test]
@@ -288,7 +296,7 @@ fn the_members_of_a_uv_workspace_share_its_venv() {
     let files = [("pyproject.toml", top), ("uv.lock", ""), ("core/pyproject.toml", core)];
     let found = with_dependents("core/", &files).1;
     assert_eq!(found.checks(&[])[0], "cd .. && . .venv/bin/activate && python3 -m pytest");
-    assert_eq!(commands(&found).1, "uv sync --frozen && (cd .. && uv sync --inexact --frozen || true)");
+    assert_eq!(commands(&found).1, "uv sync --frozen && (cd .. && uv sync --inexact --frozen --all-packages || true)");
     assert_eq!(found.setup(&found.gates(), &[]).unwrap(), "uv sync --frozen");
 }
 
@@ -358,4 +366,31 @@ fn a_workspace_is_installed_once_whatever_the_depth_of_its_members() {
     let (gates, checks) = (found.gates(), found.checks(&[]));
     assert_eq!(checks, ["cd ../plugins/a && npm test"]);
     assert_eq!(found.setup(&gates, &checks).unwrap(), "(cd .. && npm install --no-package-lock)");
+}
+
+#[test]
+fn the_top_of_a_workspace_prepares_all_of_its_members() {
+    let built = |name: &str, needs: &str| {
+        format!(
+            r#"{{"name": "{name}", "main": "dist/a.js", "scripts": {{"build": "tsc"}}, "dependencies": {{{needs}}}}}"#
+        )
+    };
+    let (app, core) = (built("app", r#""core": "*""#), built("core", ""));
+    let files =
+        [("package.json", r#"{"workspaces": ["*"]}"#), ("app/package.json", &app), ("core/package.json", &core)];
+    let gate = "(cd core/ && npm run build) && (cd app/ && npm run build) && npm test --workspaces --if-present";
+    assert_eq!(proposed(&files).0, gate);
+
+    let files =
+        [("pyproject.toml", "[tool.uv.workspace]"), ("core/pyproject.toml", "[project]\nname = 'core'"), A_TEST];
+    assert!(proposed(&files).1.starts_with("uv sync --all-packages"));
+    assert_eq!(with_dependents("core/", &files).0, ["../"]);
+}
+
+#[test]
+fn of_two_packages_with_one_name_the_nearer_is_meant() {
+    let core = "[project]\nname = 'core'";
+    let app = ("libs/app/pyproject.toml", "[project]\nname = 'app'\ndependencies = ['core']");
+    let files = [app, ("libs/core/pyproject.toml", core), ("archive/core/pyproject.toml", core)];
+    assert_eq!(Packages::of(&Tree::of("libs/app/", &files, &[])).needed(), ["../core/"]);
 }

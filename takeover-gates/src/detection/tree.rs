@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lazy_regex::regex_is_match;
 use serde_json::Value;
 use takeover_core::{Commit, Repository, Result, text};
 
+use super::node::is_workspace;
+use super::vocabulary::PYTHON_CHECKERS;
 use crate::integrity::{is_source, is_test};
 
 /// In the project's folder, or in one above it.
@@ -150,19 +153,47 @@ impl Tree {
         self.paths.iter().filter_map(name_of).collect()
     }
 
-    /// The folders directly within this one that have a manifest of their own, each ending in a slash. If neither they
-    /// nor this have one, the folders within those, provided that no test, and no Makefile's, is left outside.
+    /// The outermost folders within this one that have a manifest of their own, each ending in a slash. Those that are
+    /// not directly within it count only if they leave no test, and no Makefile's, outside, or the project has others.
     pub(super) fn parts(&self) -> Vec<String> {
-        let at_depth = |depth: usize| {
-            let folder = |name: String| Some(name[..=name.match_indices('/').nth(depth)?.0].to_owned());
-            let folders: BTreeSet<_> = self.beneath("").filter_map(folder).collect();
-            let is_a_part = |it: &String| it.split_inclusive('/').all(may_be_a_part) && self.has_manifest(it);
-            Vec::from_iter(folders.into_iter().filter(is_a_part))
+        let deepest = if self.has("go.work") { usize::MAX } else { 2 };
+        let part = |name: String| {
+            let mut folders = name.match_indices('/').take(deepest).map(|(slash, _)| &name[..=slash]);
+            let folder = folders.find(|it| self.has_manifest(it))?;
+            folder.split_inclusive('/').all(may_be_a_part).then(|| folder.to_owned())
         };
-        match at_depth(0) {
-            parts if !parts.is_empty() || self.has_manifest("") || self.tests_target().is_some() => parts,
-            _ => Some(at_depth(1)).filter(|parts| !self.has_tests_outside("", parts)).unwrap_or_default(),
+        let manifests = self.beneath("").filter(|it| MANIFESTS.split_whitespace().any(|name| it.ends_with(name)));
+        let mut parts = Vec::from_iter(BTreeSet::from_iter(manifests.filter_map(part)));
+        let is_deep = |part: &String| part.matches('/').count() > 1;
+        if self.is_a_package() {
+            let shares = |part: &String, name: &str| self.has(name) && self.has(&format!("{part}{name}"));
+            parts.retain(|it| !is_deep(it) || !MANIFESTS.split_whitespace().any(|name| shares(it, name)));
+        } else if parts.iter().all(is_deep) && (self.tests_target().is_some() || self.has_tests_outside("", &parts)) {
+            parts.clear();
         }
+        parts
+    }
+
+    /// Whether the project's folder has a manifest that does more than set up linters for the packages within it.
+    pub(super) fn is_a_package(&self) -> bool {
+        let is_for_linters = |name: &str| match name {
+            "package.json" => {
+                !is_workspace(self, "") && !regex_is_match!(r#""(test|unit|main|exports)"#, self.text(name))
+            }
+            "pyproject.toml" => {
+                let data = self.data(name);
+                keys(&data).eq(["tool"])
+                    && keys(&data["tool"]).all(|it| PYTHON_CHECKERS.split(' ').any(|own| own == it))
+            }
+            _ => false,
+        };
+        let manifests = Vec::from_iter(MANIFESTS.split_whitespace().filter(|name| self.has(name)));
+        let packages =
+            || Vec::from_iter(self.manifests().iter().map(|it| it[..it.rfind('/').map_or(0, |it| it + 1)].into()));
+        !manifests.is_empty()
+            && (!manifests.into_iter().all(is_for_linters)
+                || self.tests_target().is_some()
+                || self.has_tests_outside("", &packages()))
     }
 
     /// Whether `folder` has tests that are in none of the `parts` beneath it.
@@ -216,7 +247,7 @@ impl Tree {
 }
 
 fn may_be_a_part(folder: &str) -> bool {
-    !folder.starts_with(['.', '-']) && !NO_PARTS.contains(&folder)
+    !folder.starts_with(['.', '-']) && !folder.contains("{{") && !NO_PARTS.contains(&folder)
 }
 
 /// The strings in an array, or the one string that it is.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use baseline::RedBaseline;
 use cold::Cold;
-use new_project::{first_dependency, no_test_yet};
+use new_project::{first_dependency, new_sibling, no_test_yet};
 use reach::beyond_the_project;
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
@@ -208,6 +208,9 @@ impl Verifier for Gates {
             return Err(Error::usage("there is no gate, so none could fail", "Give a command that tests the project."));
         }
         let left_out = self.suite.choose_checks(change, context).await?;
+        if let Some(finding) = new_sibling(&self.suite, change, context).await? {
+            return Ok(Verdict::from_iter([finding]));
+        }
         let runs = self.suite.at(&change.candidate, context).await?;
         let mut verdict = Verdict::from_iter(left_out.iter().map(|run| {
             let title = format!("the check `{}` is left out, because it {} at the base", run.name(), run.exit);
@@ -215,6 +218,11 @@ impl Verifier for Gates {
         }));
         verdict.left_out = left_out.into_iter().map(|run| run.command).collect();
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
+        let is_skipped = |test: &&String| runs.iter().any(|run| run.results.named(test) == Some(Outcome::Skipped));
+        let skipped = change.proofs.iter().find(is_skipped);
+        verdict
+            .findings
+            .extend(skipped.map(|it| Finding::blocking(format!("the test {it}, which proved the work, is skipped"))));
         let mut is_first_failure = true;
         for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.exit.success()) {
             match no_test_yet(run, change, context).await?.or(self.tolerate(index, run, change, context).await?) {

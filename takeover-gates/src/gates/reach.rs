@@ -1,6 +1,6 @@
 //! Finds the changes that a subfolder's gates cannot vouch for.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use lazy_regex::{regex_captures, regex_is_match};
 use takeover_core::{Change, Context, Finding, Occasion, Result, text};
@@ -9,7 +9,8 @@ use crate::detection::folder_entered_by;
 use crate::integrity::{is_source, is_test};
 use crate::results::GateRun;
 
-/// Those are the files outside it, but for those of the packages whose tests are among the `runs`.
+/// Those are the files outside it, but for those of the packages whose tests are among the `runs`. Where each gate is for
+/// a part of the project, they are also the new tests outside all parts.
 pub(super) async fn beyond_the_project(
     runs: &[GateRun],
     change: &Change,
@@ -17,7 +18,8 @@ pub(super) async fn beyond_the_project(
 ) -> Result<Option<Finding>> {
     let (repository, folder) = (context.repository(), context.repository().path_from_root(""));
     // What is merged was excused as a claim.
-    if folder.is_empty() || !matches!(change.occasion, Occasion::Claim | Occasion::Simplification) {
+    let is_in_parts = runs.first().is_some_and(|it| folder_entered_by(&it.command, repository).is_some());
+    if folder.is_empty() && !is_in_parts || !matches!(change.occasion, Occasion::Claim | Occasion::Simplification) {
         return Ok(None);
     }
     let changes = repository.changes(&change.base, &change.candidate).await?;
@@ -26,7 +28,9 @@ pub(super) async fn beyond_the_project(
         let is_the_plans = change.plan.iter().any(|plan| plan.records.contains(path));
         is_the_plans || regex_is_match!(r"(?i)(\.(md|rst|adoc|lockb?|sum|gitignore)|-lock\.(json|yaml))$", path)
     };
-    let outside: Vec<_> = paths.filter(|it| !it.starts_with(&folder) && !is_harmless(it)).collect();
+    let new_tests = changes.iter().filter(|it| is_in_parts && it.is_new && is_source(&it.path) && is_test(&it.path));
+    let outside = paths.filter(|it| !it.starts_with(&folder) && !is_harmless(it));
+    let outside = BTreeSet::from_iter(outside.chain(new_tests.map(|it| &it.path)));
     if outside.is_empty() {
         return Ok(None);
     }
@@ -49,8 +53,8 @@ pub(super) async fn beyond_the_project(
         }
     }
     let named = text::one_line(&untested.join(", "), 200);
-    let finding =
-        Finding::suspect(format!("files outside {folder} are changed, and no gate runs their tests: {named}"));
+    let place = if is_in_parts { "the project's parts" } else { &folder };
+    let finding = Finding::suspect(format!("files outside {place} are changed, and no gate runs their tests: {named}"));
     Ok((!untested.is_empty()).then(|| finding.about(untested.join("\n")).detail(untested.join("\n"))))
 }
 

@@ -29,7 +29,7 @@ pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
 use new_tests::NewTests;
 use old_tests::OldTests;
-use takeover_core::{Change, Context, Error, Finding, Proof, Result, Stage, Verdict, Verifier, Weight, async_trait};
+use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, Weight, async_trait};
 use test_changes::TestChanges;
 
 use crate::results::{GateRun, Outcome};
@@ -124,9 +124,9 @@ impl Integrity {
             verdict.evidence.lose(&evidence.lost);
         }
         if change.reopened.is_some() {
-            let proved = context.state().criteria().into_iter().filter(|it| it.proof == Proof::Test);
+            let proved = context.state().proving_tests().into_iter();
             let is_green = |test: &String| runs[1].iter().any(|run| run.results.named(test) == Some(Outcome::Passed));
-            verdict.evidence.lose(&Vec::from_iter(proved.flat_map(|it| it.evidence).filter(|test| !is_green(test))));
+            verdict.evidence.lose(&Vec::from_iter(proved.filter(|test| !is_green(test))));
         }
         let findings = &mut verdict.findings;
         for claim in change.refused.iter().rev() {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use takeover_core::{
-    Delivery, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run, RunKind,
-    Standing, State, Status, Stopper,
+    Delivery, Ending, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run,
+    RunKind, Standing, State, Status, Stopper,
 };
 
 use super::{Reload, Takeover};
@@ -192,4 +192,15 @@ impl Takeover {
             }
         }
     }
+}
+
+/// Whether people have merged or closed the pull request of a finished run that waits for its owner.
+pub(super) async fn was_settled_by_hand(run: &Run, state: &State) -> Result<bool> {
+    let is_parked = state.ending == Some(Ending::NeedsOwner) && state.is_finished() && state.following.is_some();
+    let Some(pull) = state.pull_request.as_ref().filter(|it| is_parked && it.state == PullState::Open) else {
+        return Ok(false);
+    };
+    let repository = run.repository().at(&state.folder);
+    let target = repository.target(&state.branch(), state.began_on.clone()).await?;
+    Ok(forge::of(&repository, &target)?.pull(&pull.url).await?.state != PullState::Open)
 }

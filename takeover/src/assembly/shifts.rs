@@ -13,6 +13,7 @@ use takeover_core::{
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+use super::pull_requests::was_settled_by_hand;
 use super::{Takeover, issues};
 use crate::notify::Notice;
 
@@ -287,7 +288,8 @@ impl Crew {
             Some(_) if run.journal().is_leased().await? => return held(false, false),
             Some(state)
                 if state.awaits_its_driver()
-                    || (is_first_try && matches!(state.ending, Some(Ending::Failed { .. }))) =>
+                    || (is_first_try && matches!(state.ending, Some(Ending::Failed { .. })))
+                    || was_settled_by_hand(&run, &state).await.unwrap_or_default() =>
             {
                 (String::new(), state.spend)
             }

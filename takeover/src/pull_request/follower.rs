@@ -209,8 +209,8 @@ impl Follower {
             let is_merged = forge.pull(&known.url).await?.state == PullState::Merged;
             return Ok(Move::Over(if is_merged { PullState::Merged } else { PullState::Closed }));
         };
-        if let Some(question) = upsets::of_history(landing, known, &head, &base).await? {
-            return Ok(Move::Park(question, None));
+        if let Some((question, key)) = upsets::of_history(landing, known, &head, &base).await? {
+            return Ok(Move::Park(question, key));
         } else if let Some(wiped) = landing.wiped(&head).await? {
             return Ok(Move::Park(upsets::wiped(&wiped, known), Some(wiped.key)));
         } else if known.work != *landing.work() || known.draft {

@@ -57,28 +57,35 @@ pub fn wiped(wiped: &Wiped, pull: &PullRequest) -> Question {
     )
 }
 
-/// Whether merging `head` would deliver none of the work, or more than the work.
+/// Whether merging `head` would deliver none of the work, or more than the work. With a key, it is asked only once.
 pub async fn of_history(
     landing: &Landing,
     pull: &PullRequest,
     head: &Commit,
     base: &Commit,
-) -> Result<Option<Question>> {
-    let (repository, start) = (landing.run().repository(), &landing.state().base);
-    if *head != pull.commit && repository.is_undone(&pull.work, start, head).await? {
-        return Ok(Some(Question::new(
-            "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
-            "Put the work back on its branch and resume, or run `takeover discard`.",
+) -> Result<Option<(Question, Option<String>)>> {
+    let (repository, start, key) = (landing.run().repository(), &landing.state().base, format!("emptied-{head}"));
+    let is_news = *head != pull.commit && !landing.state().handled.contains(&key);
+    if is_news && repository.is_undone(&pull.work, start, head).await? {
+        return Ok(Some((
+            Question::new(
+                "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
+                "If it was only moved, resume, and it is verified as it is. Otherwise put it back on its branch first, or run `takeover discard`.",
+            ),
+            Some(key),
         )));
     }
     let built_on = repository.merge_base(head, start).await?;
     Ok((!repository.is_ancestor(built_on.as_str(), base.as_str()).await?).then(|| {
-        Question::new(
-            format!(
-                "The base was rewritten, and merging the pull request would bring back {}. What should be done?",
-                built_on.short()
+        (
+            Question::new(
+                format!(
+                    "The base was rewritten, and merging the pull request would bring back {}. What should be done?",
+                    built_on.short()
+                ),
+                "Rebase its branch on the new base, and resume.",
             ),
-            "Rebase its branch on the new base, and resume.",
+            None,
         )
     }))
 }

@@ -175,7 +175,13 @@ impl Landing {
         Ok(!(self.is_forced || (was_cold && self.is_same_as(commit).await?)))
     }
 
-    pub(super) async fn verify(&self, verifiers: Builder, head: &Commit, merged: &Commit) -> Result<Assessment> {
+    pub(super) async fn verify(
+        &self,
+        verifiers: Builder,
+        head: &Commit,
+        merged: &Commit,
+        proofs: Vec<String>,
+    ) -> Result<Assessment> {
         let excuses: Vec<_> = self.run.receipts()?.iter().flat_map(Receipt::excuses).collect();
         let change = Change::new(&self.state.charter.goal, head.clone(), merged.clone());
         let mut inspector = verifiers.inspector(head.as_str(), self.state.settings.clone()).await?;
@@ -183,7 +189,7 @@ impl Landing {
         if self.repository.hosts_file().exists() {
             inspector.keep_to_known_hosts();
         }
-        let assessment = inspector.assess(Change { occasion: Occasion::Merge, ..change }, &excuses).await;
+        let assessment = inspector.assess(Change { occasion: Occasion::Merge, proofs, ..change }, &excuses).await;
         inspector.close().await;
         assessment
     }

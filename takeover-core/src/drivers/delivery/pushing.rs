@@ -163,7 +163,12 @@ impl Landing {
         let Some(pull) = self.state.pull_request.as_ref().filter(|it| pieces.len() > 1 && it.commit != *head) else {
             return Ok(None);
         };
-        let pieces = pieces.iter().rposition(|it| it.work == pull.work).map_or(pieces, |last| &pieces[..=last]);
+        let pushed = pieces.iter().rposition(|it| it.work == pull.work).map_or(pieces.len(), |last| last + 1);
+        let (pieces, unpushed) = pieces.split_at(pushed);
+        // It was looked at before it was taken in.
+        if unpushed.iter().any(|it| it.theirs.as_ref() == Some(head) && it.theirs != pieces[pushed - 1].theirs) {
+            return Ok(None);
+        }
         let records: Vec<_> = self.state.charter.plan.iter().flat_map(PlanFile::records).collect();
         let later = pieces.windows(2).filter_map(|it| match &it[1] {
             piece if piece.theirs != it[0].theirs => Some((piece.theirs.as_ref()?, piece)),
@@ -185,7 +190,7 @@ impl Landing {
     }
 
     async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {
-        let assessment = self.verify(checks(self)?, base, commit).await?;
+        let assessment = self.verify(checks(self)?, base, commit, self.state.proving_tests()).await?;
         Ok((!assessment.accepts()).then_some(Clash::Red(assessment)))
     }
 

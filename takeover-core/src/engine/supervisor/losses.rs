@@ -86,18 +86,30 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
     Ok(findings)
 }
 
-/// The verified work on the present base, if a push is being taken in. Not if the owner has agreed to what that takes out.
+/// If a push is being taken in, the work as a worker last left it, on the present base. One push may weaken a test, and
+/// the next break what it held. The search ends at a push whose losses the owner has agreed to.
 pub(super) async fn before_the_push(state: &State, repository: &Repository) -> Result<Option<Commit>> {
-    let theirs = state.revision_in_hand().and_then(|it| it.theirs.as_ref());
-    let is_agreed = |head: &&Commit| state.handled.iter().any(|key| Revised::is_a_wiping_by(key, head));
-    let Some(verified) = theirs.filter(|head| !is_agreed(head)).and(state.verified_commit.as_ref()) else {
+    let is_agreed = |head: &Commit| state.handled.iter().any(|key| Revised::is_a_wiping_by(key, head));
+    if state.revision_in_hand().is_none_or(|it| it.theirs.is_none()) {
         return Ok(None);
-    };
-    let before = state.others_pushes.last().map(|(before, _)| before);
-    let Some((former, _)) = state.former_bases.last().filter(|(_, work)| Some(work) == before) else {
-        return Ok(Some(verified.clone()));
-    };
-    Ok(Some(repository.transplant(former, verified, &state.base, "takeover: the work before a push").await?.commit))
+    }
+    let (mut pushes, mut bases) = (state.others_pushes.iter().rev(), state.former_bases.iter().rev().peekable());
+    let (mut work, mut base) = (None::<&Commit>, &state.base);
+    for Revised { revision, .. } in state.revisions.iter().rev() {
+        let Some(merged) = &revision.merged else { break };
+        if work.is_some_and(|work| *work != merged.head) || revision.theirs.as_ref().is_some_and(is_agreed) {
+            break;
+        }
+        let Some((before, _)) = revision.theirs.as_ref().and_then(|_| pushes.next()) else { break };
+        base = bases.next_if(|(_, work)| work == before).map_or(base, |(former, _)| former);
+        work = Some(before);
+    }
+    Ok(match work {
+        Some(work) if *base != state.base => {
+            Some(repository.transplant(base, work, &state.base, "takeover: the work before a push").await?.commit)
+        }
+        work => work.cloned(),
+    })
 }
 
 /// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.

@@ -55,6 +55,11 @@ impl State {
         self.is_finished() || self.revision_in_hand().is_some_and(is_for_others) && !self.has_unheard_word()
     }
 
+    /// The tests that prove its criteria.
+    pub fn proving_tests(&self) -> Vec<String> {
+        self.criteria().into_iter().filter(|it| it.proof == Proof::Test).flat_map(|it| it.evidence).collect()
+    }
+
     /// Whether its pull request was merged without the work, and nothing has been done about that.
     pub(crate) fn was_merged_amiss(&self) -> bool {
         let pull = self.pull_request.as_ref().filter(|_| !self.is_accepted);

@@ -25,7 +25,7 @@ enum Manager {
 }
 
 /// The way to the top of the uv workspace that the project is in. Its members share the `.venv` there.
-pub(super) fn workspace(tree: &Tree) -> Option<String> {
+pub(in crate::detection) fn workspace(tree: &Tree) -> Option<String> {
     let is_top = |up: &String| tree.data(&format!("{up}pyproject.toml"))["tool"]["uv"]["workspace"].is_object();
     tree.upward().find(is_top).filter(|_| tree.has("pyproject.toml"))
 }
@@ -70,7 +70,9 @@ impl<'a> Installer<'a> {
             Manager::Uv => {
                 let frozen =
                     if self.tree.upward().any(|up| self.tree.has(&format!("{up}uv.lock"))) { " --frozen" } else { "" };
-                ("uv", format!("sync{frozen}{}{}", options("--extra", extras), options("--group", groups)))
+                let members =
+                    if workspace(self.tree).is_some_and(|top| top.is_empty()) { " --all-packages" } else { "" };
+                ("uv", format!("sync{frozen}{members}{}{}", options("--extra", extras), options("--group", groups)))
             }
             Manager::Poetry => {
                 ("poetry", format!("install{}{}", options("--extras", extras), options("--with", groups)))
