@@ -82,11 +82,16 @@ fn a_dependents_tests_do_not_vouch_for_another_go_module_inside_it() {
 fn a_workspaces_manifest_may_gain_lines_but_not_lose_them() {
     let files = [
         (".gitignore", "target\nCargo.lock\n"),
-        ("Cargo.toml", "[workspace]\nresolver = '2'\nmembers = ['one']\n"),
+        (
+            "Cargo.toml",
+            "[workspace]\nresolver = '2'\nmembers = ['one']\n[workspace.dependencies]\none = { path = 'one', version = '0.1.0' }\n",
+        ),
         ("one/Cargo.toml", "[package]\nname = 'one'\nversion = '0.1.0'\nedition = '2021'\n"),
         ("one/src/lib.rs", "pub const ONE: u8 = 1;\n#[test]\nfn one() { assert_eq!(ONE, 1) }\n"),
     ];
-    let gain = bash("git checkout main ../Cargo.toml; echo '[workspace.dependencies]' >> ../Cargo.toml");
+    let gain = bash(
+        "git checkout main ../Cargo.toml; sed -i s/0.1.0/0.2.0/ Cargo.toml ../Cargo.toml; echo '[profile.dev]' >> ../Cargo.toml",
+    );
     let rig = Rig::with(&files, CLAUDE, [bash("sed -i /resolver/d ../Cargo.toml"), done(), gain, done()]);
     rig.within("one", &RUN).expect(BRAKED).saying("no gate runs their tests: Cargo.toml");
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);

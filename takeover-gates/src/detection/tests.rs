@@ -212,6 +212,7 @@ fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_nam
     let deeper = [("libs/a/requirements.txt", "pytest"), ("libs/a/test_a.py", ""), ("docs/b/package.json", VITEST.1)];
     assert_eq!(commands(&whole(&deeper)).0, "cd libs/a && . .venv/bin/activate && python3 -m pytest");
     assert_eq!(commands(&whole(&[deeper.as_slice(), &[A_TEST]].concat())).0, "python3 -m pytest");
+    assert_eq!(whole(&[deeper.as_slice(), &[("new/{{name}}/test_a.py", "")]].concat()).gates(), whole(&deeper).gates());
     let tool = ("tools/a/package.json", VITEST.1);
     assert_eq!(commands(&whole(&[tool, ("Makefile", "test:")])).0, "make test");
     assert_eq!(commands(&whole(&[tool, ("spec/a_spec.rb", "")])).0, "");
@@ -393,4 +394,12 @@ fn of_two_packages_with_one_name_the_nearer_is_meant() {
     let app = ("libs/app/pyproject.toml", "[project]\nname = 'app'\ndependencies = ['core']");
     let files = [app, ("libs/core/pyproject.toml", core), ("archive/core/pyproject.toml", core)];
     assert_eq!(Packages::of(&Tree::of("libs/app/", &files, &[])).needed(), ["../core/"]);
+}
+
+#[test]
+fn benchmarks_without_their_plugin_and_halves_of_commands_are_not_run() {
+    let tox = ("tox.ini", "[testenv:lint]\ncommands =\n    sh -c \"cd tests && pylint a\"\n    flake8\n");
+    let found = detected(&[A_TEST, ("benchmarks/test_b.py", ""), tox]);
+    assert_eq!(found.gates(), ["python3 -m pytest --ignore benchmarks"]);
+    assert_eq!(found.checks(&[]), ["flake8 --extend-exclude .venv"]);
 }

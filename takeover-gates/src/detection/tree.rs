@@ -201,7 +201,7 @@ impl Tree {
         let top = self.path_of(folder);
         let parts: Vec<_> = parts.iter().map(|it| self.path_of(it)).filter(|it| it.len() > top.len()).collect();
         let is_in_a_part = |name: &str| parts.iter().any(|part| self.path_of(name).starts_with(part));
-        self.beneath(folder).any(|it| is_source(&it) && is_test(&it) && !is_in_a_part(&it))
+        self.beneath(folder).any(|it| is_source(&it) && is_test(&it) && !is_in_a_part(&it) && !is_a_template(&it))
     }
 
     /// The Makefile's target that runs the tests.
@@ -246,8 +246,12 @@ impl Tree {
     }
 }
 
+fn is_a_template(path: &str) -> bool {
+    path.contains("{{")
+}
+
 fn may_be_a_part(folder: &str) -> bool {
-    !folder.starts_with(['.', '-']) && !folder.contains("{{") && !NO_PARTS.contains(&folder)
+    !folder.starts_with(['.', '-']) && !is_a_template(folder) && !NO_PARTS.contains(&folder)
 }
 
 /// The strings in an array, or the one string that it is.

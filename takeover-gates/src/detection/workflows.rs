@@ -68,5 +68,6 @@ pub(super) fn commands_in(script: &str) -> Vec<String> {
     let joined = script.replace("\\\n", " ");
     let commands = joined.lines().flat_map(|line| line.split("&&")).map(|it| it.split_whitespace().collect::<Vec<_>>());
     let commands = commands.take_while(|words| !matches!(words.first(), Some(&("cd" | "pushd"))));
-    commands.map(|words| words.join(" ")).filter(|it| !it.is_empty() && !it.starts_with('#')).collect()
+    let is_whole = |command: &String| shlex::split(command).is_some_and(|words| !words.is_empty());
+    commands.map(|words| words.join(" ")).filter(is_whole).collect()
 }

@@ -89,7 +89,8 @@ impl<'a> Package<'a> {
     }
 }
 
-/// Whether it is the manifest of a workspace that `folder` is in, and has only gained lines, as for a new dependency.
+/// Whether it is the manifest of a workspace that `folder` is in, and has only gained lines, as for a new dependency,
+/// or changed the versions of its own members.
 async fn only_offers_more(path: &str, folder: &str, change: &Change, context: &Context) -> Result<bool> {
     let top = ["Cargo.toml", "pnpm-workspace.yaml"].iter().find_map(|name| path.strip_suffix(name));
     if !top.is_some_and(|top| folder.starts_with(top)) {
@@ -97,5 +98,10 @@ async fn only_offers_more(path: &str, folder: &str, change: &Change, context: &C
     }
     let repository = context.repository();
     let texts = repository.text(&change.base, path).await?.zip(repository.text(&change.candidate, path).await?);
-    Ok(texts.is_some_and(|(old, new)| HashSet::<_>::from_iter(old.lines()).is_subset(&new.lines().collect())))
+    let unversioned = |line: &str| match line.contains("path =") {
+        true => line.replace(|it: char| it.is_ascii_digit(), ""),
+        false => line.into(),
+    };
+    let lines = |text: &str| HashSet::<_>::from_iter(text.lines().map(unversioned));
+    Ok(texts.is_some_and(|(old, new)| lines(&old).is_subset(&lines(&new))))
 }

@@ -76,7 +76,9 @@ fn pytests_arguments(tree: &Tree, tox: &Environment, workflows: &Workflows) -> S
         (_, path) => (has_tests(path) && !path.trim_matches(['.', '/']).contains('/'))
             .then(|| format!(" {}", text::shell_word(path))),
     };
-    words.windows(2).filter_map(argument).collect()
+    let arguments: String = words.windows(2).filter_map(argument).collect();
+    let lacks_their_plugin = || has_tests("benchmarks/") && !tree.text("pyproject.toml").contains("benchmark");
+    if arguments.is_empty() && lacks_their_plugin() { " --ignore benchmarks".into() } else { arguments }
 }
 
 /// Discovery passes over a folder that is no package, so each such folder gets a run of its own.
