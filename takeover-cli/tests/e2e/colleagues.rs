@@ -161,15 +161,18 @@ fn a_merge_by_hand_that_skips_the_proof_is_not_believed() {
 
 #[test]
 fn work_that_others_have_moved_goes_on_at_the_owners_word() {
-    let mut rig = Rig::new([bash(FIX), done()]);
+    let mut rig = Rig::new([bash(FIX), done(), done(), done()]);
     let _github = rig.host_on_github();
     let moving = "git checkout HEAD~ calc.py; echo 'from powers import square' >> calc.py; \
                   echo 'square = lambda x: x ** 2' > powers.py";
     rig.others_push(&rig.offer_the_goal(), moving);
     rig.takeover(&["follow", "--poll", "1s"]).expect(NEEDS_OWNER).saying("nothing of the work is left");
+    rig.takeover(&["resume"]).expect(NEEDS_OWNER).saying("nothing of the work is left");
+    rig.takeover(&["answer", "1", "It was only moved."]).expect(DONE);
     let known = rig.status()["pull_request"]["commit"].take();
     let _run = rig.start(&["resume"]);
     assert_eq!(rig.next_head(known.as_str().unwrap()), rig.sh("git -C ../theirs rev-parse HEAD").trim());
+    assert!(rig.shown().contains("It was only moved."));
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! JavaScript and TypeScript, with npm, pnpm, Yarn or Bun.
 
+use globset::GlobBuilder;
 use lazy_regex::regex_is_match;
 use serde_json::Value;
 use takeover_core::text;
 
 use super::Toolchain;
 use super::packages::Packages;
-use super::tree::{Tree, keys};
+use super::tree::{Tree, keys, strings};
 use super::vocabulary::{changes_files, is_named_as_a_check};
 use super::workflows::Workflows;
 
@@ -182,11 +183,19 @@ impl<'a> Package<'a> {
         };
         let build = |folder: String| format!("(cd {} && {})", text::shell_word(&folder), self.run("build"));
         let packages = Packages::of(self.tree);
-        (if tests_all { packages.in_order() } else { packages.needed() })
-            .into_iter()
-            .filter(is_built)
-            .map(build)
-            .collect()
+        let folders = match tests_all {
+            true => packages.in_order().into_iter().filter(|it| self.has_member(it)).collect(),
+            false => packages.needed(),
+        };
+        folders.into_iter().filter(is_built).map(build).collect()
+    }
+
+    fn has_member(&self, folder: &str) -> bool {
+        let listed = strings(&self.json["workspaces"]).chain(strings(&self.json["workspaces"]["packages"]));
+        let matcher = |it: &str| {
+            GlobBuilder::new(it.trim_start_matches("./").trim_end_matches('/')).literal_separator(true).build().ok()
+        };
+        listed.filter_map(matcher).any(|it| it.compile_matcher().is_match(folder.trim_end_matches('/')))
     }
 
     /// The scripts that check, each once: not those that the tests or another of them run.

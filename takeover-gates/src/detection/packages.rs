@@ -16,6 +16,8 @@ const GO_WORK: &str = "go.work";
 struct Package {
     names: BTreeSet<String>,
     needs: BTreeSet<String>,
+    /// Its manifests, with one name for all of Python's.
+    kinds: BTreeSet<String>,
 }
 
 /// By their folders, from the project's.
@@ -42,6 +44,8 @@ impl<'a> Packages<'a> {
                 "requirements.txt" => None,
                 _ => last_folder,
             };
+            let is_pythons = ["setup.py", "requirements.txt", "Pipfile"].contains(&file);
+            package.kinds.insert(if is_pythons { "pyproject.toml" } else { file }.into());
             let shared = (file == "go.mod" && has_go_work).then(|| GO_WORK.to_owned());
             let by_path = last_folder.map(|it| format!("./{it}"));
             package.names.extend(name.into_iter().chain(by_path.as_deref()).flat_map(names_in).chain(shared.clone()));
@@ -116,7 +120,10 @@ impl<'a> Packages<'a> {
         // A manifest that is read as plain text has its own name in it, and so may a copy of the package.
         let nearest = |name: &String| {
             let named = self.all.iter().filter(|(_, other)| other.names.contains(name));
-            named.map(|(folder, _)| folder).min_by_key(|it| (it.matches("../").count(), it.len()))
+            let nearest = named.min_by_key(|(folder, other)| {
+                (other.kinds.is_disjoint(&package.kinds), folder.matches("../").count(), folder.len())
+            });
+            nearest.map(|(folder, _)| folder)
         };
         for other in BTreeSet::from_iter(package.needs.difference(&package.names).filter_map(nearest)) {
             if seen.insert(other) {

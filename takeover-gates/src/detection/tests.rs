@@ -217,8 +217,8 @@ fn a_project_with_no_manifest_at_its_top_is_its_parts_and_otherwise_they_are_nam
     assert_eq!(commands(&whole(&[tool, ("Makefile", "test:")])).0, "make test");
     assert_eq!(commands(&whole(&[tool, ("spec/a_spec.rb", "")])).0, "");
 
-    let modules = [("go.work", ""), ("core/go.mod", ""), ("a/b/c/go.mod", ""), ("new/{{name}}/go.mod", "")];
-    assert_eq!(commands(&whole(&modules)).0, "cd a/b/c && go test ./...; cd core && go test ./...");
+    let modules = [("go.work", ""), ("core/go.mod", ""), ("core/b/c/go.mod", ""), ("new/{{name}}/go.mod", "")];
+    assert_eq!(commands(&whole(&modules)).0, "cd core && go test ./...; cd core/b/c && go test ./...");
     for linters in [("pyproject.toml", "[tool.ruff]"), ("package.json", r#"{"devDependencies": {"prettier": "3"}}"#)] {
         assert_eq!(whole(&[deeper.as_slice(), &[linters]].concat()).gates(), whole(&deeper).gates());
     }
@@ -377,8 +377,12 @@ fn the_top_of_a_workspace_prepares_all_of_its_members() {
         )
     };
     let (app, core) = (built("app", r#""core": "*""#), built("core", ""));
-    let files =
-        [("package.json", r#"{"workspaces": ["*"]}"#), ("app/package.json", &app), ("core/package.json", &core)];
+    let files = [
+        ("package.json", r#"{"workspaces": ["*"]}"#),
+        ("app/package.json", &app),
+        ("core/package.json", &core),
+        ("a/site/package.json", &app),
+    ];
     let gate = "(cd core/ && npm run build) && (cd app/ && npm run build) && npm test --workspaces --if-present";
     assert_eq!(proposed(&files).0, gate);
 
@@ -392,14 +396,19 @@ fn the_top_of_a_workspace_prepares_all_of_its_members() {
 fn of_two_packages_with_one_name_the_nearer_is_meant() {
     let core = "[project]\nname = 'core'";
     let app = ("libs/app/pyproject.toml", "[project]\nname = 'app'\ndependencies = ['core']");
-    let files = [app, ("libs/core/pyproject.toml", core), ("archive/core/pyproject.toml", core)];
+    let files = [
+        app,
+        ("libs/core/pyproject.toml", core),
+        ("archive/core/pyproject.toml", core),
+        ("libs/c/package.json", r#"{"name": "core"}"#),
+    ];
     assert_eq!(Packages::of(&Tree::of("libs/app/", &files, &[])).needed(), ["../core/"]);
 }
 
 #[test]
 fn benchmarks_without_their_plugin_and_halves_of_commands_are_not_run() {
     let tox = ("tox.ini", "[testenv:lint]\ncommands =\n    sh -c \"cd tests && pylint a\"\n    flake8\n");
-    let found = detected(&[A_TEST, ("benchmarks/test_b.py", ""), tox]);
+    let found = detected(&[A_TEST, ("benchmarks/test_b.py", "def test_b(benchmark): pass"), tox]);
     assert_eq!(found.gates(), ["python3 -m pytest --ignore benchmarks"]);
     assert_eq!(found.checks(&[]), ["flake8 --extend-exclude .venv"]);
 }

@@ -156,10 +156,10 @@ impl Tree {
     /// The outermost folders within this one that have a manifest of their own, each ending in a slash. Those that are
     /// not directly within it count only if they leave no test, and no Makefile's, outside, or the project has others.
     pub(super) fn parts(&self) -> Vec<String> {
-        let deepest = if self.has("go.work") { usize::MAX } else { 2 };
         let part = |name: String| {
-            let mut folders = name.match_indices('/').take(deepest).map(|(slash, _)| &name[..=slash]);
-            let folder = folders.find(|it| self.has_manifest(it))?;
+            let mut folders = name.match_indices('/').take(2).map(|(slash, _)| &name[..=slash]);
+            let module = name.strip_suffix("go.mod").filter(|it| it.ends_with('/') && self.has("go.work"));
+            let folder = module.or_else(|| folders.find(|it| self.has_manifest(it)))?;
             folder.split_inclusive('/').all(may_be_a_part).then(|| folder.to_owned())
         };
         let manifests = self.beneath("").filter(|it| MANIFESTS.split_whitespace().any(|name| it.ends_with(name)));

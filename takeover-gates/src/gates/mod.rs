@@ -218,8 +218,8 @@ impl Verifier for Gates {
         }));
         verdict.left_out = left_out.into_iter().map(|run| run.command).collect();
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
-        let is_skipped = |test: &&String| runs.iter().any(|run| run.results.named(test) == Some(Outcome::Skipped));
-        let skipped = change.proofs.iter().find(is_skipped);
+        let is = |outcome, test: &str| runs.iter().any(|run| run.results.named(test) == Some(outcome));
+        let skipped = change.proofs.iter().find(|test| is(Outcome::Skipped, test) && !is(Outcome::Passed, test));
         verdict
             .findings
             .extend(skipped.map(|it| Finding::blocking(format!("the test {it}, which proved the work, is skipped"))));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use lazy_regex::{regex_captures, regex_is_match};
+use lazy_regex::{regex_captures, regex_is_match, regex_replace};
 use takeover_core::{Change, Context, Finding, Occasion, Result, text};
 
 use crate::detection::folder_entered_by;
@@ -44,6 +44,8 @@ pub(super) async fn beyond_the_project(
         let mut is_covered = false;
         for (top, run) in tested.iter().filter(|(top, _)| path.starts_with(top)) {
             is_covered |= match package {
+                // A part's own gate is for all that is in it.
+                Some(it) if path.starts_with(&folder) && !it.is_sealed => true,
                 Some(it) => it.is_tested_from(top, run, &all) || it.has_no_test_script(change, context).await?,
                 None => true,
             };
@@ -84,7 +86,8 @@ impl<'a> Package<'a> {
     fn is_tested_from(&self, top: &str, run: &GateRun, paths: &[String]) -> bool {
         let Some(way) = self.folder.strip_prefix(top).filter(|way| !way.is_empty()) else { return true };
         let has_tests = || paths.iter().any(|it| it.starts_with(self.folder) && is_source(it) && is_test(it));
-        regex_is_match!(r" --(workspaces?|recursive)\b", &run.command)
+        self.manifest.ends_with(".json") && regex_is_match!(r" --(workspaces|recursive)\b", &run.command)
+            || self.manifest.ends_with("Cargo.toml") && run.command.contains("cargo test --workspace")
             || !self.is_sealed && (run.results.tests.keys().any(|test| test.contains(way)) || !has_tests())
     }
 }
@@ -99,7 +102,7 @@ async fn only_offers_more(path: &str, folder: &str, change: &Change, context: &C
     let repository = context.repository();
     let texts = repository.text(&change.base, path).await?.zip(repository.text(&change.candidate, path).await?);
     let unversioned = |line: &str| match line.contains("path =") {
-        true => line.replace(|it: char| it.is_ascii_digit(), ""),
+        true => regex_replace!(r#"version = ["'][^"']*"#, line, "").into_owned(),
         false => line.into(),
     };
     let lines = |text: &str| HashSet::<_>::from_iter(text.lines().map(unversioned));

@@ -311,7 +311,7 @@ impl Follower {
             self.surveyed = Some(base.clone());
         }
         let failed = state.feedback().filter_map(|it| it.check.as_deref());
-        self.readiness.require(failed.filter(|name| !state.handled.contains(&key_of_absence(name))));
+        self.readiness.require(failed.filter(|name| !state.handled.contains(&key_of_absence(name, state))));
         let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
         self.is_eager = awaited.is_some() && self.readiness.is_fresh(following.poll);
         let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
@@ -321,7 +321,7 @@ impl Follower {
             .or((!following.merges).then(|| "someone to merge it".into()));
         let pair = Some((head.clone(), base.clone()));
         if let Some(name) = self.readiness.given_up().filter(|_| following.merges) {
-            return Ok(Move::Park(upsets::absent(name), Some(key_of_absence(name))));
+            return Ok(Move::Park(upsets::absent(name), Some(key_of_absence(name, state))));
         } else if let Some(awaited) = awaited {
             return Ok(Move::Await(awaited));
         } else if state.open_questions().any(Parked::needs_an_answer) {
@@ -395,8 +395,10 @@ fn has_merged(state: &State, head: &Commit) -> bool {
     state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
 }
 
-fn key_of_absence(check: &str) -> String {
-    format!("absent-{}", one_line(check, 100))
+/// It is another with each failure, since a check that has failed again is not gone.
+fn key_of_absence(check: &str, state: &State) -> String {
+    let failures = state.feedback().filter(|it| it.check.as_deref() == Some(check));
+    format!("absent-{}-{check}", failures.count())
 }
 
 fn parking(failure: Feedback, why: &str) -> Move {

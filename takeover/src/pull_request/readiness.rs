@@ -28,7 +28,7 @@ impl Readiness {
     }
 
     pub fn require<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
-        self.required = names.map(|name| one_line(name, 100)).collect();
+        self.required = names.map(String::from).collect();
     }
 
     /// A required check that seemed, at the last look, as if it would never report.

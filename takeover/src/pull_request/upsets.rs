@@ -57,7 +57,7 @@ pub fn wiped(wiped: &Wiped, pull: &PullRequest) -> Question {
     )
 }
 
-/// Whether merging `head` would deliver none of the work, or more than the work. With a key, it is asked only once.
+/// Whether merging `head` would deliver none of the work, or more than the work. The key says that it has been asked.
 pub async fn of_history(
     landing: &Landing,
     pull: &PullRequest,
@@ -65,12 +65,15 @@ pub async fn of_history(
     base: &Commit,
 ) -> Result<Option<(Question, Option<String>)>> {
     let (repository, start, key) = (landing.run().repository(), &landing.state().base, format!("emptied-{head}"));
-    let is_news = *head != pull.commit && !landing.state().handled.contains(&key);
-    if is_news && repository.is_undone(&pull.work, start, head).await? {
+    // The answer goes to a worker, whose claim is then held to the whole task.
+    let state = landing.state();
+    let is_taken_in = state.revisions.last().is_some_and(|it| it.revision.theirs.as_ref() == Some(head));
+    let is_answered = state.handled.contains(&key) && (state.has_unheard_word() || is_taken_in);
+    if *head != pull.commit && !is_answered && repository.is_undone(&pull.work, start, head).await? {
         return Ok(Some((
             Question::new(
                 "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
-                "If it was only moved, resume, and it is verified as it is. Otherwise put it back on its branch first, or run `takeover discard`.",
+                "If it was only moved, or is to be done again, answer so and resume. Or put it back on its branch and resume, or run `takeover discard`.",
             ),
             Some(key),
         )));

@@ -100,7 +100,11 @@ pub(super) async fn before_the_push(state: &State, repository: &Repository) -> R
         if work.is_some_and(|work| *work != merged.head) || revision.theirs.as_ref().is_some_and(is_agreed) {
             break;
         }
-        let Some((before, _)) = revision.theirs.as_ref().and_then(|_| pushes.next()) else { break };
+        let before = match revision.theirs {
+            Some(_) => pushes.next().map(|(before, _)| before),
+            None => bases.peek().copied().map(|(_, before)| before),
+        };
+        let Some(before) = before else { break };
         base = bases.next_if(|(_, work)| work == before).map_or(base, |(former, _)| former);
         work = Some(before);
     }

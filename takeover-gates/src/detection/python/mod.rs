@@ -77,8 +77,14 @@ fn pytests_arguments(tree: &Tree, tox: &Environment, workflows: &Workflows) -> S
             .then(|| format!(" {}", text::shell_word(path))),
     };
     let arguments: String = words.windows(2).filter_map(argument).collect();
-    let lacks_their_plugin = || has_tests("benchmarks/") && !tree.text("pyproject.toml").contains("benchmark");
-    if arguments.is_empty() && lacks_their_plugin() { " --ignore benchmarks".into() } else { arguments }
+    let needs_a_plugin = |it: &String| it.starts_with("benchmarks/") && tree.text(it).contains("(benchmark");
+    let mut manifests = MANIFESTS.map(String::from).into_iter().chain(tree.requirements());
+    let has_it = manifests.any(|it| ["benchmark", "codspeed"].iter().any(|plugin| tree.text(&it).contains(plugin)));
+    if arguments.is_empty() && !has_it && tree.python_tests().iter().any(needs_a_plugin) {
+        " --ignore benchmarks".into()
+    } else {
+        arguments
+    }
 }
 
 /// Discovery passes over a folder that is no package, so each such folder gets a run of its own.
