@@ -10,6 +10,7 @@
 mod canary;
 mod detection;
 mod exploration;
+mod folders;
 mod gates;
 mod holdout;
 mod identifiers;

@@ -7,7 +7,7 @@ use lazy_regex::regex_is_match;
 use parking_lot::Mutex;
 use takeover_core::{Change, Checkout, Commit, Context, Error, Occasion, Result};
 
-use crate::detection::folder_entered_by;
+use crate::folders::folder_entered_by;
 use crate::results::GateRun;
 
 /// A base, a candidate, its second run, and a few before them.

@@ -125,7 +125,7 @@ impl Detected {
         let tree = Tree::at(&commit, prefix, repository).await?;
         let has_own = tree.tests_target().is_some() || !tree.parts().is_empty();
         let mut way = tree.upward().find(|up| tree.is_a_project(up)).filter(|_| !has_own);
-        if let Some((nearest, top)) = way.clone().zip(tree.upward().find(|up| node::is_workspace(&tree, up)))
+        if let Some((nearest, top)) = way.clone().zip(tree.upward().find(|up| tree.is_node_workspace(up)))
             && tree.has(&format!("{nearest}package.json"))
             && Self::of(&Tree::at(&commit, tree.path_of(&nearest), repository).await?).gates().is_empty()
         {
@@ -270,16 +270,8 @@ impl Detected {
 fn tested_from_above(dependents: &[String], tested: &[(String, Toolchain)], tree: &Tree) -> Vec<String> {
     let has_gate = |folder: &String| tested.iter().any(|(it, _)| it == folder);
     let is_needed = dependents.iter().take(MOST_PARTS).any(|it| !has_gate(it) && tree.has_tests_outside(it, &[]));
-    let top = tree.upward().skip(1).find(|up| node::is_workspace(tree, up));
+    let top = tree.upward().skip(1).find(|up| tree.is_node_workspace(up));
     top.into_iter().filter(|top| is_needed && !has_gate(top)).collect()
-}
-
-/// The folder in which a gate begins by changing to it, from the repository's root, and ending in a slash.
-pub(crate) fn folder_entered_by(gate: &str, repository: &Repository) -> Option<String> {
-    let folder = shlex::Shlex::new(gate.strip_prefix("cd ")?).next()?;
-    let folder = folder.trim_start_matches("./").trim_end_matches([';', '/']);
-    let is_plain = !folder.starts_with(['/', '~']) && !folder.contains(['$', '&']) && !["", "."].contains(&folder);
-    is_plain.then(|| text::path_in(&repository.path_from_root(""), &format!("{folder}/")))
 }
 
 #[cfg(test)]

@@ -66,7 +66,7 @@ impl<'a> Package<'a> {
     pub(super) fn of(tree: &'a Tree) -> Option<Self> {
         let json = Some(tree.data("package.json")).filter(Value::is_object)?;
         let locked = |up: &str| LOCKFILES.iter().find(|(name, _)| tree.has(&format!("{up}{name}"))).map(|it| it.1);
-        let top = tree.upward().find(|up| is_workspace(tree, up) || (up.is_empty() && locked(up).is_some()));
+        let top = tree.upward().find(|up| tree.is_node_workspace(up) || (up.is_empty() && locked(up).is_some()));
         let top = top.unwrap_or_default();
         let at_top = tree.data(&format!("{top}package.json"));
         let pinned = at_top["packageManager"].as_str().and_then(|pin| pin.split('+').next()?.split_once('@'));
@@ -118,7 +118,7 @@ impl<'a> Package<'a> {
         let install = format!("{} {install}", self.program());
         let has_dependencies = ["dependencies", "devDependencies"].iter().any(|field| !self.json[field].is_null());
         match self.top.trim_end_matches('/') {
-            "" => (has_dependencies || is_workspace(self.tree, "")).then_some(install),
+            "" => (has_dependencies || self.tree.is_node_workspace("")).then_some(install),
             top => Some(format!("(cd {top} && {install})")),
         }
     }
@@ -144,7 +144,7 @@ impl<'a> Package<'a> {
         let tests = match (self.test_script(), self.manager) {
             (Some(script), _) => self.run(script),
             (None, Manager::Bun) if has_test_files() => format!("{} test", self.program()),
-            (None, _) if !is_workspace(self.tree, "") => return None,
+            (None, _) if !self.tree.is_node_workspace("") => return None,
             (None, Manager::Pnpm) => {
                 // Side by side, each line of the packages' output would get a prefix, and no test could be read.
                 format!(
@@ -167,8 +167,9 @@ impl<'a> Package<'a> {
     fn builds_of_siblings(&self) -> Vec<String> {
         let is_for_all =
             |name| self.script(name).is_some_and(|it| regex_is_match!(r"^npm (run )?test (-ws|--workspaces)", it));
-        let tests_all =
-            is_workspace(self.tree, "") && self.manager != Manager::Pnpm && self.test_script().is_none_or(is_for_all);
+        let tests_all = self.tree.is_node_workspace("")
+            && self.manager != Manager::Pnpm
+            && self.test_script().is_none_or(is_for_all);
         if self.top.is_empty() && !tests_all {
             return Vec::new();
         } else if self.manager == Manager::Pnpm {
@@ -232,11 +233,6 @@ impl<'a> Package<'a> {
         }
         reached
     }
-}
-
-pub(super) fn is_workspace(tree: &Tree, up: &str) -> bool {
-    let is_pnpms = tree.text(&format!("{up}pnpm-workspace.yaml")).contains("packages");
-    is_pnpms || !tree.data(&format!("{up}package.json"))["workspaces"].is_null()
 }
 
 /// The words of `command` that may name a script: those after a package manager or a runner of scripts.

@@ -5,8 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use lazy_regex::{regex, regex_captures};
 use serde_json::Value;
 
-use super::node::is_workspace;
-use super::python;
 use super::tree::Tree;
 
 /// Modules under a `go.work` may import each other without a `require`, so each both has this name and needs it.
@@ -83,7 +81,7 @@ impl<'a> Packages<'a> {
         // The top of a workspace can use its members without naming them.
         let folders = Vec::from_iter(self.all.keys().cloned());
         let is_a_top =
-            |top: &String| is_workspace(self.tree, top) || python::workspace(self.tree).as_ref() == Some(top);
+            |top: &String| self.tree.is_node_workspace(top) || self.tree.uv_workspace().as_ref() == Some(top);
         let has_own_tests = |top: &String| is_a_top(top) && self.tree.has_tests_outside(top, &folders);
         found.extend(self.tree.upward().skip(1).find(has_own_tests).filter(|top| !found.contains(top)));
         found

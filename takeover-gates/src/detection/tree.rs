@@ -6,7 +6,6 @@ use lazy_regex::regex_is_match;
 use serde_json::Value;
 use takeover_core::{Commit, Repository, Result, text};
 
-use super::node::is_workspace;
 use super::vocabulary::PYTHON_CHECKERS;
 use crate::integrity::{is_source, is_test};
 
@@ -134,6 +133,17 @@ impl Tree {
         MANIFESTS.split_whitespace().any(|name| self.has(&format!("{folder}{name}")))
     }
 
+    pub(super) fn is_node_workspace(&self, folder: &str) -> bool {
+        let is_pnpms = self.text(&format!("{folder}pnpm-workspace.yaml")).contains("packages");
+        is_pnpms || !self.data(&format!("{folder}package.json"))["workspaces"].is_null()
+    }
+
+    /// The way to the top of the uv workspace that the project is in. Its members share the `.venv` there.
+    pub(super) fn uv_workspace(&self) -> Option<String> {
+        let is_top = |up: &String| self.data(&format!("{up}pyproject.toml"))["tool"]["uv"]["workspace"].is_object();
+        self.upward().find(is_top).filter(|_| self.has("pyproject.toml"))
+    }
+
     /// Whether it has a manifest, and is not the tests or the documents of another project.
     pub(super) fn is_a_project(&self, folder: &str) -> bool {
         let path = self.path_of(folder);
@@ -178,7 +188,7 @@ impl Tree {
     pub(super) fn is_a_package(&self) -> bool {
         let is_for_linters = |name: &str| match name {
             "package.json" => {
-                !is_workspace(self, "") && !regex_is_match!(r#""(test|unit|main|exports)"#, self.text(name))
+                !self.is_node_workspace("") && !regex_is_match!(r#""(test|unit|main|exports)"#, self.text(name))
             }
             "pyproject.toml" => {
                 let data = self.data(name);

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use lazy_regex::{regex_captures, regex_is_match, regex_replace};
 use takeover_core::{Change, Context, Finding, Occasion, Result, text};
 
-use crate::detection::folder_entered_by;
+use crate::folders::folder_entered_by;
 use crate::integrity::{is_source, is_test};
 use crate::results::GateRun;
 

@@ -6,7 +6,7 @@ use std::slice::from_ref;
 use lazy_regex::{Lazy, Regex, lazy_regex};
 use takeover_core::{Commit, Context, Repository, Result};
 
-use crate::detection::folder_entered_by;
+use crate::folders::folder_entered_by;
 
 static TESTS: Lazy<Regex> = lazy_regex!(
     r"(?x)

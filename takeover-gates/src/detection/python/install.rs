@@ -24,12 +24,6 @@ enum Manager {
     Pipenv,
 }
 
-/// The way to the top of the uv workspace that the project is in. Its members share the `.venv` there.
-pub(in crate::detection) fn workspace(tree: &Tree) -> Option<String> {
-    let is_top = |up: &String| tree.data(&format!("{up}pyproject.toml"))["tool"]["uv"]["workspace"].is_object();
-    tree.upward().find(is_top).filter(|_| tree.has("pyproject.toml"))
-}
-
 pub(super) struct Installer<'a> {
     tree: &'a Tree,
     tox: &'a Environment,
@@ -45,7 +39,7 @@ impl<'a> Installer<'a> {
         let pyproject = tree.data("pyproject.toml");
         let has_poetrys = |table: &str| pyproject["tool"]["poetry"][table].is_object();
         let manager = match () {
-            () if tree.has("uv.lock") || workspace(tree).is_some() => Manager::Uv,
+            () if tree.has("uv.lock") || tree.uv_workspace().is_some() => Manager::Uv,
             () if tree.has("poetry.lock") || ["dependencies", "group"].into_iter().any(has_poetrys) => Manager::Poetry,
             () if tree.has("pdm.lock") || pyproject["tool"]["pdm"]["dev-dependencies"].is_object() => Manager::Pdm,
             () if ["sources", "dev-dependencies"].iter().any(|it| !pyproject["tool"]["uv"][it].is_null()) => {
@@ -71,7 +65,7 @@ impl<'a> Installer<'a> {
                 let frozen =
                     if self.tree.upward().any(|up| self.tree.has(&format!("{up}uv.lock"))) { " --frozen" } else { "" };
                 let members =
-                    if workspace(self.tree).is_some_and(|top| top.is_empty()) { " --all-packages" } else { "" };
+                    if self.tree.uv_workspace().is_some_and(|top| top.is_empty()) { " --all-packages" } else { "" };
                 ("uv", format!("sync{frozen}{members}{}{}", options("--extra", extras), options("--group", groups)))
             }
             Manager::Poetry => {

@@ -6,7 +6,6 @@ mod tox;
 use std::collections::BTreeSet;
 
 use install::Installer;
-pub(super) use install::workspace;
 use takeover_core::text;
 use tox::Environment;
 
@@ -48,7 +47,7 @@ pub(super) fn toolchain(tree: &Tree, workflows: &Workflows, checks: &[String]) -
     let setup = installer.for_tests();
     Some(Toolchain {
         gate: runner.map(|runner| format!("{}{runner}", variables(&tox))),
-        venv: setup.as_ref().map(|_| format!("{}.venv", workspace(tree).unwrap_or_default())),
+        venv: setup.as_ref().map(|_| format!("{}.venv", tree.uv_workspace().unwrap_or_default())),
         setup,
         setup_for_checks: installer.for_checks(checks),
         caches: Vec::new(),
