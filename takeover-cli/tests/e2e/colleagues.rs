@@ -195,12 +195,14 @@ fn a_push_during_a_revision_is_held_to_the_runs_tests_too() {
 }
 
 #[test]
-fn a_revision_that_others_revert_is_missed() {
-    let mut rig = Rig::new([bash(FIX), done(), bash("touch more"), done()]);
+fn a_revision_that_others_revert_is_missed_and_one_that_they_reword_is_not() {
+    let mut rig = Rig::new([bash(FIX), done(), bash("echo mine > more"), done()]);
     let _github = rig.host_on_github();
     let branch = rig.offer_the_goal();
     rig.takeover(&["revise", "Add more."]).expect(DONE);
-    rig.others_push(&branch, "git revert -n HEAD");
+    rig.others_push(&branch, "echo theirs > more");
+    rig.takeover(&["accept", "--pr"]).expect(DONE);
+    rig.others_push(&branch, "git rm more");
     let followed = rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER);
     followed.saying("nothing is left in the pull request of \"Add more.\"");
 }

@@ -169,6 +169,8 @@ impl Landing {
         if unpushed.iter().any(|it| it.theirs.as_ref() == Some(head) && it.theirs != pieces[pushed - 1].theirs) {
             return Ok(None);
         }
+        // A commit on top that rewrites the lines is a suggestion, and only one that takes them back is a loss.
+        let is_forced = !repository.is_ancestor(pull.commit.as_str(), head.as_str()).await?;
         let records: Vec<_> = self.state.charter.plan.iter().flat_map(PlanFile::records).collect();
         let later = pieces.windows(2).filter_map(|it| match &it[1] {
             piece if piece.theirs != it[0].theirs => Some((piece.theirs.as_ref()?, piece)),
@@ -179,10 +181,11 @@ impl Landing {
             // Its ticked box may well be left.
             let unmarked = records.iter().map(|path| (path.clone(), Edit::AsIn(start.clone())));
             let work = repository.derive(&piece.work, unmarked.collect()).await?;
-            if !self.state.handled.contains(&key)
-                && repository.lacks_change(start, &work, head).await?
-                && !repository.lacks_change(start, &work, &pull.commit).await?
-            {
+            let lacks = async |commit: &Commit| {
+                let lacks = repository.lacks_change(start, &work, commit).await?;
+                Ok::<_, Error>(lacks && (is_forced || repository.holds_change(&work, start, commit).await?))
+            };
+            if !self.state.handled.contains(&key) && lacks(head).await? && !lacks(&pull.commit).await? {
                 return Ok(Some(Wiped { task: text::one_line(&piece.task, 200), key }));
             }
         }
