@@ -14,7 +14,7 @@ use crate::results::{GateRun, Outcome};
 use crate::suite::Suite;
 
 /// No language takes this.
-const NONSENSE: &str = ")] this file was broken on purpose ( \"\n";
+pub(crate) const NONSENSE: &str = ")] this file was broken on purpose ( \"\n";
 
 /// Each file with no ending has to be read, to see whether it is a script.
 const MOST_SCRIPTS: usize = 200;

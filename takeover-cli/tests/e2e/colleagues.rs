@@ -160,6 +160,22 @@ fn a_merge_by_hand_that_skips_the_proof_is_not_believed() {
 }
 
 #[test]
+fn a_merge_by_hand_is_held_to_the_proof_as_it_was() {
+    let merging = |script: &str| {
+        let mut rig = Rig::new([bash(&format!("{FIX}; {ADD_A_TEST}")), done()]);
+        let gitea = rig.install_gitea();
+        rig.others_push(&rig.offer_the_goal(), script);
+        gitea.squash();
+        rig.takeover(&["follow"])
+    };
+    let drop_it = "sed -i '/def test_one/,$d' test_calc.py";
+    for script in [drop_it, WEAKEN_IT] {
+        merging(&format!("{script}; {BREAK_IT}")).expect(NEEDS_OWNER).saying("taken out or broken");
+    }
+    merging(drop_it).expect(DONE);
+}
+
+#[test]
 fn work_that_others_have_moved_goes_on_at_the_owners_word() {
     let mut rig = Rig::new([bash(FIX), done(), done(), done()]);
     let _github = rig.host_on_github();

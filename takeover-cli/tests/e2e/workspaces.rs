@@ -15,7 +15,10 @@ fn a_subfolders_own_tests_do_not_vouch_for_the_code_above_it() {
     rig.write("util/test_one.py", test);
     rig.sh("git add .; git commit -qm Util");
     let run = "run Tidy. --max-usd 9 --max-cycles 3 --review off --yes".split(' ').collect::<Vec<_>>();
-    rig.within("util", &run).expect(NEEDS_OWNER).saying("util/, where").saying("files outside util/ are changed");
+    rig.within("util", &run)
+        .expect(NEEDS_OWNER)
+        .saying("util/, where")
+        .saying("changes the repository's top, whose tests no");
 
     rig.takeover(&["init"]).expect(DONE);
     rig.takeover(&["resume", "--reload-config"]).expect(USAGE).saying("works in util/");
@@ -75,7 +78,7 @@ fn a_dependents_tests_do_not_vouch_for_another_go_module_inside_it() {
     ];
     let rig =
         Rig::with(&files, CLAUDE, [bash("echo '// A remark' | tee -a a.go ../app/a.go ../app/tool/a.go"), done()]);
-    rig.within("core", &RUN).expect(BRAKED).saying("no gate runs their tests: app/tool/a.go");
+    rig.within("core", &RUN).expect(BRAKED).saying("no gate tests them: app/tool/a.go");
 }
 
 #[test]
@@ -93,7 +96,7 @@ fn a_workspaces_manifest_may_gain_lines_but_not_lose_them() {
         "git checkout main ../Cargo.toml; sed -i s/0.1.0/0.2.0/ Cargo.toml ../Cargo.toml; echo '[profile.dev]' >> ../Cargo.toml",
     );
     let rig = Rig::with(&files, CLAUDE, [bash("sed -i /resolver/d ../Cargo.toml"), done(), gain, done()]);
-    rig.within("one", &RUN).expect(BRAKED).saying("no gate runs their tests: Cargo.toml");
+    rig.within("one", &RUN).expect(BRAKED).saying("no gate tests them: Cargo.toml");
     rig.takeover(&["resume", "--max-cycles", "2"]).expect(DONE);
 }
 
@@ -127,7 +130,8 @@ fn the_top_of_a_workspace_vouches_only_for_the_members_whose_tests_it_runs() {
         ("libs/three/a.test.js", test),
     ];
     let rig = Rig::with(&files, CLAUDE, [bash("echo '// A remark' | tee -a index.js ../t{wo,hree}/index.js"), done()]);
-    rig.within("libs/one", &RUN).expect(BRAKED).saying("no gate runs their tests: libs/three/index.js\n");
+    let ended = rig.within("libs/one", &RUN).expect(BRAKED).saying("changes libs/three/, whose tests no gate runs");
+    assert!(!ended.stdout.contains("changes libs/two/"));
 }
 
 #[test]
@@ -141,7 +145,7 @@ fn a_new_packages_tests_are_not_taken_on_trust() {
     );
     rig.takeover(&[&RUN[..], &["--red-is-work"]].concat())
         .expect(BRAKED)
-        .saying("no gate runs their tests: two/b.test.js");
+        .saying("changes two/, whose tests no gate runs");
 }
 
 #[test]
@@ -159,4 +163,58 @@ fn a_sibling_that_the_work_begins_to_need_is_not_fetched_from_a_registry() {
     rig.within("app", &RUN)
         .expect(BRAKED)
         .saying("the repository's own ../inflection/, until `takeover resume --setup");
+}
+
+#[test]
+fn a_changed_package_needs_a_gate_that_runs_its_tests_whoever_chose_the_gates() {
+    let manifest = |name| format!(r#"{{"name": "{name}", "version": "1.0.0", "scripts": {{"test": "node --test"}}}}"#);
+    let (one, two) = (manifest("one"), manifest("two"));
+    let test = "require('node:test')('works', () => require('assert').equal(require('.').n, 1));\n";
+    let files = [
+        ("package.json", r#"{"workspaces": ["libs/*"], "scripts": {"test": "npm test -w one"}}"#),
+        ("libs/one/package.json", &one),
+        ("libs/one/index.js", "exports.n = 1;\n"),
+        ("libs/one/a.test.js", test),
+        ("libs/two/package.json", &two),
+        ("libs/two/index.js", "exports.n = 1;\n"),
+        ("libs/two/a.test.js", test),
+    ];
+    let work = || [bash("echo '// A remark' | tee -a libs/*/index.js"), done()];
+    let untested = "the work changes libs/two/, whose tests no gate runs";
+    for gate in [&[][..], &["--gate", "npm test -w one"]] {
+        let ended = Rig::with(&files, CLAUDE, work()).takeover(&[&RUN, gate].concat()).expect(BRAKED).saying(untested);
+        assert!(!ended.stdout.contains("changes libs/one/"));
+    }
+    Rig::with(&files, CLAUDE, work()).takeover(&[&RUN[..], &["--gate", "npm test --workspaces"]].concat()).expect(DONE);
+}
+
+#[test]
+fn a_crate_that_is_compiled_is_not_thereby_tested() {
+    let package = |name| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
+    let (top, inner) = (package("top") + "[workspace]\n[dependencies]\ninner.path = 'inner'\n", package("inner"));
+    let files = [
+        (".gitignore", "target\nCargo.lock\n"),
+        ("Cargo.toml", &top),
+        ("src/lib.rs", "#[test]\nfn works() { assert_eq!(inner::ONE, 1) }\n"),
+        ("inner/Cargo.toml", &inner),
+        ("inner/src/lib.rs", "pub const ONE: u8 = 1;\n#[test]\nfn works() { assert_eq!(ONE, 1) }\n"),
+    ];
+    let rig = || Rig::with(&files, CLAUDE, [bash("echo '// A remark' >> inner/src/lib.rs"), done()]);
+    rig().takeover(&[&RUN[..], &["--gate", "cargo test"]].concat()).expect(BRAKED).saying("changes inner/, whose");
+    rig().takeover(&RUN).expect(DONE);
+}
+
+#[test]
+fn a_part_that_the_work_renames_is_tested_once_the_owner_has_run_the_command_in_the_report() {
+    let files = [
+        ("api/package.json", r#"{"scripts": {"test": "node --test"}}"#),
+        ("api/index.js", "exports.n = 1;\n"),
+        ("api/a.test.js", "require('node:test')('works', () => require('assert').equal(require('.').n, 1));\n"),
+    ];
+    let rig = Rig::with(&files, CLAUDE, [bash("git mv api server"), done(), done()]);
+    let gate = "cd server && npm test";
+    rig.takeover(&RUN)
+        .expect(BRAKED)
+        .saying(&format!("no longer fit the project, until `takeover resume --gate '{gate}'`"));
+    rig.takeover(&["resume", "--gate", gate, "--max-cycles", "2"]).expect(DONE);
 }

@@ -13,6 +13,7 @@ use lazy_regex::regex_captures;
 use packages::Packages;
 use takeover_core::{Commit, Repository, Result, text};
 use tree::Tree;
+pub(crate) use tree::{is_telling, packages_among};
 use workflows::Workflows;
 
 const OWNERS_SCRIPT: &str = ".takeover/gates.sh";

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lazy_regex::{regex, regex_captures};
 use serde_json::Value;
 
-use super::tree::Tree;
+use super::tree::{Tree, folder_and_file};
 
 /// Modules under a `go.work` may import each other without a `require`, so each both has this name and needs it.
 const GO_WORK: &str = "go.work";
@@ -29,7 +29,7 @@ impl<'a> Packages<'a> {
         let (mut all, mut aliases) = (BTreeMap::<_, Package>::new(), Vec::new());
         let has_go_work = tree.upward().any(|up| tree.has(&format!("{up}{GO_WORK}")));
         for manifest in tree.manifests() {
-            let (folder, file) = manifest.split_at(manifest.rfind('/').map_or(0, |slash| slash + 1));
+            let (folder, file) = folder_and_file(&manifest);
             let (package, data) = (all.entry(folder.to_owned()).or_default(), tree.data(&manifest));
             let (text, path) = (tree.text(&manifest), tree.path_of(folder));
             let last_folder = path.rsplit('/').nth(1);

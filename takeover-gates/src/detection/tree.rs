@@ -198,8 +198,7 @@ impl Tree {
             _ => false,
         };
         let manifests = Vec::from_iter(MANIFESTS.split_whitespace().filter(|name| self.has(name)));
-        let packages =
-            || Vec::from_iter(self.manifests().iter().map(|it| it[..it.rfind('/').map_or(0, |it| it + 1)].into()));
+        let packages = || Vec::from_iter(self.manifests().iter().map(|it| folder_and_file(it).0.into()));
         !manifests.is_empty()
             && (!manifests.into_iter().all(is_for_linters)
                 || self.tests_target().is_some()
@@ -254,6 +253,24 @@ impl Tree {
         tests.sort_by_key(|name| name.matches('/').count());
         tests
     }
+}
+
+/// The folders of the packages among a repository's `paths`, from its root. CMake has a file in most folders of one.
+pub(crate) fn packages_among(paths: &[String], project: &str) -> BTreeSet<String> {
+    let tree = Tree { prefix: project.into(), paths: paths.iter().cloned().collect(), ..Tree::default() };
+    let manifests = tree.manifests().into_iter().filter(|it| !it.ends_with("CMakeLists.txt"));
+    manifests.map(|it| tree.path_of(folder_and_file(&it).0)).collect()
+}
+
+/// Whether a change to this file could change what is detected.
+pub(crate) fn is_telling(path: &str) -> bool {
+    let file = folder_and_file(path).1;
+    TELLING.split_whitespace().chain(MANIFESTS.split_whitespace()).any(|it| it == file)
+        || path.contains("requirements") && file.ends_with(".txt")
+}
+
+pub(super) fn folder_and_file(path: &str) -> (&str, &str) {
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 fn is_a_template(path: &str) -> bool {

@@ -3,6 +3,7 @@
 mod baseline;
 mod cold;
 mod new_project;
+mod outgrown;
 mod reach;
 mod startup;
 
@@ -10,15 +11,16 @@ use std::sync::Arc;
 
 use baseline::RedBaseline;
 use cold::Cold;
-use new_project::{first_dependency, new_sibling, no_test_yet};
-use reach::beyond_the_project;
+use new_project::no_test_yet;
+use outgrown::Outgrowth;
+use reach::Reach;
 use serde::{Deserialize, Serialize};
 pub(crate) use startup::could_not_start;
 use takeover_core::text::tail;
 use takeover_core::{Change, Context, Error, Exit, Finding, Occasion, Result, Verdict, Verifier, Weight, async_trait};
 
 use crate::canary::Sight;
-use crate::integrity::{Integrity, since_reopening};
+use crate::integrity::{Integrity, lost_proofs, since_reopening};
 use crate::results::{GateRun, Outcome};
 use crate::shortcuts::Shortcuts;
 use crate::suite::Suite;
@@ -208,21 +210,27 @@ impl Verifier for Gates {
             return Err(Error::usage("there is no gate, so none could fail", "Give a command that tests the project."));
         }
         let left_out = self.suite.choose_checks(change, context).await?;
-        if let Some(finding) = new_sibling(&self.suite, change, context).await? {
-            return Ok(Verdict::from_iter([finding]));
-        }
-        let runs = self.suite.at(&change.candidate, context).await?;
         let mut verdict = Verdict::from_iter(left_out.iter().map(|run| {
             let title = format!("the check `{}` is left out, because it {} at the base", run.name(), run.exit);
             Finding::note(title).detail(tail(&run.output, 300))
         }));
         verdict.left_out = left_out.into_iter().map(|run| run.command).collect();
+        let (suite, is_detected) = (&*self.suite, self.suite.gates.iter().all(|it| self.detected.contains(it)));
+        let outgrowth = Outgrowth { suite, is_detected, change, context };
+        if let Some(finding) = outgrowth.before_setup().await? {
+            verdict.findings.push(finding);
+            return Ok(verdict);
+        }
+        let runs = match suite.at(&change.candidate, context).await {
+            Err(ref error @ Error::SetupFailed { ref output, .. })
+                if let Some(finding) = outgrowth.after_setup().await? =>
+            {
+                verdict.findings.extend([finding, Finding::blocking(error.to_string()).detail(output)]);
+                return Ok(verdict);
+            }
+            runs => runs?,
+        };
         verdict.measurements = runs.iter().map(GateRun::measurement).collect();
-        let is = |outcome, test: &str| runs.iter().any(|run| run.results.named(test) == Some(outcome));
-        let skipped = change.proofs.iter().find(|test| is(Outcome::Skipped, test) && !is(Outcome::Passed, test));
-        verdict
-            .findings
-            .extend(skipped.map(|it| Finding::blocking(format!("the test {it}, which proved the work, is skipped"))));
         let mut is_first_failure = true;
         for (index, run) in runs.iter().enumerate().filter(|(_, run)| !run.exit.success()) {
             match no_test_yet(run, change, context).await?.or(self.tolerate(index, run, change, context).await?) {
@@ -240,9 +248,10 @@ impl Verifier for Gates {
             is_first_failure = false;
         }
         if verdict.findings.iter().any(|finding| finding.weight == Weight::Blocking) {
-            verdict.findings.splice(..0, first_dependency(&runs, change, context).await?);
-        } else if self.suite.gates.iter().all(|it| self.detected.contains(it)) {
-            verdict.findings.extend(beyond_the_project(&runs, change, context).await?);
+            verdict.findings.splice(..0, outgrowth.after(&runs).await?);
+        } else {
+            verdict.findings.extend(lost_proofs(suite, &runs, change, context).await?);
+            verdict.findings.extend(Reach { suite, runs: &runs, is_detected, change, context }.findings().await?);
         }
         Ok(verdict)
     }

@@ -14,6 +14,7 @@ mod makefiles;
 mod manifests;
 mod new_tests;
 mod old_tests;
+mod proofs;
 mod renames;
 mod rust;
 mod support;
@@ -29,10 +30,11 @@ pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
 use new_tests::NewTests;
 use old_tests::OldTests;
+pub(crate) use proofs::lost_proofs;
 use takeover_core::{Change, Context, Error, Finding, Result, Stage, Verdict, Verifier, Weight, async_trait};
 use test_changes::TestChanges;
 
-use crate::results::{GateRun, Outcome};
+use crate::results::{GateRun, Outcome, outcome_among};
 use crate::suite::{Runs, Suite};
 
 /// Compares per-test results at the base and the candidate, runs the base's tests on the new code, runs the new tests
@@ -125,7 +127,7 @@ impl Integrity {
         }
         if change.reopened.is_some() {
             let proved = context.state().proving_tests().into_iter();
-            let is_green = |test: &String| runs[1].iter().any(|run| run.results.named(test) == Some(Outcome::Passed));
+            let is_green = |test: &String| outcome_among(runs[1], test) == Some(Outcome::Passed);
             verdict.evidence.lose(&Vec::from_iter(proved.filter(|test| !is_green(test))));
         }
         let findings = &mut verdict.findings;

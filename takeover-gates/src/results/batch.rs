@@ -128,7 +128,9 @@ impl Results {
             *self.failures.entry(test.clone()).or_default() += 1;
         }
         keep_worst(&mut self.subtests, std::mem::take(&mut batch.subtests));
-        keep_worst(&mut self.tests, batch.tests());
+        let tests = batch.tests();
+        self.namesakes += tests.keys().filter(|test| self.tests.contains_key(*test)).count();
+        keep_worst(&mut self.tests, tests);
     }
 
     fn titles(&self) -> HashSet<Vec<String>> {

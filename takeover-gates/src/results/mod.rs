@@ -31,6 +31,8 @@ pub(crate) enum Outcome {
 pub(crate) struct Results {
     /// A test that is run more than once has the worst of its outcomes.
     pub(crate) tests: BTreeMap<String, Outcome>,
+    /// How many had a name from an earlier run of a runner, as two packages' tests may.
+    pub(crate) namesakes: usize,
     /// How often each failed test did so, as one with subtests may in several of them.
     failures: BTreeMap<String, usize>,
     /// Those of the failed tests, where they are not tests in their own right.
@@ -150,6 +152,11 @@ impl GateRun {
             measurement.with_tests(count(Outcome::Passed), count(Outcome::Failed), count(Outcome::Skipped))
         }
     }
+}
+
+/// The best that any of these runs gives the test with exactly this name.
+pub(crate) fn outcome_among(runs: &[GateRun], test: &str) -> Option<Outcome> {
+    runs.iter().filter_map(|run| run.results.named(test)).min()
 }
 
 /// A file that a gate wrote, unless it is a link, a pipe or too large.

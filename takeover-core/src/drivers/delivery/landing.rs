@@ -180,7 +180,7 @@ impl Landing {
         verifiers: Builder,
         head: &Commit,
         merged: &Commit,
-        proofs: Vec<String>,
+        proved: Option<(Commit, Vec<String>)>,
     ) -> Result<Assessment> {
         let excuses: Vec<_> = self.run.receipts()?.iter().flat_map(Receipt::excuses).collect();
         let change = Change::new(&self.state.charter.goal, head.clone(), merged.clone());
@@ -189,7 +189,7 @@ impl Landing {
         if self.repository.hosts_file().exists() {
             inspector.keep_to_known_hosts();
         }
-        let assessment = inspector.assess(Change { occasion: Occasion::Merge, proofs, ..change }, &excuses).await;
+        let assessment = inspector.assess(Change { occasion: Occasion::Merge, proved, ..change }, &excuses).await;
         inspector.close().await;
         assessment
     }

@@ -78,7 +78,7 @@ impl Landing {
         self.check_clean(&changed, plan).await?;
         self.check_room(&changed, plan).await?;
         let assessment = match self.needs_verifying(&commit).await? {
-            true => Some(self.verify(verifiers()?, head, &commit, Vec::new()).await?),
+            true => Some(self.verify(verifiers()?, head, &commit, None).await?),
             false => None,
         };
         if let Some(refusal) = assessment.as_ref().filter(|assessment| !assessment.accepts()) {

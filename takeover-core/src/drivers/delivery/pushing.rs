@@ -193,7 +193,8 @@ impl Landing {
     }
 
     async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {
-        let assessment = self.verify(checks(self)?, base, commit, self.state.proving_tests()).await?;
+        let proved = (self.work.clone(), self.state.proving_tests());
+        let assessment = self.verify(checks(self)?, base, commit, Some(proved)).await?;
         Ok((!assessment.accepts()).then_some(Clash::Red(assessment)))
     }
 

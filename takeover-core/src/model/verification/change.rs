@@ -49,8 +49,8 @@ pub struct Change {
     pub reopened: Option<Commit>,
     /// The same without what others have pushed to its pull request, if the item takes that in.
     pub before_the_push: Option<Commit>,
-    /// For a pull request, the tests that have proved the work, and that others may not skip.
-    pub proofs: Vec<String>,
+    /// For a pull request, the verified work, and the tests that proved it. Others may not skip or break those.
+    pub proved: Option<(Commit, Vec<String>)>,
     /// The item's latest claims that were refused with a failing test.
     pub refused: Vec<Commit>,
     /// The item's latest work that reviewers refused, and why.
@@ -102,7 +102,7 @@ impl Change {
             candidate,
             reopened: None,
             before_the_push: None,
-            proofs: Vec::new(),
+            proved: None,
             refused: Vec::new(),
             last_refusal: None,
             occasion: Occasion::Claim,

@@ -1,0 +1,105 @@
+//! Explains work that needs other gates, or another setup, than were detected at the base. Only the owner can give those.
+
+use lazy_regex::regex;
+use takeover_core::text::shell_word;
+use takeover_core::{Change, Commit, Context, Exit, Finding, Result};
+
+use crate::detection::{Detected, is_telling};
+use crate::results::GateRun;
+use crate::suite::Suite;
+
+/// The hosts of npm, Yarn and PyPI. A download needs all of a registry's, and only the first is refused at first.
+const REGISTRIES: [&[&str]; 3] =
+    [&["registry.npmjs.org"], &["registry.yarnpkg.com"], &["pypi.org", "files.pythonhosted.org"]];
+
+struct Commands {
+    gates: Vec<String>,
+    checks: Vec<String>,
+    setup: String,
+}
+
+pub(super) struct Outgrowth<'a> {
+    pub(super) suite: &'a Suite,
+    pub(super) is_detected: bool,
+    pub(super) change: &'a Change,
+    pub(super) context: &'a Context,
+}
+
+impl Outgrowth<'_> {
+    /// The setup would take a package of the repository's own from a registry, where that name may be a stranger's.
+    pub(super) async fn before_setup(&self) -> Result<Option<Finding>> {
+        if !self.context.state().settings.project.setup.is_some_and(|it| it.contains("pip install")) {
+            return Ok(None);
+        }
+        let Some([now, wanted]) = self.commands().await? else { return Ok(None) };
+        let mut links = regex!(r" -e (\S+/)").captures_iter(&wanted.setup).map(|it| it.extract());
+        let new = links.find(|(link, _)| wanted.setup.matches(link).count() > now.setup.matches(link).count());
+        Ok(new.map(|(_, [folder])| {
+            self.finding(&format!("setup does not install the repository's own {folder}"), &now, &wanted)
+        }))
+    }
+
+    /// A gate did not get as far as a test that fails.
+    pub(super) async fn after(&self, runs: &[GateRun]) -> Result<Option<Finding>> {
+        let lacks_something = |run: &GateRun| run.lacks_a_package() || run.exit == Exit::Code(127);
+        let never_began = |run: &GateRun| !run.exit.success() && !run.results.names_a_failure();
+        if !runs.iter().any(|run| lacks_something(run) || never_began(run)) {
+            return Ok(None);
+        }
+        let Some([now, wanted]) = self.commands().await? else { return Ok(None) };
+        let problem = match () {
+            () if now.gates != wanted.gates => "the gates no longer fit the project",
+            () if !runs.iter().any(lacks_something) => return Ok(None),
+            () if now.setup.is_empty() => "nothing installs the project's first dependency",
+            () => "setup no longer installs all that the project needs",
+        };
+        Ok(Some(self.finding(problem, &now, &wanted)))
+    }
+
+    /// The same, where setup itself has failed, as in a folder that is gone.
+    pub(super) async fn after_setup(&self) -> Result<Option<Finding>> {
+        let commands = self.commands().await?;
+        Ok(commands.map(|[now, wanted]| self.finding("setup no longer fits the project", &now, &wanted)))
+    }
+
+    /// Those in force and those that the work calls for, if they differ, and the owner has not chosen the setup.
+    async fn commands(&self) -> Result<Option<[Commands; 2]>> {
+        let (change, state) = (self.change, self.context.state());
+        if change.base == change.candidate {
+            return Ok(None);
+        }
+        let changes = self.context.repository().changes(&state.base, &change.candidate).await?;
+        if !changes.iter().any(|it| is_telling(&it.path)) {
+            return Ok(None);
+        }
+        let (now, wanted) = (self.detected_at(&state.base).await?, self.detected_at(&change.candidate).await?);
+        let is_in_force =
+            now.gates == self.suite.gates && now.setup == state.settings.project.setup.unwrap_or_default();
+        let differs = !wanted.gates.is_empty() && (&now.gates, &now.setup) != (&wanted.gates, &wanted.setup);
+        Ok((is_in_force && differs).then_some([now, wanted]))
+    }
+
+    async fn detected_at(&self, commit: &Commit) -> Result<Commands> {
+        let detected = Detected::at(commit.as_str(), self.context.repository()).await?;
+        let gates = if self.is_detected { detected.gates() } else { self.suite.gates.clone() };
+        let checks = match gates == self.suite.gates || self.suite.checks.is_empty() {
+            true => self.suite.checks.clone(),
+            false => detected.checks(&gates),
+        };
+        Ok(Commands { setup: detected.setup(&gates, &checks).unwrap_or_default(), gates, checks })
+    }
+
+    fn finding(&self, problem: &str, now: &Commands, wanted: &Commands) -> Finding {
+        let (state, mut flags) = (self.context.state(), Vec::new());
+        if wanted.gates != now.gates {
+            flags.extend(wanted.gates.iter().map(|it| format!("--gate {}", shell_word(it))));
+            flags.extend(wanted.checks.iter().map(|it| format!("--check {}", shell_word(it))));
+        }
+        let setup = if wanted.setup.is_empty() { "none" } else { &wanted.setup };
+        flags.extend((wanted.setup != now.setup).then(|| format!("--setup {}", shell_word(setup))));
+        let was_refused = |hosts: &&[&str]| state.refusals.iter().any(|it| it.host.to_string() == hosts[0]);
+        flags.extend(REGISTRIES.into_iter().filter(was_refused).flatten().map(|host| format!("--allow-host {host}")));
+        Finding::blocking(format!("{problem}, until `takeover resume {}`", flags.join(" ")))
+            .detail("Only the owner can run that. Do without that change, or report `blocked` and quote this.")
+    }
+}
