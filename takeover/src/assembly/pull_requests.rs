@@ -1,14 +1,15 @@
 //! Revising a run, and seeing its pull request through.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use takeover_core::{
     Delivery, Ending, Engine, Error, FollowedRun, Following, Landing, PullState, Reopening, Repository, Result, Run,
-    RunKind, Standing, State, Status, Stopper,
+    RunKind, Standing, State, Status, Stopper, Target,
 };
 
 use super::{Reload, Takeover};
-use crate::forge;
+use crate::forge::{self, Tracker};
 use crate::notify::Notice;
 use crate::pull_request::{self, Follower, Offer};
 use crate::recipe::Recipe;
@@ -82,11 +83,7 @@ impl Takeover {
     async fn look_at_pull(run: &Run) -> Result<Option<PullState>> {
         let state = run.control().state().await?;
         let Some(known) = state.pull_request.as_ref().filter(|it| !it.lacks_work) else { return Ok(None) };
-        let ask = async {
-            let repository = run.repository().at(&state.folder);
-            let target = repository.target(&state.branch(), state.began_on.clone()).await?;
-            forge::of(&repository, &target)?.pull(&known.url).await
-        };
+        let ask = async { forge_of(run, &state).await?.0.pull(&known.url).await };
         let now = ask.await.map_or(known.state, |pull| pull.state);
         if now != known.state && now != PullState::Merged {
             run.control().report(Delivery::Seen(known.now(now))).await?;
@@ -150,9 +147,7 @@ impl Takeover {
 
     /// What [`see_through`](Self::see_through) follows a run's pull request with, for a driver of your own.
     pub async fn follower(&self, run: &Run, state: &State) -> Result<Follower> {
-        let (repository, this) = (run.repository().at(&state.folder), self.clone());
-        let target = repository.target(&state.branch(), state.began_on.clone()).await?;
-        let forge = forge::of(&repository, &target)?;
+        let ((forge, target), this) = (forge_of(run, state).await?, self.clone());
         Ok(Follower::new(forge.clone(), target, move |it| this.merge_checks(it)).minding(forge).sharing(&self.lookout))
     }
 
@@ -200,7 +195,11 @@ pub(super) async fn was_settled_by_hand(run: &Run, state: &State) -> Result<bool
     let Some(pull) = state.pull_request.as_ref().filter(|it| is_parked && it.state == PullState::Open) else {
         return Ok(false);
     };
+    Ok(forge_of(run, state).await?.0.pull(&pull.url).await?.state != PullState::Open)
+}
+
+async fn forge_of(run: &Run, state: &State) -> Result<(Arc<dyn Tracker>, Target)> {
     let repository = run.repository().at(&state.folder);
     let target = repository.target(&state.branch(), state.began_on.clone()).await?;
-    Ok(forge::of(&repository, &target)?.pull(&pull.url).await?.state != PullState::Open)
+    Ok((forge::of(&repository, &target)?, target))
 }

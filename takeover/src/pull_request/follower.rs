@@ -11,8 +11,9 @@ use takeover_core::{
 
 use super::feedback::{self, Writers};
 use super::lookout::{Lookout, Post};
-use super::readiness::Readiness;
+use super::readiness::{Awaited, Readiness};
 use super::replies::Thread;
+use super::upsets::Upset;
 use super::{Offer, lacks_work, note_early_merge, offer, taking_in, upsets};
 use crate::forge::{CheckRun, Forge, Tracker};
 
@@ -35,6 +36,8 @@ pub struct Follower {
     readiness: Readiness,
     /// The last head and base that passed the gates together.
     gated: Option<(Commit, Commit)>,
+    /// The last head that had no commit which the run has not seen.
+    familiar: Option<Commit>,
     /// The last base whose checks were looked at.
     surveyed: Option<Commit>,
     has_reported: bool,
@@ -52,8 +55,7 @@ enum Move {
     /// Another look later, for this.
     Await(String),
     Revise(Reopening),
-    /// A question for the owner, with advice, and the key of the feedback that it is about.
-    Park(Question, Option<String>),
+    Park(Upset),
     /// Only the owner's answer to a question stands before the merge.
     Defer,
     Over(PullState),
@@ -75,7 +77,7 @@ impl Follower {
         target: Target,
         checks: impl Fn(&Landing) -> Result<Builder> + Send + Sync + 'static,
     ) -> Self {
-        let (writers, readiness, gated, surveyed, has_reported, is_eager, is_waiting) = Default::default();
+        let (writers, readiness, gated, familiar, surveyed, has_reported, is_eager, is_waiting) = Default::default();
         let post = Lookout::default().post();
         Self {
             forge,
@@ -85,6 +87,7 @@ impl Follower {
             writers,
             readiness,
             gated,
+            familiar,
             surveyed,
             has_reported,
             post,
@@ -159,7 +162,7 @@ impl Follower {
                 self.report(&landing, what).await?;
                 self.is_waiting = true;
             }
-            Move::Park(question, key) => {
+            Move::Park(Upset { question, key }) => {
                 engine.park(question, "The pull request cannot go on without the owner.").await?;
                 if let Some(key) = key {
                     engine.control().report(Delivery::Handled { key }).await?;
@@ -201,7 +204,7 @@ impl Follower {
         } else if pull.state != PullState::Open {
             return Ok(Move::Over(pull.state));
         } else if pull.base != self.target.base {
-            return Ok(Move::Park(upsets::retargeted(&pull.base, &self.target.base), None));
+            return Ok(Move::Park(upsets::retargeted(&pull.base, &self.target.base).into()));
         }
         let (head, base) = self.heads(landing).await?;
         let Some(head) = head else {
@@ -209,15 +212,18 @@ impl Follower {
             let is_merged = forge.pull(&known.url).await?.state == PullState::Merged;
             return Ok(Move::Over(if is_merged { PullState::Merged } else { PullState::Closed }));
         };
-        if let Some((question, key)) = upsets::of_history(landing, known, &head, &base).await? {
-            return Ok(Move::Park(question, key));
+        if let Some(upset) = upsets::of_history(landing, known, &head, &base).await? {
+            return Ok(Move::Park(upset));
         } else if let Some(wiped) = landing.wiped(&head).await? {
-            return Ok(Move::Park(upsets::wiped(&wiped, known), Some(wiped.key)));
+            return Ok(Move::Park(Upset::once(upsets::wiped(&wiped, known), wiped.key)));
         } else if known.work != *landing.work() || known.draft {
             return self.offer(landing).await;
-        } else if head != known.commit || landing.has_strange_commits(&head, &base).await? {
+        } else if head != known.commit
+            || self.familiar.as_ref() != Some(&head) && landing.has_strange_commits(&head, &base).await?
+        {
             return Ok(Move::Revise(taking_in(head, base)));
         }
+        self.familiar = Some(head.clone());
         // In this order, a review that came before a check went green is never missed.
         let (checks, remarks) = (forge.checks(&known.url, &head).await?, forge.remarks(&known.url).await?);
         let thread =
@@ -261,14 +267,14 @@ impl Follower {
                 let question =
                     format!("The push was refused. How should it get through? It said: {}", one_line(&reason, 1500));
                 return Ok(Move::Park(
-                    Question::new(question, "Remove the obstacle and resume, or say what should change."),
-                    None,
+                    Question::new(question, "Remove the obstacle and resume, or say what should change.").into(),
                 ));
             }
         };
         let (head, base) = self.heads(landing).await?;
-        let is_known =
-            |head: &Commit| state.pull_request.as_ref().is_some_and(|it| it.commit == *head) || has_merged(state, head);
+        let is_known = |head: &Commit| {
+            state.pull_request.as_ref().is_some_and(|it| it.commit == *head) || state.has_taken_in(head)
+        };
         Ok(match head.filter(|head| may_be_theirs && !is_known(head)) {
             Some(head) => Move::Revise(taking_in(head, base)),
             None => catching_up(landing, &base, &clash).await?,
@@ -311,8 +317,9 @@ impl Follower {
             self.surveyed = Some(base.clone());
         }
         let failed = state.feedback().filter_map(|it| it.check.as_deref());
-        self.readiness.require(failed.filter(|name| !state.handled.contains(&key_of_absence(name, state))));
-        let awaited = self.readiness.awaited(head, checks, following.poll, landing.run().repository()).await?;
+        let required = Vec::from_iter(failed.filter(|name| !state.handled.contains(&key_of_absence(name, state))));
+        let Awaited { what: awaited, given_up } =
+            self.readiness.awaited(head, checks, &required, following.poll, landing.run().repository()).await?;
         self.is_eager = awaited.is_some() && self.readiness.is_fresh(following.poll);
         let objectors = self.writers.objectors(thread.remarks, forge, url).await?;
         let awaited = awaited
@@ -320,8 +327,8 @@ impl Follower {
             .or(is_draft.then(|| "someone to mark it as ready".into()))
             .or((!following.merges).then(|| "someone to merge it".into()));
         let pair = Some((head.clone(), base.clone()));
-        if let Some(name) = self.readiness.given_up().filter(|_| following.merges) {
-            return Ok(Move::Park(upsets::absent(name), Some(key_of_absence(name, state))));
+        if let Some(name) = given_up.filter(|_| following.merges) {
+            return Ok(Move::Park(Upset::once(upsets::absent(name), key_of_absence(name, state))));
         } else if let Some(awaited) = awaited {
             return Ok(Move::Await(awaited));
         } else if state.open_questions().any(Parked::needs_an_answer) {
@@ -337,7 +344,7 @@ impl Follower {
         } else if let Some((tracker, issue)) = self.tracker.as_ref().zip(state.charter.issue)
             && tracker.issue(issue).await?.is_none()
         {
-            return Ok(Move::Park(upsets::withdrawn(issue), None));
+            return Ok(Move::Park(upsets::withdrawn(issue).into()));
         }
         Ok(match forge.merge(url, head).await? {
             None => Move::Over(PullState::Merged),
@@ -376,8 +383,8 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
     let state = landing.state();
     let apart = landing.run().repository().transplanted(state).await?.filter(|it| it.state == PullState::Open);
     if let Some(question) = upsets::of_clash(landing, base, clash).await? {
-        return Ok(Move::Park(question, None));
-    } else if let Some(pull) = apart.filter(|pull| !has_merged(state, &pull.commit)) {
+        return Ok(Move::Park(question.into()));
+    } else if let Some(pull) = apart.filter(|pull| !state.has_taken_in(&pull.commit)) {
         // It may have commits of others that the run has never seen.
         return Ok(Move::Revise(taking_in(pull.commit.clone(), base.clone())));
     } else if state.base != *base || state.has_unheard_word() {
@@ -388,11 +395,7 @@ async fn catching_up(landing: &Landing, base: &Commit, clash: &Clash) -> Result<
     }
     let question =
         format!("The work was verified with the base, yet does not go with what the remote has: {clash}. What now?");
-    Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand."), None))
-}
-
-fn has_merged(state: &State, head: &Commit) -> bool {
-    state.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
+    Ok(Move::Park(Question::new(question, "Say what should change, or see to the pull request by hand.").into()))
 }
 
 /// It is another with each failure, since a check that has failed again is not gone.
@@ -404,8 +407,6 @@ fn key_of_absence(check: &str, state: &State) -> String {
 fn parking(failure: Feedback, why: &str) -> Move {
     let question =
         format!("The check \"{}\" is still red, and {why}. What should be done?", failure.check.unwrap_or_default());
-    Move::Park(
-        Question::new(question, "Put it right on the forge and resume, or say what the worker should try."),
-        Some(failure.key),
-    )
+    let advice = "Put it right on the forge and resume, or say what the worker should try.";
+    Move::Park(Upset::once(Question::new(question, advice), failure.key))
 }

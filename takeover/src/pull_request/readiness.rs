@@ -13,13 +13,17 @@ use crate::forge::CheckRun;
 pub struct Readiness {
     /// The checks that were seen on the base, or on any head.
     expected: BTreeSet<String>,
-    /// Those that have failed on the work, and must report again.
-    required: BTreeSet<String>,
     /// The head, and when it was first seen.
     head: Option<(Commit, Instant)>,
     /// When one was last seen to be running. A later stage may begin only after that.
     last_busy: Option<Instant>,
-    given_up: Option<String>,
+}
+
+pub struct Awaited<'a> {
+    /// In words, if it is anything.
+    pub what: Option<String>,
+    /// A required check that seems as if it will never report.
+    pub given_up: Option<&'a str>,
 }
 
 impl Readiness {
@@ -27,28 +31,20 @@ impl Readiness {
         self.expected.extend(names.into_iter().map(|name| one_line(&name, 100)));
     }
 
-    pub fn require<'a>(&mut self, names: impl Iterator<Item = &'a str>) {
-        self.required = names.map(String::from).collect();
-    }
-
-    /// A required check that seemed, at the last look, as if it would never report.
-    pub fn given_up(&self) -> Option<&str> {
-        self.given_up.as_deref()
-    }
-
     /// Whether the head is new enough for its checks to be about to report.
     pub fn is_fresh(&self, poll: Duration) -> bool {
         self.head.as_ref().is_none_or(|(_, since)| since.elapsed() < poll.saturating_mul(30))
     }
 
-    /// What is still awaited of the checks, if anything.
-    pub async fn awaited(
+    /// What is still awaited of the checks. The `required` ones have failed on the work, and must report again.
+    pub async fn awaited<'a>(
         &mut self,
         head: &Commit,
         checks: &[CheckRun],
+        required: &[&'a str],
         poll: Duration,
         repository: &Repository,
-    ) -> Result<Option<String>> {
+    ) -> Result<Awaited<'a>> {
         let is_first_look = self.head.as_ref().is_none_or(|(seen, _)| seen != head);
         self.head.take_if(|_| is_first_look);
         let since = self.head.get_or_insert((head.clone(), Instant::now())).1;
@@ -56,9 +52,9 @@ impl Readiness {
         let is_overdue = since.max(self.last_busy.unwrap_or(since)).elapsed()
             > poll.saturating_mul(5).clamp(Duration::from_secs(30), Duration::from_secs(600));
         self.expect(checks.iter().map(|it| it.name.clone()));
-        let is_in = |name: &String| checks.iter().any(|it| one_line(&it.name, 100) == *name);
-        let (are_all_in, absent) = (self.expected.iter().all(is_in), self.required.iter().find(|it| !is_in(it)));
-        self.given_up = absent.filter(|_| is_overdue && !self.is_fresh(poll)).cloned();
+        let is_in = |name: &str| checks.iter().any(|it| one_line(&it.name, 100) == name);
+        let (are_all_in, absent) =
+            (self.expected.iter().all(|it| is_in(it)), required.iter().copied().find(|it| !is_in(it)));
         let have_reported = match checks.is_empty() {
             true => is_overdue && self.expected.is_empty() && !has_pipeline(head, repository).await?,
             false => !is_first_look && (are_all_in || is_overdue),
@@ -66,13 +62,14 @@ impl Readiness {
         let named = |passed| {
             checks.iter().filter(|it| it.passed == passed).map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
         };
-        Ok(match (named(Some(false)), named(None)) {
+        let what = match (named(Some(false)), named(None)) {
             (red, _) if !red.is_empty() => Some(format!("these checks to go green: {}", one_line(&red, 200))),
             (_, pending) if !pending.is_empty() || !have_reported && absent.is_none() => {
                 Some("the checks to report".into())
             }
             _ => absent.map(|name| format!("the check {name}, which failed earlier, to report again")),
-        })
+        };
+        Ok(Awaited { what, given_up: absent.filter(|_| is_overdue && !self.is_fresh(poll)) })
     }
 }
 

@@ -3,6 +3,25 @@
 use takeover_core::text::one_line;
 use takeover_core::{Clash, Commit, Landing, PullRequest, PullState, Question, Result, Wiped};
 
+/// A question that holds up a pull request.
+pub struct Upset {
+    pub question: Question,
+    /// Is recorded with it, so that the same matter is not raised again.
+    pub key: Option<String>,
+}
+
+impl Upset {
+    pub fn once(question: Question, key: String) -> Self {
+        Self { question, key: Some(key) }
+    }
+}
+
+impl From<Question> for Upset {
+    fn from(question: Question) -> Self {
+        Self { question, key: None }
+    }
+}
+
 pub fn retargeted(now: &str, meant: &str) -> Question {
     Question::new(
         format!(
@@ -57,40 +76,26 @@ pub fn wiped(wiped: &Wiped, pull: &PullRequest) -> Question {
     )
 }
 
-/// Whether merging `head` would deliver none of the work, or more than the work. The key says that it has been asked.
-pub async fn of_history(
-    landing: &Landing,
-    pull: &PullRequest,
-    head: &Commit,
-    base: &Commit,
-) -> Result<Option<(Question, Option<String>)>> {
-    let (repository, start, key) = (landing.run().repository(), &landing.state().base, format!("emptied-{head}"));
+/// Whether merging `head` would deliver none of the work, or more than the work.
+pub async fn of_history(landing: &Landing, pull: &PullRequest, head: &Commit, base: &Commit) -> Result<Option<Upset>> {
+    let (repository, state, key) = (landing.run().repository(), landing.state(), format!("emptied-{head}"));
     // The answer goes to a worker, whose claim is then held to the whole task.
-    let state = landing.state();
-    let is_taken_in = state.revisions.last().is_some_and(|it| it.revision.theirs.as_ref() == Some(head));
-    let is_answered = state.handled.contains(&key) && (state.has_unheard_word() || is_taken_in);
-    if *head != pull.commit && !is_answered && repository.is_undone(&pull.work, start, head).await? {
-        return Ok(Some((
-            Question::new(
-                "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
-                "If it was only moved, or is to be done again, answer so and resume. Or put it back on its branch and resume, or run `takeover discard`.",
-            ),
-            Some(key),
-        )));
+    let is_being_taken_in = state.revisions.last().is_some_and(|it| it.revision.theirs.as_ref() == Some(head));
+    let is_answered = state.handled.contains(&key) && (state.has_unheard_word() || is_being_taken_in);
+    if *head != pull.commit && !is_answered && repository.is_undone(&pull.work, &state.base, head).await? {
+        let question = Question::new(
+            "Others have pushed to the pull request, and nothing of the work is left in it. What should be done?",
+            "If it was only moved, or is to be done again, answer so and resume. Or put it back on its branch and resume, or run `takeover discard`.",
+        );
+        return Ok(Some(Upset::once(question, key)));
     }
-    let built_on = repository.merge_base(head, start).await?;
-    Ok((!repository.is_ancestor(built_on.as_str(), base.as_str()).await?).then(|| {
-        (
-            Question::new(
-                format!(
-                    "The base was rewritten, and merging the pull request would bring back {}. What should be done?",
-                    built_on.short()
-                ),
-                "Rebase its branch on the new base, and resume.",
-            ),
-            None,
-        )
-    }))
+    let built_on = repository.merge_base(head, &state.base).await?;
+    let question = format!(
+        "The base was rewritten, and merging the pull request would bring back {}. What should be done?",
+        built_on.short()
+    );
+    let question = Question::new(question, "Rebase its branch on the new base, and resume.");
+    Ok((!repository.is_ancestor(built_on.as_str(), base.as_str()).await?).then(|| question.into()))
 }
 
 /// Whether the clash comes of commits that `base` lacks. To mend it, a worker would publish what they hold.

@@ -197,7 +197,7 @@ impl Packer<'_> {
         let (seen, source) = match self.pieces.last().and_then(|it| it.theirs.as_ref()) {
             Some(theirs) if unpushed.contains(theirs) => (theirs, theirs),
             // They went back to a commit that the work had before.
-            Some(theirs) if state.others_pushes.iter().any(|(_, merge)| unpushed.contains(merge)) => {
+            Some(theirs) if state.others_pushes().iter().any(|(_, merge)| unpushed.contains(merge)) => {
                 (&pull.commit, theirs)
             }
             _ => (&pull.commit, &pull.work),

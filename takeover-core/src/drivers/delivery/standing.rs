@@ -147,7 +147,7 @@ impl Repository {
 
     /// Whether `branch` only lacks commits of the remote's, which the run has merged for its pull request.
     pub(super) async fn is_behind(&self, branch: &Commit, state: &State) -> Result<bool> {
-        let has_caught_up = state.pull_request.is_some() && !state.former_bases.is_empty() && *branch != state.base;
+        let has_caught_up = state.pull_request.is_some() && !state.former_bases().is_empty() && *branch != state.base;
         Ok(has_caught_up && self.is_ancestor(branch.as_str(), state.base.as_str()).await?)
     }
 

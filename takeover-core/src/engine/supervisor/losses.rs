@@ -52,7 +52,7 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
     let mut merges = Vec::from_iter(task.conflicts.iter().map(|path| (verified, start, path.clone())));
-    for (before, after) in &state.others_pushes {
+    for (before, after) in state.others_pushes() {
         let paths = differing(before.as_str(), after.as_str(), repository).await?;
         merges.extend(paths.into_iter().map(|path| (before, after, path)));
     }
@@ -93,26 +93,21 @@ pub(super) async fn before_the_push(state: &State, repository: &Repository) -> R
     if state.revision_in_hand().is_none_or(|it| it.theirs.is_none()) {
         return Ok(None);
     }
-    let (mut pushes, mut bases) = (state.others_pushes.iter().rev(), state.former_bases.iter().rev().peekable());
-    let (mut work, mut base) = (None::<&Commit>, &state.base);
-    for Revised { revision, .. } in state.revisions.iter().rev() {
-        let Some(merged) = &revision.merged else { break };
-        if work.is_some_and(|work| *work != merged.head) || revision.theirs.as_ref().is_some_and(is_agreed) {
+    let mut first = None::<&Revised>;
+    for it in state.revisions.iter().rev() {
+        let Some(merged) = &it.revision.merged else { break };
+        if first.is_some_and(|later| later.reopened != merged.head)
+            || it.revision.theirs.as_ref().is_some_and(is_agreed)
+        {
             break;
         }
-        let before = match revision.theirs {
-            Some(_) => pushes.next().map(|(before, _)| before),
-            None => bases.peek().copied().map(|(_, before)| before),
-        };
-        let Some(before) = before else { break };
-        base = bases.next_if(|(_, work)| work == before).map_or(base, |(former, _)| former);
-        work = Some(before);
+        first = Some(it);
     }
-    Ok(match work {
-        Some(work) if *base != state.base => {
-            Some(repository.transplant(base, work, &state.base, "takeover: the work before a push").await?.commit)
+    Ok(match first {
+        Some(Revised { base, reopened, .. }) if *base != state.base => {
+            Some(repository.transplant(base, reopened, &state.base, "takeover: the work before a push").await?.commit)
         }
-        work => work.cloned(),
+        first => first.map(|it| it.reopened.clone()),
     })
 }
 
@@ -138,7 +133,7 @@ pub(super) async fn undone_items(state: &State, task: &Task, repository: &Reposi
 /// has dropped those commits or kept them back, and may not want them published.
 pub(super) async fn remnants(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
-    for (former, work) in &state.former_bases {
+    for (former, work) in state.former_bases() {
         let Some(shared) = &repository.in_common(former, &task.base).await? else { continue };
         let mut paths = differing(shared.as_str(), former.as_str(), repository).await?;
         if !paths.is_empty() {

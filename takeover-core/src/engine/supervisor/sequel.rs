@@ -68,7 +68,7 @@ impl Engine {
     /// would take the work for a revert of them.
     async fn brings_back_a_base(&self, state: &State, now: &Commit) -> Result<bool> {
         let repository = self.context.repository();
-        for (former, _) in &state.former_bases {
+        for (former, _) in state.former_bases() {
             if repository.beyond(former, &[&state.base]).await?
                 != repository.beyond(former, &[&state.base, now]).await?
             {

@@ -108,18 +108,12 @@ pub struct State {
     /// How it was followed, once it is merged or closed.
     #[serde(default)]
     was_following: Option<Following>,
-    /// The work before and after each merge of what others pushed to it.
-    #[serde(default)]
-    pub(crate) others_pushes: Vec<(Commit, Commit)>,
     /// What it was reopened for after it was done.
     pub revisions: Vec<Revised>,
     /// The keys of the feedback that was answered, or left to the owner.
     pub handled: Vec<String>,
     /// How many records it was folded from.
     pub records: u64,
-    /// What it built on before each revision that merged other commits, and its work there.
-    #[serde(default)]
-    pub(crate) former_bases: Vec<(Commit, Commit)>,
     pub(crate) invocations: u32,
     /// How often its finished work was merged with a fleet's.
     pub(crate) merges: u32,

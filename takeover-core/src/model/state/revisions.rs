@@ -15,6 +15,10 @@ const WIPED: &str = "wiped-";
 pub struct Revised {
     /// What was asked.
     pub revision: Revision,
+    /// The work that it began from, before any merge.
+    pub(crate) reopened: Commit,
+    /// What that built on.
+    pub(crate) base: Commit,
     /// What the worker says that it did, once that is accepted.
     pub account: Option<String>,
     /// It was accepted with a change to the work.
@@ -106,6 +110,23 @@ impl State {
         self.revision_of(self.task.as_ref()?.item)
     }
 
+    /// Whether a revision has taken in this commit of others.
+    pub fn has_taken_in(&self, head: &Commit) -> bool {
+        self.revisions.iter().any(|it| it.revision.theirs.as_ref() == Some(head))
+    }
+
+    /// The work before and after each merge of what others pushed to it.
+    pub(crate) fn others_pushes(&self) -> Vec<(&Commit, &Commit)> {
+        let pushes = self.revisions.iter().filter(|it| it.revision.theirs.is_some());
+        pushes.filter_map(|it| Some((&it.reopened, &it.revision.merged.as_ref()?.head))).collect()
+    }
+
+    /// What it built on before each revision that changed its base, and its work there.
+    pub(crate) fn former_bases(&self) -> Vec<(&Commit, &Commit)> {
+        let has_moved = |it: &&Revised| it.revision.merged.as_ref().is_some_and(|merged| merged.upstream != it.base);
+        self.revisions.iter().filter(has_moved).map(|it| (&it.base, &it.reopened)).collect()
+    }
+
     /// What others have reported of the item in hand.
     pub(crate) fn quotes(&self) -> Vec<String> {
         self.revision_in_hand().iter().flat_map(|it| &it.feedback).map(|it| it.quote.clone()).collect()
@@ -126,9 +147,8 @@ impl State {
 
     pub(super) fn begin_revision(&mut self, revision: Revision, id: u64) {
         let (item, mut conflicts) = (self.add_item(revision.title(), String::new()), Vec::new());
+        let (reopened, former_base) = (self.tip.clone(), self.base.clone());
         if let Some(merged) = revision.merged.clone() {
-            self.former_bases.extend((self.base != merged.upstream).then(|| (self.base.clone(), self.tip.clone())));
-            self.others_pushes.extend(revision.theirs.is_some().then(|| (self.tip.clone(), merged.head.clone())));
             (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
         }
         let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());
@@ -137,7 +157,15 @@ impl State {
             self.begin_unpaid(Unpaid::Merge);
         }
         self.orders.extend(Some(revision.order.clone()).filter(|order| !order.is_empty()));
-        self.revisions.push(Revised { revision, account: None, has_changed: false, judged: None, item: Some(item) });
+        self.revisions.push(Revised {
+            revision,
+            reopened,
+            base: former_base,
+            account: None,
+            has_changed: false,
+            judged: None,
+            item: Some(item),
+        });
     }
 
     /// Takes in a turn that was accepted.
