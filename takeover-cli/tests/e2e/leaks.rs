@@ -1,10 +1,10 @@
 //! Nothing of the owner's reaches the worker, the work or the output.
 
 use serde_json::json;
-use takeover_testkit::model::{WORKER, bash, done, going_on};
-use takeover_testkit::{CALC, CLAUDE, FIX};
+use takeover_testkit::model::{JUDGE, WORKER, bash, done, going_on, reply};
+use takeover_testkit::{CALC, CLAUDE, FIX, GREEN_GATE};
 
-use crate::{BRAKED, DONE, Rig, asking};
+use crate::{BRAKED, DONE, Rig, USAGE, asking};
 
 const SECRET: &str = "made-up-secret-88213";
 
@@ -102,4 +102,26 @@ fn a_secret_in_claude_codes_settings_is_masked_by_every_command() {
     rig.write(rig.home.join(".claude/settings.json"), &json!({ "env": { "GITHUB_TOKEN": SECRET } }).to_string());
     rig.goal(&["--max-cycles", "1"]).expect(BRAKED);
     rig.takeover(&["report", "--json"]).expect(DONE).saying("publish with [masked]");
+}
+
+#[test]
+fn a_secret_reaches_neither_a_plan_nor_its_decisions() {
+    let blocked = || reply(json!({ "status": "blocked", "summary": format!("The server rejects {SECRET}.") }));
+    let rig = Rig::new([blocked(), blocked(), bash("touch b"), done()]);
+    let edit = json!({ "action": "add", "text": format!("Rotate {SECRET}"), "detail": format!("It is {SECRET}.") });
+    let replan = json!({ "verdict": "replan", "ruling": format!("It uses {SECRET}."), "plan_edits": [edit] });
+    rig.model.script(JUDGE, [reply(replan)]);
+    rig.write("db.local", &format!("API_TOKEN={SECRET}\n"));
+    let run = |plan: &str| {
+        rig.write("plan.md", plan);
+        let line = "run --plan plan.md --copy db.local --max-usd 9 --max-cycles 3 --yes --gate";
+        rig.takeover(&Vec::from_iter(line.split(' ').chain([GREEN_GATE])))
+    };
+    run(&format!("- [ ] Log in with {SECRET}\n")).expect(USAGE).saying("it holds the owner's API_TOKEN");
+    run("- [ ] Write a\n- [ ] Write b\n").expect(BRAKED);
+    let history = rig.sh("git log -p --all");
+    assert!(!history.contains(SECRET), "{history}");
+    for said in ["The server rejects [masked]", "It uses [masked]", "Rotate [masked]"] {
+        assert!(history.contains(said), "{said}: {history}");
+    }
 }

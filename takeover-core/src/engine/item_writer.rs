@@ -50,6 +50,15 @@ impl<'a> ItemWriter<'a> {
         }
     }
 
+    /// What agents have said goes into a commit here, where no search for secrets follows.
+    fn mask(&self, words: &str) -> String {
+        self.repository.host.secrets().mask(words)
+    }
+
+    fn decide(&self, files: &mut PlanFiles, item: u32, title: &str, paragraphs: &[String]) {
+        files.decide(self.now, item, title, &Vec::from_iter(paragraphs.iter().map(|it| self.mask(it))));
+    }
+
     fn text_of(&self, number: u32) -> &str {
         self.state.items.iter().find(|item| item.number == number).map_or("", |item| &item.text)
     }
@@ -78,13 +87,15 @@ impl<'a> ItemWriter<'a> {
             let title =
                 if check.stage == Stage::Review { "the red cell was overruled" } else { "findings were excused" };
             if !excused.is_empty() {
-                files.decide(self.now, item, title, &excused);
+                self.decide(files, item, title, &excused);
             }
         }
     }
 
     async fn replan(&self, mut files: PlanFiles<'_>, task: &Task, replan: &Replan) -> Result<Conclusion> {
-        let applied = files.apply(&replan.edits);
+        let masked = |it: &PlanEdit| PlanEdit { text: self.mask(&it.text), detail: self.mask(&it.detail), ..*it };
+        let edits = Vec::from_iter(replan.edits.iter().map(masked));
+        let applied = files.apply(&edits);
         if applied.is_empty() {
             return self.block(files, task, "the judge wanted it replanned, but changed nothing", Vec::new()).await;
         }
@@ -95,7 +106,7 @@ impl<'a> ItemWriter<'a> {
         };
         let mut paragraphs = vec![format!("Why: {}", replan.reason)];
         paragraphs.extend(applied.iter().map(describe).chain(self.keep_attempt().await?));
-        files.decide(self.now, task.item, "the plan was changed", &paragraphs);
+        self.decide(&mut files, task.item, "the plan was changed", &paragraphs);
 
         // A run can end as done without a dropped item, so the owner must hear of it.
         let dropped = applied.iter().filter(|(edit, _)| edit.action == EditAction::Drop).map(|(_, number)| {
@@ -120,7 +131,7 @@ impl<'a> ItemWriter<'a> {
         let mut paragraphs: Vec<_> =
             (1..).zip(attempts).map(|(number, attempt)| format!("Attempt {number}: {attempt}")).collect();
         paragraphs.extend(turn.iter().chain(last_turn).take(1).flat_map(last_words).chain(self.keep_attempt().await?));
-        files.decide(self.now, item, &format!("blocked, because {reason}"), &paragraphs);
+        self.decide(&mut files, item, &format!("blocked, because {reason}"), &paragraphs);
         if referrals.is_empty() {
             let text = text::one_line(self.text_of(item), 200);
             let obstacle = turn.iter().flat_map(|turn| &turn.report).find(|report| report.status == Claim::Blocked);

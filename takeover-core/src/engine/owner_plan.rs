@@ -89,19 +89,23 @@ impl OwnerPlan {
 
     /// A commit on `base` that has this plan; `base` itself if that has it already.
     pub(super) async fn commit(&self, base: &Commit, repository: &Repository) -> Result<Commit> {
+        self.check_for_secrets(base, repository).await?;
         let entry = repository.store(&self.path, self.plan.source.as_bytes(), true).await?;
-        let before = repository.tree(base).await?;
-        match repository.entry(base.as_str(), &self.path).await? {
-            Some(committed) if committed.object == entry.object => Ok(base.clone()),
-            _ => {
-                repository
-                    .commit_tree(
-                        &repository.edited(&before, &[entry]).await?,
-                        base,
-                        &format!("chore(plan): add {}", self.path),
-                    )
-                    .await
-            }
+        if repository.entry(base.as_str(), &self.path).await?.is_some_and(|it| it.object == entry.object) {
+            return Ok(base.clone());
+        }
+        let tree = repository.edited(&repository.tree(base).await?, &[entry]).await?;
+        repository.commit_tree(&tree, base, &format!("chore(plan): add {}", self.path)).await
+    }
+
+    /// The plan is committed with the work, and delivered with it.
+    async fn check_for_secrets(&self, base: &Commit, repository: &Repository) -> Result<()> {
+        match repository.new_secret_in(&self.plan.source, base).await? {
+            Some(why) => Err(Error::usage(
+                format!("{} would be committed with the work, and {why}", self.path),
+                "Take that out of the plan, and name the variable that has it.",
+            )),
+            None => Ok(()),
         }
     }
 }

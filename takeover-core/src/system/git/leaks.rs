@@ -51,8 +51,7 @@ impl Repository {
                 let why = if may_be_env && regex_is_match!(r"(?m)^\W*(export )?\w+ *= *\S", &text) {
                     Some("it is a new env file".into())
                 } else {
-                    self.new_secret_in(&if is_in_name { format!("{name}\n{text}") } else { text }, &known, before)
-                        .await?
+                    self.new_secret_in(&if is_in_name { format!("{name}\n{text}") } else { text }, before).await?
                 };
                 let finding = |why| Finding::blocking(format!("a file was left out of the work, because {why}"));
                 leaks.extend(why.map(|why| {
@@ -63,12 +62,9 @@ impl Repository {
         Ok(leaks)
     }
 
-    async fn new_secret_in(
-        &self,
-        text: &str,
-        known: &[(String, Option<String>)],
-        before: &Commit,
-    ) -> Result<Option<String>> {
+    /// Says which, if `text` has one that `before` does not.
+    pub(crate) async fn new_secret_in(&self, text: &str, before: &Commit) -> Result<Option<String>> {
+        let known = self.host.secrets().distinctive();
         let known = known.iter().filter(|(secret, _)| text.contains(secret));
         let named = |name: &Option<String>| {
             name.as_ref().map_or("one of the owner's secrets".into(), |name| format!("the owner's {name}"))
