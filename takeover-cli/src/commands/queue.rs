@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use takeover::inbox::{Kind, Stage};
-use takeover::queue::{Phase, Shift, Task, Watch};
+use takeover::queue::{Shift, Task, Watch};
 use takeover::{Ending, Error, Fact, Following, Recipe, Repository, Result};
 
 use super::control::STOP_WITHIN;
@@ -120,7 +120,12 @@ async fn run(Terms { max_usd, fresh, jobs, until, poll, watch, pr, merge, confir
     let (queue, mut shift) = (QUIET.queue(), Shift::new(max_usd.value));
     (shift.jobs, shift.until, shift.poll, shift.is_detached) =
         (jobs.get(), until.and_then(|it| it.value.get()), poll.value, confirmation.detach);
-    let open = queue.all()?.into_iter().filter(|task| !matches!(task.phase, Phase::Over | Phase::Removed)).count();
+    let entries = QUIET.inbox().await?;
+    let open = takeover::inbox::open_tasks(&queue.all()?, &entries).len();
+    // In the foreground, it is seen to brake.
+    if confirmation.detach && !fresh {
+        takeover::inbox::carried_over(&queue, shift.usd.get(), &entries)?;
+    }
     let until = shift.until.map(|until| format!(", until {until}")).unwrap_or_default();
     let mut facts = vec![
         Fact::new("Tasks", format!("{open}, {jobs} at a time")),

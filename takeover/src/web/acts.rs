@@ -167,7 +167,10 @@ pub(super) struct Request {
     #[serde(flatten)]
     act: Act,
     #[serde(default)]
-    pub(super) comments: Vec<Comment>,
+    comments: Vec<Comment>,
+    /// How many fields of the page's other forms have text in them.
+    #[serde(default)]
+    drafts: u32,
     /// The digest of the terms that were shown.
     pub(super) agreed: Option<String>,
 }
@@ -183,7 +186,18 @@ pub(super) struct Comment {
     commit: Option<String>,
 }
 
+/// What the owner has written on the page, other than in the form that they have sent.
+#[derive(Clone, Copy)]
+pub(super) struct Unsent {
+    pub(super) comments: u32,
+    pub(super) texts: u32,
+}
+
 impl Request {
+    pub(super) fn unsent(&self) -> Unsent {
+        Unsent { comments: self.comments.len() as u32, texts: self.drafts }
+    }
+
     /// The act, with the comments on lines in its text.
     pub(super) fn act(mut self) -> Act {
         if let (Act::Revise { text, .. } | Act::Steer { text }, [_, ..]) = (&mut self.act, &self.comments[..]) {

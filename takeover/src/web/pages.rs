@@ -10,7 +10,7 @@ use takeover_core::fleet::{Fleet, MemberState};
 use takeover_core::inbox::{self, Entry, Kind, Stage};
 use takeover_core::loops::{Loop, LoopState, Loops};
 use takeover_core::text::digest;
-use takeover_core::{Control, Error, Fact, Result, Run, RunState, Usd};
+use takeover_core::{Control, Error, Fact, Result, Run, RunState, Standing, State, Usd};
 
 use super::subject::Subject;
 use super::{Site, key_of};
@@ -144,7 +144,8 @@ impl Site {
         let (report, state) = (Report::of(run).await?, control.state().await?);
         let facts = json!({
             "place": place,
-            "began_on": state.began_on, "when": report.status.last_seen.local(BRIEFLY),
+            "conflicts_with": conflicting_branch(run, &state, report.standing).await,
+            "began": state.started, "when": report.status.last_seen.local(BRIEFLY),
             "repeats": subject.standing_loop.as_ref().map(of_loop),
             "fleet": Fleet::of(run).as_ref().map(Fleet::id),
             "awaits_the_queue": subject.task.is_some() && state.awaits_its_driver(),
@@ -167,25 +168,38 @@ impl Site {
         };
         let loops = Loops::of(self.takeover.host().clone());
         let repeats = subject.standing_loop.as_ref().and_then(|it| loops.get(&it.name).ok()).map(|it| of_loop(&it));
-        let (call, ceilings) = (state.in_flight.as_ref(), &state.settings.ceilings);
+        let call = state.in_flight.as_ref().filter(|_| status.state == RunState::Running);
+        let ceilings = &state.settings.ceilings;
+        let doing = match state.is_finished() && state.following.is_some() {
+            true => Some("following its pull request".into()),
+            false => status.doing.or(call.map(|call| format!("{}: starting", call.role))),
+        };
         let now = json!({
-                    "is_running": status.state == RunState::Running,
-                    "doing": match state.is_finished() && state.following.is_some() {
-         true => Some("following its pull request".into()),
-         false => status.doing.or(call.map(|call| format!("{}: starting", call.role))),
-        },
-                    "waiting": status.waiting.map(|wait| format!("until {}: {}", wait.until, wait.reason)),
-                    "spent_usd": status.spend.usd.as_f64(),
-                    "is_unpriced": status.spend.unpriced,
-                    "max_usd": ceilings.usd.get().map(Usd::as_f64),
-                    "cycle": call.map_or(status.cycles, |call| call.cycle),
-                    "max_cycles": ceilings.cycles.get(),
-                });
+            "is_running": status.state == RunState::Running,
+            "doing": doing,
+            "waiting": status.waiting.map(|wait| format!("until {}: {}", wait.until, wait.reason)),
+            "spent_usd": status.spend.usd.as_f64(),
+            "is_unpriced": status.spend.unpriced,
+            "max_usd": ceilings.usd.get().map(Usd::as_f64),
+            "cycle": call.map_or(status.cycles, |call| call.cycle),
+            "max_cycles": ceilings.cycles.get(),
+        });
         Ok(Pulse {
             version: digest(json!([state.records, status.state, head, repeats]).to_string()),
             now: self.masked(now),
         })
     }
+}
+
+/// The branch that is checked out, which is where Accept would put the work, if the two do not go together.
+async fn conflicting_branch(run: &Run, state: &State, standing: Option<Standing>) -> Option<String> {
+    let branch = run.repository().current_branch().await.ok()?;
+    let conflicts = match standing? {
+        standing if branch == state.began_on => standing == Standing::Conflicting,
+        Standing::Unmerged | Standing::Conflicting => run.repository().conflicts_with_head(state).await.ok()?,
+        _ => false,
+    };
+    conflicts.then(|| branch.unwrap_or("HEAD".into()))
 }
 
 fn name_of(folder: &Path) -> String {

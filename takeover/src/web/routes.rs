@@ -137,8 +137,8 @@ async fn carry_out(site: &Site, place: Option<(String, String)>, request: Reques
         Some((project, id)) => Some(Subject::find(site, &project, &id).await?),
         None => None,
     };
-    let (agreed, comments, act) = (request.agreed.clone(), request.comments.len(), request.act());
-    if let Some(terms) = Terms::of(&act, subject.as_ref(), comments, site).await?
+    let (agreed, unsent, act) = (request.agreed.clone(), request.unsent(), request.act());
+    if let Some(terms) = Terms::of(&act, subject.as_ref(), unsent, site).await?
         && agreed != Some(terms.digest())
     {
         return Ok(

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::json;
-use takeover_core::queue::Phase;
 use takeover_core::text::{clipped, counted, digest};
 use takeover_core::{Error, Fact, Landing, Limit, Result, Settings, Standing, inbox};
 
 use super::Site;
-use super::acts::{Act, Raise};
+use super::acts::{Act, NewTask, Raise, Unsent};
 use super::subject::Subject;
 use crate::recipe::Recipe;
 use crate::report::wording;
@@ -31,16 +30,15 @@ impl Terms {
     }
 
     /// `None` for an act that needs no asking. Without a subject, it is done to the queue.
-    pub(super) async fn of(act: &Act, subject: Option<&Subject>, comments: usize, site: &Site) -> Result<Option<Self>> {
+    pub(super) async fn of(act: &Act, subject: Option<&Subject>, unsent: Unsent, site: &Site) -> Result<Option<Self>> {
         let (question, assent, mut facts) = match (act, subject) {
+            (Act::Retry { number }, Some(_)) if unsent.texts > 0 => {
+                ("Reopen it without what you have typed?", "Reopen it", vec![Fact::new("Item", number)])
+            }
             (Act::Answer { .. } | Act::Steer { .. } | Act::Retry { .. } | Act::Pause | Act::Stop, _) => {
                 return Ok(None);
             }
-            (Act::Add(task), None) => (
-                "Add this task to the queue?",
-                "Add it",
-                site.controls.terms_of(task, site.folder(&task.project)?).await?,
-            ),
+            (Act::Add(task), None) => ("Add this task to the queue?", "Add it", adding(task, site).await?),
             (Act::Remove { task }, None) => {
                 let task = site.takeover.queue().get(task)?;
                 (
@@ -89,9 +87,12 @@ impl Terms {
             (Act::Discard, Some(it)) => ("Discard this for good?", "Discard it", discarding(it).await),
             _ => return Err(Error::usage("that cannot be done here", "Reload the page.")),
         };
-        if comments > 0 && matches!(act, Act::Accept | Act::Offer | Act::Discard) {
-            facts.insert(0, Fact::new("Not sent", format!("{} on its lines", counted(comments as u32, "comment"))));
-        }
+        let comments = if matches!(act, Act::Revise { .. }) { 0 } else { unsent.comments };
+        let left = [
+            (comments > 0).then(|| format!("{} on its lines", counted(comments, "comment"))),
+            (unsent.texts > 0).then(|| format!("what you have typed in {}", counted(unsent.texts, "field"))),
+        ];
+        facts.insert(0, Fact::new("Not sent", Vec::from_iter(left.into_iter().flatten()).join(", and ")));
         facts.retain(|fact| !fact.value.is_empty());
         Ok(Some(Self { question, assent, facts }))
     }
@@ -101,16 +102,20 @@ fn in_dollars(usd: Option<takeover_core::Usd>) -> String {
     usd.map_or("NO LIMIT on money".into(), |usd| usd.to_string())
 }
 
+async fn adding(task: &NewTask, site: &Site) -> Result<Vec<Fact>> {
+    let folder = site.folder(&task.project)?;
+    Ok([vec![Fact::new("Repository", folder.display())], site.controls.terms_of(task, folder).await?].concat())
+}
+
 async fn of_queue(raise: &Raise, site: &Site) -> Result<Vec<Fact>> {
     let (queue, given) = (site.takeover.queue(), raise.recipe());
     let usd = given
         .max_usd
         .ok_or_else(|| Error::usage("the queue needs a ceiling", "Say how much all tasks may spend together."))?;
     let (tasks, entries) = (queue.all()?, site.takeover.inbox().await?);
-    let open: Vec<_> = tasks.iter().filter(|task| !matches!(task.phase, Phase::Over | Phase::Removed)).collect();
+    let open = inbox::open_tasks(&tasks, &entries);
     let listed = open.iter().take(20).map(|task| format!("\n{}: {}", task.id, task.title()));
-    let earlier =
-        queue.shift()?.filter(|shift| shift.is_unfinished()).map(|shift| inbox::spent_in(&shift, &tasks, &entries));
+    let earlier = inbox::carried_over(&queue, usd.value.get(), &entries)?;
     Ok(vec![
         Fact::new("Together", in_dollars(usd.value.get())),
         Fact::new(

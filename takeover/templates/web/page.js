@@ -3,7 +3,8 @@
 /** @typedef {{ path: string, line: number, text: string, commit: string }} Remark */
 
 const SILENCE_MS = 8000;
-
+/** The fields that outlast the page. A goal is never restored without the terms that went with it. */
+const KEPT = "textarea[name], #adding :is(input, select)";
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -164,7 +165,10 @@ async function send(form, button) {
   const made = Object.entries(remarks());
   const isTold = ["steer", "revise"].includes(button.value);
   order.comments = made.map(([key, remark]) => Object.assign(remark, isOutdated(key) ? {} : { commit: undefined }));
-  const drafts = [...form.querySelectorAll("textarea")].map(draftOf);
+  order.drafts = keptIn(document).filter((it) => it.form !== form && it.value.trim()).length;
+  // The second click of two finds that the first has sent it all.
+  if (button.value === "steer" && !order.text && !made.length) return part("order").focus();
+  const drafts = keptIn(form).map(draftOf);
   const headers = { "Content-Type": "application/json", "Takeover-Token": localStorage.getItem("token") ?? "" };
   /** @returns {Promise<string | undefined>} */
   const attempt = async () => {
@@ -176,7 +180,11 @@ async function send(form, button) {
     return order.agreed ? attempt() : undefined;
   };
   const said = await attempt();
-  if (said === undefined) return;
+  if (said === undefined) {
+    // A refusal may have changed what can be done next.
+    part("page").dataset.seen &&= "stale";
+    return listen();
+  }
   form.reset();
   for (const draft of drafts) localStorage.removeItem(draft);
   if (isTold) made.forEach(([key]) => keep(key));
@@ -216,8 +224,17 @@ function remarks() {
 
 /** @param {string} key */
 const isOutdated = (key) => !part(key.split(":")[0]);
-/** @param {HTMLTextAreaElement} field */
+/** @param {ParentNode} within */
+const keptIn = (within) => /** @type {HTMLInputElement[]} */ ([...within.querySelectorAll(KEPT)]);
+/** @param {HTMLInputElement} field */
 const draftOf = (field) => shelf(`${field.form?.id}:${field.name}`);
+
+/** @param {HTMLInputElement} field */
+function restore(field) {
+  const draft = localStorage.getItem(draftOf(field));
+  if (field.type === "checkbox") field.checked = draft === "true";
+  else if (draft !== null && draft !== field.value) field.value = draft;
+}
 
 /**
  * Without a remark, it removes the one that is there.
@@ -278,9 +295,7 @@ function furnish() {
     if (number instanceof HTMLButtonElement) editorAt(number);
   }
   if (!part("comments")?.contains(document.activeElement)) listRemarks();
-  for (const field of /** @type {NodeListOf<HTMLTextAreaElement>} */ (document.querySelectorAll("textarea[name]"))) {
-    field.value ||= localStorage.getItem(draftOf(field)) ?? "";
-  }
+  keptIn(document).forEach(restore);
 }
 
 /** @type {WeakSet<Element>} */
@@ -315,11 +330,15 @@ function fillIn(field, words) {
 }
 
 document.addEventListener("input", ({ target }) => {
-  if (target instanceof HTMLTextAreaElement && target.name) localStorage.setItem(draftOf(target), target.value);
+  const field = keptIn(document).find((it) => it === target);
+  if (field) localStorage.setItem(draftOf(field), field.type === "checkbox" ? String(field.checked) : field.value);
 });
 
-// Another tab has changed or sent the comments.
-addEventListener("storage", ({ key }) => {
+// Another tab has changed or sent what was typed.
+addEventListener("storage", ({ key, newValue }) => {
+  const field = keptIn(document).find((it) => draftOf(it) === key);
+  if (field && newValue === null) field.form?.reset();
+  else if (field) restore(field);
   if (key !== shelf("remarks")) return;
   for (const box of document.querySelectorAll(".remark")) box.remove();
   furnish();

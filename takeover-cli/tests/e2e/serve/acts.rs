@@ -140,7 +140,12 @@ fn a_finding_is_shown_at_its_line_and_excused_and_the_work_goes_to_a_pull_reques
 
 #[test]
 fn a_task_is_added_worked_and_has_its_conflict_resolved_and_another_is_removed() {
-    let rig = Rig::new([bash(FIX), done().costing(0.5), bash("sed -i '/^[<=>]/d; /mine/d' calc.py"), done()]);
+    let rig = Rig::new([
+        bash(FIX),
+        done().costing(0.5),
+        bash("sed -i '/^[<=>]/d; /mine/d; s/n [*] n/&  # both/' calc.py"),
+        done(),
+    ]);
     rig.write("takeover.toml", "review = 'off'\nmodel = 'sonnet'\nmax_cycles = 3\n");
     let page = rig.visit();
     for goal in ["--Never mind.", "Mend square."] {
@@ -151,6 +156,7 @@ fn a_task_is_added_worked_and_has_its_conflict_resolved_and_another_is_removed()
         page.until("--max-usd");
         page.click("dialog button");
         page.fill("[name=max_usd]", "$4");
+        page.open(page.eval("location.href").as_str().unwrap());
         page.agree_to("#add", "$4.00, 3 cycles");
         page.until("Nobody is working it");
     }
@@ -170,8 +176,14 @@ fn a_task_is_added_worked_and_has_its_conflict_resolved_and_another_is_removed()
     rig.sh("sed -i '$s/$/  # mine/' calc.py && git commit -qam Mine");
     page.until("it conflicts with your branch");
     page.enter();
+    rig.sh("git switch -qc clean HEAD~");
+    page.until("Accept…");
+    rig.sh("git switch -q main");
+    page.fill("#order", "Not yet sent.");
     page.agree_to("#merge_in", "outside the queue's ceiling");
-    page.agree_to("#accept", "All of the work, verified");
+    page.until("Accept…");
+    page.open(page.eval("location.href").as_str().unwrap());
+    page.agree_to("#accept", "what you have typed in 1 field");
     page.until("is in your branch");
     rig.sh(GATE);
 }
@@ -227,4 +239,18 @@ fn a_blocked_item_is_reopened_and_the_queue_is_stopped() {
     page.click("#stop");
     page.until("Nobody is working it");
     assert_eq!(rig.status()["state"], "stopped");
+}
+
+#[test]
+fn work_that_fails_with_the_branch_that_is_checked_out_can_be_mended_from_the_page() {
+    let rig = Rig::new([bash(FIX), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("git switch -qc other; sed -i 's/square(5), 25/square(5), 10/' test_calc.py; git commit -qam Other");
+    let page = rig.visit();
+    page.enter();
+    page.agree_to("#accept", "other, which is checked out");
+    page.until("revise --merge-in");
+    page.click("dialog button");
+    page.until("Resolve the conflict…");
+    assert_eq!(page.eval("document.querySelector('[name=branch]').value"), "other");
 }

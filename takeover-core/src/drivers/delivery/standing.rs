@@ -123,6 +123,13 @@ impl Repository {
         Ok(false)
     }
 
+    /// Whether a run's undelivered work [conflicts](Standing::Conflicting) with what is checked out, wherever it began.
+    pub async fn conflicts_with_head(&self, state: &State) -> Result<bool> {
+        let Some(work) = state.verified_work() else { return Ok(false) };
+        let (head, base) = (self.commit("HEAD").await?, self.merge_base(work, &state.base).await?);
+        Ok(self.standing_with(&head, state, work, &base).await? == Standing::Conflicting)
+    }
+
     /// For work that was not delivered to `branch`.
     async fn standing_with(&self, branch: &Commit, state: &State, work: &Commit, base: &Commit) -> Result<Standing> {
         // Work that has merged the branch since has the earlier deliveries in its base.

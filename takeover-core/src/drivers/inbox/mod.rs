@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 
 use super::loops::{Loop, LoopState, Loops, Reading};
 use super::queue::{Phase, Queue, Shift, Task};
-use crate::base::{Result, Usd, text};
+use crate::base::{Error, Result, Usd, text};
 use crate::system::{Host, Repository};
 
 /// Repositories that are read again at the same time.
@@ -70,6 +70,25 @@ pub fn spent_in(shift: &Shift, tasks: &[Task], entries: &[Entry]) -> Usd {
         Some(total.micros().saturating_sub(charge.before.micros()))
     };
     Usd::from_micros(tasks.iter().filter_map(cost).sum())
+}
+
+/// The `tasks` that the queue would work on. One whose run was discarded has no entry.
+pub fn open_tasks<'a>(tasks: &'a [Task], entries: &[Entry]) -> Vec<&'a Task> {
+    let listed: BTreeSet<_> = entries.iter().map(|it| (&it.project, &it.run)).collect();
+    let is_open = |it: &&Task| it.phase != Phase::Over && listed.contains(&(&it.repository, &it.id));
+    tasks.iter().filter(is_open).collect()
+}
+
+/// What a new shift would begin with as spent, if the last was cut short. It is an error if that leaves nothing of `ceiling`.
+pub fn carried_over(queue: &Queue, ceiling: Option<Usd>, entries: &[Entry]) -> Result<Option<Usd>> {
+    let Some(last) = queue.shift()?.filter(Shift::is_unfinished) else { return Ok(None) };
+    match spent_in(&last, &queue.all()?, entries) {
+        spent if ceiling.is_some_and(|ceiling| ceiling <= spent) => Err(Error::usage(
+            format!("the queue was cut short after spending {spent}, which leaves nothing of that ceiling"),
+            "Give a higher total. To count from nothing, use `takeover queue run --fresh`.",
+        )),
+        spent => Ok(Some(spent)),
+    }
 }
 
 fn of_task(task: &Task, is_worked: bool) -> Entry {
