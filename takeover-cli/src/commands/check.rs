@@ -21,6 +21,9 @@ pub async fn check(range: &str, excuses: &[String], flags: Recipe) -> Result<Out
     }
     let Checked { change, assessment, review, .. } =
         interruptible(takeover().check(&repository, range, flags, &excuses)).await?;
+    if change.candidate == repository.commit("HEAD").await? && !repository.uncommitted().await?.is_empty() {
+        terminal::aside("Your uncommitted changes were not examined.");
+    }
     let heading = format!("{}..{}", change.base.short(), change.candidate.short());
     let mut json = described(&assessment);
     (json["base"], json["head"]) = (json!(change.base), json!(change.candidate));

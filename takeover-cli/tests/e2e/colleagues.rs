@@ -3,7 +3,7 @@
 use takeover_testkit::model::{bash, done, going_on};
 use takeover_testkit::{FIX, Gitea, Hosting, until};
 
-use crate::{BRAKED, DONE, NEEDS_OWNER, Rig, USAGE};
+use crate::{BRAKED, DONE, NEEDS_OWNER, REJECTED, Rig, USAGE};
 
 /// A script that takes a file out of the last commit, and forces that over the branch.
 fn purge(file: &str) -> String {
@@ -193,19 +193,19 @@ fn work_that_others_have_moved_goes_on_at_the_owners_word() {
 
 #[test]
 fn a_push_during_a_revision_is_held_to_the_runs_tests_too() {
-    let pushing = |script: &str| {
+    let pushing = |script: &str, resumes: i32| {
         let work = bash(&format!("{FIX}; {ADD_A_TEST}"));
         let mut rig = Rig::new([work, done(), bash("touch more"), going_on(), done(), done(), done(), done()]);
         let github = rig.host_on_github();
         let branch = rig.offer_the_goal();
         rig.takeover(&["revise", "Add more.", "--max-cycles", "2"]).expect(BRAKED);
         rig.others_push(&branch, script);
-        rig.takeover(&["resume", "--max-cycles", "9"]).expect(DONE);
+        rig.takeover(&["resume", "--max-cycles", "9"]).expect(resumes);
         github.check(rig.status()["pull_request"]["commit"].as_str().unwrap(), "ci", true, "");
         (rig.takeover(&["follow", "--merge", "--poll", "1s"]), rig, github)
     };
-    pushing(&format!("{WEAKEN_IT}; {BREAK_IT}")).0.expect(NEEDS_OWNER).saying("test_one");
-    let (followed, rig, _github) = pushing("touch theirs");
+    pushing(&format!("{WEAKEN_IT}; {BREAK_IT}"), REJECTED).0.expect(NEEDS_OWNER).saying("test_one");
+    let (followed, rig, _github) = pushing("touch theirs", DONE);
     followed.expect(DONE);
     assert_eq!((rig.sh("git pull -q; ls more theirs"), &rig.status()["cycles"]), ("more\ntheirs\n".into(), &3.into()));
 }

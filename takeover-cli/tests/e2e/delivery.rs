@@ -483,3 +483,16 @@ fn forcing_takes_what_a_killed_run_had_not_yet_stored() {
     rig.takeover(&["accept", "--force"]).expect(DONE);
     assert_eq!(rig.read("last.txt"), "kept\n");
 }
+
+#[test]
+fn what_the_worker_left_in_its_stash_or_on_a_branch_outlasts_the_work_copy() {
+    let aside = "git switch -qc try/more; echo half > half; git add half; git commit -qm Half; git switch -q work; \
+                 git branch empty; echo older > older; git stash -qu; echo '# newer' >> check.sh; git stash -q";
+    let rig = Rig::new([bash(&format!("{aside}; {FIX}")), done()]);
+    rig.goal(&[]).expect(DONE);
+    rig.takeover(&["accept"]).expect(DONE).saying("left-out");
+    let report = rig.takeover(&["report"]).expect(DONE).saying("the branch try/more, as the-branch-try-more.patch");
+    assert!(!report.stdout.contains("empty"));
+    rig.sh("git apply ~/takeover-work/*/left-out/*/*.patch");
+    assert_eq!(rig.sh("cat half older; tail -1 check.sh"), "half\nolder\n# newer\n");
+}

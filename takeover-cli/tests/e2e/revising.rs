@@ -4,7 +4,7 @@ use serde_json::json;
 use takeover_testkit::model::{JUDGE, WORKER, bash, done, reply};
 use takeover_testkit::{FIX, GREEN_GATE, Hosting};
 
-use crate::{BRAKED, DONE, FAILED, Rig, TAKEOVER, USAGE};
+use crate::{BRAKED, DONE, FAILED, NEEDS_OWNER, Rig, TAKEOVER, USAGE};
 
 #[test]
 fn a_revision_must_be_done_and_must_keep_what_was_done_before() {
@@ -314,4 +314,12 @@ fn a_branch_whose_first_commit_was_amended_can_be_merged_in() {
     rig.takeover(&["revise", "--merge-in", "main"]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE);
     rig.sh("ls forgotten; sh check.sh");
+}
+
+#[test]
+fn with_no_judge_a_resolution_that_only_drops_the_owners_side_is_put_to_the_owner() {
+    let rig = Rig::new([bash(FIX), done(), bash("sed -i '/^[<=>]/d; /mine/d' calc.py"), done(), done(), done()]);
+    rig.goal(&["--max-cycles", "9"]).expect(DONE);
+    rig.sh("sed -i '$s/$/  # mine/' calc.py && git commit -qam Mine");
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(NEEDS_OWNER).saying("people wrote are gone (calc.py)");
 }

@@ -139,7 +139,7 @@ impl Control {
     pub async fn steer(&self, order: &str) -> Result<()> {
         self.request(Request::Steer(words_of_the_owner(order)?), |state| {
             let is_followed = state.following.is_some() && state.ending != Some(Ending::Done);
-            if !is_followed && (state.is_finished() || state.items.iter().all(|item| item.status == ItemStatus::Done)) {
+            if !is_followed && state.is_finished() {
                 Err(Error::usage(
                     "the run is done, so nobody would read the order",
                     "Reopen it with `takeover revise`.",

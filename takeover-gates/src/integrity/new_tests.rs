@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use super::census::{did_not_load, does_not_compile};
 use super::crossing::{crossed, dependencies_of, past_linters};
 use super::test_changes::{Side, TestChanges};
-use crate::results::{GateRun, Outcome, short_name};
+use crate::results::{GateRun, Outcome, outcome_among, short_name};
 use crate::suite::Suite;
 
 /// They are run only once, and only if something depends on it.
@@ -83,11 +83,11 @@ impl NewTests {
         now: &[GateRun],
         context: &Context,
     ) -> Result<[Vec<String>; 2]> {
-        let old_names: HashSet<_> =
-            base.iter().flat_map(|run| run.results.tests.keys()).map(|test| short_name(test)).collect();
+        // One that has the name of a test which is gone has only moved.
+        let gone = base.iter().flat_map(|run| run.results.tests.keys()).filter(|it| outcome_among(now, it).is_none());
+        let old_names: HashSet<_> = gone.map(|test| short_name(test)).collect();
         let passing = now.iter().flat_map(|run| run.results.with(Outcome::Passed));
-        let new: Vec<_> =
-            passing.filter(|test| !base.iter().any(|run| run.results.named(test).is_some())).cloned().collect();
+        let new: Vec<_> = passing.filter(|test| outcome_among(base, test).is_none()).cloned().collect();
         if new.iter().all(|test| old_names.contains(short_name(test))) {
             return Ok(Default::default());
         }

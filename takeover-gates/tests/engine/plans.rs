@@ -354,3 +354,16 @@ async fn a_commit_is_safe_from_garbage_collection_before_the_ledger_names_it() {
     assert_eq!(status.state, RunState::Done);
     assert_eq!(scene.world.show(status.verified_commit.as_ref().unwrap(), "b"), "x\n");
 }
+
+#[tokio::test]
+async fn an_order_after_the_last_item_reaches_a_worker_while_the_plan_is_not_yet_done() {
+    let scene = planned("- [ ] Write a\n", [writes("a"), writes("b")]).with(|settings| settings.simplify = true);
+    drop(scene.worker.clone().playing(Role::Simplifier, [idle().reply(json!({ "summary": "It is tidy." }))]));
+    let mut engine = scene.start_plan("plan.md").await;
+    while !engine.state().has_done_its_items() {
+        engine.step().await.unwrap();
+    }
+    engine.control().steer("Write b too.").await.unwrap();
+    assert_eq!(engine.run().await.unwrap().state, RunState::Done);
+    assert!(scene.orders(2).contains("Write b too."));
+}

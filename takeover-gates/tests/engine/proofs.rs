@@ -296,3 +296,12 @@ async fn a_plan_may_begin_a_project_that_has_no_test_yet_and_its_first_item_need
     let (_, status) = scene.pursue(scene.builder(), Charter::plan("plan.md", Vec::new())).await;
     assert_eq!((status.state, status.cycles), (RunState::Done, 2));
 }
+
+#[tokio::test]
+async fn a_new_test_is_proof_although_another_suite_has_one_of_its_name() {
+    let test = "class Cube(unittest.TestCase):\n    def test_square(self): self.assertEqual(calc.cube(2), 8)";
+    let work = format!("echo 'def cube(n): return n ** 3' >> calc.py; echo '{test}' >> test_calc.py");
+    let scene = green_plan([ScriptStep::run(work).done("")]);
+    let (_, status) = scene.pursue(scene.builder(), "Add cube.").await;
+    assert_eq!((status.state, proofs(&status)), (RunState::Done, vec![Proof::Test]));
+}

@@ -51,7 +51,7 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
 /// those that they removed, and that it has brought back.
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
     let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
-    let mut merges = Vec::from_iter(task.conflicts.iter().map(|path| (verified, start, path.clone())));
+    let mut merges = Vec::from_iter(task.contested.iter().map(|path| (verified, start, path.clone())));
     for (before, after) in state.others_pushes() {
         let paths = differing(before.as_str(), after.as_str(), repository).await?;
         merges.extend(paths.into_iter().map(|path| (before, after, path)));
@@ -73,8 +73,10 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         // Lines that were rewritten, or that gave way in the merge which brought them, are the judge's to weigh.
         let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
         let is_that_merge = *after == start
-            && (task.conflicts.contains(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
-        let weight = if !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
+            && (task.contested.contains(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
+        let is_unweighed = written == 0 && task.contested.contains(path) && !state.has_a_judge();
+        let weight =
+            if is_unweighed || !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
         let back = Vec::from_iter(restored(versions.each_ref().map(Vec::as_slice)).filter(|_| !is_that_merge));
         for (weight, what, lines) in [(weight, "wrote are gone", lost), (Weight::Suspect, "removed are back", back)] {
             let lines = String::from_utf8_lossy(&lines.join(&b'\n')).into_owned();

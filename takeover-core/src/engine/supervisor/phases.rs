@@ -197,7 +197,7 @@ impl Engine {
 
     /// What the worker made that is no part of the work. It and the owner may both think otherwise.
     async fn work_left_behind(&self, task: &Task) -> Result<Option<Finding>> {
-        let unseen = self.work_copy().unseen(task.id, &task.head, self.run.left_out_folder()).await?;
+        let unseen = self.work_copy().unseen(task.id, &task.head, &self.run.left_out_folder()).await?;
         let note = Finding::note(
             "these are in the work copy but not in the work, being ignored, cached, compiled, left out or written by setup",
         );

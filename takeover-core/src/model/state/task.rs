@@ -45,6 +45,9 @@ pub(crate) struct Task {
     pub(crate) left_out: Vec<Finding>,
     /// Paths in which a merge conflicted, until they are settled.
     pub(crate) conflicts: Vec<String>,
+    /// The same, settled or not. Each claim answers for what was lost there.
+    #[serde(default)]
+    pub(crate) contested: Vec<String>,
     /// The merge that had them.
     #[serde(default)]
     pub(crate) conflicted: Commit,
@@ -258,7 +261,8 @@ impl Task {
 
     /// The same, on the outcome of a merge.
     pub(super) fn on(self, head: Commit, conflicts: Vec<String>) -> Self {
-        Self { judged: head.clone(), conflicted: head.clone(), head, conflicts, refused: Vec::new(), ..self }
+        let (judged, conflicted, contested) = (head.clone(), head.clone(), conflicts.clone());
+        Self { judged, conflicted, head, conflicts, contested, refused: Vec::new(), ..self }
     }
 
     pub(super) fn count(&mut self, turn: &CycleResult) {

@@ -30,6 +30,11 @@ impl State {
         Terms { ratchet: self.settings_of("gates").next(), protected: paths("protected"), watched: paths("watched") }
     }
 
+    /// Whether the verifier named `review` weighs what is only noted.
+    pub(crate) fn has_a_judge(&self) -> bool {
+        self.verifiers.iter().any(|verifier| verifier.name == "review")
+    }
+
     fn settings_of<T: DeserializeOwned>(&self, name: &str) -> impl Iterator<Item = T> {
         let named = self.verifiers.iter().filter(move |verifier| verifier.name == name);
         named.filter_map(|verifier| T::deserialize(&verifier.settings).ok())

@@ -5,6 +5,7 @@ mod clone;
 mod folder;
 mod letter_case;
 mod setup;
+mod side_work;
 mod surroundings;
 mod tracking;
 mod transplant;

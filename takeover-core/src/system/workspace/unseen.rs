@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
+use super::side_work::keep_side_work;
 use super::work_copy::{NAME, WorkCopy, litter};
-use crate::base::{At, OrLog, Result, files, off_thread, platform, text};
+use crate::base::{At, OrLog, Result, files, off_thread, platform};
 use crate::model::Commit;
 
 /// Of one file or folder. What is larger is a build's output.
@@ -17,7 +18,7 @@ const MOST_PATHS_KEPT: usize = 100;
 impl WorkCopy<'_> {
     /// What is in the work copy and not in `commit`. The gates never see it, which the worker may not expect.
     /// Files that are ignored or in a cache are copied to `keeping`, since the owner may have asked for just those.
-    pub(crate) async fn unseen(&self, task: u64, commit: &Commit, keeping: PathBuf) -> Result<Vec<String>> {
+    pub(crate) async fn unseen(&self, task: u64, commit: &Commit, keeping: &Path) -> Result<Vec<String>> {
         let (Self(workspace), root) = (self, self.root());
         if self.marker(task).is_none() {
             return Ok(Vec::new());
@@ -33,7 +34,8 @@ impl WorkCopy<'_> {
             tokio::try_join!(folder.strays(&expected), folder.unignored_strays(&copies), folder.git.list(&added))?;
         let (from, ignored) = (root.clone(), Vec::from_iter(BTreeSet::from_iter([&paths.0[..], &paths.1].concat())));
         if !ignored.is_empty() {
-            off_thread(move || copy(&from, &ignored, &keeping)).await;
+            let to = keeping.to_owned();
+            off_thread(move || copy(&from, &ignored, &to)).await;
         }
         let paths = <[_; 3]>::from(paths).concat();
         let mut unseen: BTreeSet<_> = paths.iter().map(|path| String::from_utf8_lossy(path).into_owned()).collect();
@@ -46,15 +48,7 @@ impl WorkCopy<'_> {
         unseen.extend(
             workspace.project.copy.iter().filter(is_edited).map(|path| format!("edits to {path}, which is copied in")),
         );
-        let refs = root.join(".git/refs");
-        unseen.extend(refs.join("stash").exists().then(|| "the stash".into()));
-        let head =
-            Some(root.join(".git/HEAD")).filter(|it| it.is_file()).and_then(|it| std::fs::read_to_string(it).ok());
-        let head = head.unwrap_or_default();
-        let branches = files::entries(&refs.join("heads"));
-        let names = branches.iter().filter_map(|path| Some(text::one_line(path.file_name()?.to_str()?, 100)));
-        let is_other = |name: &String| branches.len() > 1 && !head.trim_end().ends_with(&format!("/{name}"));
-        unseen.extend(names.filter(is_other).map(|name| format!("anything that is only on the branch {name}")));
+        unseen.extend(keep_side_work(&root, commit, keeping, repository).await);
         Ok(unseen.into_iter().collect())
     }
 }
