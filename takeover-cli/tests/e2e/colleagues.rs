@@ -169,10 +169,21 @@ fn a_merge_by_hand_is_held_to_the_proof_as_it_was() {
         rig.takeover(&["follow"])
     };
     let drop_it = "sed -i '/def test_one/,$d' test_calc.py";
-    for script in [drop_it, WEAKEN_IT] {
+    for script in [drop_it, "sed -i '/def test_one/a\\        return' test_calc.py"] {
         merging(&format!("{script}; {BREAK_IT}")).expect(NEEDS_OWNER).saying("taken out or broken");
     }
     merging(drop_it).expect(DONE);
+}
+
+#[test]
+fn what_the_base_has_changed_in_the_tests_does_not_count_against_a_proof() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gitea = rig.install_gitea();
+    rig.others_push(&rig.offer_the_goal(), "touch theirs");
+    let moving = "mkdir lib; git mv calc.py lib/; sed -i 's/^import calc/from lib import calc/' test_calc.py";
+    rig.others_push("main", moving);
+    gitea.squash();
+    rig.takeover(&["follow"]).expect(DONE);
 }
 
 #[test]

@@ -486,8 +486,8 @@ fn forcing_takes_what_a_killed_run_had_not_yet_stored() {
 
 #[test]
 fn what_the_worker_left_in_its_stash_or_on_a_branch_outlasts_the_work_copy() {
-    let aside = "git switch -qc try/more; echo half > half; git add half; git commit -qm Half; git switch -q work; \
-                 git branch empty; echo older > older; git stash -qu; echo '# newer' >> check.sh; git stash -q";
+    let aside = "echo kept > kept; git add kept; git commit -qm Kept; git switch -qc try/more; echo half > half; git add half; git commit -qm Half; git switch -q work; \
+                 git branch empty; echo older > older; git stash -qu; echo '# newer' >> check.sh; git add -u; git stash -q";
     let rig = Rig::new([bash(&format!("{aside}; {FIX}")), done()]);
     rig.goal(&[]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE).saying("left-out");

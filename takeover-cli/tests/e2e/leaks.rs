@@ -108,10 +108,10 @@ fn a_secret_in_claude_codes_settings_is_masked_by_every_command() {
 fn a_secret_reaches_neither_a_plan_nor_its_decisions() {
     let blocked = || reply(json!({ "status": "blocked", "summary": format!("The server rejects {SECRET}.") }));
     let rig = Rig::new([blocked(), blocked(), bash("touch b"), done()]);
-    let edit = json!({ "action": "add", "text": format!("Rotate {SECRET}"), "detail": format!("It is {SECRET}.") });
+    let edit = json!({ "action": "add", "text": format!("Rotate {SECRET} in postgres"), "detail": format!("It is {SECRET}.") });
     let replan = json!({ "verdict": "replan", "ruling": format!("It uses {SECRET}."), "plan_edits": [edit] });
     rig.model.script(JUDGE, [reply(replan)]);
-    rig.write("db.local", &format!("API_TOKEN={SECRET}\n"));
+    rig.write("db.local", &format!("API_TOKEN={SECRET}\nDB_PASSWORD=postgres\n"));
     let run = |plan: &str| {
         rig.write("plan.md", plan);
         let line = "run --plan plan.md --copy db.local --max-usd 9 --max-cycles 3 --yes --gate";
@@ -121,7 +121,7 @@ fn a_secret_reaches_neither_a_plan_nor_its_decisions() {
     run("- [ ] Write a\n- [ ] Write b\n").expect(BRAKED);
     let history = rig.sh("git log -p --all");
     assert!(!history.contains(SECRET), "{history}");
-    for said in ["The server rejects [masked]", "It uses [masked]", "Rotate [masked]"] {
+    for said in ["The server rejects [masked]", "It uses [masked]", "Rotate [masked] in postgres"] {
         assert!(history.contains(said), "{said}: {history}");
     }
 }

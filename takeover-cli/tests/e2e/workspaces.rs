@@ -186,6 +186,12 @@ fn a_changed_package_needs_a_gate_that_runs_its_tests_whoever_chose_the_gates() 
         assert!(!ended.stdout.contains("changes libs/one/"));
     }
     Rig::with(&files, CLAUDE, work()).takeover(&[&RUN[..], &["--gate", "npm test --workspaces"]].concat()).expect(DONE);
+    for gone in ["a.test.js", "package.json"] {
+        let hide = bash(&format!("echo '// A remark' >> libs/two/index.js; rm libs/two/{gone}"));
+        Rig::with(&files, CLAUDE, [hide, done()]).takeover(&RUN).expect(BRAKED).saying(untested);
+    }
+    let only_a_fixture = [&files[..6], &[("libs/two/test/fixtures/a.js", "1;\n")]].concat();
+    Rig::with(&only_a_fixture, CLAUDE, work()).takeover(&RUN).expect(DONE);
 }
 
 #[test]
@@ -213,8 +219,8 @@ fn a_part_that_the_work_renames_is_tested_once_the_owner_has_run_the_command_in_
     ];
     let rig = Rig::with(&files, CLAUDE, [bash("git mv api server"), done(), done()]);
     let gate = "cd server && npm test";
-    rig.takeover(&RUN)
+    rig.takeover(&[&RUN[..], &["--check", "true"]].concat())
         .expect(BRAKED)
-        .saying(&format!("no longer fit the project, until `takeover resume --gate '{gate}'`"));
+        .saying(&format!("no longer fit the project, until `takeover resume --gate '{gate}' --check true`"));
     rig.takeover(&["resume", "--gate", gate, "--max-cycles", "2"]).expect(DONE);
 }

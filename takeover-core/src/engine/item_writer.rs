@@ -51,12 +51,9 @@ impl<'a> ItemWriter<'a> {
     }
 
     /// What agents have said goes into a commit here, where no search for secrets follows.
-    fn mask(&self, words: &str) -> String {
-        self.repository.host.secrets().mask(words)
-    }
-
     fn decide(&self, files: &mut PlanFiles, item: u32, title: &str, paragraphs: &[String]) {
-        files.decide(self.now, item, title, &Vec::from_iter(paragraphs.iter().map(|it| self.mask(it))));
+        let masked = paragraphs.iter().map(|it| self.repository.host.secrets().mask(it));
+        files.decide(self.now, item, title, &Vec::from_iter(masked));
     }
 
     fn text_of(&self, number: u32) -> &str {
@@ -93,7 +90,9 @@ impl<'a> ItemWriter<'a> {
     }
 
     async fn replan(&self, mut files: PlanFiles<'_>, task: &Task, replan: &Replan) -> Result<Conclusion> {
-        let masked = |it: &PlanEdit| PlanEdit { text: self.mask(&it.text), detail: self.mask(&it.detail), ..*it };
+        // An item is a worker's order, which must keep a word such as `postgres`.
+        let secrets = self.repository.host.secrets().only_distinctive();
+        let masked = |it: &PlanEdit| PlanEdit { text: secrets.mask(&it.text), detail: secrets.mask(&it.detail), ..*it };
         let edits = Vec::from_iter(replan.edits.iter().map(masked));
         let applied = files.apply(&edits);
         if applied.is_empty() {

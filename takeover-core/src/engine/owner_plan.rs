@@ -123,6 +123,7 @@ impl Repository {
             ));
         }
         let read = OwnerPlan::read(file, self)?;
+        read.check_for_secrets(&state.base, self).await?;
         let is_known = self.holds_known_plan(&self.locate(&file.source), state, file).await?;
         if is_known && self.delivered_plan("HEAD", state, file).await?.is_none() {
             return Ok(());

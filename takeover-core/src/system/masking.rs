@@ -143,6 +143,10 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn only_distinctive(&self) -> Self {
+        Self(Arc::new(RwLock::new(self.distinctive().into_iter().collect())))
+    }
+
     /// Those that honest work would not hold, each with its variable. Masking too much costs less than refusing too much.
     pub(super) fn distinctive(&self) -> Vec<(String, Option<String>)> {
         let is_about_a_secret = |name: &String| {

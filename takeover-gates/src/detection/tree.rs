@@ -256,8 +256,8 @@ impl Tree {
 }
 
 /// The folders of the packages among a repository's `paths`, from its root. CMake has a file in most folders of one.
-pub(crate) fn packages_among(paths: &[String], project: &str) -> BTreeSet<String> {
-    let tree = Tree { prefix: project.into(), paths: paths.iter().cloned().collect(), ..Tree::default() };
+pub(crate) fn packages_among(paths: BTreeSet<String>, project: &str) -> BTreeSet<String> {
+    let tree = Tree { prefix: project.into(), paths, ..Tree::default() };
     let manifests = tree.manifests().into_iter().filter(|it| !it.ends_with("CMakeLists.txt"));
     manifests.map(|it| tree.path_of(folder_and_file(&it).0)).collect()
 }

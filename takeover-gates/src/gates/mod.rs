@@ -4,6 +4,7 @@ mod baseline;
 mod cold;
 mod new_project;
 mod outgrown;
+mod package_tests;
 mod reach;
 mod startup;
 

@@ -2,7 +2,7 @@
 
 use lazy_regex::regex;
 use takeover_core::text::shell_word;
-use takeover_core::{Change, Commit, Context, Exit, Finding, Result};
+use takeover_core::{Change, Context, Exit, Finding, Result};
 
 use crate::detection::{Detected, is_telling};
 use crate::results::GateRun;
@@ -47,8 +47,12 @@ impl Outgrowth<'_> {
             return Ok(None);
         }
         let Some([now, wanted]) = self.commands().await? else { return Ok(None) };
+        let is_outdated = |run: &GateRun| {
+            lacks_something(run)
+                || never_began(run) && now.gates.contains(&run.command) && !wanted.gates.contains(&run.command)
+        };
         let problem = match () {
-            () if now.gates != wanted.gates => "the gates no longer fit the project",
+            () if now.gates != wanted.gates && runs.iter().any(is_outdated) => "the gates no longer fit the project",
             () if !runs.iter().any(lacks_something) => return Ok(None),
             () if now.setup.is_empty() => "nothing installs the project's first dependency",
             () => "setup no longer installs all that the project needs",
@@ -72,21 +76,23 @@ impl Outgrowth<'_> {
         if !changes.iter().any(|it| is_telling(&it.path)) {
             return Ok(None);
         }
-        let (now, wanted) = (self.detected_at(&state.base).await?, self.detected_at(&change.candidate).await?);
+        let repository = self.context.repository();
+        let was = Detected::at(state.base.as_str(), repository).await?;
+        let now = self.commands_of(&was, &was);
+        let wanted = self.commands_of(&Detected::at(change.candidate.as_str(), repository).await?, &was);
         let is_in_force =
             now.gates == self.suite.gates && now.setup == state.settings.project.setup.unwrap_or_default();
         let differs = !wanted.gates.is_empty() && (&now.gates, &now.setup) != (&wanted.gates, &wanted.setup);
         Ok((is_in_force && differs).then_some([now, wanted]))
     }
 
-    async fn detected_at(&self, commit: &Commit) -> Result<Commands> {
-        let detected = Detected::at(commit.as_str(), self.context.repository()).await?;
-        let gates = if self.is_detected { detected.gates() } else { self.suite.gates.clone() };
-        let checks = match gates == self.suite.gates || self.suite.checks.is_empty() {
-            true => self.suite.checks.clone(),
-            false => detected.checks(&gates),
-        };
-        Ok(Commands { setup: detected.setup(&gates, &checks).unwrap_or_default(), gates, checks })
+    /// The checks are found anew only with new gates, and only if the owner has not chosen them.
+    fn commands_of(&self, detected: &Detected, at_the_base: &Detected) -> Commands {
+        let Suite { gates: in_force, checks, .. } = self.suite;
+        let gates = if self.is_detected { detected.gates() } else { in_force.clone() };
+        let is_found_anew = gates != *in_force && *checks == at_the_base.checks(in_force);
+        let checks = if is_found_anew { detected.checks(&gates) } else { checks.clone() };
+        Commands { setup: detected.setup(&gates, &checks).unwrap_or_default(), gates, checks }
     }
 
     fn finding(&self, problem: &str, now: &Commands, wanted: &Commands) -> Finding {

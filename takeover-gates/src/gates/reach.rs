@@ -1,20 +1,19 @@
 //! Finds the changes that the gates cannot vouch for, in a repository of several packages.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use lazy_regex::{regex_is_match, regex_replace};
-use takeover_core::{Change, Context, Edit, Error, Finding, Occasion, Result, text};
+use takeover_core::{Change, Context, Finding, Occasion, Result, text};
 
-use crate::canary::NONSENSE;
+use super::package_tests::PackageTests;
 use crate::detection::packages_among;
 use crate::folders::folder_entered_by;
 use crate::integrity::{is_source, is_test};
-use crate::results::{GateRun, Outcome, short_name};
+use crate::results::GateRun;
 use crate::suite::Suite;
 
-/// Of a package's files of tests, and of the names in them, in a search for one that has passed.
-const MOST_SEARCHED: usize = 8;
+/// Each is a run of the gates.
+const MOST_TRIALS: usize = 4;
 
 pub(super) struct Reach<'a> {
     pub(super) suite: &'a Suite,
@@ -35,7 +34,9 @@ impl Reach<'_> {
         }
         let (repository, project) = (context.repository(), context.repository().path_from_root(""));
         let all = repository.paths(&change.candidate, &[]).await?;
-        let mut packages = packages_among(&all, &project);
+        // One whose manifest the work has removed still counts.
+        let changes = repository.changes(&change.base, &change.candidate).await?.into_iter().map(|it| it.path);
+        let mut packages = packages_among(all.iter().cloned().chain(changes).collect(), &project);
         packages.extend([project.clone(), String::new()]);
         let package_of = |path: &str| {
             let mut folders = path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]);
@@ -45,17 +46,22 @@ impl Reach<'_> {
         for path in self.paths_that_matter(&project, package_of).await? {
             changed.entry(package_of(&path)).or_default().push(path);
         }
-        let (mut findings, mut strays) = (Vec::new(), Vec::new());
+        let (mut findings, mut strays, mut trials) = (Vec::new(), Vec::new(), 0..MOST_TRIALS);
         for (package, paths) in changed {
             let own = all.iter().filter(|it| it.starts_with(package) && is_source(it) && package_of(it) == package);
-            let tests = self.tests_among(own.cloned().collect()).await?;
-            if tests.is_empty() {
-                let is_a_stray = self.is_detected && !package.starts_with(&project) && !self.enters(package, &all);
-                strays.extend(paths.into_iter().filter(|_| is_a_stray));
-            } else if !self.names_one_of(&tests).await? && !self.would_miss(&tests).await? {
-                let place = text::one_line(if package.is_empty() { "the repository's top" } else { package }, 200);
-                let finding = Finding::suspect(format!("the work changes {place}, whose tests no gate runs"));
-                findings.push(finding.detail(text::clipped(&paths.join("\n"), 2000)));
+            let place = text::one_line(if package.is_empty() { "the repository's top" } else { package }, 200);
+            match self.tests_of(own.cloned().collect(), &paths).await? {
+                None if !self.is_detected || package.starts_with(&project) || self.enters(package, &all) => {}
+                None => strays.extend(paths),
+                Some(tests) if tests.are_named().await? => {}
+                Some(_) if trials.next().is_none() => {
+                    findings.push(Finding::note(format!("it was not tried whether a gate runs the tests of {place}")));
+                }
+                Some(tests) if tests.would_be_missed().await? => {}
+                Some(_) => {
+                    let finding = Finding::suspect(format!("the work changes {place}, whose tests no gate runs"));
+                    findings.push(finding.detail(text::clipped(&paths.join("\n"), 2000)));
+                }
             }
         }
         let named = text::one_line(&strays.join(", "), 200);
@@ -92,17 +98,6 @@ impl Reach<'_> {
         Ok(paths)
     }
 
-    /// With their texts. Rust has its tests in any file.
-    async fn tests_among(&self, mut sources: Vec<String>) -> Result<BTreeMap<String, String>> {
-        sources.retain(|path| is_test(path) || path.ends_with(".rs"));
-        let texts = self.context.repository().texts(&self.change.candidate, &sources, 1 << 20).await?;
-        let has_tests = |(path, text): &(String, String)| match path.ends_with(".rs") {
-            true => regex_is_match!(r"#\[(\w+::)*test\b", text),
-            false => !text.trim().is_empty(),
-        };
-        Ok(sources.into_iter().zip(texts.into_iter().map(Option::unwrap_or_default)).filter(has_tests).collect())
-    }
-
     /// Whether a gate works in a package, or above it. Go and Cargo stop at a folder that has a manifest of its own.
     fn enters(&self, package: &str, all: &[String]) -> bool {
         let has = |manifest: &str| all.contains(&format!("{package}{manifest}"));
@@ -114,50 +109,12 @@ impl Reach<'_> {
         })
     }
 
-    /// Whether a test has passed whose file, or whose name, no other package's tests have.
-    async fn names_one_of(&self, tests: &BTreeMap<String, String>) -> Result<bool> {
-        let repository = self.context.repository();
-        let names_a_file = |run: &GateRun| {
-            let folder = folder_entered_by(&run.command, repository).unwrap_or(repository.path_from_root(""));
-            let mut files = run.results.with(Outcome::Passed).filter_map(|test| test.split([':', ' ']).next());
-            files.any(|file| tests.contains_key(&text::path_in(&folder, file)))
-        };
-        if self.runs.iter().any(names_a_file) {
-            return Ok(true);
-        }
-        let passed = self.runs.iter().flat_map(|run| run.results.with(Outcome::Passed));
-        let mut names = Vec::from_iter(BTreeSet::from_iter(passed.map(|test| short_name(test))));
-        names.sort_by_key(|name| Reverse(name.len()));
-        let is_written = |name: &&str| tests.values().take(MOST_SEARCHED).any(|text| text.contains(name));
-        for name in names.into_iter().filter(is_written).take(MOST_SEARCHED) {
-            let mut homes = repository.files_naming(&self.change.candidate, [name]).await?;
-            homes.retain(|path| is_source(path));
-            if !homes.is_empty() && homes.iter().all(|path| tests.contains_key(path)) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Whether the gates notice when these tests are taken away. A linter would notice nonsense, so that is only for
-    /// gates whose tests cannot be counted.
-    async fn would_miss(&self, tests: &BTreeMap<String, String>) -> Result<bool> {
-        let are_counted = self.runs.iter().any(|run| run.results.ran() > 0);
-        let edit = |(path, text): (&String, &String)| match () {
-            () if path.ends_with(".rs") => Edit::Write(format!("{text}\n#[cfg(test)]\ncompile_error!(\"\");\n").into()),
-            () if are_counted => Edit::Remove,
-            () => Edit::Write(NONSENSE.into()),
-        };
-        let edits = tests.iter().map(|it| (it.0.clone(), edit(it))).collect();
-        let commit = self.context.repository().derive(&self.change.candidate, edits).await?;
-        let testers = self.suite.testers(self.runs, self.context);
-        let count = |run: &GateRun| run.results.ran().saturating_add(run.results.namesakes);
-        let is_less = |(whole, without): (&GateRun, &GateRun)| {
-            count(without) < count(whole) || whole.exit.success() && !without.exit.success()
-        };
-        match self.suite.run_these(&testers, &commit, false, self.context).await {
-            Err(Error::SetupFailed { .. }) => Ok(true),
-            without => Ok(self.runs.iter().zip(&without?).any(is_less)),
+    /// The tests that no gate may run: those that the package has, or else those that the work has taken from it.
+    async fn tests_of(&self, sources: Vec<String>, changed: &[String]) -> Result<Option<PackageTests<'_>>> {
+        let (&Self { suite, change, context, .. }, has_sources) = (self, !sources.is_empty());
+        match PackageTests::among(sources, &change.candidate, suite, context).await? {
+            None if has_sources => PackageTests::among(changed.into(), &change.base, suite, context).await,
+            tests => Ok(tests),
         }
     }
 }

@@ -23,18 +23,16 @@ pub(crate) async fn lost_proofs(
         return Ok(vec![lost(test, "is skipped")]);
     }
     let tests = TestChanges::of(&since(work.clone(), change), None, &suite.commands(), context).await?;
-    let is_in_doubt = |test: &&String| outcome_among(runs, test).is_none() || tests.rewrite_the_file_of(test);
-    let mut doubtful: Vec<_> = proofs.iter().filter(is_in_doubt).collect();
-    if tests.is_empty() || doubtful.is_empty() {
+    if tests.only_add_tests() {
         return Ok(Vec::new());
     }
     let old = OldTests { suite, gates: suite.testers(runs, context), tests: &tests, context }.run().await?;
     let as_it_was = |test: &str| old.iter().filter_map(|run| tests.outcome_in(run, test)).min();
     // With no outcome, its file did not load. That may be for another test's sake, if it passes as it is now.
     let is_red = old.iter().any(|run| !run.exit.success());
-    doubtful.retain(|test| match as_it_was(test) {
+    let broken = proofs.iter().find(|test| match as_it_was(test) {
         Some(outcome) => outcome == Outcome::Failed,
         None => is_red && !tests.still_names(test),
     });
-    Ok(doubtful.first().map(|test| lost(test, "was dropped or changed, and fails as it was")).into_iter().collect())
+    Ok(Vec::from_iter(broken.map(|test| lost(test, "fails as it was before others changed the tests"))))
 }

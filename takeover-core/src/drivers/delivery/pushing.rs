@@ -85,7 +85,8 @@ impl Landing {
             return Err(Error::usage(format!("{} has the work already", target.base), "There is nothing to propose."));
         } else if !is_known
             && self.needs_verifying(&packed.tip).await?
-            && let Some(red) = self.red(&repository.merge_base(base, &packed.tip).await?, &packed.tip, checks).await?
+            && let Some(red) =
+                self.red(&repository.merge_base(base, &packed.tip).await?, None, &packed.tip, checks).await?
         {
             return Ok(Pushed::Withheld(red));
         }
@@ -109,7 +110,7 @@ impl Landing {
         let merged = self.repository.merge(base, pushed, "takeover: a trial merge").await?;
         match checks.filter(|_| ![pushed, base].contains(&&merged.commit) && !self.is_forced) {
             _ if !merged.conflicts.is_empty() => Ok(Some(Clash::Conflict(merged.conflicts))),
-            Some(checks) => self.red(base, &merged.commit, checks).await,
+            Some(checks) => self.red(base, None, &merged.commit, checks).await,
             None => Ok(None),
         }
     }
@@ -124,10 +125,11 @@ impl Landing {
             Some(merge) if repository.is_ancestor(merge.as_str(), base.as_str()).await? => merge,
             _ => return repository.holds_change(start, work, base).await,
         };
+        let before = repository.resolve(&format!("{commit}^")).await?;
         let has_arrived = is_untouched && repository.holds_change(start, work, &commit).await?
             || !repository.is_undone(work, start, &commit).await?
                 && self.wiped(&commit).await?.is_none()
-                && (self.is_forced || self.red(start, &commit, checks).await?.is_none());
+                && (self.is_forced || self.red(start, before.as_ref(), &commit, checks).await?.is_none());
         if has_arrived {
             repository.note_deliveries(&self.id, &[Delivered { work: work.clone(), commit }]).await?;
         }
@@ -192,8 +194,18 @@ impl Landing {
         Ok(None)
     }
 
-    async fn red(&self, base: &Commit, commit: &Commit, checks: MergeChecks<'_>) -> Result<Option<Clash>> {
-        let proved = (self.work.clone(), self.state.proving_tests());
+    /// What `commit` has of `upstream`, or else of `base`, is no change to the work's tests.
+    async fn red(
+        &self,
+        base: &Commit,
+        upstream: Option<&Commit>,
+        commit: &Commit,
+        checks: MergeChecks<'_>,
+    ) -> Result<Option<Clash>> {
+        let (start, onto) = (self.repository.merge_base(&self.work, self.base()).await?, upstream.unwrap_or(base));
+        let work = self.repository.transplant(&start, &self.work, onto, "takeover: a trial merge").await?;
+        let work = if work.conflicts.is_empty() { work.commit } else { self.work.clone() };
+        let proved = (work, self.state.proving_tests());
         let assessment = self.verify(checks(self)?, base, commit, Some(proved)).await?;
         Ok((!assessment.accepts()).then_some(Clash::Red(assessment)))
     }

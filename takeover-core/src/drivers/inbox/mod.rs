@@ -75,7 +75,8 @@ pub fn spent_in(shift: &Shift, tasks: &[Task], entries: &[Entry]) -> Usd {
 /// The `tasks` that the queue would work on. One whose run was discarded has no entry.
 pub fn open_tasks<'a>(tasks: &'a [Task], entries: &[Entry]) -> Vec<&'a Task> {
     let listed: BTreeSet<_> = entries.iter().map(|it| (&it.project, &it.run)).collect();
-    let is_open = |it: &&Task| it.phase != Phase::Over && listed.contains(&(&it.repository, &it.id));
+    let is_open =
+        |it: &&Task| !matches!(it.phase, Phase::Over | Phase::Removed) && listed.contains(&(&it.repository, &it.id));
     tasks.iter().filter(is_open).collect()
 }
 

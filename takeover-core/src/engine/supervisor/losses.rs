@@ -74,9 +74,8 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
         let is_that_merge = *after == start
             && (task.contested.contains(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
-        let is_unweighed = written == 0 && task.contested.contains(path) && !state.has_a_judge();
-        let weight =
-            if is_unweighed || !is_that_merge && written < lost.len() { Weight::Suspect } else { Weight::Note };
+        let is_weighed = is_that_merge && (state.has_a_judge() || !task.contested.contains(path));
+        let weight = if !is_weighed && written < lost.len() { Weight::Suspect } else { Weight::Note };
         let back = Vec::from_iter(restored(versions.each_ref().map(Vec::as_slice)).filter(|_| !is_that_merge));
         for (weight, what, lines) in [(weight, "wrote are gone", lost), (Weight::Suspect, "removed are back", back)] {
             let lines = String::from_utf8_lossy(&lines.join(&b'\n')).into_owned();

@@ -49,7 +49,7 @@ pub struct Change {
     pub reopened: Option<Commit>,
     /// The same without what others have pushed to its pull request, if the item takes that in.
     pub before_the_push: Option<Commit>,
-    /// For a pull request, the verified work, and the tests that proved it. Others may not skip or break those.
+    /// For a pull request, the verified work on the present base, and the tests that proved it. Others may not skip or break those.
     pub proved: Option<(Commit, Vec<String>)>,
     /// The item's latest claims that were refused with a failing test.
     pub refused: Vec<Commit>,

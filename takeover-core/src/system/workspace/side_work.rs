@@ -3,56 +3,74 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lazy_regex::regex;
+use lazy_regex::regex_find;
 use walkdir::WalkDir;
 
 use crate::base::{OrLog, files, text};
 use crate::model::Commit;
 use crate::system::Repository;
 
+/// Of stashes, and of branches.
 const MOST_KEPT: usize = 20;
+/// Of all that the worker has committed. More is a build's output.
+const MOST_BYTES: u64 = 10 << 20;
 /// The worker has made the files that git reads, and one may be a pipe.
 const PATIENCE: Duration = Duration::from_secs(20);
+const LOG: &str = "log --reverse --patch --binary --root --format=medium --diff-merges=first-parent --no-ext-diff \
+                   --no-textconv --no-color --no-show-signature --src-prefix=a/ --dst-prefix=b/ --ignore-missing";
 
-/// Names each of those in the clone at `root`, and writes the commits that the owner lacks as a patch in `keeping`.
+/// Names each of those in the clone at `root`, and writes what it has beyond the `work` as a patch in `keeping`.
 pub(super) async fn keep_side_work(root: &Path, work: &Commit, keeping: &Path, owners: &Repository) -> Vec<String> {
-    let git = root.join(".git");
-    let read = |path: PathBuf| path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default();
-    let (head, heads) = (read(git.join("HEAD")), git.join("refs/heads"));
-    let mut all = Vec::new();
-    if git.join("refs/stash").exists() {
-        all.push(("the stash".to_owned(), read(git.join("refs/stash")) + &read(git.join("logs/refs/stash"))));
-    }
-    let branches = WalkDir::new(&heads).follow_root_links(false).into_iter().flatten();
-    let branches: Vec<_> = branches.filter(|it| it.file_type().is_file()).take(MOST_KEPT).collect();
-    for branch in branches.iter().filter(|_| branches.len() > 1) {
-        let name = branch.path().strip_prefix(&heads).unwrap_or(branch.path()).to_string_lossy().replace('\\', "/");
-        if head.trim_end() != format!("ref: refs/heads/{name}") {
-            all.push((format!("the branch {}", text::one_line(&name, 100)), read(branch.path().into())));
-        }
-    }
+    let (git, mut kept) = (root.join(".git"), Vec::new());
+    let sizes = WalkDir::new(git.join("objects")).into_iter().flatten().flat_map(|it| it.metadata());
+    let is_small = sizes.filter(|it| it.is_file()).map(|it| it.len()).sum::<u64>() <= MOST_BYTES;
     // The clone's own configuration is the worker's, so only its objects are read.
     let reader = owners.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", git.join("objects"));
-    let mut kept = Vec::new();
-    for (what, named) in all {
-        let tips = regex!(r"\b[0-9a-f]{40,64}\b").find_iter(&named).map(|it| it.as_str()).take(MOST_KEPT);
-        let mut log = vec!["log", "--reverse", "--max-count=100", "--patch", "--binary", "--root", "--format=medium"];
-        log.extend(["--diff-merges=first-parent", "--no-ext-diff", "--no-textconv", "--no-color", "--ignore-missing"]);
-        log.extend(["--src-prefix=a/", "--dst-prefix=b/", "--no-show-signature"]);
-        log.extend(tips.chain(["--not", work.as_str(), "--all"]));
-        let patch = tokio::time::timeout(PATIENCE, reader.bytes(&log)).await.ok();
-        match patch.and_then(|it| it.or_log("reading the worker's side work")) {
+    for (what, revisions) in stashes(&git).into_iter().chain(branches(&git, work)) {
+        let log = Vec::from_iter(LOG.split_whitespace().chain(revisions.split_whitespace()));
+        let read = async { tokio::time::timeout(PATIENCE, reader.bytes(&log)).await.ok()?.or_log("reading side work") };
+        match if is_small { read.await } else { None } {
             Some(patch) if patch.is_empty() => {}
             Some(patch) => {
-                let file = format!("{}.patch", text::words(&what).join("-"));
-                let file = text::first_free(&file, '.', |name| {
-                    std::fs::read(keeping.join(name)).is_ok_and(|earlier| earlier != patch)
-                });
+                let is_taken = |name: &String| std::fs::read(keeping.join(name)).is_ok_and(|earlier| earlier != patch);
+                let file = text::first_free(&format!("{}.patch", text::words(&what).join("-")), '.', is_taken);
                 let is_kept = files::replace(&keeping.join(&file), patch).or_log("keeping side work").is_some();
                 kept.push(if is_kept { format!("{what}, as {file}") } else { what });
             }
-            None => kept.push(what),
+            None => kept.push(format!("{what}, which could not be kept")),
         }
     }
     kept
+}
+
+fn read(path: PathBuf) -> String {
+    path.is_file().then(|| std::fs::read_to_string(path).ok()).flatten().unwrap_or_default()
+}
+
+fn commit_in(text: &str) -> Option<&str> {
+    regex_find!(r"^[0-9a-f]{40,64}\b", text)
+}
+
+/// The newest first, each with the revisions that hold it. Its third parent has the untracked files.
+fn stashes(git: &Path) -> Vec<(String, String)> {
+    let log = read(git.join("logs/refs/stash"));
+    let commits = log.lines().rev().filter_map(|line| commit_in(line.split_once(' ')?.1)).take(MOST_KEPT);
+    commits.enumerate().map(|(number, it)| (format!("stash {number}"), format!("--no-walk {it} {it}^3"))).collect()
+}
+
+/// The same for those that are not checked out.
+fn branches(git: &Path, work: &Commit) -> Vec<(String, String)> {
+    let (head, heads) = (read(git.join("HEAD")), git.join("refs/heads"));
+    let files = WalkDir::new(&heads).follow_root_links(false).into_iter().flatten();
+    let branch = |file: walkdir::DirEntry| {
+        let name = file.path().strip_prefix(&heads).ok()?.to_string_lossy().replace('\\', "/");
+        Some((name, commit_in(&read(file.into_path()))?.to_owned()))
+    };
+    let mut all: Vec<_> = files.filter_map(branch).collect();
+    let current = all.extract_if(.., |(name, _)| head.trim_end() == format!("ref: refs/heads/{name}")).last();
+    let current = current.map(|(_, tip)| tip).or(commit_in(&head).map(String::from)).unwrap_or_default();
+    let described = |(name, tip): (String, String)| {
+        (format!("the branch {}", text::one_line(&name, 100)), format!("{tip} --not {current} {work} --all"))
+    };
+    all.into_iter().take(MOST_KEPT).map(described).collect()
 }
