@@ -121,6 +121,8 @@ fn a_secret_reaches_neither_a_plan_nor_its_decisions() {
     run("- [ ] Write a\n- [ ] Write b\n").expect(BRAKED);
     let history = rig.sh("git log -p --all");
     assert!(!history.contains(SECRET), "{history}");
+    // It may be exported to a machine that does not know the secret.
+    assert!(!rig.record("journal.jsonl").contains(SECRET));
     for said in ["The server rejects [masked]", "It uses [masked]", "Rotate [masked] in postgres"] {
         assert!(history.contains(said), "{said}: {history}");
     }

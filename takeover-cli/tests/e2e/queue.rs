@@ -229,6 +229,17 @@ fn a_closed_issue_is_not_merged_for_and_a_merge_by_hand_frees_the_next_task() {
 }
 
 #[test]
+fn a_question_is_asked_on_the_issue_while_the_pull_request_waits() {
+    let mut rig = Rig::new([bash(FIX), asking("done", "May this be released?")]);
+    let gitea = rig.install_gitea();
+    let issue = gitea.file("mate", "Mend square.", None);
+    rig.enqueue(&["--issue", &issue.to_string(), "--pr"]).expect(DONE);
+    let _queue = rig.start(&["queue", "run", "--max-usd", "50", "--poll", "20s", "--yes"]);
+    until("it is asked", || gitea.comments().concat().contains("can answer in a comment"));
+    assert_eq!(gitea.pulls(), ["open"]);
+}
+
+#[test]
 fn the_queue_sees_that_a_parked_task_was_merged_by_hand() {
     let mut rig = Rig::new([bash(FIX), asking("done", "May this be released?")]);
     let gitea = rig.install_gitea();

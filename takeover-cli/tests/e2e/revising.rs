@@ -1,7 +1,7 @@
 //! `revise`, and what a pull request holds.
 
 use serde_json::json;
-use takeover_testkit::model::{JUDGE, WORKER, bash, done, reply};
+use takeover_testkit::model::{JUDGE, WORKER, bash, done, going_on, reply};
 use takeover_testkit::{FIX, GREEN_GATE, Hosting};
 
 use crate::{BRAKED, DONE, FAILED, NEEDS_OWNER, Rig, TAKEOVER, USAGE};
@@ -322,4 +322,20 @@ fn with_no_judge_a_resolution_that_only_drops_the_owners_side_is_put_to_the_owne
     rig.goal(&["--max-cycles", "9"]).expect(DONE);
     rig.sh("sed -i '$s/$/  # mine/' calc.py && git commit -qam Mine");
     rig.takeover(&["revise", "--merge-in", "main"]).expect(NEEDS_OWNER).saying("people wrote are gone (calc.py)");
+}
+
+#[test]
+fn markers_that_a_stash_brings_back_block_the_claim() {
+    let resolve = bash("sed -i '/^[<=>]/d; /mine/d; s/n [*] n/&  # both/' notes");
+    let rig = Rig::new([
+        bash(&format!("{FIX}; echo 'n * n' > notes")),
+        done(),
+        resolve,
+        going_on(),
+        bash("git stash"),
+        done(),
+    ]);
+    rig.goal(&[]).expect(DONE);
+    rig.sh("echo mine > notes && git add notes && git commit -qm Mine");
+    rig.takeover(&["revise", "--merge-in", "main"]).expect(BRAKED).saying("a conflict is not resolved");
 }

@@ -50,7 +50,7 @@ impl<'a> ItemWriter<'a> {
         }
     }
 
-    /// What agents have said goes into a commit here, where no search for secrets follows.
+    /// What agents and gates have said goes into a commit here, where no search for secrets follows.
     fn decide(&self, files: &mut PlanFiles, item: u32, title: &str, paragraphs: &[String]) {
         let masked = paragraphs.iter().map(|it| self.repository.host.secrets().mask(it));
         files.decide(self.now, item, title, &Vec::from_iter(masked));
@@ -90,11 +90,7 @@ impl<'a> ItemWriter<'a> {
     }
 
     async fn replan(&self, mut files: PlanFiles<'_>, task: &Task, replan: &Replan) -> Result<Conclusion> {
-        // An item is a worker's order, which must keep a word such as `postgres`.
-        let secrets = self.repository.host.secrets().only_distinctive();
-        let masked = |it: &PlanEdit| PlanEdit { text: secrets.mask(&it.text), detail: secrets.mask(&it.detail), ..*it };
-        let edits = Vec::from_iter(replan.edits.iter().map(masked));
-        let applied = files.apply(&edits);
+        let applied = files.apply(&replan.edits);
         if applied.is_empty() {
             return self.block(files, task, "the judge wanted it replanned, but changed nothing", Vec::new()).await;
         }

@@ -143,8 +143,20 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn only_distinctive(&self) -> Self {
-        Self(Arc::new(RwLock::new(self.distinctive().into_iter().collect())))
+    /// Takes the distinctive ones out of an agent's reply, so that they reach no record, nor a machine that does not
+    /// know them. What only has the form of a secret stays, and so does a `command` or a `repro`, which is to be run.
+    pub(crate) fn strike_from(&self, reply: &mut Value) {
+        let (known, mut pending) = (self.distinctive(), vec![reply]);
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => known.iter().rev().for_each(|(secret, _)| *text = text.replace(secret, MASK)),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(
+                    fields.iter_mut().filter(|it| !["command", "repro"].contains(&it.0.as_str())).map(|it| it.1),
+                ),
+                _ => {}
+            }
+        }
     }
 
     /// Those that honest work would not hold, each with its variable. Masking too much costs less than refusing too much.

@@ -500,3 +500,24 @@ async fn a_loop_that_a_filter_stops_twice_in_a_row_halts() {
     assert_eq!(watch.after(0).await.state, LoopState::Active);
     assert!(watch.after(MINUTE).await.state.reason().unwrap().contains("Blocked by policy"));
 }
+
+#[tokio::test]
+async fn a_fire_builds_on_the_verified_work_and_answers_for_the_owners_side_of_a_conflict() {
+    let moves = [
+        ScriptStep::run(format!("{FIX}; echo loop > notes.txt")).done("Fixed."),
+        ScriptStep::run("echo loop > notes.txt").done("Kept mine."),
+        ScriptStep::default().done("Still mine."),
+        ScriptStep::run("printf 'loop\\nby the owner\\n' > notes.txt").done("Kept both."),
+        ScriptStep::run("git stash; touch more").done("Added more."),
+    ];
+    let mut watch = Watch::new(moves).gated().add(every(1), |_| {}).await;
+    let first = watch.after(0).await.verified_commit;
+    watch.world.sh("echo by the owner > notes.txt && git add -A && git commit -qm Notes");
+    assert_eq!(watch.after(MINUTE).await.verified_commit, first);
+    watch.world.sh("touch later && git add -A && git commit -qm Later");
+    assert_eq!(watch.after(MINUTE).await.verified_commit, first);
+    watch.after(MINUTE).await;
+    assert!(watch.orders()[2].contains("lines that other people wrote are gone"));
+    let last = watch.after(MINUTE).await.verified_commit.unwrap();
+    assert_eq!([watch.world.show(&last, "notes.txt"), watch.world.show(&last, "more")], ["loop\nby the owner\n", ""]);
+}

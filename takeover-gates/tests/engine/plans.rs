@@ -367,3 +367,11 @@ async fn an_order_after_the_last_item_reaches_a_worker_while_the_plan_is_not_yet
     assert_eq!(engine.run().await.unwrap().state, RunState::Done);
     assert!(scene.orders(2).contains("Write b too."));
 }
+
+#[tokio::test]
+async fn a_blocked_items_stash_is_kept() {
+    let blocked = |script| ScriptStep::run(script).reply(json!({ "status": "blocked", "summary": "It is down." }));
+    let scene = planned(PLAN, [blocked("echo half > a; git stash -qu"), blocked("true"), writes("b")]);
+    assert_eq!(scene.run_plan().await.state, RunState::NeedsOwner);
+    assert!(scene.world.sh("cat $(find .. -name stash-0.patch)").contains("+half"));
+}

@@ -32,13 +32,19 @@ pub struct ShiftReport {
 
 /// The runs that are at work, and not only waiting on a pull request.
 #[derive(Default)]
-struct Slots(Mutex<HashSet<String>>, Notify);
+struct Slots {
+    taken: Mutex<HashSet<String>>,
+    /// Those that have been at work, and may have a question to ask or have answered.
+    curious: Mutex<HashSet<String>>,
+    changed: Notify,
+}
 
 impl Slots {
     fn set(&self, run: &str, is_taken: bool) {
-        let has_changed = if is_taken { self.0.lock().insert(run.into()) } else { self.0.lock().remove(run) };
+        let has_changed = if is_taken { self.taken.lock().insert(run.into()) } else { self.taken.lock().remove(run) };
         if has_changed {
-            self.1.notify_one();
+            self.curious.lock().insert(run.into());
+            self.changed.notify_one();
         }
     }
 }
@@ -142,12 +148,12 @@ impl Crew {
                     queue.all()?.into_iter().filter(|it| is_live(it) && !roster.in_hand.contains_key(&it.id)).collect();
             }
             while may_begin
-                && self.slots.0.lock().len() < self.shift.jobs
+                && self.slots.taken.lock().len() < self.shift.jobs
                 && let Some(task) = roster.due.pop_front()
             {
                 self.begin(task, &mut roster);
             }
-            self.budget.share_among(self.slots.0.lock().len());
+            self.budget.share_among(self.slots.taken.lock().len());
             if roster.turns.is_empty() && may_begin && !std::mem::replace(&mut are_held_current, true) {
                 roster.release(|_| true);
                 continue;
@@ -163,7 +169,7 @@ impl Crew {
                     are_held_current &= !matches!(turn, Turn::Worked);
                     roster.note(&id, turn);
                 }
-                () = self.slots.1.notified() => {}
+                () = self.slots.changed.notified() => {}
                 () = tokio::time::sleep(TICK) => {}
             }
         }
@@ -202,13 +208,15 @@ impl Crew {
 
     /// Takes in new issues, exchanges questions and answers on old ones, and has the held tasks looked at again.
     async fn tend(&self, roster: &mut Roster) -> Result<()> {
-        let (takeover, begun) = (
-            &self.takeover,
-            roster.in_hand.values().filter(|it| self.slots.0.lock().contains(&it.id)).cloned().collect::<Vec<_>>(),
-        );
+        let (takeover, mut curious) = (&self.takeover, std::mem::take(&mut *self.slots.curious.lock()));
+        curious.extend(self.slots.taken.lock().iter().cloned());
         roster.release(|_| true);
-        for task in begun.iter().filter(|task| task.issue.is_some()) {
-            self.correspond(task, &task.run(&takeover.host).await?).await;
+        for task in roster.in_hand.values().filter(|it| it.issue.is_some() && curious.contains(&it.id)) {
+            let run = task.run(&takeover.host).await?;
+            self.correspond(task, &run).await;
+            if run.state().await?.is_some_and(|state| state.open_questions().next().is_some()) {
+                self.slots.curious.lock().insert(task.id.clone());
+            }
         }
         let Some(watch) = &self.shift.watch else { return Ok(()) };
         let intake = async {

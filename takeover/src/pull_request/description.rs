@@ -25,6 +25,9 @@ impl Description {
             let reason = secrets.mask(&format!("it does not go with {}: {clash}", target.base));
             parts[0] = format!("**Not ready,** as {}.\n\n", without_mentions(&escaped(&reason)));
         }
+        if landing.lacks_members() {
+            parts[0].push_str("**Not ready,** as it has only those members of the fleet that are finished.\n\n");
+        }
         for run in landing.runs() {
             run.control().state().await?.gate_commands().iter().for_each(|gate| secrets.add_command(gate));
             let report = Report::of(run).await?;

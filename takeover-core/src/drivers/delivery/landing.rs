@@ -110,6 +110,11 @@ impl Landing {
         is_over && self.is_verified() && !self.lacks_members
     }
 
+    /// Whether it is a fleet's, and some members' work is not in it.
+    pub fn lacks_members(&self) -> bool {
+        self.lacks_members
+    }
+
     /// Whether the verifiers accepted it.
     pub fn is_verified(&self) -> bool {
         self.state.verified_work() == Some(&self.work)

@@ -104,7 +104,12 @@ impl FleetSpec {
         let ceilings = &mut settings.ceilings;
         let budget = self.budget.within(Budget { usd: ceilings.usd.get(), tokens: ceilings.tokens });
         (ceilings.usd, ceilings.tokens) = (budget.usd.map_or(Limit::Unlimited, Limit::At), budget.tokens);
-        (member.charter.clone().criterion(claims), settings)
+        let mut charter = member.charter.clone();
+        // A goal is its own criterion only where there is no other.
+        if charter.criteria.is_empty() && charter.plan.is_none() {
+            charter.criteria.push(charter.goal.clone());
+        }
+        (charter.criterion(claims), settings)
     }
 
     /// Refuses bad names, members that wait for each other, and overlapping claims among those that can run together.

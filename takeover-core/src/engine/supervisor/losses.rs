@@ -8,14 +8,14 @@ use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, rest
 
 /// The conflicts that `tree` has not settled.
 pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repository) -> Result<Vec<Finding>> {
-    if task.conflicts.is_empty() {
+    if task.contested.is_empty() {
         return Ok(Vec::new());
     }
     let merged = task.conflicted.as_str();
     let (changed, had_markers) =
         (differing(merged, &tree.0, repository).await?, repository.with_markers(merged).await?);
     let marked = repository.with_markers(&tree.0).await?.into_iter();
-    let marked = marked.filter(|path| task.conflicts.contains(path) || !had_markers.contains(path));
+    let marked = marked.filter(|path| task.contested.contains(path) || !had_markers.contains(path));
     let mut findings: Vec<_> =
         marked.map(|path| Finding::blocking("a conflict is not resolved").at(path, None)).collect();
     for path in task.conflicts.iter().filter(|path| !changed.contains(*path) && !had_markers.contains(*path)) {
@@ -50,8 +50,11 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
 /// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost; and
 /// those that they removed, and that it has brought back.
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
-    let (Some(start), Some(verified)) = (&task.merge, &state.verified_commit) else { return Ok(Vec::new()) };
-    let mut merges = Vec::from_iter(task.contested.iter().map(|path| (verified, start, path.clone())));
+    let Some(own) = task.unmerged.as_ref().or(task.merge.as_ref().and(state.verified_commit.as_ref())) else {
+        return Ok(Vec::new());
+    };
+    let start = task.merge.as_ref().unwrap_or(&task.conflicted);
+    let mut merges = Vec::from_iter(task.contested.iter().map(|path| (own, start, path.clone())));
     for (before, after) in state.others_pushes() {
         let paths = differing(before.as_str(), after.as_str(), repository).await?;
         merges.extend(paths.into_iter().map(|path| (before, after, path)));

@@ -73,6 +73,9 @@ impl Engine {
                 format!("The last work copy had files that no commit could hold. It is kept in {}", place.display());
             self.recorder().record(Event::Noted { notice }).await?;
         }
+        if task.head == task.base && !task.is_unsettled() {
+            self.work_copy().build_on(task.id, &task.head).await?;
+        }
         context.unless_stopped(self.work_copy().prepare(&state.run, task.id, &task.head, context)).await
     }
 
@@ -170,8 +173,8 @@ impl Engine {
             findings.extend(losses::undone_merge(&state, task, repository).await?);
             findings.extend(losses::others_lines(&state, task, repository).await?);
             findings.extend(losses::undone_items(&state, task, repository).await?);
-            findings.extend(self.work_left_behind(task).await?);
         }
+        findings.extend(self.work_left_behind(task, occasion).await?);
         if occasion.is_claim() {
             findings.extend(losses::remnants(&state, task, repository).await?);
         }
@@ -196,8 +199,13 @@ impl Engine {
     }
 
     /// What the worker made that is no part of the work. It and the owner may both think otherwise.
-    async fn work_left_behind(&self, task: &Task) -> Result<Option<Finding>> {
-        let unseen = self.work_copy().unseen(task.id, &task.head, &self.run.left_out_folder()).await?;
+    async fn work_left_behind(&self, task: &Task, occasion: Occasion) -> Result<Option<Finding>> {
+        let (copy, keeping) = (self.work_copy(), self.run.left_out_folder());
+        // An item may be blocked, and its copy replaced, with no claim.
+        let mut unseen = copy.keep_side_work(task.id, &task.head, &keeping).await;
+        if occasion == Occasion::Claim {
+            unseen.splice(..0, copy.unseen(task.id, &task.head, &keeping).await?);
+        }
         let note = Finding::note(
             "these are in the work copy but not in the work, being ignored, cached, compiled, left out or written by setup",
         );

@@ -154,8 +154,13 @@ impl State {
     /// The task gets a new id, so that its work copy is made again.
     pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
         let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
-        (self.base, self.tip) = (upstream, head.clone());
-        self.task = Some(Task { id, has_work: base != head, base, ..task }.on(head, conflicts));
+        let unmerged = Some(std::mem::replace(&mut self.tip, head.clone()));
+        self.base = upstream;
+        let merged = Task { id, has_work: base != head, base, unmerged, ..task.clone() }.on(head, conflicts);
+        // A resolution that is not yet accepted still has to answer for what it lost.
+        let Task { contested, conflicted, unmerged, .. } =
+            if merged.contested.is_empty() { task } else { merged.clone() };
+        self.task = Some(Task { contested, conflicted, unmerged, ..merged });
     }
 
     /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.

@@ -48,6 +48,9 @@ pub(crate) struct Task {
     /// The same, settled or not. Each claim answers for what was lost there.
     #[serde(default)]
     pub(crate) contested: Vec<String>,
+    /// The work before the merge that had them, in a loop.
+    #[serde(default)]
+    pub(crate) unmerged: Option<Commit>,
     /// The merge that had them.
     #[serde(default)]
     pub(crate) conflicted: Commit,
@@ -278,6 +281,9 @@ impl Task {
         let is_accepted = turn.assessment.as_ref().is_some_and(Assessment::accepts);
         if is_accepted || self.left_out.iter().all(|finding| finding.weight == Weight::Note) {
             self.conflicts.clear();
+        }
+        if is_accepted {
+            self.contested.clear();
         }
         if turn.is_idle() {
             return;

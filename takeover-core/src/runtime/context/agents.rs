@@ -245,12 +245,16 @@ impl Context {
 }
 
 fn settle(invocation: &Invocation, outcome: Outcome) -> Settlement {
-    let Outcome { spend, reply, failure, conversation, denials, notices } = outcome;
-    let Call { role, budget, .. } = invocation.call;
+    let Outcome { spend, mut reply, failure, conversation, denials, notices } = outcome;
+    let (Call { role, budget, .. }, secrets) = (&invocation.call, invocation.host().secrets());
+    // An explorer's reply is all commands.
+    reply.iter_mut().filter(|_| *role != Role::Explorer).for_each(|reply| secrets.strike_from(reply));
     let assumed = invocation.spend_so_far().unwrap_or(budget.assumed_spend());
-    let lines = |texts: Vec<String>| texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(line, 300)).collect();
+    let lines = |texts: Vec<String>| {
+        texts.iter().take(DENIALS_KEPT).map(|line| text::one_line(&secrets.mask(line), 300)).collect()
+    };
     Settlement {
-        role,
+        role: *role,
         spend: spend.unwrap_or(Spend { estimated: true, ..assumed }),
         // An array would pass for a struct.
         reply: reply.filter(|reply| reply.is_object() && reply.to_string().len() <= LARGEST_REPLY),

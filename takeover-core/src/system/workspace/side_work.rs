@@ -6,9 +6,9 @@ use std::time::Duration;
 use lazy_regex::regex_find;
 use walkdir::WalkDir;
 
+use super::work_copy::WorkCopy;
 use crate::base::{OrLog, files, text};
 use crate::model::Commit;
-use crate::system::Repository;
 
 /// Of stashes, and of branches.
 const MOST_KEPT: usize = 20;
@@ -19,28 +19,36 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const LOG: &str = "log --reverse --patch --binary --root --format=medium --diff-merges=first-parent --no-ext-diff \
                    --no-textconv --no-color --no-show-signature --src-prefix=a/ --dst-prefix=b/ --ignore-missing";
 
-/// Names each of those in the clone at `root`, and writes what it has beyond the `work` as a patch in `keeping`.
-pub(super) async fn keep_side_work(root: &Path, work: &Commit, keeping: &Path, owners: &Repository) -> Vec<String> {
-    let (git, mut kept) = (root.join(".git"), Vec::new());
-    let sizes = WalkDir::new(git.join("objects")).into_iter().flatten().flat_map(|it| it.metadata());
-    let is_small = sizes.filter(|it| it.is_file()).map(|it| it.len()).sum::<u64>() <= MOST_BYTES;
-    // The clone's own configuration is the worker's, so only its objects are read.
-    let reader = owners.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", git.join("objects"));
-    for (what, revisions) in stashes(&git).into_iter().chain(branches(&git, work)) {
-        let log = Vec::from_iter(LOG.split_whitespace().chain(revisions.split_whitespace()));
-        let read = async { tokio::time::timeout(PATIENCE, reader.bytes(&log)).await.ok()?.or_log("reading side work") };
-        match if is_small { read.await } else { None } {
-            Some(patch) if patch.is_empty() => {}
-            Some(patch) => {
-                let is_taken = |name: &String| std::fs::read(keeping.join(name)).is_ok_and(|earlier| earlier != patch);
-                let file = text::first_free(&format!("{}.patch", text::words(&what).join("-")), '.', is_taken);
-                let is_kept = files::replace(&keeping.join(&file), patch).or_log("keeping side work").is_some();
-                kept.push(if is_kept { format!("{what}, as {file}") } else { what });
-            }
-            None => kept.push(format!("{what}, which could not be kept")),
+impl WorkCopy<'_> {
+    /// Names each of those, and writes what it has beyond the `work` as a patch in `keeping`.
+    pub(crate) async fn keep_side_work(&self, task: u64, work: &Commit, keeping: &Path) -> Vec<String> {
+        let (git, mut kept) = (self.root().join(".git"), Vec::new());
+        let all = [stashes(&git), branches(&git, work)].concat();
+        if all.is_empty() || self.marker(task).is_none() {
+            return kept;
         }
+        let sizes = WalkDir::new(git.join("objects")).into_iter().flatten().flat_map(|it| it.metadata());
+        let is_small = sizes.filter(|it| it.is_file()).map(|it| it.len()).sum::<u64>() <= MOST_BYTES;
+        // The clone's own configuration is the worker's, so only its objects are read.
+        let reader = self.0.repository.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", git.join("objects"));
+        for (what, revisions) in all {
+            let log = Vec::from_iter(LOG.split_whitespace().chain(revisions.split_whitespace()));
+            let read =
+                async { tokio::time::timeout(PATIENCE, reader.bytes(&log)).await.ok()?.or_log("reading side work") };
+            match if is_small { read.await } else { None } {
+                Some(patch) if patch.is_empty() => {}
+                Some(patch) => {
+                    let is_taken =
+                        |name: &String| std::fs::read(keeping.join(name)).is_ok_and(|earlier| earlier != patch);
+                    let file = text::first_free(&format!("{}.patch", text::words(&what).join("-")), '.', is_taken);
+                    let is_kept = files::replace(&keeping.join(&file), patch).or_log("keeping side work").is_some();
+                    kept.push(if is_kept { format!("{what}, as {file}") } else { what });
+                }
+                None => kept.push(format!("{what}, which could not be kept")),
+            }
+        }
+        kept
     }
-    kept
 }
 
 fn read(path: PathBuf) -> String {

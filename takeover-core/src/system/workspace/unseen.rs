@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::side_work::keep_side_work;
 use super::work_copy::{NAME, WorkCopy, litter};
 use crate::base::{At, OrLog, Result, files, off_thread, platform};
 use crate::model::Commit;
@@ -48,7 +47,6 @@ impl WorkCopy<'_> {
         unseen.extend(
             workspace.project.copy.iter().filter(is_edited).map(|path| format!("edits to {path}, which is copied in")),
         );
-        unseen.extend(keep_side_work(&root, commit, keeping, repository).await);
         Ok(unseen.into_iter().collect())
     }
 }

@@ -28,6 +28,9 @@ pub(super) struct Marker {
     /// A digest of the setup and the copied files. Format 1 has none.
     #[serde(default)]
     terms: Option<String>,
+    /// The commit that its `HEAD` was last set to. Format 1 has none.
+    #[serde(default)]
+    head: Option<Commit>,
     before_setup: TreeId,
     after_setup: TreeId,
 }
@@ -116,9 +119,23 @@ impl WorkCopy<'_> {
                 workspace.repository.git.bytes(&["update-ref", &keep, &after_setup.0]).await?;
             }
         }
-        let marker = serde_json::to_vec(&Marker { task, terms: Some(self.terms()), before_setup, after_setup })
-            .map_err(std::io::Error::other);
+        self.mark(&Marker { task, terms: Some(self.terms()), head: Some(commit.clone()), before_setup, after_setup })
+    }
+
+    fn mark(&self, marker: &Marker) -> Result<()> {
+        let marker = serde_json::to_vec(marker).map_err(std::io::Error::other);
         files::replace_durably(&self.marker_path(), marker.at(self.marker_path())?)
+    }
+
+    /// Makes `accepted`, which is just what the copy holds, its `HEAD`. As mere edits, a stash or a reset would undo it.
+    pub(crate) async fn build_on(&self, task: u64, accepted: &Commit) -> Result<()> {
+        let Some(marker) = self.marker(task).filter(|it| it.head.as_ref().is_some_and(|head| head != accepted)) else {
+            return Ok(());
+        };
+        let (Self(workspace), folder) = (self, self.0.folder(NAME));
+        workspace.chores.remove(folder.root.join(".git")).await?;
+        clone::write_git_folder(&folder, &workspace.repository, accepted, &workspace.refs)?;
+        self.mark(&Marker { head: Some(accepted.clone()), ..marker })
     }
 
     /// The work as it stands, and a finding for each edit that it cannot hold. `None` if the copy is gone.
