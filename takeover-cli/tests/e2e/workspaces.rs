@@ -203,7 +203,7 @@ fn a_crate_that_is_compiled_is_not_thereby_tested() {
         ("Cargo.toml", &top),
         ("src/lib.rs", "#[test]\nfn works() { assert_eq!(inner::ONE, 1) }\n"),
         ("inner/Cargo.toml", &inner),
-        ("inner/src/lib.rs", "pub const ONE: u8 = 1;\n#[test]\nfn works() { assert_eq!(ONE, 1) }\n"),
+        ("inner/src/lib.rs", "/// ```\n/// assert_eq!(inner::ONE, 1)\n/// ```\npub const ONE: u8 = 1;\n"),
     ];
     let rig = || Rig::with(&files, CLAUDE, [bash("echo '// A remark' >> inner/src/lib.rs"), done()]);
     rig().takeover(&[&RUN[..], &["--gate", "cargo test"]].concat()).expect(BRAKED).saying("changes inner/, whose");
@@ -217,10 +217,30 @@ fn a_part_that_the_work_renames_is_tested_once_the_owner_has_run_the_command_in_
         ("api/index.js", "exports.n = 1;\n"),
         ("api/a.test.js", "require('node:test')('works', () => require('assert').equal(require('.').n, 1));\n"),
     ];
-    let rig = Rig::with(&files, CLAUDE, [bash("git mv api server"), done(), done()]);
+    let (bend, mend) = (bash("git mv api server; sed -i s/1/2/ server/*.js"), bash("sed -i s/2/1/ server/*.js"));
+    let rig = Rig::with(&files, CLAUDE, [bend, done(), done(), mend, done()]);
     let gate = "cd server && npm test";
     rig.takeover(&[&RUN[..], &["--check", "true"]].concat())
         .expect(BRAKED)
         .saying(&format!("no longer fit the project, until `takeover resume --gate '{gate}' --check true`"));
-    rig.takeover(&["resume", "--gate", gate, "--max-cycles", "2"]).expect(DONE);
+    rig.takeover(&["resume", "--gate", gate, "--max-cycles", "2"]).expect(BRAKED).saying("in its old version");
+    rig.takeover(&["resume", "--max-cycles", "3"]).expect(DONE).saying("Proof         none");
+}
+
+#[test]
+fn a_module_may_move_within_its_go_workspace() {
+    let files = [
+        ("go.work", "go 1.18\nuse ./api\n"),
+        ("api/go.mod", "module a.test/api\ngo 1.18\n"),
+        ("api/a.go", "package api\nfunc One() int { return 1 }\n"),
+        (
+            "api/a_test.go",
+            "package api\nimport \"testing\"\nfunc TestOne(t *testing.T) { if One() != 1 { t.Fail() } }\n",
+        ),
+    ];
+    let rig = Rig::with(&files, CLAUDE, []);
+    rig.sh("git mv api server; sed -i s/api/server/ go.work; git commit -qam Move");
+    let gate = "cd server && go test ./...";
+    rig.takeover(&["check", "HEAD~"]).expect(REJECTED).saying(&format!("it calls for `--gate '{gate}'"));
+    rig.takeover(&["check", "HEAD~", "--gate", gate, "--setup", "none"]).expect(DONE);
 }

@@ -1,5 +1,7 @@
 //! Explains work that needs other gates, or another setup, than were detected at the base. Only the owner can give those.
 
+use std::collections::BTreeSet;
+
 use lazy_regex::regex;
 use takeover_core::text::shell_word;
 use takeover_core::{Change, Context, Exit, Finding, Result};
@@ -8,9 +10,14 @@ use crate::detection::{Detected, is_telling};
 use crate::results::GateRun;
 use crate::suite::Suite;
 
-/// The hosts of npm, Yarn and PyPI. A download needs all of a registry's, and only the first is refused at first.
-const REGISTRIES: [&[&str]; 3] =
-    [&["registry.npmjs.org"], &["registry.yarnpkg.com"], &["pypi.org", "files.pythonhosted.org"]];
+/// A registry's hosts, by a word in the setup that uses it. A download needs them all, and only one is refused at a time.
+const REGISTRIES: [(&str, &[&str]); 5] = [
+    ("npm", &["registry.npmjs.org"]),
+    ("bun", &["registry.npmjs.org"]),
+    ("yarn", &["registry.yarnpkg.com"]),
+    ("pip", &["pypi.org", "files.pythonhosted.org"]),
+    ("uv ", &["pypi.org", "files.pythonhosted.org"]),
+];
 
 struct Commands {
     gates: Vec<String>,
@@ -96,15 +103,19 @@ impl Outgrowth<'_> {
     }
 
     fn finding(&self, problem: &str, now: &Commands, wanted: &Commands) -> Finding {
-        let (state, mut flags) = (self.context.state(), Vec::new());
+        let mut flags = Vec::new();
         if wanted.gates != now.gates {
             flags.extend(wanted.gates.iter().map(|it| format!("--gate {}", shell_word(it))));
             flags.extend(wanted.checks.iter().map(|it| format!("--check {}", shell_word(it))));
         }
         let setup = if wanted.setup.is_empty() { "none" } else { &wanted.setup };
         flags.extend((wanted.setup != now.setup).then(|| format!("--setup {}", shell_word(setup))));
-        let was_refused = |hosts: &&[&str]| state.refusals.iter().any(|it| it.host.to_string() == hosts[0]);
-        flags.extend(REGISTRIES.into_iter().filter(was_refused).flatten().map(|host| format!("--allow-host {host}")));
+        if !self.context.is_a_run() {
+            return Finding::blocking(format!("{problem}; it calls for `{}`", flags.join(" ")));
+        }
+        let is_new = |(word, _): &(&str, _)| wanted.setup.contains(word) && !now.setup.contains(word);
+        let hosts = BTreeSet::from_iter(REGISTRIES.into_iter().filter(is_new).flat_map(|(_, hosts)| hosts));
+        flags.extend(hosts.into_iter().map(|host| format!("--allow-host {host}")));
         Finding::blocking(format!("{problem}, until `takeover resume {}`", flags.join(" ")))
             .detail("Only the owner can run that. Do without that change, or report `blocked` and quote this.")
     }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use lazy_regex::{Lazy, Regex, lazy_regex};
+use lazy_regex::{Lazy, Regex, lazy_regex, regex, regex_is_match};
 use takeover_core::{Commit, Context, Edit, Error, Result, text};
 
 use crate::canary::NONSENSE;
@@ -15,7 +15,6 @@ use crate::suite::Suite;
 /// Of the files, and of the names in them, in a search for a test that has passed.
 const MOST_SEARCHED: usize = 8;
 
-static RUST_TEST: Lazy<Regex> = lazy_regex!(r"#\[(\w+::)*test\b[^\]]*\]");
 /// What tests work on or with.
 static SUPPORT: Lazy<Regex> = lazy_regex!(
     r"(?x) (^|/) _* (test[-_]?(data|fixtures) | fixtures | mocks | snapshots | golden) _* /
@@ -41,7 +40,7 @@ impl<'a> PackageTests<'a> {
         paths.retain(|it| (it.ends_with(".rs") || is_source(it) && is_test(it)) && !SUPPORT.is_match(it));
         let texts = context.repository().texts(commit, &paths, 1 << 20).await?;
         let has_tests = |(path, text): &(String, String)| match path.ends_with(".rs") {
-            true => RUST_TEST.is_match(text),
+            true => has_rust_tests(text),
             false => !text.trim().is_empty(),
         };
         let files = paths.into_iter().zip(texts.into_iter().map(Option::unwrap_or_default)).filter(has_tests);
@@ -73,24 +72,29 @@ impl<'a> PackageTests<'a> {
         Ok(false)
     }
 
-    /// Whether the gates notice when they are taken away. A linter would notice nonsense, so that is only for gates
+    /// Whether the gates notice when they are taken away, or in Rust, added to. A linter would notice nonsense, so that is only for gates
     /// whose tests cannot be counted.
     pub(super) async fn would_be_missed(&self) -> Result<bool> {
         let (runs, repository) = (self.suite.at(self.commit, self.context).await?, self.context.repository());
         let count = |run: &GateRun| run.results.ran().saturating_add(run.results.namesakes);
         let edit = |path: &String, text: &String| match () {
             () if runs.iter().all(|run| count(run) == 0) => Edit::Write(NONSENSE.into()),
-            () if path.ends_with(".rs") => Edit::Write(RUST_TEST.replace_all(text, "$0 #[ignore]").as_bytes().into()),
+            () if path.ends_with(".rs") => Edit::Write(format!("{text}\n#[test]\nfn takeover_canary() {{}}\n").into()),
             () => Edit::Remove,
         };
         let edits = self.files.iter().map(|(path, text)| (path.clone(), edit(path, text))).collect();
         let (commit, testers) = (repository.derive(self.commit, edits).await?, self.suite.testers(&runs, self.context));
-        let is_less = |(whole, without): (&GateRun, &GateRun)| {
-            count(without) < count(whole) || whole.exit.success() && !without.exit.success()
+        let differs = |(whole, without): (&GateRun, &GateRun)| {
+            count(without) != count(whole) || whole.exit.success() && !without.exit.success()
         };
         match self.suite.run_these(&testers, &commit, false, self.context).await {
             Err(Error::SetupFailed { .. }) => Ok(true),
-            without => Ok(runs.iter().zip(&without?).any(is_less)),
+            without => Ok(runs.iter().zip(&without?).any(differs)),
         }
     }
+}
+
+fn has_rust_tests(text: &str) -> bool {
+    let mut openings = regex!(r"(?m)^\s*//[/!]\s*```(\w*)").captures_iter(text).step_by(2);
+    regex_is_match!(r"#\[(\w+::)*test\b", text) || openings.any(|it| ["", "rust", "should_panic"].contains(&&it[1]))
 }

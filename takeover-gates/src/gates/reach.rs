@@ -14,6 +14,7 @@ use crate::suite::Suite;
 
 /// Each is a run of the gates.
 const MOST_TRIALS: usize = 4;
+const ADD_A_GATE: &str = "The owner can have them run, with a --gate for each present gate and one more for these.";
 
 pub(super) struct Reach<'a> {
     pub(super) suite: &'a Suite,
@@ -60,7 +61,7 @@ impl Reach<'_> {
                 Some(tests) if tests.would_be_missed().await? => {}
                 Some(_) => {
                     let finding = Finding::suspect(format!("the work changes {place}, whose tests no gate runs"));
-                    findings.push(finding.detail(text::clipped(&paths.join("\n"), 2000)));
+                    findings.push(finding.detail(format!("{ADD_A_GATE}\n{}", text::clipped(&paths.join("\n"), 2000))));
                 }
             }
         }

@@ -12,6 +12,7 @@ mod hints;
 mod leniency;
 mod makefiles;
 mod manifests;
+mod moves;
 mod new_tests;
 mod old_tests;
 mod proofs;
@@ -28,6 +29,7 @@ use chance::Frames;
 pub(crate) use earlier::since_reopening;
 pub(crate) use harness::{Harness, is_source, is_test};
 pub(crate) use manifests::is_manifest;
+use moves::with_parts_in_place;
 use new_tests::NewTests;
 use old_tests::OldTests;
 pub(crate) use proofs::lost_proofs;
@@ -118,6 +120,7 @@ impl Integrity {
         let mut verdict = Verdict::default();
         for start in [&change.reopened, &change.before_the_push] {
             let Some(change) = earlier::since_merge(start.as_ref(), change, context).await? else { continue };
+            let change = with_parts_in_place(&change, &self.suite, context).await?;
             let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
             let unmerged = context.state().verified_commit.filter(|it| *it != change.base);
             let tests = TestChanges::of(&change, unmerged.as_ref(), &self.suite.commands(), context).await?;
@@ -167,12 +170,13 @@ impl Verifier for Integrity {
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
+        let (as_claimed, change) = (change, &with_parts_in_place(change, &self.suite, context).await?);
         let diff = context.repository().diff(&change.base, &change.candidate, &[]).await?;
         let tests = TestChanges::of(change, None, &self.suite.commands(), context).await?;
         let Comparison { base, now, new_tests, mut verdict } = self.compare(change, &tests, &diff, context).await?;
         let Verdict { findings, evidence, .. } = &mut verdict;
-        findings.extend(bookkeeping::alone(change, context).await?);
-        let own = self.own_tests(change, [&base, &now], context).await?;
+        findings.extend(bookkeeping::alone(as_claimed, context).await?);
+        let own = self.own_tests(as_claimed, [&base, &now], context).await?;
         findings.extend(own.findings);
         evidence.lose(&own.evidence.lost);
         if now.iter().all(|run| run.results.tests.is_empty()) {

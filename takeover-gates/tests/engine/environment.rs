@@ -228,8 +228,7 @@ async fn a_projects_first_dependency_is_known_to_need_a_setup() {
 async fn a_first_dependency_may_be_the_test_runner() {
     let files =
         [("package.json", r#"{"scripts": {"test": "node --test"}}"#), ("a.test.js", "require('./a');"), ("a.js", "")];
-    let depend = r#"echo '{"scripts": {"test": "uvu"}, "devDependencies": {"uvu": "0"}}' > package.json
-                    curl -s https://registry.npmjs.org/uvu; true"#;
+    let depend = r#"echo '{"scripts": {"test": "uvu"}, "devDependencies": {"uvu": "0"}}' > package.json"#;
     let scene = Scene::in_world(World::new(&files), [ScriptStep::run(depend).done(""), idle()])
         .gate("npm test")
         .with(|settings| settings.ceilings.cycles = 2.into());

@@ -98,10 +98,11 @@ impl Engine {
         }
         let assessment = match (self.assessor.baseline(&state, context).await, &state.task) {
             // Unfinished work may be what broke it, and only the worker can mend that.
-            (Err(Error::Usage { .. }), Some(task)) if task.base != state.tip => {
+            (Err(error @ Error::Usage { .. }), Some(task)) if task.base != state.tip => {
                 let mut before = state.clone();
                 before.tip = task.base.clone();
-                self.assessor.baseline(&before, context).await?
+                let at_the_base = self.assessor.baseline(&before, context).await;
+                at_the_base.map_err(|other| if matches!(other, Error::Usage { .. }) { error } else { other })?
             }
             (assessment, _) => assessment?,
         };

@@ -16,6 +16,8 @@ pub enum Edit {
     Write(Vec<u8>),
     /// Nothing.
     Remove,
+    /// All that is in this other folder, which goes. Both end in a slash.
+    MoveFrom(String),
 }
 
 impl Repository {
@@ -45,6 +47,7 @@ impl Repository {
 
     pub(super) async fn derive_as(&self, commit: &Commit, edits: Vec<(String, Edit)>, message: &str) -> Result<Commit> {
         let (mut entries, mut differences, mut stored) = (Vec::new(), HashMap::new(), HashMap::new());
+        let absent = |path| Entry { path, mode: "000000".into(), object: "0".repeat(commit.as_str().len()) };
         for (path, edit) in edits {
             match edit {
                 Edit::Write(bytes) => {
@@ -56,9 +59,15 @@ impl Repository {
                     let mode = if is_script { "100755" } else { "100644" }.into();
                     entries.push(Entry { path: path.into_bytes(), mode, ..stored[&bytes].clone() });
                 }
-                Edit::Remove => {
-                    let object = "0".repeat(commit.as_str().len());
-                    entries.push(Entry { path: path.into_bytes(), mode: "000000".into(), object });
+                Edit::Remove => entries.push(absent(path.into_bytes())),
+                Edit::MoveFrom(old) => {
+                    for entry in self
+                        .entries(&["--literal-pathspecs", "ls-tree", "-z", "-r", commit.as_str(), "--", &old])
+                        .await?
+                    {
+                        let moved = [path.as_bytes(), &entry.path[old.len()..]].concat();
+                        entries.extend([absent(entry.path.clone()), Entry { path: moved, ..entry }]);
+                    }
                 }
                 Edit::AsIn(other) => {
                     if !differences.contains_key(&other) {

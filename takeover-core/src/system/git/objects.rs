@@ -104,7 +104,7 @@ impl Repository {
         self.entries(&["ls-tree", "-z", "-r", tree]).await
     }
 
-    async fn entries(&self, listing: &[&str]) -> Result<Vec<Entry>> {
+    pub(super) async fn entries(&self, listing: &[&str]) -> Result<Vec<Entry>> {
         let read = |line: &Vec<u8>| {
             let tab = line.iter().position(|byte| *byte == b'\t')?;
             let fields: Vec<_> = str::from_utf8(&line[..tab]).ok()?.split(' ').collect();
