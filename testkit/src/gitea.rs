@@ -134,14 +134,20 @@ impl Gitea {
         self.send(who, method, &format!("/repos/owner/calc{path}"), body)
     }
 
-    /// Has `mate` squash the open pull request into its base, once Gitea has worked out that it can be.
+    /// Has `mate` squash the open pull request into its base.
     pub fn squash(&self) {
+        self.merge_by("squash");
+    }
+
+    /// Has `mate` merge it in this style, once Gitea has worked out that it can be.
+    pub fn merge_by(&self, style: &str) {
         until("the pull request is merged", || {
             let open = self.call("mate", "GET", "/pulls?state=open", Value::Null)[0].take();
             let merge = format!("{}/repos/owner/calc/pulls/{}/merge", self.api, open["number"]);
             let token = format!("token {}", self.token("mate"));
             let headers = [("authorization", token.as_str()), ("content-type", "application/json")];
-            crate::browser::request("POST", &merge, &headers, r#"{"Do": "squash"}"#).is_some_and(|reply| reply.0 == 200)
+            crate::browser::request("POST", &merge, &headers, &json!({ "Do": style }).to_string())
+                .is_some_and(|reply| reply.0 == 200)
         });
     }
 

@@ -180,8 +180,9 @@ fn what_the_base_has_changed_in_the_tests_does_not_count_against_a_proof() {
     let mut rig = Rig::new([bash(FIX), done()]);
     let gitea = rig.install_gitea();
     rig.others_push(&rig.offer_the_goal(), "touch theirs");
-    let moving = "mkdir lib; git mv calc.py lib/; sed -i 's/^import calc/from lib import calc/' test_calc.py";
-    rig.others_push("main", moving);
+    let needing_a_set_up = "sed -i '1i import unittest; unittest.TestCase.setUp = unittest.TestCase.fail' calc.py; \
+                            sed -i '/^class/a\\    def setUp(self): pass' test_calc.py";
+    rig.others_push("main", needing_a_set_up);
     gitea.squash();
     rig.takeover(&["follow"]).expect(DONE);
 }
@@ -232,4 +233,15 @@ fn a_revision_that_others_revert_is_missed_and_one_that_they_reword_is_not() {
     rig.others_push(&branch, "git rm more");
     let followed = rig.takeover(&["follow", "--merge", "--poll", "1s"]).expect(NEEDS_OWNER);
     followed.saying("nothing is left in the pull request of \"Add more.\"");
+}
+
+#[test]
+fn a_rebase_does_not_make_a_colleagues_weakening_the_bases() {
+    let mut rig = Rig::new([bash(FIX), done()]);
+    let gitea = rig.install_gitea();
+    let branch = rig.offer_the_goal();
+    rig.others_push(&branch, "sed -i '/def test_square/a\\        return' test_calc.py");
+    rig.others_push(&branch, "sed -i 's/n [*] n$/& + 1/' calc.py");
+    gitea.merge_by("rebase");
+    rig.takeover(&["follow"]).expect(NEEDS_OWNER).saying("taken out or broken");
 }

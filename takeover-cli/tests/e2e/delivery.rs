@@ -491,7 +491,7 @@ fn what_the_worker_left_in_its_stash_or_on_a_branch_outlasts_the_work_copy() {
     let rig = Rig::new([bash(&format!("{aside}; {FIX}")), done()]);
     rig.goal(&[]).expect(DONE);
     rig.takeover(&["accept"]).expect(DONE).saying("left-out");
-    let report = rig.takeover(&["report"]).expect(DONE).saying("the branch try/more, as the-branch-try-more.patch");
+    let report = rig.takeover(&["report"]).expect(DONE).saying("the branch try/more, as branch-");
     assert!(!report.stdout.contains("empty"));
     rig.sh("git apply ~/takeover-work/*/left-out/*/*.patch");
     assert_eq!(rig.sh("cat half older; tail -1 check.sh"), "half\nolder\n# newer\n");

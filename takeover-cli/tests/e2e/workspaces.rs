@@ -208,6 +208,9 @@ fn a_crate_that_is_compiled_is_not_thereby_tested() {
     let rig = || Rig::with(&files, CLAUDE, [bash("echo '// A remark' >> inner/src/lib.rs"), done()]);
     rig().takeover(&[&RUN[..], &["--gate", "cargo test"]].concat()).expect(BRAKED).saying("changes inner/, whose");
     rig().takeover(&RUN).expect(DONE);
+    let thin = rig();
+    thin.sh("echo 'pub use inner::ONE;' > src/lib.rs; git commit -qam Thin");
+    thin.takeover(&[&RUN[..], &["--gate", "cargo test"]].concat()).expect(BRAKED).saying("changes inner/, whose");
 }
 
 #[test]
@@ -217,7 +220,10 @@ fn a_part_that_the_work_renames_is_tested_once_the_owner_has_run_the_command_in_
         ("api/index.js", "exports.n = 1;\n"),
         ("api/a.test.js", "require('node:test')('works', () => require('assert').equal(require('.').n, 1));\n"),
     ];
-    let (bend, mend) = (bash("git mv api server; sed -i s/1/2/ server/*.js"), bash("sed -i s/2/1/ server/*.js"));
+    let (bend, mend) = (
+        bash("git mv api server; mkdir api; touch api/README.md; sed -i s/1/2/ server/*.js"),
+        bash("sed -i s/2/1/ server/*.js"),
+    );
     let rig = Rig::with(&files, CLAUDE, [bend, done(), done(), mend, done()]);
     let gate = "cd server && npm test";
     rig.takeover(&[&RUN[..], &["--check", "true"]].concat())

@@ -143,13 +143,20 @@ impl Secrets {
         }
     }
 
-    /// Takes the distinctive ones out of an agent's reply, so that they reach no record, nor a machine that does not
+    /// Takes the distinctive ones and private keys out of an agent's reply, so that they reach no record, nor a machine that does not
     /// know them. What only has the form of a secret stays, and so does a `command` or a `repro`, which is to be run.
     pub(crate) fn strike_from(&self, reply: &mut Value) {
         let (known, mut pending) = (self.distinctive(), vec![reply]);
         while let Some(value) = pending.pop() {
             match value {
-                Value::String(text) => known.iter().rev().for_each(|(secret, _)| *text = text.replace(secret, MASK)),
+                Value::String(text) => {
+                    known.iter().rev().for_each(|(secret, _)| *text = text.replace(secret, MASK));
+                    if text.contains("PRIVATE KEY") {
+                        *text = regex!(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\]{40,}")
+                            .replace_all(text, MASK)
+                            .into();
+                    }
+                }
                 Value::Array(items) => pending.extend(items),
                 Value::Object(fields) => pending.extend(
                     fields.iter_mut().filter(|it| !["command", "repro"].contains(&it.0.as_str())).map(|it| it.1),
@@ -262,6 +269,16 @@ mod tests {
             secrets.mask("created_at https://me@a.test:Summer@2024@b.test/"),
             "created_at https://me@a.test:[masked]@b.test/"
         );
+    }
+
+    #[test]
+    fn a_reply_loses_its_secrets_and_keeps_its_commands_and_its_ordinary_words() {
+        let host = crate::system::Host::with_env([("API_TOKEN", "tok-12345678"), ("DB_PASSWORD", "postgres")]);
+        let key = format!("-----BEGIN PRIVATE KEY-----\n{}", "Ab".repeat(30));
+        let reply = |token, key| serde_json::json!({ "said": [token, key, "postgres"], "command": "use tok-12345678" });
+        let mut given = reply("tok-12345678", key.as_str());
+        host.secrets().strike_from(&mut given);
+        assert_eq!(given, reply(MASK, MASK));
     }
 
     #[test]

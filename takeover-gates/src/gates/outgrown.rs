@@ -7,6 +7,7 @@ use takeover_core::text::shell_word;
 use takeover_core::{Change, Context, Exit, Finding, Result};
 
 use crate::detection::{Detected, is_telling};
+use crate::identifiers::places_of;
 use crate::results::GateRun;
 use crate::suite::Suite;
 
@@ -16,7 +17,7 @@ const REGISTRIES: [(&str, &[&str]); 5] = [
     ("bun", &["registry.npmjs.org"]),
     ("yarn", &["registry.yarnpkg.com"]),
     ("pip", &["pypi.org", "files.pythonhosted.org"]),
-    ("uv ", &["pypi.org", "files.pythonhosted.org"]),
+    ("uv", &["pypi.org", "files.pythonhosted.org"]),
 ];
 
 struct Commands {
@@ -113,7 +114,8 @@ impl Outgrowth<'_> {
         if !self.context.is_a_run() {
             return Finding::blocking(format!("{problem}; it calls for `{}`", flags.join(" ")));
         }
-        let is_new = |(word, _): &(&str, _)| wanted.setup.contains(word) && !now.setup.contains(word);
+        let uses = |setup: &str, word: &str| places_of(word, setup).next().is_some();
+        let is_new = |(word, _): &(&str, _)| uses(&wanted.setup, word) && !uses(&now.setup, word);
         let hosts = BTreeSet::from_iter(REGISTRIES.into_iter().filter(is_new).flat_map(|(_, hosts)| hosts));
         flags.extend(hosts.into_iter().map(|host| format!("--allow-host {host}")));
         Finding::blocking(format!("{problem}, until `takeover resume {}`", flags.join(" ")))

@@ -30,14 +30,17 @@ pub(super) struct PackageTests<'a> {
 }
 
 impl<'a> PackageTests<'a> {
-    /// Those among `paths`, if there are any. Rust has its tests in any file.
+    /// Those among the `paths` of a `package`, if there are any. Rust has its tests in any file.
     pub(super) async fn among(
+        package: &str,
         mut paths: Vec<String>,
         commit: &'a Commit,
         suite: &'a Suite,
         context: &'a Context,
     ) -> Result<Option<Self>> {
-        paths.retain(|it| (it.ends_with(".rs") || is_source(it) && is_test(it)) && !SUPPORT.is_match(it));
+        paths.retain(|it| {
+            (it.ends_with(".rs") || is_source(it) && is_test(it)) && !SUPPORT.is_match(&it[package.len()..])
+        });
         let texts = context.repository().texts(commit, &paths, 1 << 20).await?;
         let has_tests = |(path, text): &(String, String)| match path.ends_with(".rs") {
             true => has_rust_tests(text),
@@ -78,8 +81,10 @@ impl<'a> PackageTests<'a> {
         let (runs, repository) = (self.suite.at(self.commit, self.context).await?, self.context.repository());
         let count = |run: &GateRun| run.results.ran().saturating_add(run.results.namesakes);
         let edit = |path: &String, text: &String| match () {
+            () if path.ends_with(".rs") => {
+                Edit::Write(format!("{text}\n#[test]\nfn canary_() {{ panic!() }}\n").into())
+            }
             () if runs.iter().all(|run| count(run) == 0) => Edit::Write(NONSENSE.into()),
-            () if path.ends_with(".rs") => Edit::Write(format!("{text}\n#[test]\nfn takeover_canary() {{}}\n").into()),
             () => Edit::Remove,
         };
         let edits = self.files.iter().map(|(path, text)| (path.clone(), edit(path, text))).collect();

@@ -36,7 +36,8 @@ impl Reach<'_> {
         let (repository, project) = (context.repository(), context.repository().path_from_root(""));
         let all = repository.paths(&change.candidate, &[]).await?;
         // One whose manifest the work has removed still counts.
-        let changes = repository.changes(&change.base, &change.candidate).await?.into_iter().map(|it| it.path);
+        let changes = repository.changes(&change.base, &change.candidate).await?;
+        let changes = changes.into_iter().map(|it| it.renamed_from.unwrap_or(it.path));
         let mut packages = packages_among(all.iter().cloned().chain(changes).collect(), &project);
         packages.extend([project.clone(), String::new()]);
         let package_of = |path: &str| {
@@ -51,7 +52,7 @@ impl Reach<'_> {
         for (package, paths) in changed {
             let own = all.iter().filter(|it| it.starts_with(package) && is_source(it) && package_of(it) == package);
             let place = text::one_line(if package.is_empty() { "the repository's top" } else { package }, 200);
-            match self.tests_of(own.cloned().collect(), &paths).await? {
+            match self.tests_of(package, own.cloned().collect(), &paths).await? {
                 None if !self.is_detected || package.starts_with(&project) || self.enters(package, &all) => {}
                 None => strays.extend(paths),
                 Some(tests) if tests.are_named().await? => {}
@@ -111,12 +112,20 @@ impl Reach<'_> {
     }
 
     /// The tests that no gate may run: those that the package has, or else those that the work has taken from it.
-    async fn tests_of(&self, sources: Vec<String>, changed: &[String]) -> Result<Option<PackageTests<'_>>> {
+    async fn tests_of(
+        &self,
+        package: &str,
+        sources: Vec<String>,
+        changed: &[String],
+    ) -> Result<Option<PackageTests<'_>>> {
         let (&Self { suite, change, context, .. }, has_sources) = (self, !sources.is_empty());
-        match PackageTests::among(sources, &change.candidate, suite, context).await? {
-            None if has_sources => PackageTests::among(changed.into(), &change.base, suite, context).await,
-            tests => Ok(tests),
+        let tests = PackageTests::among(package, sources, &change.candidate, suite, context).await?;
+        if tests.is_some() || !has_sources {
+            return Ok(tests);
         }
+        let taken = PackageTests::among(package, changed.into(), &change.base, suite, context).await?;
+        // The change may be what mends the base's setup.
+        Ok(if taken.is_some() && suite.at_base(change, context).await.is_ok() { taken } else { None })
     }
 }
 

@@ -1,11 +1,13 @@
 //! Follows a part of the project to its new folder. Gates that enter that could not otherwise run on the base.
 
 use std::collections::BTreeSet;
+use std::slice::from_ref;
 
 use takeover_core::{Change, Context, Edit, Result};
 
 use super::earlier::since;
 use super::harness::is_source;
+use super::manifests::is_manifest;
 use crate::folders::folder_entered_by;
 use crate::suite::Suite;
 
@@ -18,25 +20,28 @@ pub(super) async fn with_parts_in_place(change: &Change, suite: &Suite, context:
         let moved = changes.iter().filter_map(|it| it.renamed_from.as_ref()?.strip_suffix(it.path.strip_prefix(&new)?));
         let moved = Vec::from_iter(moved.filter(|old| old.ends_with('/')));
         let Some(old) = moved.iter().max_by_key(|old| moved.iter().filter(|it| it == old).count()) else { continue };
-        let has =
-            async |commit, folder: &str| repository.paths(commit, &[folder.into()]).await.map(|it| !it.is_empty());
-        if has(&change.base, &new).await? || has(&change.candidate, old).await? {
+        let is_new = repository.paths(&change.base, from_ref(&new)).await?.is_empty();
+        if !is_new || repository.paths(&change.candidate, &[(*old).into()]).await?.iter().any(|it| is_source(it)) {
             continue;
         }
         edits.push((new.clone(), Edit::MoveFrom((*old).into())));
-        // A workspace's manifest follows, if that is all that has changed in it.
-        let [was, is] = [old, new.as_str()].map(|it| it.trim_end_matches('/').rsplit('/').next().unwrap_or(it));
-        for file in changes.iter().filter(|it| !it.is_new && !is_source(&it.path)) {
-            let (before, after) =
-                (repository.text(&change.base, &file.path), repository.text(&change.candidate, &file.path));
-            if before
-                .await?
-                .zip(after.await?)
-                .is_some_and(|(before, after)| before.replace(was, "") == after.replace(is, "").replace(was, ""))
-            {
-                edits.push((file.path.clone(), Edit::AsIn(change.candidate.clone())));
+        for path in changes.iter().map(|it| &it.path).filter(|it| is_manifest(it) || it.ends_with("go.work")) {
+            if only_follows(path, [old, &new], change, context).await? {
+                edits.push((path.clone(), Edit::AsIn(change.candidate.clone())));
             }
         }
     }
     Ok(since(repository.derive(&change.base, edits).await?, change))
+}
+
+/// Whether a workspace's manifest has only changed where it names the folder that has moved.
+async fn only_follows(path: &str, folders: [&str; 2], change: &Change, context: &Context) -> Result<bool> {
+    let (repository, top) = (context.repository(), &path[..path.rfind('/').map_or(0, |slash| slash + 1)]);
+    let [old, new] = folders.map(|it| it.strip_prefix(top).unwrap_or(it).trim_end_matches('/'));
+    let texts = repository.text(&change.base, path).await?.zip(repository.text(&change.candidate, path).await?);
+    Ok(texts.is_some_and(|(before, after)| {
+        let mut pairs = before.lines().zip(after.lines());
+        before.lines().count() == after.lines().count()
+            && pairs.all(|(was, is)| was == is || was.replace(old, new) == is)
+    }))
 }

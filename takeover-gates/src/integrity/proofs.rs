@@ -8,7 +8,7 @@ use super::test_changes::TestChanges;
 use crate::results::{GateRun, Outcome, outcome_among};
 use crate::suite::Suite;
 
-/// Those that the candidate's `runs` skip, and those that were dropped or changed, and fail as they were.
+/// Those that the candidate's `runs` skip, and those that fail once others' changes to the tests are undone.
 pub(crate) async fn lost_proofs(
     suite: &Suite,
     runs: &[GateRun],

@@ -331,3 +331,16 @@ async fn a_fleet_is_worked_once_and_delivered_from_any_store() {
     yard.host = Host::with_env(&yard.world.env);
     assert!(yard.fleet().await.status().await.unwrap_err().to_string().contains("where this program does not look"));
 }
+
+#[tokio::test]
+async fn a_member_does_not_take_back_the_work_of_one_that_it_needs() {
+    let undo = ScriptStep::run("git checkout main -- a/n; echo 2 > b/n").done("");
+    let yard =
+        Yard::new().member("a", [ScriptStep::run("echo 3 > a/n").done("")]).with("b", [undo], "sh sum.sh", |mut it| {
+            it.claims.push("a".into());
+            it.needs.push("a".into());
+            it
+        });
+    let status = yard.run().await;
+    assert_eq!(status.members[1].state, MemberState::Run(RunState::NeedsOwner));
+}

@@ -505,8 +505,8 @@ async fn a_loop_that_a_filter_stops_twice_in_a_row_halts() {
 async fn a_fire_builds_on_the_verified_work_and_answers_for_the_owners_side_of_a_conflict() {
     let moves = [
         ScriptStep::run(format!("{FIX}; echo loop > notes.txt")).done("Fixed."),
-        ScriptStep::run("echo loop > notes.txt").done("Kept mine."),
-        ScriptStep::default().done("Still mine."),
+        ScriptStep::run("echo loop > notes.txt; echo mine > later").done("Kept mine."),
+        ScriptStep::run("echo both > later").done("Still mine."),
         ScriptStep::run("printf 'loop\\nby the owner\\n' > notes.txt").done("Kept both."),
         ScriptStep::run("git stash; touch more").done("Added more."),
     ];
@@ -514,10 +514,28 @@ async fn a_fire_builds_on_the_verified_work_and_answers_for_the_owners_side_of_a
     let first = watch.after(0).await.verified_commit;
     watch.world.sh("echo by the owner > notes.txt && git add -A && git commit -qm Notes");
     assert_eq!(watch.after(MINUTE).await.verified_commit, first);
-    watch.world.sh("touch later && git add -A && git commit -qm Later");
+    watch.world.sh("echo theirs > later && git add -A && git commit -qm Later");
     assert_eq!(watch.after(MINUTE).await.verified_commit, first);
     watch.after(MINUTE).await;
     assert!(watch.orders()[2].contains("lines that other people wrote are gone"));
     let last = watch.after(MINUTE).await.verified_commit.unwrap();
     assert_eq!([watch.world.show(&last, "notes.txt"), watch.world.show(&last, "more")], ["loop\nby the owner\n", ""]);
+}
+
+#[tokio::test]
+async fn a_reset_takes_back_neither_the_owners_commit_nor_the_earlier_fires() {
+    for (target, doubt) in [("HEAD~", "other people's commits had changed"), ("main", "fires that were verified")] {
+        let moves = [
+            ScriptStep::run("echo 1 > first").done("Fixed."),
+            ScriptStep::run(format!("git reset --hard {target}; echo 2 > second")).done("Added more."),
+        ];
+        let mut watch = Watch::new(moves).gated();
+        watch.world.sh(&format!("{FIX}; git commit -qam Fix"));
+        watch = watch.add(every(1), |_| {}).await;
+        let first = watch.after(0).await.verified_commit;
+        watch.world.sh("touch mine && git add -A && git commit -qm Mine");
+        assert_eq!(watch.after(MINUTE).await.verified_commit, first);
+        watch.after(MINUTE).await;
+        assert!(watch.orders()[2].contains(doubt), "{}", watch.orders()[2]);
+    }
 }

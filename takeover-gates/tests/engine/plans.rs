@@ -373,5 +373,5 @@ async fn a_blocked_items_stash_is_kept() {
     let blocked = |script| ScriptStep::run(script).reply(json!({ "status": "blocked", "summary": "It is down." }));
     let scene = planned(PLAN, [blocked("echo half > a; git stash -qu"), blocked("true"), writes("b")]);
     assert_eq!(scene.run_plan().await.state, RunState::NeedsOwner);
-    assert!(scene.world.sh("cat $(find .. -name stash-0.patch)").contains("+half"));
+    assert!(scene.world.sh("cat $(find .. -name 'stash-*.patch')").contains("+half"));
 }

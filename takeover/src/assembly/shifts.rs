@@ -208,14 +208,15 @@ impl Crew {
 
     /// Takes in new issues, exchanges questions and answers on old ones, and has the held tasks looked at again.
     async fn tend(&self, roster: &mut Roster) -> Result<()> {
-        let (takeover, mut curious) = (&self.takeover, std::mem::take(&mut *self.slots.curious.lock()));
+        let (takeover, mut curious) = (&self.takeover, self.slots.curious.lock().clone());
         curious.extend(self.slots.taken.lock().iter().cloned());
         roster.release(|_| true);
         for task in roster.in_hand.values().filter(|it| it.issue.is_some() && curious.contains(&it.id)) {
-            let run = task.run(&takeover.host).await?;
+            let Ok(run) = task.run(&takeover.host).await else { continue };
             self.correspond(task, &run).await;
-            if run.state().await?.is_some_and(|state| state.open_questions().next().is_some()) {
-                self.slots.curious.lock().insert(task.id.clone());
+            let is_settled = |state: State| state.is_finished() && state.open_questions().next().is_none();
+            if run.state().await.ok().flatten().is_some_and(is_settled) {
+                self.slots.curious.lock().remove(&task.id);
             }
         }
         let Some(watch) = &self.shift.watch else { return Ok(()) };

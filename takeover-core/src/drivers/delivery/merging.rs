@@ -62,11 +62,17 @@ impl Landing {
                 ),
                 _ => String::new(),
             };
-            return Err(Error::usage(
-                format!("the work conflicts with your branch in {}", text::one_line(&packed.conflicts.join(", "), 300)),
-                format!(
+            let remedy = match self.state.kind {
+                RunKind::Loop => format!(
+                    "Nothing was changed.\nA loop that follows this branch has the worker resolve it at its next fire. To settle it yourself, stop the loop, run this, and test and commit the result: {by_hand}"
+                ),
+                _ => format!(
                     "Nothing was changed.\n{by_the_worker}To settle it yourself, run this, test and commit the result, and discard the work: {by_hand}"
                 ),
+            };
+            return Err(Error::usage(
+                format!("the work conflicts with your branch in {}", text::one_line(&packed.conflicts.join(", "), 300)),
+                remedy,
             ));
         }
         let commit = packed.tip;

@@ -9,6 +9,9 @@ use crate::engine::Builder;
 use crate::model::{Assessment, Commit, PlanFile, Revised};
 use crate::system::{Delivered, Edit, Heads, Target};
 
+/// Of a pull request's commits, in a search for the base beneath them.
+const MOST_REBASED: usize = 30;
+
 /// Makes the verifiers for work that was merged with other commits.
 pub type MergeChecks<'a> = &'a (dyn Fn(&Landing) -> Result<Builder> + Send + Sync);
 
@@ -125,15 +128,26 @@ impl Landing {
             Some(merge) if repository.is_ancestor(merge.as_str(), base.as_str()).await? => merge,
             _ => return repository.holds_change(start, work, base).await,
         };
-        let before = repository.resolve(&format!("{commit}^")).await?;
         let has_arrived = is_untouched && repository.holds_change(start, work, &commit).await?
             || !repository.is_undone(work, start, &commit).await?
                 && self.wiped(&commit).await?.is_none()
-                && (self.is_forced || self.red(start, before.as_ref(), &commit, checks).await?.is_none());
+                && (self.is_forced
+                    || self.red(start, self.before(&commit, start).await?.as_ref(), &commit, checks).await?.is_none());
         if has_arrived {
             repository.note_deliveries(&self.id, &[Delivered { work: work.clone(), commit }]).await?;
         }
         Ok(has_arrived)
+    }
+
+    /// What the base was before `merge`. A rebase leaves the pull request's own commits between the two.
+    async fn before(&self, merge: &Commit, start: &Commit) -> Result<Option<Commit>> {
+        for steps in 1..=MOST_REBASED {
+            match self.repository.resolve(&format!("{merge}~{steps}")).await? {
+                Some(earlier) if !self.repository.is_undone(&self.work, start, &earlier).await? => {}
+                earlier => return Ok(earlier),
+            }
+        }
+        Ok(None)
     }
 
     /// Notes that `merge`, the commit that a forge made of its pull request, stands for the earlier work which that had,

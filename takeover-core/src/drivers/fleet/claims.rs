@@ -1,11 +1,12 @@
 //! The paths that a member may change.
 
+use std::collections::HashSet;
 use std::str::FromStr;
 
 use async_trait::async_trait;
 
 use crate::base::{Error, Result, text};
-use crate::model::{Change, Finding, PlanFile, Verdict};
+use crate::model::{Change, Commit, Finding, Occasion, PlanFile, Verdict};
 use crate::runtime::{Context, Verifier};
 
 const LONGEST_CLAIM: usize = 500;
@@ -74,8 +75,12 @@ impl FromStr for Pattern {
     }
 }
 
-/// Blocks a change outside a member's claims.
-pub(super) struct Claims(pub(super) Vec<String>);
+/// Blocks a change outside a member's claims, and doubts one that takes back other members' work.
+pub(super) struct Claims {
+    pub(super) paths: Vec<String>,
+    /// Where the fleet began.
+    pub(super) origin: Commit,
+}
 
 #[async_trait]
 impl Verifier for Claims {
@@ -84,11 +89,11 @@ impl Verifier for Claims {
     }
 
     fn settings(&self) -> serde_json::Value {
-        self.0.clone().into()
+        self.paths.clone().into()
     }
 
     async fn verify(&self, change: &Change, context: &Context) -> Result<Verdict> {
-        let patterns = self.0.iter().map(|claim| claim.parse()).collect::<Result<Vec<Pattern>>>()?;
+        let patterns = self.paths.iter().map(|claim| claim.parse()).collect::<Result<Vec<Pattern>>>()?;
         let (repository, state) = (context.repository(), context.state());
         let records: Vec<_> = state.charter.plan.iter().flat_map(PlanFile::records).collect();
         let is_claimed = |path: &String| {
@@ -96,11 +101,23 @@ impl Verifier for Claims {
             records.contains(path) || within.is_some_and(|path| patterns.iter().any(|pattern| pattern.overlaps(&path)))
         };
         let changed = repository.differences(change.base.as_str(), change.candidate.as_str()).await?;
-        let remedy = format!("Undo that. These are the paths that you may change: {}", self.0.join(", "));
+        let remedy = format!("Undo that. These are the paths that you may change: {}", self.paths.join(", "));
         let strays = changed.iter().map(|entry| entry.name()).filter(|path| !is_claimed(path));
-        Ok(strays
-            .map(|path| Finding::blocking("a path outside the claim was changed").at(path, None).detail(&remedy))
-            .collect())
+        let stray = |path| Finding::blocking("a path outside the claim was changed").at(path, None).detail(&remedy);
+        let mut verdict = Verdict::from_iter(strays.map(stray));
+        // The owner's branch is still in the member's copy, and lacks what the members before it have done.
+        if change.occasion == Occasion::Claim && change.base != self.origin {
+            let names = async |commit: &Commit| {
+                let entries = repository.differences(self.origin.as_str(), commit.as_str()).await?;
+                Ok::<_, Error>(HashSet::<_>::from_iter(entries.iter().map(|entry| entry.name())))
+            };
+            let gone = &names(&state.base).await? - &names(&change.candidate).await?;
+            let own = repository.changes(&change.base, &change.candidate).await?;
+            let undone = own.into_iter().map(|it| it.path).filter(|path| gone.contains(path));
+            let finding = |path| Finding::suspect("the work takes back what another member had changed").at(path, None);
+            verdict.findings.extend(undone.map(finding));
+        }
+        Ok(verdict)
     }
 }
 

@@ -104,7 +104,7 @@ impl FleetShared {
         if builder.verifiers().is_empty() {
             return Err(no_verifier());
         }
-        Ok(builder.stopper(&self.stop).verifier(Claims(member.claims.clone())))
+        Ok(builder.stopper(&self.stop).verifier(Claims { paths: member.claims.clone(), origin: self.fleet.base()? }))
     }
 
     /// An engine for work on top of the fleet's branch as it stood at `base`.

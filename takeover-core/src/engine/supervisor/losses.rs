@@ -3,19 +3,21 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
-use crate::model::{Commit, Finding, Revised, Revision, State, Task, Weight};
+use crate::model::{Commit, Finding, PlanFile, Revised, Revision, State, Task, Weight};
 use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, restored, telling_lines};
+
+const TAKEN_BACK: &str = "the work takes back what other people's commits had changed";
 
 /// The conflicts that `tree` has not settled.
 pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repository) -> Result<Vec<Finding>> {
-    if task.contested.is_empty() {
+    if task.merges.iter().all(|it| it.conflicts.is_empty()) {
         return Ok(Vec::new());
     }
     let merged = task.conflicted.as_str();
     let (changed, had_markers) =
         (differing(merged, &tree.0, repository).await?, repository.with_markers(merged).await?);
     let marked = repository.with_markers(&tree.0).await?.into_iter();
-    let marked = marked.filter(|path| task.contested.contains(path) || !had_markers.contains(path));
+    let marked = marked.filter(|path| task.was_contested(path) || !had_markers.contains(path));
     let mut findings: Vec<_> =
         marked.map(|path| Finding::blocking("a conflict is not resolved").at(path, None)).collect();
     for path in task.conflicts.iter().filter(|path| !changed.contains(*path) && !had_markers.contains(*path)) {
@@ -32,8 +34,17 @@ pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repo
 
 /// The files in which a claim takes back all that a merged base, or a push to its pull request, had changed.
 pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
-    let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else { return Ok(None) };
     let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
+    let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else {
+        // A loop follows its owner's branch, and one `git reset` takes such a merge back.
+        let mut undone = BTreeSet::new();
+        for it in &task.merges {
+            let back = &between(&it.own, &it.merged).await? - &between(&it.own, &task.head).await?;
+            let edited = between(&task.base, &task.head).await?;
+            undone.extend((&back & &edited).into_iter().filter(|path| !it.conflicts.contains(path)));
+        }
+        return Ok(listing(TAKEN_BACK, &undone));
+    };
     let mut undone = &between(before, merged).await? - &between(before, &task.head).await?;
     if !undone.is_empty() {
         let mut theirs =
@@ -44,28 +55,42 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
         }
         undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
     }
-    Ok(listing("the work takes back what other people's commits had changed", &undone))
+    Ok(listing(TAKEN_BACK, &undone))
 }
 
 /// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost; and
 /// those that they removed, and that it has brought back.
 pub(super) async fn others_lines(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
-    let Some(own) = task.unmerged.as_ref().or(task.merge.as_ref().and(state.verified_commit.as_ref())) else {
-        return Ok(Vec::new());
-    };
-    let start = task.merge.as_ref().unwrap_or(&task.conflicted);
-    let mut merges = Vec::from_iter(task.contested.iter().map(|path| (own, start, path.clone())));
-    for (before, after) in state.others_pushes() {
-        let paths = differing(before.as_str(), after.as_str(), repository).await?;
-        merges.extend(paths.into_iter().map(|path| (before, after, path)));
+    let mut findings = Vec::new();
+    for it in task.merges.iter().filter(|it| !it.conflicts.is_empty()) {
+        findings.extend(lost_in([&it.own, &it.merged, &it.merged], &it.conflicts, state, task, repository).await?);
     }
-    if merges.is_empty() {
-        return Ok(Vec::new());
+    for ((before, after), start) in state.others_pushes().into_iter().zip(task.merge.iter().cycle()) {
+        let paths = Vec::from_iter(differing(before.as_str(), after.as_str(), repository).await?);
+        let more = lost_in([before, after, start], &paths, state, task, repository).await?;
+        findings.extend(Vec::from_iter(more.into_iter().filter(|it| !findings.contains(it))));
     }
+    Ok(findings)
+}
+
+/// The same for one merge, from `before` to `after`, and for what the worker has done since `start`.
+async fn lost_in(
+    [before, after, start]: [&Commit; 3],
+    paths: &[String],
+    state: &State,
+    task: &Task,
+    repository: &Repository,
+) -> Result<Vec<Finding>> {
     let (changed, mut findings) = (differing(start.as_str(), task.head.as_str(), repository).await?, Vec::new());
-    for (before, after, path) in merges.iter().filter(|(.., path)| changed.contains(path)) {
+    for path in paths.iter().filter(|path| changed.contains(*path)) {
         let versions = versions_of(path, [before, after, start, &task.head], repository).await?;
         let mut lost = Vec::from_iter(dropped(versions.each_ref().map(Vec::as_slice)));
+        // A loop may since have followed their own removal of a line.
+        if task.merge.is_none() {
+            let [theirs] = versions_of(path, [&state.base], repository).await?;
+            let theirs = telling_lines(&theirs);
+            lost.retain(|line| theirs.contains(line));
+        }
         for other in changed.iter().filter(|other| *other != path) {
             if !lost.is_empty() {
                 let [was, now] = versions_of(other, [start, &task.head], repository).await?;
@@ -75,16 +100,16 @@ pub(super) async fn others_lines(state: &State, task: &Task, repository: &Reposi
         }
         // Lines that were rewritten, or that gave way in the merge which brought them, are the judge's to weigh.
         let written = (&telling_lines(&versions[3]) - &telling_lines(&versions[2])).len();
-        let is_that_merge = *after == start
-            && (task.contested.contains(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
-        let is_weighed = is_that_merge && (state.has_a_judge() || !task.contested.contains(path));
+        let is_that_merge = after == start
+            && (task.was_contested(path) || state.revision_in_hand().is_some_and(Revision::is_only_a_merge));
+        let is_weighed = is_that_merge && (state.has_a_judge() || !task.was_contested(path));
         let weight = if !is_weighed && written < lost.len() { Weight::Suspect } else { Weight::Note };
         let back = Vec::from_iter(restored(versions.each_ref().map(Vec::as_slice)).filter(|_| !is_that_merge));
         for (weight, what, lines) in [(weight, "wrote are gone", lost), (Weight::Suspect, "removed are back", back)] {
             let lines = String::from_utf8_lossy(&lines.join(&b'\n')).into_owned();
             let finding = Finding::new(weight, format!("lines that other people {what}"));
             let finding = finding.at(path, None).about(&lines).detail(text::clipped(&lines, 2000));
-            findings.extend((!lines.is_empty() && !findings.contains(&finding)).then_some(finding));
+            findings.extend((!lines.is_empty()).then_some(finding));
         }
     }
     Ok(findings)
@@ -115,10 +140,12 @@ pub(super) async fn before_the_push(state: &State, repository: &Repository) -> R
     })
 }
 
-/// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.
+/// The files of a plan's accepted items or a loop's verified fires, if a claim has nothing of those left, as after a reset to the run's base.
 pub(super) async fn undone_items(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
-    let Some(plan) = state.plan_in_hand().filter(|_| state.verified_commit.is_some()) else { return Ok(None) };
-    let (start, records) = (state.base.as_str(), plan.records());
+    let (start, plan) = (state.base.as_str(), state.plan_in_hand());
+    if state.verified_commit.is_none() || plan.is_none() && state.charter.loop_kind.is_none() {
+        return Ok(None);
+    }
     let mut undone = &differing(start, task.base.as_str(), repository).await?
         - &differing(start, task.head.as_str(), repository).await?;
     for moved in repository.changes(&task.base, &task.head).await?.iter().filter_map(|it| it.renamed_from.as_ref()) {
@@ -127,10 +154,11 @@ pub(super) async fn undone_items(state: &State, task: &Task, repository: &Reposi
     if undone.is_empty() {
         return Ok(None);
     }
-    let unmarked = records.iter().map(|path| (path.clone(), Edit::AsIn(state.base.clone())));
+    let unmarked = plan.into_iter().flat_map(PlanFile::records).map(|path| (path, Edit::AsIn(state.base.clone())));
     let items = repository.derive(&task.base, unmarked.collect()).await?;
     let is_undone = repository.lacks_change(&state.base, &items, &task.head).await?;
-    Ok(listing("nothing is left of the items that were done before", &undone).filter(|_| is_undone))
+    let what = if plan.is_some() { "items that were done" } else { "fires that were verified" };
+    Ok(listing(&format!("nothing is left of the {what} before"), &undone).filter(|_| is_undone))
 }
 
 /// The files in which the work has lines of commits that it no longer builds on, as from a conflict with them. The owner

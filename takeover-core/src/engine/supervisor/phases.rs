@@ -158,16 +158,15 @@ impl Engine {
         };
         let repository = context.repository();
         let has_work = repository.tree(&task.head).await? != repository.tree(&task.base).await?;
-        let Some(occasion) = Agenda::of(&state).occasion(&state, task, turn, has_work) else {
-            return self
-                .recorder()
-                .record(Event::Verified(Assessment::unexamined(&task.head, task.left_out.clone())))
-                .await;
+        let occasion = Agenda::of(&state).occasion(&state, task, turn, has_work);
+        let mut findings = task.left_out.clone();
+        findings.extend(self.work_left_behind(task, occasion == Some(Occasion::Claim)).await?);
+        let Some(occasion) = occasion else {
+            return self.recorder().record(Event::Verified(Assessment::unexamined(&task.head, findings))).await;
         };
         let proposal = turn.report.as_ref().map(|report| report.proposal.clone()).unwrap_or_default();
         let before_the_push = losses::before_the_push(&state, repository).await?;
         let change = Change { occasion, proposal, before_the_push, ..state.change(&task.base, &task.head) };
-        let mut findings = task.left_out.clone();
         if occasion == Occasion::Claim {
             findings.extend(change.emptiness(repository).await?);
             findings.extend(self.unanswered_order(&state, task).await?);
@@ -175,7 +174,6 @@ impl Engine {
             findings.extend(losses::others_lines(&state, task, repository).await?);
             findings.extend(losses::undone_items(&state, task, repository).await?);
         }
-        findings.extend(self.work_left_behind(task, occasion).await?);
         if occasion.is_claim() {
             findings.extend(losses::remnants(&state, task, repository).await?);
         }
@@ -200,11 +198,11 @@ impl Engine {
     }
 
     /// What the worker made that is no part of the work. It and the owner may both think otherwise.
-    async fn work_left_behind(&self, task: &Task, occasion: Occasion) -> Result<Option<Finding>> {
+    async fn work_left_behind(&self, task: &Task, is_a_claim: bool) -> Result<Option<Finding>> {
         let (copy, keeping) = (self.work_copy(), self.run.left_out_folder());
         // An item may be blocked, and its copy replaced, with no claim.
         let mut unseen = copy.keep_side_work(task.id, &task.head, &keeping).await;
-        if occasion == Occasion::Claim {
+        if is_a_claim {
             unseen.splice(..0, copy.unseen(task.id, &task.head, &keeping).await?);
         }
         let note = Finding::note(

@@ -115,6 +115,7 @@ impl State {
             }
             Next::Accept { commit, .. } if self.charter.loop_kind == Some(LoopKind::Duty) => {
                 self.drop_questions_about(item);
+                task.merges.clear();
                 self.task = Some(Task { base: commit.clone(), has_work: false, streaks: Default::default(), ..task });
                 self.verified_commit = Some(commit);
             }
@@ -154,22 +155,19 @@ impl State {
     /// The task gets a new id, so that its work copy is made again.
     pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
         let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
-        let unmerged = Some(std::mem::replace(&mut self.tip, head.clone()));
+        let own = std::mem::replace(&mut self.tip, head.clone());
         self.base = upstream;
-        let merged = Task { id, has_work: base != head, base, unmerged, ..task.clone() }.on(head, conflicts);
-        // A resolution that is not yet accepted still has to answer for what it lost.
-        let Task { contested, conflicted, unmerged, .. } =
-            if merged.contested.is_empty() { task } else { merged.clone() };
-        self.task = Some(Task { contested, conflicted, unmerged, ..merged });
+        self.task = Some(Task { id, has_work: base != head, base, ..task }.on([own, head], conflicts));
     }
 
     /// The merge becomes one more item. If it is clean, it goes straight to the verifiers.
     pub(super) fn begin_merge(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
         let item = self.add_item(MERGE, format!("That work was: {}", self.whole_task()));
         self.merges += 1;
-        (self.base, self.tip, self.turn) = (upstream, head.clone(), None);
+        let own = std::mem::replace(&mut self.tip, head.clone());
+        (self.base, self.turn) = (upstream, None);
         let is_clean = conflicts.is_empty();
-        self.task = Some(Task::reopening(id, item, base, head, conflicts));
+        self.task = Some(Task::reopening(id, item, base, [own, head], conflicts));
         if is_clean {
             self.begin_unpaid(Unpaid::Merge);
         }

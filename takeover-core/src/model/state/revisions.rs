@@ -152,7 +152,7 @@ impl State {
             (self.base, self.tip, conflicts) = (merged.upstream, merged.head, merged.conflicts);
         }
         let (base, head, is_clean) = (self.base.clone(), self.tip.clone(), conflicts.is_empty());
-        self.task = Some(Task::reopening(id, item, base, head, conflicts));
+        self.task = Some(Task::reopening(id, item, base, [reopened.clone(), head], conflicts));
         if revision.is_only_a_merge() && is_clean {
             self.begin_unpaid(Unpaid::Merge);
         }

@@ -11,6 +11,7 @@ use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Stag
 const WORKLOG_ENTRIES: usize = 10;
 /// Each may cost a later claim two runs of the gates.
 const REFUSED_KEPT: usize = 3;
+const MERGES_KEPT: usize = 10;
 
 /// One go at an item: a work copy and a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,13 +46,10 @@ pub(crate) struct Task {
     pub(crate) left_out: Vec<Finding>,
     /// Paths in which a merge conflicted, until they are settled.
     pub(crate) conflicts: Vec<String>,
-    /// The same, settled or not. Each claim answers for what was lost there.
+    /// The merges since work was last accepted. Each claim answers for what was lost there.
     #[serde(default)]
-    pub(crate) contested: Vec<String>,
-    /// The work before the merge that had them, in a loop.
-    #[serde(default)]
-    pub(crate) unmerged: Option<Commit>,
-    /// The merge that had them.
+    pub(crate) merges: Vec<Merge>,
+    /// The latest merge.
     #[serde(default)]
     pub(crate) conflicted: Commit,
     /// What it began as, if it reopens finished work, for a revision or a merge.
@@ -63,6 +61,15 @@ pub(crate) struct Task {
     pub(crate) streaks: Streaks,
     /// The snapshot that the last cycle ended on.
     pub(super) judged: Commit,
+}
+
+/// A merge of other commits into the work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Merge {
+    /// The work before it.
+    pub(crate) own: Commit,
+    pub(crate) merged: Commit,
+    pub(crate) conflicts: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -257,15 +264,26 @@ impl Task {
         }
     }
 
-    /// One that takes up finished work again, at `head`.
-    pub(super) fn reopening(id: u64, item: u32, base: Commit, head: Commit, conflicts: Vec<String>) -> Self {
-        Self { id, item, has_work: true, base, merge: Some(head.clone()), ..Self::default() }.on(head, conflicts)
+    /// One that takes up the finished work `own` again, at `head`.
+    pub(super) fn reopening(
+        id: u64,
+        item: u32,
+        base: Commit,
+        [own, head]: [Commit; 2],
+        conflicts: Vec<String>,
+    ) -> Self {
+        Self { id, item, has_work: true, base, merge: Some(head.clone()), ..Self::default() }.on([own, head], conflicts)
     }
 
-    /// The same, on the outcome of a merge.
-    pub(super) fn on(self, head: Commit, conflicts: Vec<String>) -> Self {
-        let (judged, conflicted, contested) = (head.clone(), head.clone(), conflicts.clone());
-        Self { judged, conflicted, head, conflicts, contested, refused: Vec::new(), ..self }
+    /// The same, on the outcome of merging `own` with other commits.
+    pub(super) fn on(mut self, [own, head]: [Commit; 2], conflicts: Vec<String>) -> Self {
+        self.merges.push(Merge { own, merged: head.clone(), conflicts: conflicts.clone() });
+        self.merges.drain(..self.merges.len().saturating_sub(MERGES_KEPT));
+        Self { judged: head.clone(), conflicted: head.clone(), head, conflicts, refused: Vec::new(), ..self }
+    }
+
+    pub(crate) fn was_contested(&self, path: &String) -> bool {
+        self.merges.iter().any(|it| it.conflicts.contains(path))
     }
 
     pub(super) fn count(&mut self, turn: &CycleResult) {
@@ -281,9 +299,6 @@ impl Task {
         let is_accepted = turn.assessment.as_ref().is_some_and(Assessment::accepts);
         if is_accepted || self.left_out.iter().all(|finding| finding.weight == Weight::Note) {
             self.conflicts.clear();
-        }
-        if is_accepted {
-            self.contested.clear();
         }
         if turn.is_idle() {
             return;
