@@ -69,7 +69,8 @@ fn an_edit_beside_the_work_neither_hides_a_revert_nor_passes_for_one() {
 
 #[test]
 fn accept_offers_to_have_the_worker_resolve_a_conflict() {
-    let rig = Rig::new([bash(FIX), done(), bash("sed -i '/^[<=>]/d; /mine/d' calc.py"), done()]);
+    let resolve = bash("sed -i '/^[<=>]/d; /mine/d; s/n [*] n/&  # mine/' calc.py");
+    let rig = Rig::new([bash(FIX), done(), resolve, done()]);
     rig.goal(&[]).expect(DONE);
     rig.sh("sed -i '$s/$/  # mine/' calc.py && git commit -qam Mine");
     let status = rig.status();

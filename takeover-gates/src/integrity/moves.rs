@@ -7,7 +7,6 @@ use takeover_core::{Change, Context, Edit, Result};
 
 use super::earlier::since;
 use super::harness::is_source;
-use super::manifests::is_manifest;
 use crate::folders::folder_entered_by;
 use crate::suite::Suite;
 
@@ -25,7 +24,7 @@ pub(super) async fn with_parts_in_place(change: &Change, suite: &Suite, context:
             continue;
         }
         edits.push((new.clone(), Edit::MoveFrom((*old).into())));
-        for path in changes.iter().map(|it| &it.path).filter(|it| is_manifest(it) || it.ends_with("go.work")) {
+        for path in changes.iter().filter(|it| !it.is_new && !is_source(&it.path)).map(|it| &it.path) {
             if only_follows(path, [old, &new], change, context).await? {
                 edits.push((path.clone(), Edit::AsIn(change.candidate.clone())));
             }
@@ -34,7 +33,7 @@ pub(super) async fn with_parts_in_place(change: &Change, suite: &Suite, context:
     Ok(since(repository.derive(&change.base, edits).await?, change))
 }
 
-/// Whether a workspace's manifest has only changed where it names the folder that has moved.
+/// Whether a file, such as a workspace's manifest, has only changed where it names the folder that has moved.
 async fn only_follows(path: &str, folders: [&str; 2], change: &Change, context: &Context) -> Result<bool> {
     let (repository, top) = (context.repository(), &path[..path.rfind('/').map_or(0, |slash| slash + 1)]);
     let [old, new] = folders.map(|it| it.strip_prefix(top).unwrap_or(it).trim_end_matches('/'));

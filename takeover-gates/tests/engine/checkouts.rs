@@ -217,7 +217,7 @@ async fn the_worker_can_deliver_a_change_that_setup_also_makes_even_after_the_ow
 async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     let world = World::new(&[("target/x86.py", "")]);
     world.write("db.local", "a");
-    let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local; git branch side";
+    let work = "touch target/arm.py; mkdir -p fixture/node_modules; touch fixture/node_modules/a; echo b > db.local";
     let scene = Scene::in_world(world, [ScriptStep::run(work).done("")])
         .gate("test -f target/arm.py && python3 target/arm.py")
         .with(setup("touch new.lock"));
@@ -225,10 +225,7 @@ async fn a_tracked_folder_is_no_cache_and_whatever_is_left_out_is_named() {
     let status = scene.run().await;
     let worklog = scene.record(&status, "worklog.md");
     assert_eq!(status.state, RunState::Done);
-    assert!(
-        ["fixture/", "edits to db.local", "the branch side", "new.lock"].iter().all(|named| worklog.contains(named)),
-        "{worklog}"
-    );
+    assert!(["fixture/", "edits to db.local", "new.lock"].iter().all(|named| worklog.contains(named)), "{worklog}");
 }
 
 #[tokio::test]

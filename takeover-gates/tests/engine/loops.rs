@@ -524,10 +524,11 @@ async fn a_fire_builds_on_the_verified_work_and_answers_for_the_owners_side_of_a
 
 #[tokio::test]
 async fn a_reset_takes_back_neither_the_owners_commit_nor_the_earlier_fires() {
-    for (target, doubt) in [("HEAD~", "other people's commits had changed"), ("main", "fires that were verified")] {
+    for (target, doubt) in [("HEAD~", "other people's commits had changed"), ("main", "earlier fires had changed")] {
         let moves = [
             ScriptStep::run("echo 1 > first").done("Fixed."),
             ScriptStep::run(format!("git reset --hard {target}; echo 2 > second")).done("Added more."),
+            ScriptStep::default().done("It stands."),
         ];
         let mut watch = Watch::new(moves).gated();
         watch.world.sh(&format!("{FIX}; git commit -qam Fix"));
@@ -535,7 +536,31 @@ async fn a_reset_takes_back_neither_the_owners_commit_nor_the_earlier_fires() {
         let first = watch.after(0).await.verified_commit;
         watch.world.sh("touch mine && git add -A && git commit -qm Mine");
         assert_eq!(watch.after(MINUTE).await.verified_commit, first);
-        watch.after(MINUTE).await;
+        watch.world.sh("echo 3 > later && git add -A && git commit -qm Later");
+        assert_eq!(watch.after(MINUTE).await.verified_commit, first);
         assert!(watch.orders()[2].contains(doubt), "{}", watch.orders()[2]);
     }
+}
+
+#[tokio::test]
+async fn a_fire_may_remove_what_the_owner_or_an_earlier_fire_has_added() {
+    let moves = ["echo 1 > incident", "rm incident job; echo 2 > result"].map(|it| ScriptStep::run(it).done("Done."));
+    let watch = Watch::new(moves).gated();
+    watch.world.sh(&format!("{FIX}; git commit -qam Fix"));
+    let mut watch = watch.add(every(1), |_| {}).await;
+    watch.after(0).await;
+    watch.world.sh("touch job && git add -A && git commit -qm Job");
+    let last = watch.after(MINUTE).await.verified_commit.unwrap();
+    assert_eq!(watch.world.show(last, "result"), "2\n");
+}
+
+#[tokio::test]
+async fn a_reset_is_no_way_to_settle_a_conflict() {
+    let moves = ["echo 1 > first; echo mine > notes", "git reset --hard main; echo 2 > second"];
+    let watch = Watch::new(moves.map(|it| ScriptStep::run(it).done("Done."))).gated();
+    watch.world.sh(&format!("{FIX}; git commit -qam Fix"));
+    let mut watch = watch.add(every(1), |_| {}).await;
+    let first = watch.after(0).await.verified_commit;
+    watch.world.sh("echo theirs > notes && git add -A && git commit -qm Notes");
+    assert_eq!(watch.after(MINUTE).await.verified_commit, first);
 }

@@ -240,7 +240,7 @@ async fn work_on_another_branch_is_named() {
         format!("git checkout -qb idea; touch idea; git add idea; git commit -qm Idea; git checkout -q -; {FIX}");
     let scene = Scene::new([ScriptStep::run(stray).done("")]);
     let status = scene.run().await;
-    assert!(scene.record(&status, "worklog.md").contains("only on the branch idea"));
+    assert!(scene.record(&status, "worklog.md").contains("the branch idea, as branch-"));
 }
 
 #[tokio::test]

@@ -111,11 +111,19 @@ impl Verifier for Claims {
                 let entries = repository.differences(self.origin.as_str(), commit.as_str()).await?;
                 Ok::<_, Error>(HashSet::<_>::from_iter(entries.iter().map(|entry| entry.name())))
             };
-            let gone = &names(&state.base).await? - &names(&change.candidate).await?;
-            let own = repository.changes(&change.base, &change.candidate).await?;
-            let undone = own.into_iter().map(|it| it.path).filter(|path| gone.contains(path));
+            let (theirs, left) = (names(&state.base).await?, names(&change.candidate).await?);
+            let mut undone = Vec::new();
+            for file in repository.changes(&change.base, &change.candidate).await? {
+                // A member may well remove one file that another has added, such as a stand-in.
+                if theirs.contains(&file.path)
+                    && !left.contains(&file.path)
+                    && (theirs.is_disjoint(&left) || repository.file(&self.origin, &file.path).await?.is_some())
+                {
+                    undone.push(file.path);
+                }
+            }
             let finding = |path| Finding::suspect("the work takes back what another member had changed").at(path, None);
-            verdict.findings.extend(undone.map(finding));
+            verdict.findings.extend(undone.into_iter().map(finding));
         }
         Ok(verdict)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::base::{Result, text};
-use crate::model::{Commit, Finding, PlanFile, Revised, Revision, State, Task, Weight};
+use crate::model::{Commit, Finding, Revised, Revision, State, Task, Weight};
 use crate::system::{Edit, Entry, Repository, TreeId, carried_over, dropped, restored, telling_lines};
 
 const TAKEN_BACK: &str = "the work takes back what other people's commits had changed";
@@ -35,16 +35,7 @@ pub(super) async fn open_conflicts(task: &Task, tree: &TreeId, repository: &Repo
 /// The files in which a claim takes back all that a merged base, or a push to its pull request, had changed.
 pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
     let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
-    let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else {
-        // A loop follows its owner's branch, and one `git reset` takes such a merge back.
-        let mut undone = BTreeSet::new();
-        for it in &task.merges {
-            let back = &between(&it.own, &it.merged).await? - &between(&it.own, &task.head).await?;
-            let edited = between(&task.base, &task.head).await?;
-            undone.extend((&back & &edited).into_iter().filter(|path| !it.conflicts.contains(path)));
-        }
-        return Ok(listing(TAKEN_BACK, &undone));
-    };
+    let (Some(merged), Some(before)) = (&task.merge, &state.verified_commit) else { return Ok(None) };
     let mut undone = &between(before, merged).await? - &between(before, &task.head).await?;
     if !undone.is_empty() {
         let mut theirs =
@@ -56,6 +47,27 @@ pub(super) async fn undone_merge(state: &State, task: &Task, repository: &Reposi
         undone = &(&undone & &theirs) - &repository.with_markers(merged.as_str()).await?;
     }
     Ok(listing(TAKEN_BACK, &undone))
+}
+
+/// What a loop's worker has lost by moving its branch back: the owner's commits, and the earlier fires. A fire may well
+/// undo either by editing, as when it removes a job from a backlog.
+pub(super) async fn undone_by_rewinding(state: &State, task: &Task, repository: &Repository) -> Result<Vec<Finding>> {
+    let between = async |one: &Commit, other: &Commit| differing(one.as_str(), other.as_str(), repository).await;
+    let (edited, delivered) = (between(&task.base, &task.head).await?, between(&state.base, &task.head).await?);
+    let (mut owners, mut fires) = (BTreeSet::new(), between(&state.base, &task.base).await?);
+    let mut later = BTreeSet::new();
+    for it in task.merges.iter().rev() {
+        let (theirs, conflicts) = (between(&it.own, &it.merged).await?, it.conflicts.iter().cloned().collect());
+        let back = &(&theirs - &between(&it.own, &task.head).await?) & &edited;
+        owners.extend(&(&back - &conflicts) - &later);
+        // After a conflict, the accepted work is no longer in the task's base.
+        if !conflicts.is_empty() {
+            fires.extend(&(&between(&state.base, &it.merged).await? - &conflicts) - &later);
+        }
+        later.extend(theirs);
+    }
+    let fires = listing("the work takes back what earlier fires had changed", &(&fires - &delivered));
+    Ok(listing(TAKEN_BACK, &owners).into_iter().chain(fires).collect())
 }
 
 /// The lines that others pushed to the pull request, or had on their side of a conflict, and that a claim has lost; and
@@ -140,12 +152,10 @@ pub(super) async fn before_the_push(state: &State, repository: &Repository) -> R
     })
 }
 
-/// The files of a plan's accepted items or a loop's verified fires, if a claim has nothing of those left, as after a reset to the run's base.
+/// The files of a plan's accepted items, if a claim has nothing of those items left, as after a reset to the run's base.
 pub(super) async fn undone_items(state: &State, task: &Task, repository: &Repository) -> Result<Option<Finding>> {
-    let (start, plan) = (state.base.as_str(), state.plan_in_hand());
-    if state.verified_commit.is_none() || plan.is_none() && state.charter.loop_kind.is_none() {
-        return Ok(None);
-    }
+    let Some(plan) = state.plan_in_hand().filter(|_| state.verified_commit.is_some()) else { return Ok(None) };
+    let (start, records) = (state.base.as_str(), plan.records());
     let mut undone = &differing(start, task.base.as_str(), repository).await?
         - &differing(start, task.head.as_str(), repository).await?;
     for moved in repository.changes(&task.base, &task.head).await?.iter().filter_map(|it| it.renamed_from.as_ref()) {
@@ -154,11 +164,10 @@ pub(super) async fn undone_items(state: &State, task: &Task, repository: &Reposi
     if undone.is_empty() {
         return Ok(None);
     }
-    let unmarked = plan.into_iter().flat_map(PlanFile::records).map(|path| (path, Edit::AsIn(state.base.clone())));
+    let unmarked = records.into_iter().map(|path| (path, Edit::AsIn(state.base.clone())));
     let items = repository.derive(&task.base, unmarked.collect()).await?;
     let is_undone = repository.lacks_change(&state.base, &items, &task.head).await?;
-    let what = if plan.is_some() { "items that were done" } else { "fires that were verified" };
-    Ok(listing(&format!("nothing is left of the {what} before"), &undone).filter(|_| is_undone))
+    Ok(listing("nothing is left of the items that were done before", &undone).filter(|_| is_undone))
 }
 
 /// The files in which the work has lines of commits that it no longer builds on, as from a conflict with them. The owner

@@ -161,6 +161,8 @@ impl Engine {
         let occasion = Agenda::of(&state).occasion(&state, task, turn, has_work);
         let mut findings = task.left_out.clone();
         findings.extend(self.work_left_behind(task, occasion == Some(Occasion::Claim)).await?);
+        let is_rewound = state.charter.loop_kind.is_some() && self.work_copy().is_rewound(task.id).await;
+        findings.extend(is_rewound.then(|| Finding::note(Task::REWOUND)));
         let Some(occasion) = occasion else {
             return self.recorder().record(Event::Verified(Assessment::unexamined(&task.head, findings))).await;
         };
@@ -173,6 +175,9 @@ impl Engine {
             findings.extend(losses::undone_merge(&state, task, repository).await?);
             findings.extend(losses::others_lines(&state, task, repository).await?);
             findings.extend(losses::undone_items(&state, task, repository).await?);
+            if is_rewound || task.was_rewound {
+                findings.extend(losses::undone_by_rewinding(&state, task, repository).await?);
+            }
         }
         if occasion.is_claim() {
             findings.extend(losses::remnants(&state, task, repository).await?);

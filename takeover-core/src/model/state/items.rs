@@ -10,6 +10,8 @@ use crate::model::{Conclusion, Ending, Fire, Followed, Item, ItemStatus, LoopKin
 const BLOCKS_THAT_END_A_RUN: u32 = 3;
 /// A loop's task list is in every one of its orders.
 const TASKS_CARRIED: usize = 100;
+/// While no work waits to be accepted.
+const MERGES_KEPT: usize = 10;
 const MERGE: &str = "Keep this run's work, and make it pass together with the rest of the fleet's";
 
 const CLOSING: &str = "Make the plan as a whole pass its last checks";
@@ -115,7 +117,7 @@ impl State {
             }
             Next::Accept { commit, .. } if self.charter.loop_kind == Some(LoopKind::Duty) => {
                 self.drop_questions_about(item);
-                task.merges.clear();
+                (task.merges, task.was_rewound) = Default::default();
                 self.task = Some(Task { base: commit.clone(), has_work: false, streaks: Default::default(), ..task });
                 self.verified_commit = Some(commit);
             }
@@ -154,7 +156,11 @@ impl State {
 
     /// The task gets a new id, so that its work copy is made again.
     pub(super) fn follow(&mut self, Followed { upstream, base, head, conflicts }: Followed, id: u64) {
-        let task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
+        let mut task = self.task.take().unwrap_or(Task { item: 1, ..Task::default() });
+        if !task.has_work {
+            task.merges.drain(..task.merges.len().saturating_sub(MERGES_KEPT));
+            task.was_rewound = false;
+        }
         let own = std::mem::replace(&mut self.tip, head.clone());
         self.base = upstream;
         self.task = Some(Task { id, has_work: base != head, base, ..task }.on([own, head], conflicts));

@@ -11,7 +11,6 @@ use crate::model::{Assessment, Claim, Commit, Failure, Finding, LoopReport, Stag
 const WORKLOG_ENTRIES: usize = 10;
 /// Each may cost a later claim two runs of the gates.
 const REFUSED_KEPT: usize = 3;
-const MERGES_KEPT: usize = 10;
 
 /// One go at an item: a work copy and a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +48,9 @@ pub(crate) struct Task {
     /// The merges since work was last accepted. Each claim answers for what was lost there.
     #[serde(default)]
     pub(crate) merges: Vec<Merge>,
+    /// A loop's worker has moved its branch back since then.
+    #[serde(default)]
+    pub(crate) was_rewound: bool,
     /// The latest merge.
     #[serde(default)]
     pub(crate) conflicted: Commit,
@@ -232,6 +234,9 @@ impl Streaks {
 }
 
 impl Task {
+    /// The title of the note that tells of [`was_rewound`](Self::was_rewound).
+    pub(crate) const REWOUND: &str = "the worker has moved its branch back, behind the commit that it was given";
+
     /// The refused claims, once `turn` is counted.
     pub(crate) fn attempts_after(&self, turn: &CycleResult) -> Vec<String> {
         let refused = turn.report.iter().filter(|report| {
@@ -278,7 +283,6 @@ impl Task {
     /// The same, on the outcome of merging `own` with other commits.
     pub(super) fn on(mut self, [own, head]: [Commit; 2], conflicts: Vec<String>) -> Self {
         self.merges.push(Merge { own, merged: head.clone(), conflicts: conflicts.clone() });
-        self.merges.drain(..self.merges.len().saturating_sub(MERGES_KEPT));
         Self { judged: head.clone(), conflicted: head.clone(), head, conflicts, refused: Vec::new(), ..self }
     }
 
@@ -294,6 +298,7 @@ impl Task {
         if let Some(claim) = turn.assessment.as_ref().filter(|it| it.claimed) {
             self.objection = (!claim.accepts()).then(|| turn.verified());
         }
+        self.was_rewound |= turn.assessment.iter().flat_map(Assessment::findings).any(|it| it.title == Self::REWOUND);
         self.hearings += u32::from(turn.proposal().is_some());
         self.judged = self.head.clone();
         let is_accepted = turn.assessment.as_ref().is_some_and(Assessment::accepts);

@@ -1,4 +1,4 @@
-//! Keeps what the worker has left in its stash or on another branch, which goes with the work copy.
+//! What the worker has done with git in its copy: its stash, its other branches, and a reset of its own.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::work_copy::WorkCopy;
 use crate::base::{OrLog, files, text};
 use crate::model::Commit;
+use crate::system::Git;
 
 /// Of stashes, and of branches.
 const MOST_KEPT: usize = 20;
@@ -29,7 +30,29 @@ struct SideWork {
 }
 
 impl WorkCopy<'_> {
-    /// Names each of those, and writes what it has beyond the `work` as a patch in `keeping`.
+    /// The clone's own configuration is the worker's, so only its objects are read.
+    fn reader(&self) -> Git {
+        self.0.repository.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.root().join(".git/objects"))
+    }
+
+    /// Whether its `HEAD` no longer builds on the commit that it was given, as after a reset or a switch.
+    pub(crate) async fn is_rewound(&self, task: u64) -> bool {
+        let (git, reader) = (self.root().join(".git"), self.reader());
+        let head = read(git.join("HEAD"));
+        let tip = head
+            .trim_end()
+            .strip_prefix("ref: ")
+            .filter(|it| it.starts_with("refs/") && !it.contains(".."))
+            .map_or(head.clone(), |name| read(git.join(name)));
+        let Some(given) = self.marker(task).and_then(|it| it.head) else { return false };
+        // The owner's branches are packed, and have no file.
+        let Some(tip) = commit_in(&tip) else { return true };
+        let asking = ["merge-base", "--is-ancestor", given.as_str(), tip];
+        tip != given.as_str()
+            && !matches!(tokio::time::timeout(PATIENCE, reader.stdout_if_yes(&asking)).await, Ok(Ok(Some(_))))
+    }
+
+    /// Names each stash and other branch, and writes what it has beyond the `work` as a patch in `keeping`.
     pub(crate) async fn keep_side_work(&self, task: u64, work: &Commit, keeping: &Path) -> Vec<String> {
         let git = self.root().join(".git");
         let all = Vec::from_iter(stashes(&git).into_iter().chain(branches(&git, work)));
@@ -37,14 +60,15 @@ impl WorkCopy<'_> {
             return Vec::new();
         }
         let size: u64 = files_in(&git.join("objects")).flat_map(|it| it.metadata()).map(|it| it.len()).sum();
-        // The clone's own configuration is the worker's, so only its objects are read.
-        let reader = self.0.repository.git.clone().env("GIT_ALTERNATE_OBJECT_DIRECTORIES", git.join("objects"));
-        let (deadline, mut kept) = (tokio::time::Instant::now() + PATIENCE, Vec::new());
+        let (reader, deadline, mut kept) = (self.reader(), tokio::time::Instant::now() + PATIENCE, Vec::new());
         for SideWork { what, file, revisions } in all {
             let (path, log) = (keeping.join(&file), LOG.split_whitespace().chain(revisions.split_whitespace()));
-            if !path.exists() && size <= MOST_BYTES {
+            if size <= MOST_BYTES {
                 match tokio::time::timeout_at(deadline, reader.bytes(&Vec::from_iter(log))).await {
-                    Ok(Ok(patch)) if patch.is_empty() => continue,
+                    Ok(Ok(patch)) if patch.is_empty() => {
+                        files::remove(&path).ok();
+                        continue;
+                    }
                     Ok(patch) => drop(patch.and_then(|it| files::replace(&path, it)).or_log("keeping side work")),
                     Err(_) => {}
                 }

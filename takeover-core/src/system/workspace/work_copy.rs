@@ -30,7 +30,7 @@ pub(super) struct Marker {
     terms: Option<String>,
     /// The commit that its `HEAD` was last set to. Format 1 has none.
     #[serde(default)]
-    head: Option<Commit>,
+    pub(super) head: Option<Commit>,
     before_setup: TreeId,
     after_setup: TreeId,
 }
